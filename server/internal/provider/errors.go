@@ -1,0 +1,53 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Class says what the engine should do about an error.
+type Class uint8
+
+// The classes.
+const (
+	// Unsure means the call may or may not have taken effect: a time-out, a
+	// broken connection, a server error. A create is sought before it is repeated.
+	Unsure Class = iota
+	// Transient means the call was turned away but may succeed later:
+	// throttling, or a new dependency that is not visible yet.
+	Transient
+	// Permanent means the call was turned away and always will be.
+	Permanent
+	// NotFound means the object itself does not exist.
+	NotFound
+	// Foreign means the name or ID leads to someone else's object.
+	Foreign
+	// InUse means something else holds the object. It is retried for
+	// [Type.Release], since clouds let go of things late.
+	InUse
+)
+
+// Error is a classed error.
+type Error struct {
+	Class Class
+	Err   error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Errorf returns an error of this class.
+func (c Class) Errorf(format string, args ...any) error {
+	return &Error{Class: c, Err: fmt.Errorf(format, args...)}
+}
+
+// Is reports whether err is an error of this class.
+func (c Class) Is(err error) bool { return err != nil && ClassOf(err) == c }
+
+// ClassOf returns an error's class. One with none is Unsure, the safe guess.
+func ClassOf(err error) Class {
+	if classed, ok := errors.AsType[*Error](err); ok {
+		return classed.Class
+	}
+	return Unsure
+}

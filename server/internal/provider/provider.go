@@ -1,0 +1,55 @@
+// Package provider is the contract between the engine and the things it
+// deploys to. A handler is small and knows nothing of the store: waiting,
+// retrying and the ownership rule live once, in the engine.
+package provider
+
+import (
+	"context"
+
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// The providers that every stack can use without binding a target.
+const (
+	// Builtin serves types that exist only in the record.
+	Builtin = "builtin"
+	// Local serves the server's own disk, through the target of that name.
+	Local = "local"
+)
+
+// Provider serves the resource types of one kind of target.
+type Provider interface {
+	// Kind is the name given to `target add --kind`, and the default alias.
+	Kind() string
+	// Types returns the same slice each time.
+	Types() []*Type
+	// Settings lists what a target of this kind may be given.
+	Settings() []Setting
+	// Open checks the settings and does no I/O. Its error names the setting.
+	Open(settings map[string]string) (Connection, error)
+}
+
+// Setting is one key of a target's configuration.
+type Setting struct {
+	Name        string
+	Description string
+	Required    bool
+	Secret      bool
+}
+
+// Connection is an open target. It is safe for concurrent use.
+type Connection interface {
+	// Account says whose objects the credentials reach, such as an AWS account
+	// and region. Objects are only ever sought in the account they were made in.
+	Account(ctx context.Context) (string, error)
+	// Handler returns the handler of one of the provider's Types.
+	Handler(typeName string) Handler
+	// Concurrency is how many calls the target should get at once; 0 is any.
+	Concurrency() int
+}
+
+// Informant is a Connection that answers templates' questions.
+type Informant interface {
+	Lookup(ctx context.Context, query fact.Query) (value.Value, error)
+}

@@ -1,0 +1,151 @@
+// Package template is the one model that every dialect compiles to.
+//
+// A dialect compiles a file to a [Template], checking all that can be checked
+// without parameter values. Binding it to arguments gives a [Graph], in which
+// conditions, loops and look-ups are settled and only references to resources
+// remain. Those are evaluated as the resources come to exist.
+package template
+
+import (
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Template is one compiled file. It is immutable, so it is cached and shared.
+type Template struct {
+	File        string
+	Description string
+	Parameters  []Parameter // in the order written
+	// Types has one entry for each resource declared, whatever its condition.
+	Types []Mention
+	// Includes are the nested templates that the file names literally.
+	Includes []Mention
+	Binder
+}
+
+// Mention is a name and where it was written.
+type Mention struct {
+	Name  string
+	Place Place
+}
+
+// Parameter describes an input, for forms and help. The binder enforces it.
+type Parameter struct {
+	Name          string
+	Type          string // as the dialect spells it
+	Description   string
+	Default       value.Value // sensitive if the parameter is
+	Required      bool
+	Sensitive     bool
+	AllowedValues []value.Value
+	Place         Place
+}
+
+// Binder turns a template into the graph for one set of arguments.
+type Binder interface {
+	// Bind checks the arguments, fills in defaults and reports every problem.
+	// An argument may be text to parse or already typed, and may be sensitive
+	// or unknown. The graph is nil if there is an error. Bind asks env for
+	// every fact the graph needs, so evaluating it later asks for none, but for
+	// a dynamic reference whose text comes from a resource.
+	Bind(arguments map[string]value.Value, env Environment) (*Graph, Diagnostics)
+}
+
+// Environment is the world that a template is bound in.
+type Environment struct {
+	StackName string
+	// StackID is unknown in the plan of a stack that does not exist yet.
+	StackID value.Value
+	Lookup  func(fact.Query) (value.Value, error)
+}
+
+// Graph is a bound template.
+type Graph struct {
+	// Parameters holds every parameter's typed value, defaults included.
+	Parameters map[string]value.Value
+	// Resources are those whose condition holds, each after its dependencies.
+	Resources []*Resource
+	Outputs   []*Output
+	// Undecided is set, with no resources or outputs, when which of them exist
+	// or what they look up depends on an unknown argument.
+	Undecided bool
+}
+
+// Policy says what becomes of an object that the stack no longer wants.
+type Policy string
+
+// The policies, as CloudFormation spells them. The empty policy deletes.
+const (
+	Delete               Policy = ""
+	Retain               Policy = "Retain"
+	RetainExceptOnCreate Policy = "RetainExceptOnCreate"
+	Snapshot             Policy = "Snapshot"
+)
+
+// Resource is one declared resource.
+type Resource struct {
+	ID    string
+	Type  string
+	Place Place
+	// Properties evaluates to a map. Entries that are left out (AWS::NoValue)
+	// are gone from it, at any depth.
+	Properties Expr
+	// PropertyPlaces says where each top-level property was written.
+	PropertyPlaces map[string]Place
+	// DependsOn is sorted and holds every resource that must exist first,
+	// whether named outright or referred to in a branch that was taken.
+	DependsOn           []string
+	DeletionPolicy      Policy
+	UpdateReplacePolicy Policy
+	// Protected refuses deletion and replacement (Metadata.Belay.Protect).
+	Protected bool
+	// Target is the alias of the target to use (Metadata.Belay.Target). Empty
+	// means the alias that is named after the type's provider.
+	Target string
+	// CreationPolicy and UpdatePolicy are nil when absent.
+	CreationPolicy, UpdatePolicy Expr
+}
+
+// Output is one declared output whose condition holds.
+type Output struct {
+	Name        string
+	Description string
+	Place       Place
+	Value       Expr
+	// Export is the name other stacks import it by: null if there is none, and
+	// unknown if it depends on an unknown argument.
+	Export value.Value
+}
+
+// Expr is an expression over the resources of its graph. It is safe for
+// concurrent use. What is computed from an unknown is unknown, and what is
+// computed from a sensitive value is sensitive. Errors are Diagnostics.
+type Expr interface {
+	Eval(Resolver) (value.Value, error)
+}
+
+// Resolver gives what the resources of a graph have turned out to be.
+type Resolver interface {
+	Ref(id string) (value.Value, error)
+	// Attribute takes the whole dotted name, such as "Outputs.VpcId".
+	Attribute(id, name string) (value.Value, error)
+}
+
+// Constant is an Expr that refers to nothing.
+type Constant struct{ Value value.Value }
+
+// Eval returns the constant.
+func (c Constant) Eval(Resolver) (value.Value, error) { return c.Value, nil }
+
+// Catalog describes resource types beyond those a dialect knows by itself.
+type Catalog map[string]Shape
+
+// Shape is what can be checked of a type's use without any values.
+type Shape struct {
+	Properties, Required, Attributes []string
+	// AttributePrefixes admit any attribute that starts with one: "Outputs.".
+	AttributePrefixes         []string
+	AnyProperty, AnyAttribute bool
+	// TemplateProperty is the property that names a nested template, if any.
+	TemplateProperty string
+}
