@@ -1,0 +1,112 @@
+package services
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"os/exec"
+
+	docker "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/network"
+	"github.com/testcontainers/testcontainers-go"
+)
+
+const (
+	postgresImageVariable = "BELAY_TEST_POSTGRES_IMAGE"
+	motoImageVariable     = "BELAY_TEST_MOTO_IMAGE"
+	hostOverrideVariable  = "TESTCONTAINERS_HOST_OVERRIDE"
+)
+
+// container says how to run a service in Docker.
+type container struct {
+	image         string
+	imageVariable string
+	port          string
+	environment   map[string]string
+	arguments     []string
+}
+
+func (s *service) startContainer(ctx context.Context) (instance, error) {
+	if err := confineToLoopback(); err != nil {
+		return instance{}, err
+	}
+	if err := pingEngine(ctx); err != nil {
+		return instance{}, fmt.Errorf("no Docker engine answers: %w", err)
+	}
+	started, err := testcontainers.Run(ctx, cmp.Or(os.Getenv(s.container.imageVariable), s.container.image),
+		testcontainers.WithEnv(s.container.environment),
+		testcontainers.WithCmd(s.container.arguments...),
+		testcontainers.WithExposedPorts(s.container.port),
+		testcontainers.WithHostConfigModifier(func(host *docker.HostConfig) {
+			host.PortBindings = network.PortMap{
+				network.MustParsePort(s.container.port): {{HostIP: netip.MustParseAddr(loopback)}},
+			}
+		}),
+	)
+	if err != nil {
+		return instance{}, errors.Join(err, testcontainers.TerminateContainer(started))
+	}
+
+	// Ryuk, where it runs, does the same. This covers the engines where it does not.
+	remover := exec.Command("/bin/sh", "-c", `read -r _ || docker rm --force --volumes "$1"`, "sh", started.GetContainerID()) //nolint:noctx // It must outlive the tests.
+	leash, err := startOnLeash(remover)
+	if err != nil {
+		return instance{}, errors.Join(err, testcontainers.TerminateContainer(started))
+	}
+	stop := func() error {
+		err := testcontainers.TerminateContainer(started, testcontainers.StopTimeout(0))
+		_, _ = fmt.Fprintln(leash, "stopped")
+		return errors.Join(err, remover.Wait())
+	}
+
+	address, err := started.PortEndpoint(ctx, s.container.port, "")
+	if host, _, _ := net.SplitHostPort(address); err == nil && host != loopback {
+		err = fmt.Errorf("the container is at %s, and tests connect only to %s", address, loopback)
+	}
+	if err == nil {
+		err = s.await(ctx, address)
+	}
+	if err != nil {
+		return instance{}, errors.Join(err, stop())
+	}
+	return instance{address, stop}, nil
+}
+
+// confineToLoopback must come before any use of testcontainers. Left to guess,
+// that may decide it is inside a container and probe the default gateway.
+func confineToLoopback() error {
+	if host := os.Getenv(hostOverrideVariable); host != "" && host != loopback {
+		return fmt.Errorf("%s is %s, and tests connect only to %s; unset it", hostOverrideVariable, host, loopback)
+	}
+	if engine := os.Getenv("DOCKER_HOST"); engine != "" {
+		if at, err := url.Parse(engine); err != nil || at.Scheme != "unix" && at.Hostname() != loopback && at.Hostname() != "localhost" {
+			return fmt.Errorf("DOCKER_HOST is %s, and tests use only an engine on this machine; unset it", engine)
+		}
+	}
+	if os.Getenv(postgresImageVariable) != "" || os.Getenv(motoImageVariable) != "" {
+		// Whoever needs local images cannot pull Ryuk's either.
+		if err := os.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true"); err != nil {
+			return err
+		}
+	}
+	return os.Setenv(hostOverrideVariable, loopback)
+}
+
+func pingEngine(ctx context.Context) (err error) {
+	// testcontainers panics when it finds no socket.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	engine, err := testcontainers.NewDockerProvider()
+	if err != nil {
+		return err
+	}
+	return engine.Health(ctx)
+}
