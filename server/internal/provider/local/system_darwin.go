@@ -1,4 +1,5 @@
 package local
+
 import "golang.org/x/sys/unix"
 
 func birthmarkAt(directory int, name string) (birthmark, error) {

@@ -1,4 +1,5 @@
 package local
+
 import (
 	"os"
 	"strings"
