@@ -1,0 +1,246 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// Aliases can contain themselves, or double at each level.
+const (
+	maxParameterDepth = 64
+	maxParameterNodes = 1_000_000
+)
+
+// readParameterFile reads a --params file: a map, the AWS CLI's list, or a Heat
+// environment. Whatever it would have to ignore is an error.
+func readParameterFile(path string) (map[string]*structpb.Value, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the parameters: %w", err)
+	}
+	text, err := decodeText(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	root, err := parseDocument(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return (&parameterFile{path: path}).parameters(root)
+}
+
+type parameterFile struct {
+	path  string
+	nodes int
+}
+
+// entry is a key and its value. A nil value means "as before".
+type entry struct {
+	key, value *yaml.Node
+}
+
+func (f *parameterFile) errorAt(node *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %s", f.path, node.Line, fmt.Sprintf(format, args...))
+}
+
+func (f *parameterFile) parameters(root *yaml.Node) (map[string]*structpb.Value, error) {
+	var entries []entry
+	var err error
+	switch root.Kind {
+	case yaml.MappingNode:
+		entries, err = f.mapOrEnvironment(root)
+	case yaml.SequenceNode:
+		entries, err = f.list(root)
+	default:
+		err = f.errorAt(root, "expected a map of parameters, or a list of ParameterKey and ParameterValue")
+	}
+	if err != nil {
+		return nil, err
+	}
+	values := map[string]*structpb.Value{}
+	for _, entry := range entries {
+		if entry.value == nil {
+			continue
+		}
+		if isNull(entry.value) {
+			return nil, f.errorAt(entry.key, `%s has no value; write "" for an empty one, or leave it out`, entry.key.Value)
+		}
+		if values[entry.key.Value], err = f.value(entry.value, 0); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+func (f *parameterFile) mapOrEnvironment(root *yaml.Node) ([]entry, error) {
+	entries, err := f.mapping(root)
+	if err != nil {
+		return nil, err
+	}
+	section := slices.IndexFunc(entries, func(e entry) bool {
+		return strings.EqualFold(e.key.Value, "parameters") && (e.value.Kind == yaml.MappingNode || isNull(e.value))
+	})
+	if section < 0 {
+		return entries, nil
+	}
+	for i, other := range entries {
+		if i != section {
+			return nil, f.errorAt(other.key, "only %q is read from this kind of file, so %q would be ignored; remove it",
+				entries[section].key.Value, other.key.Value)
+		}
+	}
+	return f.mapping(entries[section].value)
+}
+
+// list reads the AWS CLI's forms: objects, or the KEY=VALUE texts of `deploy`.
+func (f *parameterFile) list(root *yaml.Node) ([]entry, error) {
+	var entries []entry
+	for _, item := range root.Content {
+		item = resolved(item)
+		if key, value, ok := strings.Cut(item.Value, "="); ok {
+			entries = append(entries, entry{
+				key:   &yaml.Node{Kind: yaml.ScalarNode, Value: key, Line: item.Line},
+				value: &yaml.Node{Kind: yaml.ScalarNode, Value: value, Style: yaml.DoubleQuotedStyle},
+			})
+			continue
+		}
+		parameter, err := f.listItem(item)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, parameter)
+	}
+	return entries, f.checkKeys(entries)
+}
+
+func (f *parameterFile) listItem(item *yaml.Node) (entry, error) {
+	if item.Kind != yaml.MappingNode {
+		return entry{}, f.errorAt(item, "expected ParameterKey and ParameterValue, or KEY=VALUE")
+	}
+	fields, err := f.mapping(item)
+	if err != nil {
+		return entry{}, err
+	}
+	var parameter entry
+	usePrevious := false
+	for _, field := range fields {
+		switch field.key.Value {
+		case "ParameterKey":
+			parameter.key = field.value
+		case "ParameterValue":
+			parameter.value = field.value
+		case "UsePreviousValue":
+			if usePrevious, err = strconv.ParseBool(field.value.Value); err != nil {
+				return entry{}, f.errorAt(field.key, "UsePreviousValue must be true or false")
+			}
+		default:
+			return entry{}, f.errorAt(field.key, "%q would be ignored; an item has ParameterKey, and ParameterValue or UsePreviousValue", field.key.Value)
+		}
+	}
+	switch {
+	case parameter.key == nil:
+		return entry{}, f.errorAt(item, "the item has no ParameterKey")
+	case usePrevious == (parameter.value != nil):
+		return entry{}, f.errorAt(item, "%s needs either a ParameterValue or UsePreviousValue: true", parameter.key.Value)
+	}
+	return parameter, nil
+}
+
+func (f *parameterFile) mapping(node *yaml.Node) ([]entry, error) {
+	var entries []entry
+	for pair := range slices.Chunk(node.Content, 2) {
+		entries = append(entries, entry{key: resolved(pair[0]), value: resolved(pair[1])})
+	}
+	return entries, f.checkKeys(entries)
+}
+
+func (f *parameterFile) checkKeys(entries []entry) error {
+	lines := map[string]int{}
+	for _, entry := range entries {
+		key := entry.key
+		if key.Kind != yaml.ScalarNode || key.Value == "" {
+			return f.errorAt(key, "a key must be a name")
+		}
+		if key.Value == "<<" && key.Style == 0 {
+			return f.errorAt(key, "merge keys are not read here; pass --params once for each file to layer them")
+		}
+		if first, repeated := lines[key.Value]; repeated {
+			return f.errorAt(key, "%s is already set on line %d; keep one", key.Value, first)
+		}
+		lines[key.Value] = key.Line
+	}
+	return nil
+}
+
+func (f *parameterFile) value(node *yaml.Node, depth int) (*structpb.Value, error) {
+	if f.nodes++; f.nodes > maxParameterNodes || depth > maxParameterDepth {
+		return nil, f.errorAt(node, "the value is too deep or too large; check for an alias that contains itself")
+	}
+	if node.Style&yaml.TaggedStyle != 0 && node.ShortTag() != "!!str" {
+		return nil, f.errorAt(node, "the tag %s would be ignored; a parameter file holds only plain values", node.ShortTag())
+	}
+	switch node.Kind {
+	case yaml.SequenceNode:
+		list := &structpb.ListValue{}
+		for _, item := range node.Content {
+			value, err := f.value(resolved(item), depth+1)
+			if err != nil {
+				return nil, err
+			}
+			list.Values = append(list.Values, value)
+		}
+		return structpb.NewListValue(list), nil
+	case yaml.MappingNode:
+		entries, err := f.mapping(node)
+		if err != nil {
+			return nil, err
+		}
+		fields := map[string]*structpb.Value{}
+		for _, entry := range entries {
+			if fields[entry.key.Value], err = f.value(entry.value, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return structpb.NewStructValue(&structpb.Struct{Fields: fields}), nil
+	}
+	// The server parses a parameter's text by its declared type. Nothing declares
+	// the types inside a list or map, so there the file's own count.
+	if depth == 0 || node.Style != 0 {
+		return structpb.NewStringValue(node.Value), nil
+	}
+	return typedScalar(node), nil
+}
+
+// typedScalar gives an unquoted scalar its type only if that changes none of
+// its characters: 8080 is a number, but 012345670123 and 1.10 are text.
+func typedScalar(node *yaml.Node) *structpb.Value {
+	text := node.Value
+	if isNull(node) {
+		return structpb.NewNullValue()
+	}
+	if text == "true" || text == "false" {
+		return structpb.NewBoolValue(text == "true")
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	if err == nil && strings.ContainsAny(text, "0123456789") && strconv.FormatFloat(number, 'f', -1, 64) == text {
+		return structpb.NewNumberValue(number)
+	}
+	return structpb.NewStringValue(text)
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.Style == 0 && slices.Contains([]string{"", "~", "null", "Null", "NULL"}, node.Value)
+}
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+)
+
+func (a *app) stackDestroy() *cobra.Command {
+	var (
+		request belayv1.DestroyStackRequest
+		pace    pacing
+	)
+	command := a.command("destroy NAME", "Delete a stack and its objects, from any state", `
+belay stack destroy net
+belay stack destroy net --retain Database --yes
+belay stack destroy net --force`,
+		a.stackNames, func(ctx context.Context, args []string) error {
+			stack, err := a.getStack(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			// By ID, so that a new stack of the same name is not the one destroyed.
+			request.Stack, request.Timeout, request.Parallel = stack.GetId(), pace.timeoutMessage(), pace.parallel
+			resources, err := a.listResources(ctx, &belayv1.ListResourcesRequest{Stack: stack.GetId()})
+			if err != nil {
+				return err
+			}
+			a.previewDestroy(stack, resources, &request)
+			if err := a.confirm(ctx, fmt.Sprintf("Destroy %s?", stack.GetName())); err != nil {
+				return err
+			}
+			started, err := a.client.Stacks.DestroyStack(ctx, &request)
+			return a.attend(ctx, started, err)
+		})
+	command.Flags().BoolVar(&request.Force, "force", false, "give up on what cannot be deleted, and list it as leftovers")
+	command.Flags().StringArrayVar(&request.Retain, "retain", nil, "leave resource `ID` in place, as a leftover")
+	pace.addFlags(command)
+	return a.starting(command)
+}
+
+func (a *app) previewDestroy(stack *belayv1.Stack, resources []*belayv1.Resource, request *belayv1.DestroyStackRequest) {
+	a.stderr.printf("Destroying stack %s, which is %s, with %s:\n\n",
+		bold.of(stack.GetName()), status(stack.GetStatus()), count(len(resources), "resource"))
+	t := &table{indent: "  "}
+	for _, resource := range resources[:min(len(resources), abridgeAfter)] {
+		fate := red.of("- delete")
+		if retains(request, resource) {
+			fate = yellow.of("= keep")
+		}
+		t.add(fate, resource.GetLogicalId(), faint.of(resource.GetType()), faint.of(resource.GetPhysicalId()))
+	}
+	a.stderr.table(t)
+	if rest := len(resources) - abridgeAfter; rest > 0 {
+		a.stderr.printf("  and %d more, which %s lists\n", rest, a.suggest("stack resources "+stack.GetName()))
+	}
+	if stack.GetActiveOperationId() != "" {
+		a.stderr.printf("\nThis stops operation %s, which is running.\n", stack.GetActiveOperationId())
+	}
+	if request.GetForce() {
+		a.stderr.printf("\nWhatever cannot be deleted will be left in place, and listed as a leftover.\n")
+	}
+	a.stderr.printf("\n")
+}
+
+func retains(request *belayv1.DestroyStackRequest, resource *belayv1.Resource) bool {
+	return strings.HasPrefix(resource.GetDeletionPolicy(), "Retain") ||
+		slices.ContainsFunc(request.GetRetain(), func(id string) bool {
+			return strings.HasPrefix(resource.GetLogicalId()+"/", id+"/")
+		})
+}
