@@ -16,3 +16,8 @@ plugins:
   - local: [go, tool, protoc-gen-connect-go]
     out: gen/go
     opt: [paths=source_relative, simple]
+  - local: tools/node_modules/.bin/protoc-gen-es
+    out: gen/ts
+    opt: [target=ts, import_extension=js]
+    # The generated files import buf/validate, which no npm package provides.
+    include_imports: true
