@@ -1,0 +1,76 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+
+# The AWS SDK takes minutes to compile, once for each build configuration. All
+# but the race detector share this one, so add no flag that changes it.
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+BUF := .cache/bin/buf
+GOTESTSUM := .cache/bin/gotestsum
+VALIDATE_PROTO := .cache/proto/buf/validate/validate.proto
+PROTOC_GEN_ES := tools/node_modules/.package-lock.json
+GENERATORS := $(BUF) $(VALIDATE_PROTO) $(PROTOC_GEN_ES)
+
+SIMULATION := ./server/internal/simulation
+# gotestsum ends with the tests that were skipped, and why.
+GO_TEST := $(GOTESTSUM) --format-hide-empty-pkg -- -timeout 30m
+HAS_CC = $(shell command -v "$$(go env CC | cut -d' ' -f1)")
+RACE_TEST = $(if $(HAS_CC),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST))
+
+.PHONY: build
+build: ## Build bin/belay (the default)
+	go build -ldflags '-X github.com/belay-run/belay/sdk/cli.release=$(VERSION)' -o bin/belay ./server/cmd/belay
+
+.PHONY: demo
+demo: build ## Deploy an example, roll back a failed update, and keep serving
+	@examples/demo bin/belay .cache/demo
+
+# The black-box tests run on their own, since some of them measure time.
+.PHONY: test
+test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a C compiler
+	@.ci/fetch-tools postgres moto grpcurl
+	@$(if $(HAS_CC),,echo "No C compiler, so the race detector is off.")
+	$(RACE_TEST) $$(go list ./... | grep -vE '/(simulation|integration)$$')
+	$(RACE_TEST) $(SIMULATION) -histories 30
+	$(GO_TEST) $(SIMULATION) -histories 1000
+	BELAY_TEST_BINARY="$$PWD/bin/belay" $(RACE_TEST) -count 1 ./integration
+
+.PHONY: soak
+soak: ## Simulate 100,000 histories of faults and crashes
+	go test -count 1 -timeout 0 $(SIMULATION) -histories 100000
+
+.PHONY: lint
+lint: $(GENERATORS) ## Check Go, the protos, and that generated code is current
+	@.ci/fetch-tools golangci-lint
+	$(BUF) lint
+	$(BUF) format --diff --exit-code proto
+	.ci/check-generated
+	go vet ./...
+	.cache/lint/bin/golangci-lint run ./...
+	cd tools && go vet ./... && ../.cache/lint/bin/golangci-lint run ./...
+
+.PHONY: generate
+generate: $(GENERATORS) ## Regenerate gen/ and ent/
+	$(BUF) generate
+	go generate ./ent
+
+.PHONY: help
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+
+$(BUF): tools/go.mod
+	cd tools && go build -o ../$@ github.com/bufbuild/buf/cmd/buf
+	@touch $@
+
+$(VALIDATE_PROTO): tools/go.mod tools/printvalidate/main.go
+	cd tools && go run ./printvalidate ../.cache/proto
+
+$(PROTOC_GEN_ES): tools/package-lock.json
+	cd tools && npm ci --ignore-scripts --no-audit --no-fund
+
+$(GOTESTSUM):
+	GOBIN="$$PWD/$(@D)" go install gotest.tools/gotestsum@v1.13.0
