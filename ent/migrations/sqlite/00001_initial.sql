@@ -1,0 +1,140 @@
+-- +goose Up
+
+CREATE TABLE "bundles" (
+  "id" text NOT NULL PRIMARY KEY,
+  "sealed" blob NOT NULL
+);
+
+CREATE TABLE "events" (
+  "id" integer NOT NULL PRIMARY KEY AUTOINCREMENT,
+  "stack_id" text NOT NULL,
+  "operation_id" text NOT NULL,
+  "sequence" integer NOT NULL,
+  "path" text NOT NULL,
+  "detail" blob NOT NULL
+);
+CREATE UNIQUE INDEX "event_operation_id_sequence" ON "events" ("operation_id", "sequence");
+CREATE INDEX "event_stack_id_id" ON "events" ("stack_id", "id");
+
+CREATE TABLE "exports" (
+  "id" integer NOT NULL PRIMARY KEY AUTOINCREMENT,
+  "project" text NOT NULL,
+  "name" text NOT NULL,
+  "stack_id" text NOT NULL,
+  "sealed" blob NOT NULL
+);
+CREATE UNIQUE INDEX "export_project_name" ON "exports" ("project", "name");
+CREATE INDEX "export_stack_id" ON "exports" ("stack_id");
+
+CREATE TABLE "installations" (
+  "id" text NOT NULL PRIMARY KEY,
+  "key_check" blob NOT NULL
+);
+
+CREATE TABLE "operations" (
+  "id" text NOT NULL PRIMARY KEY,
+  "project" text NOT NULL,
+  "stack_id" text NOT NULL,
+  "state" text NOT NULL,
+  "replica" text NOT NULL,
+  "epoch" integer NOT NULL,
+  "writes" integer NOT NULL,
+  "job_id" integer NOT NULL,
+  "crashes" integer NOT NULL,
+  "stop" text NOT NULL,
+  "detail" blob NOT NULL
+);
+CREATE INDEX "operation_project_id" ON "operations" ("project", "id");
+CREATE INDEX "operation_project_state_id" ON "operations" ("project", "state", "id");
+CREATE INDEX "operation_stack_id_id" ON "operations" ("stack_id", "id");
+CREATE INDEX "operation_state_replica" ON "operations" ("state", "replica");
+
+CREATE TABLE "projects" (
+  "id" text NOT NULL PRIMARY KEY,
+  "changes" integer NOT NULL
+);
+
+CREATE TABLE "receipts" (
+  "id" integer NOT NULL PRIMARY KEY AUTOINCREMENT,
+  "project" text NOT NULL,
+  "request_id" text NOT NULL,
+  "digest" text NOT NULL,
+  "result" text NOT NULL,
+  "created_at" datetime NOT NULL
+);
+CREATE UNIQUE INDEX "receipt_project_request_id" ON "receipts" ("project", "request_id");
+
+CREATE TABLE "replicas" (
+  "id" text NOT NULL PRIMARY KEY,
+  "home" text NOT NULL,
+  "seen_at" integer NOT NULL
+);
+
+CREATE TABLE "resources" (
+  "id" text NOT NULL PRIMARY KEY,
+  "stack_id" text NOT NULL,
+  "project" text NOT NULL,
+  "path" text NOT NULL,
+  "type" text NOT NULL,
+  "target" text NOT NULL,
+  "standing" text NOT NULL,
+  "status" text NOT NULL,
+  "sealed" blob NOT NULL
+);
+CREATE INDEX "resource_stack_id_path_id" ON "resources" ("stack_id", "path", "id");
+CREATE INDEX "resource_project_standing_id" ON "resources" ("project", "standing", "id");
+
+CREATE TABLE "revisions" (
+  "id" integer NOT NULL PRIMARY KEY AUTOINCREMENT,
+  "stack_id" text NOT NULL,
+  "number" integer NOT NULL,
+  "sealed" blob NOT NULL
+);
+CREATE UNIQUE INDEX "revision_stack_id_number" ON "revisions" ("stack_id", "number");
+
+CREATE TABLE "stacks" (
+  "id" text NOT NULL PRIMARY KEY,
+  "project" text NOT NULL,
+  "name" text NOT NULL,
+  "live_name" text NULL,
+  "status" text NOT NULL,
+  "retry_at" integer NOT NULL,
+  "detail" blob NOT NULL,
+  "sealed" blob NOT NULL
+);
+CREATE UNIQUE INDEX "stack_project_live_name" ON "stacks" ("project", "live_name");
+CREATE INDEX "stack_project_name_id" ON "stacks" ("project", "name", "id");
+CREATE INDEX "stack_project_status_name_id" ON "stacks" ("project", "status", "name", "id");
+CREATE INDEX "stack_retry_at" ON "stacks" ("retry_at");
+
+CREATE TABLE "targets" (
+  "id" text NOT NULL PRIMARY KEY,
+  "project" text NOT NULL,
+  "name" text NOT NULL,
+  "kind" text NOT NULL,
+  "sealed" blob NOT NULL,
+  "created_at" datetime NOT NULL,
+  "updated_at" datetime NOT NULL
+);
+CREATE UNIQUE INDEX "target_project_name" ON "targets" ("project", "name");
+
+CREATE TABLE "tokens" (
+  "id" text NOT NULL PRIMARY KEY,
+  "name" text NOT NULL,
+  "hash" text NOT NULL,
+  "role" text NOT NULL,
+  "project" text NOT NULL,
+  "created_at" datetime NOT NULL
+);
+CREATE UNIQUE INDEX "token_hash" ON "tokens" ("hash");
+
+CREATE TABLE "usages" (
+  "id" integer NOT NULL PRIMARY KEY AUTOINCREMENT,
+  "project" text NOT NULL,
+  "kind" text NOT NULL,
+  "name" text NOT NULL,
+  "stack_id" text NOT NULL,
+  "revision" integer NOT NULL
+);
+CREATE UNIQUE INDEX "usage_project_kind_name_stack_id_revision" ON "usages" ("project", "kind", "name", "stack_id", "revision");
+CREATE INDEX "usage_stack_id" ON "usages" ("stack_id");

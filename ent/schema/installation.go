@@ -1,0 +1,18 @@
+package schema
+
+import (
+	"entgo.io/ent"
+	"entgo.io/ent/schema/field"
+)
+
+// Installation is the one row that identifies this database.
+type Installation struct{ ent.Schema }
+
+// Fields declares the columns.
+func (Installation) Fields() []ent.Field {
+	return []ent.Field{
+		field.String("id"),
+		// Sealed text, which only the right key opens.
+		field.Bytes("key_check"),
+	}
+}

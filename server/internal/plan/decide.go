@@ -1,0 +1,137 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Step is what it takes to make a resource as desired.
+type Step uint8
+
+// The steps.
+const (
+	Keep   Step = iota // Row is right as it is
+	Resume             // Row's create is unfinished; finish it and decide again
+	Update             // Row changes in place
+	Create             // no row will do
+)
+
+// Decision is the step for one resource. The plan shows it, and the engine
+// makes it again, by this same function, once every value is known.
+type Decision struct {
+	Step Step
+	Row  *record.Resource
+	// Replaced is the live object that will give way, if any, and Forcing is why.
+	// Forcing is empty if that object is past saving anyway.
+	Replaced *record.Resource
+	Forcing  []string
+}
+
+// Decide chooses among the objects at the resource's path, preferring the live
+// one. When rolling back to a revision, restoring is its number; otherwise 0.
+func Decide(d *Desired, rows *Rows, restoring int) Decision {
+	var decision Decision
+	for _, row := range rows.At(d.Path) {
+		step, forcing := fit(d, row, restoring)
+		if step != Create {
+			decision.Step, decision.Row = step, row
+			return decision
+		}
+		if row.Standing == record.Live && row.Nest == nil {
+			decision.Replaced, decision.Forcing = row, forcing
+		}
+	}
+	decision.Step = Create
+	return decision
+}
+
+func fit(d *Desired, row *record.Resource, restoring int) (step Step, forcing []string) {
+	unfinished := row.Stage == record.Intended || row.Stage == record.Creating
+	usable := row.Stage == record.Ready || row.Stage == record.Updating || row.Stage == record.UpdateBroke ||
+		row.Stage == record.DeleteBroke && row.Intact
+	before, after := row.Object.Properties, d.Spec.Properties
+	switch {
+	case !unfinished && !usable:
+		return Create, nil
+	case row.Type != d.Type.Name:
+		return Create, []string{"@Type"}
+	case row.Binding.Kind != d.Binding.Kind || row.Binding.Account != d.Binding.Account:
+		return Create, []string{"@Target"}
+	case unfinished && before.Equal(after):
+		return Resume, nil
+	case unfinished:
+		// It may never become ready, so waiting to update it could be for ever.
+		return Create, nil
+	case row.Stage == record.Ready && Matches(d.Type, row.Object.Spec, d.SpecFor(row)):
+		return Keep, nil
+	}
+	// What was changed in place is changed back in place, even where the type
+	// would replace for a change in that direction.
+	if restoring > 0 && row.Baseline == BaselineOf(restoring, after) {
+		return Update, nil
+	}
+	if forcing := d.Type.Replacing(before, after); len(forcing) > 0 {
+		return Create, forcing
+	}
+	return Update, nil
+}
+
+// Matches reports whether two specs ask the same of an object.
+func Matches(t *provider.Type, a, b provider.Spec) bool {
+	return a.Properties.Equal(b.Properties) && (t.Unmarked || a.Mark == b.Mark && maps.Equal(a.Tags, b.Tags))
+}
+
+// BaselineOf identifies an object's properties under a revision.
+func BaselineOf(revision int, properties value.Value) record.Baseline {
+	digest := sha256.Sum256([]byte(properties.JSON()))
+	return record.Baseline{Revision: revision, Digest: hex.EncodeToString(digest[:12])}
+}
+
+// Namesakes returns the stack's own objects that hold the name which a new
+// object needs, and so must be deleted first. It is an error if one of them may
+// hold data that the user has not agreed to lose.
+func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) ([]*record.Resource, error) {
+	name := uniqueName(d.Type, d.Spec.Properties)
+	if !name.IsScalar() {
+		return nil, nil
+	}
+	namesakes := rows.find(nameKey(d.Binding, name))
+	for _, row := range namesakes {
+		served, _ := rows.types.Type(row.Type)
+		agreed := slices.Contains(consent.DeleteFirst, d.Path) || slices.Contains(consent.DeleteFirst, row.Path)
+		kept := row.MayHoldData() && (row.Spare || row.Standing == record.Provisional && row.DeletionPolicy == template.Retain)
+		switch {
+		case row.Guarded():
+			return nil, fmt.Errorf("it needs the %s, which the protected resource %s has. Lift the protection first, in a change of its own", name.Text(), row.Path)
+		case agreed:
+		case row.Standing == record.Live && spareOnRetirement(row, d):
+			return nil, fmt.Errorf("it needs the %s, which %s has and is to retain. Choose another name, or give up that object with --delete-first %s",
+				name.Text(), row.Path, d.Path)
+		case served.Dataless, restoring && row.Standing == record.Provisional, row.Standing != record.Live && !kept, row.Stage == record.Deleting:
+		case row.Path != d.Path:
+			return nil, fmt.Errorf("it needs the %s, which %s still has. If this is a rename, run `belay stack move %s %s %s` first. "+
+				"To delete that object and its data instead, pass --delete-first %s", name.Text(), row.Path, d.Spec.Mark.StackName, row.Path, d.Path, d.Path)
+		default:
+			return nil, fmt.Errorf("it has to be replaced, but old and new would both need the %s. Give it a new name, "+
+				"or pass --delete-first %s to delete the old one, with its data, before the new one is made", name.Text(), d.Path)
+		}
+	}
+	return namesakes, nil
+}
+
+// spareOnRetirement reports whether a live row is to be left in place when the
+// desired resource takes over from it.
+func spareOnRetirement(row *record.Resource, d *Desired) bool {
+	if row.Path == d.Path {
+		return d.UpdateReplacePolicy != template.Delete
+	}
+	return Spared(row)
+}

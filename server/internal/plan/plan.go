@@ -1,0 +1,319 @@
+// Package plan compares what is on record with what a revision wants. It does
+// no I/O. The engine decides each step with the same functions that make the
+// plan, so the two cannot disagree about a value that both know.
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Action is what a change does, named as in the API.
+type Action string
+
+// The actions.
+const (
+	Add     Action = "ADD"
+	Modify  Action = "UPDATE"
+	Replace Action = "REPLACE"
+	Remove  Action = "REMOVE"
+)
+
+// Change is what will happen to one resource.
+type Change struct {
+	Path, Type, PhysicalID string
+	Action                 Action
+	// Conditional changes depend on values that are known only after apply.
+	Conditional bool
+	Differences []Difference
+	DeleteFirst bool
+	Retained    bool
+	Note        string
+	Place       template.Place
+}
+
+// Plan is what applying a revision would do.
+type Plan struct {
+	Changes   []Change // by path
+	Unchanged int
+	// Parameters and Outputs are the root template's. Outputs may be unknown.
+	Parameters map[string]value.Value
+	Outputs    []record.Output
+	Exports    []record.Export
+	// ExportsKnown is false if there may be more exports than are listed.
+	ExportsKnown bool
+	// Replace is what the user agrees to by confirming the plan.
+	Replace []string
+	// Protected names the protected objects that it would remove or replace.
+	Protected []string
+	// Local is whether any resource lives on the server's own disk.
+	Local bool
+}
+
+// planner walks a revision in order, standing forecasts in for what it would do.
+type planner struct {
+	Plan
+	rows      *Rows
+	consent   record.Consent
+	problems  template.Diagnostics
+	selection Selection
+	exported  []record.Output
+	// accounted holds the IDs of the rows that some change covers.
+	accounted map[string]bool
+	names     map[rowKey]string
+}
+
+// Make plans a revision. The plan is nil if there is an error.
+func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
+	root, problems := source.Root()
+	if root == nil {
+		return nil, problems.Sorted()
+	}
+	p := &planner{
+		rows: rows, consent: source.Revision.Consent, problems: problems,
+		selection: Selection{}, accounted: map[string]bool{}, names: map[rowKey]string{},
+	}
+	p.Parameters, p.ExportsKnown = root.Parameters, true
+	if root.Undecided {
+		p.undecided("")
+		p.problems = append(p.problems, template.Place{}.Warningf("which resources there are depends on the stack's ID, so it is known only after apply."))
+	}
+	p.Outputs = p.scope(root)
+	p.removals()
+	var err error
+	if p.Exports, err = Exports(p.exported); err != nil {
+		p.problems = append(p.problems, Explain(err, template.Place{})...)
+	}
+	for _, path := range p.consent.DeleteFirst {
+		if _, declared := p.selection[path]; !declared && len(rows.At(path)) == 0 && !p.problems.Failed() {
+			p.problems = append(p.problems, template.Place{}.Errorf("--delete-first names %q, which is no resource of this stack.%s",
+				path, template.DidYouMean(path, slices.Collect(maps.Keys(p.selection)))))
+		}
+	}
+	if p.problems.Failed() {
+		return nil, p.problems.Sorted()
+	}
+	slices.SortStableFunc(p.Changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	slices.Sort(p.Replace)
+	slices.Sort(p.Protected)
+	return &p.Plan, p.problems.Sorted()
+}
+
+func (p *planner) scope(scope *Scope) []record.Output {
+	for _, resource := range scope.Resources {
+		d, problems := scope.Resolve(resource)
+		p.problems = append(p.problems, problems...)
+		if d == nil {
+			scope.forecast(resource.ID, provider.Outputs{})
+			continue
+		}
+		if _, taken := p.selection[d.Path]; taken {
+			p.problems = append(p.problems, resource.Place.Errorf("another resource has been moved to %s. Apply a template that uses its new name.", d.Path))
+		}
+		if IsNest(resource.Type) {
+			p.nest(scope, d)
+		} else {
+			p.object(scope, d)
+		}
+	}
+	outputs, problems := scope.Publish()
+	p.problems = append(p.problems, problems...)
+	p.exported = append(p.exported, outputs...)
+	if slices.ContainsFunc(scope.Outputs, func(output *template.Output) bool { return output.Export.IsUnknown() }) {
+		p.ExportsKnown = false
+	}
+	return outputs
+}
+
+func (p *planner) nest(scope *Scope, d *Desired) {
+	p.selection[d.Path] = Selected{}
+	change := Change{Path: d.Path, Type: d.Type.Name, Action: Add, Place: d.Resource.Place}
+	live := p.rows.LiveAt(d.Path)
+	if live != nil && live.Type == d.Type.Name {
+		change.Action, change.Differences = Modify, differences(live, d, nil)
+	}
+	members, problems := d.Open()
+	p.problems = append(p.problems, problems...)
+	switch {
+	case members == nil:
+		scope.forecast(d.Resource.ID, provider.Outputs{})
+	case members.Undecided:
+		scope.forecast(d.Resource.ID, provider.Outputs{})
+		change.Conditional = change.Action == Modify
+		change.Note = "What is in it is known only after apply."
+		if p.undecided(d.Path) > 0 {
+			change.Note += " Any of it may be changed, replaced or removed."
+		}
+	default:
+		outputs := d.Close(members, p.scope(members), p.rows)
+		if outputs.Attributes["Registered"].Len() > len(members.Resources) {
+			// Which of the removed cells will drop out is for clean-up to tell.
+			outputs.Attributes["Registered"] = value.Unknown()
+		}
+		scope.Set(d, outputs)
+	}
+	if change.Action == Add || len(change.Differences) > 0 || change.Conditional {
+		p.Changes = append(p.Changes, change)
+	} else {
+		p.Unchanged++
+	}
+}
+
+// undecided leaves all inside a nest to the engine, and returns how much that is.
+func (p *planner) undecided(path string) (objects int) {
+	p.ExportsKnown, p.Local = false, true
+	p.Replace = append(p.Replace, path)
+	for _, row := range p.rows.Within(path) {
+		p.accounted[row.ID] = true
+		if row.Nest == nil {
+			objects++
+		}
+	}
+	return objects
+}
+
+func (p *planner) object(scope *Scope, d *Desired) {
+	p.Local = p.Local || d.Binding.Kind == provider.Local
+	p.claimName(d)
+	decision := Decide(d, p.rows, 0)
+	change := Change{Path: d.Path, Type: d.Type.Name, Place: d.Resource.Place}
+	p.selection[d.Path] = Selected{}
+	if decision.Row != nil {
+		p.accounted[decision.Row.ID] = true
+	}
+	switch row := decision.Row; {
+	case decision.Step == Keep:
+		scope.Set(d, row.Outputs)
+	case decision.Step == Update:
+		scope.forecast(d.Resource.ID, afterUpdate(d, row))
+	default:
+		scope.forecast(d.Resource.ID, predicted(d))
+	}
+	switch row := decision.Row; {
+	case decision.Replaced != nil:
+		p.replacement(&change, d, decision)
+	case row == nil || row.Standing != record.Live:
+		change.Action, change.Differences = Add, Compare(value.Map(nil), d.Spec.Properties)
+	default:
+		change.Action, change.PhysicalID, change.Differences = Modify, row.Object.ID, differences(row, d, nil)
+		change.Conditional = row.Stage == record.Ready && allUnknown(change.Differences, false)
+		if row.Stage != record.Ready {
+			change.Note = "Its last change did not complete."
+		} else if decision.Step == Keep && len(change.Differences) == 0 {
+			p.Unchanged++
+			return
+		} else if len(change.Differences) == 0 {
+			change.Note = "Only its mark changes."
+		}
+	}
+	if decision.Step == Create {
+		p.makeWay(&change, d)
+	} else if decision.Row.Standing != record.Live {
+		change.Note = "An object from an earlier attempt will be used."
+	}
+	p.Changes = append(p.Changes, change)
+}
+
+func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
+	old := decision.Replaced
+	p.accounted[old.ID] = true
+	p.Replace = append(p.Replace, d.Path)
+	change.Action, change.PhysicalID, change.Differences = Replace, old.Object.ID, differences(old, d, decision.Forcing)
+	change.Conditional = allUnknown(change.Differences, true)
+	change.Retained = d.UpdateReplacePolicy != template.Delete
+	if len(decision.Forcing) == 0 {
+		change.Note = "Its deletion had begun, so it cannot be used again."
+	}
+	if old.Guarded() {
+		p.Protected = append(p.Protected, old.Path)
+	}
+}
+
+// makeWay plans the deletion of whatever has the name that a new object needs.
+func (p *planner) makeWay(change *Change, d *Desired) {
+	namesakes, err := Namesakes(d, p.rows, p.consent, false)
+	switch {
+	case err != nil && change.Conditional:
+		// If the replacement does turn out to be needed, the engine refuses it.
+		p.problems = append(p.problems, d.Resource.Place.Warningf("the update may fail if a value that is not known yet changes: %s.", err))
+	case err != nil:
+		p.problems = append(p.problems, Explain(err, d.Resource.Place)...)
+	case len(namesakes) > 0:
+		change.DeleteFirst, change.Retained = true, false
+	}
+}
+
+// claimName refuses a second resource with the same unique name.
+func (p *planner) claimName(d *Desired) {
+	name := uniqueName(d.Type, d.Spec.Properties)
+	if !name.IsScalar() {
+		return
+	}
+	key := nameKey(d.Binding, name)
+	if first, taken := p.names[key]; taken {
+		p.problems = append(p.problems, d.Resource.Place.Errorf("%s and %s both need the %s.", first, d.Path, name.Text()))
+	}
+	p.names[key] = d.Path
+}
+
+func (p *planner) removals() {
+	for _, row := range p.rows.Within("") {
+		_, declared := p.selection[row.Path]
+		if p.accounted[row.ID] || row.Stage == record.Rejected || row.Nest != nil && declared {
+			continue
+		}
+		change := Change{Path: row.Path, Type: row.Type, PhysicalID: row.Object.ID, Action: Remove, Retained: Spared(row)}
+		if row.Standing != record.Live {
+			change.Note = "Left from an earlier operation."
+		}
+		if row.Guarded() && row.Standing != record.Obsolete {
+			p.Protected = append(p.Protected, row.Path)
+		}
+		p.Changes = append(p.Changes, change)
+	}
+}
+
+// allUnknown reports whether there are differences, and all of them, or all
+// that force a replacement, might turn out to be none.
+func allUnknown(differences []Difference, forcingOnly bool) bool {
+	some := false
+	for _, difference := range differences {
+		if difference.Forces || !forcingOnly {
+			if !difference.After.IsUnknown() {
+				return false
+			}
+			some = true
+		}
+	}
+	return some
+}
+
+func predicted(d *Desired) provider.Outputs {
+	if d.Type.Predict == nil {
+		return provider.Outputs{}
+	}
+	return d.Type.Predict(d.Spec.Properties)
+}
+
+// afterUpdate returns what is known of an object once it has changed in place.
+func afterUpdate(d *Desired, row *record.Resource) provider.Outputs {
+	prediction := predicted(d)
+	known := provider.Outputs{Ref: row.Outputs.Ref, Attributes: map[string]value.Value{}}
+	if !prediction.Ref.IsNull() {
+		known.Ref = prediction.Ref
+	}
+	same := row.Stage == record.Ready && row.Object.Properties.Equal(d.Spec.Properties)
+	for name, attribute := range row.Outputs.Attributes {
+		if same || !d.Type.Attributes[name].Volatile {
+			known.Attributes[name] = attribute
+		}
+	}
+	maps.Copy(known.Attributes, prediction.Attributes)
+	return known
+}

@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Rows indexes the objects that a stack manages. It is safe for concurrent use.
+// A row in it never changes: a changed copy is Put in its place.
+type Rows struct {
+	types *provider.Registry
+
+	mu    sync.RWMutex
+	byID  map[string]*record.Resource
+	byKey map[rowKey][]string
+}
+
+// rowKey is a way to look rows up. Only the fields of one way are set.
+type rowKey struct {
+	path string
+	// An object's unique name, or its type and physical ID, on one target.
+	binding            record.Binding
+	name, typeName, id string
+}
+
+// NewRows indexes rows, less the leftovers among them.
+func NewRows(types *provider.Registry, rows []*record.Resource) *Rows {
+	index := &Rows{types: types, byID: make(map[string]*record.Resource, len(rows)), byKey: make(map[rowKey][]string, len(rows))}
+	for _, row := range rows {
+		index.Put(row)
+	}
+	return index
+}
+
+// Put adds or replaces a row. A leftover leaves the index.
+func (r *Rows) Put(row *record.Resource) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.drop(row.ID)
+	if row.Standing == record.Leftover {
+		return
+	}
+	r.byID[row.ID] = row
+	for _, key := range r.keys(row) {
+		r.byKey[key] = append(r.byKey[key], row.ID)
+	}
+}
+
+// Drop removes a row.
+func (r *Rows) Drop(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.drop(id)
+}
+
+func (r *Rows) drop(id string) {
+	row, ok := r.byID[id]
+	if !ok {
+		return
+	}
+	delete(r.byID, id)
+	for _, key := range r.keys(row) {
+		r.byKey[key] = slices.DeleteFunc(r.byKey[key], func(other string) bool { return other == id })
+	}
+}
+
+func (r *Rows) keys(row *record.Resource) []rowKey {
+	keys := []rowKey{{path: row.Path}}
+	served, ok := r.types.Type(row.Type)
+	if !ok || row.Stage == record.Rejected {
+		return keys
+	}
+	if name := uniqueName(served.Type, row.Object.Properties); name.IsScalar() {
+		keys = append(keys, nameKey(row.Binding, name))
+	}
+	if row.Object.ID != "" && served.Kind != provider.Builtin {
+		keys = append(keys, objectKey(row))
+	}
+	return keys
+}
+
+// Two targets may lead to one account, so the target's name is no part of a key.
+func nameKey(binding record.Binding, name value.Value) rowKey {
+	binding.Target = ""
+	return rowKey{binding: binding, name: name.Text()}
+}
+
+func objectKey(row *record.Resource) rowKey {
+	return rowKey{binding: record.Binding{Kind: row.Binding.Kind, Account: row.Binding.Account}, typeName: row.Type, id: row.Object.ID}
+}
+
+func uniqueName(t *provider.Type, properties value.Value) value.Value {
+	if t.UniqueName == nil {
+		return value.Null()
+	}
+	return t.UniqueName(properties)
+}
+
+// Get returns a row, or nil.
+func (r *Rows) Get(id string) *record.Resource {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byID[id]
+}
+
+// At returns the rows of a path: the live one first, then the newest.
+func (r *Rows) At(path string) []*record.Resource { return r.find(rowKey{path: path}) }
+
+// LiveAt returns the live row of a path, or nil.
+func (r *Rows) LiveAt(path string) *record.Resource {
+	if rows := r.At(path); len(rows) > 0 && rows[0].Standing == record.Live {
+		return rows[0]
+	}
+	return nil
+}
+
+// Twin returns another row that holds the same physical ID as row, or nil.
+func (r *Rows) Twin(row *record.Resource) *record.Resource {
+	for _, other := range r.find(objectKey(row)) {
+		if other.ID != row.ID {
+			return other
+		}
+	}
+	return nil
+}
+
+func (r *Rows) find(key rowKey) []*record.Resource {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	rows := make([]*record.Resource, len(r.byKey[key]))
+	for i, id := range r.byKey[key] {
+		rows[i] = r.byID[id]
+	}
+	slices.SortFunc(rows, func(a, b *record.Resource) int {
+		return cmp.Or(cmp.Compare(rank(a.Standing), rank(b.Standing)), cmp.Compare(b.ID, a.ID))
+	})
+	return rows
+}
+
+func rank(standing record.Standing) int {
+	return slices.Index([]record.Standing{record.Live, record.Provisional, record.Obsolete}, standing)
+}
+
+// Within returns the rows at or inside a path, by path and then oldest first.
+func (r *Rows) Within(root string) []*record.Resource {
+	r.mu.RLock()
+	var rows []*record.Resource
+	for _, row := range r.byID {
+		if record.Within(row.Path, root) {
+			rows = append(rows, row)
+		}
+	}
+	r.mu.RUnlock()
+	slices.SortFunc(rows, func(a, b *record.Resource) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.ID, b.ID))
+	})
+	return rows
+}

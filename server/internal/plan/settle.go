@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// Selection is the rows that a pass over a revision chose, one for each path
+// that it got to.
+type Selection map[string]Selected
+
+// Selected is the row chosen for a path.
+type Selected struct {
+	ID string
+	// SpareReplaced is whether the object that it replaces is to be left in place.
+	SpareReplaced bool
+}
+
+// Verdict is how a pass ended.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Committed      Verdict = iota // a new revision is in place
+	Restored                      // the committed revision is back in place
+	PartlyRestored                // some of it is, and the rest must stay as it is
+)
+
+// Spared reports whether an object is to be left in place when the stack no
+// longer wants it.
+func Spared(row *record.Resource) bool {
+	switch {
+	case !row.MayHoldData():
+		return false
+	case row.Standing == record.Obsolete:
+		return row.Spare
+	case row.Standing == record.Provisional:
+		return row.Spare || row.DeletionPolicy == template.Retain
+	default:
+		return row.DeletionPolicy != template.Delete
+	}
+}
+
+// Settle returns changed copies of the rows whose standing a pass has changed:
+// the selected ones are live, and the rest are obsolete.
+func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*record.Resource {
+	kept := keptByRollback(rows, selection, verdict)
+	var changed []*record.Resource
+	for _, row := range rows {
+		standing, spare, note := record.Obsolete, Spared(row), row.Note
+		selected, reached := selection[row.Path]
+		switch {
+		case selected.ID == row.ID:
+			standing, spare = record.Live, false
+		case kept[row.ID] != "":
+			standing, note = record.Provisional, kept[row.ID]
+		case row.Standing == record.Live && reached:
+			spare = selected.SpareReplaced && row.MayHoldData()
+		case row.Standing == record.Live && verdict == PartlyRestored:
+			continue
+		case row.Standing == record.Live && verdict == Restored:
+			spare = false // a cell committed it, but the stack never did
+		}
+		if standing != row.Standing || spare != row.Spare || note != row.Note {
+			settled := *row
+			settled.Standing, settled.Spare, settled.Note = standing, spare, note
+			changed = append(changed, &settled)
+		}
+	}
+	return changed
+}
+
+// keptByRollback says why, by ID, for each new object that a rollback leaves on
+// record for the next attempt: keeping data outranks tidiness.
+func keptByRollback(rows []*record.Resource, selection Selection, verdict Verdict) map[string]string {
+	if verdict == Committed {
+		return nil
+	}
+	unwanted := map[string]*record.Resource{}
+	for _, row := range rows {
+		if selection[row.Path].ID != row.ID && (verdict == Restored || row.Standing != record.Live) {
+			unwanted[row.ID] = row
+		}
+	}
+	kept := map[string]string{}
+	var queue []*record.Resource
+	for _, row := range rows {
+		retained := row.MayHoldData() && (row.DeletionPolicy == template.Retain || row.Guarded())
+		if retained && unwanted[row.ID] != nil && row.Standing != record.Obsolete {
+			kept[row.ID] = "Kept by the rollback, because it is retained or protected. The next `stack up` can use it."
+			queue = append(queue, row)
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		for _, id := range queue[0].DependsOn {
+			if needed := unwanted[id]; needed != nil && kept[id] == "" {
+				kept[id] = "Kept by the rollback, because " + queue[0].Path + " needs it."
+				queue = append(queue, needed)
+			}
+		}
+	}
+	return kept
+}
+
+// Endangered returns the paths of the protected objects that committing the
+// selection would remove or replace.
+func Endangered(rows []*record.Resource, selection Selection) (paths []string) {
+	for _, row := range rows {
+		if row.Guarded() && row.Standing != record.Obsolete && selection[row.Path].ID != row.ID {
+			paths = append(paths, row.Path)
+		}
+	}
+	return paths
+}

@@ -1,0 +1,48 @@
+package provider
+
+import (
+	"maps"
+	"slices"
+)
+
+// Registry is the providers of one server. It is immutable.
+type Registry struct {
+	providers map[string]Provider
+	types     map[string]Served
+}
+
+// Served is a type, with the kind of the provider that serves it.
+type Served struct {
+	*Type
+	Kind string
+}
+
+// NewRegistry indexes the providers and their types.
+func NewRegistry(providers ...Provider) *Registry {
+	registry := &Registry{providers: map[string]Provider{}, types: map[string]Served{}}
+	for _, p := range providers {
+		registry.providers[p.Kind()] = p
+		for _, t := range p.Types() {
+			registry.types[t.Name] = Served{Type: t, Kind: p.Kind()}
+		}
+	}
+	return registry
+}
+
+// Provider returns the provider of a kind.
+func (r *Registry) Provider(kind string) (Provider, bool) {
+	p, ok := r.providers[kind]
+	return p, ok
+}
+
+// Kinds returns the providers' kinds in order.
+func (r *Registry) Kinds() []string { return slices.Sorted(maps.Keys(r.providers)) }
+
+// Type returns the type of a name.
+func (r *Registry) Type(name string) (Served, bool) {
+	served, ok := r.types[name]
+	return served, ok
+}
+
+// TypeNames returns the types' names in order.
+func (r *Registry) TypeNames() []string { return slices.Sorted(maps.Keys(r.types)) }

@@ -1,0 +1,149 @@
+package record
+
+import (
+	"time"
+
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// Kind is what an operation is for.
+type Kind string
+
+// The kinds.
+const (
+	KindCreate         Kind = "CREATE"
+	KindUpdate         Kind = "UPDATE"
+	KindDestroy        Kind = "DESTROY"
+	KindRollback       Kind = "ROLLBACK"
+	KindCleanup        Kind = "CLEANUP"
+	KindMove           Kind = "MOVE"
+	KindRetryLeftovers Kind = "RETRY_LEFTOVERS"
+)
+
+// State is where an operation is in its life.
+type State string
+
+// The states.
+const (
+	Queued    State = "QUEUED"
+	Running   State = "RUNNING"
+	Succeeded State = "SUCCEEDED"
+	Failed    State = "FAILED"
+	Cancelled State = "CANCELLED"
+)
+
+// Done reports whether the state is final.
+func (s State) Done() bool { return s != Queued && s != Running }
+
+// Phase is the part of its work that an operation is in. It resumes there.
+type Phase string
+
+// The phases.
+const (
+	Applying    Phase = "APPLYING"
+	CleaningUp  Phase = "CLEANING_UP"
+	RollingBack Phase = "ROLLING_BACK"
+	Destroying  Phase = "DESTROYING"
+)
+
+// Stop is a stored request to end an operation early.
+type Stop string
+
+// The requests. The empty one is none.
+const (
+	StopCancel  Stop = "cancel"  // treat it as a failure
+	StopPreempt Stop = "preempt" // settle the calls already sent, and make way
+)
+
+// Operation is a mutation that takes time.
+type Operation struct {
+	ID      string `json:"-"`
+	Project string `json:"-"`
+	StackID string `json:"-"`
+	State   State  `json:"-"`
+
+	// Who runs it. See the schema.
+	Replica string `json:"-"`
+	Epoch   int    `json:"-"`
+	Writes  int64  `json:"-"`
+	JobID   int64  `json:"-"`
+	Crashes int    `json:"-"`
+	Stop    Stop   `json:"-"`
+
+	Kind        Kind      `json:"kind"`
+	StackName   string    `json:"stackName"`
+	StackStatus Status    `json:"stackStatus,omitempty"`
+	Options     Options   `json:"options"`
+	Phase       Phase     `json:"phase,omitempty"`
+	Progress    Progress  `json:"progress,omitzero"`
+	Failures    []Failure `json:"failures,omitempty"`
+	// Remarks are worth knowing even if it succeeds.
+	Remarks  []string `json:"remarks,omitempty"`
+	Reason   string   `json:"reason,omitempty"`
+	Sequence int64    `json:"sequence"` // of its last event
+
+	Deadline  time.Time `json:"deadline,omitzero"`
+	CreatedAt time.Time `json:"createdAt"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+}
+
+// Options is what was asked of an operation.
+type Options struct {
+	Revision int           `json:"revision,omitempty"`
+	Hold     bool          `json:"hold,omitempty"`
+	Parallel int           `json:"parallel,omitempty"`
+	Timeout  time.Duration `json:"timeout,omitempty"`
+	Force    bool          `json:"force,omitempty"`
+	Retain   []string      `json:"retain,omitempty"`
+	Move     Move          `json:"move,omitzero"`
+	// Leftovers holds the IDs of the rows to delete.
+	Leftovers []string `json:"leftovers,omitempty"`
+	// Attempt counts background retries, from 1. A user's operation has 0.
+	Attempt int `json:"attempt,omitempty"`
+}
+
+// Background reports whether Belay started the operation by itself.
+func (o *Operation) Background() bool { return o.Options.Attempt > 0 }
+
+// Progress counts the steps of a phase.
+type Progress struct {
+	Total  int `json:"total"`
+	Done   int `json:"done"`
+	Failed int `json:"failed"`
+}
+
+// Failure is a cause. A step that was only interrupted is none.
+type Failure struct {
+	Phase   Phase          `json:"phase"`
+	Path    string         `json:"path,omitempty"`
+	Message string         `json:"message"`
+	Place   template.Place `json:"place,omitzero"`
+	// Cell is the path of the cell that it is confined to, if any.
+	Cell string `json:"cell,omitempty"`
+	// Cancel marks the user's own request to stop.
+	Cancel bool `json:"cancel,omitempty"`
+}
+
+// Event is one thing that happened: to the stack if it has a status and no
+// path, to a resource if it has both, and otherwise a notice.
+type Event struct {
+	Position    int64  `json:"-"` // among all events
+	OperationID string `json:"-"`
+	Sequence    int64  `json:"-"`
+	Path        string `json:"-"`
+
+	Time       time.Time `json:"time"`
+	Phase      Phase     `json:"phase,omitempty"`
+	Status     Status    `json:"status,omitempty"`
+	Message    string    `json:"message,omitempty"`
+	ResourceID string    `json:"resourceId,omitempty"`
+	PhysicalID string    `json:"physicalId,omitempty"`
+	Type       string    `json:"type,omitempty"`
+}
+
+// Stamp makes event the operation's next one.
+func (o *Operation) Stamp(event Event) Event {
+	o.Sequence++
+	event.OperationID, event.Sequence, event.Phase, event.Time = o.ID, o.Sequence, o.Phase, time.Now()
+	return event
+}

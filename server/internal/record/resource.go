@@ -1,0 +1,148 @@
+package record
+
+import (
+	"time"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// Standing is an object's place in its stack.
+type Standing string
+
+// The standings. Only a commit or a rollback makes an object live or obsolete.
+const (
+	Provisional Standing = "provisional" // made for a revision that is not committed
+	Live        Standing = "live"
+	Obsolete    Standing = "obsolete" // waiting for clean-up
+	Leftover    Standing = "leftover" // given up on
+)
+
+// Stage is what is known to have happened to an object.
+type Stage string
+
+// The stages. Each one that ends in a call is durable before the call is made.
+const (
+	Intended    Stage = "intended" // a create may have been sent; there is no ID
+	Rejected    Stage = "rejected" // nothing was made
+	Creating    Stage = "creating" // there is an ID
+	Broken      Stage = "broken"   // it was made, and will never be ready
+	Ready       Stage = "ready"
+	Updating    Stage = "updating"
+	UpdateBroke Stage = "update-failed"
+	Deleting    Stage = "deleting"
+	DeleteBroke Stage = "delete-failed"
+)
+
+// Cause is why an object became a leftover.
+type Cause string
+
+// The causes.
+const (
+	Retained Cause = "RETAINED"
+	Forced   Cause = "FORCED"
+	Foreign  Cause = "FOREIGN"
+)
+
+// Resource is one physical object, with all that is needed to delete it.
+//
+// A nested stack or a cell has a row too, though it has no object. Its edges
+// lead to the objects in it, so whatever uses it goes before they do.
+type Resource struct {
+	ID       string   `json:"-"` // the token in its mark
+	StackID  string   `json:"-"`
+	Path     string   `json:"-"`
+	Type     string   `json:"-"`
+	Standing Standing `json:"-"`
+
+	Binding Binding          `json:"binding"`
+	Object  provider.Object  `json:"object"`
+	Outputs provider.Outputs `json:"outputs,omitzero"`
+	Stage   Stage            `json:"stage"`
+	// Note says why the last action did not complete, or why the row is still here.
+	Note string `json:"note,omitempty"`
+	// DependsOn holds the sorted IDs of the rows that must outlive this one.
+	DependsOn []string `json:"dependsOn,omitempty"`
+
+	DeletionPolicy template.Policy `json:"deletionPolicy,omitempty"`
+	// Protected comes from the template, and Pinned from `stack protect`.
+	Protected bool `json:"protected,omitempty"`
+	Pinned    bool `json:"pinned,omitempty"`
+	// Spare is set on an obsolete object that clean-up must leave in place.
+	Spare bool  `json:"spare,omitempty"`
+	Cause Cause `json:"cause,omitempty"`
+	// Intact is set when a delete was turned away, so the object can be used again.
+	Intact bool `json:"intact,omitempty"`
+
+	// Baseline is what a live object was before the pending revision changed it.
+	Baseline Baseline `json:"baseline,omitzero"`
+	// Cell is the path of the innermost cell that the object is in.
+	Cell string `json:"cell,omitempty"`
+	// Nest is set on the row of a nested stack, a set of cells or a cell.
+	Nest *Nest `json:"nest,omitempty"`
+
+	MadeAt    time.Time `json:"madeAt,omitzero"`
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// Baseline identifies the properties that an object had under a revision.
+type Baseline struct {
+	Revision int    `json:"revision"`
+	Digest   string `json:"digest"`
+}
+
+// Nest says where the members of a nested stack or cell came from, which lets
+// a cell go back to its own last good revision.
+type Nest struct {
+	Revision     int    `json:"revision"`
+	DeclaredPath string `json:"declaredPath"`
+	DeclaredIn   string `json:"declaredIn"` // the file
+	Depth        int    `json:"depth,omitempty"`
+	Alias        string `json:"alias,omitempty"`
+
+	UpdateReplacePolicy template.Policy `json:"updateReplacePolicy,omitempty"`
+}
+
+// Guarded reports whether the object is protected from deletion. Protection
+// starts at the commit, so it never keeps a failed create from being undone.
+func (r *Resource) Guarded() bool {
+	return r.Nest == nil && (r.Pinned || r.Protected && r.Standing == Live)
+}
+
+// MayHoldData reports whether the object works, or may yet.
+func (r *Resource) MayHoldData() bool {
+	return r.Nest == nil && (r.Object.WasReady || r.Stage == Creating)
+}
+
+// Status is the row's stage as users see it.
+func (r *Resource) Status() Status {
+	// An action that is under way has a note only if it was abandoned.
+	underWay := func(going, abandoned Status) Status {
+		if r.Note != "" {
+			return abandoned
+		}
+		return going
+	}
+	if r.Standing == Leftover {
+		return DeleteSkipped
+	}
+	switch r.Stage {
+	case Intended, Creating:
+		return underWay(CreateInProgress, CreateFailed)
+	case Rejected, Broken:
+		return CreateFailed
+	case Updating:
+		return underWay(UpdateInProgress, UpdateFailed)
+	case UpdateBroke:
+		return UpdateFailed
+	case Deleting:
+		return underWay(DeleteInProgress, DeleteFailed)
+	case DeleteBroke:
+		return DeleteFailed
+	default:
+		if r.Object.Action == provider.Create {
+			return CreateComplete
+		}
+		return UpdateComplete
+	}
+}

@@ -1,0 +1,104 @@
+package record
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Bundle is a template with the files it names.
+type Bundle struct {
+	Entry string            `json:"entry"`
+	Files map[string][]byte `json:"files"`
+	// MappedURLs are prefixes of URLs that are in Files, and never fetched.
+	MappedURLs []string `json:"mappedUrls,omitempty"`
+}
+
+// Revision is all that is needed to bring a stack to one state again.
+type Revision struct {
+	StackID      string    `json:"stackId"`
+	Number       int       `json:"number"`
+	OperationID  string    `json:"operationId"`
+	CreatedAt    time.Time `json:"createdAt"`
+	WasCommitted bool      `json:"wasCommitted,omitempty"`
+
+	BundleID    string `json:"bundleId"`
+	Dialect     string `json:"dialect,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Arguments has a value for every parameter. Defaulted names those that the
+	// user never set.
+	Arguments map[string]value.Value `json:"arguments,omitempty"`
+	Defaulted []string               `json:"defaulted,omitempty"`
+	// Parameters are the arguments as the template typed them.
+	Parameters map[string]value.Value `json:"parameters,omitempty"`
+	Targets    map[string]Binding     `json:"targets,omitempty"` // by alias
+	Tags       map[string]string      `json:"tags,omitempty"`
+	Facts      []Fact                 `json:"facts,omitempty"`
+	// Moves lead from the paths that the bundle declares to those on record.
+	Moves   []Move  `json:"moves,omitempty"`
+	Consent Consent `json:"consent,omitzero"`
+}
+
+// Binding is a target, and the account that it reached when it was bound.
+type Binding struct {
+	Kind    string `json:"kind"`
+	Target  string `json:"target,omitempty"`
+	Account string `json:"account,omitempty"`
+}
+
+// Fact is the answer that a revision got to a question.
+type Fact struct {
+	Query  fact.Query  `json:"query"`
+	Answer value.Value `json:"answer"`
+}
+
+// Consent is the harm that a revision's plan showed. The engine does no other,
+// even where values turn out differently from what the plan expected.
+type Consent struct {
+	// Replace is sorted. A nested stack's path in it covers all inside.
+	Replace     []string `json:"replace,omitempty"`
+	DeleteFirst []string `json:"deleteFirst,omitempty"`
+}
+
+// MayReplace reports whether the plan showed that path might be replaced.
+func (c Consent) MayReplace(path string) bool {
+	for ; path != ""; path = Parent(path) {
+		if _, found := slices.BinarySearch(c.Replace, path); found {
+			return true
+		}
+	}
+	return false
+}
+
+// Move renames a resource, and all inside it.
+type Move struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Apply returns where path is after the move.
+func (m Move) Apply(path string) string {
+	if Within(path, m.From) {
+		return m.To + path[len(m.From):]
+	}
+	return path
+}
+
+// Join returns the path of id inside parent. The root's path is "".
+func Join(parent, id string) string {
+	if parent == "" {
+		return id
+	}
+	return parent + "/" + id
+}
+
+// Parent returns the path of the nested stack that path is in.
+func Parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }
+
+// Within reports whether path is root or lies inside it.
+func Within(path, root string) bool {
+	return root == "" || strings.HasPrefix(path, root) && (len(path) == len(root) || path[len(root)] == '/')
+}

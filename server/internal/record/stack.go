@@ -1,0 +1,105 @@
+// Package record is what Belay keeps about stacks, as plain data. The text of
+// its constants and its JSON names are stored, so they never change.
+package record
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// NewID returns a UUID that sorts after those made before it.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// Status is a stack's or a resource's status, as CloudFormation spells it.
+type Status string
+
+// The statuses.
+const (
+	CreateInProgress                Status = "CREATE_IN_PROGRESS"
+	CreateComplete                  Status = "CREATE_COMPLETE"
+	CreateFailed                    Status = "CREATE_FAILED"
+	RollbackInProgress              Status = "ROLLBACK_IN_PROGRESS"
+	RollbackComplete                Status = "ROLLBACK_COMPLETE"
+	RollbackFailed                  Status = "ROLLBACK_FAILED"
+	UpdateInProgress                Status = "UPDATE_IN_PROGRESS"
+	UpdateCleanupInProgress         Status = "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"
+	UpdateComplete                  Status = "UPDATE_COMPLETE"
+	UpdateCleanupFailed             Status = "UPDATE_CLEANUP_FAILED"
+	UpdateFailed                    Status = "UPDATE_FAILED"
+	UpdateRollbackInProgress        Status = "UPDATE_ROLLBACK_IN_PROGRESS"
+	UpdateRollbackCleanupInProgress Status = "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"
+	UpdateRollbackComplete          Status = "UPDATE_ROLLBACK_COMPLETE"
+	UpdateRollbackFailed            Status = "UPDATE_ROLLBACK_FAILED"
+	DeleteInProgress                Status = "DELETE_IN_PROGRESS"
+	DeleteComplete                  Status = "DELETE_COMPLETE"
+	DeleteFailed                    Status = "DELETE_FAILED"
+	DeleteSkipped                   Status = "DELETE_SKIPPED"
+)
+
+// Sound reports whether a stack in this status matches its committed revision.
+func (s Status) Sound() bool {
+	return s == CreateComplete || s == UpdateComplete || s == UpdateRollbackComplete
+}
+
+// Stack is a deployed template.
+type Stack struct {
+	ID      string `json:"id"`
+	Project string `json:"project"`
+	Name    string `json:"name"`
+	Status  Status `json:"status"`
+	Reason  string `json:"reason,omitempty"`
+
+	// Revision numbers, 0 for none.
+	Committed int `json:"committed,omitempty"`
+	Pending   int `json:"pending,omitempty"`
+	Latest    int `json:"latest,omitempty"`
+
+	Description string   `json:"description,omitempty"`
+	Outputs     []Output `json:"-"`
+	Protected   bool     `json:"protected,omitempty"`
+
+	// Holder is the operation that runs now, and Successor the one that has
+	// pre-empted it and waits for it to stop.
+	Holder    string `json:"holder,omitempty"`
+	Successor string `json:"successor,omitempty"`
+	// Serial counts users' changes. A plan is good for one value of it.
+	Serial int `json:"serial"`
+	// Home is the data folder that holds the stack's local objects, if it has any.
+	Home  string `json:"home,omitempty"`
+	Retry Retry  `json:"retry,omitzero"`
+
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// Retry is a background operation that is yet to start.
+type Retry struct {
+	At      time.Time `json:"at"`
+	Kind    Kind      `json:"kind"`
+	Options Options   `json:"options"`
+}
+
+// Output is a value that a stack publishes.
+type Output struct {
+	Name        string      `json:"name"`
+	Value       value.Value `json:"value"`
+	Description string      `json:"description,omitempty"`
+	Export      string      `json:"export,omitempty"`
+}
+
+// Export is an output that the project's other stacks can import.
+type Export struct {
+	Name    string
+	StackID string
+	Value   value.Value
+}
+
+// Target is a place with credentials.
+type Target struct {
+	ID, Project, Name, Kind string
+	Settings                map[string]string
+	CreatedAt, UpdatedAt    time.Time
+}

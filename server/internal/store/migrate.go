@@ -1,0 +1,70 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"log/slog"
+
+	"entgo.io/ent/dialect"
+	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/rivermigrate"
+
+	"github.com/belay-run/belay/ent/migrations"
+)
+
+// migrationLock is "belay" in ASCII, as a Postgres advisory lock.
+const migrationLock = 0x62656c6179
+
+// exclusively runs work while no other replica is starting up.
+func (db *database) exclusively(ctx context.Context, work func() error) error {
+	if db.dialect != dialect.Postgres {
+		return work()
+	}
+	conn, err := db.writer.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if _, err := conn.ExecContext(ctx, "SELECT pg_advisory_lock($1)", migrationLock); err != nil {
+		return err
+	}
+	// If this fails the connection is broken, which releases the lock too.
+	defer func() {
+		_, _ = conn.ExecContext(context.WithoutCancel(ctx), "SELECT pg_advisory_unlock($1)", migrationLock)
+	}()
+	return work()
+}
+
+func (db *database) migrate(ctx context.Context) error {
+	folder, gooseDialect := "sqlite", goose.DialectSQLite3
+	if db.dialect == dialect.Postgres {
+		folder, gooseDialect = "postgres", goose.DialectPostgres
+	}
+	files, err := fs.Sub(migrations.Files, folder)
+	if err != nil {
+		return err
+	}
+	migrator, err := goose.NewProvider(gooseDialect, db.writer, files)
+	if err != nil {
+		return err
+	}
+	current, latest, err := migrator.GetVersions(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the schema version: %w", err)
+	}
+	if current > latest {
+		return fmt.Errorf("the database has schema version %d, and this Belay knows only %d. Run a newer Belay", current, latest)
+	}
+	if _, err := migrator.Up(ctx); err != nil {
+		return fmt.Errorf("migrating the schema: %w", err)
+	}
+	queue, err := rivermigrate.New(db.queue, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	if _, err := queue.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+		return fmt.Errorf("migrating the job queue: %w", err)
+	}
+	return nil
+}

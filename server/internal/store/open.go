@@ -1,0 +1,136 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"entgo.io/ent/dialect"
+	entsql "entgo.io/ent/dialect/sql"
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	_ "modernc.org/sqlite" // registers the driver
+
+	"github.com/belay-run/belay/ent"
+	"github.com/belay-run/belay/server/internal/secret"
+)
+
+// database is the connections to one database.
+type database struct {
+	dialect        string
+	writer, reader *sql.DB
+	listener       *pgxpool.Pool // Postgres only
+	queue          riverdriver.Driver[*sql.Tx]
+}
+
+// OpenSQLite opens the database in a file, creating and migrating it as needed.
+// The caller makes sure that no other server has it open.
+func OpenSQLite(ctx context.Context, file string, key *secret.Key) (*Store, error) {
+	location := (&url.URL{Scheme: "file", OmitHost: true, Path: file}).String() +
+		"?_pragma=busy_timeout(10000)&_time_format=sqlite&_pragma=temp_store(memory)"
+	// Foreign keys stay off, which keeps a migration that rebuilds a table from
+	// deleting rows by cascade.
+	writer, err := sql.Open("sqlite", location+
+		"&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)")
+	if err != nil {
+		return nil, err
+	}
+	reader, err := sql.Open("sqlite", location+"&_pragma=query_only(1)")
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	reader.SetMaxOpenConns(4)
+	reader.SetMaxIdleConns(4)
+	return openSQLite(ctx, writer, reader, key)
+}
+
+// OpenMemory opens a SQLite database that is never written to disk.
+func OpenMemory(ctx context.Context, key *secret.Key) (*Store, error) {
+	db, err := sql.Open("sqlite", "file::memory:?_time_format=sqlite")
+	if err != nil {
+		return nil, err
+	}
+	return openSQLite(ctx, db, db, key)
+}
+
+func openSQLite(ctx context.Context, writer, reader *sql.DB, key *secret.Key) (*Store, error) {
+	writer.SetMaxOpenConns(1)
+	return open(ctx, &database{dialect: dialect.SQLite, writer: writer, reader: reader, queue: riversqlite.New(writer)}, key)
+}
+
+// OpenPostgres opens a database that several servers may share, migrating it
+// as needed.
+func OpenPostgres(ctx context.Context, databaseURL string, key *secret.Key) (*Store, error) {
+	config, err := pgxpool.ParseConfig(databaseURL)
+	if err != nil {
+		return nil, err
+	}
+	// A frozen replica must lose its row locks, or nobody could take over from it.
+	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "4s"
+	config.ConnConfig.RuntimeParams["synchronous_commit"] = "on"
+	db := stdlib.OpenDB(*config.ConnConfig)
+	db.SetMaxOpenConns(20)
+	db.SetMaxIdleConns(10)
+	config.MaxConns = 1
+	listener, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return open(ctx, &database{
+		dialect: dialect.Postgres, writer: db, reader: db,
+		listener: listener, queue: riverdatabasesql.NewWithPgxListener(db, listener),
+	}, key)
+}
+
+func open(ctx context.Context, db *database, key *secret.Key) (*Store, error) {
+	s := &Store{
+		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), key: key, dialect: db.dialect},
+		database: db,
+	}
+	err := db.exclusively(ctx, func() error {
+		if err := db.migrate(ctx); err != nil {
+			return err
+		}
+		return s.Write(ctx, func(tx *Tx) error { return s.identify(ctx, tx) })
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.close())
+	}
+	return s, nil
+}
+
+// identify reads the installation's ID, after making one in a new database.
+func (s *Store) identify(ctx context.Context, tx *Tx) error {
+	row, err := tx.client.Installation.Query().Only(ctx)
+	if ent.IsNotFound(err) {
+		if err := tx.client.Project.Create().SetID(DefaultProject).SetChanges(0).Exec(ctx); err != nil {
+			return failed(err)
+		}
+		id := uuid.NewString()
+		row, err = tx.client.Installation.Create().SetID(id).SetKeyCheck(s.key.Seal([]byte(id))).Save(ctx)
+	}
+	if err != nil {
+		return failed(err)
+	}
+	if _, err := s.key.Open(row.KeyCheck); err != nil {
+		return fmt.Errorf("the database was encrypted with another key: %w", err)
+	}
+	s.installation = row.ID
+	return nil
+}
+
+// QueueDriver returns River's view of the database.
+func (s *Store) QueueDriver() riverdriver.Driver[*sql.Tx] { return s.database.queue }
+
+func (db *database) close() error {
+	if db.listener != nil {
+		db.listener.Close()
+	}
+	return errors.Join(db.reader.Close(), db.writer.Close())
+}
