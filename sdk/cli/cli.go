@@ -34,6 +34,21 @@ func Main(extra ...*cobra.Command) int {
 }
 
 func (a *app) execute(ctx context.Context, args []string, extra ...*cobra.Command) int {
+	root := a.rootCommand(extra...)
+	root.SetArgs(args)
+	root.SetOut(a.stdout.destination)
+	root.SetErr(a.stderr.destination)
+
+	command, err := root.ExecuteContextC(ctx)
+	if flushErr := a.stdout.flush(); err == nil && flushErr != nil {
+		err = fmt.Errorf("write the output: %w", flushErr)
+	}
+	code := a.report(command, err)
+	_ = a.stderr.flush() // there is nowhere left to report this
+	return code
+}
+
+func (a *app) rootCommand(extra ...*cobra.Command) *cobra.Command {
 	root := group("belay", "Deploy infrastructure stacks, and get failure right", `
 belay serve
 belay stack up site -f site.yaml
@@ -55,17 +70,7 @@ clean-up; 2 refused; 130 interrupted.`
 		a.addClientFlags(command)
 		root.AddCommand(command)
 	}
-	root.SetArgs(args)
-	root.SetOut(a.stdout.destination)
-	root.SetErr(a.stderr.destination)
-
-	command, err := root.ExecuteContextC(ctx)
-	if flushErr := a.stdout.flush(); err == nil && flushErr != nil {
-		err = fmt.Errorf("write the output: %w", flushErr)
-	}
-	code := a.report(command, err)
-	_ = a.stderr.flush() // there is nowhere left to report this
-	return code
+	return root
 }
 
 // group returns a command that only holds others. Cobra would answer a
