@@ -1,0 +1,63 @@
+package cloudformation
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// The limits, which docs/templates.md lists. They protect the server from a
+// runaway template and are meant to be far from any real one.
+const (
+	maxDeclarations   = 200_000 // resources, outputs or conditions, with loops expanded
+	maxNameLength     = 255
+	maxConditionDepth = 1000 // conditions that refer to conditions
+	maxStringBytes    = 16 << 20
+	maxListItems      = 1_000_000
+	maxCidrBlocks     = 1 << 16
+
+	// maxExpansion bounds the weight of all that one Bind or Eval produces.
+	maxExpansion = 512 << 20
+	valueWeight  = 64
+
+	matchTimeout    = time.Second     // for one value and one pattern
+	matchesTimeout  = 5 * time.Second // for all of a template's
+	maxPatternBytes = 64 << 10
+	maxMatchSteps   = 1 << 28 // bytes of pattern times bytes of value
+
+	maxDiagnostics   = 1000
+	maxMessageBytes  = 16 << 10
+	maxComparedBytes = 10_000_000
+)
+
+var (
+	errStringTooLong = fmt.Errorf("the result would be longer than %d MiB. Keep large content in a file or a bucket", maxStringBytes>>20)
+	errListTooLong   = fmt.Errorf("the result would have more than %d items. Use a shorter list", maxListItems)
+	errExpansion     = fmt.Errorf("loops and functions expand to more than %d MiB. Repeat less, or split the template", maxExpansion>>20)
+)
+
+// budget is the weight produced so far. A value counts each time it is used,
+// even if its memory is shared, since it will be stored that many times.
+type budget int
+
+func (b *budget) spend(weight int) error {
+	if *b += budget(weight); *b > maxExpansion {
+		return errExpansion
+	}
+	return nil
+}
+
+// weigh estimates the bytes that a value takes.
+func weigh(v value.Value) int {
+	weight := valueWeight + len(v.Text())
+	for _, item := range v.Items() {
+		weight += weigh(item)
+	}
+	if v.Kind() == value.KindMap {
+		for _, key := range v.Keys() {
+			weight += len(key) + weigh(v.Get(key))
+		}
+	}
+	return weight
+}

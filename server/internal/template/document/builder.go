@@ -1,0 +1,92 @@
+package document
+
+import (
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// builder grows a tree for either reader, and holds both to the same rules.
+type builder struct {
+	file       string
+	values     int
+	spare      []Node // allocated in blocks, as a large file has millions
+	duplicates template.Diagnostics
+}
+
+// build returns the tree that read fills in from its root.
+func (b *builder) build(read func(root *Node) *template.Diagnostic) (*Node, template.Diagnostics) {
+	root := &Node{parent: &Node{Text: b.file}, at: position{1, 1}}
+	if problem := read(root); problem != nil {
+		return nil, template.Diagnostics{*problem}
+	}
+	return root, b.duplicates
+}
+
+// add appends an empty child to a list or map.
+func (b *builder) add(parent *Node) *Node {
+	if len(b.spare) == 0 {
+		b.spare = make([]Node, min(b.values+16, 1024))
+	}
+	child := &b.spare[0]
+	b.spare = b.spare[1:]
+	b.values++
+	child.parent, child.index = parent, int32(len(parent.Children))
+	parent.Children = append(parent.Children, child)
+	return child
+}
+
+// checkLimits is called for each value before its children are read.
+func (b *builder) checkLimits(at position, depth int) *template.Diagnostic {
+	switch {
+	case depth > MaxDepth:
+		return b.errorf(at, "lists and maps are nested more than %d deep. Flatten them.", MaxDepth)
+	case b.values > MaxValues:
+		return b.tooManyValues(at)
+	}
+	return nil
+}
+
+func (b *builder) tooManyValues(at position) *template.Diagnostic {
+	return b.errorf(at, "the document has more than %d values. Split it into nested templates.", MaxValues)
+}
+
+// dropDuplicates reports and removes each field whose key came before.
+func (b *builder) dropDuplicates(n *Node) {
+	if len(n.Children) < 2 {
+		return
+	}
+	first := make(map[string]*Node) // stays on the stack for the usual small map
+	kept := n.Children[:0]
+	for _, child := range n.Children {
+		earlier, repeated := first[child.Key]
+		if !repeated {
+			first[child.Key] = child
+			kept = append(kept, child)
+		} else if len(b.duplicates) < maxDuplicates {
+			b.duplicates = append(b.duplicates, child.KeyPlace().Errorf(
+				"the key %q is on line %d and again on line %d. Remove or rename one.",
+				child.Key, earlier.keyAt.line, child.keyAt.line))
+		}
+	}
+	n.Children = kept
+}
+
+func (b *builder) errorf(at position, format string, args ...any) *template.Diagnostic {
+	return new(template.Place{File: b.file, Line: int(at.line), Column: int(at.column)}.Errorf(format, args...))
+}
+
+// setWord gives n the kind that JSON gives an unquoted word, if it gives any.
+func setWord(n *Node, word string) bool {
+	switch word {
+	case "null":
+		n.Kind = value.KindNull
+	case "true", "false":
+		n.Kind, n.Text = value.KindBool, word
+	default:
+		if _, ok := value.Number(word); !ok {
+			return false
+		}
+		n.Kind, n.Text = value.KindNumber, word
+	}
+	return true
+}

@@ -1,0 +1,56 @@
+// Package document reads JSON or YAML into one tree whose nodes know where they
+// were written. It knows no dialect.
+//
+// Scalars keep their characters. A YAML scalar is a number only if JSON would
+// take it for one, so 012345670123 and 2010-09-09 are strings, and 1.10 is a
+// number that is still spelled 1.10. Only true and false are booleans, not yes
+// and no. Aliases and merge keys are expanded, and duplicate keys are errors.
+package document
+
+import (
+	"path"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// The limits on one document. Values are counted with aliases expanded.
+const (
+	MaxBytes  = 64 << 20
+	MaxValues = 4_000_000
+	MaxDepth  = 200
+)
+
+// maxDuplicates keeps the report on a generated file to a readable size.
+const maxDuplicates = 100
+
+// Parse reads the one document in source. An empty document is a Null node.
+//
+// After a duplicate key, Parse returns the tree, with the first of the two, as
+// well as the error, so that the caller can report its own findings in the same
+// pass. After any other error the tree is nil.
+func Parse(file string, source []byte) (*Node, template.Diagnostics) {
+	if len(source) > MaxBytes {
+		return nil, template.Diagnostics{template.Place{File: file}.Errorf(
+			"the file is larger than %d MiB. Split it into nested templates.", MaxBytes>>20)}
+	}
+	text, problem := decodeText(file, source)
+	if problem != nil {
+		return nil, template.Diagnostics{*problem}
+	}
+	if start := strings.TrimLeft(text, " \t\n"); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
+		return readYAML(file, text)
+	}
+
+	root, problems := readJSON(file, text)
+	if root != nil || strings.EqualFold(path.Ext(file), ".json") {
+		return root, problems
+	}
+	// It may be YAML in flow style. If it is neither, the reader that got
+	// further is the one that understood it.
+	root, yamlProblems := readYAML(file, text)
+	if root != nil || yamlProblems[0].Place.Line > problems[0].Place.Line+1 {
+		return root, yamlProblems
+	}
+	return nil, problems
+}

@@ -1,0 +1,194 @@
+package document
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// yamlReader takes syntax from the library and decides every meaning itself.
+type yamlReader struct {
+	builder
+	text string
+}
+
+func readYAML(file, text string) (*Node, template.Diagnostics) {
+	r := &yamlReader{builder: builder{file: file}, text: text}
+	return r.build(func(root *Node) *template.Diagnostic {
+		content, problem := r.load()
+		if content == nil {
+			return problem
+		}
+		if problem := r.checkAliases(content); problem != nil {
+			return problem
+		}
+		return r.value(root, content, 0)
+	})
+}
+
+// The library refuses this directive, though scalars are read by 1.2's rules.
+var version12 = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\n)*%YAML[ \t]+1\.)2`)
+
+// load returns the content of the only document that has any.
+func (r *yamlReader) load() (*yaml.Node, *template.Diagnostic) {
+	if countSeparators(r.text) > MaxValues {
+		return nil, r.tooManyValues(position{1, 1})
+	}
+	text := r.text
+	if header := version12.FindStringSubmatch(text); header != nil {
+		text = header[1] + "1" + text[len(header[0]):]
+	}
+	loader, err := yaml.NewLoader(strings.NewReader(text))
+	if err != nil {
+		return nil, r.syntaxError(err)
+	}
+	var content *yaml.Node
+	for {
+		var document yaml.Node
+		switch err := loader.Load(&document); {
+		case errors.Is(err, io.EOF):
+			return content, nil
+		case err != nil:
+			return nil, r.syntaxError(err)
+		case len(document.Content) == 0 || isEmpty(document.Content[0]):
+		case content != nil:
+			return nil, r.errorf(startOf(&document), "a second YAML document starts here, and a file holds one. Move it to a file of its own.")
+		default:
+			content = document.Content[0]
+		}
+	}
+}
+
+// countSeparators estimates the number of values before the library, which has
+// no limit of its own, spends memory on each.
+func countSeparators(text string) int {
+	count := 0
+	for _, separator := range []string{",", "[", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "? ", "?\t", "?\n", "{"} {
+		count += strings.Count(text, separator)
+	}
+	return count * 2 / 3 // flow style spends up to two on one value
+}
+
+func isEmpty(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 && n.Value == "" }
+
+func startOf(n *yaml.Node) position { return position{int32(n.Line), int32(n.Column)} }
+
+func (r *yamlReader) syntaxError(err error) *template.Diagnostic {
+	cause, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return r.errorf(position{1, 1}, "invalid YAML: %v.", err)
+	}
+	at := position{int32(cause.Mark.Line), int32(cause.Mark.Column)}
+	if at.line == 0 {
+		at = positionOf(r.text, cause.Mark.Index)
+	}
+	switch {
+	case r.tabIndents(at):
+		return r.errorf(at, "invalid YAML: this line is indented with a tab. Use spaces.")
+	case cause.ContextMsg != "" && cause.ContextMark.Line > 0 && cause.ContextMark.Line != cause.Mark.Line:
+		return r.errorf(at, "invalid YAML: %s, %s that starts on line %d.", cause.Message, cause.ContextMsg, cause.ContextMark.Line)
+	}
+	return r.errorf(at, "invalid YAML: %s.", cause.Message)
+}
+
+func (r *yamlReader) tabIndents(at position) bool {
+	number := int32(0)
+	for line := range strings.Lines(r.text) {
+		if number++; number == at.line {
+			return strings.HasPrefix(strings.TrimLeft(line, " "), "\t")
+		}
+	}
+	return false
+}
+
+func (r *yamlReader) value(n *Node, from *yaml.Node, depth int) *template.Diagnostic {
+	n.at = startOf(from)
+	if problem := r.checkLimits(n.at, depth); problem != nil {
+		return problem
+	}
+	from = unalias(from)
+	if from.Style&yaml.TaggedStyle != 0 && !standardTags[from.Tag] {
+		n.Tag = from.Tag
+	}
+	switch from.Kind {
+	case yaml.MappingNode:
+		n.Kind = value.KindMap
+		return r.fields(n, from, depth)
+	case yaml.SequenceNode:
+		n.Kind, n.Children = value.KindList, make([]*Node, 0, len(from.Content))
+		for _, item := range from.Content {
+			if problem := r.value(r.add(n), item, depth+1); problem != nil {
+				return problem
+			}
+		}
+		return nil
+	default:
+		return r.scalar(n, from)
+	}
+}
+
+var standardTags = map[string]bool{
+	"!!str": true, "!!int": true, "!!float": true, "!!bool": true, "!!null": true,
+	"!!timestamp": true, "!!seq": true, "!!map": true,
+}
+
+func (r *yamlReader) scalar(n *Node, from *yaml.Node) *template.Diagnostic {
+	want := value.KindString
+	switch from.Tag {
+	case "!!int", "!!float":
+		want = value.KindNumber
+	case "!!bool":
+		want = value.KindBool
+	case "!!null":
+		want = value.KindNull
+	}
+	n.Kind, n.Text = value.KindString, from.Value
+	if from.Style != 0 && want == value.KindString {
+		return nil
+	}
+	switch from.Value {
+	case "", "~", "null", "Null", "NULL":
+		n.Kind, n.Text = value.KindNull, ""
+	case "True", "TRUE", "False", "FALSE":
+		n.Kind = value.KindBool
+	default:
+		setWord(n, from.Value)
+	}
+	if from.Style&yaml.TaggedStyle != 0 && n.Kind != want {
+		return r.errorf(n.at, "this is tagged %s but is not %s. Remove the tag or correct the value.", from.Tag, want)
+	}
+	return nil
+}
+
+func (r *yamlReader) fields(n *Node, from *yaml.Node, depth int) *template.Diagnostic {
+	n.Children = make([]*Node, 0, len(from.Content)/2)
+	var merge *Node
+	for i := 0; i < len(from.Content); i += 2 {
+		key, at := unalias(from.Content[i]), startOf(from.Content[i])
+		if key.Kind != yaml.ScalarNode {
+			return r.errorf(at, "a key must be text, not a list or map. If this is text that starts with a brace or bracket, quote it.")
+		}
+		if key.Style&yaml.TaggedStyle != 0 && !standardTags[key.Tag] && key.Tag != "!!merge" {
+			return r.errorf(at, "a key cannot have the tag %s. Write the key as plain text.", key.Tag)
+		}
+		child := r.add(n)
+		child.Key, child.keyAt = key.Value, at
+		if problem := r.value(child, from.Content[i+1], depth+1); problem != nil {
+			return problem
+		}
+		if key.Tag == "!!merge" && merge == nil {
+			merge = child
+		}
+	}
+	r.dropDuplicates(n)
+	if merge != nil {
+		return r.merge(n, merge)
+	}
+	return nil
+}
