@@ -1,0 +1,98 @@
+package aws
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var attachmentType = &provider.Type{
+	Name: "AWS::EC2::VPCGatewayAttachment",
+	Properties: map[string]provider.Property{
+		"InternetGatewayId": {Kind: provider.String, Required: true},
+		"VpcId":             requiredString,
+	},
+	Attributes: map[string]provider.Attribute{"AttachmentType": {}},
+	// A gateway serves one VPC, so moving it must detach it first.
+	UniqueName: func(properties value.Value) value.Value {
+		return uniqueName("gateway-attachment", properties.Get("InternetGatewayId"))
+	},
+	Unmarked: true,
+	Dataless: true,
+	Lag:      lag,
+	Release:  15 * time.Minute, // until the VPC's last public address is unmapped
+}
+
+const attachmentKind = "IGW"
+
+var attachments = link{
+	slot: func(properties value.Value) string {
+		return "the internet gateway attachment of VPC " + properties.Get("VpcId").String()
+	},
+	target: func(properties value.Value) string { return properties.Get("InternetGatewayId").Text() },
+	ends: func(properties value.Value) []string {
+		return []string{properties.Get("InternetGatewayId").Text(), properties.Get("VpcId").Text()}
+	},
+	observe:    observeAttachment,
+	connect:    attachGateway,
+	disconnect: detachGateway,
+	repoint: func(ctx context.Context, client *ec2.Client, properties value.Value, found *occupant) error {
+		if found != nil {
+			if err := detachGateway(ctx, client, properties, found); err != nil {
+				return err
+			}
+		}
+		_, err := attachGateway(ctx, client, properties)
+		if found != nil && hasCode(err, "Resource.AlreadyAssociated") {
+			return provider.Transient.Errorf("%w", classify(err)) // the old one may still be detaching
+		}
+		return err
+	},
+	attributes: func(provider.Object) map[string]value.Value {
+		return map[string]value.Value{"AttachmentType": value.String(attachmentKind)}
+	},
+}
+
+func attachmentID(properties value.Value) string {
+	return attachmentKind + "|" + properties.Get("VpcId").Text()
+}
+
+func observeAttachment(ctx context.Context, client *ec2.Client, properties value.Value) (*occupant, error) {
+	vpcID := properties.Get("VpcId").Text()
+	gateways, err := listAll(ctx, client, listInternetGateways, where("attachment.vpc-id", vpcID))
+	for _, gateway := range gateways {
+		for _, attachment := range gateway.Attachments {
+			if aws.ToString(attachment.VpcId) == vpcID && attachment.State != types.AttachmentStatusDetached {
+				return &occupant{
+					id:      attachmentID(properties),
+					targets: []string{aws.ToString(gateway.InternetGatewayId)},
+					// The settled state is "available", which the SDK does not list.
+					pending: attachment.State == types.AttachmentStatusAttaching || attachment.State == types.AttachmentStatusDetaching,
+				}, nil
+			}
+		}
+	}
+	return nil, err
+}
+
+func attachGateway(ctx context.Context, client *ec2.Client, properties value.Value) (string, error) {
+	_, err := client.AttachInternetGateway(ctx, &ec2.AttachInternetGatewayInput{
+		InternetGatewayId: text(properties, "InternetGatewayId"),
+		VpcId:             text(properties, "VpcId"),
+	})
+	return attachmentID(properties), err
+}
+
+func detachGateway(ctx context.Context, client *ec2.Client, properties value.Value, found *occupant) error {
+	_, err := client.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: &found.targets[0], VpcId: text(properties, "VpcId")})
+	if hasCode(err, "Gateway.NotAttached") {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var _ provider.Informant = (*connection)(nil)
+
+// Lookup answers every kind of question but [fact.Export].
+func (c *connection) Lookup(ctx context.Context, query fact.Query) (value.Value, error) {
+	answer, err := c.answer(ctx, query)
+	if err != nil {
+		return value.Null(), harmless(err)
+	}
+	return answer, nil
+}
+
+func (c *connection) answer(ctx context.Context, query fact.Query) (value.Value, error) {
+	switch query.Kind {
+	case fact.Region:
+		return value.String(c.region), nil
+	case fact.Account:
+		id, err := c.accountID(ctx)
+		return value.String(id), err
+	case fact.Partition:
+		return value.String(partitionOf(c.region).name), nil
+	case fact.URLSuffix:
+		return value.String(partitionOf(c.region).urlSuffix), nil
+	case fact.Zones:
+		return c.zones(ctx, query.Key)
+	case fact.Parameter:
+		return c.parameter(ctx, query.Key, false)
+	case fact.DynamicReference:
+		return c.resolve(ctx, query.Key)
+	case fact.Object, fact.Objects:
+		return c.objects(ctx, query)
+	case fact.Document:
+		return c.document(ctx, query.Key)
+	default:
+		return value.Null(), provider.Permanent.Errorf("an aws target cannot look up %q", query.Kind)
+	}
+}
+
+type partition struct{ regionPrefix, name, urlSuffix string }
+
+// partitions ends with the one that takes every other region.
+var partitions = []partition{
+	{"cn-", "aws-cn", "amazonaws.com.cn"},
+	{"eu-isoe-", "aws-iso-e", "cloud.adc-e.uk"},
+	{"eusc-", "aws-eusc", "amazonaws.eu"},
+	{"us-gov-", "aws-us-gov", "amazonaws.com"},
+	{"us-iso-", "aws-iso", "c2s.ic.gov"},
+	{"us-isob-", "aws-iso-b", "sc2s.sgov.gov"},
+	{"us-isof-", "aws-iso-f", "csp.hci.ic.gov"},
+	{"", "aws", "amazonaws.com"},
+}
+
+func partitionOf(region string) partition {
+	return partitions[slices.IndexFunc(partitions, func(p partition) bool { return strings.HasPrefix(region, p.regionPrefix) })]
+}
+
+// zones is Fn::GetAZs: the zones that have a default subnet, or all if none has.
+// A zone's health is ignored, or an outage would renumber the others.
+func (c *connection) zones(ctx context.Context, region string) (value.Value, error) {
+	client := c.ec2
+	if region != "" {
+		if !regionName.MatchString(region) {
+			return value.Null(), provider.Permanent.Errorf("%q is not the name of a region", region)
+		}
+		client = ec2.New(client.Options(), func(o *ec2.Options) { o.Region = region })
+	}
+	zones, err := listAll(ctx, client, listZones, selector{})
+	if err != nil {
+		return value.Null(), err
+	}
+	defaults, err := listAll(ctx, client, listSubnets, where("default-for-az", "true"))
+	if err != nil {
+		return value.Null(), err
+	}
+	var all, preferred []string
+	for _, zone := range zones {
+		if aws.ToString(zone.ZoneType) != "availability-zone" {
+			continue // a Local or Wavelength Zone
+		}
+		name := aws.ToString(zone.ZoneName)
+		all = append(all, name)
+		if slices.ContainsFunc(defaults, func(subnet types.Subnet) bool { return aws.ToString(subnet.AvailabilityZone) == name }) {
+			preferred = append(preferred, name)
+		}
+	}
+	if len(preferred) == 0 {
+		preferred = all
+	}
+	slices.Sort(preferred)
+	return value.Strings(preferred...), nil
+}
+
+func listZones(ctx context.Context, client *ec2.Client, s selector) ([]types.AvailabilityZone, *string, error) {
+	all, err := client.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{Filters: s.filters})
+	if err != nil {
+		return nil, nil, err
+	}
+	return all.AvailabilityZones, nil, nil
+}

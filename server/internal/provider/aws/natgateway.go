@@ -1,0 +1,85 @@
+package aws
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var natGatewayType = &provider.Type{
+	Name: "AWS::EC2::NatGateway",
+	Properties: map[string]provider.Property{
+		"AllocationId":     fixedString,
+		"ConnectivityType": {Kind: provider.String, Replaces: true, Default: value.String("public")},
+		"PrivateIpAddress": fixedString,
+		"SubnetId":         requiredString,
+		"Tags":             tagsProperty,
+	},
+	Attributes: map[string]provider.Attribute{"NatGatewayId": {}},
+	Check:      rules(oneOf("ConnectivityType", "public", "private"), checkNATAddress, checkTags),
+	Lag:        lag,
+}
+
+func checkNATAddress(properties value.Value) []provider.Problem {
+	switch connectivity, address := properties.Get("ConnectivityType").Text(), properties.Get("AllocationId"); {
+	case connectivity == "public" && address.IsNull():
+		return []provider.Problem{provider.Problemf("AllocationId", "a public NAT gateway needs one. Give that of an AWS::EC2::EIP.")}
+	case connectivity == "private" && address.IsScalar():
+		return []provider.Problem{provider.Problemf("AllocationId", "a private NAT gateway cannot have one. Remove it.")}
+	}
+	return nil
+}
+
+var natGateways = tagged[types.NatGateway]{
+	resourceType: types.ResourceTypeNatgateway,
+	create:       createNATGateway,
+	list:         listNATGateways,
+	summarize:    summarizeNATGateway,
+	delete: func(ctx context.Context, client *ec2.Client, gateway types.NatGateway) error {
+		if gateway.State == types.NatGatewayStateDeleting {
+			return nil
+		}
+		_, err := client.DeleteNatGateway(ctx, &ec2.DeleteNatGatewayInput{NatGatewayId: gateway.NatGatewayId})
+		return err
+	},
+}
+
+func createNATGateway(ctx context.Context, client *ec2.Client, c creation) (*string, error) {
+	made, err := client.CreateNatGateway(ctx, &ec2.CreateNatGatewayInput{
+		AllocationId:      text(c.properties, "AllocationId"),
+		ConnectivityType:  types.ConnectivityType(c.properties.Get("ConnectivityType").Text()),
+		PrivateIpAddress:  text(c.properties, "PrivateIpAddress"),
+		SubnetId:          text(c.properties, "SubnetId"),
+		ClientToken:       c.clientToken,
+		TagSpecifications: c.tags,
+	})
+	if err != nil || made.NatGateway == nil {
+		return nil, err
+	}
+	return made.NatGateway.NatGatewayId, nil
+}
+
+func summarizeNATGateway(gateway types.NatGateway) summary {
+	found := summary{id: gateway.NatGatewayId, tags: gateway.Tags, gone: gateway.State == types.NatGatewayStateDeleted}
+	found.state.Phase = readyIf(gateway.State == types.NatGatewayStateAvailable)
+	if gateway.State == types.NatGatewayStateFailed {
+		found.inert = true
+		found.state.Phase = provider.Failed
+		found.state.Reason = aws.ToString(gateway.FailureCode) + ": " + aws.ToString(gateway.FailureMessage)
+	}
+	found.state.Attributes = map[string]value.Value{"NatGatewayId": attribute(gateway.NatGatewayId)}
+	return found
+}
+
+func listNATGateways(ctx context.Context, client *ec2.Client, s selector) ([]types.NatGateway, *string, error) {
+	page, err := client.DescribeNatGateways(ctx, &ec2.DescribeNatGatewaysInput{NatGatewayIds: s.ids, Filter: s.filters, NextToken: s.page})
+	if err != nil {
+		return nil, nil, err
+	}
+	return page.NatGateways, page.NextToken, nil
+}

@@ -1,0 +1,182 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var subnetType = &provider.Type{
+	Name: "AWS::EC2::Subnet",
+	Properties: map[string]provider.Property{
+		"AssignIpv6AddressOnCreation": offByDefault,
+		"AvailabilityZone":            fixedString,
+		"AvailabilityZoneId":          fixedString,
+		"CidrBlock":                   requiredString,
+		"Ipv6CidrBlock":               {Kind: provider.String},
+		"MapPublicIpOnLaunch":         offByDefault,
+		"Tags":                        tagsProperty,
+		"VpcId":                       requiredString,
+	},
+	Attributes: map[string]provider.Attribute{
+		"AvailabilityZone": {}, "AvailabilityZoneId": {}, "CidrBlock": {}, "NetworkAclAssociationId": {}, "SubnetId": {}, "VpcId": {},
+		"Ipv6CidrBlocks": {Volatile: true},
+	},
+	Check: rules(ipv4Block("CidrBlock"), ipv6Block("Ipv6CidrBlock"), atMostOne("AvailabilityZone", "AvailabilityZoneId"), checkTags),
+	UniqueName: func(properties value.Value) value.Value {
+		return uniqueName("subnet", properties.Get("VpcId"), network(properties.Get("CidrBlock")))
+	},
+	Lag:     lag,
+	Release: 20 * time.Minute, // Lambda is this slow to free its network interfaces
+}
+
+var subnets = tagged[types.Subnet]{
+	resourceType: types.ResourceTypeSubnet,
+	create:       createSubnet,
+	list:         listSubnets,
+	summarize:    summarizeSubnet,
+	complete:     completeSubnet,
+	configure:    configureSubnet,
+	needsFinish:  true,
+	delete: func(ctx context.Context, client *ec2.Client, subnet types.Subnet) error {
+		_, err := client.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: subnet.SubnetId})
+		return err
+	},
+}
+
+func createSubnet(ctx context.Context, client *ec2.Client, c creation) (*string, error) {
+	made, err := client.CreateSubnet(ctx, &ec2.CreateSubnetInput{
+		AvailabilityZone:   text(c.properties, "AvailabilityZone"),
+		AvailabilityZoneId: text(c.properties, "AvailabilityZoneId"),
+		CidrBlock:          text(c.properties, "CidrBlock"),
+		Ipv6CidrBlock:      text(c.properties, "Ipv6CidrBlock"),
+		VpcId:              text(c.properties, "VpcId"),
+		TagSpecifications:  c.tags,
+	})
+	if err != nil || made.Subnet == nil {
+		return nil, err
+	}
+	return made.Subnet.SubnetId, nil
+}
+
+func summarizeSubnet(subnet types.Subnet) summary {
+	var ipv6Blocks []value.Value
+	for _, block := range ipv6BlocksIn(subnet, types.SubnetCidrBlockStateCodeAssociated) {
+		ipv6Blocks = append(ipv6Blocks, attribute(block.Ipv6CidrBlock))
+	}
+	changing := ipv6BlocksIn(subnet, types.SubnetCidrBlockStateCodeAssociating, types.SubnetCidrBlockStateCodeDisassociating)
+
+	found := summary{id: subnet.SubnetId, tags: subnet.Tags}
+	found.state.Phase = readyIf(subnet.State == types.SubnetStateAvailable && len(changing) == 0)
+	if subnet.State == types.SubnetStateFailed || subnet.State == types.SubnetStateFailedInsufficientCapacity {
+		found.state.Phase, found.state.Reason = provider.Failed, "the subnet's state is "+string(subnet.State)
+	}
+	found.state.Attributes = map[string]value.Value{
+		"AvailabilityZone":   attribute(subnet.AvailabilityZone),
+		"AvailabilityZoneId": attribute(subnet.AvailabilityZoneId),
+		"CidrBlock":          attribute(subnet.CidrBlock),
+		"Ipv6CidrBlocks":     value.List(ipv6Blocks...),
+		"SubnetId":           attribute(subnet.SubnetId),
+		"VpcId":              attribute(subnet.VpcId),
+	}
+	return found
+}
+
+func ipv6BlocksIn(subnet types.Subnet, states ...types.SubnetCidrBlockStateCode) []types.SubnetIpv6CidrBlockAssociation {
+	return slices.DeleteFunc(slices.Clone(subnet.Ipv6CidrBlockAssociationSet), func(block types.SubnetIpv6CidrBlockAssociation) bool {
+		return block.Ipv6CidrBlockState == nil || !slices.Contains(states, block.Ipv6CidrBlockState.State)
+	})
+}
+
+func completeSubnet(ctx context.Context, client *ec2.Client, subnet types.Subnet, state *provider.State) error {
+	id := aws.ToString(subnet.SubnetId)
+	acls, err := listAll(ctx, client, listNetworkACLs, where("association.subnet-id", id))
+	for _, acl := range acls {
+		for _, association := range acl.Associations {
+			if aws.ToString(association.SubnetId) == id {
+				state.Attributes["NetworkAclAssociationId"] = attribute(association.NetworkAclAssociationId)
+				return nil
+			}
+		}
+	}
+	state.Phase = provider.Pending // it shows up a moment after its subnet
+	return err
+}
+
+func configureSubnet(ctx context.Context, client *ec2.Client, object provider.Object, subnet types.Subnet) error {
+	modify := func(change ec2.ModifySubnetAttributeInput) error {
+		change.SubnetId = subnet.SubnetId
+		_, err := client.ModifySubnetAttribute(ctx, &change)
+		return err
+	}
+	if public := flag(object.Properties, "MapPublicIpOnLaunch"); public != aws.ToBool(subnet.MapPublicIpOnLaunch) {
+		if err := modify(ec2.ModifySubnetAttributeInput{MapPublicIpOnLaunch: switchedTo(public)}); err != nil {
+			return err
+		}
+	}
+
+	// Addresses can be assigned only while there is a block, so that is off
+	// whenever the block changes.
+	assigning, assign := aws.ToBool(subnet.AssignIpv6AddressOnCreation), flag(object.Properties, "AssignIpv6AddressOnCreation")
+	reblocking := object.Changed("Ipv6CidrBlock")
+	if assigning && (!assign || reblocking) {
+		if err := modify(ec2.ModifySubnetAttributeInput{AssignIpv6AddressOnCreation: switchedTo(false)}); err != nil {
+			return err
+		}
+		assigning = false
+	}
+	if reblocking {
+		if err := setIPv6Block(ctx, client, object, subnet); err != nil {
+			return err
+		}
+	}
+	if assign && !assigning {
+		return modify(ec2.ModifySubnetAttributeInput{AssignIpv6AddressOnCreation: switchedTo(true)})
+	}
+	return nil
+}
+
+// setIPv6Block takes one step at a time, since each must settle before the next.
+func setIPv6Block(ctx context.Context, client *ec2.Client, object provider.Object, subnet types.Subnet) error {
+	settling := provider.Transient.Errorf("the IPv6 block of subnet %s is still changing", object.ID)
+	if len(ipv6BlocksIn(subnet, types.SubnetCidrBlockStateCodeAssociating, types.SubnetCidrBlockStateCodeDisassociating)) > 0 {
+		return settling
+	}
+	for _, block := range ipv6BlocksIn(subnet, types.SubnetCidrBlockStateCodeAssociated) {
+		asksFor := func(spec provider.Spec) bool {
+			return network(spec.Properties.Get("Ipv6CidrBlock")).Equal(network(attribute(block.Ipv6CidrBlock)))
+		}
+		if asksFor(object.Spec) {
+			return nil
+		}
+		if slices.ContainsFunc(object.Earlier, asksFor) {
+			if _, err := client.DisassociateSubnetCidrBlock(ctx, &ec2.DisassociateSubnetCidrBlockInput{AssociationId: block.AssociationId}); err != nil {
+				return err
+			}
+			return settling
+		}
+	}
+	wanted := text(object.Properties, "Ipv6CidrBlock")
+	if wanted == nil {
+		return nil
+	}
+	if _, err := client.AssociateSubnetCidrBlock(ctx, &ec2.AssociateSubnetCidrBlockInput{SubnetId: subnet.SubnetId, Ipv6CidrBlock: wanted}); err != nil {
+		return err
+	}
+	return settling
+}
+
+func listSubnets(ctx context.Context, client *ec2.Client, s selector) ([]types.Subnet, *string, error) {
+	page, err := client.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: s.ids, Filters: s.filters, NextToken: s.page})
+	if err != nil {
+		return nil, nil, err
+	}
+	return page.Subnets, page.NextToken, nil
+}

@@ -1,0 +1,164 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var vpcType = &provider.Type{
+	Name: "AWS::EC2::VPC",
+	Properties: map[string]provider.Property{
+		"CidrBlock":          requiredString,
+		"EnableDnsHostnames": offByDefault,
+		"EnableDnsSupport":   {Kind: provider.Bool, Default: value.Bool(true)},
+		"InstanceTenancy":    {Kind: provider.String, Default: value.String("default")},
+		"Tags":               tagsProperty,
+	},
+	Attributes: map[string]provider.Attribute{
+		"CidrBlock": {}, "CidrBlockAssociations": {}, "DefaultNetworkAcl": {}, "DefaultSecurityGroup": {}, "Ipv6CidrBlocks": {}, "VpcId": {},
+	},
+	Check: rules(ipv4Block("CidrBlock"), oneOf("InstanceTenancy", "default", "dedicated"), checkTags),
+	// Tenancy can be changed to default, and to nothing else.
+	Replaces: func(before, after value.Value) []string {
+		if tenancy := after.Get("InstanceTenancy"); tenancy.Text() != "default" && !tenancy.Equal(before.Get("InstanceTenancy")) {
+			return []string{"InstanceTenancy"}
+		}
+		return nil
+	},
+	Lag:     lag,
+	Release: 5 * time.Minute,
+}
+
+var vpcs = tagged[types.Vpc]{
+	resourceType: types.ResourceTypeVpc,
+	create:       createVPC,
+	list:         listVPCs,
+	summarize:    summarizeVPC,
+	complete:     completeVPC,
+	configure:    configureVPC,
+	needsFinish:  true,
+	delete: func(ctx context.Context, client *ec2.Client, vpc types.Vpc) error {
+		_, err := client.DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: vpc.VpcId})
+		return err
+	},
+}
+
+func createVPC(ctx context.Context, client *ec2.Client, c creation) (*string, error) {
+	made, err := client.CreateVpc(ctx, &ec2.CreateVpcInput{
+		CidrBlock:         text(c.properties, "CidrBlock"),
+		InstanceTenancy:   types.Tenancy(c.properties.Get("InstanceTenancy").Text()),
+		TagSpecifications: c.tags,
+	})
+	if err != nil || made.Vpc == nil {
+		return nil, err
+	}
+	return made.Vpc.VpcId, nil
+}
+
+func summarizeVPC(vpc types.Vpc) summary {
+	var associations, ipv6Blocks []value.Value
+	for _, block := range vpc.CidrBlockAssociationSet {
+		if block.CidrBlockState != nil && block.CidrBlockState.State == types.VpcCidrBlockStateCodeAssociated {
+			associations = append(associations, attribute(block.AssociationId))
+		}
+	}
+	for _, block := range vpc.Ipv6CidrBlockAssociationSet {
+		if block.Ipv6CidrBlockState != nil && block.Ipv6CidrBlockState.State == types.VpcCidrBlockStateCodeAssociated {
+			ipv6Blocks = append(ipv6Blocks, attribute(block.Ipv6CidrBlock))
+		}
+	}
+	found := summary{id: vpc.VpcId, tags: vpc.Tags}
+	found.state.Phase = readyIf(vpc.State == types.VpcStateAvailable)
+	found.state.Attributes = map[string]value.Value{
+		"CidrBlock":             attribute(vpc.CidrBlock),
+		"CidrBlockAssociations": value.List(associations...),
+		"Ipv6CidrBlocks":        value.List(ipv6Blocks...),
+		"VpcId":                 attribute(vpc.VpcId),
+	}
+	return found
+}
+
+func completeVPC(ctx context.Context, client *ec2.Client, vpc types.Vpc, state *provider.State) error {
+	group, err := defaultSecurityGroup(ctx, client, aws.ToString(vpc.VpcId))
+	if err != nil {
+		return err
+	}
+	acls, err := listAll(ctx, client, listNetworkACLs, where("vpc-id", aws.ToString(vpc.VpcId)).and("default", "true"))
+	if err != nil {
+		return err
+	}
+	if group == "" || len(acls) == 0 {
+		state.Phase = provider.Pending // they show up a moment after their VPC
+		return nil
+	}
+	state.Attributes["DefaultSecurityGroup"] = value.String(group)
+	state.Attributes["DefaultNetworkAcl"] = attribute(acls[0].NetworkAclId)
+	return nil
+}
+
+// defaultSecurityGroup returns the ID of a VPC's default group, or "".
+func defaultSecurityGroup(ctx context.Context, client *ec2.Client, vpcID string) (string, error) {
+	groups, err := listAll(ctx, client, listSecurityGroups, where("vpc-id", vpcID).and("group-name", "default"))
+	if len(groups) == 0 {
+		return "", err
+	}
+	return aws.ToString(groups[0].GroupId), nil
+}
+
+func configureVPC(ctx context.Context, client *ec2.Client, object provider.Object, vpc types.Vpc) error {
+	// A call sets one attribute, and host names depend on DNS support.
+	support := flag(object.Properties, "EnableDnsSupport")
+	changes := []*ec2.ModifyVpcAttributeInput{
+		{VpcId: vpc.VpcId, EnableDnsSupport: switchedTo(support)},
+		{VpcId: vpc.VpcId, EnableDnsHostnames: switchedTo(flag(object.Properties, "EnableDnsHostnames"))},
+	}
+	if !support {
+		slices.Reverse(changes)
+	}
+	for _, change := range changes {
+		if _, err := client.ModifyVpcAttribute(ctx, change); err != nil {
+			return err
+		}
+	}
+	if tenancy := object.Properties.Get("InstanceTenancy").Text(); tenancy != string(vpc.InstanceTenancy) {
+		_, err := client.ModifyVpcTenancy(ctx, &ec2.ModifyVpcTenancyInput{VpcId: vpc.VpcId, InstanceTenancy: types.VpcTenancy(tenancy)})
+		return err
+	}
+	return nil
+}
+
+func switchedTo(on bool) *types.AttributeBooleanValue {
+	return &types.AttributeBooleanValue{Value: &on}
+}
+
+func listVPCs(ctx context.Context, client *ec2.Client, s selector) ([]types.Vpc, *string, error) {
+	page, err := client.DescribeVpcs(ctx, &ec2.DescribeVpcsInput{VpcIds: s.ids, Filters: s.filters, NextToken: s.page})
+	if err != nil {
+		return nil, nil, err
+	}
+	return page.Vpcs, page.NextToken, nil
+}
+
+func listSecurityGroups(ctx context.Context, client *ec2.Client, s selector) ([]types.SecurityGroup, *string, error) {
+	page, err := client.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{GroupIds: s.ids, Filters: s.filters, NextToken: s.page})
+	if err != nil {
+		return nil, nil, err
+	}
+	return page.SecurityGroups, page.NextToken, nil
+}
+
+func listNetworkACLs(ctx context.Context, client *ec2.Client, s selector) ([]types.NetworkAcl, *string, error) {
+	page, err := client.DescribeNetworkAcls(ctx, &ec2.DescribeNetworkAclsInput{NetworkAclIds: s.ids, Filters: s.filters, NextToken: s.page})
+	if err != nil {
+		return nil, nil, err
+	}
+	return page.NetworkAcls, page.NextToken, nil
+}
