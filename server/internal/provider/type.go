@@ -19,6 +19,9 @@ type Type struct {
 	Attributes map[string]Attribute
 	// Open admits any property and gives null for any attribute.
 	Open bool
+	// Fallback types have no handler of their own, and go through the target's
+	// general API. They are many, so a listing may sum them up.
+	Fallback bool
 
 	// Check finds what is wrong beyond each property's kind. Optional.
 	Check func(properties value.Value) []Problem

@@ -1,0 +1,86 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Surveyor is a Connection that can find marked objects with no record.
+type Surveyor interface {
+	// Survey lists the objects of every stack and installation. Unlike a handler
+	// it backs off and retries by itself, so that one throttled page does not
+	// cost the rest. It never fails as a whole: what went wrong is in the result.
+	Survey(ctx context.Context) Survey
+}
+
+// Survey is what a target holds. Each list is sorted.
+type Survey struct {
+	// Found is in order of Wave. Each object was confirmed by a direct read.
+	Found []Found
+	// Covered names the types that were listed to the end.
+	Covered []string
+	// Failures say which listings broke off. With any, Found is incomplete.
+	Failures []string
+	// Warnings say what the target offers no way to list.
+	Warnings []string
+}
+
+// Found is a marked object. An Object with only its Identity and Mark is enough
+// for Read, Sever, Empty and Delete.
+type Found struct {
+	Type string
+	Identity
+	Mark Mark
+	// Wave orders deletion: an object may hold those of later waves.
+	Wave int
+}
+
+// Severer is a Handler whose objects can have unmarked ones hanging on them,
+// such as a zone's records or a role's policies.
+type Severer interface {
+	// Sever removes those, for when there is no record to tell whose they are.
+	// It leaves stored data alone, and is safe to repeat. It comes before Delete.
+	Sever(ctx context.Context, object Object) error
+}
+
+// Emptier is a Handler whose Delete fails while the object stores data.
+type Emptier interface {
+	// Empty destroys a batch of the data, and reports whether there may be more.
+	// It is called only at the user's request, once the mark has been checked.
+	Empty(ctx context.Context, object Object) (more bool, err error)
+}
+
+// Observer is a Handler that can read properties back.
+type Observer interface {
+	Observe(ctx context.Context, object Object) (Observation, error)
+}
+
+// Observation is an object's properties as they are now.
+type Observation struct {
+	// Properties is Object.Properties with the live value wherever that means
+	// something else, so the two are Equal unless the object has drifted. An
+	// Update with these as an Earlier spec mends what can change in place.
+	Properties value.Value
+	// Unread names, in order, the properties that could not be compared.
+	Unread []string
+}
+
+// Identifier is a Handler that can name an object it did not just create.
+type Identifier interface {
+	// Identify returns the identity of the object whose ID or Ref is given. With
+	// none given it goes by the properties, and for a generated name by the
+	// mark's StackID, StackName and Path. It changes nothing, and proves no
+	// ownership. It returns NotFound, or Foreign for an unmarked object that is
+	// not as the properties say, or Permanent if they do not single one out.
+	Identify(ctx context.Context, object Object, given string) (Identity, error)
+}
+
+// Adopter is a Handler that can write and erase a mark, and change nothing
+// else. Both methods are safe to repeat.
+type Adopter interface {
+	// Adopt writes object.Mark. It fails as Foreign if there is another.
+	Adopt(ctx context.Context, object Object) error
+	// Disown erases object.Mark, and leaves any other.
+	Disown(ctx context.Context, object Object) error
+}
