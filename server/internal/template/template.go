@@ -14,6 +14,7 @@ import (
 // Template is one compiled file. It is immutable, so it is cached and shared.
 type Template struct {
 	File        string
+	Dialect     string // the language that it was read as
 	Description string
 	Parameters  []Parameter // in the order written
 	// Types has one entry for each resource declared, whatever its condition.
@@ -37,6 +38,7 @@ type Parameter struct {
 	Default       value.Value // sensitive if the parameter is
 	Required      bool
 	Sensitive     bool
+	Immutable     bool // an update may not change it
 	AllowedValues []value.Value
 	Place         Place
 }
@@ -84,9 +86,11 @@ const (
 
 // Resource is one declared resource.
 type Resource struct {
-	ID    string
-	Type  string
-	Place Place
+	ID   string
+	Type string
+	// WrittenType is the type as the user knows it, if that compiled to another.
+	WrittenType string
+	Place       Place
 	// Properties evaluates to a map. Entries that are left out (AWS::NoValue)
 	// are gone from it, at any depth.
 	Properties Expr
@@ -102,6 +106,9 @@ type Resource struct {
 	// Target is the alias of the target to use (Metadata.Belay.Target). Empty
 	// means the alias that is named after the type's provider.
 	Target string
+	// ExternalID, if set, names an object that exists already. It is only read:
+	// never created, changed or deleted.
+	ExternalID string
 	// CreationPolicy and UpdatePolicy are nil when absent.
 	CreationPolicy, UpdatePolicy Expr
 }

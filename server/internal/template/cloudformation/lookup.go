@@ -1,92 +1,31 @@
 package cloudformation
 
 import (
-	"errors"
-	"strings"
-
 	"github.com/belay-run/belay/server/internal/fact"
-	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// lookUp asks each question once, so a failure is reported at the first place
-// that asked and not at every one. secret says that the key came from a secret.
-func (b *binder) lookUp(n *document.Node, query fact.Query, secret bool) value.Value {
-	if b.checking || b.valueless {
-		return value.Unknown().SensitiveIf(secret)
-	}
-	answer, asked := b.answers[query]
-	switch {
-	case asked:
-	case b.tentative:
-		b.cannotLookUp()
-		answer = value.Unknown()
-	default:
-		var err error
-		if answer, err = ask(b.env, query, secret); err != nil {
-			b.add(failure(n, err))
-			answer = value.Unknown()
-		}
-		b.answers[query] = answer
-	}
-	return answer.SensitiveIf(secret)
-}
-
-// lookUpKey is lookUp for a question whose key is a value.
-func (b *binder) lookUpKey(n *document.Node, kind fact.Kind, key value.Value) value.Value {
-	if key.IsUnknown() {
-		b.cannotLookUp()
-		return key
-	}
-	return b.lookUp(n, fact.Query{Kind: kind, Key: key.Text()}, key.IsSensitive())
-}
-
-// cannotLookUp records that an unknown decides what is looked up.
-func (b *binder) cannotLookUp() { b.undecided = b.undecided || !b.valueless }
-
-func ask(env template.Environment, query fact.Query, secret bool) (value.Value, error) {
-	if env.Lookup == nil {
-		return value.Null(), errors.New("this needs a look-up, and the stack has no target to ask")
-	}
-	answer, err := env.Lookup(query)
-	if err != nil && secret {
-		// A cloud may echo the key, or the part of it that it was sent.
-		parts := strings.FieldsFunc(query.Key, func(c rune) bool { return c == ':' })
-		if query.Key != "" {
-			err = redactedError{value.Redact(err.Error(), append(parts, query.Key)), err}
-		}
-	}
-	return answer, err
-}
-
-type redactedError struct {
-	text  string
-	cause error
-}
-
-func (e redactedError) Error() string { return e.text }
-func (e redactedError) Unwrap() error { return e.cause }
-
-func (p *parser) getAZs(n *document.Node) binding {
-	operand := p.operand(n)
-	return func(b *binder, s *scope) term {
+func (p *parser) getAZs(n *document.Node) compiler.Binding {
+	operand := p.Operand(n)
+	return func(b *compiler.Binder, s *compiler.Scope) compiler.Term {
 		region := value.String("")
 		if n.Kind != value.KindNull {
-			region = b.settleText(operand, s, "the region")
+			region = b.SettleText(operand, s, "the region")
 		}
-		return b.produce(n, b.lookUpKey(n, fact.Zones, region))
+		return b.Produce(n, b.LookUpKey(n, fact.Zones, region))
 	}
 }
 
-func (p *parser) importValue(n *document.Node) binding {
-	operand := p.operand(n)
-	return func(b *binder, s *scope) term {
-		name := b.settleText(operand, s, "the name of an import")
+func (p *parser) importValue(n *document.Node) compiler.Binding {
+	operand := p.Operand(n)
+	return func(b *compiler.Binder, s *compiler.Scope) compiler.Term {
+		name := b.SettleText(operand, s, "the name of an import")
 		if name.IsSensitive() {
-			b.errorf(n, "the name of an import cannot come from a secret, as exports list their users. Use a parameter without NoEcho.")
-			return unknown
+			b.Errorf(n, "the name of an import cannot come from a secret, as exports list their users. Use a parameter that is not secret.")
+			return compiler.Unknown
 		}
-		return b.produce(n, b.lookUpKey(n, fact.Export, name))
+		return b.Produce(n, b.LookUpKey(n, fact.Export, name))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/value"
 )
@@ -47,7 +48,7 @@ const ssmNameType = "AWS::SSM::Parameter::Name"
 // parameterTypes has every spelling of every type.
 var parameterTypes = func() map[string]parameterType {
 	plain := map[string]parameterType{"CommaDelimitedList": {element: stringType, list: true}}
-	for _, element := range append(keysOf(objectTypes)(), stringType, numberType) {
+	for _, element := range append(compiler.KeysOf(objectTypes)(), stringType, numberType) {
 		plain[element] = parameterType{element: element}
 		plain["List<"+element+">"] = parameterType{element: element, list: true}
 	}
@@ -63,11 +64,11 @@ var parameterTypes = func() map[string]parameterType {
 func (p *parser) parameterType(n *document.Node) parameterType {
 	t, known := parameterTypes[n.Text]
 	if !known {
-		hint := p.suggest(n.Text, keysOf(parameterTypes))
+		hint := p.Suggest(n.Text, compiler.KeysOf(parameterTypes))
 		if hint == "" {
 			hint = " Use String, Number, CommaDelimitedList, List<Number> or an AWS-specific type."
 		}
-		p.errorf(n, "there is no parameter type %q.%s", n.Text, hint)
+		p.Errorf(n, "there is no parameter type %q.%s", n.Text, hint)
 		return parameterType{element: stringType}
 	}
 	return t
@@ -91,9 +92,9 @@ func (t parameterType) convert(v value.Value) (value.Value, error) {
 	case v.Kind() == value.KindList:
 		items = append(items, v.Items()...)
 	case !v.IsScalar():
-		return v, mustBe("the value", "a list or comma-separated text", v)
-	case strings.Count(v.Text(), ",") >= maxListItems:
-		return v, errListTooLong
+		return v, compiler.MustBe("the value", "a list or comma-separated text", v)
+	case strings.Count(v.Text(), ",") >= compiler.MaxListItems:
+		return v, compiler.ErrListTooLong
 	default:
 		// Empty text is a list of one empty string, which templates rely on.
 		for item := range strings.SplitSeq(v.Text(), ",") {
@@ -109,33 +110,17 @@ func (t parameterType) convert(v value.Value) (value.Value, error) {
 	return value.List(items...).SensitiveIf(v.IsSensitive()), nil
 }
 
-var decimal = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
-
 func (t parameterType) convertElement(v value.Value) (value.Value, error) {
 	switch {
 	case v.IsUnknown():
 		return v, nil
 	case !v.IsScalar():
-		return v, mustBe("the value", "a single "+t.element, v)
+		return v, compiler.MustBe("the value", "a single "+t.element, v)
 	case t.element == numberType:
-		return convertNumber(v)
+		return compiler.ConvertNumber(v)
 	}
 	if object, ok := objectTypes[t.element]; ok && !object.form.MatchString(v.Text()) {
 		return v, fmt.Errorf("%v is not an %s, such as %s", v, t.element, object.example)
 	}
 	return value.String(v.Text()).SensitiveIf(v.IsSensitive()), nil
-}
-
-// convertNumber keeps the characters. One that JSON cannot spell, such as an
-// account ID with a leading zero, therefore stays a string.
-func convertNumber(v value.Value) (value.Value, error) {
-	text := strings.TrimSpace(v.Text())
-	if _, finite := value.String(text).AsFloat(); !finite || !decimal.MatchString(text) {
-		return v, fmt.Errorf("%v is not a number", v)
-	}
-	number, ok := value.Number(text)
-	if !ok {
-		number = value.String(text)
-	}
-	return number.SensitiveIf(v.IsSensitive()), nil
 }

@@ -3,8 +3,8 @@ package cloudformation
 import (
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
 )
 
 const (
@@ -18,34 +18,34 @@ const (
 
 // refusePreprocessors reports each use of SAM, Rain or a macro, and whether
 // there was one.
-func refusePreprocessors(r *reporter, root *document.Node) bool {
-	before := r.errors
-	for _, transform := range oneOrMany(root.Get("Transform")) {
+func refusePreprocessors(r *compiler.Reporter, root *document.Node) bool {
+	before := r.Errors
+	for _, transform := range compiler.OneOrMany(root.Get("Transform")) {
 		if transform.Text != languageExtensions {
 			refuseMacro(r, transform, "Transform")
 		}
 	}
 	if section := root.Get("Rain"); section != nil {
-		r.keyErrorf(section, needsRain, "the Rain section")
+		r.KeyErrorf(section, needsRain, "the Rain section")
 	}
 	if resources := root.Get("Resources"); resources != nil {
 		for _, resource := range resources.Children {
 			if typeName := resource.Get("Type"); typeName != nil && strings.HasPrefix(typeName.Text, samPrefix+"::") {
-				r.errorf(typeName, needsSAM, typeName.Text)
+				r.Errorf(typeName, needsSAM, typeName.Text)
 			}
 		}
 	}
 	refuseDirectives(r, root)
-	return r.errors > before
+	return r.Errors > before
 }
 
-func refuseDirectives(r *reporter, n *document.Node) {
+func refuseDirectives(r *compiler.Reporter, n *document.Node) {
 	for _, child := range n.Children {
 		switch {
 		case strings.HasPrefix(child.Key, rainPrefix):
-			r.keyErrorf(child, needsRain, child.Key)
+			r.KeyErrorf(child, needsRain, child.Key)
 		case child.Key == "Fn::Transform":
-			for _, transform := range oneOrMany(child) {
+			for _, transform := range compiler.OneOrMany(child) {
 				refuseMacro(r, transform, child.Key)
 			}
 		default:
@@ -55,29 +55,18 @@ func refuseDirectives(r *reporter, n *document.Node) {
 }
 
 // refuseMacro takes a macro's name, or a map with its Name and Parameters.
-func refuseMacro(r *reporter, n *document.Node, via string) {
+func refuseMacro(r *compiler.Reporter, n *document.Node, via string) {
 	name := n.Text
 	if field := n.Get("Name"); field != nil {
 		name = field.Text
 	}
 	switch {
 	case strings.HasPrefix(name, samPrefix):
-		r.errorf(n, needsSAM, name)
+		r.Errorf(n, needsSAM, name)
 	case name == "AWS::Include":
-		r.errorf(n, "%s needs the macro AWS::Include, and Belay runs no macros. Paste the included text here, or use a nested stack.", via)
+		r.Errorf(n, "%s needs the macro AWS::Include, and Belay runs no macros. Paste the included text here, or use a nested stack.", via)
 	default:
-		r.errorf(n, "%s needs the macro %q, and Belay runs no macros. Deploy the processed template instead.%s",
-			via, name, r.suggest(name, among(languageExtensions)))
+		r.Errorf(n, "%s needs the macro %q, and Belay runs no macros. Deploy the processed template instead.%s",
+			via, name, r.Suggest(name, compiler.Among(languageExtensions)))
 	}
-}
-
-// oneOrMany returns a list's items, or else the node itself.
-func oneOrMany(n *document.Node) []*document.Node {
-	switch {
-	case n == nil || n.Kind == value.KindNull:
-		return nil
-	case n.Kind == value.KindList:
-		return n.Children
-	}
-	return []*document.Node{n}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/value"
 )
@@ -18,128 +19,99 @@ var pseudoParameters = map[string]fact.Kind{
 	"AWS::NoValue":   "", "AWS::NotificationARNs": "", "AWS::StackId": "", "AWS::StackName": "",
 }
 
-func (p *parser) ref(n *document.Node) binding {
-	operand := p.operand(n)
-	return func(b *binder, s *scope) term {
-		name, known := b.settleName(operand, s, "the name in a Ref")
+func (p *parser) ref(n *document.Node) compiler.Binding {
+	operand := p.Operand(n)
+	return func(b *compiler.Binder, s *compiler.Scope) compiler.Term {
+		name, known := b.SettleName(operand, s, "the name in a Ref")
 		if !known {
-			return unknown
+			return compiler.Unknown
 		}
-		t, declared := b.ref(n, name, s)
+		t, declared := bindRef(b, n, name, s)
 		if !declared {
-			b.errorf(n, "there is no parameter or resource %q.%s", name, b.suggestRef(name, s))
+			b.Errorf(n, "there is no parameter or resource %q.%s", name, suggestRef(b, name, s))
 		}
 		return t
 	}
 }
 
-// ref gives an unknown for a name that is not declared, and the caller reports it.
-func (b *binder) ref(n *document.Node, name string, s *scope) (t term, declared bool) {
-	if item, ok := s.lookup(name); ok {
-		return b.produce(n, item), true
+// bindRef gives an unknown for a name that is not declared, and the caller reports it.
+func bindRef(b *compiler.Binder, n *document.Node, name string, s *compiler.Scope) (t compiler.Term, declared bool) {
+	if item, ok := s.Lookup(name); ok {
+		return b.Produce(n, item), true
 	}
-	if argument, ok := b.parameters[name]; ok {
-		return b.produce(n, argument), true
+	if argument, ok := b.Parameters[name]; ok {
+		return b.Produce(n, argument), true
 	}
-	if resource := b.resources.byName[name]; resource != nil {
-		return b.refer(n, resource, ""), true
+	if resource := b.Resource(name); resource != nil {
+		return b.Refer(n, resource, ""), true
 	}
 	if _, ok := pseudoParameters[name]; ok {
-		return b.pseudoParameter(n, name), true
+		return pseudoParameter(b, n, name), true
 	}
-	return unknown, b.resources.mayHave(b, n, name)
+	return compiler.Unknown, b.MayDeclare(n, name)
 }
 
-func (b *binder) pseudoParameter(n *document.Node, name string) term {
+func pseudoParameter(b *compiler.Binder, n *document.Node, name string) compiler.Term {
 	switch name {
 	case "AWS::NoValue":
-		return noValue
+		return compiler.NoValue
 	case "AWS::NotificationARNs":
-		return &constant{value.List()}
+		return compiler.Constant(value.List())
 	case "AWS::StackId":
-		return &constant{b.env.StackID}
+		return compiler.Constant(b.Env.StackID)
 	case "AWS::StackName":
-		if b.checking {
-			return unknown
-		}
-		return &constant{value.String(b.env.StackName)}
+		return compiler.Constant(b.StackName())
 	}
-	return b.produce(n, b.lookUp(n, fact.Query{Kind: pseudoParameters[name]}, false))
+	return b.Produce(n, b.LookUp(n, fact.Query{Kind: pseudoParameters[name]}, false))
 }
 
-func (b *binder) suggestRef(name string, s *scope, more ...string) string {
-	return b.suggest(name, func() []string {
-		names := slices.AppendSeq(more, maps.Keys(b.parameters))
-		names = slices.AppendSeq(names, maps.Keys(b.resources.byName))
-		for ; s != nil; s = s.outer {
-			names = append(names, s.identifier)
-		}
+func suggestRef(b *compiler.Binder, name string, s *compiler.Scope, more ...string) string {
+	return b.Suggest(name, func() []string {
+		names := slices.AppendSeq(more, maps.Keys(b.Parameters))
+		names = slices.Concat(names, b.ResourceNames(), s.Identifiers())
 		return slices.AppendSeq(names, maps.Keys(pseudoParameters))
 	})
 }
 
 // getAtt takes "Resource.Attribute", or a list of parts to be joined by dots.
-func (p *parser) getAtt(n *document.Node) binding {
-	var parts []*expr
+func (p *parser) getAtt(n *document.Node) compiler.Binding {
+	var parts []*compiler.Expr
 	switch {
 	case n.Kind != value.KindList:
-		parts = []*expr{p.operand(n)}
-	case p.takes(n, 1, math.MaxInt, "[resource, attribute]"):
-		parts = p.operands(n)
+		parts = []*compiler.Expr{p.Operand(n)}
+	case p.Takes(n, 1, math.MaxInt, "[resource, attribute]"):
+		parts = p.Operands(n)
 	default:
-		return invalid
+		return compiler.Invalid
 	}
-	return func(b *binder, s *scope) term {
+	return func(b *compiler.Binder, s *compiler.Scope) compiler.Term {
 		names, complete := make([]string, len(parts)), true
 		for i, part := range parts {
 			var known bool
-			names[i], known = b.settleName(part, s, "a name in Fn::GetAtt")
+			names[i], known = b.SettleName(part, s, "a name in Fn::GetAtt")
 			complete = complete && known
 		}
 		if !complete {
 			// The attribute is not known, but the resource can be checked.
 			if id, _, _ := strings.Cut(names[0], "."); id != "" {
-				b.findResource(n, id)
+				b.FindResource(n, id)
 			}
-			return unknown
+			return compiler.Unknown
 		}
-		return b.attribute(n, strings.Join(names, "."))
+		return bindAttribute(b, n, strings.Join(names, "."))
 	}
 }
 
-func (b *binder) attribute(n *document.Node, dotted string) term {
+func bindAttribute(b *compiler.Binder, n *document.Node, dotted string) compiler.Term {
 	id, name, _ := strings.Cut(dotted, ".")
-	resource := b.findResource(n, id)
+	resource := b.FindResource(n, id)
 	switch {
 	case resource == nil:
-		return unknown
+		return compiler.Unknown
 	case name == "":
-		b.errorf(n, "no attribute of %s is named. Write %s.Attribute, or use Ref.", id, id)
-		return unknown
+		b.Errorf(n, "no attribute of %s is named. Write %s.Attribute, or use Ref.", id, id)
+		return compiler.Unknown
 	}
-	b.checkAttribute(n, resource.body.kind, name)
-	return b.refer(n, resource, name)
-}
-
-// findResource returns nil, and reports why if that is an error.
-func (b *binder) findResource(n *document.Node, id string) *declaredResource {
-	resource := b.resources.byName[id]
-	if resource != nil || b.resources.mayHave(b, n, id) {
-		return resource
-	}
-	if _, ok := b.parameters[id]; ok {
-		b.errorf(n, "%q is a parameter, but this needs a resource. Use Ref to read a parameter.", id)
-	} else {
-		b.errorf(n, "there is no resource %q.%s", id, b.suggest(id, keysOf(b.resources.byName)))
-	}
-	return nil
-}
-
-func (b *binder) refer(n *document.Node, resource *declaredResource, attribute string) term {
-	if !b.checking && b.presence(resource) == no {
-		b.valueErrorf(n, "%s is not created, because its condition is false. Put this in a Fn::If on the same condition.", resource.name)
-		return unknown
-	}
-	b.dependOn(resource.name)
-	return &resourceTerm{n, resource.name, attribute}
+	b.CheckAttribute(n, resource.Body.Kind, name)
+	return b.Refer(n, resource, name)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/value"
 )
@@ -16,42 +17,42 @@ type segment struct {
 	placeholder bool
 }
 
-func (p *parser) sub(n *document.Node) binding {
+func (p *parser) sub(n *document.Node) compiler.Binding {
 	text := n
-	var variables []*expr
+	var variables []*compiler.Expr
 	if n.Kind == value.KindList {
-		if !p.takes(n, 1, 2, "text, or [text, {name: value}]") {
-			return invalid
+		if !p.Takes(n, 1, 2, "text, or [text, {name: value}]") {
+			return compiler.Invalid
 		}
 		if text = n.Children[0]; len(n.Children) == 2 {
-			for _, variable := range p.fields(n.Children[1]) {
-				variables = append(variables, p.operand(variable))
+			for _, variable := range p.Fields(n.Children[1]) {
+				variables = append(variables, p.Operand(variable))
 			}
 		}
 	}
 	segments := p.segments(text)
 
-	return func(b *binder, s *scope) term {
-		bound := make(map[string]term, len(variables))
+	return func(b *compiler.Binder, s *compiler.Scope) compiler.Term {
+		bound := make(map[string]compiler.Term, len(variables))
 		for _, variable := range variables {
-			bound[b.expandText(variable.node, variable.node.Key, s).text] = b.bind(variable, s)
+			bound[b.Interpolate(variable.Node, variable.Node.Key, s).Text()] = b.Bind(variable, s)
 		}
-		if !b.spend(text, len(text.Text)+valueWeight*len(segments)) {
-			return unknown
+		if !b.Spend(text, len(text.Text)+compiler.ValueWeight*len(segments)) {
+			return compiler.Unknown
 		}
-		parts := make([]term, 0, len(segments))
+		parts := make([]compiler.Term, 0, len(segments))
 		for _, segment := range segments {
-			if part := b.segment(text, segment, bound, s); part != noValue {
+			if part := bindSegment(b, text, segment, bound, s); part != compiler.NoValue {
 				parts = append(parts, part)
 			}
 		}
-		return b.concatenate(text, parts)
+		return b.Concatenate(text, parts)
 	}
 }
 
 func (p *parser) segments(n *document.Node) []segment {
 	var segments []segment
-	for rest := p.text(n); rest != ""; {
+	for rest := p.Text(n); rest != ""; {
 		before, after, found := strings.Cut(rest, "${")
 		if before != "" {
 			segments = append(segments, segment{text: before})
@@ -66,7 +67,7 @@ func (p *parser) segments(n *document.Node) []segment {
 		}
 		end := closingBrace(after)
 		if end < 0 {
-			p.errorf(n, `a "${" is never closed. Close it, or write "${!" for the characters themselves.`)
+			p.Errorf(n, `a "${" is never closed. Close it, or write "${!" for the characters themselves.`)
 			break
 		}
 		segments, rest = append(segments, segment{strings.TrimSpace(after[:end]), true}), after[end+1:]
@@ -90,28 +91,28 @@ func closingBrace(text string) int {
 	return -1
 }
 
-func (b *binder) segment(n *document.Node, piece segment, variables map[string]term, s *scope) term {
+func bindSegment(b *compiler.Binder, n *document.Node, piece segment, variables map[string]compiler.Term, s *compiler.Scope) compiler.Term {
 	if !piece.placeholder {
-		return &constant{b.interpolate(n, piece.text, s)}
+		return compiler.Constant(b.Interpolate(n, piece.text, s))
 	}
-	expanded := b.expandText(n, piece.text, s)
-	name := expanded.text
+	expanded := b.Interpolate(n, piece.text, s)
+	if expanded.IsUnknown() {
+		return compiler.Unknown
+	}
+	name := expanded.Text()
 	if variable, ok := variables[name]; ok {
 		return variable
 	}
-	if !expanded.known {
-		return unknown
-	}
 	if strings.Contains(name, ".") {
-		return b.attribute(n, name)
+		return bindAttribute(b, n, name)
 	}
-	t, declared := b.ref(n, name, s)
+	t, declared := bindRef(b, n, name, s)
 	if !declared {
-		hint := b.suggestRef(name, s, slices.Collect(maps.Keys(variables))...)
+		hint := suggestRef(b, name, s, slices.Collect(maps.Keys(variables))...)
 		if hint == "" {
 			hint = fmt.Sprintf(" Write ${!%s} to keep it as text.", name)
 		}
-		b.errorf(n, "there is no variable, parameter or resource %q.%s", name, hint)
+		b.Errorf(n, "there is no variable, parameter or resource %q.%s", name, hint)
 	}
 	return t
 }

@@ -1,4 +1,4 @@
-package cloudformation
+package compiler
 
 import (
 	"fmt"
@@ -10,16 +10,16 @@ import (
 // The limits, which docs/templates.md lists. They protect the server from a
 // runaway template and are meant to be far from any real one.
 const (
-	maxDeclarations   = 200_000 // resources, outputs or conditions, with loops expanded
+	MaxDeclarations   = 200_000 // resources, outputs or conditions, with loops expanded
 	maxNameLength     = 255
 	maxConditionDepth = 1000 // conditions that refer to conditions
-	maxStringBytes    = 16 << 20
-	maxListItems      = 1_000_000
-	maxCidrBlocks     = 1 << 16
+	MaxStringBytes    = 16 << 20
+	MaxListItems      = 1_000_000
+	MaxCidrBlocks     = 1 << 16
 
 	// maxExpansion bounds the weight of all that one Bind or Eval produces.
 	maxExpansion = 512 << 20
-	valueWeight  = 64
+	ValueWeight  = 64
 
 	matchTimeout    = time.Second     // for one value and one pattern
 	matchesTimeout  = 5 * time.Second // for all of a template's
@@ -32,8 +32,8 @@ const (
 )
 
 var (
-	errStringTooLong = fmt.Errorf("the result would be longer than %d MiB. Keep large content in a file or a bucket", maxStringBytes>>20)
-	errListTooLong   = fmt.Errorf("the result would have more than %d items. Use a shorter list", maxListItems)
+	ErrStringTooLong = fmt.Errorf("the result would be longer than %d MiB. Keep large content in a file or a bucket", MaxStringBytes>>20)
+	ErrListTooLong   = fmt.Errorf("the result would have more than %d items. Use a shorter list", MaxListItems)
 	errExpansion     = fmt.Errorf("loops and functions expand to more than %d MiB. Repeat less, or split the template", maxExpansion>>20)
 )
 
@@ -48,15 +48,15 @@ func (b *budget) spend(weight int) error {
 	return nil
 }
 
-// weigh estimates the bytes that a value takes.
-func weigh(v value.Value) int {
-	weight := valueWeight + len(v.Text())
+// Weigh estimates the bytes that a value takes.
+func Weigh(v value.Value) int {
+	weight := ValueWeight + len(v.Text())
 	for _, item := range v.Items() {
-		weight += weigh(item)
+		weight += Weigh(item)
 	}
 	if v.Kind() == value.KindMap {
 		for _, key := range v.Keys() {
-			weight += len(key) + weigh(v.Get(key))
+			weight += len(key) + Weigh(v.Get(key))
 		}
 	}
 	return weight

@@ -1,6 +1,7 @@
-package cloudformation
+package compiler
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/template"
@@ -8,8 +9,8 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// term is what is left of an expression once it is bound. It is immutable.
-type term interface {
+// Term is what is left of an expression once it is bound. It is immutable.
+type Term interface {
 	eval(*evaluation) (value.Value, error)
 }
 
@@ -22,7 +23,7 @@ type evaluation struct {
 // finish charges for the result of the term at n, and gives an error its place.
 func (e *evaluation) finish(n *document.Node, result value.Value, err error) (value.Value, error) {
 	if err == nil {
-		err = e.budget.spend(weigh(result))
+		err = e.budget.spend(Weigh(result))
 	}
 	if err != nil {
 		return value.Null(), failure(n, err)
@@ -31,14 +32,15 @@ func (e *evaluation) finish(n *document.Node, result value.Value, err error) (va
 }
 
 // deferred is a term that refers to resources, as a template.Expr.
-type deferred struct{ term term }
+type deferred struct{ term Term }
 
 func (d deferred) Eval(resolver template.Resolver) (value.Value, error) {
 	return d.term.eval(&evaluation{resolver: resolver})
 }
 
-func publish(t term) template.Expr {
-	if v, ok := settled(t); ok {
+// Publish returns a term in the form that the model holds.
+func Publish(t Term) template.Expr {
+	if v, ok := Settled(t); ok {
 		return template.Constant{Value: v}
 	}
 	return deferred{t}
@@ -50,33 +52,33 @@ func (c *constant) eval(*evaluation) (value.Value, error) { return c.value, nil 
 
 // These constants are told apart by identity.
 var (
-	unknown = &constant{value.Unknown()}
-	// noValue is AWS::NoValue. Unlike a written null, lists and maps drop it.
-	noValue = &constant{value.Null()}
+	Unknown = &constant{value.Unknown()}
+	// NoValue is an entry that is left out. Unlike a written null, lists and maps drop it.
+	NoValue = &constant{value.Null()}
 	// maybeNoValue is an unknown that may turn out to be noValue.
 	maybeNoValue = &constant{value.Unknown()}
 )
 
-// settled returns the value of a term that waits for no resource.
-func settled(t term) (value.Value, bool) {
+// Settled returns the value of a term that waits for no resource.
+func Settled(t Term) (value.Value, bool) {
 	if c, ok := t.(*constant); ok {
 		return c.value, true
 	}
 	return value.Null(), false
 }
 
-func settledAll(terms []term) ([]value.Value, bool) {
+func settledAll(terms []Term) ([]value.Value, bool) {
 	values := make([]value.Value, len(terms))
 	for i, t := range terms {
 		var ok bool
-		if values[i], ok = settled(t); !ok {
+		if values[i], ok = Settled(t); !ok {
 			return nil, false
 		}
 	}
 	return values, true
 }
 
-func evalAll(e *evaluation, terms []term) (values []value.Value, err error) {
+func evalAll(e *evaluation, terms []Term) (values []value.Value, err error) {
 	values = make([]value.Value, len(terms))
 	for i, t := range terms {
 		if values[i], err = t.eval(e); err != nil {
@@ -86,12 +88,12 @@ func evalAll(e *evaluation, terms []term) (values []value.Value, err error) {
 	return values, nil
 }
 
-type listTerm []term
+type listTerm []Term
 
-func newList(items []term) term {
-	items = slices.DeleteFunc(items, func(item term) bool { return item == noValue })
-	if slices.Contains(items, term(maybeNoValue)) {
-		return unknown // even its length is
+func newList(items []Term) Term {
+	items = slices.DeleteFunc(items, func(item Term) bool { return item == NoValue })
+	if slices.Contains(items, Term(maybeNoValue)) {
+		return Unknown // even its length is
 	}
 	if values, ok := settledAll(items); ok {
 		return &constant{value.List(values...)}
@@ -108,13 +110,13 @@ type mapTerm []field
 
 type field struct {
 	key  string
-	term term
+	term Term
 }
 
-func newMap(fields []field) term {
-	m := mapTerm(slices.DeleteFunc(fields, func(f field) bool { return f.term == noValue }))
+func newMap(fields []field) Term {
+	m := mapTerm(slices.DeleteFunc(fields, func(f field) bool { return f.term == NoValue }))
 	for _, f := range m {
-		if _, ok := settled(f.term); !ok {
+		if _, ok := Settled(f.term); !ok {
 			return m
 		}
 	}
@@ -134,8 +136,8 @@ func (m mapTerm) eval(e *evaluation) (_ value.Value, err error) {
 
 type callTerm struct {
 	node      *document.Node
-	apply     operation
-	arguments []term
+	apply     Operation
+	arguments []Term
 }
 
 func (c *callTerm) eval(e *evaluation) (value.Value, error) {
@@ -160,4 +162,32 @@ func (r *resourceTerm) eval(e *evaluation) (result value.Value, err error) {
 		result, err = e.resolver.Attribute(r.id, r.attribute)
 	}
 	return e.finish(r.node, result, err)
+}
+
+// Constant returns a term that is settled.
+func Constant(v value.Value) Term { return &constant{v} }
+
+// Map returns a term for a map of terms.
+func Map(fields map[string]Term) Term {
+	list := make([]field, 0, len(fields))
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		list = append(list, field{key, fields[key]})
+	}
+	return newMap(list)
+}
+
+// Fields returns the fields of a term that is a map, though it may not be settled.
+func Fields(t Term) (fields map[string]Term, isMap bool) {
+	fields = map[string]Term{}
+	if m, ok := t.(mapTerm); ok {
+		for _, f := range m {
+			fields[f.key] = f.term
+		}
+		return fields, true
+	}
+	v, _ := Settled(t)
+	for key, item := range v.Fields() {
+		fields[key] = &constant{item}
+	}
+	return fields, v.Kind() == value.KindMap
 }

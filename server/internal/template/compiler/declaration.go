@@ -1,4 +1,4 @@
-package cloudformation
+package compiler
 
 import (
 	"slices"
@@ -10,8 +10,8 @@ import (
 type declaration[Body, State any] struct {
 	name  string
 	node  *document.Node
-	body  Body
-	scope *scope
+	Body  Body
+	scope *Scope
 	state State
 }
 
@@ -24,19 +24,19 @@ type declarations[Body, State any] struct {
 	open []loopKey
 }
 
-func (d *declarations[Body, State]) declare(b *binder, entries []entry[Body]) {
+func (d *declarations[Body, State]) declare(b *Binder, entries []Entry[Body]) {
 	d.byName = make(map[string]*declaration[Body, State], len(entries))
-	expandEntries(b, entries, nil, func(key loopKey, e entry[Body], s *scope) {
-		member := &declaration[Body, State]{node: e.node, body: e.body, scope: s}
+	expandEntries(b, entries, nil, func(key loopKey, e Entry[Body], s *Scope) {
+		member := &declaration[Body, State]{node: e.node, Body: e.body, scope: s}
 		switch {
-		case len(d.all) == maxDeclarations:
-			b.abandon(e.node, "the section has more than %d members. Split the template.", maxDeclarations)
+		case len(d.all) == MaxDeclarations:
+			b.abandon(e.node, "the section has more than %d members. Split the template.", MaxDeclarations)
 		case !key.known:
 			d.all, d.open = append(d.all, member), append(d.open, key)
 		case d.byName[key.text] != nil:
 			b.repeatedKey(e.node, key.text)
 		default:
-			b.checkName(e.node, key.text)
+			b.program.dialect.checkName(b.Reporter, e.node, key.text)
 			member.name = key.text
 			d.all, d.byName[key.text] = append(d.all, member), member
 		}
@@ -44,6 +44,6 @@ func (d *declarations[Body, State]) declare(b *binder, entries []entry[Body]) {
 }
 
 // mayHave reports whether a loop that cannot be expanded yet might declare name.
-func (d *declarations[Body, State]) mayHave(b *binder, n *document.Node, name string) bool {
-	return !b.spend(n, len(d.open)) || slices.ContainsFunc(d.open, func(key loopKey) bool { return key.mayBe(name) })
+func (d *declarations[Body, State]) mayHave(b *Binder, n *document.Node, name string) bool {
+	return !b.Spend(n, len(d.open)) || slices.ContainsFunc(d.open, func(key loopKey) bool { return key.mayBe(name) })
 }

@@ -1,4 +1,4 @@
-package cloudformation
+package compiler
 
 import (
 	"slices"
@@ -8,71 +8,71 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// checkProperties checks what is written out against the type. What functions
+// CheckProperties checks what is written out against the type. What functions
 // compute is left to the provider, which sees the values.
-func (p *parser) checkProperties(n *document.Node, t *resourceType) {
-	for _, properties := range branches(n) {
+func (p *Parser) CheckProperties(n *document.Node, t *ResourceType) {
+	for _, properties := range p.Branches(n) {
 		if properties.Kind != value.KindMap {
 			continue // the binder reports it
 		}
 		if !t.anyProperty {
 			p.checkFields(properties, t.Name, &t.Object)
 		}
-		p.checkRequired(properties, properties, t)
+		p.CheckRequired(properties, properties, t)
 	}
 }
 
-func (p *parser) checkRequired(at, properties *document.Node, t *resourceType) {
-	for _, name := range t.required {
+func (p *Parser) CheckRequired(at, properties *document.Node, t *ResourceType) {
+	for _, name := range t.Required {
 		if p.lacks(properties, name, &t.Object) {
-			p.keyErrorf(at, "%s needs the property %s. Add it.", t.Name, name)
+			p.KeyErrorf(at, "%s needs the property %s. Add it.", t.Name, name)
 		}
 	}
 }
 
 // lacks reports whether a field is certainly missing, and not merely misspelt,
 // which is reported already, or made by a loop.
-func (p *parser) lacks(n *document.Node, name string, object *awsspec.Object) bool {
+func (p *Parser) lacks(n *document.Node, name string, object *awsspec.Object) bool {
 	if field := n.Get(name); field != nil || n == nil {
 		return field == nil || field.Kind == value.KindNull
 	}
 	return !slices.ContainsFunc(n.Children, func(field *document.Node) bool {
 		_, known := object.Properties[field.Key]
-		return !known && (p.computedKey(field) || p.suggest(field.Key, among(name)) != "")
+		return !known && (p.computedKey(field) || p.Suggest(field.Key, Among(name)) != "")
 	})
 }
 
-func (p *parser) computedKey(field *document.Node) bool {
-	return isLoop(field.Key) || isFunctionName(field.Key) || p.usesIdentifier(field.Key)
+func (p *Parser) computedKey(field *document.Node) bool {
+	return p.isLoop(field.Key) || IsFunctionName(field.Key) || p.usesIdentifier(field.Key)
 }
 
-func (p *parser) checkFields(n *document.Node, owner string, object *awsspec.Object) {
+func (p *Parser) checkFields(n *document.Node, owner string, object *awsspec.Object) {
 	for _, field := range n.Children {
 		if property, known := object.Properties[field.Key]; known {
 			p.checkShape(field, field.Key, property.Shape)
 		} else if !p.computedKey(field) {
-			p.keyErrorf(field, "%s has no property %q.%s", owner, field.Key, p.suggest(field.Key, object.PropertyNames))
+			p.KeyErrorf(field, "%s has no property %q.%s", owner, field.Key, p.Suggest(field.Key, object.PropertyNames))
 		}
 	}
 }
 
-func (p *parser) checkShape(written *document.Node, name string, shape awsspec.Shape) {
+func (p *Parser) checkShape(written *document.Node, name string, shape awsspec.Shape) {
 	if shape.Kind == awsspec.Any {
 		return
 	}
-	for _, n := range branches(written) {
+	for _, n := range p.Branches(written) {
 		switch {
 		case n.Kind == value.KindNull, shape.Kind == awsspec.Scalar && n.IsScalar():
 		case shape.Kind == awsspec.List && n.Kind == value.KindList, shape.Kind == awsspec.Map && n.Kind == value.KindMap:
 			for _, child := range n.Children {
-				if !isLoop(child.Key) {
+				if !p.isLoop(child.Key) {
 					p.checkShape(child, "an item of "+name, *shape.Element)
 				}
 			}
 		case shape.Kind == awsspec.Struct && n.Kind == value.KindMap:
 			p.checkNested(n, name, shape.Object)
 		default:
-			p.errorf(n, "%s must be %s, not %s.", name, shapeNames[shape.Kind], n.Kind)
+			p.Errorf(n, "%s must be %s, not %s.", name, shapeNames[shape.Kind], n.Kind)
 		}
 	}
 }
@@ -83,11 +83,11 @@ var shapeNames = map[awsspec.Kind]string{
 
 // checkNested only warns of a missing field: at this depth AWS's table calls
 // some required that the service does without.
-func (p *parser) checkNested(n *document.Node, name string, object *awsspec.Object) {
+func (p *Parser) checkNested(n *document.Node, name string, object *awsspec.Object) {
 	p.checkFields(n, name, object)
 	for key, property := range object.Properties {
 		if property.Required && p.lacks(n, key, object) {
-			p.warningf(n, "%s lacks %s, which AWS lists as required.", name, key)
+			p.Warningf(n, "%s lacks %s, which AWS lists as required.", name, key)
 		}
 	}
 }

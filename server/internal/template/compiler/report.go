@@ -1,4 +1,4 @@
-package cloudformation
+package compiler
 
 import (
 	"maps"
@@ -10,26 +10,26 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// reporter collects diagnostics. Its limits keep a generated file with the same
+// Reporter collects diagnostics. Its limits keep a generated file with the same
 // mistake in every resource from costing more than a correct one.
-type reporter struct {
+type Reporter struct {
 	diagnostics      template.Diagnostics
-	errors, warnings int
+	Errors, warnings int
 	compared         int  // characters of candidates, in search of near misses
 	stopped          bool // further problems would be noise
 }
 
-func (r *reporter) add(d template.Diagnostic) {
+func (r *Reporter) Add(d template.Diagnostic) {
 	switch {
 	case r.stopped || d.Warning && r.warnings == maxDiagnostics:
 		return
 	case d.Warning:
 		r.warnings++
-	case r.errors == maxDiagnostics:
+	case r.Errors == maxDiagnostics:
 		d = d.Place.Errorf("there are more than %d errors, and the rest are not shown.", maxDiagnostics)
 		r.stopped = true
 	default:
-		r.errors++
+		r.Errors++
 	}
 	if len(d.Message) > maxMessageBytes {
 		d.Message = strings.ToValidUTF8(d.Message[:maxMessageBytes], "") + "..."
@@ -37,33 +37,33 @@ func (r *reporter) add(d template.Diagnostic) {
 	r.diagnostics = append(r.diagnostics, d)
 }
 
-// errorf reports a problem with a node's value.
-func (r *reporter) errorf(n *document.Node, format string, args ...any) {
+// Errorf reports a problem with a node's value.
+func (r *Reporter) Errorf(n *document.Node, format string, args ...any) {
 	if !r.stopped {
-		r.add(n.Place().Errorf(format, args...))
+		r.Add(n.Place().Errorf(format, args...))
 	}
 }
 
-// keyErrorf reports a problem with a node's key, or with the field as a whole.
-func (r *reporter) keyErrorf(n *document.Node, format string, args ...any) {
+// KeyErrorf reports a problem with a node's key, or with the field as a whole.
+func (r *Reporter) KeyErrorf(n *document.Node, format string, args ...any) {
 	if !r.stopped {
-		r.add(n.KeyPlace().Errorf(format, args...))
+		r.Add(n.KeyPlace().Errorf(format, args...))
 	}
 }
 
-func (r *reporter) warningf(n *document.Node, format string, args ...any) {
+func (r *Reporter) Warningf(n *document.Node, format string, args ...any) {
 	if r.warnings < maxDiagnostics {
-		r.add(n.KeyPlace().Warningf(format, args...))
+		r.Add(n.KeyPlace().Warningf(format, args...))
 	}
 }
 
-func (r *reporter) failed() bool { return r.errors > 0 }
+func (r *Reporter) Failed() bool { return r.Errors > 0 }
 
-func (r *reporter) sorted() template.Diagnostics { return r.diagnostics.Sorted() }
+func (r *Reporter) Sorted() template.Diagnostics { return r.diagnostics.Sorted() }
 
-// suggest is template.DidYouMean until its budget is spent. The candidates are
+// Suggest is template.DidYouMean until its budget is spent. The candidates are
 // a function because listing them is part of the cost.
-func (r *reporter) suggest(name string, candidates func() []string) string {
+func (r *Reporter) Suggest(name string, candidates func() []string) string {
 	if r.stopped || r.compared > maxComparedBytes || len(name) > maxNameLength {
 		return ""
 	}
@@ -72,18 +72,18 @@ func (r *reporter) suggest(name string, candidates func() []string) string {
 	return template.DidYouMean(name, names)
 }
 
-func among(names ...string) func() []string { return func() []string { return names } }
+func Among(names ...string) func() []string { return func() []string { return names } }
 
-func keysOf[V any](m map[string]V) func() []string {
+func KeysOf[V any](m map[string]V) func() []string {
 	return func() []string { return slices.Collect(maps.Keys(m)) }
 }
 
 // suggestValue suggests nothing for a secret, since a near miss nearly tells it.
-func (r *reporter) suggestValue(v value.Value, candidates func() []string) string {
+func (r *Reporter) suggestValue(v value.Value, candidates func() []string) string {
 	if v.IsSensitive() {
 		return ""
 	}
-	return r.suggest(v.Text(), candidates)
+	return r.Suggest(v.Text(), candidates)
 }
 
 // failure places an error, which may be from outside, at n.

@@ -1,11 +1,11 @@
-package cloudformation
+package compiler
 
 import (
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-func (b *binder) dependOn(id string) {
+func (b *Binder) dependOn(id string) {
 	switch {
 	case b.owner == nil:
 	case b.inBranch:
@@ -16,21 +16,21 @@ func (b *binder) dependOn(id string) {
 }
 
 // bindDependsOn takes an expression for a name, a list of names or no value.
-func (b *binder) bindDependsOn(e *expr, s *scope) {
-	v := b.settle(e, s, "DependsOn")
+func (b *Binder) bindDependsOn(e *Expr, s *Scope) {
+	v := b.Settle(e, s, "a dependency")
 	names := []value.Value{v}
 	if v.IsNull() || v.Kind() == value.KindList {
 		names = v.Items()
 	}
 	for _, name := range names {
-		id, known := b.name(e.node, name, "a name in DependsOn")
+		id, known := b.Name(e.Node, name, "the name of a dependency")
 		if !known {
 			continue
 		}
-		switch resource := b.findResource(e.node, id); {
+		switch resource := b.FindResource(e.Node, id); {
 		case resource == nil:
-		case !b.checking && b.presence(resource) == no:
-			b.warningf(e.node, "%s is not created, because its condition is false, so nothing waits for it.", id)
+		case !b.Checking && b.presence(resource) == No:
+			b.Warningf(e.Node, "%s is not created, because its condition is false, so nothing waits for it.", id)
 		default:
 			b.dependOn(id)
 		}
@@ -38,7 +38,7 @@ func (b *binder) bindDependsOn(e *expr, s *scope) {
 }
 
 // order sorts the resources, or reports why they cannot be.
-func (b *binder) order(resources []*template.Resource) []*template.Resource {
+func (b *Binder) order(resources []*template.Resource) []*template.Resource {
 	ordered, possible := template.Order(resources)
 	if possible == nil {
 		return ordered
@@ -46,16 +46,16 @@ func (b *binder) order(resources []*template.Resource) []*template.Resource {
 	// Branches that are never taken together can close a cycle that never is.
 	var firm []*template.Resource
 	for _, d := range b.resources.all {
-		firm = append(firm, &template.Resource{ID: d.name, DependsOn: sortedSet(d.state.needs)})
+		firm = append(firm, &template.Resource{ID: d.name, DependsOn: SortedSet(d.state.needs)})
 	}
 	_, certain := template.Order(firm)
 	for _, cycle := range certain {
-		b.keyErrorf(b.resources.byName[cycle[0]].node,
+		b.KeyErrorf(b.resources.byName[cycle[0]].node,
 			"resources depend on each other: %s. Remove one of these references, or move it to a resource of its own.", cycle)
 	}
-	if certain == nil && b.checking {
+	if certain == nil && b.Checking {
 		for _, cycle := range possible {
-			b.warningf(b.resources.byName[cycle[0]].node,
+			b.Warningf(b.resources.byName[cycle[0]].node,
 				"resources depend on each other if the conditions allow it: %s. Make sure that they never do.", cycle)
 		}
 	}

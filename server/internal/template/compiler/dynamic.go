@@ -1,4 +1,4 @@
-package cloudformation
+package compiler
 
 import (
 	"errors"
@@ -16,14 +16,14 @@ const dynamicOpening, dynamicClosing = "{{resolve:", "}}"
 var errDynamicService = errors.New("a dynamic reference must start with {{resolve:ssm:, {{resolve:ssm-secure: or {{resolve:secretsmanager: and end with }}")
 
 // resolveDynamic replaces the dynamic references in what inner binds to.
-func resolveDynamic(n *document.Node, inner binding) binding {
-	return func(b *binder, s *scope) term {
+func resolveDynamic(n *document.Node, inner Binding) Binding {
+	return func(b *Binder, s *Scope) Term {
 		outer := b.resolving
 		b.resolving = true
 		t := inner(b, s)
 		b.resolving = outer
 
-		v, ok := settled(t)
+		v, ok := Settled(t)
 		if !ok {
 			return b.resolveLater(n, t)
 		}
@@ -31,22 +31,22 @@ func resolveDynamic(n *document.Node, inner binding) binding {
 			return t
 		}
 		resolved, err := replaceDynamic(v, func(key string, secret bool) (value.Value, error) {
-			return b.lookUp(n, dynamicQuery(key), secret), nil
+			return b.LookUp(n, dynamicQuery(key), secret), nil
 		})
 		if err != nil {
-			b.valueErrorf(n, "%v.", err)
-			return unknown
+			b.ValueErrorf(n, "%v.", err)
+			return Unknown
 		}
-		return b.produce(n, resolved)
+		return b.Produce(n, resolved)
 	}
 }
 
 // resolveLater looks up now the references that t spells out whole.
-func (b *binder) resolveLater(n *document.Node, t term) term {
+func (b *Binder) resolveLater(n *document.Node, t Term) Term {
 	var late *dynamicTerm
 	for _, text := range dynamicTexts(t) {
 		if late == nil {
-			late = &dynamicTerm{node: n, inner: t, env: b.env, answers: map[string]value.Value{}}
+			late = &dynamicTerm{node: n, inner: t, env: b.Env, answers: map[string]value.Value{}}
 		}
 		for rest := text.Text(); strings.Contains(rest, dynamicOpening); {
 			_, rest, _ = strings.Cut(rest, dynamicOpening)
@@ -54,9 +54,9 @@ func (b *binder) resolveLater(n *document.Node, t term) term {
 			if !closed {
 				late.open = true
 			} else if knownService(key) {
-				late.answers[key] = b.lookUp(n, dynamicQuery(key), text.IsSensitive())
+				late.answers[key] = b.LookUp(n, dynamicQuery(key), text.IsSensitive())
 			} else {
-				b.valueErrorf(n, "%v.", errDynamicService)
+				b.ValueErrorf(n, "%v.", errDynamicService)
 			}
 			rest = after
 		}
@@ -72,7 +72,7 @@ func (b *binder) resolveLater(n *document.Node, t term) term {
 // opened, but it cannot have one of its own looked up.
 type dynamicTerm struct {
 	node    *document.Node
-	inner   term
+	inner   Term
 	env     template.Environment
 	answers map[string]value.Value
 	open    bool // the template opens a reference that a resource completes
@@ -103,8 +103,8 @@ func knownService(key string) bool {
 }
 
 // dynamicTexts returns the settled strings in t that open a reference.
-func dynamicTexts(t term) (texts []value.Value) {
-	var parts []term
+func dynamicTexts(t Term) (texts []value.Value) {
+	var parts []Term
 	switch t := t.(type) {
 	case *constant:
 		return appendDynamic(nil, t.value)
@@ -170,7 +170,7 @@ func replaceDynamicText(v value.Value, resolve dynamicResolver) (value.Value, er
 		before, after, opened := strings.Cut(rest, dynamicOpening)
 		parts = append(parts, value.String(before).SensitiveIf(v.IsSensitive()))
 		if !opened {
-			return whole(concatenate)(parts)
+			return Whole(concatenate)(parts)
 		}
 		key, after, closed := strings.Cut(after, dynamicClosing)
 		if !closed || !knownService(key) {

@@ -1,4 +1,4 @@
-package cloudformation
+package compiler
 
 import (
 	"slices"
@@ -8,24 +8,26 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// answer is the truth of a condition, which an unknown argument may leave open.
-type answer uint8
+// Answer is the truth of a condition, which an unknown argument may leave open.
+type Answer uint8
 
+// The answers.
 const (
-	unasked answer = iota
-	no
-	yes
+	unasked Answer = iota
+	No
+	Yes
 	maybe
 )
 
-func answerOf(truth value.Value) answer {
+// AnswerOf reads a boolean or an unknown.
+func AnswerOf(truth value.Value) Answer {
 	switch holds, known := truth.AsBool(); {
 	case !known:
 		return maybe
 	case holds:
-		return yes
+		return Yes
 	}
-	return no
+	return No
 }
 
 type conditionState struct {
@@ -33,51 +35,51 @@ type conditionState struct {
 	deciding bool
 }
 
-// truth binds an expression to a boolean or an unknown.
-func (b *binder) truth(e *expr, s *scope) value.Value {
-	v := b.settle(e, s, "a condition")
+// Truth binds an expression to a boolean or an unknown.
+func (b *Binder) Truth(e *Expr, s *Scope) value.Value {
+	v := b.Settle(e, s, "a condition")
 	holds, ok := v.AsBool()
 	switch {
 	case ok:
 		return value.Bool(holds).SensitiveIf(v.IsSensitive())
 	case !v.IsUnknown():
-		b.valueErrorf(e.node, "%v. Compare it with Fn::Equals.", mustBe("a condition", "true or false", v))
+		b.ValueErrorf(e.Node, "%v. Make it a comparison.", MustBe("a condition", "true or false", v))
 	}
 	return value.Unknown().SensitiveIf(v.IsSensitive())
 }
 
 // condition returns the truth of the condition that e names.
-func (b *binder) condition(e *expr, s *scope) value.Value {
-	name, known := b.settleName(e, s, "the name of a condition")
+func (b *Binder) condition(e *Expr, s *Scope) value.Value {
+	name, known := b.SettleName(e, s, "the name of a condition")
 	condition := b.conditions.byName[name]
 	switch {
 	case !known:
 	case condition != nil:
-		return b.decide(e.node, condition)
-	case !b.conditions.mayHave(b, e.node, name):
-		b.errorf(e.node, "there is no condition %q.%s", name, b.suggest(name, keysOf(b.conditions.byName)))
+		return b.decide(e.Node, condition)
+	case !b.conditions.mayHave(b, e.Node, name):
+		b.Errorf(e.Node, "there is no condition %q.%s", name, b.Suggest(name, KeysOf(b.conditions.byName)))
 	}
 	return value.Unknown()
 }
 
-// holds is condition for the optional Condition of a resource or an output.
-func (b *binder) holds(e *expr, s *scope) answer {
+// holds decides the optional condition of a resource or an output.
+func (b *Binder) holds(e *Expr, s *Scope) Answer {
 	if e == nil {
-		return yes
+		return Yes
 	}
-	result := answerOf(b.condition(e, s))
+	result := AnswerOf(b.Truth(e, s))
 	b.undecided = b.undecided || result == maybe
 	return result
 }
 
 // decide evaluates a condition on its first use, here at n, so that one which
 // is never used looks nothing up.
-func (b *binder) decide(n *document.Node, condition *declaration[*expr, conditionState]) value.Value {
+func (b *Binder) decide(n *document.Node, condition *declaration[*Expr, conditionState]) value.Value {
 	state := &condition.state
 	switch {
 	case state.deciding:
 		cycle := template.Cycle(b.deciding[slices.Index(b.deciding, condition.name):])
-		b.errorf(n, "conditions depend on each other: %s. Remove one of these references.", cycle)
+		b.Errorf(n, "conditions depend on each other: %s. Remove one of these references.", cycle)
 		return value.Unknown()
 	case len(b.deciding) == maxConditionDepth:
 		b.abandon(n, "conditions refer to conditions more than %d deep. Shorten the chain.", maxConditionDepth)
@@ -85,29 +87,33 @@ func (b *binder) decide(n *document.Node, condition *declaration[*expr, conditio
 	case state.truth.IsNull():
 		outer := b.position
 		b.position, b.deciding, state.deciding = position{}, append(b.deciding, condition.name), true
-		state.truth = b.truth(condition.body, condition.scope)
+		state.truth = b.Truth(condition.Body, condition.scope)
 		b.position, b.deciding, state.deciding = outer, b.deciding[:len(b.deciding)-1], false
 	}
 	return state.truth
 }
 
-func (p *parser) conditionRef(n *document.Node) binding {
-	name := p.operand(n)
-	return func(b *binder, s *scope) term { return &constant{b.condition(name, s)} }
+// NamedCondition parses the name of a condition, to an expression for its truth.
+func (p *Parser) NamedCondition(n *document.Node) *Expr {
+	if n == nil {
+		return nil
+	}
+	name := p.Operand(n)
+	return NewExpr(n, func(b *Binder, s *Scope) Term { return &constant{b.condition(name, s)} })
 }
 
-// junction is Fn::Or if one true operand decides it, and Fn::And if a false one
+// Junction is "or" if one true operand decides it, and "and" if a false one
 // does. It stops there, unless it is checking them all.
-func junction(operands []*expr, decisive bool) binding {
-	return func(b *binder, s *scope) term {
+func Junction(operands []*Expr, decisive bool) Binding {
+	return func(b *Binder, s *Scope) Term {
 		result, decided, secret := value.Bool(!decisive), false, false
 		for _, operand := range operands {
-			truth := b.truth(operand, s)
+			truth := b.Truth(operand, s)
 			secret = secret || truth.IsSensitive()
 			if holds, known := truth.AsBool(); !decided && (!known || holds == decisive) {
 				result, decided = truth, known
 			}
-			if decided && !b.checking {
+			if decided && !b.Checking {
 				break
 			}
 		}
@@ -115,34 +121,30 @@ func junction(operands []*expr, decisive bool) binding {
 	}
 }
 
-// ifElse does not pass on the condition's sensitive bit. The usual question put
+// If does not pass on the condition's sensitive bit. The usual question put
 // to a secret is whether it was given, and the answer should not mask a whole
 // block of properties.
-func (p *parser) ifElse(n *document.Node) binding {
-	if !p.takes(n, 3, 3, "[condition name, value if true, value if false]") {
-		return invalid
-	}
-	condition, ifTrue, ifFalse := p.operand(n.Children[0]), p.expr(n.Children[1]), p.expr(n.Children[2])
-	return func(b *binder, s *scope) term {
+func If(condition, ifTrue, ifFalse *Expr) Binding {
+	return func(b *Binder, s *Scope) Term {
 		taken, other := ifTrue, ifFalse
-		switch answerOf(b.condition(condition, s)) {
+		switch AnswerOf(b.Truth(condition, s)) {
 		case maybe:
 			return either(b.bindTentatively(ifTrue, s), b.bindTentatively(ifFalse, s))
-		case no:
+		case No:
 			taken, other = ifFalse, ifTrue
 		default:
 		}
-		if b.checking {
+		if b.Checking {
 			b.bindTentatively(other, s)
 		}
-		return b.bind(taken, s)
+		return b.Bind(taken, s)
 	}
 }
 
 // either stands for one of two terms.
-func either(a, b term) term {
-	if a == noValue || b == noValue || a == maybeNoValue || b == maybeNoValue {
+func either(a, b Term) Term {
+	if a == NoValue || b == NoValue || a == maybeNoValue || b == maybeNoValue {
 		return maybeNoValue
 	}
-	return unknown
+	return Unknown
 }

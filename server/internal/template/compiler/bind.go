@@ -1,0 +1,207 @@
+package compiler
+
+import (
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Binder is one pass over a program. After a problem it goes on with an unknown,
+// which no later step complains of.
+type Binder struct {
+	*Reporter
+	program *Program
+	Env     template.Environment
+	// Checking marks the pass that compiles, which has no arguments and no environment.
+	Checking bool
+
+	Parameters map[string]value.Value // what Ref gives
+	conditions declarations[*Expr, conditionState]
+	resources  declarations[*Resource, resourceState]
+	deciding   []string // the conditions being evaluated, outermost first
+	answers    map[fact.Query]value.Value
+	matcher    Matcher
+	budget     budget
+	undecided  bool
+	mentions   mentions
+
+	position
+}
+
+// position is what the binder knows about the surroundings of an expression.
+type position struct {
+	// owner is the resource that depends on what the expression refers to.
+	owner *resourceState
+	// tentative is set if the expression may turn out not to be needed.
+	tentative bool
+	// inBranch is set if that is so because of a branch or a default.
+	inBranch bool
+	// valueless is set if only the expression's references matter.
+	valueless bool
+	// resolving is set if dynamic references in the result will be resolved.
+	resolving bool
+}
+
+func (p *Program) newBinder(report *Reporter) *Binder {
+	return &Binder{
+		Reporter:   report,
+		program:    p,
+		Parameters: make(map[string]value.Value, len(p.Parameters)),
+		answers:    map[fact.Query]value.Value{},
+	}
+}
+
+// Bind implements template.Binder.
+func (p *Program) Bind(arguments map[string]value.Value, env template.Environment) (*template.Graph, template.Diagnostics) {
+	b := p.newBinder(&Reporter{})
+	b.Env = env
+	parameters := b.bindArguments(arguments)
+	graph := b.graph()
+	if b.Failed() {
+		return nil, b.Sorted()
+	}
+	if b.undecided {
+		graph = &template.Graph{Undecided: true}
+	}
+	graph.Parameters = parameters
+	return graph, b.Sorted()
+}
+
+// check reports what would be wrong whatever the arguments.
+func (p *Program) check(report *Reporter) mentions {
+	b := p.newBinder(report)
+	b.Checking, b.Env.StackID = true, value.Unknown()
+	for _, declared := range p.Parameters {
+		b.Parameters[declared.Name] = value.Unknown().SensitiveIf(declared.Sensitive)
+	}
+	b.graph()
+	for _, condition := range b.conditions.all {
+		b.decide(condition.node, condition)
+	}
+	return b.mentions
+}
+
+func (b *Binder) graph() *template.Graph {
+	b.conditions.declare(b, b.program.Conditions)
+	b.resources.declare(b, b.program.Resources)
+	for _, check := range b.program.Checks {
+		check(b)
+	}
+	return &template.Graph{Resources: b.bindResources(), Outputs: b.bindOutputs()}
+}
+
+// Bind reduces an expression as far as it can be without resources.
+func (b *Binder) Bind(e *Expr, s *Scope) Term {
+	switch {
+	case !b.Spend(e.Node, e.weight):
+		return Unknown
+	case e.literal != nil:
+		return e.literal
+	}
+	return e.binding(b, s)
+}
+
+// BindAll binds each expression.
+func (b *Binder) BindAll(exprs []*Expr, s *Scope) []Term {
+	terms := make([]Term, len(exprs))
+	for i, e := range exprs {
+		terms[i] = b.Bind(e, s)
+	}
+	return terms
+}
+
+// bindTentatively binds a branch that may not be taken.
+func (b *Binder) bindTentatively(e *Expr, s *Scope) Term {
+	outer := b.position
+	b.tentative, b.inBranch = true, true
+	t := b.Bind(e, s)
+	b.position = outer
+	return t
+}
+
+// Settle binds an expression whose value is needed before any resource exists.
+func (b *Binder) Settle(e *Expr, s *Scope, what string) value.Value {
+	outer := b.position
+	b.owner = nil
+	v, ok := Settled(b.Bind(e, s))
+	b.position = outer
+	if !ok {
+		b.Errorf(e.Node, "%s cannot depend on a resource, as it is needed before any exists. Use a parameter.", what)
+		return value.Unknown()
+	}
+	return v
+}
+
+// SettleText is settle for a scalar.
+func (b *Binder) SettleText(e *Expr, s *Scope, what string) value.Value {
+	return b.scalar(e.Node, b.Settle(e, s, what), what)
+}
+
+// SettleName is settle for a name.
+func (b *Binder) SettleName(e *Expr, s *Scope, what string) (name string, known bool) {
+	return b.Name(e.Node, b.Settle(e, s, what), what)
+}
+
+func (b *Binder) scalar(n *document.Node, v value.Value, what string) value.Value {
+	if !v.IsScalar() && !v.IsUnknown() {
+		b.ValueErrorf(n, "%v.", MustBe(what, "text", v))
+		return value.Unknown()
+	}
+	return v
+}
+
+// Name reads text that shapes the graph, and so is shown to all.
+func (b *Binder) Name(n *document.Node, v value.Value, what string) (name string, known bool) {
+	switch v = b.scalar(n, v, what); {
+	case v.IsSensitive():
+		b.Errorf(n, "%s cannot come from a secret, as it is shown in plans. Use a parameter that is not secret.", what)
+	case v.IsUnknown():
+		b.undecided = true
+	default:
+		return v.Text(), true
+	}
+	return "", false
+}
+
+// Produce charges for a value that an expression computed or copied.
+func (b *Binder) Produce(n *document.Node, v value.Value) Term {
+	if !b.Spend(n, Weigh(v)) {
+		return Unknown
+	}
+	return &constant{v}
+}
+
+// Spend reports whether to go on. Once it has said no, the pass only unwinds.
+func (b *Binder) Spend(n *document.Node, weight int) bool {
+	if err := b.budget.spend(weight); err != nil {
+		b.abandon(n, "%v.", err)
+	}
+	return !b.stopped
+}
+
+func (b *Binder) abandon(n *document.Node, format string, args ...any) {
+	b.Errorf(n, format, args...)
+	b.stopped = true
+}
+
+// ValueErrorf reports a problem that matters only if the expression is needed.
+func (b *Binder) ValueErrorf(n *document.Node, format string, args ...any) {
+	switch {
+	case !b.tentative:
+		b.Errorf(n, format, args...)
+	case b.Checking:
+		b.Warningf(n, format, args...)
+	}
+}
+
+// StackName is unknown while checking.
+func (b *Binder) StackName() value.Value {
+	if b.Checking {
+		return value.Unknown()
+	}
+	return value.String(b.Env.StackName)
+}
+
+// Undecided records that an unknown decides which resources there are.
+func (b *Binder) Undecided() { b.undecided = true }

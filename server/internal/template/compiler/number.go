@@ -1,0 +1,43 @@
+package compiler
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Below is false unless both are numbers.
+func Below(a, b value.Value) bool {
+	order, ok := CompareNumbers(a, b)
+	return ok && order < 0
+}
+
+// CompareNumbers compares whole numbers exactly, even those a float cannot hold.
+func CompareNumbers(a, b value.Value) (order int, ok bool) {
+	i, aWhole := a.AsInt()
+	if j, bWhole := b.AsInt(); aWhole && bWhole {
+		return cmp.Compare(i, j), true
+	}
+	x, aNumber := a.AsFloat()
+	y, bNumber := b.AsFloat()
+	return cmp.Compare(x, y), aNumber && bNumber
+}
+
+var decimal = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
+
+// ConvertNumber keeps the characters. One that JSON cannot spell, such as an
+// account ID with a leading zero, therefore stays a string.
+func ConvertNumber(v value.Value) (value.Value, error) {
+	text := strings.TrimSpace(v.Text())
+	if _, finite := value.String(text).AsFloat(); !finite || !decimal.MatchString(text) {
+		return v, fmt.Errorf("%v is not a number", v)
+	}
+	number, ok := value.Number(text)
+	if !ok {
+		number = value.String(text)
+	}
+	return number.SensitiveIf(v.IsSensitive()), nil
+}

@@ -1,0 +1,130 @@
+package compiler
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Parser checks syntax. After a problem it returns a stand-in and goes on, so
+// that one pass finds them all. Its methods take a nil node for an absent field.
+type Parser struct {
+	*Reporter
+	Program *Program
+	Matcher Matcher
+
+	dialect     *Dialect
+	types       map[string]*ResourceType // those met so far
+	includes    []template.Mention
+	identifiers []string // of the loops around the node being parsed
+	// inProperties is set where dynamic references may be written, and resolving
+	// where one also reaches a provider as it stands.
+	inProperties, resolving bool
+}
+
+// NewParser starts a program, for the dialect to fill in and then Finish.
+func NewParser(source Source, dialect Dialect) *Parser {
+	return &Parser{
+		Reporter: source.Reporter, Program: &Program{file: source.File, dialect: &dialect},
+		dialect: &dialect, types: map[string]*ResourceType{},
+	}
+}
+
+// Fields returns the fields of a map that must be written out. Null has none.
+func (p *Parser) Fields(n *document.Node) []*document.Node {
+	switch {
+	case n == nil || n.Kind == value.KindNull:
+		return nil
+	case n.Kind != value.KindMap || FunctionField(n) != nil:
+		p.Errorf(n, "this must be a map, not %s.", describe(n))
+		return nil
+	}
+	return n.Children
+}
+
+// Record checks that n is a map with no keys but the known ones, and reports
+// whether it is a map at all.
+func (p *Parser) Record(n *document.Node, owner, noun string, known ...string) bool {
+	if n == nil {
+		return false
+	}
+	if n.Kind != value.KindMap || FunctionField(n) != nil {
+		p.Errorf(n, "%s must be a map, not %s.", owner, describe(n))
+		return false
+	}
+	for _, field := range n.Children {
+		if slices.Contains(known, field.Key) {
+			continue
+		}
+		hint := p.Suggest(field.Key, Among(known...))
+		if hint == "" {
+			hint = " It can have " + strings.Join(known, ", ") + "."
+		}
+		p.KeyErrorf(field, "%s has no %s %q.%s", owner, noun, field.Key, hint)
+	}
+	return true
+}
+
+// Require returns a field of the map n, and reports it if it is missing.
+func (p *Parser) Require(n *document.Node, key string) *document.Node {
+	field := n.Get(key)
+	if field == nil {
+		p.KeyErrorf(n, "%s is missing. Add it.", key)
+	}
+	return field
+}
+
+// Text returns a scalar that must be written out.
+func (p *Parser) Text(n *document.Node) string {
+	if n == nil || n.Kind == value.KindNull {
+		return ""
+	}
+	if !n.IsScalar() {
+		p.Errorf(n, "this must be plain text, not %s.", describe(n))
+	}
+	return n.Text
+}
+
+// Items returns the items of a list that must be written out.
+func (p *Parser) Items(n *document.Node) []*document.Node {
+	if n == nil {
+		return nil
+	}
+	if n.Kind != value.KindList {
+		p.Errorf(n, "this must be a list, not %s.", describe(n))
+		return nil
+	}
+	return n.Children
+}
+
+func describe(n *document.Node) string {
+	if field := FunctionField(n); field != nil {
+		return "a call of " + field.Key
+	}
+	return n.Kind.String()
+}
+
+// OneOrMany returns a list's items, or else the node itself.
+func OneOrMany(n *document.Node) []*document.Node {
+	switch {
+	case n == nil || n.Kind == value.KindNull:
+		return nil
+	case n.Kind == value.KindList:
+		return n.Children
+	}
+	return []*document.Node{n}
+}
+
+// CheckName reports a name that the dialect does not allow.
+func (p *Parser) CheckName(n *document.Node, name string) { p.dialect.checkName(p.Reporter, n, name) }
+
+func (d *Dialect) checkName(r *Reporter, n *document.Node, name string) {
+	if name == "" || len(name) > maxNameLength {
+		r.KeyErrorf(n, "%q cannot be a name. Use 1 to %d characters.", name, maxNameLength)
+	} else if err := d.CheckName(name); err != nil {
+		r.KeyErrorf(n, "%q cannot be a name. %v.", name, err)
+	}
+}

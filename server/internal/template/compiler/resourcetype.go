@@ -1,0 +1,83 @@
+package compiler
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/awsspec"
+	"github.com/belay-run/belay/server/internal/template/document"
+)
+
+// ResourceType is what is known of a type, from AWS's table or the catalog.
+type ResourceType struct {
+	awsspec.Type
+	Required                  []string
+	anyProperty, anyAttribute bool
+	templateProperty          string
+	// Problem is why the name is no type, to be reported at each use.
+	Problem string
+}
+
+var UncheckedType = ResourceType{anyProperty: true, anyAttribute: true}
+
+func (p *Parser) ResourceType(n *document.Node) *ResourceType {
+	if n.Text == "" {
+		if len(n.Children) == 0 { // or the caller has reported it
+			p.Errorf(n, "the type is empty. Name one.")
+		}
+		return &UncheckedType
+	}
+	t := p.types[n.Text]
+	if t == nil {
+		t = p.dialect.DescribeType(n.Text)
+		p.types[n.Text] = t
+	}
+	if t.Problem != "" {
+		p.Errorf(n, "%s", t.Problem)
+	}
+	return t
+}
+
+func (t *ResourceType) Extend(shape template.Shape) {
+	properties := map[string]awsspec.Property{}
+	for _, name := range slices.Concat(shape.Properties, shape.Required) {
+		properties[name] = awsspec.Property{}
+	}
+	if t.templateProperty = shape.TemplateProperty; t.templateProperty != "" {
+		properties[t.templateProperty] = awsspec.Property{}
+		t.Required = append(t.Required, t.templateProperty)
+	}
+	maps.Copy(properties, t.Properties)
+	t.Properties = properties
+	t.Required = SortedSet(slices.Concat(t.Required, shape.Required))
+	t.Attributes = SortedSet(slices.Concat(t.Attributes, shape.Attributes))
+	t.AttributePrefixes = SortedSet(slices.Concat(t.AttributePrefixes, shape.AttributePrefixes))
+	t.anyProperty, t.anyAttribute = t.anyProperty || shape.AnyProperty, t.anyAttribute || shape.AnyAttribute
+}
+
+func (b *Binder) CheckAttribute(n *document.Node, t *ResourceType, name string) {
+	if t.anyAttribute || t.HasAttribute(name) {
+		return
+	}
+	hint := b.Suggest(name, func() []string {
+		names := slices.Clone(t.Attributes)
+		if _, rest, dotted := strings.Cut(name, "."); dotted {
+			for _, prefix := range t.AttributePrefixes {
+				names = append(names, prefix+rest)
+			}
+		}
+		return names
+	})
+	if hint == "" {
+		names := slices.Clone(t.Attributes)
+		for _, prefix := range t.AttributePrefixes {
+			names = append(names, prefix+"*")
+		}
+		if hint = " It has " + strings.Join(names, ", ") + "."; len(names) == 0 {
+			hint = " It has none."
+		}
+	}
+	b.Errorf(n, "%s has no attribute %q.%s", t.Name, name, hint)
+}

@@ -1,0 +1,108 @@
+package document_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/server/internal/template/templatetest"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var readings = []struct{ name, source, want string }{
+	{"digits and dates keep their characters", "[012345670123, 2010-09-09, 1.10, 0x1F, 1_000, 1:30, .5, +1, 1e3]", `["012345670123","2010-09-09",1.10,"0x1F","1_000","1:30",".5","+1",1e3]`},
+	{"so do keys", "012345670123: a\n2012-10-17: b\nnull: c\n1.10: d", `{"012345670123":"a","1.10":"d","2012-10-17":"b","null":"c"}`},
+	{"words", "a: [True, FALSE, yes, off, ~, Null, 'true', \"1\", !!str 1]\nb:", `{"a":[true,false,"yes","off",null,null,"true","1","1"],"b":null}`},
+	{"an alias", "a: &x [1]\nb: *x", `{"a":[1],"b":[1]}`},
+	{"a merge with an override", "a: &x {p: 1, q: 2}\nb: {q: 3, <<: *x}", `{"a":{"p":1,"q":2},"b":{"p":1,"q":3}}`},
+	{"the first merged map wins", "b: {<<: [{p: 1}, {p: 2, q: 2}]}", `{"b":{"p":1,"q":2}}`},
+	{"JSON with tabs and escapes", "{\n\t\"a\":\t\"\\ud83d\\ude00\\/\"\n}", `{"a":"😀/"}`},
+	{"a byte-order mark", "\uFEFF{\"a\": 1}", `{"a":1}`},
+	{"Windows line ends", "a: |\r\n  x\r\n  y\r\n", `{"a":"x\ny\n"}`},
+	{"UTF-16, little-endian", "\xFF\xFEa\x00:\x00 \x00\xE9\x00", `{"a":"é"}`},
+	{"UTF-16, big-endian and unmarked", "\x00a\x00:\x00 \x001", `{"a":1}`},
+	{"a directive and markers", "%YAML 1.2\n---\na: 1\n...\n---\n", `{"a":1}`},
+	{"nothing", "# only this\n", `null`},
+
+	{"a duplicate in YAML", "a: 1\nb: 2\na: 3", `error: f:3:1: a: the key "a" is on line 1 and again on line 3`},
+	{"a duplicate in JSON", "{\"a\": 1,\n \"a\": 2}", `error: f:2:2: a: the key "a" is on line 1 and again on line 2`},
+	{"an alias inside itself", "a: &x [*x]", `error: f:1:8: the alias *x is inside its own anchor`},
+	{"a billion laughs", laughs(), `error: aliases expand too far`},
+	{"a merge of text", "a: {<<: b}", `error: << merges a map`},
+	{"two documents", "a: 1\n---\nb: 2", `error: f:2:1: a second YAML document`},
+	{"a tab for indentation", "a:\n\tb: 1", `error: f:2:1: invalid YAML: this line is indented with a tab`},
+	{"a missing comma", "{\"a\": 1\n \"b\": 2}", `error: f:2:2: invalid JSON: expected a comma or }`},
+	{"JSON cut short", `{"a": [1`, `error: the file ends where it needs`},
+	{"Latin-1", "a: caf\xE9", `error: f:1:7: this is not UTF-8`},
+	{"deep JSON", strings.Repeat("[", 100_000), `error: nested more than 200 deep`},
+	{"deep YAML", "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), `error: nested more than 200 deep`},
+	{"a list for a key", "[a]: b\nc: d\n\ne: f", `error: f:1:`},
+}
+
+func laughs() string {
+	source := "a0: &a0 ha\n"
+	for i := range 10 {
+		source += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+	}
+	return source
+}
+
+func TestParse(t *testing.T) {
+	t.Parallel()
+	for _, c := range readings {
+		t.Run(c.name, func(t *testing.T) {
+			root, problems := document.Parse("f", []byte(c.source))
+			var got value.Value
+			if root != nil {
+				got = root.Value()
+			}
+			(&templatetest.Stack{Problems: problems}).Expect(t, got, c.want)
+		})
+	}
+}
+
+func TestAJSONFileIsHeldToJSON(t *testing.T) {
+	t.Parallel()
+	for source, want := range map[string]string{
+		`{"a": 1,}`: "1:8: invalid JSON: nothing follows this comma", `{a: 1}`: "a key in double quotes",
+		"{\"a\": 1 // b\n}": "it has no comments", `{"a": "\d"}`: "starts no escape", `{} {}`: "more text after",
+	} {
+		if root, problems := document.Parse("f.json", []byte(source)); root != nil || !strings.Contains(problems.Error(), want) {
+			t.Errorf("%s: got %v, want %q", source, problems, want)
+		}
+	}
+}
+
+func TestColumnsCountCharacters(t *testing.T) {
+	t.Parallel()
+	for _, source := range []string{"{\n\"é\": [\"ü\", 2]}", "\né:   ['ü', 2]"} {
+		root, _ := document.Parse("f", []byte(source))
+		if got := root.Get("é").Children[1].Place().String(); got != "f:2:12: é[1]" {
+			t.Errorf("%q: the place is %s", source, got)
+		}
+	}
+}
+
+// FuzzParse holds the JSON reader to encoding/json, and both readers to each other.
+func FuzzParse(f *testing.F) {
+	for _, c := range readings {
+		f.Add(c.source[:min(len(c.source), 500)])
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		root, problems := document.Parse("f", []byte(source))
+		if root == nil && !problems.Failed() {
+			t.Fatal("refused with no error")
+		}
+		if problems.Failed() {
+			return
+		}
+		got := root.Value()
+		if want, err := value.ParseJSON(source); err == nil && want.Len() > 0 && !got.Equal(want) {
+			t.Errorf("got %v, but encoding/json reads %v", got, want)
+		}
+		if again, problems := document.Parse("f.json", []byte(value.List(got).JSON())); again != nil && !again.Value().Equal(value.List(got)) {
+			t.Errorf("%v reads back as %v (%v)", got, again.Value(), problems)
+		}
+	})
+}
