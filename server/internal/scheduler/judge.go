@@ -1,0 +1,223 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Patience says how long a doubt lasts before it is acted on.
+type Patience struct {
+	// Submission is how long a job whose reply was lost has to show up before it
+	// is submitted again. Should both copies come to exist, only one runs.
+	Submission time.Duration
+	// Retry is the least time between tries that the scheduler put off.
+	Retry time.Duration
+	// Missing is how long accounting and the shared file system have to tell
+	// how a job ended, once the queue has forgotten it.
+	Missing time.Duration
+}
+
+var defaultPatience = Patience{Submission: 2 * time.Minute, Retry: 10 * time.Second, Missing: 5 * time.Minute}
+
+// evidence is what one poll found out about one job.
+type evidence struct {
+	now time.Time // by the cluster's clock
+	*records
+	reply reply
+	// queue is the job's part of the scheduler's list, which was made before
+	// the records were read. queueFault says why there was none.
+	queue      []sighting
+	queueFault string
+	// history is from accounting. historyDown is set if that did not answer.
+	history     []sighting
+	historyDown bool
+	// local is set if the queue is the host's own processes.
+	local bool
+}
+
+// finding is a job's status, and what is to be done about it.
+type finding struct {
+	Status
+	// try is the number of the submission to make now, if one is due.
+	try int
+	// kill holds IDs that bear the job's token and must not go on.
+	kill []string
+}
+
+// id returns the copy of the job that counts: the one that started first, or
+// else the one that has been followed so far.
+func (e evidence) id(before Status) string {
+	if e.owner != "" {
+		return e.owner
+	}
+	if len(e.queue) == 0 || slices.ContainsFunc(e.queue, func(s sighting) bool { return s.id == before.ID }) {
+		return before.ID
+	}
+	return e.queue[0].id
+}
+
+// judge decides how a job stands.
+func judge(before Status, e evidence, patience Patience) finding {
+	found := finding{Status: Status{ID: e.id(before)}}
+	for _, seen := range e.queue {
+		secondCopy := e.owner != "" && seen.id != e.owner && !e.local
+		if !seen.State.Final() && (e.cancelled || secondCopy) && !slices.Contains(found.kill, seen.id) {
+			found.kill = append(found.kill, seen.id)
+		}
+	}
+	found.Accepted = before.Accepted || found.ID != "" || e.reply.verdict == accepted
+	if !found.Accepted {
+		found.Progress, found.try = judgeSubmission(e, patience)
+		return found
+	}
+
+	tasks := judgeTasks(before, found.ID, e)
+	if task, single := tasks[noTask]; single && len(tasks) == 1 {
+		found.Progress = task
+	} else {
+		delete(tasks, noTask)
+		for _, index := range slices.Sorted(maps.Keys(tasks)) {
+			found.Tasks = append(found.Tasks, Task{index, tasks[index]})
+		}
+		found.Progress = mergeTasks(found.Tasks, e.size())
+	}
+
+	listed := slices.ContainsFunc(e.queue, func(s sighting) bool { return !s.State.Final() && (s.id == found.ID || e.local) })
+	switch {
+	case listed && (found.State.Final() || e.local):
+		found.Progress = Progress{State: Running, StartedAt: found.StartedAt}
+	case listed || found.State.Final():
+	case e.queueFault != "":
+		found.State, found.Reason = Unknown, e.queueFault
+	case e.cancelled:
+		found.State, found.Reason = Cancelled, ""
+	case e.expired:
+		found.State, found.Reason = Failed, outOfTime
+	default:
+		found.State, found.Reason = Unknown, "the scheduler no longer lists it, and there is no record of how it ended"
+		found.MissingSince = cmp.Or(before.MissingSince, e.now)
+		found.Lost = !e.historyDown && e.now.Sub(found.MissingSince) >= patience.Missing
+	}
+	for i, task := range found.Tasks {
+		if found.Done() && !task.State.Final() {
+			found.Tasks[i].State, found.Tasks[i].Reason = found.State, ""
+		}
+	}
+	return found
+}
+
+// judgeSubmission is for a job that is not known to exist.
+func judgeSubmission(e evidence, patience Patience) (progress Progress, try int) {
+	waited, wait := e.now.Sub(e.triedAt), patience.Submission
+	progress = Progress{State: Submitting, Reason: e.reply.message}
+	switch {
+	case e.reply.verdict == rejected:
+		return Progress{State: Failed, Reason: "it was not accepted: " + e.reply.message, EndedAt: e.triedAt}, 0
+	case e.tries > 0 && e.queueFault != "":
+		return Progress{State: Unknown, Reason: e.queueFault}, 0
+	case e.cancelled && (e.tries == 0 || e.reply.verdict == deferred || waited >= min(wait, cancelPatience)):
+		return Progress{State: Cancelled}, 0
+	case e.cancelled || e.handing && e.code == nil:
+		return progress, 0
+	case e.reply.verdict == deferred:
+		wait = min(patience.Retry*time.Duration(e.tries), 30*patience.Retry)
+	}
+	if e.tries == 0 || waited >= wait {
+		try = e.tries + 1
+	}
+	return progress, try
+}
+
+// cancelPatience is how long a cancel waits for a job whose reply was lost. One
+// that shows up later still finds that it was cancelled, and runs nothing.
+const cancelPatience = 15 * time.Second
+
+// judgeTasks takes for each task the word of the best source that has one: the
+// queue, then an end that was seen before, then accounting, then the record.
+func judgeTasks(before Status, id string, e evidence) map[int]Progress {
+	tasks := map[int]Progress{}
+	for _, task := range before.Tasks {
+		tasks[task.Index] = Progress{State: Unknown, StartedAt: task.StartedAt}
+	}
+	for index, record := range e.tasks {
+		tasks[index] = record.progress(e)
+	}
+	for _, seen := range e.history {
+		if seen.State.Final() { // anything else is accounting's lag
+			tasks[seen.task] = seen.Progress
+		}
+	}
+	for _, task := range before.Tasks {
+		if task.State.Final() {
+			tasks[task.Index] = task.Progress
+		}
+	}
+	for _, seen := range e.queue {
+		if seen.id == id && !e.local {
+			tasks[seen.task] = seen.Progress
+		}
+	}
+	return tasks
+}
+
+func (t taskRecord) progress(e evidence) Progress {
+	progress := Progress{StartedAt: t.startedAt, EndedAt: t.endedAt}
+	switch {
+	case t.code == nil && e.local && len(e.queue) > 0:
+		progress.State = Running
+	case t.code == nil:
+		progress.State = Unknown
+	case t.stopped && e.queueFault != "":
+		progress.State = Unknown // it may have been requeued
+	case t.stopped && e.cancelled:
+		progress.State = Cancelled
+	case t.stopped && e.expired:
+		progress.State, progress.Reason = Failed, outOfTime
+	case t.stopped:
+		progress.State, progress.Reason = Failed, "it was told to stop: by its time limit, by pre-emption or by hand"
+	case *t.code == 0:
+		progress.State, progress.ExitCode = Succeeded, t.code
+	default:
+		progress.State, progress.ExitCode, progress.Reason = Failed, t.code, fmt.Sprintf("exit code %d", *t.code)
+	}
+	return progress
+}
+
+// mergeTasks sums up an array of at least size tasks. It has ended when all of
+// them have, and succeeded if all did.
+func mergeTasks(tasks []Task, size int) Progress {
+	rank := []State{Succeeded, Cancelled, Failed, Unknown, Pending, Running}
+	var worst Task
+	var merged Progress
+	count, blameless := map[State]int{}, true
+	for i, task := range tasks {
+		if i == 0 || slices.Index(rank, task.State) > slices.Index(rank, worst.State) {
+			worst = task
+		}
+		if merged.StartedAt.IsZero() || !task.StartedAt.IsZero() && task.StartedAt.Before(merged.StartedAt) {
+			merged.StartedAt = task.StartedAt
+		}
+		if task.EndedAt.After(merged.EndedAt) {
+			merged.EndedAt = task.EndedAt
+		}
+		count[task.State]++
+		blameless = blameless && (task.Blameless || task.State == Succeeded)
+	}
+	merged.State, merged.Reason, merged.ExitCode = worst.State, worst.Reason, worst.ExitCode
+	switch {
+	case len(tasks) == 0 || len(tasks) < size && worst.State.Final():
+		return Progress{State: Unknown, StartedAt: merged.StartedAt}
+	case worst.State == Pending && count[Pending] < len(tasks):
+		merged.State, merged.Reason = Running, ""
+	case worst.State == Failed:
+		merged.Blameless = blameless
+		merged.Reason = fmt.Sprintf("%d of %d tasks failed; task %d: %s", count[Failed], len(tasks), worst.Index, worst.Reason)
+	}
+	if !merged.State.Final() {
+		merged.EndedAt = time.Time{}
+	}
+	return merged
+}

@@ -1,0 +1,142 @@
+package scheduler
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// readRecords defines `records FOLDER KEY`. It starts no process, since one
+// poll calls it for every job.
+const readRecords = `records() {
+  echo "job $2"
+  for file in "$1"/cancelled "$1"/expired "$1"/owner "$1"/try.* "$1"/task.*; do
+    [ -e "$file" ] || continue
+    echo "file ${file##*/}"
+    while IFS= read -r line; do printf '|%s\n' "$line"; done <"$file"
+  done
+  [ -e "$1/hand.pid" ] && read -r line <"$1/hand.pid" && kill -0 "$line" 2>/dev/null && echo "file hand.pid"
+}
+`
+
+// records is what a job's folder holds.
+type records struct {
+	cancelled, expired bool
+	owner              string
+	// tries is the number of the last try, which the next three describe.
+	tries   int
+	triedAt time.Time
+	// code is nil until the try has a reply.
+	code   *int
+	output string
+	// handing is set while the commands around a submission run.
+	handing bool
+	tasks   map[int]taskRecord
+}
+
+type taskRecord struct {
+	startedAt, endedAt time.Time
+	of                 int // tasks in its array
+	code               *int
+	stopped            bool
+	stdout, stderr     string
+}
+
+// parseRecords reads what `records` printed, by key.
+func parseRecords(output string) map[string]*records {
+	all := map[string]*records{}
+	job, file := &records{tasks: map[int]taskRecord{}}, ""
+	for line := range strings.Lines(output) {
+		line = strings.TrimSuffix(line, "\n")
+		if key, ok := strings.CutPrefix(line, "job "); ok {
+			job, file = &records{tasks: map[int]taskRecord{}}, ""
+			all[key] = job
+		} else if name, ok := strings.CutPrefix(line, "file "); ok {
+			file = job.open(name)
+		} else if content, ok := strings.CutPrefix(line, "|"); ok {
+			job.read(file, content)
+		}
+	}
+	return all
+}
+
+// open notes that a file exists, and returns its name if its lines matter.
+func (r *records) open(name string) string {
+	switch kind, suffix, _ := strings.Cut(name, "."); kind {
+	case "cancelled":
+		r.cancelled = true
+	case "expired":
+		r.expired = true
+	case "hand":
+		r.handing = true
+	case "try":
+		try, _ := strconv.Atoi(suffix)
+		if try <= r.tries {
+			return ""
+		}
+		r.tries, r.triedAt, r.code, r.output = try, time.Time{}, nil, ""
+	}
+	return name
+}
+
+func (r *records) read(file, line string) {
+	word, rest, _ := strings.Cut(line, " ")
+	switch kind, suffix, _ := strings.Cut(file, "."); kind {
+	case "owner":
+		if number.MatchString(line) {
+			r.owner = line
+		}
+	case "try":
+		if code, err := strconv.Atoi(rest); word == "reply" && err == nil {
+			r.code = &code
+		} else if word == "at" && r.triedAt.IsZero() {
+			r.triedAt = unixTime(rest)
+		} else if len(r.output) < 1<<16 {
+			r.output += line + "\n"
+		}
+	case "task":
+		index, err := strconv.Atoi(suffix)
+		if suffix == "" {
+			index = noTask
+		} else if err != nil || index < 0 {
+			return
+		}
+		task := r.tasks[index]
+		task.read(word, rest)
+		r.tasks[index] = task
+	}
+}
+
+func (t *taskRecord) read(word, rest string) {
+	switch fields := strings.Fields(rest); {
+	case word == "start" && len(fields) == 2:
+		t.startedAt = unixTime(fields[0])
+		t.of, _ = strconv.Atoi(fields[1])
+	case word == "end" && len(fields) >= 2:
+		if code, err := strconv.Atoi(fields[1]); err == nil {
+			t.endedAt, t.code, t.stopped = unixTime(fields[0]), &code, len(fields) > 2
+		}
+	case word == "stdout":
+		t.stdout = rest
+	case word == "stderr":
+		t.stderr = rest
+	}
+}
+
+// size is how many tasks the job is known to have.
+func (r *records) size() (size int) {
+	for _, task := range r.tasks {
+		size = max(size, task.of)
+	}
+	return size
+}
+
+// complete reports whether every task ran to its own end.
+func (r *records) complete() bool {
+	for _, task := range r.tasks {
+		if task.code == nil || task.stopped {
+			return false
+		}
+	}
+	return len(r.tasks) > 0 && len(r.tasks) >= r.size()
+}

@@ -1,0 +1,88 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/shell"
+)
+
+// forbid returns shell text that keeps a job from being submitted or started.
+func forbid(ref Ref) string {
+	return fmt.Sprintf("[ -d %s ] && mkdir -p %s && true >>%[2]s/cancelled\n", shell.Quote(ref.GroupFolder()), shell.Quote(ref.folder()))
+}
+
+func (c *Cluster) kill(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	if _, err := c.Exec(ctx, c.Scheduler.cancel(ids)); err != nil {
+		return fmt.Errorf("cancel job %s: %w", strings.Join(ids, ", "), err)
+	}
+	return nil
+}
+
+// Selection picks the jobs of a group whose tokens start with Prefix, but for
+// the one whose token is Except. An empty Group picks every group.
+type Selection struct{ Workspace, Group, Prefix, Except string }
+
+func (s Selection) picks(key string) bool {
+	group, token, _ := strings.Cut(key, "/")
+	return (s.Group == "" || group == s.Group) && strings.HasPrefix(token, s.Prefix) && token != s.Except
+}
+
+// Stop cancels the selected jobs and returns how many have yet to end. Call it
+// until that is none. It needs no list of the jobs, and finds those of a group
+// even if their workspace has been removed.
+func (c *Cluster) Stop(ctx context.Context, selected Selection) (live int, err error) {
+	group := "*"
+	if selected.Group != "" {
+		group = selected.Group
+	}
+	calls := fmt.Sprintf(`for folder in %s/%s/%s*/; do
+  folder=${folder%%/}; parent=${folder%%/*}
+  [ -d "$folder" ] && [ "${parent##*/}" != logs ] && [ "${folder##*/}" != %s ] || continue
+  true >>"$folder/cancelled"
+  records "$folder" "${parent##*/}/${folder##*/}"
+done
+`, shell.Quote(Ref{Workspace: selected.Workspace}.GroupFolder()), group, selected.Prefix, shell.Quote(selected.Except))
+
+	// Most jobs ended long ago, and the scheduler need not be asked about them.
+	result, err := c.Host.Run(ctx, readRecords+calls+"[ -d "+shell.Quote(Ref{Workspace: selected.Workspace, Group: selected.Group}.GroupFolder())+" ]")
+	if err != nil {
+		return 0, err
+	}
+	open := slices.ContainsFunc(slices.Collect(maps.Values(parseRecords(result.Stdout))), func(r *records) bool {
+		return r.tries > 1 || r.tries == 1 && !r.complete()
+	})
+	if !open && result.Code == 0 {
+		return 0, nil
+	}
+
+	seen, err := c.survey(ctx, calls)
+	if err != nil {
+		return 0, err
+	}
+	if seen.queueFault != "" {
+		return 0, fmt.Errorf("look for live jobs: %s", seen.queueFault)
+	}
+	keys := slices.Collect(maps.Keys(seen.records))
+	for key := range seen.queue {
+		if selected.Group != "" && selected.picks(key) && seen.records[key] == nil {
+			keys = append(keys, key)
+		}
+	}
+	var ids []string
+	for _, key := range keys {
+		e := seen.of(key)
+		e.cancelled = true
+		found := judge(Status{}, e, c.options.Patience)
+		if ids = append(ids, found.kill...); !found.Done() || len(found.kill) > 0 {
+			live++
+		}
+	}
+	return live, c.kill(ctx, ids)
+}
