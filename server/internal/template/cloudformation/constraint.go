@@ -52,24 +52,6 @@ func (p *parser) constraints(n *document.Node, t parameterType) constraints {
 	return c
 }
 
-func (p *parser) Bounds(lower, upper *document.Node) (least, most value.Value) {
-	read := func(n *document.Node) value.Value {
-		if n == nil {
-			return value.Null()
-		}
-		bound, err := compiler.ConvertNumber(n.Value())
-		if err != nil {
-			p.Errorf(n, "%v.", err)
-			return value.Null()
-		}
-		return bound
-	}
-	if least, most = read(lower), read(upper); compiler.Below(most, least) {
-		p.Errorf(upper, "%s is less than %s, so no value is allowed.", upper.Key, lower.Key)
-	}
-	return least, most
-}
-
 func (c *constraints) check(v value.Value, m *compiler.Matcher) error {
 	if v.IsUnknown() {
 		return nil

@@ -27,6 +27,9 @@ func TestCorpus(t *testing.T) {
 		case compiled == nil:
 			t.Logf("unchecked, and refused: %v", problems)
 		default:
+			if problems := templatetest.BindBlind(compiled); problems.Failed() {
+				t.Logf("its defaults cannot be used: %v", problems)
+			}
 			for _, include := range compiled.Includes {
 				if _, err := os.Stat(filepath.Join(filepath.Dir(public.Path), include.Name)); err != nil {
 					t.Logf("%s, with a nested template that is not there: %s: %s", public.Expect, public.Name, include.Name)

@@ -22,7 +22,7 @@ type Binder struct {
 	deciding   []string // the conditions being evaluated, outermost first
 	answers    map[fact.Query]value.Value
 	matcher    Matcher
-	budget     budget
+	budget     Budget
 	undecided  bool
 	mentions   mentions
 
@@ -174,7 +174,7 @@ func (b *Binder) Produce(n *document.Node, v value.Value) Term {
 
 // Spend reports whether to go on. Once it has said no, the pass only unwinds.
 func (b *Binder) Spend(n *document.Node, weight int) bool {
-	if err := b.budget.spend(weight); err != nil {
+	if err := b.budget.Spend(weight); err != nil {
 		b.abandon(n, "%v.", err)
 	}
 	return !b.stopped

@@ -31,18 +31,20 @@ const (
 	maxComparedBytes = 10_000_000
 )
 
+// The errors for exceeding them.
 var (
 	ErrStringTooLong = fmt.Errorf("the result would be longer than %d MiB. Keep large content in a file or a bucket", MaxStringBytes>>20)
 	ErrListTooLong   = fmt.Errorf("the result would have more than %d items. Use a shorter list", MaxListItems)
 	errExpansion     = fmt.Errorf("loops and functions expand to more than %d MiB. Repeat less, or split the template", maxExpansion>>20)
 )
 
-// budget is the weight produced so far. A value counts each time it is used,
+// Budget is the weight produced so far. A value counts each time it is used,
 // even if its memory is shared, since it will be stored that many times.
-type budget int
+type Budget int
 
-func (b *budget) spend(weight int) error {
-	if *b += budget(weight); *b > maxExpansion {
+// Spend adds a weight, and fails once there is too much.
+func (b *Budget) Spend(weight int) error {
+	if *b += Budget(weight); *b > maxExpansion {
 		return errExpansion
 	}
 	return nil

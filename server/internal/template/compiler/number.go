@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/value"
 )
 
@@ -40,4 +41,23 @@ func ConvertNumber(v value.Value) (value.Value, error) {
 		number = value.String(text)
 	}
 	return number.SensitiveIf(v.IsSensitive()), nil
+}
+
+// Bounds reads a minimum and a maximum. One that is not written is null.
+func (p *Parser) Bounds(lower, upper *document.Node) (least, most value.Value) {
+	read := func(n *document.Node) value.Value {
+		if n == nil {
+			return value.Null()
+		}
+		bound, err := ConvertNumber(n.Value())
+		if err != nil {
+			p.Errorf(n, "%v.", err)
+			return value.Null()
+		}
+		return bound
+	}
+	if least, most = read(lower), read(upper); Below(most, least) {
+		p.Errorf(upper, "%s is less than %s, so no value is allowed.", upper.Key, lower.Key)
+	}
+	return least, most
 }

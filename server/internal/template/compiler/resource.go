@@ -30,8 +30,8 @@ type Resource struct {
 
 // Lowered is what became of a resource that the model has no one form for.
 type Lowered struct {
-	// Members join the graph. Each waits for all that the resource does, and the
-	// resource waits for them. They are in order among themselves.
+	// Members join the graph before the resource, in this order, and each waits
+	// for all that its declaration refers to.
 	Members []*template.Resource
 	// View is the dialect's own note of it, for a Reader.
 	View any
@@ -142,16 +142,13 @@ func (b *Binder) addMembers(ordered []*template.Resource) []*template.Resource {
 	all := make([]*template.Resource, 0, len(ordered))
 	for _, resource := range ordered {
 		if d := b.resources.byName[resource.ID]; d != nil && len(d.state.lowered.Members) > 0 {
-			members, outside := d.state.lowered.Members, slices.Clip(resource.DependsOn)
+			members, outside := d.state.lowered.Members, SortedSet(slices.Concat(d.state.needs, d.state.mayNeed))
 			if !b.Spend(d.node, ValueWeight*len(members)*len(outside)) {
 				return nil
 			}
-			resource.DependsOn = outside
 			for _, member := range members {
 				member.DependsOn = SortedSet(slices.Concat(member.DependsOn, outside))
-				resource.DependsOn = append(resource.DependsOn, member.ID)
 			}
-			slices.Sort(resource.DependsOn)
 			all = append(all, members...)
 		}
 		all = append(all, resource)
@@ -182,7 +179,7 @@ func (b *Binder) bindResource(d *DeclaredResource) *template.Resource {
 	} else {
 		b.Mention(r.TypeName)
 	}
-	bound.DependsOn = SortedSet(slices.Concat(d.state.needs, d.state.mayNeed))
+	bound.DependsOn = SortedSet(slices.Concat(bound.DependsOn, d.state.needs, d.state.mayNeed))
 	return bound
 }
 

@@ -29,17 +29,22 @@ func (p *Parser) ResourceType(n *document.Node) *ResourceType {
 		}
 		return &UncheckedType
 	}
-	t := p.types[n.Text]
-	if t == nil {
-		t = p.dialect.DescribeType(n.Text)
-		p.types[n.Text] = t
-	}
+	t := p.NamedType(n.Text)
 	if t.Problem != "" {
 		p.Errorf(n, "%s", t.Problem)
 	}
 	return t
 }
 
+// NamedType returns what the dialect knows of a type.
+func (p *Parser) NamedType(name string) *ResourceType {
+	if p.types[name] == nil {
+		p.types[name] = p.dialect.DescribeType(name)
+	}
+	return p.types[name]
+}
+
+// Extend adds what a catalog says of the type.
 func (t *ResourceType) Extend(shape template.Shape) {
 	properties := map[string]awsspec.Property{}
 	for _, name := range slices.Concat(shape.Properties, shape.Required) {

@@ -17,13 +17,13 @@ type Term interface {
 // evaluation is the state of one call of Eval.
 type evaluation struct {
 	resolver template.Resolver
-	budget   budget
+	budget   Budget
 }
 
 // finish charges for the result of the term at n, and gives an error its place.
 func (e *evaluation) finish(n *document.Node, result value.Value, err error) (value.Value, error) {
 	if err == nil {
-		err = e.budget.spend(Weigh(result))
+		err = e.budget.Spend(Weigh(result))
 	}
 	if err != nil {
 		return value.Null(), failure(n, err)

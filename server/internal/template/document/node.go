@@ -13,6 +13,8 @@ import (
 type Node struct {
 	// Kind is never value.KindUnknown.
 	Kind value.Kind
+	// Plain is set on a YAML scalar that has no quotes and no tag.
+	Plain bool
 	// Tag is an application's YAML tag, such as "!Ref". A scalar that has one
 	// is always a string.
 	Tag string

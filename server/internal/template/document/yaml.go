@@ -148,7 +148,7 @@ func (r *yamlReader) scalar(n *Node, from *yaml.Node) *template.Diagnostic {
 	case "!!null":
 		want = value.KindNull
 	}
-	n.Kind, n.Text = value.KindString, from.Value
+	n.Kind, n.Text, n.Plain = value.KindString, from.Value, from.Style == 0
 	if from.Style != 0 && want == value.KindString {
 		return nil
 	}

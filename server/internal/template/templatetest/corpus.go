@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 // Public is a template of the corpus.
@@ -42,4 +46,18 @@ func Corpus(t *testing.T, folders ...string) (all []Public) {
 		t.Fatalf("the index lists nothing under %v", folders)
 	}
 	return all
+}
+
+// BindBlind binds a template to its defaults. What has none, and every fact, is unknown.
+func BindBlind(compiled *template.Template) template.Diagnostics {
+	arguments := map[string]value.Value{}
+	for _, parameter := range compiled.Parameters {
+		if parameter.Required {
+			arguments[parameter.Name] = value.Unknown()
+		}
+	}
+	_, problems := compiled.Bind(arguments, template.Environment{
+		StackName: "demo", StackID: value.Unknown(), Lookup: func(fact.Query) (value.Value, error) { return value.Unknown(), nil },
+	})
+	return problems
 }

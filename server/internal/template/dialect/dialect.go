@@ -1,0 +1,59 @@
+// Package dialect compiles a template in whichever language it is written.
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/cloudformation"
+	"github.com/belay-run/belay/server/internal/template/compiler"
+	"github.com/belay-run/belay/server/internal/template/heat"
+)
+
+// Options is what a template is compiled with.
+type Options struct {
+	Catalog template.Catalog
+	// Dialect is one of Names, or empty to go by the template. For a nested
+	// template it is the Dialect of the stack's own.
+	Dialect string
+	// OpenStack takes a template that could be either for Heat's. Set it when the
+	// stack has an OpenStack target.
+	OpenStack bool
+	// Nested is set for every template but the stack's own.
+	Nested bool
+	// Read returns the file that name, written at from, refers to. An environment
+	// is read from the empty place.
+	Read func(name string, from template.Place) ([]byte, template.Diagnostics)
+	// Environments names the stack's Heat environment files. A later one wins.
+	Environments []string
+}
+
+// Names returns the dialects that can be asked for.
+func Names() []string { return []string{cloudformation.Name, heat.Name} }
+
+// Compile checks all that can be checked without parameter values, and reports
+// every problem in the order of the file. The template is nil if one of them is
+// an error. The result depends on the options, and on the files that it reads.
+func Compile(file string, text []byte, options Options) (*template.Template, template.Diagnostics) {
+	if options.Dialect != "" && !slices.Contains(Names(), options.Dialect) {
+		return nil, template.Diagnostics{template.Place{}.Errorf(
+			"there is no dialect %q. Use %s, or leave it out.", options.Dialect, strings.Join(Names(), " or "))}
+	}
+	source := compiler.Read(file, text)
+	declaresHeat := heat.Declares(source.Root)
+	switch {
+	case source.Root == nil:
+	case declaresHeat && options.Dialect == cloudformation.Name && !options.Nested:
+		source.Errorf(source.Root, "this is a Heat template, but the dialect %s was asked for. Leave that out.", options.Dialect)
+	case declaresHeat, options.Dialect == heat.Name, options.Dialect == "" && options.OpenStack:
+		return heat.CompileSource(source, heat.Options{
+			Catalog: options.Catalog, Read: options.Read, Environments: options.Environments, Nested: options.Nested,
+		})
+	case len(options.Environments) > 0 && !options.Nested:
+		source.Errorf(source.Root, "environment files are Heat's, and this was read as CloudFormation. Leave them out, or ask for the dialect %s.", heat.Name)
+	default:
+		return cloudformation.CompileSource(source, options.Catalog)
+	}
+	return nil, source.Sorted()
+}
