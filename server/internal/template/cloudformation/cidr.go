@@ -5,9 +5,10 @@ import (
 	"math/big"
 	"net/netip"
 
-	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/value"
 )
+
+const maxCidrBlocks = 1 << 16
 
 // cidr returns the first count subnets of a block that have so many host bits.
 func cidr(arguments []value.Value) (value.Value, error) {
@@ -16,8 +17,8 @@ func cidr(arguments []value.Value) (value.Value, error) {
 		return value.Null(), fmt.Errorf("%v is not a CIDR block, such as 10.0.0.0/16", arguments[0])
 	}
 	count, ok := arguments[1].AsInt()
-	if !ok || count < 1 || count > compiler.MaxCidrBlocks {
-		return value.Null(), fmt.Errorf("the count must be from 1 to %d, not %v", compiler.MaxCidrBlocks, arguments[1])
+	if !ok || count < 1 || count > maxCidrBlocks {
+		return value.Null(), fmt.Errorf("the count must be from 1 to %d, not %v", maxCidrBlocks, arguments[1])
 	}
 	width := block.Addr().BitLen()
 	hostBits, ok := arguments[2].AsInt()

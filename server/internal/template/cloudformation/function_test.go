@@ -200,6 +200,7 @@ var functionCases = []struct{ expression, want string }{
 	{`"{{resolve:secretsmanager:db}}"`, `secret("hunter2")`},
 	{`!Sub "{{resolve:secretsmanager:${Made}}}"`, `secret("hunter2")`},
 	{`!Join ["", ["{{resolve:ssm:", "/size}}", !Ref Made]]`, `"largeid-Made"`},
+	{`!Select [0, [{k: [plain, "{{resolve:secretsmanager:db}}"]}]]`, `{"k":["plain",secret("hunter2")]}`},
 	{`!Base64 "{{resolve:ssm:/size}}"`, `"bGFyZ2U="`},
 	{`!GetAtt Made.Hostile`, `"{{resolve:secretsmanager:db}}"`},
 	{`!Sub "{{resolve:ssm:${Secret}}}"`, `error: no dynamic-reference`},

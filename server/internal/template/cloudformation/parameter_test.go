@@ -27,7 +27,7 @@ func TestParameters(t *testing.T) {
 		{`Type: String, Default: null`, absent, `error: the default is null`},
 		{`Type: String, Default: !Ref AWS::Region`, absent, `error: Ref cannot be used in a default`},
 		{`Type: Strnig`, text("a"), `error: Did you mean "String"?`},
-		{`Type: String, Defualt: a`, text("a"), `error: Did you mean "Default"?`},
+		{`Type: String, Defaults: a`, text("a"), `error: Did you mean "Default"?`},
 		{`Type: Number`, text(" 1.10"), `1.10`},
 		{`Type: Number`, text("012"), `"012"`},
 		{`Type: Number`, text("NaN"), `error: "NaN" is not a number`},

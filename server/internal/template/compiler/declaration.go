@@ -29,8 +29,8 @@ func (d *declarations[Body, State]) declare(b *Binder, entries []Entry[Body]) {
 	expandEntries(b, entries, nil, func(key loopKey, e Entry[Body], s *Scope) {
 		member := &declaration[Body, State]{node: e.node, Body: e.body, scope: s}
 		switch {
-		case len(d.all) == MaxDeclarations:
-			b.abandon(e.node, "the section has more than %d members. Split the template.", MaxDeclarations)
+		case len(d.all) == maxDeclarations:
+			b.abandon(e.node, "the section has more than %d members. Split the template.", maxDeclarations)
 		case !key.known:
 			d.all, d.open = append(d.all, member), append(d.open, key)
 		case d.byName[key.text] != nil:

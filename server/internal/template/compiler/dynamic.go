@@ -51,11 +51,12 @@ func (b *Binder) resolveLater(n *document.Node, t Term) Term {
 		for rest := text.Text(); strings.Contains(rest, dynamicOpening); {
 			_, rest, _ = strings.Cut(rest, dynamicOpening)
 			key, after, closed := strings.Cut(rest, dynamicClosing)
-			if !closed {
+			switch {
+			case !closed:
 				late.open = true
-			} else if knownService(key) {
+			case knownService(key):
 				late.answers[key] = b.LookUp(n, dynamicQuery(key), text.IsSensitive())
-			} else {
+			default:
 				b.ValueErrorf(n, "%v.", errDynamicService)
 			}
 			rest = after

@@ -16,6 +16,7 @@ func (p *Parser) Takes(n *document.Node, least, most int, usage string) bool {
 	return ok
 }
 
+// Operands parses each item of a list of arguments.
 func (p *Parser) Operands(n *document.Node) []*Expr {
 	operands := make([]*Expr, len(n.Children))
 	for i, child := range n.Children {
@@ -24,6 +25,7 @@ func (p *Parser) Operands(n *document.Node) []*Expr {
 	return operands
 }
 
+// CallWithList parses a call whose argument is a list of so many operands.
 func (p *Parser) CallWithList(n *document.Node, apply Operation, count int, usage string) Binding {
 	if !p.Takes(n, count, count, usage) {
 		return Invalid
@@ -31,6 +33,7 @@ func (p *Parser) CallWithList(n *document.Node, apply Operation, count int, usag
 	return Call(n, apply, p.Operands(n)...)
 }
 
+// Call returns the binding that applies an operation to its operands.
 func Call(n *document.Node, apply Operation, operands ...*Expr) Binding {
 	return func(b *Binder, s *Scope) Term { return b.Call(n, apply, b.BindAll(operands, s)) }
 }

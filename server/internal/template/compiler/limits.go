@@ -10,16 +10,15 @@ import (
 // The limits, which docs/templates.md lists. They protect the server from a
 // runaway template and are meant to be far from any real one.
 const (
-	MaxDeclarations   = 200_000 // resources, outputs or conditions, with loops expanded
+	maxDeclarations   = 200_000 // resources, outputs or conditions, with loops expanded
 	maxNameLength     = 255
 	maxConditionDepth = 1000 // conditions that refer to conditions
 	MaxStringBytes    = 16 << 20
 	MaxListItems      = 1_000_000
-	MaxCidrBlocks     = 1 << 16
 
 	// maxExpansion bounds the weight of all that one Bind or Eval produces.
 	maxExpansion = 512 << 20
-	ValueWeight  = 64
+	ValueWeight  = 64 // of any value, before its text
 
 	matchTimeout    = time.Second     // for one value and one pattern
 	matchesTimeout  = 5 * time.Second // for all of a template's

@@ -75,6 +75,7 @@ type Scope struct {
 	outer      *Scope
 }
 
+// Lookup returns the current item of the loop with this identifier.
 func (s *Scope) Lookup(identifier string) (value.Value, bool) {
 	for ; s != nil; s = s.outer {
 		if s.identifier == identifier {

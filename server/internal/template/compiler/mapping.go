@@ -19,6 +19,7 @@ func (p *Parser) Mappings(section *document.Node) map[string]value.Value {
 	return mappings
 }
 
+// RefuseFunctions reports each call in what must be plain data.
 func (p *Parser) RefuseFunctions(n *document.Node, where string) {
 	if field := FunctionField(n); field != nil {
 		p.Errorf(n, "%s cannot be used in %s. Write the value out.", field.Key, where)

@@ -6,6 +6,7 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
+// SettingsKey holds Belay's own settings in a resource's metadata.
 const SettingsKey = "Belay"
 
 // Metadata is a resource's Metadata.
@@ -16,6 +17,7 @@ type Metadata struct {
 	notes []*Expr
 }
 
+// Metadata parses a resource's metadata.
 func (p *Parser) Metadata(n *document.Node) (m Metadata) {
 	if n != nil && p.dialect.Callee(n) != nil {
 		for _, branch := range p.Branches(n) {

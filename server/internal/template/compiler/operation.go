@@ -25,12 +25,14 @@ func Whole(apply Operation) Operation {
 	}
 }
 
+// MustBe is the error for a value of the wrong kind. It shows only the kind.
 func MustBe(what, want string, got value.Value) error {
 	return fmt.Errorf("%s must be %s, not %s", what, want, got.Kind())
 }
 
 func concatenate(parts []value.Value) (value.Value, error) { return JoinTexts("", parts) }
 
+// JoinTexts joins scalars, within the limit on a string.
 func JoinTexts(delimiter string, items []value.Value) (value.Value, error) {
 	texts, size := make([]string, len(items)), -len(delimiter)
 	for i, item := range items {
@@ -46,6 +48,7 @@ func JoinTexts(delimiter string, items []value.Value) (value.Value, error) {
 	return value.String(strings.Join(texts, delimiter)), nil
 }
 
+// Split is the operation on [delimiter, text].
 func Split(arguments []value.Value) (value.Value, error) {
 	delimiter, text := arguments[0], arguments[1]
 	switch {
@@ -59,8 +62,10 @@ func Split(arguments []value.Value) (value.Value, error) {
 	return value.Strings(strings.Split(text.Text(), delimiter.Text())...), nil
 }
 
+// IsCollection reports whether v is a list or a map.
 func IsCollection(v value.Value) bool { return v.Kind() == value.KindList || v.Kind() == value.KindMap }
 
+// Not is the operation on [condition].
 func Not(arguments []value.Value) (value.Value, error) {
 	holds, ok := arguments[0].AsBool()
 	if !ok {

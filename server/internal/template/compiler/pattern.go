@@ -63,6 +63,7 @@ type Matcher struct{ spent time.Duration }
 // The engine's own error would quote the value.
 var errMatchTimeout = errors.New("matching the value against the pattern took too long. Simplify it, starting with any repetition inside a repetition")
 
+// Match reports whether the pattern matches all of text, or fails if that takes too long.
 func (m *Matcher) Match(p *Pattern, text string) (bool, error) {
 	// Linear time is still long for a huge pattern and a huge value.
 	if m.spent > matchesTimeout || len(p.Source)*len(text) > maxMatchSteps {

@@ -22,6 +22,7 @@ func (p *Parser) CheckProperties(n *document.Node, t *ResourceType) {
 	}
 }
 
+// CheckRequired reports each required property that properties, which may be nil, lacks.
 func (p *Parser) CheckRequired(at, properties *document.Node, t *ResourceType) {
 	for _, name := range t.Required {
 		if p.lacks(properties, name, &t.Object) {

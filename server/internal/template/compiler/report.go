@@ -19,6 +19,7 @@ type Reporter struct {
 	stopped          bool // further problems would be noise
 }
 
+// Add reports a problem that has its place.
 func (r *Reporter) Add(d template.Diagnostic) {
 	switch {
 	case r.stopped || d.Warning && r.warnings == maxDiagnostics:
@@ -51,14 +52,17 @@ func (r *Reporter) KeyErrorf(n *document.Node, format string, args ...any) {
 	}
 }
 
+// Warningf reports a field that is allowed, but probably not what was meant.
 func (r *Reporter) Warningf(n *document.Node, format string, args ...any) {
 	if r.warnings < maxDiagnostics {
 		r.Add(n.KeyPlace().Warningf(format, args...))
 	}
 }
 
+// Failed reports whether there has been an error.
 func (r *Reporter) Failed() bool { return r.Errors > 0 }
 
+// Sorted returns the problems in the order of their places.
 func (r *Reporter) Sorted() template.Diagnostics { return r.diagnostics.Sorted() }
 
 // Suggest is template.DidYouMean until its budget is spent. The candidates are
@@ -72,8 +76,10 @@ func (r *Reporter) Suggest(name string, candidates func() []string) string {
 	return template.DidYouMean(name, names)
 }
 
+// Among offers names to Suggest.
 func Among(names ...string) func() []string { return func() []string { return names } }
 
+// KeysOf offers a map's keys to Suggest.
 func KeysOf[V any](m map[string]V) func() []string {
 	return func() []string { return slices.Collect(maps.Keys(m)) }
 }

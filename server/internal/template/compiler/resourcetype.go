@@ -20,8 +20,10 @@ type ResourceType struct {
 	Problem string
 }
 
+// UncheckedType takes any property and has any attribute.
 var UncheckedType = ResourceType{anyProperty: true, anyAttribute: true}
 
+// ResourceType returns the type that n names, and reports it if there is none.
 func (p *Parser) ResourceType(n *document.Node) *ResourceType {
 	if n.Text == "" {
 		if len(n.Children) == 0 { // or the caller has reported it
@@ -62,6 +64,7 @@ func (t *ResourceType) Extend(shape template.Shape) {
 	t.anyProperty, t.anyAttribute = t.anyProperty || shape.AnyProperty, t.anyAttribute || shape.AnyAttribute
 }
 
+// CheckAttribute reports an attribute that the type does not have.
 func (b *Binder) CheckAttribute(n *document.Node, t *ResourceType, name string) {
 	if t.anyAttribute || t.HasAttribute(name) {
 		return

@@ -55,7 +55,7 @@ var (
 	Unknown = &constant{value.Unknown()}
 	// NoValue is an entry that is left out. Unlike a written null, lists and maps drop it.
 	NoValue = &constant{value.Null()}
-	// maybeNoValue is an unknown that may turn out to be noValue.
+	// maybeNoValue is an unknown that may turn out to be NoValue.
 	maybeNoValue = &constant{value.Unknown()}
 )
 

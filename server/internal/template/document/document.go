@@ -9,6 +9,7 @@ package document
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template"
@@ -38,7 +39,8 @@ func Parse(file string, source []byte) (*Node, template.Diagnostics) {
 	if problem != nil {
 		return nil, template.Diagnostics{*problem}
 	}
-	if start := strings.TrimLeft(text, " \t\n"); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
+	start := strings.TrimLeft(text, " \t\n")
+	if !looksLikeJSON(start) {
 		return readYAML(file, text)
 	}
 
@@ -49,8 +51,13 @@ func Parse(file string, source []byte) (*Node, template.Diagnostics) {
 	// It may be YAML in flow style. If it is neither, the reader that got
 	// further is the one that understood it.
 	root, yamlProblems := readYAML(file, text)
-	if root != nil || yamlProblems[0].Place.Line > problems[0].Place.Line+1 {
+	if root != nil || start[0] != '/' && yamlProblems[0].Place.Line > problems[0].Place.Line+1 {
 		return root, yamlProblems
 	}
 	return nil, problems
+}
+
+// looksLikeJSON counts a comment, which JSON's reader explains better.
+func looksLikeJSON(start string) bool {
+	return slices.ContainsFunc([]string{"{", "[", "//", "/*"}, func(opening string) bool { return strings.HasPrefix(start, opening) })
 }

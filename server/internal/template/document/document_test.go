@@ -22,6 +22,7 @@ var readings = []struct{ name, source, want string }{
 	{"Windows line ends", "a: |\r\n  x\r\n  y\r\n", `{"a":"x\ny\n"}`},
 	{"UTF-16, little-endian", "\xFF\xFEa\x00:\x00 \x00\xE9\x00", `{"a":"é"}`},
 	{"UTF-16, big-endian and unmarked", "\x00a\x00:\x00 \x001", `{"a":1}`},
+	{"UTF-16 with a surrogate pair", "\xFE\xFF\xD8\x3D\xDE\x00", `"😀"`},
 	{"a directive and markers", "%YAML 1.2\n---\na: 1\n...\n---\n", `{"a":1}`},
 	{"nothing", "# only this\n", `null`},
 
@@ -32,20 +33,25 @@ var readings = []struct{ name, source, want string }{
 	{"a merge of text", "a: {<<: b}", `error: << merges a map`},
 	{"two documents", "a: 1\n---\nb: 2", `error: f:2:1: a second YAML document`},
 	{"a tab for indentation", "a:\n\tb: 1", `error: f:2:1: invalid YAML: this line is indented with a tab`},
+	{"a no-break space", "a:\u00A0 1\nb: 2", `error: line 1 has a no-break space`},
+	{"a Markdown fence", "```yaml\na: 1\n```", `error: f:1:1: invalid YAML: this is a Markdown fence`},
+	{"a comment before JSON", "// note\n{\n\"a\": 1}", `error: f:1:1: invalid JSON: it has no comments`},
 	{"a missing comma", "{\"a\": 1\n \"b\": 2}", `error: f:2:2: invalid JSON: expected a comma or }`},
 	{"JSON cut short", `{"a": [1`, `error: the file ends where it needs`},
 	{"Latin-1", "a: caf\xE9", `error: f:1:7: this is not UTF-8`},
+	{"UTF-16 cut short", "\xFE\xFF\x00a\xD8\x3D", `error: f:1:2: this is not UTF-8 or UTF-16`},
+	{"too many values", "a: [" + strings.Repeat("0,", 7_000_000) + "]", `error: more than 4000000 values`},
 	{"deep JSON", strings.Repeat("[", 100_000), `error: nested more than 200 deep`},
 	{"deep YAML", "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), `error: nested more than 200 deep`},
 	{"a list for a key", "[a]: b\nc: d\n\ne: f", `error: f:1:`},
 }
 
 func laughs() string {
-	source := "a0: &a0 ha\n"
+	source := []byte("a0: &a0 ha\n")
 	for i := range 10 {
-		source += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		source = fmt.Appendf(source, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
-	return source
+	return string(source)
 }
 
 func TestParse(t *testing.T) {

@@ -88,8 +88,15 @@ func (r *yamlReader) syntaxError(err error) *template.Diagnostic {
 	if at.line == 0 {
 		at = positionOf(r.text, cause.Mark.Index)
 	}
+	previous, line := r.linesAt(at)
 	switch {
-	case r.tabIndents(at):
+	case strings.HasPrefix(line, "```"):
+		return r.errorf(at, "invalid YAML: this is a Markdown fence. Remove it.")
+	case strings.Contains(line, noBreakSpace):
+		return r.errorf(at, noBreakMessage, cause.Message, at.line)
+	case strings.Contains(previous, noBreakSpace):
+		return r.errorf(at, noBreakMessage, cause.Message, at.line-1)
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		return r.errorf(at, "invalid YAML: this line is indented with a tab. Use spaces.")
 	case cause.ContextMsg != "" && cause.ContextMark.Line > 0 && cause.ContextMark.Line != cause.Mark.Line:
 		return r.errorf(at, "invalid YAML: %s, %s that starts on line %d.", cause.Message, cause.ContextMsg, cause.ContextMark.Line)
@@ -97,14 +104,22 @@ func (r *yamlReader) syntaxError(err error) *template.Diagnostic {
 	return r.errorf(at, "invalid YAML: %s.", cause.Message)
 }
 
-func (r *yamlReader) tabIndents(at position) bool {
+// Text copied from a web page has these, and they cannot be seen.
+const (
+	noBreakSpace   = "\u00A0"
+	noBreakMessage = "invalid YAML: %s; line %d has a no-break space. Make it an ordinary one."
+)
+
+// linesAt returns the line of a position, and the one before it.
+func (r *yamlReader) linesAt(at position) (previous, line string) {
 	number := int32(0)
-	for line := range strings.Lines(r.text) {
-		if number++; number == at.line {
-			return strings.HasPrefix(strings.TrimLeft(line, " "), "\t")
+	for next := range strings.Lines(r.text) {
+		if number++; number > at.line {
+			break
 		}
+		previous, line = line, next
 	}
-	return false
+	return previous, line
 }
 
 func (r *yamlReader) value(n *Node, from *yaml.Node, depth int) *template.Diagnostic {

@@ -6,6 +6,9 @@ import (
 	"os"
 	"testing"
 
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/builtin"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/heat"
 	"github.com/belay-run/belay/server/internal/template/templatetest"
@@ -15,9 +18,10 @@ import (
 // TestCorpus stands in an empty text for each file, as the corpus has few.
 func TestCorpus(t *testing.T) {
 	t.Parallel()
+	served := plan.Catalog(provider.NewRegistry(builtin.New()))
 	for _, public := range templatetest.Corpus(t, "hot", "heat-cfn") {
 		compiled, problems := heat.Compile(public.Name, public.Source, heat.Options{
-			Catalog: catalog, Read: func(string, template.Place) ([]byte, template.Diagnostics) { return nil, nil },
+			Catalog: served, Read: func(string, template.Place) ([]byte, template.Diagnostics) { return nil, nil },
 		})
 		if compiled != nil {
 			problems = templatetest.BindBlind(compiled)

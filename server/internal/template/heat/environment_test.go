@@ -26,7 +26,7 @@ var environmentCases = []struct{ name, first, second, want string }{
 	{"an encrypted parameter is secret", "encrypted_param_names: [word]\nparameters: {word: hunter2}", "", `[secret("hunter2"),secret("own"),{}]`},
 	{"a parameter must exist", "parameters: {wrod: x}", "", `error: env1:1:14: parameters.wrod: the template has no parameter "wrod". Did you mean "word"?`},
 	{"and be of its type", "parameters: {word: [x]}", "", `error: env1:1:20: parameters.word: the value must be a single string`},
-	{"a section must exist", "paramters: {}", "", `error: Did you mean "parameters"?`},
+	{"a section must exist", "parameter: {}", "", `error: Did you mean "parameters"?`},
 	{"aliases chain", "resource_registry: {My::Thing: Their::Thing, Their::*: Our::*, Our::Thing: lib/child.yaml}", "", `["root","own",{}]`},
 	{"but not in a loop", "resource_registry: {My::Thing: B, B: My::Thing}", "", "error: in a loop"},
 	{"a resource's own alias wins", "resource_registry: {My::Thing: gone.yaml, resources: {'[ab]': {My::Thing: child.yaml}}, base_url: lib}", "", `["root","own",{}]`},

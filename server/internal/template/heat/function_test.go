@@ -94,7 +94,7 @@ var functionCases = []struct{ version, expression, want string }{
 	{"wallaby", `[{get_param: [conf, ports, "1"]}, {get_param: [conf, ports, -2]}, {get_param: [conf, ports, 2]}, {get_param: [size, x]}]`, `[443,80,"",""]`},
 	{"wallaby", `[{get_param: OS::stack_name}, {get_param: OS::stack_id}, {get_param: OS::project_id}]`, `["demo","demo-id","project-1"]`},
 	{"wallaby", `[{get_param: secret}, {get_param: open}, {get_param: [conf, {get_param: open}]}, {get_param: [conf, {get_param: secret}]}]`, `[secret("hunter2"),?,?,secret("")]`},
-	{"wallaby", `{get_param: nmae}`, `error: t.yaml:13:24: outputs.out.value.get_param: there is no parameter "nmae". Did you mean "name"?`},
+	{"wallaby", `{get_param: names}`, `error: t.yaml:13:24: outputs.out.value.get_param: there is no parameter "names". Did you mean "name"?`},
 	{"wallaby", `[yes, "yes", Off, y]`, `[true,"yes",false,"y"]`},
 	{"wallaby", `!Ref name`, `error: Heat has no tags such as !Ref`},
 
@@ -152,6 +152,7 @@ var functionCases = []struct{ version, expression, want string }{
 	{"wallaby", `{list_concat: [[a], [{get_param: open}, {get_param: secret}]]}`, `["a",?,secret("hunter2")]`},
 	{"wallaby", `{list_concat: [a]}`, `error: must be a list, not a string`},
 	{"wallaby", `{list_concat_unique: [[1, "1", {a: 1}], [1.0, {a: 1}]]}`, `[1,"1",{"a":1}]`},
+	{"wallaby", `{list_concat_unique: [[1.5, 1.50, 2.5]]}`, `[1.5,2.5]`},
 	{"wallaby", `[{filter: [[null, ""], [a, "", null]]}, {filter: [[a], null]}, {filter: [null, [a]]}]`, `[["a"],null,["a"]]`},
 	{"wallaby", `[{contains: [3, ["3"]]}, {contains: [e, {get_param: name}]}, {contains: [[1], [[1]]]}]`, `[false,true,true]`},
 

@@ -15,7 +15,7 @@ const (
 	// placeholderType stands for the group itself, and waits for its members.
 	placeholderType = "OS::Heat::None"
 
-	// memberWeight lets about 130,000 members into one template.
+	// memberWeight lets somewhat over 100,000 members into one template.
 	memberWeight = 4096
 )
 

@@ -40,6 +40,7 @@ var parameterCases = []struct{ declaration, argument, want string }{
 	{`type: string, constraints: [{allowed_pattern: '[a-z]+'}, {allowed_pattern: 'a.*'}]`, `bc`, `error: does not match the pattern a.*`},
 	{`type: string, default: b, constraints: [{allowed_values: [a]}]`, `a`, `error: the default cannot be used`},
 	{`type: string, constraints: [{custom_constraint: net_cidr}]`, `10.0.0.0`, `error: is not a valid net_cidr`},
+	{`type: comma_delimited_list, constraints: [{custom_constraint: ip_or_cidr}]`, `::1,10.0.0.0/8`, `["::1","10.0.0.0/8"]`},
 	{`type: string, constraints: [{custom_constraint: ip_adr}]`, `::1`, `error: Did you mean "ip_addr"?`},
 	{`type: string, constraints: [{custom_constraint: nova.flavor}]`, `small`, `"small"`},
 	{`type: string, constraints: [{custom_constraint: nova.flavor, description: Pick a flavor}]`, `huge`, `error: there is no nova.flavor "huge": Pick a flavor.`},

@@ -76,7 +76,9 @@ func (r repeater) lists(forEach value.Value, keys []string) (lists [][]value.Val
 		switch {
 		case list.Kind() != value.KindList && !list.IsNull():
 			return nil, 0, compiler.MustBe("what is repeated over", "a list", list)
-		case !r.inStep || i == 0 || list.IsNull():
+		case list.IsNull():
+			return nil, 0, nil
+		case !r.inStep || i == 0:
 			count = min(count*list.Len(), compiler.MaxListItems+1)
 		case list.Len() != count:
 			return nil, 0, errors.New("without permutations, the lists must be of one length")

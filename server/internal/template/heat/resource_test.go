@@ -2,6 +2,7 @@ package heat_test
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -154,4 +155,19 @@ func FuzzTemplate(f *testing.F) {
 			t.Error("refused with no error")
 		}
 	})
+}
+
+// BenchmarkGroup compiles, binds and evaluates.
+func BenchmarkGroup(b *testing.B) {
+	for _, count := range []int{1000, 10_000, 100_000} {
+		files := bundle{"t.yaml": stack("g: "+group(fmt.Sprintf("count: %d, ", count), indexed), "{get_attr: [g, value]}")}
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			for b.Loop() {
+				if deployed := files.deploy(nil); deployed.Values["out"].Len() != count {
+					b.Fatal(deployed.Problems)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*count), "µs/resource")
+		})
+	}
 }

@@ -38,7 +38,7 @@ func (e *typeEncoder) encode(resource entity) string {
 	attributes := e.attributes("", resource.Attributes, nil)
 	slices.Sort(attributes)
 	columns := []string{resource.TypeName, strings.Join(slices.Compact(attributes), " "), e.object(resource)}
-	for i := 0; i < len(e.nested); i++ { // grows as objects are encoded
+	for i := 0; i < len(e.nested); i++ { //nolint:intrange // it grows as objects are encoded
 		columns = append(columns, e.object(e.definition(e.nested[i])))
 	}
 	return strings.Join(columns, "\t")
