@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 
@@ -79,6 +80,14 @@ func stillRegistered(cells *record.Resource, rows *Rows) (names []string) {
 // Registered was computed.
 func RegistersDeletedCell(row *record.Resource, rows *Rows) bool {
 	return row.Type == cellsType && len(stillRegistered(row, rows)) < row.Outputs.Attributes["Registered"].Len()
+}
+
+// WithoutDeletedCells returns a copy of row whose Registered is up to date.
+func WithoutDeletedCells(row *record.Resource, rows *Rows) *record.Resource {
+	return row.With(func(changed *record.Resource) {
+		changed.Outputs.Attributes = maps.Clone(row.Outputs.Attributes)
+		changed.Outputs.Attributes["Registered"] = value.Strings(stillRegistered(row, rows)...)
+	})
 }
 
 // SameRegister reports whether a nest's row lists the same cells as outputs do.

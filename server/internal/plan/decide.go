@@ -55,11 +55,9 @@ func Decide(d *Desired, rows *Rows, restoring int) Decision {
 
 func fit(d *Desired, row *record.Resource, restoring int) (step Step, forcing []string) {
 	unfinished := row.Stage == record.Intended || row.Stage == record.Creating
-	usable := row.Stage == record.Ready || row.Stage == record.Updating || row.Stage == record.UpdateBroke ||
-		row.Stage == record.DeleteBroke && row.Intact
 	before, after := row.Object.Properties, d.Spec.Properties
 	switch {
-	case !unfinished && !usable:
+	case !unfinished && !row.Usable():
 		return Create, nil
 	case row.Type != d.Type.Name:
 		return Create, []string{"@Type"}

@@ -18,6 +18,13 @@ type Difference struct {
 	Forces        bool
 }
 
+// Changed returns one difference. If either side is a secret then both are: a
+// value that is being made secret, or was one, may be the same secret.
+func Changed(path string, before, after value.Value) Difference {
+	secret := before.HasSensitive() || after.HasSensitive()
+	return Difference{Path: path, Before: before.SensitiveIf(secret && !before.IsNull()), After: after.SensitiveIf(secret && !after.IsNull())}
+}
+
 // Compare returns the differences between two maps of values, in order of path.
 func Compare(before, after value.Value) []Difference { return compare(nil, "", before, after) }
 
@@ -38,7 +45,7 @@ func compare(found []Difference, path string, before, after value.Value) []Diffe
 			found = compare(found, path+"["+strconv.Itoa(i)+"]", itemAt(old, i), itemAt(wanted, i))
 		}
 	default:
-		found = append(found, Difference{Path: path, Before: before, After: after})
+		found = append(found, Changed(path, before, after))
 	}
 	return found
 }

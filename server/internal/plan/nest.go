@@ -81,6 +81,9 @@ func Catalog(types *provider.Registry) template.Catalog {
 // IsNest reports whether resources of a type are made of other resources.
 func IsNest(typeName string) bool { return nestTypes[typeName] != nil }
 
+// IsNestedStack reports whether a row is that of a nested stack.
+func IsNestedStack(row *record.Resource) bool { return row.Type == stackType }
+
 func templateProperty(typeName string) string {
 	if typeName == stackType {
 		return "TemplateURL"

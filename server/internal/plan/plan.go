@@ -52,13 +52,14 @@ type Plan struct {
 	Replace []string
 	// Protected names the protected objects that it would remove or replace.
 	Protected []string
-	// Local is whether any resource lives on the server's own disk.
-	Local bool
+	// Home is the data folder that resources live in, if any do.
+	Home string
 }
 
 // planner walks a revision in order, standing forecasts in for what it would do.
 type planner struct {
 	Plan
+	source    *Source
 	rows      *Rows
 	consent   record.Consent
 	problems  template.Diagnostics
@@ -76,7 +77,7 @@ func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
 		return nil, problems.Sorted()
 	}
 	p := &planner{
-		rows: rows, consent: source.Revision.Consent, problems: problems,
+		source: source, rows: rows, consent: source.Revision.Consent, problems: problems,
 		selection: Selection{}, accounted: map[string]bool{}, names: map[rowKey]string{},
 	}
 	p.Parameters, p.ExportsKnown = root.Parameters, true
@@ -167,7 +168,7 @@ func (p *planner) nest(scope *Scope, d *Desired) {
 
 // undecided leaves all inside a nest to the engine, and returns how much that is.
 func (p *planner) undecided(path string) (objects int) {
-	p.ExportsKnown, p.Local = false, true
+	p.ExportsKnown, p.Home = false, p.source.Revision.Targets[provider.Local].Home
 	p.Replace = append(p.Replace, path)
 	for _, row := range p.rows.Within(path) {
 		p.accounted[row.ID] = true
@@ -179,7 +180,7 @@ func (p *planner) undecided(path string) (objects int) {
 }
 
 func (p *planner) object(scope *Scope, d *Desired) {
-	p.Local = p.Local || d.Binding.Kind == provider.Local
+	p.Home = cmp.Or(p.Home, d.Binding.Home)
 	p.claimName(d)
 	decision := Decide(d, p.rows, 0)
 	change := Change{Path: d.Path, Type: d.Type.Name, Place: d.Resource.Place}

@@ -86,7 +86,7 @@ func (r *Rows) keys(row *record.Resource) []rowKey {
 
 // Two targets may lead to one account, so the target's name is no part of a key.
 func nameKey(binding record.Binding, name value.Value) rowKey {
-	binding.Target = ""
+	binding.Target, binding.Home = "", ""
 	return rowKey{binding: binding, name: name.Text()}
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// maxPathLength keeps a path within what the databases can index.
-const maxPathLength = 2000
+// MaxPathLength keeps a path within what the databases can index.
+const MaxPathLength = 2000
 
 // Scope is one bound template of a stack, with what its resources have turned
 // out to be so far. It is safe for concurrent use.
@@ -94,8 +94,8 @@ func (s *Scope) Resolve(resource *template.Resource) (*Desired, template.Diagnos
 		UpdateReplacePolicy: stronger(s.updateReplacePolicy, resource.UpdateReplacePolicy),
 		source:              s.Source, declaredPath: record.Join(s.declaredPath, resource.ID), nesting: s.nesting,
 	}
-	if len(d.Path) > maxPathLength {
-		return nil, template.Diagnostics{resource.Place.Errorf("the logical IDs that lead here are longer than %d bytes together.", maxPathLength)}
+	if len(d.Path) > MaxPathLength {
+		return nil, template.Diagnostics{resource.Place.Errorf("the logical IDs that lead here are longer than %d bytes together.", MaxPathLength)}
 	}
 	if err := s.locate(d); err != nil {
 		return nil, Explain(err, resource.Place)
@@ -150,22 +150,9 @@ func (s *Scope) locate(d *Desired) error {
 		}
 		return nil
 	}
-	alias := served.Kind
-	if resource.Target != "" {
-		alias = resource.Target
-	} else if targets[s.alias].Kind == served.Kind {
-		alias = s.alias
-	}
-	d.Binding, ok = targets[alias]
-	switch {
-	case !ok && alias == served.Kind:
-		return fmt.Errorf("%s needs a target of kind %s, and the stack has none. Bind one with --target NAME", resource.Type, served.Kind)
-	case !ok:
-		return fmt.Errorf("no target is bound to the alias %q. Bind one with --target %s=NAME", alias, alias)
-	case d.Binding.Kind != served.Kind:
-		return fmt.Errorf("%s needs a target of kind %s, but %q is of kind %s", resource.Type, served.Kind, d.Binding.Target, d.Binding.Kind)
-	}
-	return nil
+	var err error
+	d.Binding, err = s.binding(resource, served)
+	return err
 }
 
 // unsupported refuses what the resource asks for and would not get.
@@ -173,6 +160,9 @@ func (s *Scope) unsupported(d *Desired) (problems template.Diagnostics) {
 	resource := d.Resource
 	if resource.DeletionPolicy == template.Snapshot || resource.UpdateReplacePolicy == template.Snapshot {
 		problems = append(problems, resource.Place.Errorf("%s cannot be snapshotted. Use the policy Retain or Delete.", resource.Type))
+	}
+	if resource.ExternalID != "" {
+		problems = append(problems, resource.Place.Errorf("Belay cannot refer to an existing object by external_id. Pass its ID as a parameter."))
 	}
 	for name, policy := range map[string]template.Expr{"CreationPolicy": resource.CreationPolicy, "UpdatePolicy": resource.UpdatePolicy} {
 		if policy == nil {

@@ -25,6 +25,9 @@ const (
 	// InUse means something else holds the object. It is retried for
 	// [Type.Release], since clouds let go of things late.
 	InUse
+	// Unfinished means the work takes several calls, and is waiting on the target
+	// between two of them. It is no fault, and is repeated for [Type.Timeout].
+	Unfinished
 )
 
 // Error is a classed error.

@@ -16,6 +16,8 @@ const (
 	Builtin = "builtin"
 	// Local serves the server's own disk, through the target of that name.
 	Local = "local"
+	// Simulated serves the types of a cluster, with no cluster.
+	Simulated = "simulated"
 )
 
 // Provider serves the resource types of one kind of target.
@@ -36,6 +38,10 @@ type Setting struct {
 	Description string
 	Required    bool
 	Secret      bool
+	// Personal settings make up a login. A user's own replaces them all.
+	Personal bool
+	// Privileged settings use the server's identity, so a user's login has none.
+	Privileged bool
 }
 
 // Connection is an open target. It is safe for concurrent use.

@@ -15,6 +15,8 @@ type Registry struct {
 type Served struct {
 	*Type
 	Kind string
+	// Kinds is Kind, then any other provider that serves the type too.
+	Kinds []string
 }
 
 // NewRegistry indexes the providers and their types.
@@ -23,7 +25,8 @@ func NewRegistry(providers ...Provider) *Registry {
 	for _, p := range providers {
 		registry.providers[p.Kind()] = p
 		for _, t := range p.Types() {
-			registry.types[t.Name] = Served{Type: t, Kind: p.Kind()}
+			kinds := append(registry.types[t.Name].Kinds, p.Kind())
+			registry.types[t.Name] = Served{Type: t, Kind: kinds[0], Kinds: kinds}
 		}
 	}
 	return registry

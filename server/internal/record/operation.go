@@ -1,6 +1,8 @@
 package record
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/template"
@@ -53,6 +55,8 @@ type Stop string
 const (
 	StopCancel  Stop = "cancel"  // treat it as a failure
 	StopPreempt Stop = "preempt" // settle the calls already sent, and make way
+	// StopHandover is never stored. The server is stopping, and another resumes.
+	StopHandover Stop = "handover"
 )
 
 // Operation is a mutation that takes time.
@@ -122,6 +126,15 @@ type Failure struct {
 	Cell string `json:"cell,omitempty"`
 	// Cancel marks the user's own request to stop.
 	Cancel bool `json:"cancel,omitempty"`
+}
+
+// SortedFailures returns a copy in an order that does not depend on timing.
+func SortedFailures(failures []Failure) []Failure {
+	phases := []Phase{Applying, RollingBack, CleaningUp, Destroying}
+	return slices.SortedFunc(slices.Values(failures), func(a, b Failure) int {
+		return cmp.Or(cmp.Compare(slices.Index(phases, a.Phase), slices.Index(phases, b.Phase)),
+			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
+	})
 }
 
 // Event is one thing that happened: to the stack if it has a status and no

@@ -74,6 +74,9 @@ type Resource struct {
 	// Intact is set when a delete was turned away, so the object can be used again.
 	Intact bool `json:"intact,omitempty"`
 
+	// Secrets are those that went into its sensitive properties. A provider may
+	// echo one alone, so each is masked in what the provider says.
+	Secrets []string `json:"secrets,omitempty"`
 	// Baseline is what a live object was before the pending revision changed it.
 	Baseline Baseline `json:"baseline,omitzero"`
 	// Cell is the path of the innermost cell that the object is in.
@@ -112,6 +115,24 @@ func (r *Resource) Guarded() bool {
 // MayHoldData reports whether the object works, or may yet.
 func (r *Resource) MayHoldData() bool {
 	return r.Nest == nil && (r.Object.WasReady || r.Stage == Creating)
+}
+
+// UnderWay reports whether an action on the object has begun and not ended.
+func (r *Resource) UnderWay() bool {
+	return r.Stage == Intended || r.Stage == Creating || r.Stage == Updating || r.Stage == Deleting
+}
+
+// Usable reports whether an update could make the object right.
+func (r *Resource) Usable() bool {
+	return r.Stage == Ready || r.Stage == Updating || r.Stage == UpdateBroke || r.Stage == DeleteBroke && r.Intact
+}
+
+// With returns a changed copy of the row.
+func (r *Resource) With(change func(*Resource)) *Resource {
+	changed := *r
+	change(&changed)
+	changed.UpdatedAt = time.Now()
+	return &changed
 }
 
 // Status is the row's stage as users see it.

@@ -15,6 +15,8 @@ type Bundle struct {
 	Files map[string][]byte `json:"files"`
 	// MappedURLs are prefixes of URLs that are in Files, and never fetched.
 	MappedURLs []string `json:"mappedUrls,omitempty"`
+	// Environments names the Heat environment files among Files. A later one wins.
+	Environments []string `json:"environments,omitempty"`
 }
 
 // Revision is all that is needed to bring a stack to one state again.
@@ -37,6 +39,8 @@ type Revision struct {
 	Targets    map[string]Binding     `json:"targets,omitempty"` // by alias
 	Tags       map[string]string      `json:"tags,omitempty"`
 	Facts      []Fact                 `json:"facts,omitempty"`
+	// Simulate makes every workspace and job a simulated one.
+	Simulate bool `json:"simulate,omitempty"`
 	// Moves lead from the paths that the bundle declares to those on record.
 	Moves   []Move  `json:"moves,omitempty"`
 	Consent Consent `json:"consent,omitzero"`
@@ -47,6 +51,8 @@ type Binding struct {
 	Kind    string `json:"kind"`
 	Target  string `json:"target,omitempty"`
 	Account string `json:"account,omitempty"`
+	// Home is the data folder, for a target on a server's own disk.
+	Home string `json:"home,omitempty"`
 }
 
 // Fact is the answer that a revision got to a question.
@@ -65,12 +71,11 @@ type Consent struct {
 
 // MayReplace reports whether the plan showed that path might be replaced.
 func (c Consent) MayReplace(path string) bool {
-	for ; path != ""; path = Parent(path) {
-		if _, found := slices.BinarySearch(c.Replace, path); found {
-			return true
+	for ; ; path = Parent(path) {
+		if _, found := slices.BinarySearch(c.Replace, path); found || path == "" {
+			return found
 		}
 	}
-	return false
 }
 
 // Move renames a resource, and all inside it.

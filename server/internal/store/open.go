@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 
 	"entgo.io/ent/dialect"
@@ -92,6 +93,7 @@ func open(ctx context.Context, db *database, key *secret.Key) (*Store, error) {
 	s := &Store{
 		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), key: key, dialect: db.dialect},
 		database: db,
+		Log:      slog.New(slog.DiscardHandler),
 	}
 	err := db.exclusively(ctx, func() error {
 		if err := db.migrate(ctx); err != nil {

@@ -26,6 +26,12 @@ func (q Queries) Operation(ctx context.Context, project, id string) (*record.Ope
 	return decodeOperation(row)
 }
 
+// StopRequested returns the stored request to end an operation early, if any.
+func (q Queries) StopRequested(ctx context.Context, id string) (record.Stop, error) {
+	stop, err := q.client.Operation.Query().Where(operation.ID(id)).Select(operation.FieldStop).String(ctx)
+	return record.Stop(stop), failed(err)
+}
+
 // OperationFilter narrows a list of operations. An empty list admits any.
 type OperationFilter struct {
 	Project  string

@@ -45,7 +45,7 @@ func (q Queries) decodeRevision(row *ent.Revision) (*record.Revision, error) {
 
 // BundleID returns the ID that a bundle is stored under. Equal bundles share it.
 func (q Queries) BundleID(b *record.Bundle) string {
-	parts := [][]byte{[]byte(b.Entry), []byte(strings.Join(b.MappedURLs, "\n"))}
+	parts := [][]byte{[]byte(b.Entry), []byte(strings.Join(b.MappedURLs, "\n")), []byte(strings.Join(b.Environments, "\n"))}
 	for _, name := range slices.Sorted(maps.Keys(b.Files)) {
 		parts = append(parts, []byte(name), b.Files[name])
 	}

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"entgo.io/ent/dialect"
 	entsql "entgo.io/ent/dialect/sql"
@@ -29,9 +30,18 @@ type Store struct {
 	Queries
 	database     *database
 	installation string
-	// BeforeCommit and AfterCommit let a simulation fail a transaction on either
-	// side of its commit. They are nil in a server.
-	BeforeCommit, AfterCommit func(context.Context) error
+	// Log is told of outages. It discards by default.
+	Log *slog.Logger
+	// Hooks let a simulation delay a transaction, or fail it on either side of
+	// its commit. It is nil in a server.
+	Hooks Hooks
+}
+
+// Hooks are called around each transaction.
+type Hooks interface {
+	BeforeBegin(context.Context) error
+	BeforeCommit(context.Context) error
+	AfterCommit(context.Context) error
 }
 
 // Queries reads the record.
@@ -71,6 +81,9 @@ func (s *Store) Close() error { return s.database.close() }
 
 // Write runs work in a transaction, and returns once that is on disk.
 func (s *Store) Write(ctx context.Context, work func(*Tx) error) error {
+	if err := s.hook(ctx, Hooks.BeforeBegin); err != nil {
+		return err
+	}
 	sqlTx, err := s.database.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return failed(err)
@@ -81,18 +94,20 @@ func (s *Store) Write(ctx context.Context, work func(*Tx) error) error {
 	if err := work(tx); err != nil {
 		return err
 	}
-	if s.BeforeCommit != nil {
-		if err := s.BeforeCommit(ctx); err != nil {
-			return failed(err)
-		}
+	if err := s.hook(ctx, Hooks.BeforeCommit); err != nil {
+		return err
 	}
 	if err := sqlTx.Commit(); err != nil {
 		return failed(err)
 	}
-	if s.AfterCommit != nil {
-		return failed(s.AfterCommit(ctx))
+	return s.hook(ctx, Hooks.AfterCommit)
+}
+
+func (s *Store) hook(ctx context.Context, which func(Hooks, context.Context) error) error {
+	if s.Hooks == nil {
+		return nil
 	}
-	return nil
+	return failed(which(s.Hooks, ctx))
 }
 
 // Change is Write with the project locked first. Whatever reads a stack, target
@@ -117,7 +132,7 @@ func (q Queries) CheckProject(ctx context.Context, name string) error {
 }
 
 // joinedDriver makes ent work inside a transaction that it did not open.
-type joinedDriver struct{ dialect.Driver }
+type joinedDriver struct{ *entsql.Driver }
 
 func (d joinedDriver) Tx(context.Context) (dialect.Tx, error) { return dialect.NopTx(d), nil }
 

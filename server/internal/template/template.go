@@ -106,6 +106,12 @@ type Resource struct {
 	// Target is the alias of the target to use (Metadata.Belay.Target). Empty
 	// means the alias that is named after the type's provider.
 	Target string
+	// TargetOptional falls back on the provider's alias if Target is not bound.
+	TargetOptional bool
+	// TargetKind narrows the kinds of target that serve the type to one.
+	TargetKind string
+	// Simulated resources need no target, and exist only in the record.
+	Simulated bool
 	// ExternalID, if set, names an object that exists already. It is only read:
 	// never created, changed or deleted.
 	ExternalID string

@@ -55,6 +55,9 @@ func Redact(text string, secrets []string) string {
 	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range secrets {
+		if secret == "" {
+			continue
+		}
 		quoted := strconv.Quote(secret)
 		pairs = append(pairs, secret, Mask, quoted[1:len(quoted)-1], Mask)
 	}

@@ -1,0 +1,49 @@
+package api
+
+import (
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/stack"
+)
+
+func specFromProto(given *belayv1.StackSpec) (spec stack.Spec, err error) {
+	spec = stack.Spec{
+		Revision: int(given.GetRevision()), Dialect: given.GetDialect(), ResetParameters: given.GetResetParameters(),
+		Tags: given.GetTags(), RemoveTags: given.GetRemoveTags(), DeleteFirst: given.GetDeleteFirst(),
+		Targets: each(given.GetTargets(), func(binding *belayv1.TargetBinding) stack.TargetChoice {
+			return stack.TargetChoice{Alias: binding.GetAlias(), Target: binding.GetTarget()}
+		}),
+	}
+	if spec.Parameters, err = parametersFromProto(given.GetParameters()); err == nil && given.GetBundle() != nil {
+		spec.Bundle, err = bundleFromProto(given.GetBundle())
+	}
+	return spec, err
+}
+
+func proposalToProto(p *stack.Proposal) *belayv1.Plan {
+	return &belayv1.Plan{
+		Fingerprint: p.Fingerprint, NewStack: p.NewStack, NoChanges: p.NoChanges,
+		Changes: each(p.Changes, changeToProto), Unchanged: int32(p.Unchanged),
+		Outputs: each(p.OutputChanges, differenceToProto), Parameters: each(p.ParameterChanges, differenceToProto),
+		Warnings: each(p.Warnings, diagnosticToProto),
+	}
+}
+
+func changeToProto(change plan.Change) *belayv1.Change {
+	return &belayv1.Change{
+		LogicalId: change.Path, Type: change.Type, Action: enumOf[belayv1.Change_Action](change.Action),
+		Conditional: change.Conditional, PhysicalId: text(change.PhysicalID), Differences: each(change.Differences, differenceToProto),
+		DeleteFirst: change.DeleteFirst, Retained: change.Retained, Note: change.Note, Place: placeToProto(change.Place),
+	}
+}
+
+func differenceToProto(difference plan.Difference) *belayv1.Difference {
+	converted := &belayv1.Difference{Path: text(difference.Path), KnownAfterApply: difference.After.IsUnknown(), ForcesReplacement: difference.Forces}
+	if !difference.Before.IsNull() {
+		converted.Before = valueToProto(difference.Before)
+	}
+	if !difference.After.IsNull() && !difference.After.IsUnknown() {
+		converted.After = valueToProto(difference.After)
+	}
+	return converted
+}

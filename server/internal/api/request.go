@@ -1,0 +1,106 @@
+package api
+
+import (
+	"context"
+	"strings"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+// normalizer does for every request what its handler may then take for granted:
+// the project is named and exists, and no name holds what a database cannot.
+type normalizer struct{ store *store.Store }
+
+func (n normalizer) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
+	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
+		if err := n.normalize(ctx, request.Any()); err != nil {
+			return nil, err
+		}
+		return next(ctx, request)
+	}
+}
+
+func (n normalizer) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
+	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
+		return next(ctx, normalizedStream{conn, func(message any) error { return n.normalize(ctx, message) }})
+	}
+}
+
+func (normalizer) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
+	return next
+}
+
+type normalizedStream struct {
+	connect.StreamingHandlerConn
+	normalize func(any) error
+}
+
+func (s normalizedStream) Receive(message any) error {
+	if err := s.StreamingHandlerConn.Receive(message); err != nil {
+		return err
+	}
+	return s.normalize(message)
+}
+
+func (n normalizer) normalize(ctx context.Context, request any) error {
+	message := request.(proto.Message).ProtoReflect()
+	if name := fieldWithNUL(message); name != "" {
+		return refusal.Invalid.Errorf("field", name, "the field %s holds a NUL character.", name)
+	}
+	field := message.Descriptor().Fields().ByName("project")
+	if field == nil {
+		return nil
+	}
+	if project := message.Get(field).String(); project != "" && project != store.DefaultProject {
+		return n.store.CheckProject(ctx, project)
+	}
+	message.Set(field, protoreflect.ValueOfString(store.DefaultProject))
+	return nil
+}
+
+// fieldWithNUL looks at all but maps and the text of files, which are stored sealed.
+func fieldWithNUL(message protoreflect.Message) (name string) {
+	message.Range(func(field protoreflect.FieldDescriptor, content protoreflect.Value) bool {
+		if field.IsMap() || field.FullName() == "belay.v1.File.text" {
+			return true
+		}
+		items := []protoreflect.Value{content}
+		if field.IsList() {
+			items = make([]protoreflect.Value, content.List().Len())
+			for i := range items {
+				items[i] = content.List().Get(i)
+			}
+		}
+		for _, item := range items {
+			if field.Kind() == protoreflect.StringKind && strings.ContainsRune(item.String(), 0) {
+				name = string(field.Name())
+			} else if field.Kind() == protoreflect.MessageKind && name == "" {
+				name = fieldWithNUL(item.Message())
+			}
+		}
+		return name == ""
+	})
+	return name
+}
+
+// mutation is a request that can be repeated safely.
+type mutation interface {
+	proto.Message
+	GetProject() string
+	GetRequestId() string
+}
+
+// identify returns what tells a repeat of a request from another with its ID.
+func (s Services) identify(request mutation) store.Request {
+	identity := store.Request{Project: request.GetProject(), ID: request.GetRequestId()}
+	if identity.ID != "" {
+		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(request) // it has just been decoded
+		identity.Digest = s.Store.Digest([]byte(proto.MessageName(request)), encoded)
+	}
+	return identity
+}

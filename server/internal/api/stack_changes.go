@@ -1,0 +1,109 @@
+package api
+
+import (
+	"context"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/stack"
+)
+
+type stackHandler struct{ Services }
+
+func (h stackHandler) ValidateTemplate(_ context.Context, r *belayv1.ValidateTemplateRequest) (*belayv1.ValidateTemplateResponse, error) {
+	bundle, err := bundleFromProto(r.GetBundle())
+	if err != nil {
+		return nil, err
+	}
+	entry, problems := h.Stacks.Sources.Validate(bundle, r.GetDialect())
+	response := &belayv1.ValidateTemplateResponse{Valid: !problems.Failed(), Diagnostics: each(problems, diagnosticToProto)}
+	if entry != nil {
+		response.Description, response.Parameters = text(entry.Description), each(entry.Parameters, declarationToProto)
+	}
+	return response, nil
+}
+
+func (h stackHandler) PlanStack(ctx context.Context, r *belayv1.PlanStackRequest) (*belayv1.PlanStackResponse, error) {
+	spec, err := specFromProto(r.GetSpec())
+	if err != nil {
+		return nil, err
+	}
+	proposal, err := h.Stacks.Plan(ctx, r.GetProject(), r.GetStack(), spec)
+	if err != nil {
+		return nil, err
+	}
+	return &belayv1.PlanStackResponse{Plan: proposalToProto(proposal)}, nil
+}
+
+// application is what the three requests that apply a spec have in common.
+type application interface {
+	mutation
+	GetStack() string
+	GetSpec() *belayv1.StackSpec
+	GetOptions() *belayv1.ApplyOptions
+}
+
+func (h stackHandler) apply(ctx context.Context, r application, mode stack.Mode) (*belayv1.Operation, error) {
+	spec, err := specFromProto(r.GetSpec())
+	if err != nil {
+		return nil, err
+	}
+	options := r.GetOptions()
+	op, err := h.Stacks.Apply(ctx, h.identify(r), stack.Application{
+		Stack: r.GetStack(), Mode: mode, Spec: spec, Fingerprint: options.GetPlanFingerprint(),
+		Options: record.Options{
+			Hold: options.GetOnFailure() == belayv1.ApplyOptions_HOLD, Parallel: int(options.GetParallel()), Timeout: options.GetTimeout().AsDuration(),
+		},
+	})
+	return operationToProto(op), err
+}
+
+func (h stackHandler) ApplyStack(ctx context.Context, r *belayv1.ApplyStackRequest) (*belayv1.ApplyStackResponse, error) {
+	op, err := h.apply(ctx, r, stack.CreateOrUpdate)
+	return &belayv1.ApplyStackResponse{Operation: op}, err
+}
+
+func (h stackHandler) CreateStack(ctx context.Context, r *belayv1.CreateStackRequest) (*belayv1.CreateStackResponse, error) {
+	op, err := h.apply(ctx, r, stack.CreateOnly)
+	return &belayv1.CreateStackResponse{Operation: op}, err
+}
+
+func (h stackHandler) UpdateStack(ctx context.Context, r *belayv1.UpdateStackRequest) (*belayv1.UpdateStackResponse, error) {
+	op, err := h.apply(ctx, r, stack.UpdateOnly)
+	return &belayv1.UpdateStackResponse{Operation: op}, err
+}
+
+func (h stackHandler) RollbackStack(ctx context.Context, r *belayv1.RollbackStackRequest) (*belayv1.RollbackStackResponse, error) {
+	op, err := h.Stacks.Rollback(ctx, h.identify(r), r.GetStack())
+	return &belayv1.RollbackStackResponse{Operation: operationToProto(op)}, err
+}
+
+func (h stackHandler) DestroyStack(ctx context.Context, r *belayv1.DestroyStackRequest) (*belayv1.DestroyStackResponse, error) {
+	op, err := h.Stacks.Destroy(ctx, h.identify(r), r.GetStack(), record.Options{
+		Force: r.GetForce(), Retain: r.GetRetain(), Timeout: r.GetTimeout().AsDuration(), Parallel: int(r.GetParallel()),
+	})
+	return &belayv1.DestroyStackResponse{Operation: operationToProto(op)}, err
+}
+
+func (h stackHandler) MoveResource(ctx context.Context, r *belayv1.MoveResourceRequest) (*belayv1.MoveResourceResponse, error) {
+	op, err := h.Stacks.Move(ctx, h.identify(r), r.GetStack(), record.Move{From: r.GetFromLogicalId(), To: r.GetToLogicalId()})
+	return &belayv1.MoveResourceResponse{Operation: operationToProto(op)}, err
+}
+
+func (h stackHandler) SetProtection(ctx context.Context, r *belayv1.SetProtectionRequest) (*belayv1.SetProtectionResponse, error) {
+	changed, err := h.Stacks.SetProtection(ctx, h.identify(r), r.GetStack(), r.GetLogicalId(), r.GetProtected())
+	if err != nil {
+		return nil, err
+	}
+	described, err := h.describe(ctx, changed)
+	return &belayv1.SetProtectionResponse{Stack: described}, err
+}
+
+func (h stackHandler) RetryLeftovers(ctx context.Context, r *belayv1.RetryLeftoversRequest) (*belayv1.RetryLeftoversResponse, error) {
+	op, err := h.Stacks.RetryLeftovers(ctx, h.identify(r), r.GetIds())
+	return &belayv1.RetryLeftoversResponse{Operation: operationToProto(op)}, err
+}
+
+func (h stackHandler) DismissLeftovers(ctx context.Context, r *belayv1.DismissLeftoversRequest) (*belayv1.DismissLeftoversResponse, error) {
+	return &belayv1.DismissLeftoversResponse{}, h.Stacks.DismissLeftovers(ctx, h.identify(r), r.GetIds())
+}

@@ -1,0 +1,79 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// The contents of a data folder.
+const (
+	databaseFile = "belay.db"
+	keyFile      = "secret.key"
+	tokenFile    = "admin.token"
+	idFile       = "folder.id"
+	urlFile      = "server.url"
+	lockFile     = "server.lock"
+	localDir     = "local"
+	replicasDir  = "replicas"
+)
+
+// folder is a data folder.
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+// lock keeps a second server off a folder's SQLite database. The system lets go
+// of it when the process ends, however that happens.
+func (f folder) lock() (unlock func() error, err error) {
+	lock := flock.New(f.path(lockFile))
+	if free, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("locking the data folder: %w", err)
+	} else if !free {
+		return nil, fmt.Errorf("another server is already using the data folder %s. Stop it, or choose another folder with --data. To run several, use --database-url", f)
+	}
+	return lock.Unlock, nil
+}
+
+// keep returns a file's text, after making the file if there is none. Of several
+// servers that start together, all get the same.
+func (f folder) keep(name string, generate func() string) (string, error) {
+	content, err := os.ReadFile(f.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := f.place(name, generate(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
+		content, err = os.ReadFile(f.path(name))
+	}
+	text := strings.TrimSpace(string(content))
+	if err == nil && text == "" {
+		return "", fmt.Errorf("%s is empty. Restore it, or remove it to have a new one made", f.path(name))
+	}
+	return text, err
+}
+
+// place makes a file appear whole and durable, readable by its owner alone.
+func (f folder) place(name, text string, publish func(from, to string) error) error {
+	draft, err := os.CreateTemp(string(f), "."+name+".*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(draft.Name()) }()
+	_, err = draft.WriteString(text + "\n")
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := publish(draft.Name(), f.path(name)); err != nil {
+		return err
+	}
+	dir, err := os.Open(string(f))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+// object takes the steps that make one object as desired, and returns its row.
+func (p *pass) object(ctx context.Context, d *plan.Desired, from lineage) (*record.Resource, error) {
+	restoring := 0
+	if p.restoring {
+		restoring = p.stack.Committed
+	}
+	for {
+		decision := plan.Decide(d, p.rows, restoring)
+		if err := p.checkConsent(d, decision); err != nil {
+			return nil, err
+		}
+		if decision.Step == plan.Keep && decision.Row.Object.Properties.Identical(d.Spec.Properties) {
+			return p.adopt(decision.Row, d, from), nil
+		}
+		s, err := p.newStep(ctx, decision.Row, d.Type, d.Binding)
+		if err != nil {
+			return nil, err
+		}
+		switch decision.Step {
+		case plan.Create:
+			err = p.create(s, d, from)
+		case plan.Resume:
+			if err = s.resume(); err == nil {
+				continue // its tags or its mark may be out of date
+			}
+		case plan.Update:
+			err = s.update(d.SpecFor(s.row), p.underWay(s.row, d, from))
+		case plan.Keep:
+			err = s.reclassify(d.SpecFor(s.row), p.secretsIn(d, from))
+		}
+		switch {
+		case errors.Is(err, errVanished):
+		case err != nil:
+			return nil, err
+		default:
+			return p.adopt(s.row, d, from), nil
+		}
+	}
+}
+
+// checkConsent refuses a replacement that the user was not shown.
+func (p *pass) checkConsent(d *plan.Desired, decision plan.Decision) error {
+	old := decision.Replaced
+	if old == nil || len(decision.Forcing) == 0 {
+		return nil
+	}
+	if old.Guarded() && !p.restoring {
+		return Protected([]string{old.Path})
+	}
+	if served, _ := p.Types.Type(old.Type); served.Type != nil && served.Dataless || p.consent.MayReplace(d.Path) {
+		return nil
+	}
+	return fmt.Errorf("a change of %s would replace it, which the plan did not show. Run `belay stack up` to see and confirm that",
+		strings.Join(decision.Forcing, ", "))
+}
+
+func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
+	namesakes, err := plan.Namesakes(d, p.rows, p.consent, p.restoring)
+	if err != nil {
+		return err
+	}
+	for _, namesake := range namesakes {
+		if err := p.delete(s.ctx, namesake); err != nil {
+			return err
+		}
+	}
+	row := &record.Resource{
+		ID: record.NewID(), StackID: p.stack.ID, Path: d.Path, Type: d.Type.Name, Standing: record.Provisional, Stage: record.Intended,
+		Secrets: p.secretsIn(d, from), UpdatedAt: time.Now(),
+	}
+	describeRow(row, d, from.edges)
+	row.Object = provider.Object{Spec: d.SpecFor(row), Action: provider.Create, Since: row.UpdatedAt, Step: 1}
+	if err := s.create(row); err != nil {
+		return err
+	}
+	if p.restoring && !d.Type.Dataless {
+		p.journal.record(entry{remarks: []string{d.Path + ": The original had been deleted, so it was created again. Its data was not restored."}})
+	}
+	return nil
+}
+
+// underWay returns what else changes in a row when an update of it begins.
+func (p *pass) underWay(row *record.Resource, d *plan.Desired, from lineage) func(*record.Resource) {
+	return func(next *record.Resource) {
+		// Until the update completes, the object may use the old, the new or both.
+		next.DependsOn, next.Secrets = union(row.DependsOn, from.edges), union(row.Secrets, p.secretsIn(d, from))
+		if committed := p.stack.Committed; row.Standing == record.Live && row.Stage == record.Ready && row.Baseline.Revision != committed {
+			next.Baseline = plan.BaselineOf(committed, row.Object.Properties)
+		}
+	}
+}
+
+// adopt records what the template says of a row beyond its object. Its edges
+// become exactly the template's, and lead only to rows that this pass has
+// adopted, so no order of updates and failures can make a cycle.
+func (p *pass) adopt(row *record.Resource, d *plan.Desired, from lineage) *record.Resource {
+	if slices.Equal(row.DependsOn, from.edges) && row.Binding == d.Binding && row.Cell == d.Cell &&
+		row.DeletionPolicy == d.DeletionPolicy && row.Protected == d.Protected && row.Note == "" {
+		return row
+	}
+	row = row.With(func(next *record.Resource) { describeRow(next, d, from.edges) })
+	p.journal.record(entry{put: []*record.Resource{row}})
+	return row
+}
+
+func describeRow(row *record.Resource, d *plan.Desired, edges []string) {
+	row.DependsOn, row.Binding, row.Cell = edges, d.Binding, d.Cell
+	row.DeletionPolicy, row.Protected, row.Note = d.DeletionPolicy, d.Protected, ""
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+// delete removes an object, using nothing but its row. When it returns nil the
+// object is gone, or has turned out to be someone else's.
+func (r *run) delete(ctx context.Context, row *record.Resource) error {
+	if row.Stage == record.Rejected {
+		r.forget(row, "It was never made.")
+		return nil
+	}
+	s, err := r.stepOn(ctx, row)
+	if err == nil {
+		return s.delete()
+	}
+	return (&step{row: row}).deleteFailed(row, calls{}, err)
+}
+
+// stepOn returns a step on an object that is on record.
+func (r *run) stepOn(ctx context.Context, row *record.Resource) (*step, error) {
+	served, ok := r.Types.Type(row.Type)
+	if !ok {
+		return nil, fmt.Errorf("this server has no provider for the type %s", row.Type)
+	}
+	return r.newStep(ctx, row, served.Type, row.Binding)
+}
+
+func (s *step) delete() error {
+	if s.row.Stage == record.Intended {
+		identity, found, err := s.seek()
+		if err != nil {
+			return s.deleteFailed(s.row, calls{}, err)
+		}
+		if !found {
+			s.forget(s.row, "It was never made.")
+			return nil
+		}
+		s.row = s.row.With(func(row *record.Resource) {
+			row.Stage, row.Object.Identity, row.MadeAt = record.Creating, identity, time.Now()
+		})
+	}
+	before := s.row
+	twin := s.rows.Twin(before)
+	if twin != nil && s.kind.Unmarked {
+		s.forget(before, "Its ID is that of "+twin.Path+", so it was not deleted.")
+		return nil
+	}
+	tries, err := s.change(before.With(func(row *record.Resource) {
+		row.Stage, row.Note, row.Intact = record.Deleting, "", false
+		if before.Stage != record.Deleting {
+			row.Object.Action, row.Object.Since, row.Object.Step = provider.Delete, time.Now(), before.Object.Step+1
+		}
+	}), s.handler.Delete)
+	if err == nil {
+		tries.unsure, err = true, s.awaitGone()
+	}
+	switch {
+	case err == nil, provider.NotFound.Is(err):
+		s.forget(s.row, "")
+	case provider.Foreign.Is(err) && twin != nil:
+		s.forget(s.row, "Its ID is that of "+twin.Path+", so it was not deleted.")
+	case provider.Foreign.Is(err) && before.Standing != record.Leftover:
+		s.leave(before, record.Foreign, sentence(err.Error()))
+	default:
+		return s.deleteFailed(before, tries, err)
+	}
+	return nil
+}
+
+func (s *step) deleteFailed(before *record.Resource, tries calls, err error) error {
+	if !tries.made {
+		s.row = before
+	}
+	switch {
+	case interrupted(err) && tries.unsure:
+		return err
+	case interrupted(err) && !tries.made, before.Stage == record.Intended:
+		return s.setback(before.Stage, record.DeleteFailed, err)
+	}
+	s.row = s.row.With(func(row *record.Resource) { row.Intact = before.Usable() && !tries.unsure })
+	return s.setback(record.DeleteBroke, record.DeleteFailed, err)
+}
+
+// forget drops the row of an object that is known not to exist.
+func (r *run) forget(row *record.Resource, why string) {
+	r.journal.record(entry{drop: []string{row.ID}, events: []record.Event{eventOf(row, record.DeleteComplete, why)}, headway: true})
+}
+
+// leave gives up on an object, and keeps it listed as a leftover.
+func (r *run) leave(row *record.Resource, cause record.Cause, why string) {
+	row = row.With(func(row *record.Resource) { row.Standing, row.Cause, row.Note = record.Leftover, cause, why })
+	r.journal.record(entry{
+		put: []*record.Resource{row}, events: []record.Event{eventOf(row, record.DeleteSkipped, why)}, headway: true,
+		remarks: []string{"Some objects were left in place. `belay leftover list` shows them."},
+	})
+}
+
+// retain leaves an object in place, marked so that a clear-up which has no
+// record spares it too.
+func (r *run) retain(ctx context.Context, row *record.Resource, why string) error {
+	served, known := r.Types.Type(row.Type)
+	if known && !served.Unmarked && !row.Object.Mark.Keep && row.Usable() {
+		spec := row.Object.Spec
+		spec.Mark.Keep = true
+		s, err := r.stepOn(ctx, row)
+		if err == nil {
+			err = s.update(spec, func(*record.Resource) {})
+			row = s.row
+		}
+		switch {
+		case errors.Is(err, errVanished):
+			return nil
+		case interrupted(err):
+			return err
+		case err != nil:
+			why += " It could not be marked to keep: " + sentence(err.Error())
+		}
+	}
+	r.leave(row, record.Retained, why)
+	return nil
+}

@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+// destroy deletes every object from its row alone. It opens no revision, so no
+// template, parameter or attribute can stand in its way.
+func (r *run) destroy() error {
+	r.restart(record.Destroying)
+	all := sweeping{phase: record.Destroying, doomed: r.rows.Within(""), retain: r.options.Retain, force: r.options.Force}
+	r.sweep(r.wanted, all)
+	if err := r.halted(); err != nil {
+		return err
+	}
+	if all.force && errors.Is(context.Cause(r.wanted), errTimedOut) {
+		all.doomed, all.outOfTime = r.rows.Within(""), true
+		r.sweep(r.working, all)
+	}
+	remaining := r.rows.Within("")
+	for _, row := range remaining {
+		if plan.RegistersDeletedCell(row, r.rows) {
+			r.journal.record(entry{put: []*record.Resource{plan.WithoutDeletedCells(row, r.rows)}})
+		}
+	}
+	if len(remaining) > 0 && !r.failIfStopped(context.Cause(r.wanted)) && len(r.journal.operation().Failures) == 0 {
+		// A stack is never reported gone while it has a row.
+		r.fail(record.Failure{Path: remaining[0].Path, Message: "It could not be deleted. " + remaining[0].Note})
+	}
+	return r.halted()
+}
+
+// retryLeftovers tries again to delete objects that were given up on.
+func (r *run) retryLeftovers() error {
+	r.restart(record.CleaningUp)
+	var leftovers []*record.Resource
+	err := r.Store.Patiently(r.alive, func() (err error) {
+		filter := store.LeftoverFilter{Project: r.stack.Project, IDs: r.options.Leftovers}
+		leftovers, err = r.Store.ListLeftovers(r.alive, filter, store.Page{Limit: len(filter.IDs)})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.sweep(r.working, sweeping{phase: record.CleaningUp, doomed: leftovers})
+	return r.halted()
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+// rollBack returns the stack to its committed revision, or to nothing, and goes
+// on past failures.
+func (r *run) rollBack() error {
+	r.restart(record.RollingBack)
+	p := r.newRestoringPass(r.working, record.RollingBack)
+	defer p.stop()
+	var err error
+	if p.consent, err = r.pendingConsent(); err != nil {
+		return err
+	}
+	outputs, restored := []record.Output(nil), true
+	if r.stack.Committed > 0 {
+		outputs, restored = p.revision(r.stack.Committed)
+	}
+	if err := r.halted(); err != nil {
+		return err
+	}
+	err = r.proceed(func(t *transition) error {
+		if !restored {
+			t.settled = plan.Settle(r.rows.Within(""), p.selection, plan.PartlyRestored)
+			return nil
+		}
+		t.stack.Pending = 0
+		if err := r.reinstate(t, p, outputs); err != nil || t.stack.Committed == 0 {
+			return err
+		}
+		return t.setStatus(record.UpdateRollbackCleanupInProgress, t.stack.Reason)
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.tidy(record.RollingBack, restored); err != nil {
+		return err
+	}
+	for _, row := range r.rows.Within("") {
+		if row.Standing == record.Provisional && row.Nest == nil {
+			r.journal.record(entry{remarks: []string{row.Path + ": " + row.Note}})
+		}
+	}
+	return nil
+}
+
+// pendingConsent is the harm that the user accepted on the way forward. Undoing
+// a replacement may take the same again.
+func (r *run) pendingConsent() (consent record.Consent, err error) {
+	if r.stack.Pending == 0 {
+		return consent, nil
+	}
+	err = r.Store.Patiently(r.alive, func() error {
+		revision, err := r.Store.Revision(r.alive, r.stack.ID, r.stack.Pending)
+		if err == nil {
+			consent = revision.Consent
+		}
+		return err
+	})
+	return consent, err
+}
+
+// reinstate records that a pass has put the committed revision in place.
+func (r *run) reinstate(t *transition, p *pass, outputs []record.Output) error {
+	t.settled = plan.Settle(r.rows.Within(""), p.selection, plan.Restored)
+	exports, err := plan.Exports(p.exported)
+	if err != nil {
+		return err
+	}
+	// After a failed destroy, another stack may have taken an export's name.
+	if exports, err = unclaimed(t.ctx, t.Queries, t.stack, exports); err != nil {
+		return err
+	}
+	return t.publish(outputs, exports)
+}
+
+// cleanUp deletes what the committed revision removed or replaced.
+func (r *run) cleanUp() error {
+	r.restart(record.CleaningUp)
+	return r.tidy(record.CleaningUp, true)
+}
+
+// tidy sweeps the obsolete rows. If that deletes a cell, and the stack matches
+// its revision, whatever lists the cells is then brought up to date.
+func (r *run) tidy(phase record.Phase, sound bool) error {
+	tried := map[string]bool{}
+	untried := func(row *record.Resource) bool {
+		first := !tried[row.ID]
+		tried[row.ID] = true
+		return first
+	}
+	r.sweep(r.working, sweeping{phase: phase, doomed: r.obsolete("", untried)})
+	stale := slices.ContainsFunc(r.rows.Within(""), func(row *record.Resource) bool {
+		return row.Standing == record.Live && plan.RegistersDeletedCell(row, r.rows)
+	})
+	if sound && stale && r.halted() == nil {
+		if err := r.refresh(phase); err != nil {
+			return err
+		}
+		r.sweep(r.working, sweeping{phase: phase, doomed: r.obsolete("", untried)})
+	}
+	return r.halted()
+}
+
+// refresh evaluates the committed revision again, after the record has changed under it.
+func (r *run) refresh(phase record.Phase) error {
+	p := r.newRestoringPass(r.working, phase)
+	defer p.stop()
+	outputs, ok := p.revision(r.stack.Committed)
+	if err := r.halted(); err != nil || !ok {
+		return err
+	}
+	return r.proceed(func(t *transition) error { return r.reinstate(t, p, outputs) })
+}
+
+// move updates the marks of the rows that were renamed when it was accepted.
+func (r *run) move() error {
+	r.restart(record.Applying)
+	if err := r.refresh(record.Applying); err != nil {
+		return err
+	}
+	return r.tidy(record.Applying, false)
+}
+
+// obsolete returns the obsolete rows within a path that admit accepts.
+func (r *run) obsolete(within string, admit func(*record.Resource) bool) []*record.Resource {
+	return slices.DeleteFunc(r.rows.Within(within), func(row *record.Resource) bool {
+		return row.Standing != record.Obsolete || admit != nil && !admit(row)
+	})
+}

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+// transition is a change of the stack itself. It is made between passes, when
+// no step is running, and under the project's lock.
+type transition struct {
+	*store.Tx
+	ctx   context.Context
+	stack *record.Stack
+	op    record.Operation
+	// stop is the stored request, which the run may not have heard of yet.
+	stop record.Stop
+	// settled are rows whose standing has changed.
+	settled []*record.Resource
+}
+
+// transit runs work, perhaps several times, until it is durable once.
+func (r *run) transit(work func(*transition) error) error {
+	if err := r.journal.sync(r.alive); err != nil {
+		return err
+	}
+	var made *transition
+	err := r.Store.Patiently(r.alive, func() error {
+		return r.Store.Change(r.alive, r.stack.Project, func(tx *store.Tx) (err error) {
+			t := &transition{Tx: tx, ctx: r.alive, op: r.journal.operation()}
+			t.op.Writes++
+			if err := t.CheckWrite(t.ctx, &t.op); err != nil {
+				return err
+			}
+			if t.stop, err = t.StopRequested(t.ctx, t.op.ID); err != nil {
+				return err
+			}
+			if t.stack, err = t.Stack(t.ctx, t.op.Project, t.op.StackID); err != nil {
+				return err
+			}
+			if err := work(t); err != nil {
+				return err
+			}
+			made = t
+			return r.writeTransition(t)
+		})
+	})
+	if err != nil && !errors.Is(err, store.ErrAlreadyWritten) {
+		return err
+	}
+	for _, row := range made.settled {
+		r.rows.Put(row)
+	}
+	r.stack = made.stack
+	r.journal.mu.Lock()
+	r.journal.op = made.op
+	r.journal.mu.Unlock()
+	r.Changed(made.op.ID)
+	return nil
+}
+
+func (r *run) writeTransition(t *transition) error {
+	// A commit makes most rows live and changes nothing else in them.
+	var live []string
+	var rewritten []*record.Resource
+	for _, row := range t.settled {
+		if old := r.rows.Get(row.ID); row.Standing == record.Live && row.Spare == old.Spare && row.Note == old.Note {
+			live = append(live, row.ID)
+		} else {
+			rewritten = append(rewritten, row)
+		}
+	}
+	if err := t.SetStanding(t.ctx, live, record.Live); err != nil {
+		return err
+	}
+	if err := t.PutResources(t.ctx, t.op.Project, rewritten); err != nil {
+		return err
+	}
+	if err := t.Advance(t.ctx, &t.op); err != nil {
+		return err
+	}
+	return t.PutStack(t.ctx, t.stack)
+}
+
+// proceed is transit for an operation that means to go on afterwards.
+func (r *run) proceed(work func(*transition) error) error {
+	return r.transit(func(t *transition) error {
+		if t.stop == record.StopPreempt {
+			return errPreempted
+		}
+		return work(t)
+	})
+}
+
+// setStatus changes the stack's status and tells whoever is watching.
+func (t *transition) setStatus(status record.Status, reason string) error {
+	if t.stack.Status == status && t.stack.Reason == reason {
+		return nil
+	}
+	t.stack.Status, t.stack.Reason, t.op.StackStatus = status, reason, status
+	return t.AddEvents(t.ctx, t.stack.ID, t.op.Stamp(record.Event{Status: status, Message: reason}))
+}
+
+// enter moves the operation to a phase.
+func (t *transition) enter(phase record.Phase) error {
+	t.op.Phase = phase
+	return t.setStatus(statusesOf(t.stack, &t.op).running, describe(t.op.Failures))
+}
+
+// publish makes outputs and exports the stack's.
+func (t *transition) publish(outputs []record.Output, exports []record.Export) error {
+	t.stack.Outputs = outputs
+	return t.SetExports(t.ctx, t.stack, exports)
+}

@@ -1,0 +1,275 @@
+// Package operation decides which operation has a stack, and which server runs it.
+//
+// An operation is queued on River in the transaction that accepts it. River does
+// not notice a dead process, so each operation also has an epoch. A takeover
+// raises it and queues a new job, and from then on the old worker can write nothing.
+package operation
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+// Queue hands operations to workers.
+type Queue interface {
+	// Enqueue adds a job for the operation at an epoch. Unless home is empty, only
+	// a server with that data folder may take it.
+	Enqueue(ctx context.Context, tx *store.Tx, op *record.Operation, epoch int, home string) (jobID int64, err error)
+	// StopRequested says that a request to stop an operation may have been stored.
+	StopRequested()
+}
+
+// Dispatcher starts, follows and stops operations.
+type Dispatcher struct {
+	store  *store.Store
+	engine *engine.Engine
+	hub    *hub
+	// Queue must be set before an operation is started.
+	Queue Queue
+}
+
+// NewDispatcher returns a dispatcher, and has the engine report to it.
+func NewDispatcher(e *engine.Engine) *Dispatcher {
+	d := &Dispatcher{store: e.Store, engine: e, hub: newHub()}
+	e.Release, e.Changed = d.release, d.hub.wake
+	return d
+}
+
+// Admit refuses an operation of a kind that would have to wait for the stack.
+// A destroy pre-empts anything, and anything pre-empts a background retry.
+func Admit(ctx context.Context, q store.Queries, stack *record.Stack, kind record.Kind) error {
+	if stack.Holder == "" || kind == record.KindDestroy {
+		return nil
+	}
+	if stack.Successor != "" {
+		return Busy(stack, stack.Successor)
+	}
+	holder, err := q.Operation(ctx, stack.Project, stack.Holder)
+	if err != nil || holder.Background() {
+		return err
+	}
+	return Busy(stack, holder.ID)
+}
+
+// Busy is the refusal to touch a stack that an operation holds.
+func Busy(stack *record.Stack, operationID string) error {
+	refused := refusal.Busy.Errorf("stack", stack.Name,
+		"the stack %s is held by the operation %s. Wait for it to end, or stop it with `belay stack cancel %[1]s`.",
+		stack.Name, operationID).By(operationID)
+	refused.StackStatus = stack.Status
+	return refused
+}
+
+// New returns an operation on a stack, for Start.
+func New(stack *record.Stack, kind record.Kind, options record.Options) *record.Operation {
+	op := &record.Operation{
+		ID: record.NewID(), Project: stack.Project, StackID: stack.ID, StackName: stack.Name, StackStatus: stack.Status,
+		State: record.Queued, Kind: kind, Options: options, CreatedAt: time.Now(),
+	}
+	if options.Timeout > 0 {
+		op.Deadline = op.CreatedAt.Add(options.Timeout)
+	}
+	return op
+}
+
+// Accept serves a request that starts an operation, once. work runs under the
+// project's lock, and returns the operation's ID.
+func (d *Dispatcher) Accept(ctx context.Context, request store.Request, work func(*store.Tx) (string, error)) (*record.Operation, error) {
+	id, err := d.store.Once(ctx, request, work)
+	if err != nil {
+		return nil, err
+	}
+	d.Queue.StopRequested()
+	return d.store.Operation(ctx, request.Project, id)
+}
+
+// Start stores an operation and its stack, which was read in this transaction.
+func (d *Dispatcher) Start(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
+	if err := Admit(ctx, tx.Queries, stack, op.Kind); err != nil {
+		return err
+	}
+	if runnable, err := d.homeIsUp(ctx, tx, stack); err != nil {
+		return err
+	} else if !runnable && !op.Options.Force {
+		return refusal.TargetUnusable.Errorf("stack", stack.Name,
+			"the stack %s has objects in the data folder %s, and no server with that folder is running. Start one. If the folder is lost, use `belay stack destroy --force`.",
+			stack.Name, stack.Home)
+	}
+	if !op.Background() {
+		stack.Serial++
+	}
+	start := d.begin
+	if stack.Holder != "" {
+		start = d.preempt
+	}
+	if err := start(ctx, tx, stack, op); err != nil {
+		return err
+	}
+	return tx.PutStack(ctx, stack)
+}
+
+func (d *Dispatcher) begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) (err error) {
+	if err := engine.Begin(ctx, tx, stack, op); err != nil {
+		return err
+	}
+	if op.JobID, err = d.enqueue(ctx, tx, stack, op, op.Epoch); err != nil {
+		return err
+	}
+	return tx.PutOperation(ctx, op)
+}
+
+// preempt makes op the next to hold the stack, and tells the holder to make way.
+func (d *Dispatcher) preempt(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
+	if stack.Successor != "" {
+		waiting, err := tx.Operation(ctx, stack.Project, stack.Successor)
+		if err != nil {
+			return err
+		}
+		engine.Supersede(waiting, op.ID)
+		if err := tx.PutOperation(ctx, waiting); err != nil {
+			return err
+		}
+	}
+	stack.Successor = op.ID
+	if err := tx.PutOperation(ctx, op); err != nil {
+		return err
+	}
+	holder, err := tx.Operation(ctx, stack.Project, stack.Holder)
+	if err != nil {
+		return err
+	}
+	if holder.Replica != "" {
+		return tx.RequestStop(ctx, holder.ID, record.StopPreempt)
+	}
+	// No worker has it, and perhaps none can: its data folder may be gone.
+	if err := d.engine.Preempt(ctx, tx, stack, holder); err != nil {
+		return err
+	}
+	return tx.PutOperation(ctx, holder)
+}
+
+func (d *Dispatcher) release(ctx context.Context, tx *store.Tx, stack *record.Stack) error {
+	next := stack.Successor
+	stack.Holder, stack.Successor = "", ""
+	if next == "" {
+		return nil
+	}
+	op, err := tx.Operation(ctx, stack.Project, next)
+	if err != nil {
+		return err
+	}
+	return d.begin(ctx, tx, stack, op)
+}
+
+func (d *Dispatcher) enqueue(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation, epoch int) (int64, error) {
+	up, err := d.homeIsUp(ctx, tx, stack)
+	if err != nil {
+		return 0, err
+	}
+	home := stack.Home
+	// Any server can end an operation, or give up on the objects of a lost folder.
+	if !d.store.Shared() || op.Stop == record.StopPreempt || op.Options.Force && !up {
+		home = ""
+	}
+	return d.Queue.Enqueue(ctx, tx, op, epoch, home)
+}
+
+func (d *Dispatcher) homeIsUp(ctx context.Context, tx *store.Tx, stack *record.Stack) (bool, error) {
+	if !d.store.Shared() || stack.Home == "" || stack.Home == d.engine.Targets.Home() {
+		return true, nil
+	}
+	replicas, err := tx.Replicas(ctx)
+	return slices.ContainsFunc(replicas, func(r store.Replica) bool { return r.Home == stack.Home }), err
+}
+
+// Cancel stores a request to stop, which outlives any worker.
+func (d *Dispatcher) Cancel(ctx context.Context, project, id string) (*record.Operation, error) {
+	return d.Accept(ctx, store.Request{Project: project}, func(tx *store.Tx) (string, error) {
+		op, err := tx.Operation(ctx, project, id)
+		switch {
+		case err != nil || op.Stop != "":
+			return id, err
+		case op.State.Done():
+			return "", refusal.WrongState.Errorf("operation", id, "the operation %s has already ended.", id)
+		case !engine.Cancellable(op):
+			return "", refusal.WrongState.Errorf("operation", id,
+				"the operation %s is rolling back or cleaning up, which only `belay stack destroy %s` can stop.", id, op.StackName)
+		}
+		return id, tx.RequestStop(ctx, id, record.StopCancel)
+	})
+}
+
+// Claim gives an operation to a worker, or returns store.ErrFenced if the job is stale.
+func (d *Dispatcher) Claim(ctx context.Context, project, id string, epoch int, replica string) (op *record.Operation, err error) {
+	err = d.store.Patiently(ctx, func() error {
+		return d.store.Change(ctx, project, func(tx *store.Tx) error {
+			if err := tx.Claim(ctx, id, epoch, replica); err != nil {
+				return err
+			}
+			op, err = tx.Operation(ctx, project, id)
+			return err
+		})
+	})
+	d.hub.wake(id)
+	return op, err
+}
+
+// Run runs an operation that has been claimed. See [engine.Engine.Run].
+func (d *Dispatcher) Run(ctx context.Context, op *record.Operation, control engine.Control) error {
+	return d.engine.Run(ctx, op, control)
+}
+
+// Reassign takes an operation from whoever had it at seen.Epoch, and queues it
+// again. It does nothing if that has happened already, or the operation has ended.
+func (d *Dispatcher) Reassign(ctx context.Context, seen *record.Operation, crashed bool) error {
+	err := d.store.Change(ctx, seen.Project, func(tx *store.Tx) error {
+		op, err := tx.Operation(ctx, seen.Project, seen.ID)
+		if err != nil {
+			return err
+		}
+		if op.Replica != seen.Replica {
+			return store.ErrFenced // it was claimed in the meantime
+		}
+		stack, err := tx.Stack(ctx, op.Project, op.StackID)
+		if err != nil {
+			return err
+		}
+		jobID, err := d.enqueue(ctx, tx, stack, op, seen.Epoch+1)
+		if err != nil {
+			return err
+		}
+		return tx.Reassign(ctx, seen, jobID, crashed)
+	})
+	if errors.Is(err, store.ErrFenced) {
+		return nil
+	}
+	return err
+}
+
+// StartRetries starts the background retries that are due, and counts them.
+func (d *Dispatcher) StartRetries(ctx context.Context) (started int, err error) {
+	now := time.Now()
+	due, err := d.store.StacksToRetry(ctx, now)
+	for _, listed := range due {
+		failed := d.store.Change(ctx, listed.Project, func(tx *store.Tx) error {
+			stack, err := tx.Stack(ctx, listed.Project, listed.ID)
+			if err != nil || stack.Holder != "" || stack.Retry.At.IsZero() || stack.Retry.At.After(now) {
+				return err
+			}
+			if up, err := d.homeIsUp(ctx, tx, stack); err != nil || !up {
+				return err
+			}
+			started++
+			return d.Start(ctx, tx, stack, New(stack, stack.Retry.Kind, stack.Retry.Options))
+		})
+		err = errors.Join(err, failed)
+	}
+	return started, err
+}

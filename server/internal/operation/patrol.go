@@ -1,0 +1,125 @@
+package operation
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+const (
+	patrolInterval = 250 * time.Millisecond
+	// claimWithin is how long a worker has between taking a job and claiming its operation.
+	claimWithin = 2 * time.Second
+)
+
+// patrol passes stored stop requests to this server's workers, and queues again
+// every operation that has lost its worker.
+func (r *Runner) patrol(ctx context.Context) error {
+	// Read first, so that each replica they name has joined by the time of the next read.
+	unfinished, err := r.store.UnfinishedOperations(ctx)
+	if err != nil {
+		return err
+	}
+	self := r.self.Load().id
+	var elsewhere []*record.Operation
+	r.mu.Lock()
+	draining := r.draining
+	for _, op := range unfinished {
+		if w := r.running[jobOf(op)]; w != nil {
+			w.tell(op.Stop)
+		} else {
+			elsewhere = append(elsewhere, op)
+		}
+	}
+	r.mu.Unlock()
+	if draining {
+		return nil
+	}
+	alive, err := r.census(ctx, self)
+	if err != nil {
+		return err
+	}
+	waiting := map[job]time.Time{}
+	for _, op := range elsewhere {
+		switch {
+		case op.Replica == "":
+			err = errors.Join(err, r.checkQueued(ctx, op, waiting))
+		case op.Replica == self:
+			err = errors.Join(err, r.Reassign(ctx, op, true)) // its worker broke off, or it has just ended
+		case !alive[op.Replica]:
+			r.log.InfoContext(ctx, "resuming the operation of a dead server", "operation", op.ID)
+			err = errors.Join(err, r.takeOver(ctx, op, true))
+		}
+	}
+	r.unclaimed = waiting
+	return err
+}
+
+// census declares the dead replicas dead, and returns the rest.
+func (r *Runner) census(ctx context.Context, self string) (alive map[string]bool, err error) {
+	replicas, err := r.store.Replicas(ctx)
+	alive = make(map[string]bool, len(replicas))
+	for _, other := range replicas {
+		// A replica counts as alive until its row is seen to be gone, since its
+		// heartbeat may win the race with its burial.
+		alive[other.ID] = true
+		switch {
+		case other.ID == self:
+		case !r.store.Shared() || r.exited(other):
+			if failed := r.bury(ctx, other.ID, 0); failed != nil {
+				return nil, failed
+			}
+			alive[other.ID] = false
+			_ = os.Remove(r.lockFile(other.ID)) // another server may have done so
+		case other.Silence > takeoverAfter:
+			err = errors.Join(err, r.bury(ctx, other.ID, takeoverAfter))
+		}
+	}
+	return alive, err
+}
+
+// exited reports whether a replica with this data folder has let go of its lock.
+func (r *Runner) exited(other store.Replica) bool {
+	lock := flock.New(r.lockFile(other.ID), flock.SetFlag(os.O_RDONLY))
+	free, _ := lock.TryRLock() // with no file, only its silence can tell
+	_ = lock.Close()
+	return free
+}
+
+// checkQueued catches a server that died between taking a job and claiming it.
+func (r *Runner) checkQueued(ctx context.Context, op *record.Operation, waiting map[job]time.Time) error {
+	if op.JobID == 0 {
+		return nil // it waits for the operation that it pre-empts
+	}
+	since, seen := r.unclaimed[jobOf(op)]
+	if waiting[jobOf(op)] = since; seen && time.Since(since) < claimWithin {
+		return nil
+	}
+	if waiting[jobOf(op)] = time.Now(); !seen {
+		return nil
+	}
+	queued, err := r.jobs.JobGet(ctx, op.JobID)
+	if err == nil && queued.State == rivertype.JobStateAvailable || err != nil && !errors.Is(err, river.ErrNotFound) {
+		return err
+	}
+	return r.takeOver(ctx, op, false)
+}
+
+func (r *Runner) takeOver(ctx context.Context, op *record.Operation, crashed bool) error {
+	if err := r.Reassign(ctx, op, crashed); err != nil {
+		return err
+	}
+	// Otherwise River would list the old job as running for ever.
+	if _, err := r.jobs.JobCancel(ctx, op.JobID); !errors.Is(err, river.ErrNotFound) {
+		return err
+	}
+	return nil
+}

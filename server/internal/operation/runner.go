@@ -1,0 +1,229 @@
+package operation
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+const (
+	maxOperations = 2000 // at once, on one server
+	// handoverGrace is how long a stopping server waits for the calls it has sent.
+	handoverGrace = 20 * time.Second
+)
+
+// Runner runs operations on this server. It is the dispatcher's Queue.
+type Runner struct {
+	*Dispatcher
+	log     *slog.Logger
+	jobs    *river.Client[*sql.Tx]
+	lockDir string
+	poke    chan struct{}
+	self    atomic.Pointer[replica]
+
+	mu       sync.Mutex
+	running  map[job]*worker
+	draining bool
+
+	// unclaimed is when each job was first seen waiting. Only the patrol uses it.
+	unclaimed map[job]time.Time
+}
+
+// job is the right to run an operation at one epoch.
+type job struct {
+	Project     string `json:"project"`
+	OperationID string `json:"operationId"`
+	Epoch       int    `json:"epoch"`
+}
+
+func (job) Kind() string { return "operation" }
+
+func jobOf(op *record.Operation) job { return job{op.Project, op.ID, op.Epoch} }
+
+// worker is the way to a running operation.
+type worker struct {
+	stops chan record.Stop
+	told  map[record.Stop]bool
+}
+
+// NewRunner returns the runner of a server. lockDir is in its data folder.
+func NewRunner(d *Dispatcher, lockDir string, log *slog.Logger) (*Runner, error) {
+	r := &Runner{Dispatcher: d, log: log, lockDir: lockDir, poke: make(chan struct{}, 1), running: map[job]*worker{}}
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(func(_ context.Context, taken *river.Job[job]) error {
+		r.work(taken.Args)
+		return nil
+	}))
+	queues := map[string]river.QueueConfig{queueOf(""): {MaxWorkers: maxOperations}}
+	if d.store.Shared() {
+		queues[queueOf(d.engine.Targets.Home())] = river.QueueConfig{MaxWorkers: maxOperations}
+	}
+	var err error
+	r.jobs, err = river.NewClient(d.store.QueueDriver(), &river.Config{
+		Queues: queues, Workers: workers, Logger: slog.New(warningsOnly{log.Handler()}),
+		FetchCooldown: 5 * time.Millisecond,
+		// An operation has its own deadline, and a takeover queues a new job.
+		JobTimeout: -1, MaxAttempts: 1,
+	})
+	d.Queue = r
+	return r, err
+}
+
+func queueOf(home string) string {
+	if home == "" {
+		return river.QueueDefault
+	}
+	return "home_" + strings.ReplaceAll(home, "-", "")
+}
+
+// Enqueue implements Queue.
+func (r *Runner) Enqueue(ctx context.Context, tx *store.Tx, op *record.Operation, epoch int, home string) (int64, error) {
+	inserted, err := r.jobs.InsertTx(ctx, tx.SQL, job{op.Project, op.ID, epoch}, &river.InsertOpts{Queue: queueOf(home)})
+	if err != nil {
+		return 0, &store.Error{Err: err}
+	}
+	return inserted.Job.ID, nil
+}
+
+// StopRequested implements Queue.
+func (r *Runner) StopRequested() {
+	select {
+	case r.poke <- struct{}{}:
+	default:
+	}
+}
+
+// Start joins the replicas, resumes what a dead one left, and begins to take
+// jobs. The function that it returns hands the work over, and leaves.
+func (r *Runner) Start(ctx context.Context) (stop func(), err error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	err = r.join(ctx)
+	if err == nil {
+		err = r.patrol(ctx)
+	}
+	if err == nil {
+		err = r.jobs.Start(ctx)
+	}
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	var duties sync.WaitGroup
+	dutyCtx, endDuties := context.WithCancel(ctx)
+	duties.Go(func() { r.every(dutyCtx, patrolInterval, r.poke, "looking after operations", r.patrol) })
+	duties.Go(func() {
+		r.every(dutyCtx, time.Second, nil, "starting background retries", func(ctx context.Context) error {
+			_, err := r.StartRetries(ctx)
+			return err
+		})
+	})
+	if r.store.Shared() {
+		duties.Go(func() {
+			r.every(dutyCtx, heartbeatInterval, nil, "sending a heartbeat", func(beat context.Context) error { return r.heartbeat(beat, ctx) })
+		})
+	}
+	return func() {
+		defer cancel()
+		r.drain(ctx)
+		endDuties()
+		duties.Wait()
+		r.leave(ctx)
+	}, nil
+}
+
+// every runs a duty until ctx ends. It logs a failure once, and not on each pass.
+func (r *Runner) every(ctx context.Context, interval time.Duration, early <-chan struct{}, name string, duty func(context.Context) error) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for failing := false; ; {
+		select {
+		case <-ticker.C:
+		case <-early:
+		case <-ctx.Done():
+			return
+		}
+		pass, cancel := context.WithTimeout(ctx, 2*takeoverAfter)
+		err := duty(pass)
+		cancel()
+		if err != nil && !failing && ctx.Err() == nil {
+			r.log.WarnContext(ctx, "a background duty is failing", "duty", name, "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+// work runs an operation. If that leaves it unfinished, a patrol queues it again.
+func (r *Runner) work(j job) {
+	self := r.self.Load()
+	w := &worker{stops: make(chan record.Stop, 3), told: map[record.Stop]bool{}}
+	r.mu.Lock()
+	if r.running[j] = w; r.draining {
+		w.tell(record.StopHandover)
+	}
+	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.running, j)
+	}()
+
+	op, err := r.Claim(self.ctx, j.Project, j.OperationID, j.Epoch, self.id)
+	if errors.Is(err, store.ErrFenced) {
+		return
+	}
+	if err == nil {
+		r.log.Info("operation running", "operation", op.ID, "kind", op.Kind, "stack", op.StackName, "epoch", op.Epoch)
+		err = r.Run(self.ctx, op, engine.Control{Stops: w.stops, Lease: self.lease})
+	}
+	switch {
+	case err == nil:
+		r.log.Info("operation ended", "operation", j.OperationID)
+	case errors.Is(err, engine.ErrHandedOver), errors.Is(err, store.ErrFenced), self.ctx.Err() != nil:
+		r.log.Info("operation left to another worker", "operation", j.OperationID, "cause", err)
+	default:
+		r.log.Error("operation broke off, and will be resumed", "operation", j.OperationID, "error", err)
+	}
+}
+
+// tell passes each request on once, so it never blocks. The runner's lock is held.
+func (w *worker) tell(stop record.Stop) {
+	if stop != "" && !w.told[stop] {
+		w.told[stop] = true
+		w.stops <- stop
+	}
+}
+
+// drain takes no more jobs, and lets the running ones record the calls they have sent.
+func (r *Runner) drain(ctx context.Context) {
+	r.mu.Lock()
+	r.draining = true
+	for _, w := range r.running {
+		w.tell(record.StopHandover)
+	}
+	r.mu.Unlock()
+	giveUp := time.AfterFunc(handoverGrace, func() { r.self.Load().end(errors.New("the server is stopping")) })
+	defer giveUp.Stop()
+	ctx, cancel := context.WithTimeout(ctx, handoverGrace+takeoverAfter)
+	defer cancel()
+	if err := r.jobs.Stop(ctx); err != nil {
+		r.log.WarnContext(ctx, "the job queue did not stop in time", "error", err)
+	}
+}
+
+// warningsOnly keeps River's account of its routine out of the log.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// binding picks the target that a resource is made on.
+func (s *Scope) binding(resource *template.Resource, served provider.Served) (record.Binding, error) {
+	targets := s.Source.Revision.Targets
+	if resource.Simulated || s.Source.Revision.Simulate {
+		if !slices.Contains(served.Kinds, provider.Simulated) {
+			return record.Binding{}, fmt.Errorf("%s cannot be simulated. Only workspaces and jobs can, so leave out --simulate", resource.Type)
+		}
+		return record.Binding{Kind: provider.Simulated}, nil
+	}
+	kinds := slices.DeleteFunc(slices.Clone(served.Kinds), func(kind string) bool { return kind == provider.Simulated })
+	wanted := kinds
+	if resource.TargetKind != "" {
+		wanted = []string{resource.TargetKind}
+	}
+	needs := fmt.Sprintf("%s needs a target of kind %s", resource.Type, strings.Join(wanted, " or "))
+
+	binding, bound := targets[resource.Target]
+	switch defaults := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return targets[kind].Kind == "" }); {
+	case bound:
+	case resource.Target != "" && !resource.TargetOptional:
+		return binding, fmt.Errorf("no target is bound to the alias %q. Bind one with --target %[1]s=NAME", resource.Target)
+	case slices.Contains(wanted, targets[s.alias].Kind):
+		binding = targets[s.alias]
+	case len(defaults) == 0:
+		return binding, fmt.Errorf("%s, and the stack has none. Bind one with --target NAME", needs)
+	case slices.Contains(defaults, resource.TargetKind):
+		binding = targets[resource.TargetKind]
+	case len(defaults) > 1:
+		return binding, fmt.Errorf("%s, and the stack has one of each. Name an alias in Metadata.Belay.Target, or bind only one", needs)
+	default:
+		binding = targets[defaults[0]]
+	}
+	if !slices.Contains(wanted, binding.Kind) {
+		return binding, fmt.Errorf("%s, but %q is of kind %s", needs, binding.Target, binding.Kind)
+	}
+	return binding, nil
+}

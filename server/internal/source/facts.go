@@ -1,0 +1,161 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/retry"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// informantKind is the kind of target that answers templates' questions.
+const informantKind = "aws"
+
+// oracle answers one revision's questions, each the same way every time.
+type oracle struct {
+	*Loader
+	stack    *record.Stack
+	revision *record.Revision
+	stored   bool
+
+	mu      sync.Mutex
+	answers map[fact.Query]value.Value
+	session *target.Session
+}
+
+func (o *oracle) lookup(ctx context.Context) func(fact.Query) (value.Value, error) {
+	o.answers = make(map[fact.Query]value.Value, len(o.revision.Facts))
+	for _, known := range o.revision.Facts {
+		o.answers[known.Query] = known.Answer
+	}
+	return func(query fact.Query) (answer value.Value, err error) {
+		o.mu.Lock()
+		answer, known := o.answers[query]
+		o.mu.Unlock()
+		switch {
+		case known:
+			return answer, nil
+		case o.stored:
+			err = o.store.Patiently(ctx, func() (err error) {
+				answer, err = o.askAndStore(ctx, query)
+				return err
+			})
+		case query.Kind == fact.Export:
+			answer, err = o.export(ctx, o.store.Queries, query.Key)
+		default:
+			answer, err = o.askTarget(ctx, query)
+		}
+		if err != nil {
+			return value.Null(), err
+		}
+		return o.remember(query, answer), nil
+	}
+}
+
+// remember keeps the first answer to a question that was asked twice at once.
+func (o *oracle) remember(query fact.Query, answer value.Value) value.Value {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if first, known := o.answers[query]; known {
+		return first
+	}
+	o.answers[query] = answer
+	o.revision.Facts = append(o.revision.Facts, record.Fact{Query: query, Answer: answer})
+	return answer
+}
+
+// askAndStore serves a question that depended on a value the plan did not know.
+func (o *oracle) askAndStore(ctx context.Context, query fact.Query) (answer value.Value, err error) {
+	if query.Kind != fact.Export {
+		if answer, err = o.askTarget(ctx, query); err != nil {
+			return answer, err
+		}
+	}
+	err = o.store.Change(ctx, o.stack.Project, func(tx *store.Tx) error {
+		revision, err := tx.Revision(ctx, o.stack.ID, o.revision.Number)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(revision.Facts, func(known record.Fact) bool { return known.Query == query }); i >= 0 {
+			answer = revision.Facts[i].Answer
+			return nil
+		}
+		// Under the project's lock, the export cannot go before its use is recorded.
+		if query.Kind == fact.Export {
+			if answer, err = o.export(ctx, tx.Queries, query.Key); err != nil {
+				return err
+			}
+		}
+		revision.Facts = append(revision.Facts, record.Fact{Query: query, Answer: answer})
+		return errors.Join(tx.PutRevision(ctx, revision), tx.AddUsage(ctx, o.stack.Project, revision))
+	})
+	return answer, err
+}
+
+func (o *oracle) export(ctx context.Context, q store.Queries, name string) (value.Value, error) {
+	export, err := q.Export(ctx, o.stack.Project, name)
+	switch {
+	case refusal.NotFound.Is(err):
+		return value.Null(), fmt.Errorf("no stack of the project %q exports %q. Deploy the stack that does first", o.stack.Project, name)
+	case err == nil && export.StackID == o.stack.ID:
+		return value.Null(), fmt.Errorf("%q is this stack's own export. Refer to the value directly", name)
+	}
+	return export.Value, err
+}
+
+func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.Value, err error) {
+	binding, bound := o.informant()
+	if !bound {
+		return value.Null(), fmt.Errorf("this needs a target of kind %s, and the stack has none. Bind one with --target NAME", informantKind)
+	}
+	budget := retry.Budget{Key: query.Key, Brief: !o.stored}
+	err = budget.Do(ctx, func() error {
+		session, err := o.connect(ctx, binding)
+		if err != nil {
+			return err
+		}
+		informant, ok := session.Connection.(provider.Informant)
+		if !ok {
+			return provider.Permanent.Errorf("the target %q answers no look-ups", binding.Target)
+		}
+		answer, err = informant.Lookup(ctx, query)
+		return err
+	})
+	return answer, err
+}
+
+// informant prefers the default alias, then the first in order.
+func (o *oracle) informant() (record.Binding, bool) {
+	for _, alias := range append([]string{informantKind}, slices.Sorted(maps.Keys(o.revision.Targets))...) {
+		if binding := o.revision.Targets[alias]; binding.Kind == informantKind {
+			return binding, true
+		}
+	}
+	return record.Binding{}, false
+}
+
+func (o *oracle) connect(ctx context.Context, binding record.Binding) (*target.Session, error) {
+	o.mu.Lock()
+	session := o.session
+	o.mu.Unlock()
+	if session != nil {
+		return session, nil
+	}
+	session, err := o.targets.Connect(ctx, o.stack.Project, binding)
+	if err == nil {
+		o.mu.Lock()
+		o.session = session
+		o.mu.Unlock()
+	}
+	return session, err
+}

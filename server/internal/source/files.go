@@ -1,0 +1,115 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/dialect"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// files finds templates in one bundle. The only thing that it fetches is an S3
+// object, through the stack's own target.
+type files struct {
+	*Loader
+	bundle *record.Bundle
+	key    cacheKey // the entry's, less its name
+	lookup func(fact.Query) (value.Value, error)
+}
+
+func (f *files) template(name string, from template.Place) (*template.Template, template.Diagnostics) {
+	file, err := f.resolve(name, from.File)
+	if err != nil {
+		return nil, template.Diagnostics{from.Errorf("%s", err)}
+	}
+	key := f.key
+	key.file, key.nested = file, from.File != ""
+	if key.nested {
+		entry, _ := f.template("", template.Place{}) // it compiled, or nothing would refer to this one
+		key.dialect = entry.Dialect
+	}
+	if result, ok := f.cache.Get(key); ok {
+		return result.template, result.problems
+	}
+	cacheable := true
+	read := func(name string, from template.Place) ([]byte, template.Diagnostics) {
+		file, err := f.resolve(name, from.File)
+		if err != nil {
+			return nil, template.Diagnostics{from.Errorf("%s", err)}
+		}
+		cacheable = cacheable && !f.remote(file)
+		return f.read(file, from)
+	}
+	content, problems := read(name, from)
+	if problems.Failed() {
+		return nil, problems
+	}
+	var result compiled
+	result.template, problems = dialect.Compile(file, content, dialect.Options{
+		Catalog: f.catalog, Dialect: key.dialect, OpenStack: key.openStack, Nested: key.nested, Read: read, Environments: f.bundle.Environments,
+	})
+	// Callers append to the problems, and must not do so in shared memory.
+	if result.problems = slices.Clip(problems); cacheable {
+		f.cache.Add(key, result)
+	}
+	return result.template, result.problems
+}
+
+func (f *files) read(file string, from template.Place) ([]byte, template.Diagnostics) {
+	if content, bundled := f.bundle.Files[file]; bundled {
+		return content, nil
+	}
+	if !f.remote(file) {
+		problem := from.Errorf("the file %s is not in the bundle.", file)
+		problem.MissingFile = file
+		return nil, template.Diagnostics{problem}
+	}
+	document, err := f.lookup(fact.Query{Kind: fact.Document, Key: file})
+	if err != nil {
+		problem := from.Errorf("%s cannot be read: %s. To read it from a folder, pass --map-url PREFIX=DIR.", file, strings.TrimSuffix(err.Error(), "."))
+		problem.Cause = err
+		return nil, template.Diagnostics{problem}
+	}
+	return []byte(document.Text()), nil
+}
+
+// resolve returns the bundle's name for a file that another one refers to.
+func (f *files) resolve(name, from string) (string, error) {
+	switch {
+	case name == "" && from == "":
+		return f.bundle.Entry, nil
+	case name == "":
+		return "", errors.New("the name of the file is empty.")
+	case IsURL(name):
+		return name, nil
+	case IsURL(from):
+		base, err := url.Parse(from)
+		if err != nil {
+			return "", err
+		}
+		return base.ResolveReference(&url.URL{Path: name}).String(), nil
+	}
+	file := path.Join(path.Dir(from), name)
+	if path.IsAbs(name) || !fs.ValidPath(file) {
+		return "", fmt.Errorf("%s is outside the bundle. Use a relative path, and pass --root with a folder that holds both templates.", name)
+	}
+	return file, nil
+}
+
+// remote reports whether a file is one that the client will not supply.
+func (f *files) remote(file string) bool {
+	_, bundled := f.bundle.Files[file]
+	return !bundled && IsURL(file) &&
+		!slices.ContainsFunc(f.bundle.MappedURLs, func(prefix string) bool { return strings.HasPrefix(file, prefix) })
+}
+
+// IsURL reports whether a file's name is a URL, and not a path in the bundle.
+func IsURL(name string) bool { return strings.Contains(name, "://") }

@@ -1,0 +1,86 @@
+// Package source gives the planner and the engine what a revision refers to:
+// the compiled templates of its bundle, and the answers to their look-ups.
+package source
+
+import (
+	"context"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// cachedTemplates lets a plan, its confirmation and its run share one parse.
+const cachedTemplates = 64
+
+// heatKind is the kind of target on which CloudFormation is read as Heat reads it.
+const heatKind = "openstack"
+
+// Loader opens revisions. It is safe for concurrent use.
+type Loader struct {
+	store   *store.Store
+	types   *provider.Registry
+	targets *target.Pool
+	catalog template.Catalog
+	cache   *lru.Cache[cacheKey, compiled]
+}
+
+// cacheKey is all that a compilation depends on, unless it reads from S3.
+type cacheKey struct {
+	bundleID, file, dialect string
+	nested, openStack       bool
+}
+
+type compiled struct {
+	template *template.Template
+	problems template.Diagnostics
+}
+
+// NewLoader returns a loader.
+func NewLoader(st *store.Store, types *provider.Registry, targets *target.Pool) *Loader {
+	cache, _ := lru.New[cacheKey, compiled](cachedTemplates) // fails only for a size below 1
+	return &Loader{store: st, types: types, targets: targets, catalog: plan.Catalog(types), cache: cache}
+}
+
+// Draft opens a revision that is not stored yet. The answers it gets are added
+// to revision.Facts. The stack's ID is empty if the stack is new.
+func (l *Loader) Draft(ctx context.Context, stack *record.Stack, revision *record.Revision, bundle *record.Bundle) *plan.Source {
+	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision})
+}
+
+// Stored opens a revision to run it. It gets the answers that its plan got, and
+// a new one is stored before it is used. It waits out a database outage.
+func (l *Loader) Stored(ctx context.Context, stack *record.Stack, number int) (*plan.Source, error) {
+	var revision *record.Revision
+	var bundle *record.Bundle
+	err := l.store.Patiently(ctx, func() (err error) {
+		if revision, err = l.store.Revision(ctx, stack.ID, number); err == nil {
+			bundle, err = l.store.Bundle(ctx, revision.BundleID)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision, stored: true}), nil
+}
+
+func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle) *plan.Source {
+	revision, lookup := facts.revision, facts.lookup(ctx)
+	bundled := &files{Loader: l, bundle: bundle, lookup: lookup, key: cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect}}
+	for _, binding := range revision.Targets {
+		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind
+	}
+	return &plan.Source{
+		Types:    l.types,
+		Revision: revision,
+		Mark:     provider.Mark{Installation: l.store.Installation(), StackID: facts.stack.ID, StackName: facts.stack.Name},
+		Template: bundled.template,
+		Lookup:   lookup,
+	}
+}

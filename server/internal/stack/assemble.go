@@ -1,0 +1,18 @@
+package stack
+
+import (
+	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/operation"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/source"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/target"
+)
+
+// NewService wires a service to an engine of its own. home is the ID of the data
+// folder. The caller gives its Operations a Queue.
+func NewService(st *store.Store, types *provider.Registry, home string) *Service {
+	targets := target.NewPool(st, types, home)
+	e := &engine.Engine{Store: st, Types: types, Targets: targets, Sources: source.NewLoader(st, types, targets)}
+	return &Service{Store: st, Types: types, Targets: targets, Sources: e.Sources, Operations: operation.NewDispatcher(e)}
+}

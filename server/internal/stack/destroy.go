@@ -1,0 +1,68 @@
+package stack
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// Destroy starts to delete a stack, whatever its state and whatever holds it.
+func (s *Service) Destroy(ctx context.Context, request store.Request, name string, options record.Options) (*record.Operation, error) {
+	// The rows may be many, so they are read before the lock is taken. The engine
+	// checks protection again.
+	refused := s.checkRows(ctx, request.Project, name, options.Retain)
+	return s.start(ctx, request, name, record.KindDestroy, options, func(tx *store.Tx, stack *record.Stack) error {
+		if stack.Protected {
+			return refusal.Protected.Errorf("stack", stack.Name,
+				"the stack %s is protected. Lift that first with `belay stack unprotect %[1]s`.", stack.Name)
+		}
+		if refused != nil {
+			return refused
+		}
+		if err := engine.CheckExports(ctx, tx.Queries, stack, nil, true); err != nil {
+			return err
+		}
+		// From now on, nothing may come to rely on the stack.
+		return tx.SetExports(ctx, stack, nil)
+	})
+}
+
+func (s *Service) checkRows(ctx context.Context, project, name string, retain []string) error {
+	stack, err := findStanding(ctx, s.Store.Queries, project, name)
+	if err != nil {
+		return err
+	}
+	rows, err := s.Store.Resources(ctx, stack.ID)
+	if err != nil {
+		return err
+	}
+	for _, path := range retain {
+		if path == "" || !slices.ContainsFunc(rows, func(row *record.Resource) bool { return record.Within(row.Path, path) }) {
+			return noSuchResource(stack, rows, path)
+		}
+	}
+	var protected []string
+	for _, row := range rows {
+		retained := slices.ContainsFunc(retain, func(path string) bool { return record.Within(row.Path, path) })
+		if row.Guarded() && !retained && (row.Standing == record.Live || row.Standing == record.Provisional) {
+			protected = append(protected, row.Path)
+		}
+	}
+	if len(protected) > 0 {
+		return engine.Protected(protected)
+	}
+	return nil
+}
+
+func noSuchResource(stack *record.Stack, rows []*record.Resource, path string) error {
+	paths := make([]string, len(rows))
+	for i, row := range rows {
+		paths[i] = row.Path
+	}
+	return refusal.NotFound.Errorf("resource", path, "the stack %s has no resource %q.%s", stack.Name, path, template.DidYouMean(path, paths))
+}

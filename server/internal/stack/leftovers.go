@@ -1,0 +1,69 @@
+package stack
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay-run/belay/server/internal/operation"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+// RetryLeftovers starts another try at deleting leftovers of one stack.
+func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, ids []string) (*record.Operation, error) {
+	return s.Operations.Accept(ctx, request, func(tx *store.Tx) (string, error) {
+		stacks, err := ownersOf(ctx, tx, request.Project, ids)
+		if err != nil {
+			return "", err
+		}
+		if len(stacks) > 1 {
+			return "", refusal.Invalid.Errorf("field", "ids", "these leftovers are of %d stacks. Retry those of one stack at a time.", len(stacks))
+		}
+		op := operation.New(stacks[0], record.KindRetryLeftovers, record.Options{Leftovers: ids})
+		return op.ID, s.Operations.Start(ctx, tx, stacks[0], op)
+	})
+}
+
+// DismissLeftovers forgets leftovers, and touches no object.
+func (s *Service) DismissLeftovers(ctx context.Context, request store.Request, ids []string) error {
+	_, err := s.Store.Once(ctx, request, func(tx *store.Tx) (string, error) {
+		stacks, err := ownersOf(ctx, tx, request.Project, ids)
+		if err != nil {
+			return "", err
+		}
+		for _, stack := range stacks {
+			if stack.Holder != "" {
+				return "", operation.Busy(stack, stack.Holder)
+			}
+		}
+		return "", tx.DropResources(ctx, ids)
+	})
+	return err
+}
+
+// ownersOf returns the stacks of some leftovers, and refuses an ID that is none's.
+func ownersOf(ctx context.Context, tx *store.Tx, project string, ids []string) (stacks []*record.Stack, err error) {
+	leftovers, err := tx.ListLeftovers(ctx, store.LeftoverFilter{Project: project, IDs: ids}, store.Page{Limit: len(ids)})
+	if err != nil {
+		return nil, err
+	}
+	owners := make(map[string]string, len(leftovers))
+	for _, row := range leftovers {
+		owners[row.ID] = row.StackID
+	}
+	for _, id := range ids {
+		owner, found := owners[id]
+		if !found {
+			return nil, refusal.Missing("leftover", id)
+		}
+		if !slices.ContainsFunc(stacks, func(stack *record.Stack) bool { return stack.ID == owner }) {
+			stack, err := tx.Stack(ctx, project, owner)
+			if err != nil {
+				return nil, err
+			}
+			stacks = append(stacks, stack)
+		}
+	}
+	return stacks, nil
+}

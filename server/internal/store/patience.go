@@ -1,0 +1,25 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/retry"
+)
+
+// Patiently repeats work for as long as the database is unavailable. An outage
+// or a full disk so pauses an operation, and does not fail it.
+func (s *Store) Patiently(ctx context.Context, work func() error) error {
+	for attempt := 0; ; attempt++ {
+		err := work()
+		if !Unavailable(err) || ctx.Err() != nil {
+			return err
+		}
+		if attempt%30 == 0 {
+			s.Log.WarnContext(ctx, "work is paused until the database recovers", "error", err)
+		}
+		if err := retry.Sleep(ctx, retry.Delay("", attempt, 20*time.Millisecond, time.Second)); err != nil {
+			return err
+		}
+	}
+}
