@@ -89,6 +89,8 @@ func judge(before Status, e evidence, patience Patience) finding {
 	switch {
 	case listed && (found.State.Final() || e.local):
 		found.Progress = Progress{State: Running, StartedAt: found.StartedAt}
+	case found.Blameless && !e.cancelled && e.now.Sub(found.EndedAt) < requeuePatience:
+		found.Progress = Progress{State: Running, Reason: found.Reason + ", and may be requeued", StartedAt: found.StartedAt}
 	case listed || found.State.Final():
 	case e.queueFault != "":
 		found.State, found.Reason = Unknown, e.queueFault
@@ -130,6 +132,10 @@ func judgeSubmission(e evidence, patience Patience) (progress Progress, try int)
 	}
 	return progress, try
 }
+
+// requeuePatience is how long Slurm may show a node's failure or a pre-emption
+// before it requeues the job by itself.
+const requeuePatience = 10 * time.Second
 
 // cancelPatience is how long a cancel waits for a job whose reply was lost. One
 // that shows up later still finds that it was cancelled, and runs nothing.

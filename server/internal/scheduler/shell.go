@@ -43,7 +43,7 @@ func (plainShell) launch(job Job) string {
 	text.WriteString(`shift
 belay_id=$$
 belay_own
-trap 'belay_stopped=1; { sleep 5; kill -s KILL 0; } &' TERM
+trap 'trap "" TERM; belay_stopped=1; { sleep 5; kill -s KILL 0; } &' TERM
 `)
 	if limit, _ := parseTimeLimit(job.Time); limit > 0 {
 		fmt.Fprintf(&text, `sh -c 'sleep "$1" & trap "kill $!; exit" USR1; wait $! && : >"$2" && kill 0' sh %d "$belay_folder/expired" &`+"\nbelay_timer=$!\n", int(limit.Seconds()))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/blueprint"
 	"github.com/belay-run/belay/server/internal/template/cloudformation"
 	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/heat"
@@ -30,7 +31,7 @@ type Options struct {
 }
 
 // Names returns the dialects that can be asked for.
-func Names() []string { return []string{cloudformation.Name, heat.Name} }
+func Names() []string { return []string{cloudformation.Name, heat.Name, blueprint.Name} }
 
 // Compile checks all that can be checked without parameter values, and reports
 // every problem in the order of the file. The template is nil if one of them is
@@ -44,6 +45,12 @@ func Compile(file string, text []byte, options Options) (*template.Template, tem
 	declaresHeat := heat.Declares(source.Root)
 	switch {
 	case source.Root == nil:
+	case options.Dialect == blueprint.Name && !options.Nested, blueprint.Declares(source.Root) && (options.Dialect == "" || options.Nested):
+		compiled, problems := blueprint.Compile(file, source.Root, options.Read)
+		if problems = append(problems, source.Sorted()...).Sorted(); problems.Failed() {
+			return nil, problems
+		}
+		return compiled, problems
 	case declaresHeat && options.Dialect == cloudformation.Name && !options.Nested:
 		source.Errorf(source.Root, "this is a Heat template, but the dialect %s was asked for. Leave that out.", options.Dialect)
 	case declaresHeat, options.Dialect == heat.Name, options.Dialect == "" && options.OpenStack:

@@ -1,0 +1,150 @@
+// Package hpc deploys workspaces and jobs to clusters: the targets of kind slurm
+// and shell.
+//
+// Creating a job resource only prepares it. A run submits it, through the same
+// connection's [scheduler.Cluster].
+package hpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/scheduler"
+	"github.com/belay-run/belay/server/internal/scheduler/host"
+)
+
+// The types.
+const (
+	WorkspaceType = "Belay::HPC::Workspace"
+	JobType       = "Belay::HPC::Job"
+)
+
+var types = []*provider.Type{jobType, workspaceType}
+
+// Providers returns the kinds slurm and shell, and their simulation. Unless
+// allowLocalExec is set, a target must have a host.
+func Providers(allowLocalExec bool) []provider.Provider {
+	return []provider.Provider{kind{scheduler.Slurm, allowLocalExec}, kind{scheduler.Shell, allowLocalExec}, simulation{}}
+}
+
+type kind struct {
+	scheduler      scheduler.Scheduler
+	allowLocalExec bool
+}
+
+func (k kind) Kind() string               { return k.scheduler.Name() }
+func (kind) Types() []*provider.Type      { return types }
+func (kind) Settings() []provider.Setting { return settings }
+
+// Connection is an open cluster.
+type Connection struct {
+	// Cluster runs the jobs.
+	Cluster *scheduler.Cluster
+	// loginNode runs bootstraps and reverts.
+	loginNode *scheduler.Cluster
+	baseDir   string
+	account   string
+}
+
+// localAccount is the account of a target with no host.
+const localAccount = "local"
+
+// Account is the user and the host. It needs no connection, so neither does the
+// removal of what never reached the cluster.
+func (c *Connection) Account(context.Context) (string, error) {
+	if c.account == "" {
+		return "", classed(errNoLogin)
+	}
+	return c.account, nil
+}
+
+// OnOwnDisk implements provider.Resident.
+func (c *Connection) OnOwnDisk() bool { return c.account == localAccount }
+
+// Concurrency bounds the local shells. Over SSH, sessions queue further.
+func (*Connection) Concurrency() int { return 16 }
+
+// Handler implements provider.Connection.
+func (c *Connection) Handler(typeName string) provider.Handler {
+	if typeName == JobType {
+		return job{c}
+	}
+	return workspace{c}
+}
+
+// Check connects, and says what is wrong or describes the cluster.
+func (c *Connection) Check(ctx context.Context) (scheduler.Report, error) {
+	return c.Cluster.Check(ctx, c.baseDir)
+}
+
+// The exit codes by which this package's scripts class their failures.
+const (
+	exitNotFound = 44
+	exitForeign  = 43
+)
+
+// run runs a script, and classes its failure.
+func (c *Connection) run(ctx context.Context, script string) (string, error) {
+	result, err := c.Cluster.Host.Run(ctx, script)
+	if err != nil || result.Code == 0 {
+		return result.Stdout, classed(err)
+	}
+	class := provider.Permanent
+	switch {
+	case result.Code == exitNotFound:
+		class = provider.NotFound
+	case result.Code == exitForeign:
+		class = provider.Foreign
+	case result.Code > 128:
+		class = provider.Unsure // it was killed on the way
+	}
+	if said := host.Excerpt(result.Stderr); said != "" {
+		return "", class.Errorf("%s", said)
+	}
+	return "", class.Errorf("a command on the cluster failed with exit code %d", result.Code)
+}
+
+func classed(err error) error {
+	if unsent, ok := errors.AsType[*host.ConnectError](err); ok {
+		if unsent.Refused {
+			return provider.Permanent.Errorf("%w", err)
+		}
+		return provider.Transient.Errorf("%w", err)
+	}
+	if _, ok := errors.AsType[*scheduler.CommandError](err); ok {
+		return provider.Permanent.Errorf("%w", err)
+	}
+	return err
+}
+
+// prelude defines what the scripts share. `ours FILE TOKEN WHAT` ends the script
+// unless a mark holds the token, and `put FILE TEXT` writes a file atomically.
+var prelude = fmt.Sprintf(`fail() { code=$1; shift; printf '%%s\n' "$*" >&2; exit "$code"; }
+gone() { fail %d "$1 does not exist"; }
+foreign() { fail %d "$1 does not carry this stack's mark"; }
+ours() {
+  [ -f "$1" ] || foreign "$3"
+  read -r line <"$1" || exit
+  case $line in *"\"token\":\"$2\""*) ;; *) foreign "$3" ;; esac
+}
+put() { printf '%%s\n' "$2" >"$1.new" && mv -f "$1.new" "$1" || exit; }
+erase() { rm -rf "$@" 2>/dev/null || { find "$@" -type d ! -perm -700 -exec chmod u+rwx {} \; 2>/dev/null; rm -rf "$@"; } || exit; }
+`, exitNotFound, exitForeign)
+
+func markText(mark provider.Mark) string {
+	text, _ := json.Marshal(mark) // it holds only strings and a boolean
+	return string(text)
+}
+
+// parseMark gives the empty mark for what is none.
+func parseMark(text string) (mark provider.Mark) {
+	line, _, _ := strings.Cut(text, "\n")
+	if json.Unmarshal([]byte(line), &mark) != nil {
+		return provider.Mark{}
+	}
+	return mark
+}

@@ -1,0 +1,215 @@
+package hpc
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/scheduler"
+	"github.com/belay-run/belay/server/internal/scheduler/host"
+	"github.com/belay-run/belay/server/internal/shell"
+)
+
+// SubmissionPrefix starts the token of each submission of a job resource, which
+// tells it from the resource's own steps.
+const SubmissionPrefix = "job-"
+
+// job is a job resource. It is the folder .belay/TOKEN of its workspace:
+//
+//	mark       whose it is
+//	revert     the revert that is owed, written just before its bootstrap starts
+//	intact     there once that bootstrap has succeeded
+//	step-N     the records of the script that the engine's Nth action runs
+//	job-ID     the records of a submission
+//
+// A step is a job on the login node, so it runs once and survives the server.
+type job struct{ *Connection }
+
+// stepOf returns the script of the object's action, which is empty if there is
+// nothing to run.
+func stepOf(object provider.Object) scheduler.Job {
+	declared := JobOf(object.Spec)
+	step := scheduler.Job{Ref: declared.Ref}
+	step.Token = "step-" + strconv.Itoa(object.Step)
+	step.Log = "install/" + scheduler.FileName(object.Mark.Path) + "." + object.Mark.Token + "." + strconv.Itoa(object.Step)
+
+	hasScripts := slices.ContainsFunc(append(object.Earlier[:len(object.Earlier):len(object.Earlier)], object.Spec), func(spec provider.Spec) bool {
+		return spec.Properties.Get("Bootstrap").Text()+spec.Properties.Get("Revert").Text() != ""
+	})
+	if !hasScripts {
+		return step
+	}
+	launcher := func(property string) string {
+		return shell.Quote(shell.Interpret + scheduler.Exports(declared.Environment) + fmt.Sprintf(
+			"printf %%s %s >\"$0.script\" && interpret \"$0.script\"", shell.Quote(object.Properties.Get(property).Text())))
+	}
+	owe := `put "$own/revert" ` + launcher("Revert") + "\n"
+	bootstrap := owe + `put "$own/bootstrap" ` + launcher("Bootstrap") + `
+sh "$own/bootstrap" || fail $? "The bootstrap failed with exit code $?."
+true >"$own/intact"
+`
+	var body string
+	switch {
+	case object.Action == provider.Create:
+		body = bootstrap
+	case object.Action == provider.Delete:
+		body = revert
+	case object.Changed("Bootstrap", "Environment"):
+		body = revert + bootstrap
+	case object.Changed("Revert"):
+		body = owe
+	default:
+		return step
+	}
+	step.Script = "#!/bin/sh\n" + prelude + "own=" + shell.Quote(step.GroupFolder()) + "\n" + body
+	return step
+}
+
+// revert runs the revert that is owed. After a bootstrap that broke off, a revert
+// may fail for want of what was never made, so it gets one try.
+const revert = `if [ -e "$own/revert" ]; then
+  sh "$own/revert" || {
+    code=$?
+    [ ! -e "$own/intact" ] || fail $code "The revert failed with exit code $code."
+    rm -f "$own/revert"
+    fail $code "The revert failed with exit code $code. Its bootstrap had not completed, so the next try will do without it."
+  }
+  rm -f "$own/revert" "$own/intact"
+fi
+`
+
+// enter returns shell text that sets $own, or ends if there is no such resource.
+func (job) enter(object provider.Object) string {
+	return prelude + "own=" + shell.Quote(JobOf(object.Spec).GroupFolder()) + `
+[ -f "$own/mark" ] || { [ ! -d "$own" ] || erase "$own"; gone "the job"; }
+`
+}
+
+func (j job) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	step := stepOf(object)
+	_, err := j.run(ctx, prelude+fmt.Sprintf(`[ -f %[1]s/.belay/mark ] || fail 1 %[1]s "is not a workspace on this target. Set Workspace to the Ref of one"
+mkdir -p %[2]s && put %[2]s/mark %[3]s`, shell.Quote(step.Workspace), shell.Quote(step.GroupFolder()), shell.Quote(markText(object.Mark))))
+	if err != nil {
+		return provider.Identity{}, err
+	}
+	// Read starts the bootstrap, by which time the ID is on record.
+	return provider.Identity{ID: object.Mark.Token}, nil
+}
+
+func (j job) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	if _, err := j.run(ctx, j.enter(object)); err != nil {
+		return provider.Identity{}, err
+	}
+	return provider.Identity{ID: object.Mark.Token}, nil
+}
+
+func (j job) Read(ctx context.Context, object provider.Object) (provider.State, error) {
+	step := stepOf(object)
+	printed, err := j.run(ctx, j.enter(object)+`cat "$own/mark" && { [ ! -d "$own/`+step.Token+`" ] || echo begun; }`)
+	if provider.NotFound.Is(err) && object.Action == provider.Delete && object.WasReady {
+		// Someone removed the workspace. Its jobs may live on, and bear our token.
+		if live, err := j.stop(ctx, step); live || err != nil {
+			return provider.State{Phase: provider.Pending, Mark: object.Mark}, err
+		}
+	}
+	if err != nil {
+		return provider.State{}, err
+	}
+	state := provider.State{Mark: parseMark(printed), Outputs: jobOutputs(object.Spec)}
+	begun := strings.HasSuffix(printed, "\nbegun\n")
+	switch {
+	case !state.Mark.SameObject(object.Mark):
+	case !begun && object.Action == provider.Create && !object.WasReady && step.Script != "":
+		state.Phase, err = provider.Pending, classed(j.loginNode.Start(ctx, step))
+	case !begun:
+	case object.Action == provider.Delete:
+		state.Phase, state.Reason, err = j.advanceDelete(ctx, object)
+	case step.Script != "":
+		state.Phase, state.Reason, err = j.outcome(ctx, step)
+	}
+	return state, err
+}
+
+// outcome reads how a step stands, and starts it if its start was cut short.
+func (j job) outcome(ctx context.Context, step scheduler.Job) (provider.Phase, string, error) {
+	status, err := j.loginNode.Status(ctx, step.Ref)
+	switch {
+	case err != nil:
+		return provider.Pending, "", classed(err)
+	case status.State == scheduler.Succeeded:
+		return provider.Ready, "", nil
+	case status.State == scheduler.Submitting:
+		return provider.Pending, "", classed(j.loginNode.Start(ctx, step))
+	case !status.MissingSince.IsZero():
+		return provider.Failed, "the script was killed before it left an exit record. It may have run in part, and was not run again", nil
+	case !status.Done():
+		return provider.Pending, "", nil
+	}
+	log, err := j.loginNode.LogPath(ctx, step, scheduler.Output{})
+	if err != nil {
+		return provider.Pending, "", classed(err)
+	}
+	tail, err := j.loginNode.ReadLog(ctx, log, -1, 2000)
+	return provider.Failed, cmp.Or(host.Excerpt(string(tail)), status.Summary()), classed(err)
+}
+
+// stopSteps ends the scripts of earlier actions, and reports whether any is left.
+func (j job) stopSteps(ctx context.Context, step scheduler.Job) (live bool, err error) {
+	count, err := j.loginNode.Stop(ctx, scheduler.Selection{Workspace: step.Workspace, Group: step.Group, Prefix: "step-", Except: step.Token})
+	return count > 0, classed(err)
+}
+
+// stop ends the resource's jobs too.
+func (j job) stop(ctx context.Context, step scheduler.Job) (live bool, err error) {
+	count, err := j.Cluster.Stop(ctx, scheduler.Selection{Workspace: step.Workspace, Group: step.Group, Prefix: SubmissionPrefix})
+	if count > 0 || err != nil || step.Script == "" {
+		return count > 0, classed(err)
+	}
+	return j.stopSteps(ctx, step)
+}
+
+func (j job) owned(object provider.Object) string {
+	return j.enter(object) + `ours "$own/mark" ` + shell.Quote(object.Mark.Token) + " \"the job\"\n"
+}
+
+func (j job) Update(ctx context.Context, object provider.Object) error {
+	if _, err := j.run(ctx, j.owned(object)+`put "$own/mark" `+shell.Quote(markText(object.Mark))); err != nil {
+		return err
+	}
+	step := stepOf(object)
+	if step.Script == "" {
+		return nil
+	}
+	if live, err := j.stopSteps(ctx, step); live || err != nil {
+		return cmp.Or(err, provider.Unfinished.Errorf("an earlier script has yet to stop"))
+	}
+	return classed(j.loginNode.Start(ctx, step))
+}
+
+// Delete notes that the deletion has begun. Each Read then takes it further.
+func (j job) Delete(ctx context.Context, object provider.Object) error {
+	_, err := j.run(ctx, j.owned(object)+`mkdir -p "$own/`+stepOf(object).Token+`"`)
+	return err
+}
+
+// advanceDelete cancels the jobs, then runs the revert, then removes the records.
+func (j job) advanceDelete(ctx context.Context, object provider.Object) (provider.Phase, string, error) {
+	step := stepOf(object)
+	if live, err := j.stop(ctx, step); live || err != nil {
+		return provider.Pending, "", err
+	}
+	if step.Script != "" {
+		switch phase, reason, err := j.outcome(ctx, step); {
+		case err != nil || phase == provider.Pending:
+			return provider.Pending, "", err
+		case phase == provider.Failed:
+			return provider.DeleteFailed, reason, nil
+		}
+	}
+	_, err := j.run(ctx, j.owned(object)+`rm "$own/mark" && erase "$own" && gone "the job"`)
+	return provider.Pending, "", err
+}

@@ -1,0 +1,17 @@
+package hpc
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay-run/belay/server/internal/scheduler/host"
+)
+
+var errNoLogin = &host.ConnectError{Refused: true, Err: errors.New(
+	"it has no login. Attach your own with `belay target login`, or give it a user and a key for all to share")}
+
+// nobody is the host of a target that has no login of its own.
+type nobody struct{}
+
+func (nobody) Run(context.Context, string) (host.Result, error)    { return host.Result{}, errNoLogin }
+func (nobody) Files(context.Context, func(host.Files) error) error { return errNoLogin }

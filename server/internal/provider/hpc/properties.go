@@ -1,0 +1,128 @@
+package hpc
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/scheduler"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+const maxRetries = 100
+
+var jobType = &provider.Type{
+	Name: JobType,
+	Properties: map[string]provider.Property{
+		"Workspace": {Kind: provider.String, Required: true, Replaces: true},
+		"Name":      {Kind: provider.String},
+
+		"Script":       {Kind: provider.String},
+		"ScriptFile":   {Kind: provider.String},
+		"Arguments":    {Kind: provider.String},
+		"Setup":        {Kind: provider.String},
+		"BeforeSubmit": {Kind: provider.String},
+		"AfterSubmit":  {Kind: provider.String},
+		"Bootstrap":    {Kind: provider.String},
+		"Revert":       {Kind: provider.String},
+
+		"Time":        {Kind: provider.String},
+		"Partition":   {Kind: provider.String},
+		"Account":     {Kind: provider.String},
+		"QOS":         {Kind: provider.String},
+		"Nodes":       {Kind: provider.String},
+		"Tasks":       {Kind: provider.Integer},
+		"CpusPerTask": {Kind: provider.Integer},
+		"Gpus":        {Kind: provider.String},
+		"Memory":      {Kind: provider.String},
+		"Constraint":  {Kind: provider.String},
+		"Array":       {Kind: provider.String},
+		"Options":     {Kind: provider.StringList},
+		"Modules":     {Kind: provider.StringList},
+		"Environment": {Kind: provider.Map},
+		"Retries":     {Kind: provider.Integer, Default: value.Int(0)},
+	},
+	Attributes: map[string]provider.Attribute{"Workspace": {}},
+	Check:      checkJob,
+}
+
+func checkJob(properties value.Value) (problems []provider.Problem) {
+	add := func(property, format string, args ...any) {
+		problems = append(problems, provider.Problemf(property, format, args...))
+	}
+	if properties.Get("Script").IsNull() == properties.Get("ScriptFile").IsNull() {
+		add("Script", "a job needs either Script, or ScriptFile for one that is on the cluster.")
+	}
+	if folder := properties.Get("Workspace"); folder.Known() && (!path.IsAbs(folder.Text()) || strings.ContainsRune(folder.Text(), 0)) {
+		add("Workspace", "must be the Ref of a %s, but is %s.", WorkspaceType, folder)
+	}
+	for _, name := range []string{"Workspace", "Name"} {
+		if properties.Get(name).IsSensitive() {
+			add(name, "is shown to others, so it cannot come from a secret.")
+		}
+	}
+	if retries, known := properties.Get("Retries").AsInt(); known && (retries < 0 || retries > maxRetries) {
+		add("Retries", "must be from 0 to %d.", maxRetries)
+	}
+	for _, name := range []string{"Bootstrap", "Revert"} {
+		if message := scheduler.CheckScript(properties.Get(name).Text()); message != "" {
+			add(name, "%s", message)
+		}
+	}
+	variables := properties.Get("Environment")
+	for _, name := range variables.Keys() {
+		if kind := variables.Get(name).Kind(); kind == value.KindList || kind == value.KindMap {
+			add("Environment", "%s must be a string, but is %s.", value.String(name).SensitiveIf(variables.IsSensitive()), kind)
+		}
+	}
+	for _, problem := range JobOf(provider.Spec{Properties: properties}).Validate() {
+		add(problem.Field, "%s", problem.Message)
+	}
+	return problems
+}
+
+// JobOf returns what a job resource runs, less the submission's token. What is
+// not known yet is left out.
+func JobOf(spec provider.Spec) scheduler.Job {
+	text := func(name string) string { return spec.Properties.Get(name).Text() }
+	texts := func(name string) (known []string) {
+		for _, item := range spec.Properties.Get(name).Items() {
+			if item.IsScalar() {
+				known = append(known, item.Text())
+			}
+		}
+		return known
+	}
+	environment := map[string]string{}
+	for name, content := range spec.Properties.Get("Environment").Fields() {
+		if !content.IsNull() {
+			environment[name] = content.Text()
+		}
+	}
+	return scheduler.Job{
+		Ref:    scheduler.Ref{Workspace: path.Clean(text("Workspace")), Group: spec.Mark.Token},
+		Name:   cmp.Or(text("Name"), spec.Mark.Path),
+		Script: text("Script"), ScriptFile: text("ScriptFile"), Arguments: text("Arguments"),
+		Setup: text("Setup"), BeforeSubmit: text("BeforeSubmit"), AfterSubmit: text("AfterSubmit"),
+		Environment: environment, Modules: texts("Modules"),
+		Resources: scheduler.Resources{
+			Time: text("Time"), Partition: text("Partition"), Account: text("Account"), QOS: text("QOS"),
+			Nodes: text("Nodes"), Tasks: text("Tasks"), CpusPerTask: text("CpusPerTask"), Gpus: text("Gpus"),
+			Memory: text("Memory"), Constraint: text("Constraint"), Array: text("Array"), Options: texts("Options"),
+		},
+	}
+}
+
+// RetriesOf returns how often a job may be submitted again through no fault of its own.
+func RetriesOf(spec provider.Spec) int {
+	retries, _ := spec.Properties.Get("Retries").AsInt()
+	return int(retries)
+}
+
+// InstalledProperties take effect when a job is installed, not when it runs.
+var InstalledProperties = []string{"Bootstrap", "Revert", "Workspace"}
+
+func jobOutputs(spec provider.Spec) provider.Outputs {
+	return provider.Outputs{Attributes: map[string]value.Value{"Workspace": spec.Properties.Get("Workspace")}}
+}
