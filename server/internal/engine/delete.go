@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
@@ -96,11 +97,32 @@ func (r *run) forget(row *record.Resource, why string) {
 
 // leave gives up on an object, and keeps it listed as a leftover.
 func (r *run) leave(row *record.Resource, cause record.Cause, why string) {
-	row = row.With(func(row *record.Resource) { row.Standing, row.Cause, row.Note = record.Leftover, cause, why })
+	row = row.With(func(row *record.Resource) {
+		row.Standing, row.Cause, row.Note, row.DependsOn = record.Leftover, cause, why, r.pastNests(row.DependsOn)
+	})
 	r.journal.record(entry{
 		put: []*record.Resource{row}, events: []record.Event{eventOf(row, record.DeleteSkipped, why)}, headway: true,
 		remarks: []string{"Some objects were left in place. `belay leftover list` shows them."},
 	})
+}
+
+// pastNests replaces each edge to a nest with the nest's own. A leftover outlives
+// the rows of nests, and a later try at it must still know the order.
+func (r *run) pastNests(edges []string) (objects []string) {
+	seen := map[string]bool{}
+	for queue := slices.Clone(edges); len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
+			continue
+		}
+		seen[queue[0]] = true
+		if row := r.rows.Get(queue[0]); row != nil && row.Nest != nil {
+			queue = append(queue, row.DependsOn...)
+		} else {
+			objects = append(objects, queue[0])
+		}
+	}
+	slices.Sort(objects)
+	return objects
 }
 
 // retain leaves an object in place, marked so that a clear-up which has no

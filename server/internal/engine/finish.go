@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -69,12 +70,12 @@ func stateAfter(failures []record.Failure) record.State {
 
 func (t *transition) settleStack() error {
 	op, stack := &t.op, t.stack
-	outcomes := statusesOf(stack, op)
+	outcomes, reason := statusesOf(stack, op), strings.TrimSpace(op.Options.Cause+"\n"+op.Reason)
 	if failures := failuresIn(op, op.Phase); len(failures) > 0 {
 		if stack.Successor == "" && op.Options.Attempt < len(retryDelays) {
 			stack.Retry = retryOf(stack, op, failures)
 		}
-		return t.setStatus(outcomes.failed, op.Reason)
+		return t.setStatus(outcomes.failed, reason)
 	}
 	// Only now is nothing left that uses what an earlier revision imported.
 	keep := []int{stack.Committed}
@@ -87,7 +88,7 @@ func (t *transition) settleStack() error {
 	if err := t.DropUsage(t.ctx, stack.ID, keep...); err != nil {
 		return err
 	}
-	return t.setStatus(outcomes.complete, op.Reason)
+	return t.setStatus(outcomes.complete, reason)
 }
 
 // retryOf returns the background retry that failures earn, if any. Clean-ups
@@ -103,6 +104,7 @@ func retryOf(stack *record.Stack, op *record.Operation, failures []record.Failur
 		next.Kind = record.KindCleanup
 	case op.Phase == record.RollingBack && stack.Pending == 0:
 		next.Kind = record.KindRollback // all is restored, and only its clean-up failed
+		next.Options.Cause = cmp.Or(op.Options.Cause, describe(failuresIn(op, record.Applying)))
 	case op.Phase == record.RollingBack, !onlyCells, op.Options.Hold:
 		return record.Retry{}
 	}

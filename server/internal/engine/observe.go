@@ -15,6 +15,8 @@ import (
 const (
 	firstPoll = 10 * time.Millisecond
 	maxPoll   = 5 * time.Second
+	// firstLook is longer, since an object that does not show is rarely about to.
+	firstLook = 100 * time.Millisecond
 	// defaultTimeout bounds the wait for an action whose type sets no bound.
 	defaultTimeout = time.Hour
 )
@@ -46,7 +48,7 @@ func (s *step) inspect() (provider.State, error) {
 		if !unseen || !hidden {
 			return state, err
 		}
-		if err := s.sleep(s.pollDelay(attempt)); err != nil {
+		if err := s.awaitVisibility(attempt); err != nil {
 			return state, err
 		}
 	}
@@ -66,7 +68,7 @@ func (s *step) seek() (identity provider.Identity, found bool, err error) {
 		if !hidden {
 			return identity, false, nil
 		}
-		if err := s.sleep(s.pollDelay(attempt)); err != nil {
+		if err := s.awaitVisibility(attempt); err != nil {
 			return identity, false, err
 		}
 	}
@@ -80,6 +82,10 @@ func (s *step) mayBeHidden() bool {
 		made = s.started
 	}
 	return time.Since(made) < s.kind.Lag
+}
+
+func (s *step) awaitVisibility(attempt int) error {
+	return s.sleep(retry.Delay(s.row.Path, attempt, firstLook, max(firstLook, s.kind.Lag/4)))
 }
 
 // pollDelay doubles with every second poll.

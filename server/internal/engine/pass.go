@@ -103,14 +103,11 @@ func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inheri
 		weightless: func(i int) bool { return plan.IsNest(resources[i].Type) },
 		visit: func(i int) bool {
 			own := inherited
-			// A member with dependencies reaches the nest's through them.
-			if len(after[i]) > 0 {
-				own.edges = nil
-				for _, dependency := range after[i] {
-					own.edges = append(own.edges, members[dependency])
-				}
-				slices.Sort(own.edges)
+			own.edges = slices.Clone(inherited.edges)
+			for _, dependency := range after[i] {
+				own.edges = append(own.edges, members[dependency])
 			}
+			slices.Sort(own.edges)
 			row := p.resource(ctx, scope, resources[i], own)
 			if row != nil {
 				members[i] = row.ID

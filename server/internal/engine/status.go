@@ -46,7 +46,9 @@ func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Op
 	case record.KindMove:
 		op.Phase = record.Applying
 	case record.KindRollback:
-		op.Phase = record.RollingBack
+		if op.Phase = record.RollingBack; stack.Status == record.CreateFailed || stack.Status == record.UpdateFailed {
+			op.Options.Cause = stack.Reason
+		}
 	case record.KindCleanup:
 		op.Phase = record.CleaningUp
 	case record.KindDestroy:

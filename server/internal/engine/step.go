@@ -210,7 +210,7 @@ func (s *step) change(intent *record.Resource, call func(context.Context, provid
 		case err == nil:
 			return tries, nil
 		case hidden && provider.NotFound.Is(err):
-			err = s.sleep(s.pollDelay(3))
+			err = s.awaitVisibility(1)
 		default:
 			err = s.pause(budget, err)
 		}

@@ -66,7 +66,7 @@ func (r *run) sweep(ctx context.Context, s sweeping) {
 			r.blocked(s, row, rows[users[i][blocker]])
 		}
 	}
-	r.dropNests(nests)
+	r.dropNests(nests, s.phase == record.Destroying)
 }
 
 // remove deletes an object or gives up on it, and reports whether it did.
@@ -115,8 +115,8 @@ func (r *run) blocked(s sweeping, row, user *record.Resource) {
 }
 
 // dropNests drops the rows of nests that nothing holds. The last row of a nest
-// stays while anything is in it, which keeps a cell registered until it is gone.
-func (r *run) dropNests(nests []*record.Resource) {
+// stays while anything in it is yet to be deleted, which keeps a cell registered.
+func (r *run) dropNests(nests []*record.Resource, destroying bool) {
 	if len(nests) == 0 {
 		return
 	}
@@ -130,6 +130,9 @@ func (r *run) dropNests(nests []*record.Resource) {
 			continue
 		}
 		succeeded[row.Path] = succeeded[row.Path] || row.Nest != nil
+		if !destroying && row.Standing != record.Obsolete {
+			continue
+		}
 		for path := record.Parent(row.Path); path != "" && !occupied[path]; path = record.Parent(path) {
 			occupied[path] = true
 		}

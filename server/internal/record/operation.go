@@ -102,6 +102,8 @@ type Options struct {
 	Move     Move          `json:"move,omitzero"`
 	// Leftovers holds the IDs of the rows to delete.
 	Leftovers []string `json:"leftovers,omitempty"`
+	// Cause is why the stack needed the rollback that this operation is.
+	Cause string `json:"cause,omitempty"`
 	// Attempt counts background retries, from 1. A user's operation has 0.
 	Attempt int `json:"attempt,omitempty"`
 }
