@@ -1,0 +1,339 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/services"
+)
+
+// commands returns a template of commands that each add a line to a file of their own.
+func commands(t *testing.T, count int, pause string) string {
+	text := "Resources:\n"
+	for i := range count {
+		text += fmt.Sprintf("  C%d: {Type: Belay::Local::Command, Properties: {Create: 'echo made >> c%[1]d; sleep %s', Delete: 'echo deleted >> c%[1]d; sleep %[2]s'}}\n", i, pause)
+	}
+	return template(t, text)
+}
+
+// holding counts the files under the local root with just this content.
+func (s *server) holding(content string) (count int) {
+	files, _ := filepath.Glob(s.local("c*"))
+	for _, file := range files {
+		if read(s.t, file) == content {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *server) wantEachRanOnce(count int, content string) {
+	s.t.Helper()
+	if got := s.holding(content); got != count || len(s.files()) != count {
+		s.t.Fatalf("%d of %d files hold %q, and there should be %d", got, len(s.files()), content, count)
+	}
+}
+
+// killRepeatedly has kill called each time some more commands have run.
+func killRepeatedly(t *testing.T, s *server, content string, kill func()) {
+	for reached := 15; reached < 170; reached += 25 {
+		eventually(t, "more commands to run", func() bool { return s.holding(content) >= reached })
+		if s.holding(content) == 200 {
+			t.Fatal("all commands ran before the server could be killed")
+		}
+		kill()
+	}
+}
+
+func TestEachCommandRunsOnceHoweverOftenTheServerIsKilled(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	kill := func() {
+		s.kill()
+		s.restart()
+	}
+	// The CLI follows the operation through it all.
+	followed, id := make(chan result), s.begin("stack", "up", "s", "-f", commands(t, 200, "0.1"), "--parallel", "8")
+	env := []string{"BELAY_SERVER=" + s.url, "BELAY_TOKEN=" + s.token}
+	go func() { followed <- execute(t, env, "operation", "watch", id) }()
+	killRepeatedly(t, s, "made\n", kill)
+	if r := <-followed; r.code != 0 || strings.Count(r.String(), "CREATE_COMPLETE  ") != 201 {
+		t.Errorf("the CLI should have shown each completion once, but gave %s", r)
+	}
+	s.wantEachRanOnce(200, "made\n")
+
+	id = s.begin("stack", "destroy", "s", "--parallel", "8")
+	killRepeatedly(t, s, "made\ndeleted\n", kill)
+	s.await(id, belayv1.Operation_SUCCEEDED)
+	s.wantEachRanOnce(200, "made\ndeleted\n")
+}
+
+// runner returns the replica that was the last to start running an operation.
+func runner(t *testing.T, replicas []*server, id string) (found *server) {
+	t.Helper()
+	eventually(t, "a replica to run the operation", func() bool {
+		for epoch := range 50 {
+			for _, replica := range replicas {
+				for line := range strings.Lines(replica.log.String()) {
+					if strings.Contains(line, "operation="+id) && strings.HasSuffix(line, fmt.Sprintf(" epoch=%d\n", epoch)) {
+						found = replica
+					}
+				}
+			}
+		}
+		return found != nil
+	})
+	return found
+}
+
+func TestEachCommandRunsOnceAmongThreeReplicas(t *testing.T) {
+	t.Parallel()
+	data, database := t.TempDir(), services.Postgres(t)
+	var replicas []*server
+	for range 3 {
+		replicas = append(replicas, startIn(t, data, nil, "--database-url", database, "--allow-local-exec"))
+	}
+	s := replicas[0]
+	id := s.begin("stack", "up", "s", "-f", commands(t, 200, "0.1"), "--parallel", "8")
+	killRepeatedly(t, s, "made\n", func() {
+		victim, before := runner(t, replicas, id), s.holding("made\n")
+		victim.kill()
+		eventually(t, "another replica to take over", func() bool { return runner(t, replicas, id) != victim || s.holding("made\n") > before+20 })
+		victim.restart()
+	})
+	s.await(id, belayv1.Operation_SUCCEEDED)
+	s.wantEachRanOnce(200, "made\n")
+	for i, event := range s.events(id) {
+		if event.GetSequence() != int64(i+1) {
+			t.Fatalf("event %d has the sequence %d", i+1, event.GetSequence())
+		}
+	}
+}
+
+// cluster starts replicas that share nothing but a database and its key.
+func cluster(t *testing.T, size int) (replicas []*server) {
+	database, key := services.Postgres(t), "BELAY_SECRET_KEY="+strings.Repeat("5a", 32)
+	for range size {
+		replicas = append(replicas, startIn(t, t.TempDir(), []string{key}, "--database-url", database))
+	}
+	return replicas
+}
+
+func other(replicas []*server, than ...*server) *server {
+	for _, replica := range replicas {
+		if !slices.Contains(than, replica) {
+			return replica
+		}
+	}
+	return nil
+}
+
+func TestAnotherReplicaTakesOverWithinTenSecondsAndHonoursACancel(t *testing.T) {
+	t.Parallel()
+	replicas := cluster(t, 3)
+	id := replicas[0].begin("stack", "up", "s", "-f", template(t, forever))
+	victim := runner(t, replicas, id)
+	victim.kill()
+	killed, survivor := time.Now(), other(replicas, victim)
+	// Nobody is running the operation when this arrives.
+	survivor.ok("stack", "cancel", "s", "--yes", "--no-wait")
+	other(replicas, victim, survivor).await(id, belayv1.Operation_CANCELLED)
+	took := time.Since(killed)
+	if t.Log("taken over and rolled back in", took); took > 10*time.Second {
+		t.Errorf("the takeover took %s", took)
+	}
+	survivor.wantStatus("s", belayv1.Stack_ROLLBACK_COMPLETE)
+
+	victim.restart()
+	id = victim.begin("stack", "up", "s")
+	bystander := other(replicas, runner(t, replicas, id))
+	bystander.ok("stack", "cancel", "s", "--yes", "--no-wait")
+	bystander.await(id, belayv1.Operation_CANCELLED)
+}
+
+func TestAFrozenReplicaIsFenced(t *testing.T) {
+	t.Parallel()
+	data, database := t.TempDir(), services.Postgres(t)
+	var replicas []*server
+	for range 2 {
+		replicas = append(replicas, startIn(t, data, nil, "--database-url", database, "--allow-local-exec"))
+	}
+	id := replicas[0].begin("stack", "up", "s", "-f", commands(t, 60, "0.1"), "--parallel", "4")
+	frozen := runner(t, replicas, id)
+	eventually(t, "some commands to run", func() bool { return frozen.holding("made\n") >= 8 })
+	frozen.signal(syscall.SIGSTOP)
+	if frozen.holding("made\n") == 60 {
+		t.Fatal("all commands ran before the server could be frozen")
+	}
+	survivor := other(replicas, frozen)
+	eventually(t, "the takeover", func() bool { return runner(t, replicas, id) == survivor })
+	frozen.signal(syscall.SIGCONT)
+	survivor.await(id, belayv1.Operation_SUCCEEDED)
+	eventually(t, "the frozen replica to notice", func() bool { return strings.Contains(frozen.log.String(), "taken for dead") })
+	survivor.wantEachRanOnce(60, "made\n")
+	if rows := get(survivor, &belayv1.ListResourcesResponse{}, "stack", "resources", "s").GetResources(); len(rows) != 60 {
+		t.Errorf("there are %d rows", len(rows))
+	}
+	// It has joined again, and can work alone.
+	survivor.kill()
+	frozen.ok("stack", "destroy", "s", "--yes")
+	frozen.wantEachRanOnce(60, "made\ndeleted\n")
+}
+
+func TestSIGTERMHandsWorkOverWithoutFailingIt(t *testing.T) {
+	t.Parallel()
+	replicas := cluster(t, 2)
+	id := replicas[0].begin("stack", "up", "s", "-f", template(t, strings.Replace(forever, "-1", "3", 1)))
+	leaving := runner(t, replicas, id)
+	leaving.signal(syscall.SIGTERM)
+	<-leaving.exited
+	staying := other(replicas, leaving)
+	staying.await(id, belayv1.Operation_SUCCEEDED)
+	if code := leaving.process.ProcessState.ExitCode(); code != 0 || runner(t, replicas, id) != staying || strings.Contains(staying.log.String(), "dead server") {
+		t.Errorf("the server exited with %d, or its work was not handed over", code)
+	}
+	if events := staying.events(id); len(events) != 4 {
+		t.Errorf("the handover shows in the events: %v", events)
+	}
+}
+
+func TestWorkOnAReplicasOwnDiskStaysThere(t *testing.T) {
+	t.Parallel()
+	replicas := cluster(t, 2)
+	home, away := replicas[0], replicas[1]
+	home.ok("stack", "up", "web", "-f", template(t, site), "--yes")
+	away.ok("stack", "up", "web", "-p", "Styles=two.css", "--yes")
+	home.wantFiles("site", "site/index.html", "site/two.css")
+	away.wantFiles()
+
+	home.signal(syscall.SIGTERM)
+	<-home.exited
+	wantText(t, away.exits(2, "stack", "destroy", "web", "--yes").stderr, "data folder", "--force")
+	away.ok("stack", "destroy", "web", "--force", "--yes")
+	if leftovers := get(away, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers(); len(leftovers) != 3 {
+		t.Errorf("what is on the other disk should be listed, but the leftovers are %v", leftovers)
+	}
+}
+
+func TestAServerThatCouldDoHarmDoesNotStart(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	serve := []string{"serve", "--data", s.data, "--listen", "127.0.0.1:0"}
+	if r := execute(t, nil, serve...); r.code != 2 || !strings.Contains(r.stderr, "another server") {
+		t.Errorf("a second server on one SQLite folder gave %s", r)
+	}
+	s.ok("stack", "list")
+	s.kill()
+	if r := execute(t, []string{"BELAY_SECRET_KEY=" + strings.Repeat("00", 32)}, serve...); r.code != 2 || !strings.Contains(r.stderr, "encrypted") {
+		t.Errorf("a server with the wrong key gave %s", r)
+	}
+}
+
+// wantPause checks that an operation stands still while the database fails, and then completes.
+func wantPause(t *testing.T, s *server, fail, recover func()) {
+	id := s.begin("stack", "up", "s", "-f", commands(t, 40, "0.1"), "--parallel", "2")
+	eventually(t, "some commands to run", func() bool { return s.holding("made\n") >= 4 })
+	fail()
+	eventually(t, "the failure to be noticed", func() bool { return strings.Contains(s.log.String(), "paused") })
+	time.Sleep(time.Second) // for the commands whose intent was on record
+	before := len(s.files())
+	time.Sleep(2 * time.Second)
+	if after := len(s.files()); after != before || after == 40 {
+		t.Fatalf("with nowhere to record them, the commands went from %d to %d", before, after)
+	}
+	recover()
+	s.await(id, belayv1.Operation_SUCCEEDED)
+	s.wantEachRanOnce(40, "made\n")
+}
+
+func TestADiskThatTakesNoWritesPausesWork(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	// A limit on file size fails the database's writes as a full disk does, and needs no root.
+	limit := func(bytes uint64) func() {
+		return func() {
+			must(t, unix.Prlimit(s.process.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil))
+		}
+	}
+	wantPause(t, s, limit(4096), limit(unix.RLIM_INFINITY))
+}
+
+func TestADatabaseOutagePausesWork(t *testing.T) {
+	t.Parallel()
+	database, err := url.Parse(services.Postgres(t))
+	must(t, err)
+	line := newLine(t, database.Host)
+	database.Host = line.Addr().String()
+	wantPause(t, start(t, "--database-url", database.String(), "--allow-local-exec"), line.cut, line.mend)
+}
+
+// line forwards TCP connections, and can be cut.
+type line struct {
+	net.Listener
+	mu   sync.Mutex
+	up   context.Context
+	down context.CancelFunc
+}
+
+func newLine(t *testing.T, to string) *line {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	l := &line{Listener: listener}
+	l.mend()
+	t.Cleanup(func() {
+		l.cut()
+		_ = listener.Close()
+	})
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go l.forward(client, to)
+		}
+	}()
+	return l
+}
+
+func (l *line) forward(client net.Conn, to string) {
+	defer client.Close()
+	l.mu.Lock()
+	up := l.up
+	l.mu.Unlock()
+	upstream, err := new(net.Dialer).DialContext(up, "tcp", to)
+	if err != nil {
+		return
+	}
+	defer context.AfterFunc(up, func() { _ = upstream.Close() })()
+	go func() {
+		_, _ = io.Copy(upstream, client)
+		_ = upstream.Close()
+	}()
+	_, _ = io.Copy(client, upstream)
+}
+
+func (l *line) cut() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.down()
+}
+
+func (l *line) mend() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.up, l.down = context.WithCancel(context.Background())
+}
