@@ -12,10 +12,13 @@ import (
 	"entgo.io/ent"
 	"entgo.io/ent/dialect/sql"
 	"entgo.io/ent/dialect/sql/sqlgraph"
+	"github.com/belay-run/belay/ent/app"
 	"github.com/belay-run/belay/ent/bundle"
 	"github.com/belay-run/belay/ent/event"
 	"github.com/belay-run/belay/ent/export"
 	"github.com/belay-run/belay/ent/installation"
+	"github.com/belay-run/belay/ent/job"
+	"github.com/belay-run/belay/ent/login"
 	"github.com/belay-run/belay/ent/operation"
 	"github.com/belay-run/belay/ent/project"
 	"github.com/belay-run/belay/ent/receipt"
@@ -86,10 +89,13 @@ var (
 func checkColumn(t, c string) error {
 	initCheck.Do(func() {
 		columnCheck = sql.NewColumnCheck(map[string]func(string) bool{
+			app.Table:          app.ValidColumn,
 			bundle.Table:       bundle.ValidColumn,
 			event.Table:        event.ValidColumn,
 			export.Table:       export.ValidColumn,
 			installation.Table: installation.ValidColumn,
+			job.Table:          job.ValidColumn,
+			login.Table:        login.ValidColumn,
 			operation.Table:    operation.ValidColumn,
 			project.Table:      project.ValidColumn,
 			receipt.Table:      receipt.ValidColumn,

@@ -26,6 +26,12 @@ type Stack struct {
 	Status string `json:"status,omitempty"`
 	// RetryAt holds the value of the "retry_at" field.
 	RetryAt int64 `json:"retry_at,omitempty"`
+	// ExpiresAt holds the value of the "expires_at" field.
+	ExpiresAt int64 `json:"expires_at,omitempty"`
+	// Role holds the value of the "role" field.
+	Role string `json:"role,omitempty"`
+	// App holds the value of the "app" field.
+	App string `json:"app,omitempty"`
 	// Detail holds the value of the "detail" field.
 	Detail []byte `json:"detail,omitempty"`
 	// Sealed holds the value of the "sealed" field.
@@ -40,9 +46,9 @@ func (*Stack) scanValues(columns []string) ([]any, error) {
 		switch columns[i] {
 		case stack.FieldDetail, stack.FieldSealed:
 			values[i] = new([]byte)
-		case stack.FieldRetryAt:
+		case stack.FieldRetryAt, stack.FieldExpiresAt:
 			values[i] = new(sql.NullInt64)
-		case stack.FieldID, stack.FieldProject, stack.FieldName, stack.FieldLiveName, stack.FieldStatus:
+		case stack.FieldID, stack.FieldProject, stack.FieldName, stack.FieldLiveName, stack.FieldStatus, stack.FieldRole, stack.FieldApp:
 			values[i] = new(sql.NullString)
 		default:
 			values[i] = new(sql.UnknownType)
@@ -95,6 +101,24 @@ func (_m *Stack) assignValues(columns []string, values []any) error {
 				return fmt.Errorf("unexpected type %T for field retry_at", values[i])
 			} else if value.Valid {
 				_m.RetryAt = value.Int64
+			}
+		case stack.FieldExpiresAt:
+			if value, ok := values[i].(*sql.NullInt64); !ok {
+				return fmt.Errorf("unexpected type %T for field expires_at", values[i])
+			} else if value.Valid {
+				_m.ExpiresAt = value.Int64
+			}
+		case stack.FieldRole:
+			if value, ok := values[i].(*sql.NullString); !ok {
+				return fmt.Errorf("unexpected type %T for field role", values[i])
+			} else if value.Valid {
+				_m.Role = value.String
+			}
+		case stack.FieldApp:
+			if value, ok := values[i].(*sql.NullString); !ok {
+				return fmt.Errorf("unexpected type %T for field app", values[i])
+			} else if value.Valid {
+				_m.App = value.String
 			}
 		case stack.FieldDetail:
 			if value, ok := values[i].(*[]byte); !ok {
@@ -160,6 +184,15 @@ func (_m *Stack) String() string {
 	builder.WriteString(", ")
 	builder.WriteString("retry_at=")
 	builder.WriteString(fmt.Sprintf("%v", _m.RetryAt))
+	builder.WriteString(", ")
+	builder.WriteString("expires_at=")
+	builder.WriteString(fmt.Sprintf("%v", _m.ExpiresAt))
+	builder.WriteString(", ")
+	builder.WriteString("role=")
+	builder.WriteString(_m.Role)
+	builder.WriteString(", ")
+	builder.WriteString("app=")
+	builder.WriteString(_m.App)
 	builder.WriteString(", ")
 	builder.WriteString("detail=")
 	builder.WriteString(fmt.Sprintf("%v", _m.Detail))

@@ -60,6 +60,24 @@ func (_c *StackCreate) SetRetryAt(v int64) *StackCreate {
 	return _c
 }
 
+// SetExpiresAt sets the "expires_at" field.
+func (_c *StackCreate) SetExpiresAt(v int64) *StackCreate {
+	_c.mutation.SetExpiresAt(v)
+	return _c
+}
+
+// SetRole sets the "role" field.
+func (_c *StackCreate) SetRole(v string) *StackCreate {
+	_c.mutation.SetRole(v)
+	return _c
+}
+
+// SetApp sets the "app" field.
+func (_c *StackCreate) SetApp(v string) *StackCreate {
+	_c.mutation.SetApp(v)
+	return _c
+}
+
 // SetDetail sets the "detail" field.
 func (_c *StackCreate) SetDetail(v []byte) *StackCreate {
 	_c.mutation.SetDetail(v)
@@ -124,6 +142,15 @@ func (_c *StackCreate) check() error {
 	if _, ok := _c.mutation.RetryAt(); !ok {
 		return &ValidationError{Name: "retry_at", err: errors.New(`ent: missing required field "Stack.retry_at"`)}
 	}
+	if _, ok := _c.mutation.ExpiresAt(); !ok {
+		return &ValidationError{Name: "expires_at", err: errors.New(`ent: missing required field "Stack.expires_at"`)}
+	}
+	if _, ok := _c.mutation.Role(); !ok {
+		return &ValidationError{Name: "role", err: errors.New(`ent: missing required field "Stack.role"`)}
+	}
+	if _, ok := _c.mutation.App(); !ok {
+		return &ValidationError{Name: "app", err: errors.New(`ent: missing required field "Stack.app"`)}
+	}
 	if _, ok := _c.mutation.Detail(); !ok {
 		return &ValidationError{Name: "detail", err: errors.New(`ent: missing required field "Stack.detail"`)}
 	}
@@ -185,6 +212,18 @@ func (_c *StackCreate) createSpec() (*Stack, *sqlgraph.CreateSpec) {
 	if value, ok := _c.mutation.RetryAt(); ok {
 		_spec.SetField(stack.FieldRetryAt, field.TypeInt64, value)
 		_node.RetryAt = value
+	}
+	if value, ok := _c.mutation.ExpiresAt(); ok {
+		_spec.SetField(stack.FieldExpiresAt, field.TypeInt64, value)
+		_node.ExpiresAt = value
+	}
+	if value, ok := _c.mutation.Role(); ok {
+		_spec.SetField(stack.FieldRole, field.TypeString, value)
+		_node.Role = value
+	}
+	if value, ok := _c.mutation.App(); ok {
+		_spec.SetField(stack.FieldApp, field.TypeString, value)
+		_node.App = value
 	}
 	if value, ok := _c.mutation.Detail(); ok {
 		_spec.SetField(stack.FieldDetail, field.TypeBytes, value)
@@ -315,6 +354,48 @@ func (u *StackUpsert) UpdateRetryAt() *StackUpsert {
 // AddRetryAt adds v to the "retry_at" field.
 func (u *StackUpsert) AddRetryAt(v int64) *StackUpsert {
 	u.Add(stack.FieldRetryAt, v)
+	return u
+}
+
+// SetExpiresAt sets the "expires_at" field.
+func (u *StackUpsert) SetExpiresAt(v int64) *StackUpsert {
+	u.Set(stack.FieldExpiresAt, v)
+	return u
+}
+
+// UpdateExpiresAt sets the "expires_at" field to the value that was provided on create.
+func (u *StackUpsert) UpdateExpiresAt() *StackUpsert {
+	u.SetExcluded(stack.FieldExpiresAt)
+	return u
+}
+
+// AddExpiresAt adds v to the "expires_at" field.
+func (u *StackUpsert) AddExpiresAt(v int64) *StackUpsert {
+	u.Add(stack.FieldExpiresAt, v)
+	return u
+}
+
+// SetRole sets the "role" field.
+func (u *StackUpsert) SetRole(v string) *StackUpsert {
+	u.Set(stack.FieldRole, v)
+	return u
+}
+
+// UpdateRole sets the "role" field to the value that was provided on create.
+func (u *StackUpsert) UpdateRole() *StackUpsert {
+	u.SetExcluded(stack.FieldRole)
+	return u
+}
+
+// SetApp sets the "app" field.
+func (u *StackUpsert) SetApp(v string) *StackUpsert {
+	u.Set(stack.FieldApp, v)
+	return u
+}
+
+// UpdateApp sets the "app" field to the value that was provided on create.
+func (u *StackUpsert) UpdateApp() *StackUpsert {
+	u.SetExcluded(stack.FieldApp)
 	return u
 }
 
@@ -471,6 +552,55 @@ func (u *StackUpsertOne) AddRetryAt(v int64) *StackUpsertOne {
 func (u *StackUpsertOne) UpdateRetryAt() *StackUpsertOne {
 	return u.Update(func(s *StackUpsert) {
 		s.UpdateRetryAt()
+	})
+}
+
+// SetExpiresAt sets the "expires_at" field.
+func (u *StackUpsertOne) SetExpiresAt(v int64) *StackUpsertOne {
+	return u.Update(func(s *StackUpsert) {
+		s.SetExpiresAt(v)
+	})
+}
+
+// AddExpiresAt adds v to the "expires_at" field.
+func (u *StackUpsertOne) AddExpiresAt(v int64) *StackUpsertOne {
+	return u.Update(func(s *StackUpsert) {
+		s.AddExpiresAt(v)
+	})
+}
+
+// UpdateExpiresAt sets the "expires_at" field to the value that was provided on create.
+func (u *StackUpsertOne) UpdateExpiresAt() *StackUpsertOne {
+	return u.Update(func(s *StackUpsert) {
+		s.UpdateExpiresAt()
+	})
+}
+
+// SetRole sets the "role" field.
+func (u *StackUpsertOne) SetRole(v string) *StackUpsertOne {
+	return u.Update(func(s *StackUpsert) {
+		s.SetRole(v)
+	})
+}
+
+// UpdateRole sets the "role" field to the value that was provided on create.
+func (u *StackUpsertOne) UpdateRole() *StackUpsertOne {
+	return u.Update(func(s *StackUpsert) {
+		s.UpdateRole()
+	})
+}
+
+// SetApp sets the "app" field.
+func (u *StackUpsertOne) SetApp(v string) *StackUpsertOne {
+	return u.Update(func(s *StackUpsert) {
+		s.SetApp(v)
+	})
+}
+
+// UpdateApp sets the "app" field to the value that was provided on create.
+func (u *StackUpsertOne) UpdateApp() *StackUpsertOne {
+	return u.Update(func(s *StackUpsert) {
+		s.UpdateApp()
 	})
 }
 
@@ -797,6 +927,55 @@ func (u *StackUpsertBulk) AddRetryAt(v int64) *StackUpsertBulk {
 func (u *StackUpsertBulk) UpdateRetryAt() *StackUpsertBulk {
 	return u.Update(func(s *StackUpsert) {
 		s.UpdateRetryAt()
+	})
+}
+
+// SetExpiresAt sets the "expires_at" field.
+func (u *StackUpsertBulk) SetExpiresAt(v int64) *StackUpsertBulk {
+	return u.Update(func(s *StackUpsert) {
+		s.SetExpiresAt(v)
+	})
+}
+
+// AddExpiresAt adds v to the "expires_at" field.
+func (u *StackUpsertBulk) AddExpiresAt(v int64) *StackUpsertBulk {
+	return u.Update(func(s *StackUpsert) {
+		s.AddExpiresAt(v)
+	})
+}
+
+// UpdateExpiresAt sets the "expires_at" field to the value that was provided on create.
+func (u *StackUpsertBulk) UpdateExpiresAt() *StackUpsertBulk {
+	return u.Update(func(s *StackUpsert) {
+		s.UpdateExpiresAt()
+	})
+}
+
+// SetRole sets the "role" field.
+func (u *StackUpsertBulk) SetRole(v string) *StackUpsertBulk {
+	return u.Update(func(s *StackUpsert) {
+		s.SetRole(v)
+	})
+}
+
+// UpdateRole sets the "role" field to the value that was provided on create.
+func (u *StackUpsertBulk) UpdateRole() *StackUpsertBulk {
+	return u.Update(func(s *StackUpsert) {
+		s.UpdateRole()
+	})
+}
+
+// SetApp sets the "app" field.
+func (u *StackUpsertBulk) SetApp(v string) *StackUpsertBulk {
+	return u.Update(func(s *StackUpsert) {
+		s.SetApp(v)
+	})
+}
+
+// UpdateApp sets the "app" field to the value that was provided on create.
+func (u *StackUpsertBulk) UpdateApp() *StackUpsertBulk {
+	return u.Update(func(s *StackUpsert) {
+		s.UpdateApp()
 	})
 }
 

@@ -110,6 +110,55 @@ func (_u *StackUpdate) AddRetryAt(v int64) *StackUpdate {
 	return _u
 }
 
+// SetExpiresAt sets the "expires_at" field.
+func (_u *StackUpdate) SetExpiresAt(v int64) *StackUpdate {
+	_u.mutation.ResetExpiresAt()
+	_u.mutation.SetExpiresAt(v)
+	return _u
+}
+
+// SetNillableExpiresAt sets the "expires_at" field if the given value is not nil.
+func (_u *StackUpdate) SetNillableExpiresAt(v *int64) *StackUpdate {
+	if v != nil {
+		_u.SetExpiresAt(*v)
+	}
+	return _u
+}
+
+// AddExpiresAt adds value to the "expires_at" field.
+func (_u *StackUpdate) AddExpiresAt(v int64) *StackUpdate {
+	_u.mutation.AddExpiresAt(v)
+	return _u
+}
+
+// SetRole sets the "role" field.
+func (_u *StackUpdate) SetRole(v string) *StackUpdate {
+	_u.mutation.SetRole(v)
+	return _u
+}
+
+// SetNillableRole sets the "role" field if the given value is not nil.
+func (_u *StackUpdate) SetNillableRole(v *string) *StackUpdate {
+	if v != nil {
+		_u.SetRole(*v)
+	}
+	return _u
+}
+
+// SetApp sets the "app" field.
+func (_u *StackUpdate) SetApp(v string) *StackUpdate {
+	_u.mutation.SetApp(v)
+	return _u
+}
+
+// SetNillableApp sets the "app" field if the given value is not nil.
+func (_u *StackUpdate) SetNillableApp(v *string) *StackUpdate {
+	if v != nil {
+		_u.SetApp(*v)
+	}
+	return _u
+}
+
 // SetDetail sets the "detail" field.
 func (_u *StackUpdate) SetDetail(v []byte) *StackUpdate {
 	_u.mutation.SetDetail(v)
@@ -183,6 +232,18 @@ func (_u *StackUpdate) sqlSave(ctx context.Context) (_node int, err error) {
 	}
 	if value, ok := _u.mutation.AddedRetryAt(); ok {
 		_spec.AddField(stack.FieldRetryAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.ExpiresAt(); ok {
+		_spec.SetField(stack.FieldExpiresAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.AddedExpiresAt(); ok {
+		_spec.AddField(stack.FieldExpiresAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.Role(); ok {
+		_spec.SetField(stack.FieldRole, field.TypeString, value)
+	}
+	if value, ok := _u.mutation.App(); ok {
+		_spec.SetField(stack.FieldApp, field.TypeString, value)
 	}
 	if value, ok := _u.mutation.Detail(); ok {
 		_spec.SetField(stack.FieldDetail, field.TypeBytes, value)
@@ -293,6 +354,55 @@ func (_u *StackUpdateOne) AddRetryAt(v int64) *StackUpdateOne {
 	return _u
 }
 
+// SetExpiresAt sets the "expires_at" field.
+func (_u *StackUpdateOne) SetExpiresAt(v int64) *StackUpdateOne {
+	_u.mutation.ResetExpiresAt()
+	_u.mutation.SetExpiresAt(v)
+	return _u
+}
+
+// SetNillableExpiresAt sets the "expires_at" field if the given value is not nil.
+func (_u *StackUpdateOne) SetNillableExpiresAt(v *int64) *StackUpdateOne {
+	if v != nil {
+		_u.SetExpiresAt(*v)
+	}
+	return _u
+}
+
+// AddExpiresAt adds value to the "expires_at" field.
+func (_u *StackUpdateOne) AddExpiresAt(v int64) *StackUpdateOne {
+	_u.mutation.AddExpiresAt(v)
+	return _u
+}
+
+// SetRole sets the "role" field.
+func (_u *StackUpdateOne) SetRole(v string) *StackUpdateOne {
+	_u.mutation.SetRole(v)
+	return _u
+}
+
+// SetNillableRole sets the "role" field if the given value is not nil.
+func (_u *StackUpdateOne) SetNillableRole(v *string) *StackUpdateOne {
+	if v != nil {
+		_u.SetRole(*v)
+	}
+	return _u
+}
+
+// SetApp sets the "app" field.
+func (_u *StackUpdateOne) SetApp(v string) *StackUpdateOne {
+	_u.mutation.SetApp(v)
+	return _u
+}
+
+// SetNillableApp sets the "app" field if the given value is not nil.
+func (_u *StackUpdateOne) SetNillableApp(v *string) *StackUpdateOne {
+	if v != nil {
+		_u.SetApp(*v)
+	}
+	return _u
+}
+
 // SetDetail sets the "detail" field.
 func (_u *StackUpdateOne) SetDetail(v []byte) *StackUpdateOne {
 	_u.mutation.SetDetail(v)
@@ -396,6 +506,18 @@ func (_u *StackUpdateOne) sqlSave(ctx context.Context) (_node *Stack, err error)
 	}
 	if value, ok := _u.mutation.AddedRetryAt(); ok {
 		_spec.AddField(stack.FieldRetryAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.ExpiresAt(); ok {
+		_spec.SetField(stack.FieldExpiresAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.AddedExpiresAt(); ok {
+		_spec.AddField(stack.FieldExpiresAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.Role(); ok {
+		_spec.SetField(stack.FieldRole, field.TypeString, value)
+	}
+	if value, ok := _u.mutation.App(); ok {
+		_spec.SetField(stack.FieldApp, field.TypeString, value)
 	}
 	if value, ok := _u.mutation.Detail(); ok {
 		_spec.SetField(stack.FieldDetail, field.TypeBytes, value)

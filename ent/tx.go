@@ -14,6 +14,8 @@ import (
 // Tx is a transactional client that is created by calling Client.Tx().
 type Tx struct {
 	config
+	// App is the client for interacting with the App builders.
+	App *AppClient
 	// Bundle is the client for interacting with the Bundle builders.
 	Bundle *BundleClient
 	// Event is the client for interacting with the Event builders.
@@ -22,6 +24,10 @@ type Tx struct {
 	Export *ExportClient
 	// Installation is the client for interacting with the Installation builders.
 	Installation *InstallationClient
+	// Job is the client for interacting with the Job builders.
+	Job *JobClient
+	// Login is the client for interacting with the Login builders.
+	Login *LoginClient
 	// Operation is the client for interacting with the Operation builders.
 	Operation *OperationClient
 	// Project is the client for interacting with the Project builders.
@@ -173,10 +179,13 @@ func (tx *Tx) Client() *Client {
 }
 
 func (tx *Tx) init() {
+	tx.App = NewAppClient(tx.config)
 	tx.Bundle = NewBundleClient(tx.config)
 	tx.Event = NewEventClient(tx.config)
 	tx.Export = NewExportClient(tx.config)
 	tx.Installation = NewInstallationClient(tx.config)
+	tx.Job = NewJobClient(tx.config)
+	tx.Login = NewLoginClient(tx.config)
 	tx.Operation = NewOperationClient(tx.config)
 	tx.Project = NewProjectClient(tx.config)
 	tx.Receipt = NewReceiptClient(tx.config)
@@ -196,7 +205,7 @@ func (tx *Tx) init() {
 // of them in order to commit or rollback the transaction.
 //
 // If a closed transaction is embedded in one of the generated entities, and the entity
-// applies a query, for example: Bundle.QueryXXX(), the query will be executed
+// applies a query, for example: App.QueryXXX(), the query will be executed
 // through the driver which created this transaction.
 //
 // Note that txDriver is not goroutine safe.

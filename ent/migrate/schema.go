@@ -8,6 +8,33 @@ import (
 )
 
 var (
+	// AppsColumns holds the columns for the "apps" table.
+	AppsColumns = []*schema.Column{
+		{Name: "id", Type: field.TypeString},
+		{Name: "project", Type: field.TypeString},
+		{Name: "name", Type: field.TypeString},
+		{Name: "version", Type: field.TypeInt},
+		{Name: "latest", Type: field.TypeBool},
+		{Name: "detail", Type: field.TypeBytes},
+	}
+	// AppsTable holds the schema information for the "apps" table.
+	AppsTable = &schema.Table{
+		Name:       "apps",
+		Columns:    AppsColumns,
+		PrimaryKey: []*schema.Column{AppsColumns[0]},
+		Indexes: []*schema.Index{
+			{
+				Name:    "app_project_name_version",
+				Unique:  true,
+				Columns: []*schema.Column{AppsColumns[1], AppsColumns[2], AppsColumns[3]},
+			},
+			{
+				Name:    "app_project_latest_name",
+				Unique:  false,
+				Columns: []*schema.Column{AppsColumns[1], AppsColumns[4], AppsColumns[2]},
+			},
+		},
+	}
 	// BundlesColumns holds the columns for the "bundles" table.
 	BundlesColumns = []*schema.Column{
 		{Name: "id", Type: field.TypeString},
@@ -82,6 +109,56 @@ var (
 		Name:       "installations",
 		Columns:    InstallationsColumns,
 		PrimaryKey: []*schema.Column{InstallationsColumns[0]},
+	}
+	// JobsColumns holds the columns for the "jobs" table.
+	JobsColumns = []*schema.Column{
+		{Name: "id", Type: field.TypeString},
+		{Name: "project", Type: field.TypeString},
+		{Name: "stack_id", Type: field.TypeString},
+		{Name: "run", Type: field.TypeInt},
+		{Name: "state", Type: field.TypeString},
+		{Name: "done", Type: field.TypeBool},
+		{Name: "cancel", Type: field.TypeBool},
+		{Name: "detail", Type: field.TypeBytes},
+		{Name: "sealed", Type: field.TypeBytes},
+	}
+	// JobsTable holds the schema information for the "jobs" table.
+	JobsTable = &schema.Table{
+		Name:       "jobs",
+		Columns:    JobsColumns,
+		PrimaryKey: []*schema.Column{JobsColumns[0]},
+		Indexes: []*schema.Index{
+			{
+				Name:    "job_project_id",
+				Unique:  false,
+				Columns: []*schema.Column{JobsColumns[1], JobsColumns[0]},
+			},
+			{
+				Name:    "job_stack_id_run_id",
+				Unique:  false,
+				Columns: []*schema.Column{JobsColumns[2], JobsColumns[3], JobsColumns[0]},
+			},
+		},
+	}
+	// LoginsColumns holds the columns for the "logins" table.
+	LoginsColumns = []*schema.Column{
+		{Name: "id", Type: field.TypeString},
+		{Name: "target_id", Type: field.TypeString},
+		{Name: "holder", Type: field.TypeString},
+		{Name: "sealed", Type: field.TypeBytes},
+	}
+	// LoginsTable holds the schema information for the "logins" table.
+	LoginsTable = &schema.Table{
+		Name:       "logins",
+		Columns:    LoginsColumns,
+		PrimaryKey: []*schema.Column{LoginsColumns[0]},
+		Indexes: []*schema.Index{
+			{
+				Name:    "login_target_id_holder",
+				Unique:  true,
+				Columns: []*schema.Column{LoginsColumns[1], LoginsColumns[2]},
+			},
+		},
 	}
 	// OperationsColumns holds the columns for the "operations" table.
 	OperationsColumns = []*schema.Column{
@@ -228,6 +305,9 @@ var (
 		{Name: "live_name", Type: field.TypeString, Nullable: true},
 		{Name: "status", Type: field.TypeString},
 		{Name: "retry_at", Type: field.TypeInt64},
+		{Name: "expires_at", Type: field.TypeInt64},
+		{Name: "role", Type: field.TypeString},
+		{Name: "app", Type: field.TypeString},
 		{Name: "detail", Type: field.TypeBytes},
 		{Name: "sealed", Type: field.TypeBytes},
 	}
@@ -256,6 +336,11 @@ var (
 				Name:    "stack_retry_at",
 				Unique:  false,
 				Columns: []*schema.Column{StacksColumns[5]},
+			},
+			{
+				Name:    "stack_expires_at",
+				Unique:  false,
+				Columns: []*schema.Column{StacksColumns[6]},
 			},
 		},
 	}
@@ -333,10 +418,13 @@ var (
 	}
 	// Tables holds all the tables in the schema.
 	Tables = []*schema.Table{
+		AppsTable,
 		BundlesTable,
 		EventsTable,
 		ExportsTable,
 		InstallationsTable,
+		JobsTable,
+		LoginsTable,
 		OperationsTable,
 		ProjectsTable,
 		ReceiptsTable,

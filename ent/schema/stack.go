@@ -20,6 +20,11 @@ func (Stack) Fields() []ent.Field {
 		field.String("status"),
 		// Unix milliseconds of the next background retry, or 0.
 		field.Int64("retry_at"),
+		// Unix milliseconds at which its time to live ends, or 0.
+		field.Int64("expires_at"),
+		// STACK, or DEPLOYMENT or JOB for the stack of one.
+		field.String("role"),
+		field.String("app"),
 		field.Bytes("detail"),
 		field.Bytes("sealed"),
 	}
@@ -32,5 +37,6 @@ func (Stack) Indexes() []ent.Index {
 		index.Fields("project", "name", "id"),
 		index.Fields("project", "status", "name", "id"),
 		index.Fields("retry_at"),
+		index.Fields("expires_at"),
 	}
 }

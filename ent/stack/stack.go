@@ -21,6 +21,12 @@ const (
 	FieldStatus = "status"
 	// FieldRetryAt holds the string denoting the retry_at field in the database.
 	FieldRetryAt = "retry_at"
+	// FieldExpiresAt holds the string denoting the expires_at field in the database.
+	FieldExpiresAt = "expires_at"
+	// FieldRole holds the string denoting the role field in the database.
+	FieldRole = "role"
+	// FieldApp holds the string denoting the app field in the database.
+	FieldApp = "app"
 	// FieldDetail holds the string denoting the detail field in the database.
 	FieldDetail = "detail"
 	// FieldSealed holds the string denoting the sealed field in the database.
@@ -37,6 +43,9 @@ var Columns = []string{
 	FieldLiveName,
 	FieldStatus,
 	FieldRetryAt,
+	FieldExpiresAt,
+	FieldRole,
+	FieldApp,
 	FieldDetail,
 	FieldSealed,
 }
@@ -82,4 +91,19 @@ func ByStatus(opts ...sql.OrderTermOption) OrderOption {
 // ByRetryAt orders the results by the retry_at field.
 func ByRetryAt(opts ...sql.OrderTermOption) OrderOption {
 	return sql.OrderByField(FieldRetryAt, opts...).ToFunc()
+}
+
+// ByExpiresAt orders the results by the expires_at field.
+func ByExpiresAt(opts ...sql.OrderTermOption) OrderOption {
+	return sql.OrderByField(FieldExpiresAt, opts...).ToFunc()
+}
+
+// ByRole orders the results by the role field.
+func ByRole(opts ...sql.OrderTermOption) OrderOption {
+	return sql.OrderByField(FieldRole, opts...).ToFunc()
+}
+
+// ByApp orders the results by the app field.
+func ByApp(opts ...sql.OrderTermOption) OrderOption {
+	return sql.OrderByField(FieldApp, opts...).ToFunc()
 }

@@ -87,6 +87,21 @@ func RetryAt(v int64) predicate.Stack {
 	return predicate.Stack(sql.FieldEQ(FieldRetryAt, v))
 }
 
+// ExpiresAt applies equality check predicate on the "expires_at" field. It's identical to ExpiresAtEQ.
+func ExpiresAt(v int64) predicate.Stack {
+	return predicate.Stack(sql.FieldEQ(FieldExpiresAt, v))
+}
+
+// Role applies equality check predicate on the "role" field. It's identical to RoleEQ.
+func Role(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldEQ(FieldRole, v))
+}
+
+// App applies equality check predicate on the "app" field. It's identical to AppEQ.
+func App(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldEQ(FieldApp, v))
+}
+
 // Detail applies equality check predicate on the "detail" field. It's identical to DetailEQ.
 func Detail(v []byte) predicate.Stack {
 	return predicate.Stack(sql.FieldEQ(FieldDetail, v))
@@ -405,6 +420,176 @@ func RetryAtLT(v int64) predicate.Stack {
 // RetryAtLTE applies the LTE predicate on the "retry_at" field.
 func RetryAtLTE(v int64) predicate.Stack {
 	return predicate.Stack(sql.FieldLTE(FieldRetryAt, v))
+}
+
+// ExpiresAtEQ applies the EQ predicate on the "expires_at" field.
+func ExpiresAtEQ(v int64) predicate.Stack {
+	return predicate.Stack(sql.FieldEQ(FieldExpiresAt, v))
+}
+
+// ExpiresAtNEQ applies the NEQ predicate on the "expires_at" field.
+func ExpiresAtNEQ(v int64) predicate.Stack {
+	return predicate.Stack(sql.FieldNEQ(FieldExpiresAt, v))
+}
+
+// ExpiresAtIn applies the In predicate on the "expires_at" field.
+func ExpiresAtIn(vs ...int64) predicate.Stack {
+	return predicate.Stack(sql.FieldIn(FieldExpiresAt, vs...))
+}
+
+// ExpiresAtNotIn applies the NotIn predicate on the "expires_at" field.
+func ExpiresAtNotIn(vs ...int64) predicate.Stack {
+	return predicate.Stack(sql.FieldNotIn(FieldExpiresAt, vs...))
+}
+
+// ExpiresAtGT applies the GT predicate on the "expires_at" field.
+func ExpiresAtGT(v int64) predicate.Stack {
+	return predicate.Stack(sql.FieldGT(FieldExpiresAt, v))
+}
+
+// ExpiresAtGTE applies the GTE predicate on the "expires_at" field.
+func ExpiresAtGTE(v int64) predicate.Stack {
+	return predicate.Stack(sql.FieldGTE(FieldExpiresAt, v))
+}
+
+// ExpiresAtLT applies the LT predicate on the "expires_at" field.
+func ExpiresAtLT(v int64) predicate.Stack {
+	return predicate.Stack(sql.FieldLT(FieldExpiresAt, v))
+}
+
+// ExpiresAtLTE applies the LTE predicate on the "expires_at" field.
+func ExpiresAtLTE(v int64) predicate.Stack {
+	return predicate.Stack(sql.FieldLTE(FieldExpiresAt, v))
+}
+
+// RoleEQ applies the EQ predicate on the "role" field.
+func RoleEQ(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldEQ(FieldRole, v))
+}
+
+// RoleNEQ applies the NEQ predicate on the "role" field.
+func RoleNEQ(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldNEQ(FieldRole, v))
+}
+
+// RoleIn applies the In predicate on the "role" field.
+func RoleIn(vs ...string) predicate.Stack {
+	return predicate.Stack(sql.FieldIn(FieldRole, vs...))
+}
+
+// RoleNotIn applies the NotIn predicate on the "role" field.
+func RoleNotIn(vs ...string) predicate.Stack {
+	return predicate.Stack(sql.FieldNotIn(FieldRole, vs...))
+}
+
+// RoleGT applies the GT predicate on the "role" field.
+func RoleGT(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldGT(FieldRole, v))
+}
+
+// RoleGTE applies the GTE predicate on the "role" field.
+func RoleGTE(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldGTE(FieldRole, v))
+}
+
+// RoleLT applies the LT predicate on the "role" field.
+func RoleLT(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldLT(FieldRole, v))
+}
+
+// RoleLTE applies the LTE predicate on the "role" field.
+func RoleLTE(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldLTE(FieldRole, v))
+}
+
+// RoleContains applies the Contains predicate on the "role" field.
+func RoleContains(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldContains(FieldRole, v))
+}
+
+// RoleHasPrefix applies the HasPrefix predicate on the "role" field.
+func RoleHasPrefix(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldHasPrefix(FieldRole, v))
+}
+
+// RoleHasSuffix applies the HasSuffix predicate on the "role" field.
+func RoleHasSuffix(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldHasSuffix(FieldRole, v))
+}
+
+// RoleEqualFold applies the EqualFold predicate on the "role" field.
+func RoleEqualFold(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldEqualFold(FieldRole, v))
+}
+
+// RoleContainsFold applies the ContainsFold predicate on the "role" field.
+func RoleContainsFold(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldContainsFold(FieldRole, v))
+}
+
+// AppEQ applies the EQ predicate on the "app" field.
+func AppEQ(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldEQ(FieldApp, v))
+}
+
+// AppNEQ applies the NEQ predicate on the "app" field.
+func AppNEQ(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldNEQ(FieldApp, v))
+}
+
+// AppIn applies the In predicate on the "app" field.
+func AppIn(vs ...string) predicate.Stack {
+	return predicate.Stack(sql.FieldIn(FieldApp, vs...))
+}
+
+// AppNotIn applies the NotIn predicate on the "app" field.
+func AppNotIn(vs ...string) predicate.Stack {
+	return predicate.Stack(sql.FieldNotIn(FieldApp, vs...))
+}
+
+// AppGT applies the GT predicate on the "app" field.
+func AppGT(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldGT(FieldApp, v))
+}
+
+// AppGTE applies the GTE predicate on the "app" field.
+func AppGTE(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldGTE(FieldApp, v))
+}
+
+// AppLT applies the LT predicate on the "app" field.
+func AppLT(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldLT(FieldApp, v))
+}
+
+// AppLTE applies the LTE predicate on the "app" field.
+func AppLTE(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldLTE(FieldApp, v))
+}
+
+// AppContains applies the Contains predicate on the "app" field.
+func AppContains(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldContains(FieldApp, v))
+}
+
+// AppHasPrefix applies the HasPrefix predicate on the "app" field.
+func AppHasPrefix(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldHasPrefix(FieldApp, v))
+}
+
+// AppHasSuffix applies the HasSuffix predicate on the "app" field.
+func AppHasSuffix(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldHasSuffix(FieldApp, v))
+}
+
+// AppEqualFold applies the EqualFold predicate on the "app" field.
+func AppEqualFold(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldEqualFold(FieldApp, v))
+}
+
+// AppContainsFold applies the ContainsFold predicate on the "app" field.
+func AppContainsFold(v string) predicate.Stack {
+	return predicate.Stack(sql.FieldContainsFold(FieldApp, v))
 }
 
 // DetailEQ applies the EQ predicate on the "detail" field.

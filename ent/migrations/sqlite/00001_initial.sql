@@ -1,5 +1,16 @@
 -- +goose Up
 
+CREATE TABLE "apps" (
+  "id" text NOT NULL PRIMARY KEY,
+  "project" text NOT NULL,
+  "name" text NOT NULL,
+  "version" integer NOT NULL,
+  "latest" bool NOT NULL,
+  "detail" blob NOT NULL
+);
+CREATE UNIQUE INDEX "app_project_name_version" ON "apps" ("project", "name", "version");
+CREATE INDEX "app_project_latest_name" ON "apps" ("project", "latest", "name");
+
 CREATE TABLE "bundles" (
   "id" text NOT NULL PRIMARY KEY,
   "sealed" blob NOT NULL
@@ -30,6 +41,28 @@ CREATE TABLE "installations" (
   "id" text NOT NULL PRIMARY KEY,
   "key_check" blob NOT NULL
 );
+
+CREATE TABLE "jobs" (
+  "id" text NOT NULL PRIMARY KEY,
+  "project" text NOT NULL,
+  "stack_id" text NOT NULL,
+  "run" integer NOT NULL,
+  "state" text NOT NULL,
+  "done" bool NOT NULL,
+  "cancel" bool NOT NULL,
+  "detail" blob NOT NULL,
+  "sealed" blob NOT NULL
+);
+CREATE INDEX "job_project_id" ON "jobs" ("project", "id");
+CREATE INDEX "job_stack_id_run_id" ON "jobs" ("stack_id", "run", "id");
+
+CREATE TABLE "logins" (
+  "id" text NOT NULL PRIMARY KEY,
+  "target_id" text NOT NULL,
+  "holder" text NOT NULL,
+  "sealed" blob NOT NULL
+);
+CREATE UNIQUE INDEX "login_target_id_holder" ON "logins" ("target_id", "holder");
 
 CREATE TABLE "operations" (
   "id" text NOT NULL PRIMARY KEY,
@@ -99,6 +132,9 @@ CREATE TABLE "stacks" (
   "live_name" text NULL,
   "status" text NOT NULL,
   "retry_at" integer NOT NULL,
+  "expires_at" integer NOT NULL,
+  "role" text NOT NULL,
+  "app" text NOT NULL,
   "detail" blob NOT NULL,
   "sealed" blob NOT NULL
 );
@@ -106,6 +142,7 @@ CREATE UNIQUE INDEX "stack_project_live_name" ON "stacks" ("project", "live_name
 CREATE INDEX "stack_project_name_id" ON "stacks" ("project", "name", "id");
 CREATE INDEX "stack_project_status_name_id" ON "stacks" ("project", "status", "name", "id");
 CREATE INDEX "stack_retry_at" ON "stacks" ("retry_at");
+CREATE INDEX "stack_expires_at" ON "stacks" ("expires_at");
 
 CREATE TABLE "targets" (
   "id" text NOT NULL PRIMARY KEY,
@@ -138,3 +175,29 @@ CREATE TABLE "usages" (
 );
 CREATE UNIQUE INDEX "usage_project_kind_name_stack_id_revision" ON "usages" ("project", "kind", "name", "stack_id", "revision");
 CREATE INDEX "usage_stack_id" ON "usages" ("stack_id");
+
+CREATE TABLE "alarms" (
+  "id" text NOT NULL PRIMARY KEY,
+  "stack_id" text NOT NULL,
+  "path" text NOT NULL,
+  "due_at" integer NOT NULL,
+  "sealed" blob NOT NULL
+);
+CREATE INDEX "alarm_stack_id_path_id" ON "alarms" ("stack_id", "path", "id");
+CREATE INDEX "alarm_due_at" ON "alarms" ("due_at");
+
+CREATE TABLE "samples" (
+  "id" integer NOT NULL PRIMARY KEY AUTOINCREMENT,
+  "alarm_id" text NOT NULL,
+  "taken_at" integer NOT NULL,
+  "value" real NOT NULL
+);
+CREATE INDEX "sample_alarm_id_taken_at" ON "samples" ("alarm_id", "taken_at");
+
+CREATE TABLE "signals" (
+  "id" integer NOT NULL PRIMARY KEY AUTOINCREMENT,
+  "resource_id" text NOT NULL,
+  "sender" text NOT NULL,
+  "sealed" blob NOT NULL
+);
+CREATE UNIQUE INDEX "signal_resource_id_sender" ON "signals" ("resource_id", "sender");

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/aws"
 	"github.com/belay-run/belay/server/internal/provider/builtin"
+	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/provider/local"
 )
 
@@ -20,7 +21,7 @@ func serveCommand() *cobra.Command {
 	var config daemon.Config
 	var allowExec bool
 	config.Providers = func(localRoot string) []provider.Provider {
-		return []provider.Provider{builtin.New(), local.New(localRoot, allowExec), aws.New()}
+		return append(hpc.Providers(allowExec), builtin.New(), local.New(localRoot, allowExec), aws.New())
 	}
 	command := &cobra.Command{
 		Use:   "serve",

@@ -66,10 +66,11 @@ func NewHandler(s Services) http.Handler {
 func (s Services) authenticated(next http.Handler) http.Handler {
 	writer := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := auth.Check(r.Context(), s.Store.Queries, r.Header.Get("Authorization")); err != nil {
+		caller, err := auth.Check(r.Context(), s.Store.Queries, r.Header.Get("Authorization"))
+		if err != nil {
 			_ = writer.Write(w, r, coder{s.Log}.code(r.Context(), r.URL.Path, err)) // fails only if the client has gone
 			return
 		}
-		next.ServeHTTP(w, r)
+		next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
 	})
 }

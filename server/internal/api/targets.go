@@ -2,10 +2,12 @@ package api
 
 import (
 	"context"
+	"strconv"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/scheduler"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
@@ -46,11 +48,26 @@ func (h targetHandler) DeleteTarget(ctx context.Context, r *belayv1.DeleteTarget
 }
 
 func (h targetHandler) CheckTarget(ctx context.Context, r *belayv1.CheckTargetRequest) (*belayv1.CheckTargetResponse, error) {
-	binding, err := h.Targets.Bind(ctx, r.GetProject(), r.GetName())
+	account, report, err := h.Targets.Check(ctx, r.GetProject(), r.GetName())
 	if refusal.TargetUnusable.Is(err) {
 		return &belayv1.CheckTargetResponse{Problem: text(err.Error())}, nil
 	}
-	return &belayv1.CheckTargetResponse{Ok: true, Account: binding.Account}, err
+	response := &belayv1.CheckTargetResponse{Ok: true, Account: account}
+	if report != nil {
+		response.Facts = map[string]string{"version": text(report.Version), "accounting": strconv.FormatBool(report.Accounting), "base-dir": text(report.BaseDir)}
+		response.Partitions = each(report.Partitions, func(p scheduler.Partition) *belayv1.Partition {
+			return &belayv1.Partition{Name: text(p.Name), IsDefault: p.Default, State: text(p.State), TimeLimit: text(p.TimeLimit), Nodes: int32(p.Nodes)}
+		})
+	}
+	return response, err
+}
+
+func (h targetHandler) AttachLogin(ctx context.Context, r *belayv1.AttachLoginRequest) (*belayv1.AttachLoginResponse, error) {
+	return &belayv1.AttachLoginResponse{}, h.Targets.AttachLogin(ctx, r.GetProject(), r.GetTarget(), r.GetSettings())
+}
+
+func (h targetHandler) DetachLogin(ctx context.Context, r *belayv1.DetachLoginRequest) (*belayv1.DetachLoginResponse, error) {
+	return &belayv1.DetachLoginResponse{}, h.Targets.DetachLogin(ctx, r.GetProject(), r.GetTarget())
 }
 
 func targetToProto(t *record.Target) *belayv1.Target {

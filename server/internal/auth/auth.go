@@ -26,17 +26,17 @@ func Admit(ctx context.Context, st *store.Store, name, token string) error {
 	return st.Write(ctx, func(tx *store.Tx) error { return tx.AddAdminToken(ctx, name, hash(token)) })
 }
 
-// Check returns ErrDenied unless an Authorization header has a token on record.
-func Check(ctx context.Context, q store.Queries, header string) error {
+// Check returns the name of the token in an Authorization header, or ErrDenied.
+func Check(ctx context.Context, q store.Queries, header string) (name string, err error) {
 	scheme, token, _ := strings.Cut(header, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return ErrDenied
+		return "", ErrDenied
 	}
-	known, err := q.HasToken(ctx, hash(strings.TrimSpace(token)))
-	if err == nil && !known {
-		return ErrDenied
+	name, err = q.TokenName(ctx, hash(strings.TrimSpace(token)))
+	if err == nil && name == "" {
+		return "", ErrDenied
 	}
-	return err
+	return name, err
 }
 
 // A token is random and long, so a fast hash is as good as a slow one.

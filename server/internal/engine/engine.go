@@ -40,10 +40,11 @@ var (
 
 // Engine runs operations. It keeps nothing between them.
 type Engine struct {
-	Store   *store.Store
-	Types   *provider.Registry
-	Targets *target.Pool
-	Sources *source.Loader
+	Store    *store.Store
+	Types    *provider.Registry
+	Targets  *target.Pool
+	Sources  *source.Loader
+	Workflow Workflow
 	// Release frees the stack, in the transaction that ends its operation.
 	Release func(context.Context, *store.Tx, *record.Stack) error
 	// Changed is called after each write of an operation.
@@ -158,6 +159,8 @@ func (r *run) perform(op *record.Operation) (err error) {
 			"The server stopped %d times in a row without completing a step, so the operation was given up. See the server's log.", maxCrashes)})
 	case op.Kind == record.KindRetryLeftovers:
 		err = r.retryLeftovers()
+	case op.Kind == record.KindRun:
+		err = r.runJobs(op)
 	case op.Kind == record.KindMove:
 		err = r.move()
 	case op.Phase == record.Applying:

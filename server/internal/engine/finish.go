@@ -29,10 +29,13 @@ func (r *run) finish(preempted bool) error {
 		}
 		op := &t.op
 		op.State, op.EndedAt, op.Reason = stateAfter(op.Failures), time.Now(), reasonOf(op)
-		if op.Kind != record.KindRetryLeftovers {
+		if op.Kind.SetsStatus() {
 			if err := t.settleStack(); err != nil {
 				return err
 			}
+		}
+		if err := t.settleJobs(); err != nil {
+			return err
 		}
 		return r.Release(t.ctx, t.Tx, t.stack)
 	})
@@ -42,7 +45,7 @@ func (r *run) finish(preempted bool) error {
 // No step of it may be running. The caller stores the stack and the operation.
 func (e *Engine) Preempt(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	Supersede(op, stack.Successor)
-	if op.Kind != record.KindRetryLeftovers {
+	if op.Kind.SetsStatus() {
 		stack.Status, stack.Reason = statusesOf(stack, op).failed, op.Reason
 		op.StackStatus = stack.Status
 		if err := tx.AddEvents(ctx, stack.ID, op.Stamp(record.Event{Status: stack.Status, Message: op.Reason})); err != nil {

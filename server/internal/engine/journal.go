@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -33,6 +34,7 @@ type journal struct {
 type entry struct {
 	put      []*record.Resource
 	drop     []string
+	job      *record.Job
 	events   []record.Event
 	failures []record.Failure
 	remarks  []string
@@ -43,6 +45,7 @@ type entry struct {
 
 type batch struct {
 	rows    map[string]*record.Resource // nil drops the row
+	jobs    map[string]*record.Job
 	events  []record.Event
 	op      record.Operation
 	durable chan struct{}
@@ -63,6 +66,9 @@ func (j *journal) record(e entry) {
 	for _, id := range e.drop {
 		j.rows.Drop(id)
 		b.rows[id] = nil
+	}
+	if e.job != nil {
+		b.jobs[e.job.ID] = e.job
 	}
 	for _, event := range e.events {
 		b.events = append(b.events, j.op.Stamp(event))
@@ -94,7 +100,7 @@ func (j *journal) operation() record.Operation {
 
 func (j *journal) batch() *batch {
 	if j.open == nil {
-		j.open = &batch{rows: map[string]*record.Resource{}, durable: make(chan struct{})}
+		j.open = &batch{rows: map[string]*record.Resource{}, jobs: map[string]*record.Job{}, durable: make(chan struct{})}
 		j.last = j.open
 		signal(j.dirty)
 	}
@@ -187,6 +193,9 @@ func (b *batch) write(ctx context.Context, tx *store.Tx) error {
 		return err
 	}
 	if err := tx.DropResources(ctx, drop); err != nil {
+		return err
+	}
+	if err := tx.UpdateJobs(ctx, slices.Collect(maps.Values(b.jobs))...); err != nil {
 		return err
 	}
 	return tx.AddEvents(ctx, b.op.StackID, b.events...)

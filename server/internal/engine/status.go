@@ -33,7 +33,7 @@ func statusesOf(stack *record.Stack, op *record.Operation) statuses {
 // Going backward is never cancelled, since there is nowhere further back to go.
 func Cancellable(op *record.Operation) bool {
 	applies := op.Kind == record.KindCreate || op.Kind == record.KindUpdate
-	return op.Kind == record.KindDestroy || applies && (op.Phase == "" || op.Phase == record.Applying)
+	return op.Kind == record.KindDestroy || op.Kind == record.KindRun || applies && (op.Phase == "" || op.Phase == record.Applying)
 }
 
 // Begin gives a free stack to an operation, and puts both in their first state.
@@ -53,6 +53,14 @@ func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Op
 		op.Phase = record.CleaningUp
 	case record.KindDestroy:
 		op.Phase = record.Destroying
+		if stack.Role != "" {
+			if err := tx.AbandonJobs(ctx, stack.ID, "a destroy took over, which cancels whatever is live"); err != nil {
+				return err
+			}
+		}
+	case record.KindRun:
+		op.Phase, op.StackStatus = record.RunningJobs, stack.Status
+		return nil
 	case record.KindRetryLeftovers:
 		// Leftovers are no part of the stack, so its status says nothing of them.
 		op.Phase, op.StackStatus = record.CleaningUp, stack.Status

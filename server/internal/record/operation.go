@@ -20,7 +20,11 @@ const (
 	KindCleanup        Kind = "CLEANUP"
 	KindMove           Kind = "MOVE"
 	KindRetryLeftovers Kind = "RETRY_LEFTOVERS"
+	KindRun            Kind = "RUN"
 )
+
+// SetsStatus reports whether an operation of this kind decides its stack's status.
+func (k Kind) SetsStatus() bool { return k != KindRetryLeftovers && k != KindRun }
 
 // State is where an operation is in its life.
 type State string
@@ -46,6 +50,7 @@ const (
 	CleaningUp  Phase = "CLEANING_UP"
 	RollingBack Phase = "ROLLING_BACK"
 	Destroying  Phase = "DESTROYING"
+	RunningJobs Phase = "RUNNING_JOBS"
 )
 
 // Stop is a stored request to end an operation early.
@@ -104,6 +109,9 @@ type Options struct {
 	Leftovers []string `json:"leftovers,omitempty"`
 	// Cause is why the stack needed the rollback that this operation is.
 	Cause string `json:"cause,omitempty"`
+	// Run is a run's number. With KeepGoing, a failed job stops only its descendants.
+	Run       int  `json:"run,omitempty"`
+	KeepGoing bool `json:"keepGoing,omitempty"`
 	// Attempt counts background retries, from 1. A user's operation has 0.
 	Attempt int `json:"attempt,omitempty"`
 }
@@ -154,6 +162,8 @@ type Event struct {
 	ResourceID string    `json:"resourceId,omitempty"`
 	PhysicalID string    `json:"physicalId,omitempty"`
 	Type       string    `json:"type,omitempty"`
+	// JobState makes it an event of the job whose ID is in ResourceID.
+	JobState JobState `json:"jobState,omitempty"`
 }
 
 // Stamp makes event the operation's next one.

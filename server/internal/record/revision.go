@@ -39,6 +39,8 @@ type Revision struct {
 	Targets    map[string]Binding     `json:"targets,omitempty"` // by alias
 	Tags       map[string]string      `json:"tags,omitempty"`
 	Facts      []Fact                 `json:"facts,omitempty"`
+	// App is where a deployment's bundle came from.
+	App AppVersion `json:"app,omitzero"`
 	// Simulate makes every workspace and job a simulated one.
 	Simulate bool `json:"simulate,omitempty"`
 	// Moves lead from the paths that the bundle declares to those on record.
@@ -51,6 +53,8 @@ type Binding struct {
 	Kind    string `json:"kind"`
 	Target  string `json:"target,omitempty"`
 	Account string `json:"account,omitempty"`
+	// Login names the user whose own login replaces the target's, if any.
+	Login string `json:"login,omitempty"`
 	// Home is the data folder, for a target on a server's own disk.
 	Home string `json:"home,omitempty"`
 }

@@ -71,6 +71,13 @@ type Stack struct {
 	Home  string `json:"home,omitempty"`
 	Retry Retry  `json:"retry,omitzero"`
 
+	// Role is empty for a stack of its own.
+	Role Role `json:"role,omitempty"`
+	// App is that of a deployment's last attempt, and LastRun its latest run.
+	App     AppVersion `json:"app,omitzero"`
+	LastRun Run        `json:"lastRun,omitzero"`
+	Expiry  Expiry     `json:"expiry,omitzero"`
+
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -53,12 +54,16 @@ type StackFilter struct {
 	Project    string
 	Statuses   []record.Status
 	NamePrefix string
+	// Roles admits any if it is empty.
+	Roles []record.Role
+	App   string
 }
 
 // ListStacks lists by name and ID, without outputs.
 func (q Queries) ListStacks(ctx context.Context, filter StackFilter, page Page) ([]*record.Stack, error) {
 	query := q.client.Stack.Query().Where(stack.Project(filter.Project), oneOf(stack.FieldStatus, filter.Statuses...),
-		hasPrefix(stack.FieldName, filter.NamePrefix), after(stack.FieldName, page.After))
+		hasPrefix(stack.FieldName, filter.NamePrefix), after(stack.FieldName, page.After),
+		oneOf(stack.FieldRole, filter.Roles...), oneOf(stack.FieldApp, filter.App))
 	if len(filter.Statuses) == 0 {
 		query.Where(stack.StatusNEQ(string(record.DeleteComplete)))
 	}
@@ -73,20 +78,30 @@ func (q Queries) StacksToRetry(ctx context.Context, now time.Time) ([]*record.St
 	return decodeAll(rows, err, q.decodeStack)
 }
 
+// ExpiredStacks returns the stacks whose time to live has ended, without outputs.
+func (q Queries) ExpiredStacks(ctx context.Context, now time.Time) ([]*record.Stack, error) {
+	rows, err := q.client.Stack.Query().Where(stack.ExpiresAtGT(0), stack.ExpiresAtLTE(now.UnixMilli())).Select(stack.FieldDetail).All(ctx)
+	return decodeAll(rows, err, q.decodeStack)
+}
+
 // PutStack stores a stack that is new, or was read whole in this transaction.
 func (tx *Tx) PutStack(ctx context.Context, s *record.Stack) error {
 	s.UpdatedAt = time.Now()
-	var retryAt int64
+	var retryAt, expiresAt int64
+	if !s.Expiry.At.IsZero() && s.Status != record.DeleteComplete {
+		expiresAt = s.Expiry.At.UnixMilli()
+	}
 	if !s.Retry.At.IsZero() {
 		retryAt = s.Retry.At.UnixMilli()
 	}
 	create := tx.client.Stack.Create().SetID(s.ID).SetProject(s.Project).SetName(s.Name).
-		SetStatus(string(s.Status)).SetRetryAt(retryAt).SetDetail(encode(s)).SetSealed(tx.seal(s.Outputs))
+		SetStatus(string(s.Status)).SetRetryAt(retryAt).SetExpiresAt(expiresAt).
+		SetRole(string(cmp.Or(s.Role, record.RoleStack))).SetApp(s.App.Name).SetDetail(encode(s)).SetSealed(tx.seal(s.Outputs))
 	if s.Status != record.DeleteComplete {
 		create.SetLiveName(s.Name)
 	}
 	return failed(create.OnConflictColumns(stack.FieldID).Update(func(set *ent.StackUpsert) {
-		set.UpdateLiveName().UpdateStatus().UpdateRetryAt().UpdateDetail().UpdateSealed()
+		set.UpdateLiveName().UpdateStatus().UpdateRetryAt().UpdateExpiresAt().UpdateDetail().UpdateSealed()
 	}).Exec(ctx))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/ent"
+	"github.com/belay-run/belay/ent/login"
 	"github.com/belay-run/belay/ent/target"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -33,6 +34,9 @@ func (tx *Tx) PutTarget(ctx context.Context, t *record.Target) error {
 
 // DropTarget removes a target.
 func (tx *Tx) DropTarget(ctx context.Context, id string) error {
+	if _, err := tx.client.Login.Delete().Where(login.TargetID(id)).Exec(ctx); err != nil {
+		return failed(err)
+	}
 	return failed(tx.client.Target.DeleteOneID(id).Exec(ctx))
 }
 

@@ -8,10 +8,13 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// HasToken reports whether a token with this hash is on record.
-func (q Queries) HasToken(ctx context.Context, hash string) (bool, error) {
-	found, err := q.client.Token.Query().Where(token.Hash(hash)).Exist(ctx)
-	return found, failed(err)
+// TokenName returns the name of the token with this hash, or "" if there is none.
+func (q Queries) TokenName(ctx context.Context, hash string) (string, error) {
+	names, err := q.client.Token.Query().Where(token.Hash(hash)).Select(token.FieldName).Strings(ctx)
+	if len(names) == 0 {
+		return "", failed(err)
+	}
+	return names[0], nil
 }
 
 // AddAdminToken records a token for every project, unless it is on record.

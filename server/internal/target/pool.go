@@ -9,6 +9,7 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
@@ -81,11 +82,18 @@ func (p *Pool) Bind(ctx context.Context, project, name string) (record.Binding, 
 	if err != nil {
 		return record.Binding{}, err
 	}
+	binding := record.Binding{Kind: t.Kind, Target: t.Name}
+	t, personal, err := p.as(ctx, t, auth.Caller(ctx))
+	if err != nil {
+		return record.Binding{}, err
+	}
+	if personal {
+		binding.Login = auth.Caller(ctx)
+	}
 	session, err := p.open(t)
 	if err != nil {
 		return record.Binding{}, err
 	}
-	binding := record.Binding{Kind: t.Kind, Target: t.Name}
 	if resident, ok := session.Connection.(provider.Resident); t.Kind == provider.Local || ok && resident.OnOwnDisk() {
 		binding.Home = p.home
 	}
@@ -108,7 +116,12 @@ func (p *Pool) Connect(ctx context.Context, project string, binding record.Bindi
 			return nil, err
 		}
 	}
+	t, personal, err := p.as(ctx, t, binding.Login)
 	switch {
+	case err != nil:
+		return nil, err
+	case binding.Login != "" && !personal:
+		return nil, unusable(provider.Permanent, t.Name, "no longer has the login of %q. They can attach it again with `belay target login`.", binding.Login)
 	case t.Kind != binding.Kind:
 		return nil, unusable(provider.Permanent, t.Name, "is now of kind %s, and was of kind %s.", t.Kind, binding.Kind)
 	case binding.Home != "" && binding.Home != p.home:

@@ -35,6 +35,8 @@ const (
 	Operation_MOVE    Operation_Kind = 6
 	// Another try at deleting leftovers.
 	Operation_RETRY_LEFTOVERS Operation_Kind = 7
+	// One pass over a deployment's jobs, or the following of a single job.
+	Operation_RUN Operation_Kind = 8
 )
 
 // Enum value maps for Operation_Kind.
@@ -48,6 +50,7 @@ var (
 		5: "CLEANUP",
 		6: "MOVE",
 		7: "RETRY_LEFTOVERS",
+		8: "RUN",
 	}
 	Operation_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -58,6 +61,7 @@ var (
 		"CLEANUP":          5,
 		"MOVE":             6,
 		"RETRY_LEFTOVERS":  7,
+		"RUN":              8,
 	}
 )
 
@@ -158,6 +162,7 @@ const (
 	Operation_CLEANING_UP  Operation_Phase = 2
 	Operation_ROLLING_BACK Operation_Phase = 3
 	Operation_DESTROYING   Operation_Phase = 4
+	Operation_RUNNING_JOBS Operation_Phase = 5
 )
 
 // Enum value maps for Operation_Phase.
@@ -168,6 +173,7 @@ var (
 		2: "CLEANING_UP",
 		3: "ROLLING_BACK",
 		4: "DESTROYING",
+		5: "RUNNING_JOBS",
 	}
 	Operation_Phase_value = map[string]int32{
 		"PHASE_UNSPECIFIED": 0,
@@ -175,6 +181,7 @@ var (
 		"CLEANING_UP":       2,
 		"ROLLING_BACK":      3,
 		"DESTROYING":        4,
+		"RUNNING_JOBS":      5,
 	}
 )
 
@@ -232,9 +239,11 @@ type Operation struct {
 	// Whether Belay started it by itself, as a retry.
 	Background bool `protobuf:"varint,15,opt,name=background,proto3" json:"background,omitempty"`
 	// When applying or destroying is given up. Rollback and clean-up may run past it.
-	Deadline      *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	Deadline   *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	EndTime    *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// The number of a deployment's run, from 1.
+	Run           int32 `protobuf:"varint,19,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,6 +404,13 @@ func (x *Operation) GetEndTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Operation) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
 // One thing that went wrong in an operation.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -481,6 +497,7 @@ type Event struct {
 	//	*Event_Stack
 	//	*Event_Resource
 	//	*Event_Notice_
+	//	*Event_Job
 	Subject       isEvent_Subject `protobuf_oneof:"subject"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -585,6 +602,15 @@ func (x *Event) GetNotice() *Event_Notice {
 	return nil
 }
 
+func (x *Event) GetJob() *Event_JobChanged {
+	if x != nil {
+		if x, ok := x.Subject.(*Event_Job); ok {
+			return x.Job
+		}
+	}
+	return nil
+}
+
 type isEvent_Subject interface {
 	isEvent_Subject()
 }
@@ -601,11 +627,17 @@ type Event_Notice_ struct {
 	Notice *Event_Notice `protobuf:"bytes,8,opt,name=notice,proto3,oneof"`
 }
 
+type Event_Job struct {
+	Job *Event_JobChanged `protobuf:"bytes,9,opt,name=job,proto3,oneof"`
+}
+
 func (*Event_Stack) isEvent_Subject() {}
 
 func (*Event_Resource) isEvent_Subject() {}
 
 func (*Event_Notice_) isEvent_Subject() {}
+
+func (*Event_Job) isEvent_Subject() {}
 
 // Steps of the current phase.
 type Operation_Progress struct {
@@ -837,11 +869,80 @@ func (x *Event_Notice) GetLogicalId() string {
 	return ""
 }
 
+// A job's state changed.
+type Event_JobChanged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	State         Job_State              `protobuf:"varint,3,opt,name=state,proto3,enum=belay.v1.Job_State" json:"state,omitempty"`
+	SchedulerId   string                 `protobuf:"bytes,4,opt,name=scheduler_id,json=schedulerId,proto3" json:"scheduler_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event_JobChanged) Reset() {
+	*x = Event_JobChanged{}
+	mi := &file_belay_v1_operation_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event_JobChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event_JobChanged) ProtoMessage() {}
+
+func (x *Event_JobChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_operation_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event_JobChanged.ProtoReflect.Descriptor instead.
+func (*Event_JobChanged) Descriptor() ([]byte, []int) {
+	return file_belay_v1_operation_proto_rawDescGZIP(), []int{2, 3}
+}
+
+func (x *Event_JobChanged) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Event_JobChanged) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Event_JobChanged) GetState() Job_State {
+	if x != nil {
+		return x.State
+	}
+	return Job_STATE_UNSPECIFIED
+}
+
+func (x *Event_JobChanged) GetSchedulerId() string {
+	if x != nil {
+		return x.SchedulerId
+	}
+	return ""
+}
+
 var File_belay_v1_operation_proto protoreflect.FileDescriptor
 
 const file_belay_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\b\n" +
+	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\t\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12,\n" +
@@ -865,11 +966,12 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\bdeadline\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12;\n" +
 	"\vcreate_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x125\n" +
-	"\bend_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x1aL\n" +
+	"\bend_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x10\n" +
+	"\x03run\x18\x13 \x01(\x05R\x03run\x1aL\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x05R\x04done\x12\x16\n" +
-	"\x06failed\x18\x03 \x01(\x05R\x06failed\"{\n" +
+	"\x06failed\x18\x03 \x01(\x05R\x06failed\"\x84\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -880,7 +982,8 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\bROLLBACK\x10\x04\x12\v\n" +
 	"\aCLEANUP\x10\x05\x12\b\n" +
 	"\x04MOVE\x10\x06\x12\x13\n" +
-	"\x0fRETRY_LEFTOVERS\x10\a\"a\n" +
+	"\x0fRETRY_LEFTOVERS\x10\a\x12\a\n" +
+	"\x03RUN\x10\b\"a\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -889,20 +992,21 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\tSUCCEEDED\x10\x03\x12\n" +
 	"\n" +
 	"\x06FAILED\x10\x04\x12\r\n" +
-	"\tCANCELLED\x10\x05\"_\n" +
+	"\tCANCELLED\x10\x05\"q\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bAPPLYING\x10\x01\x12\x0f\n" +
 	"\vCLEANING_UP\x10\x02\x12\x10\n" +
 	"\fROLLING_BACK\x10\x03\x12\x0e\n" +
 	"\n" +
-	"DESTROYING\x10\x04\"\x9a\x01\n" +
+	"DESTROYING\x10\x04\x12\x10\n" +
+	"\fRUNNING_JOBS\x10\x05\"\x9a\x01\n" +
 	"\aFailure\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12/\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x19.belay.v1.Operation.PhaseR\x05phase\x12%\n" +
-	"\x05place\x18\x04 \x01(\v2\x0f.belay.v1.PlaceR\x05place\"\x87\x05\n" +
+	"\x05place\x18\x04 \x01(\v2\x0f.belay.v1.PlaceR\x05place\"\xb7\x06\n" +
 	"\x05Event\x12!\n" +
 	"\foperation_id\x18\x01 \x01(\tR\voperationId\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x03R\bsequence\x12.\n" +
@@ -911,7 +1015,8 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x124\n" +
 	"\x05stack\x18\x06 \x01(\v2\x1c.belay.v1.Event.StackChangedH\x00R\x05stack\x12=\n" +
 	"\bresource\x18\a \x01(\v2\x1f.belay.v1.Event.ResourceChangedH\x00R\bresource\x120\n" +
-	"\x06notice\x18\b \x01(\v2\x16.belay.v1.Event.NoticeH\x00R\x06notice\x1a>\n" +
+	"\x06notice\x18\b \x01(\v2\x16.belay.v1.Event.NoticeH\x00R\x06notice\x12.\n" +
+	"\x03job\x18\t \x01(\v2\x1a.belay.v1.Event.JobChangedH\x00R\x03job\x1a>\n" +
 	"\fStackChanged\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.belay.v1.Stack.StatusR\x06status\x1a\xa8\x01\n" +
 	"\x0fResourceChanged\x12\x0e\n" +
@@ -924,7 +1029,13 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\x06status\x18\x05 \x01(\x0e2\x19.belay.v1.Resource.StatusR\x06status\x1a'\n" +
 	"\x06Notice\x12\x1d\n" +
 	"\n" +
-	"logical_id\x18\x01 \x01(\tR\tlogicalIdB\t\n" +
+	"logical_id\x18\x01 \x01(\tR\tlogicalId\x1a~\n" +
+	"\n" +
+	"JobChanged\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x13.belay.v1.Job.StateR\x05state\x12!\n" +
+	"\fscheduler_id\x18\x04 \x01(\tR\vschedulerIdB\t\n" +
 	"\asubjectB\x93\x01\n" +
 	"\fcom.belay.v1B\x0eOperationProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
@@ -941,7 +1052,7 @@ func file_belay_v1_operation_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_operation_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_belay_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_belay_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_belay_v1_operation_proto_goTypes = []any{
 	(Operation_Kind)(0),           // 0: belay.v1.Operation.Kind
 	(Operation_State)(0),          // 1: belay.v1.Operation.State
@@ -953,35 +1064,39 @@ var file_belay_v1_operation_proto_goTypes = []any{
 	(*Event_StackChanged)(nil),    // 7: belay.v1.Event.StackChanged
 	(*Event_ResourceChanged)(nil), // 8: belay.v1.Event.ResourceChanged
 	(*Event_Notice)(nil),          // 9: belay.v1.Event.Notice
-	(Stack_Status)(0),             // 10: belay.v1.Stack.Status
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*Place)(nil),                 // 12: belay.v1.Place
-	(Resource_Status)(0),          // 13: belay.v1.Resource.Status
+	(*Event_JobChanged)(nil),      // 10: belay.v1.Event.JobChanged
+	(Stack_Status)(0),             // 11: belay.v1.Stack.Status
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Place)(nil),                 // 13: belay.v1.Place
+	(Resource_Status)(0),          // 14: belay.v1.Resource.Status
+	(Job_State)(0),                // 15: belay.v1.Job.State
 }
 var file_belay_v1_operation_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Operation.kind:type_name -> belay.v1.Operation.Kind
 	1,  // 1: belay.v1.Operation.state:type_name -> belay.v1.Operation.State
 	2,  // 2: belay.v1.Operation.phase:type_name -> belay.v1.Operation.Phase
 	6,  // 3: belay.v1.Operation.progress:type_name -> belay.v1.Operation.Progress
-	10, // 4: belay.v1.Operation.stack_status:type_name -> belay.v1.Stack.Status
+	11, // 4: belay.v1.Operation.stack_status:type_name -> belay.v1.Stack.Status
 	4,  // 5: belay.v1.Operation.failures:type_name -> belay.v1.Failure
-	11, // 6: belay.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
-	11, // 7: belay.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
-	11, // 8: belay.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
+	12, // 6: belay.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
+	12, // 7: belay.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
+	12, // 8: belay.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
 	2,  // 9: belay.v1.Failure.phase:type_name -> belay.v1.Operation.Phase
-	12, // 10: belay.v1.Failure.place:type_name -> belay.v1.Place
-	11, // 11: belay.v1.Event.time:type_name -> google.protobuf.Timestamp
+	13, // 10: belay.v1.Failure.place:type_name -> belay.v1.Place
+	12, // 11: belay.v1.Event.time:type_name -> google.protobuf.Timestamp
 	2,  // 12: belay.v1.Event.phase:type_name -> belay.v1.Operation.Phase
 	7,  // 13: belay.v1.Event.stack:type_name -> belay.v1.Event.StackChanged
 	8,  // 14: belay.v1.Event.resource:type_name -> belay.v1.Event.ResourceChanged
 	9,  // 15: belay.v1.Event.notice:type_name -> belay.v1.Event.Notice
-	10, // 16: belay.v1.Event.StackChanged.status:type_name -> belay.v1.Stack.Status
-	13, // 17: belay.v1.Event.ResourceChanged.status:type_name -> belay.v1.Resource.Status
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	10, // 16: belay.v1.Event.job:type_name -> belay.v1.Event.JobChanged
+	11, // 17: belay.v1.Event.StackChanged.status:type_name -> belay.v1.Stack.Status
+	14, // 18: belay.v1.Event.ResourceChanged.status:type_name -> belay.v1.Resource.Status
+	15, // 19: belay.v1.Event.JobChanged.state:type_name -> belay.v1.Job.State
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_operation_proto_init() }
@@ -989,12 +1104,14 @@ func file_belay_v1_operation_proto_init() {
 	if File_belay_v1_operation_proto != nil {
 		return
 	}
+	file_belay_v1_job_proto_init()
 	file_belay_v1_stack_proto_init()
 	file_belay_v1_template_proto_init()
 	file_belay_v1_operation_proto_msgTypes[2].OneofWrappers = []any{
 		(*Event_Stack)(nil),
 		(*Event_Resource)(nil),
 		(*Event_Notice_)(nil),
+		(*Event_Job)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1002,7 +1119,7 @@ func file_belay_v1_operation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_operation_proto_rawDesc), len(file_belay_v1_operation_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

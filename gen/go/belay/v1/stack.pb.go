@@ -401,9 +401,13 @@ type Stack struct {
 	// The operation that holds the stack now, if any.
 	ActiveOperationId string `protobuf:"bytes,14,opt,name=active_operation_id,json=activeOperationId,proto3" json:"active_operation_id,omitempty"`
 	// When a failed clean-up or cell will next be retried in the background.
-	RetryTime     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=retry_time,json=retryTime,proto3" json:"retry_time,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
-	UpdateTime    *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	RetryTime  *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=retry_time,json=retryTime,proto3" json:"retry_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	// When its time to live ends, if it has one.
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// Set if it is the stack of a deployment, which has its name.
+	App           string `protobuf:"bytes,19,opt,name=app,proto3" json:"app,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -555,6 +559,20 @@ func (x *Stack) GetUpdateTime() *timestamppb.Timestamp {
 		return x.UpdateTime
 	}
 	return nil
+}
+
+func (x *Stack) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+func (x *Stack) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
 }
 
 // A value that a stack publishes.
@@ -1046,7 +1064,7 @@ var File_belay_v1_stack_proto protoreflect.FileDescriptor
 
 const file_belay_v1_stack_proto_rawDesc = "" +
 	"\n" +
-	"\x14belay/v1/stack.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\v\n" +
+	"\x14belay/v1/stack.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\v\n" +
 	"\x05Stack\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
@@ -1070,7 +1088,10 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\vcreate_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\x1aU\n" +
+	"updateTime\x12;\n" +
+	"\vexpire_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\x12\x10\n" +
+	"\x03app\x18\x13 \x01(\tR\x03app\x1aU\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\x1a:\n" +
@@ -1247,28 +1268,29 @@ var file_belay_v1_stack_proto_depIdxs = []int32{
 	17, // 5: belay.v1.Stack.retry_time:type_name -> google.protobuf.Timestamp
 	17, // 6: belay.v1.Stack.create_time:type_name -> google.protobuf.Timestamp
 	17, // 7: belay.v1.Stack.update_time:type_name -> google.protobuf.Timestamp
-	18, // 8: belay.v1.Output.value:type_name -> google.protobuf.Value
-	1,  // 9: belay.v1.Resource.status:type_name -> belay.v1.Resource.Status
-	2,  // 10: belay.v1.Resource.standing:type_name -> belay.v1.Resource.Standing
-	19, // 11: belay.v1.Resource.properties:type_name -> google.protobuf.Struct
-	19, // 12: belay.v1.Resource.attributes:type_name -> google.protobuf.Struct
-	17, // 13: belay.v1.Resource.update_time:type_name -> google.protobuf.Timestamp
-	3,  // 14: belay.v1.Revision.state:type_name -> belay.v1.Revision.State
-	20, // 15: belay.v1.Revision.bundle:type_name -> belay.v1.Bundle
-	14, // 16: belay.v1.Revision.parameters:type_name -> belay.v1.Revision.ParametersEntry
-	15, // 17: belay.v1.Revision.targets:type_name -> belay.v1.Revision.TargetsEntry
-	16, // 18: belay.v1.Revision.tags:type_name -> belay.v1.Revision.TagsEntry
-	17, // 19: belay.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
-	7,  // 20: belay.v1.Leftover.resource:type_name -> belay.v1.Resource
-	4,  // 21: belay.v1.Leftover.cause:type_name -> belay.v1.Leftover.Cause
-	18, // 22: belay.v1.Export.value:type_name -> google.protobuf.Value
-	18, // 23: belay.v1.Stack.ParametersEntry.value:type_name -> google.protobuf.Value
-	18, // 24: belay.v1.Revision.ParametersEntry.value:type_name -> google.protobuf.Value
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	17, // 8: belay.v1.Stack.expire_time:type_name -> google.protobuf.Timestamp
+	18, // 9: belay.v1.Output.value:type_name -> google.protobuf.Value
+	1,  // 10: belay.v1.Resource.status:type_name -> belay.v1.Resource.Status
+	2,  // 11: belay.v1.Resource.standing:type_name -> belay.v1.Resource.Standing
+	19, // 12: belay.v1.Resource.properties:type_name -> google.protobuf.Struct
+	19, // 13: belay.v1.Resource.attributes:type_name -> google.protobuf.Struct
+	17, // 14: belay.v1.Resource.update_time:type_name -> google.protobuf.Timestamp
+	3,  // 15: belay.v1.Revision.state:type_name -> belay.v1.Revision.State
+	20, // 16: belay.v1.Revision.bundle:type_name -> belay.v1.Bundle
+	14, // 17: belay.v1.Revision.parameters:type_name -> belay.v1.Revision.ParametersEntry
+	15, // 18: belay.v1.Revision.targets:type_name -> belay.v1.Revision.TargetsEntry
+	16, // 19: belay.v1.Revision.tags:type_name -> belay.v1.Revision.TagsEntry
+	17, // 20: belay.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
+	7,  // 21: belay.v1.Leftover.resource:type_name -> belay.v1.Resource
+	4,  // 22: belay.v1.Leftover.cause:type_name -> belay.v1.Leftover.Cause
+	18, // 23: belay.v1.Export.value:type_name -> google.protobuf.Value
+	18, // 24: belay.v1.Stack.ParametersEntry.value:type_name -> google.protobuf.Value
+	18, // 25: belay.v1.Revision.ParametersEntry.value:type_name -> google.protobuf.Value
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_proto_init() }

@@ -84,7 +84,9 @@ type ApplyOptions struct {
 	// Counted from the call. None by default.
 	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// How many resources may be in progress at once. 256 if zero.
-	Parallel      int32 `protobuf:"varint,4,opt,name=parallel,proto3" json:"parallel,omitempty"`
+	Parallel int32 `protobuf:"varint,4,opt,name=parallel,proto3" json:"parallel,omitempty"`
+	// Left out, the stack keeps the one it has. It takes effect even if the apply fails.
+	TimeToLive    *TimeToLive `protobuf:"bytes,5,opt,name=time_to_live,json=timeToLive,proto3" json:"time_to_live,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,69 @@ func (x *ApplyOptions) GetParallel() int32 {
 	return 0
 }
 
+func (x *ApplyOptions) GetTimeToLive() *TimeToLive {
+	if x != nil {
+		return x.TimeToLive
+	}
+	return nil
+}
+
+// When a stack is destroyed unattended. That waits while it is protected or in
+// use, or has an operation or live jobs. A destroy that fails is tried hourly.
+type TimeToLive struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counted from the call. Zero means never.
+	Duration *durationpb.Duration `protobuf:"bytes,1,opt,name=duration,proto3" json:"duration,omitempty"`
+	// Also removes workspaces in which a job has run. By default they stay, as leftovers.
+	DeleteResults bool `protobuf:"varint,2,opt,name=delete_results,json=deleteResults,proto3" json:"delete_results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TimeToLive) Reset() {
+	*x = TimeToLive{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TimeToLive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TimeToLive) ProtoMessage() {}
+
+func (x *TimeToLive) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TimeToLive.ProtoReflect.Descriptor instead.
+func (*TimeToLive) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TimeToLive) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *TimeToLive) GetDeleteResults() bool {
+	if x != nil {
+		return x.DeleteResults
+	}
+	return false
+}
+
 type ValidateTemplateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "default" if empty.
@@ -160,7 +225,7 @@ type ValidateTemplateRequest struct {
 
 func (x *ValidateTemplateRequest) Reset() {
 	*x = ValidateTemplateRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[1]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +237,7 @@ func (x *ValidateTemplateRequest) String() string {
 func (*ValidateTemplateRequest) ProtoMessage() {}
 
 func (x *ValidateTemplateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[1]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +250,7 @@ func (x *ValidateTemplateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateTemplateRequest.ProtoReflect.Descriptor instead.
 func (*ValidateTemplateRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{1}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ValidateTemplateRequest) GetProject() string {
@@ -224,7 +289,7 @@ type ValidateTemplateResponse struct {
 
 func (x *ValidateTemplateResponse) Reset() {
 	*x = ValidateTemplateResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[2]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +301,7 @@ func (x *ValidateTemplateResponse) String() string {
 func (*ValidateTemplateResponse) ProtoMessage() {}
 
 func (x *ValidateTemplateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[2]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +314,7 @@ func (x *ValidateTemplateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateTemplateResponse.ProtoReflect.Descriptor instead.
 func (*ValidateTemplateResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{2}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ValidateTemplateResponse) GetValid() bool {
@@ -293,7 +358,7 @@ type PlanStackRequest struct {
 
 func (x *PlanStackRequest) Reset() {
 	*x = PlanStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[3]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +370,7 @@ func (x *PlanStackRequest) String() string {
 func (*PlanStackRequest) ProtoMessage() {}
 
 func (x *PlanStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[3]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +383,7 @@ func (x *PlanStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanStackRequest.ProtoReflect.Descriptor instead.
 func (*PlanStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{3}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PlanStackRequest) GetProject() string {
@@ -351,7 +416,7 @@ type PlanStackResponse struct {
 
 func (x *PlanStackResponse) Reset() {
 	*x = PlanStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[4]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +428,7 @@ func (x *PlanStackResponse) String() string {
 func (*PlanStackResponse) ProtoMessage() {}
 
 func (x *PlanStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[4]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +441,7 @@ func (x *PlanStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanStackResponse.ProtoReflect.Descriptor instead.
 func (*PlanStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{4}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PlanStackResponse) GetPlan() *Plan {
@@ -402,7 +467,7 @@ type ApplyStackRequest struct {
 
 func (x *ApplyStackRequest) Reset() {
 	*x = ApplyStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[5]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +479,7 @@ func (x *ApplyStackRequest) String() string {
 func (*ApplyStackRequest) ProtoMessage() {}
 
 func (x *ApplyStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[5]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +492,7 @@ func (x *ApplyStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyStackRequest.ProtoReflect.Descriptor instead.
 func (*ApplyStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{5}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ApplyStackRequest) GetProject() string {
@@ -475,7 +540,7 @@ type ApplyStackResponse struct {
 
 func (x *ApplyStackResponse) Reset() {
 	*x = ApplyStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[6]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +552,7 @@ func (x *ApplyStackResponse) String() string {
 func (*ApplyStackResponse) ProtoMessage() {}
 
 func (x *ApplyStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[6]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +565,7 @@ func (x *ApplyStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyStackResponse.ProtoReflect.Descriptor instead.
 func (*ApplyStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{6}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApplyStackResponse) GetOperation() *Operation {
@@ -526,7 +591,7 @@ type CreateStackRequest struct {
 
 func (x *CreateStackRequest) Reset() {
 	*x = CreateStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[7]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +603,7 @@ func (x *CreateStackRequest) String() string {
 func (*CreateStackRequest) ProtoMessage() {}
 
 func (x *CreateStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[7]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +616,7 @@ func (x *CreateStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateStackRequest.ProtoReflect.Descriptor instead.
 func (*CreateStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{7}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateStackRequest) GetProject() string {
@@ -598,7 +663,7 @@ type CreateStackResponse struct {
 
 func (x *CreateStackResponse) Reset() {
 	*x = CreateStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[8]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -610,7 +675,7 @@ func (x *CreateStackResponse) String() string {
 func (*CreateStackResponse) ProtoMessage() {}
 
 func (x *CreateStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[8]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -623,7 +688,7 @@ func (x *CreateStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateStackResponse.ProtoReflect.Descriptor instead.
 func (*CreateStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{8}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateStackResponse) GetOperation() *Operation {
@@ -649,7 +714,7 @@ type UpdateStackRequest struct {
 
 func (x *UpdateStackRequest) Reset() {
 	*x = UpdateStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[9]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +726,7 @@ func (x *UpdateStackRequest) String() string {
 func (*UpdateStackRequest) ProtoMessage() {}
 
 func (x *UpdateStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[9]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +739,7 @@ func (x *UpdateStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStackRequest.ProtoReflect.Descriptor instead.
 func (*UpdateStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{9}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UpdateStackRequest) GetProject() string {
@@ -722,7 +787,7 @@ type UpdateStackResponse struct {
 
 func (x *UpdateStackResponse) Reset() {
 	*x = UpdateStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[10]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +799,7 @@ func (x *UpdateStackResponse) String() string {
 func (*UpdateStackResponse) ProtoMessage() {}
 
 func (x *UpdateStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[10]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +812,7 @@ func (x *UpdateStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStackResponse.ProtoReflect.Descriptor instead.
 func (*UpdateStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{10}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UpdateStackResponse) GetOperation() *Operation {
@@ -771,7 +836,7 @@ type RollbackStackRequest struct {
 
 func (x *RollbackStackRequest) Reset() {
 	*x = RollbackStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[11]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +848,7 @@ func (x *RollbackStackRequest) String() string {
 func (*RollbackStackRequest) ProtoMessage() {}
 
 func (x *RollbackStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[11]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +861,7 @@ func (x *RollbackStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackStackRequest.ProtoReflect.Descriptor instead.
 func (*RollbackStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{11}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RollbackStackRequest) GetProject() string {
@@ -829,7 +894,7 @@ type RollbackStackResponse struct {
 
 func (x *RollbackStackResponse) Reset() {
 	*x = RollbackStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[12]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +906,7 @@ func (x *RollbackStackResponse) String() string {
 func (*RollbackStackResponse) ProtoMessage() {}
 
 func (x *RollbackStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[12]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +919,7 @@ func (x *RollbackStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackStackResponse.ProtoReflect.Descriptor instead.
 func (*RollbackStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{12}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RollbackStackResponse) GetOperation() *Operation {
@@ -887,7 +952,7 @@ type DestroyStackRequest struct {
 
 func (x *DestroyStackRequest) Reset() {
 	*x = DestroyStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[13]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +964,7 @@ func (x *DestroyStackRequest) String() string {
 func (*DestroyStackRequest) ProtoMessage() {}
 
 func (x *DestroyStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[13]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +977,7 @@ func (x *DestroyStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyStackRequest.ProtoReflect.Descriptor instead.
 func (*DestroyStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{13}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DestroyStackRequest) GetProject() string {
@@ -973,7 +1038,7 @@ type DestroyStackResponse struct {
 
 func (x *DestroyStackResponse) Reset() {
 	*x = DestroyStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[14]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1050,7 @@ func (x *DestroyStackResponse) String() string {
 func (*DestroyStackResponse) ProtoMessage() {}
 
 func (x *DestroyStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[14]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1063,7 @@ func (x *DestroyStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyStackResponse.ProtoReflect.Descriptor instead.
 func (*DestroyStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{14}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DestroyStackResponse) GetOperation() *Operation {
@@ -1026,7 +1091,7 @@ type MoveResourceRequest struct {
 
 func (x *MoveResourceRequest) Reset() {
 	*x = MoveResourceRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[15]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1038,7 +1103,7 @@ func (x *MoveResourceRequest) String() string {
 func (*MoveResourceRequest) ProtoMessage() {}
 
 func (x *MoveResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[15]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1051,7 +1116,7 @@ func (x *MoveResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceRequest.ProtoReflect.Descriptor instead.
 func (*MoveResourceRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{15}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MoveResourceRequest) GetProject() string {
@@ -1098,7 +1163,7 @@ type MoveResourceResponse struct {
 
 func (x *MoveResourceResponse) Reset() {
 	*x = MoveResourceResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1175,7 @@ func (x *MoveResourceResponse) String() string {
 func (*MoveResourceResponse) ProtoMessage() {}
 
 func (x *MoveResourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1188,7 @@ func (x *MoveResourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceResponse.ProtoReflect.Descriptor instead.
 func (*MoveResourceResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{16}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *MoveResourceResponse) GetOperation() *Operation {
@@ -1152,7 +1217,7 @@ type SetProtectionRequest struct {
 
 func (x *SetProtectionRequest) Reset() {
 	*x = SetProtectionRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1229,7 @@ func (x *SetProtectionRequest) String() string {
 func (*SetProtectionRequest) ProtoMessage() {}
 
 func (x *SetProtectionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1242,7 @@ func (x *SetProtectionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetProtectionRequest.ProtoReflect.Descriptor instead.
 func (*SetProtectionRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{17}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SetProtectionRequest) GetProject() string {
@@ -1224,7 +1289,7 @@ type SetProtectionResponse struct {
 
 func (x *SetProtectionResponse) Reset() {
 	*x = SetProtectionResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1301,7 @@ func (x *SetProtectionResponse) String() string {
 func (*SetProtectionResponse) ProtoMessage() {}
 
 func (x *SetProtectionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1314,7 @@ func (x *SetProtectionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetProtectionResponse.ProtoReflect.Descriptor instead.
 func (*SetProtectionResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{18}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SetProtectionResponse) GetStack() *Stack {
@@ -1271,7 +1336,7 @@ type GetStackRequest struct {
 
 func (x *GetStackRequest) Reset() {
 	*x = GetStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1348,7 @@ func (x *GetStackRequest) String() string {
 func (*GetStackRequest) ProtoMessage() {}
 
 func (x *GetStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1361,7 @@ func (x *GetStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStackRequest.ProtoReflect.Descriptor instead.
 func (*GetStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{19}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetStackRequest) GetProject() string {
@@ -1322,7 +1387,7 @@ type GetStackResponse struct {
 
 func (x *GetStackResponse) Reset() {
 	*x = GetStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1399,7 @@ func (x *GetStackResponse) String() string {
 func (*GetStackResponse) ProtoMessage() {}
 
 func (x *GetStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1412,7 @@ func (x *GetStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStackResponse.ProtoReflect.Descriptor instead.
 func (*GetStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{20}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetStackResponse) GetStack() *Stack {
@@ -1373,7 +1438,7 @@ type ListStacksRequest struct {
 
 func (x *ListStacksRequest) Reset() {
 	*x = ListStacksRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1450,7 @@ func (x *ListStacksRequest) String() string {
 func (*ListStacksRequest) ProtoMessage() {}
 
 func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1463,7 @@ func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksRequest.ProtoReflect.Descriptor instead.
 func (*ListStacksRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{21}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListStacksRequest) GetProject() string {
@@ -1447,7 +1512,7 @@ type ListStacksResponse struct {
 
 func (x *ListStacksResponse) Reset() {
 	*x = ListStacksResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1524,7 @@ func (x *ListStacksResponse) String() string {
 func (*ListStacksResponse) ProtoMessage() {}
 
 func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1537,7 @@ func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksResponse.ProtoReflect.Descriptor instead.
 func (*ListStacksResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{22}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListStacksResponse) GetStacks() []*Stack {
@@ -1508,7 +1573,7 @@ type ListResourcesRequest struct {
 
 func (x *ListResourcesRequest) Reset() {
 	*x = ListResourcesRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1585,7 @@ func (x *ListResourcesRequest) String() string {
 func (*ListResourcesRequest) ProtoMessage() {}
 
 func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1598,7 @@ func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourcesRequest.ProtoReflect.Descriptor instead.
 func (*ListResourcesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{23}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListResourcesRequest) GetProject() string {
@@ -1597,7 +1662,7 @@ type ListResourcesResponse struct {
 
 func (x *ListResourcesResponse) Reset() {
 	*x = ListResourcesResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1674,7 @@ func (x *ListResourcesResponse) String() string {
 func (*ListResourcesResponse) ProtoMessage() {}
 
 func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1687,7 @@ func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourcesResponse.ProtoReflect.Descriptor instead.
 func (*ListResourcesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{24}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListResourcesResponse) GetResources() []*Resource {
@@ -1657,7 +1722,7 @@ type ListStackEventsRequest struct {
 
 func (x *ListStackEventsRequest) Reset() {
 	*x = ListStackEventsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1734,7 @@ func (x *ListStackEventsRequest) String() string {
 func (*ListStackEventsRequest) ProtoMessage() {}
 
 func (x *ListStackEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1747,7 @@ func (x *ListStackEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStackEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListStackEventsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{25}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListStackEventsRequest) GetProject() string {
@@ -1738,7 +1803,7 @@ type ListStackEventsResponse struct {
 
 func (x *ListStackEventsResponse) Reset() {
 	*x = ListStackEventsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1815,7 @@ func (x *ListStackEventsResponse) String() string {
 func (*ListStackEventsResponse) ProtoMessage() {}
 
 func (x *ListStackEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1828,7 @@ func (x *ListStackEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStackEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListStackEventsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{26}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListStackEventsResponse) GetEvents() []*Event {
@@ -1794,7 +1859,7 @@ type GetRevisionRequest struct {
 
 func (x *GetRevisionRequest) Reset() {
 	*x = GetRevisionRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +1871,7 @@ func (x *GetRevisionRequest) String() string {
 func (*GetRevisionRequest) ProtoMessage() {}
 
 func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +1884,7 @@ func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRevisionRequest.ProtoReflect.Descriptor instead.
 func (*GetRevisionRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{27}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetRevisionRequest) GetProject() string {
@@ -1852,7 +1917,7 @@ type GetRevisionResponse struct {
 
 func (x *GetRevisionResponse) Reset() {
 	*x = GetRevisionResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1864,7 +1929,7 @@ func (x *GetRevisionResponse) String() string {
 func (*GetRevisionResponse) ProtoMessage() {}
 
 func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1877,7 +1942,7 @@ func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRevisionResponse.ProtoReflect.Descriptor instead.
 func (*GetRevisionResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{28}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetRevisionResponse) GetRevision() *Revision {
@@ -1902,7 +1967,7 @@ type ListRevisionsRequest struct {
 
 func (x *ListRevisionsRequest) Reset() {
 	*x = ListRevisionsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1914,7 +1979,7 @@ func (x *ListRevisionsRequest) String() string {
 func (*ListRevisionsRequest) ProtoMessage() {}
 
 func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1927,7 +1992,7 @@ func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{29}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListRevisionsRequest) GetProject() string {
@@ -1969,7 +2034,7 @@ type ListRevisionsResponse struct {
 
 func (x *ListRevisionsResponse) Reset() {
 	*x = ListRevisionsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1981,7 +2046,7 @@ func (x *ListRevisionsResponse) String() string {
 func (*ListRevisionsResponse) ProtoMessage() {}
 
 func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1994,7 +2059,7 @@ func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{30}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListRevisionsResponse) GetRevisions() []*Revision {
@@ -2025,7 +2090,7 @@ type ListExportsRequest struct {
 
 func (x *ListExportsRequest) Reset() {
 	*x = ListExportsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2037,7 +2102,7 @@ func (x *ListExportsRequest) String() string {
 func (*ListExportsRequest) ProtoMessage() {}
 
 func (x *ListExportsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2050,7 +2115,7 @@ func (x *ListExportsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExportsRequest.ProtoReflect.Descriptor instead.
 func (*ListExportsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{31}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListExportsRequest) GetProject() string {
@@ -2092,7 +2157,7 @@ type ListExportsResponse struct {
 
 func (x *ListExportsResponse) Reset() {
 	*x = ListExportsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2104,7 +2169,7 @@ func (x *ListExportsResponse) String() string {
 func (*ListExportsResponse) ProtoMessage() {}
 
 func (x *ListExportsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2117,7 +2182,7 @@ func (x *ListExportsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExportsResponse.ProtoReflect.Descriptor instead.
 func (*ListExportsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{32}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListExportsResponse) GetExports() []*Export {
@@ -2149,7 +2214,7 @@ type ListLeftoversRequest struct {
 
 func (x *ListLeftoversRequest) Reset() {
 	*x = ListLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2161,7 +2226,7 @@ func (x *ListLeftoversRequest) String() string {
 func (*ListLeftoversRequest) ProtoMessage() {}
 
 func (x *ListLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2174,7 +2239,7 @@ func (x *ListLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*ListLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{33}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListLeftoversRequest) GetProject() string {
@@ -2216,7 +2281,7 @@ type ListLeftoversResponse struct {
 
 func (x *ListLeftoversResponse) Reset() {
 	*x = ListLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2228,7 +2293,7 @@ func (x *ListLeftoversResponse) String() string {
 func (*ListLeftoversResponse) ProtoMessage() {}
 
 func (x *ListLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2241,7 +2306,7 @@ func (x *ListLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*ListLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{34}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListLeftoversResponse) GetLeftovers() []*Leftover {
@@ -2271,7 +2336,7 @@ type RetryLeftoversRequest struct {
 
 func (x *RetryLeftoversRequest) Reset() {
 	*x = RetryLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2283,7 +2348,7 @@ func (x *RetryLeftoversRequest) String() string {
 func (*RetryLeftoversRequest) ProtoMessage() {}
 
 func (x *RetryLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2296,7 +2361,7 @@ func (x *RetryLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*RetryLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{35}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *RetryLeftoversRequest) GetProject() string {
@@ -2329,7 +2394,7 @@ type RetryLeftoversResponse struct {
 
 func (x *RetryLeftoversResponse) Reset() {
 	*x = RetryLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2341,7 +2406,7 @@ func (x *RetryLeftoversResponse) String() string {
 func (*RetryLeftoversResponse) ProtoMessage() {}
 
 func (x *RetryLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2354,7 +2419,7 @@ func (x *RetryLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*RetryLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{36}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RetryLeftoversResponse) GetOperation() *Operation {
@@ -2377,7 +2442,7 @@ type DismissLeftoversRequest struct {
 
 func (x *DismissLeftoversRequest) Reset() {
 	*x = DismissLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2454,7 @@ func (x *DismissLeftoversRequest) String() string {
 func (*DismissLeftoversRequest) ProtoMessage() {}
 
 func (x *DismissLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2467,7 @@ func (x *DismissLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*DismissLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{37}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *DismissLeftoversRequest) GetProject() string {
@@ -2434,7 +2499,7 @@ type DismissLeftoversResponse struct {
 
 func (x *DismissLeftoversResponse) Reset() {
 	*x = DismissLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2446,7 +2511,7 @@ func (x *DismissLeftoversResponse) String() string {
 func (*DismissLeftoversResponse) ProtoMessage() {}
 
 func (x *DismissLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2459,7 +2524,7 @@ func (x *DismissLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*DismissLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{38}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{39}
 }
 
 type ListResourceTypesRequest struct {
@@ -2474,7 +2539,7 @@ type ListResourceTypesRequest struct {
 
 func (x *ListResourceTypesRequest) Reset() {
 	*x = ListResourceTypesRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +2551,7 @@ func (x *ListResourceTypesRequest) String() string {
 func (*ListResourceTypesRequest) ProtoMessage() {}
 
 func (x *ListResourceTypesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2564,7 @@ func (x *ListResourceTypesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourceTypesRequest.ProtoReflect.Descriptor instead.
 func (*ListResourceTypesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{39}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListResourceTypesRequest) GetNamePrefix() string {
@@ -2534,7 +2599,7 @@ type ListResourceTypesResponse struct {
 
 func (x *ListResourceTypesResponse) Reset() {
 	*x = ListResourceTypesResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2546,7 +2611,7 @@ func (x *ListResourceTypesResponse) String() string {
 func (*ListResourceTypesResponse) ProtoMessage() {}
 
 func (x *ListResourceTypesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2559,7 +2624,7 @@ func (x *ListResourceTypesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourceTypesResponse.ProtoReflect.Descriptor instead.
 func (*ListResourceTypesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{40}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListResourceTypesResponse) GetTypes() []*ResourceType {
@@ -2580,18 +2645,24 @@ var File_belay_v1_stack_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/stack_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb6\x02\n" +
+	"\x1cbelay/v1/stack_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xee\x02\n" +
 	"\fApplyOptions\x123\n" +
 	"\x10plan_fingerprint\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x0fplanFingerprint\x12I\n" +
 	"\n" +
 	"on_failure\x18\x02 \x01(\x0e2 .belay.v1.ApplyOptions.OnFailureB\b\xbaH\x05\x82\x01\x02\x10\x01R\tonFailure\x12=\n" +
 	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\atimeout\x12&\n" +
 	"\bparallel\x18\x04 \x01(\x05B\n" +
-	"\xbaH\a\x1a\x05\x18\x90N(\x00R\bparallel\"?\n" +
+	"\xbaH\a\x1a\x05\x18\x90N(\x00R\bparallel\x126\n" +
+	"\ftime_to_live\x18\x05 \x01(\v2\x14.belay.v1.TimeToLiveR\n" +
+	"timeToLive\"?\n" +
 	"\tOnFailure\x12\x1a\n" +
 	"\x16ON_FAILURE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bROLLBACK\x10\x01\x12\b\n" +
-	"\x04HOLD\x10\x02\"\x92\x01\n" +
+	"\x04HOLD\x10\x02\"t\n" +
+	"\n" +
+	"TimeToLive\x12?\n" +
+	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x022\x00R\bduration\x12%\n" +
+	"\x0edelete_results\x18\x02 \x01(\bR\rdeleteResults\"\x92\x01\n" +
 	"\x17ValidateTemplateRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x120\n" +
 	"\x06bundle\x18\x02 \x01(\v2\x10.belay.v1.BundleB\x06\xbaH\x03\xc8\x01\x01R\x06bundle\x12!\n" +
@@ -2826,146 +2897,149 @@ func file_belay_v1_stack_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_stack_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_stack_service_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_belay_v1_stack_service_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_belay_v1_stack_service_proto_goTypes = []any{
 	(ApplyOptions_OnFailure)(0),       // 0: belay.v1.ApplyOptions.OnFailure
 	(*ApplyOptions)(nil),              // 1: belay.v1.ApplyOptions
-	(*ValidateTemplateRequest)(nil),   // 2: belay.v1.ValidateTemplateRequest
-	(*ValidateTemplateResponse)(nil),  // 3: belay.v1.ValidateTemplateResponse
-	(*PlanStackRequest)(nil),          // 4: belay.v1.PlanStackRequest
-	(*PlanStackResponse)(nil),         // 5: belay.v1.PlanStackResponse
-	(*ApplyStackRequest)(nil),         // 6: belay.v1.ApplyStackRequest
-	(*ApplyStackResponse)(nil),        // 7: belay.v1.ApplyStackResponse
-	(*CreateStackRequest)(nil),        // 8: belay.v1.CreateStackRequest
-	(*CreateStackResponse)(nil),       // 9: belay.v1.CreateStackResponse
-	(*UpdateStackRequest)(nil),        // 10: belay.v1.UpdateStackRequest
-	(*UpdateStackResponse)(nil),       // 11: belay.v1.UpdateStackResponse
-	(*RollbackStackRequest)(nil),      // 12: belay.v1.RollbackStackRequest
-	(*RollbackStackResponse)(nil),     // 13: belay.v1.RollbackStackResponse
-	(*DestroyStackRequest)(nil),       // 14: belay.v1.DestroyStackRequest
-	(*DestroyStackResponse)(nil),      // 15: belay.v1.DestroyStackResponse
-	(*MoveResourceRequest)(nil),       // 16: belay.v1.MoveResourceRequest
-	(*MoveResourceResponse)(nil),      // 17: belay.v1.MoveResourceResponse
-	(*SetProtectionRequest)(nil),      // 18: belay.v1.SetProtectionRequest
-	(*SetProtectionResponse)(nil),     // 19: belay.v1.SetProtectionResponse
-	(*GetStackRequest)(nil),           // 20: belay.v1.GetStackRequest
-	(*GetStackResponse)(nil),          // 21: belay.v1.GetStackResponse
-	(*ListStacksRequest)(nil),         // 22: belay.v1.ListStacksRequest
-	(*ListStacksResponse)(nil),        // 23: belay.v1.ListStacksResponse
-	(*ListResourcesRequest)(nil),      // 24: belay.v1.ListResourcesRequest
-	(*ListResourcesResponse)(nil),     // 25: belay.v1.ListResourcesResponse
-	(*ListStackEventsRequest)(nil),    // 26: belay.v1.ListStackEventsRequest
-	(*ListStackEventsResponse)(nil),   // 27: belay.v1.ListStackEventsResponse
-	(*GetRevisionRequest)(nil),        // 28: belay.v1.GetRevisionRequest
-	(*GetRevisionResponse)(nil),       // 29: belay.v1.GetRevisionResponse
-	(*ListRevisionsRequest)(nil),      // 30: belay.v1.ListRevisionsRequest
-	(*ListRevisionsResponse)(nil),     // 31: belay.v1.ListRevisionsResponse
-	(*ListExportsRequest)(nil),        // 32: belay.v1.ListExportsRequest
-	(*ListExportsResponse)(nil),       // 33: belay.v1.ListExportsResponse
-	(*ListLeftoversRequest)(nil),      // 34: belay.v1.ListLeftoversRequest
-	(*ListLeftoversResponse)(nil),     // 35: belay.v1.ListLeftoversResponse
-	(*RetryLeftoversRequest)(nil),     // 36: belay.v1.RetryLeftoversRequest
-	(*RetryLeftoversResponse)(nil),    // 37: belay.v1.RetryLeftoversResponse
-	(*DismissLeftoversRequest)(nil),   // 38: belay.v1.DismissLeftoversRequest
-	(*DismissLeftoversResponse)(nil),  // 39: belay.v1.DismissLeftoversResponse
-	(*ListResourceTypesRequest)(nil),  // 40: belay.v1.ListResourceTypesRequest
-	(*ListResourceTypesResponse)(nil), // 41: belay.v1.ListResourceTypesResponse
-	(*durationpb.Duration)(nil),       // 42: google.protobuf.Duration
-	(*Bundle)(nil),                    // 43: belay.v1.Bundle
-	(*Diagnostic)(nil),                // 44: belay.v1.Diagnostic
-	(*ParameterDeclaration)(nil),      // 45: belay.v1.ParameterDeclaration
-	(*StackSpec)(nil),                 // 46: belay.v1.StackSpec
-	(*Plan)(nil),                      // 47: belay.v1.Plan
-	(*Operation)(nil),                 // 48: belay.v1.Operation
-	(*Stack)(nil),                     // 49: belay.v1.Stack
-	(Stack_Status)(0),                 // 50: belay.v1.Stack.Status
-	(Resource_Status)(0),              // 51: belay.v1.Resource.Status
-	(*Resource)(nil),                  // 52: belay.v1.Resource
-	(*Event)(nil),                     // 53: belay.v1.Event
-	(*Revision)(nil),                  // 54: belay.v1.Revision
-	(*Export)(nil),                    // 55: belay.v1.Export
-	(*Leftover)(nil),                  // 56: belay.v1.Leftover
-	(*ResourceType)(nil),              // 57: belay.v1.ResourceType
+	(*TimeToLive)(nil),                // 2: belay.v1.TimeToLive
+	(*ValidateTemplateRequest)(nil),   // 3: belay.v1.ValidateTemplateRequest
+	(*ValidateTemplateResponse)(nil),  // 4: belay.v1.ValidateTemplateResponse
+	(*PlanStackRequest)(nil),          // 5: belay.v1.PlanStackRequest
+	(*PlanStackResponse)(nil),         // 6: belay.v1.PlanStackResponse
+	(*ApplyStackRequest)(nil),         // 7: belay.v1.ApplyStackRequest
+	(*ApplyStackResponse)(nil),        // 8: belay.v1.ApplyStackResponse
+	(*CreateStackRequest)(nil),        // 9: belay.v1.CreateStackRequest
+	(*CreateStackResponse)(nil),       // 10: belay.v1.CreateStackResponse
+	(*UpdateStackRequest)(nil),        // 11: belay.v1.UpdateStackRequest
+	(*UpdateStackResponse)(nil),       // 12: belay.v1.UpdateStackResponse
+	(*RollbackStackRequest)(nil),      // 13: belay.v1.RollbackStackRequest
+	(*RollbackStackResponse)(nil),     // 14: belay.v1.RollbackStackResponse
+	(*DestroyStackRequest)(nil),       // 15: belay.v1.DestroyStackRequest
+	(*DestroyStackResponse)(nil),      // 16: belay.v1.DestroyStackResponse
+	(*MoveResourceRequest)(nil),       // 17: belay.v1.MoveResourceRequest
+	(*MoveResourceResponse)(nil),      // 18: belay.v1.MoveResourceResponse
+	(*SetProtectionRequest)(nil),      // 19: belay.v1.SetProtectionRequest
+	(*SetProtectionResponse)(nil),     // 20: belay.v1.SetProtectionResponse
+	(*GetStackRequest)(nil),           // 21: belay.v1.GetStackRequest
+	(*GetStackResponse)(nil),          // 22: belay.v1.GetStackResponse
+	(*ListStacksRequest)(nil),         // 23: belay.v1.ListStacksRequest
+	(*ListStacksResponse)(nil),        // 24: belay.v1.ListStacksResponse
+	(*ListResourcesRequest)(nil),      // 25: belay.v1.ListResourcesRequest
+	(*ListResourcesResponse)(nil),     // 26: belay.v1.ListResourcesResponse
+	(*ListStackEventsRequest)(nil),    // 27: belay.v1.ListStackEventsRequest
+	(*ListStackEventsResponse)(nil),   // 28: belay.v1.ListStackEventsResponse
+	(*GetRevisionRequest)(nil),        // 29: belay.v1.GetRevisionRequest
+	(*GetRevisionResponse)(nil),       // 30: belay.v1.GetRevisionResponse
+	(*ListRevisionsRequest)(nil),      // 31: belay.v1.ListRevisionsRequest
+	(*ListRevisionsResponse)(nil),     // 32: belay.v1.ListRevisionsResponse
+	(*ListExportsRequest)(nil),        // 33: belay.v1.ListExportsRequest
+	(*ListExportsResponse)(nil),       // 34: belay.v1.ListExportsResponse
+	(*ListLeftoversRequest)(nil),      // 35: belay.v1.ListLeftoversRequest
+	(*ListLeftoversResponse)(nil),     // 36: belay.v1.ListLeftoversResponse
+	(*RetryLeftoversRequest)(nil),     // 37: belay.v1.RetryLeftoversRequest
+	(*RetryLeftoversResponse)(nil),    // 38: belay.v1.RetryLeftoversResponse
+	(*DismissLeftoversRequest)(nil),   // 39: belay.v1.DismissLeftoversRequest
+	(*DismissLeftoversResponse)(nil),  // 40: belay.v1.DismissLeftoversResponse
+	(*ListResourceTypesRequest)(nil),  // 41: belay.v1.ListResourceTypesRequest
+	(*ListResourceTypesResponse)(nil), // 42: belay.v1.ListResourceTypesResponse
+	(*durationpb.Duration)(nil),       // 43: google.protobuf.Duration
+	(*Bundle)(nil),                    // 44: belay.v1.Bundle
+	(*Diagnostic)(nil),                // 45: belay.v1.Diagnostic
+	(*ParameterDeclaration)(nil),      // 46: belay.v1.ParameterDeclaration
+	(*StackSpec)(nil),                 // 47: belay.v1.StackSpec
+	(*Plan)(nil),                      // 48: belay.v1.Plan
+	(*Operation)(nil),                 // 49: belay.v1.Operation
+	(*Stack)(nil),                     // 50: belay.v1.Stack
+	(Stack_Status)(0),                 // 51: belay.v1.Stack.Status
+	(Resource_Status)(0),              // 52: belay.v1.Resource.Status
+	(*Resource)(nil),                  // 53: belay.v1.Resource
+	(*Event)(nil),                     // 54: belay.v1.Event
+	(*Revision)(nil),                  // 55: belay.v1.Revision
+	(*Export)(nil),                    // 56: belay.v1.Export
+	(*Leftover)(nil),                  // 57: belay.v1.Leftover
+	(*ResourceType)(nil),              // 58: belay.v1.ResourceType
 }
 var file_belay_v1_stack_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.ApplyOptions.on_failure:type_name -> belay.v1.ApplyOptions.OnFailure
-	42, // 1: belay.v1.ApplyOptions.timeout:type_name -> google.protobuf.Duration
-	43, // 2: belay.v1.ValidateTemplateRequest.bundle:type_name -> belay.v1.Bundle
-	44, // 3: belay.v1.ValidateTemplateResponse.diagnostics:type_name -> belay.v1.Diagnostic
-	45, // 4: belay.v1.ValidateTemplateResponse.parameters:type_name -> belay.v1.ParameterDeclaration
-	46, // 5: belay.v1.PlanStackRequest.spec:type_name -> belay.v1.StackSpec
-	47, // 6: belay.v1.PlanStackResponse.plan:type_name -> belay.v1.Plan
-	46, // 7: belay.v1.ApplyStackRequest.spec:type_name -> belay.v1.StackSpec
-	1,  // 8: belay.v1.ApplyStackRequest.options:type_name -> belay.v1.ApplyOptions
-	48, // 9: belay.v1.ApplyStackResponse.operation:type_name -> belay.v1.Operation
-	46, // 10: belay.v1.CreateStackRequest.spec:type_name -> belay.v1.StackSpec
-	1,  // 11: belay.v1.CreateStackRequest.options:type_name -> belay.v1.ApplyOptions
-	48, // 12: belay.v1.CreateStackResponse.operation:type_name -> belay.v1.Operation
-	46, // 13: belay.v1.UpdateStackRequest.spec:type_name -> belay.v1.StackSpec
-	1,  // 14: belay.v1.UpdateStackRequest.options:type_name -> belay.v1.ApplyOptions
-	48, // 15: belay.v1.UpdateStackResponse.operation:type_name -> belay.v1.Operation
-	48, // 16: belay.v1.RollbackStackResponse.operation:type_name -> belay.v1.Operation
-	42, // 17: belay.v1.DestroyStackRequest.timeout:type_name -> google.protobuf.Duration
-	48, // 18: belay.v1.DestroyStackResponse.operation:type_name -> belay.v1.Operation
-	48, // 19: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
-	49, // 20: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
-	49, // 21: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
-	50, // 22: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
-	49, // 23: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
-	51, // 24: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
-	52, // 25: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
-	53, // 26: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
-	54, // 27: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
-	54, // 28: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
-	55, // 29: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
-	56, // 30: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
-	48, // 31: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
-	57, // 32: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
-	2,  // 33: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
-	4,  // 34: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
-	6,  // 35: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
-	8,  // 36: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
-	10, // 37: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
-	12, // 38: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
-	14, // 39: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
-	16, // 40: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
-	18, // 41: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
-	20, // 42: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
-	22, // 43: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
-	24, // 44: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
-	26, // 45: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
-	28, // 46: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
-	30, // 47: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
-	32, // 48: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
-	34, // 49: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
-	36, // 50: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
-	38, // 51: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
-	40, // 52: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
-	3,  // 53: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
-	5,  // 54: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
-	7,  // 55: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
-	9,  // 56: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
-	11, // 57: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
-	13, // 58: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
-	15, // 59: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
-	17, // 60: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
-	19, // 61: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
-	21, // 62: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
-	23, // 63: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
-	25, // 64: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
-	27, // 65: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
-	29, // 66: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
-	31, // 67: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
-	33, // 68: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
-	35, // 69: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
-	37, // 70: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
-	39, // 71: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
-	41, // 72: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
-	53, // [53:73] is the sub-list for method output_type
-	33, // [33:53] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	43, // 1: belay.v1.ApplyOptions.timeout:type_name -> google.protobuf.Duration
+	2,  // 2: belay.v1.ApplyOptions.time_to_live:type_name -> belay.v1.TimeToLive
+	43, // 3: belay.v1.TimeToLive.duration:type_name -> google.protobuf.Duration
+	44, // 4: belay.v1.ValidateTemplateRequest.bundle:type_name -> belay.v1.Bundle
+	45, // 5: belay.v1.ValidateTemplateResponse.diagnostics:type_name -> belay.v1.Diagnostic
+	46, // 6: belay.v1.ValidateTemplateResponse.parameters:type_name -> belay.v1.ParameterDeclaration
+	47, // 7: belay.v1.PlanStackRequest.spec:type_name -> belay.v1.StackSpec
+	48, // 8: belay.v1.PlanStackResponse.plan:type_name -> belay.v1.Plan
+	47, // 9: belay.v1.ApplyStackRequest.spec:type_name -> belay.v1.StackSpec
+	1,  // 10: belay.v1.ApplyStackRequest.options:type_name -> belay.v1.ApplyOptions
+	49, // 11: belay.v1.ApplyStackResponse.operation:type_name -> belay.v1.Operation
+	47, // 12: belay.v1.CreateStackRequest.spec:type_name -> belay.v1.StackSpec
+	1,  // 13: belay.v1.CreateStackRequest.options:type_name -> belay.v1.ApplyOptions
+	49, // 14: belay.v1.CreateStackResponse.operation:type_name -> belay.v1.Operation
+	47, // 15: belay.v1.UpdateStackRequest.spec:type_name -> belay.v1.StackSpec
+	1,  // 16: belay.v1.UpdateStackRequest.options:type_name -> belay.v1.ApplyOptions
+	49, // 17: belay.v1.UpdateStackResponse.operation:type_name -> belay.v1.Operation
+	49, // 18: belay.v1.RollbackStackResponse.operation:type_name -> belay.v1.Operation
+	43, // 19: belay.v1.DestroyStackRequest.timeout:type_name -> google.protobuf.Duration
+	49, // 20: belay.v1.DestroyStackResponse.operation:type_name -> belay.v1.Operation
+	49, // 21: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
+	50, // 22: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
+	50, // 23: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
+	51, // 24: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
+	50, // 25: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
+	52, // 26: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
+	53, // 27: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
+	54, // 28: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
+	55, // 29: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
+	55, // 30: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
+	56, // 31: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
+	57, // 32: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
+	49, // 33: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
+	58, // 34: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
+	3,  // 35: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
+	5,  // 36: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
+	7,  // 37: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
+	9,  // 38: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
+	11, // 39: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
+	13, // 40: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
+	15, // 41: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
+	17, // 42: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
+	19, // 43: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
+	21, // 44: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
+	23, // 45: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
+	25, // 46: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
+	27, // 47: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
+	29, // 48: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
+	31, // 49: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
+	33, // 50: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
+	35, // 51: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
+	37, // 52: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
+	39, // 53: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
+	41, // 54: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
+	4,  // 55: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
+	6,  // 56: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
+	8,  // 57: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
+	10, // 58: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
+	12, // 59: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
+	14, // 60: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
+	16, // 61: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
+	18, // 62: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
+	20, // 63: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
+	22, // 64: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
+	24, // 65: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
+	26, // 66: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
+	28, // 67: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
+	30, // 68: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
+	32, // 69: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
+	34, // 70: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
+	36, // 71: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
+	38, // 72: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
+	40, // 73: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
+	42, // 74: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
+	55, // [55:75] is the sub-list for method output_type
+	35, // [35:55] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_service_proto_init() }
@@ -2983,7 +3057,7 @@ func file_belay_v1_stack_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_stack_service_proto_rawDesc), len(file_belay_v1_stack_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   41,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

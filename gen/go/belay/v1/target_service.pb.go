@@ -28,7 +28,7 @@ type Target struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name    string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// The provider: "local" or "aws".
+	// The provider: "local", "aws", "slurm" or "shell".
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Secrets are given as "****".
 	Settings      map[string]string      `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -732,7 +732,11 @@ type CheckTargetResponse struct {
 	// The account that the credentials reach, if they work.
 	Account string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
 	// What is wrong, if they do not.
-	Problem       string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	// What a cluster says of itself: "version", "accounting", "base-dir".
+	Facts map[string]string `protobuf:"bytes,4,rep,name=facts,proto3" json:"facts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Sorted by name.
+	Partitions    []*Partition `protobuf:"bytes,5,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -786,6 +790,285 @@ func (x *CheckTargetResponse) GetProblem() string {
 		return x.Problem
 	}
 	return ""
+}
+
+func (x *CheckTargetResponse) GetFacts() map[string]string {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
+func (x *CheckTargetResponse) GetPartitions() []*Partition {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+// A queue of a cluster.
+type Partition struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	IsDefault bool                   `protobuf:"varint,2,opt,name=is_default,json=isDefault,proto3" json:"is_default,omitempty"`
+	// "up", "down", "drain" or "inact".
+	State         string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	TimeLimit     string `protobuf:"bytes,4,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	Nodes         int32  `protobuf:"varint,5,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Partition) Reset() {
+	*x = Partition{}
+	mi := &file_belay_v1_target_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Partition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Partition) ProtoMessage() {}
+
+func (x *Partition) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_target_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Partition.ProtoReflect.Descriptor instead.
+func (*Partition) Descriptor() ([]byte, []int) {
+	return file_belay_v1_target_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Partition) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Partition) GetIsDefault() bool {
+	if x != nil {
+		return x.IsDefault
+	}
+	return false
+}
+
+func (x *Partition) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Partition) GetTimeLimit() string {
+	if x != nil {
+		return x.TimeLimit
+	}
+	return ""
+}
+
+func (x *Partition) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+type AttachLoginRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "default" if empty.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Target  string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// `user` and its credentials, named as in the target's settings.
+	Settings      map[string]string `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AttachLoginRequest) Reset() {
+	*x = AttachLoginRequest{}
+	mi := &file_belay_v1_target_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AttachLoginRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AttachLoginRequest) ProtoMessage() {}
+
+func (x *AttachLoginRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_target_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AttachLoginRequest.ProtoReflect.Descriptor instead.
+func (*AttachLoginRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_target_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *AttachLoginRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *AttachLoginRequest) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *AttachLoginRequest) GetSettings() map[string]string {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+type AttachLoginResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AttachLoginResponse) Reset() {
+	*x = AttachLoginResponse{}
+	mi := &file_belay_v1_target_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AttachLoginResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AttachLoginResponse) ProtoMessage() {}
+
+func (x *AttachLoginResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_target_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AttachLoginResponse.ProtoReflect.Descriptor instead.
+func (*AttachLoginResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_target_service_proto_rawDescGZIP(), []int{15}
+}
+
+type DetachLoginRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "default" if empty.
+	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Target        string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DetachLoginRequest) Reset() {
+	*x = DetachLoginRequest{}
+	mi := &file_belay_v1_target_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DetachLoginRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DetachLoginRequest) ProtoMessage() {}
+
+func (x *DetachLoginRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_target_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DetachLoginRequest.ProtoReflect.Descriptor instead.
+func (*DetachLoginRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_target_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *DetachLoginRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *DetachLoginRequest) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+type DetachLoginResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DetachLoginResponse) Reset() {
+	*x = DetachLoginResponse{}
+	mi := &file_belay_v1_target_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DetachLoginResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DetachLoginResponse) ProtoMessage() {}
+
+func (x *DetachLoginResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_target_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DetachLoginResponse.ProtoReflect.Descriptor instead.
+func (*DetachLoginResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_target_service_proto_rawDescGZIP(), []int{17}
 }
 
 var File_belay_v1_target_service_proto protoreflect.FileDescriptor
@@ -858,17 +1141,49 @@ const file_belay_v1_target_service_proto_rawDesc = "" +
 	"\x12CheckTargetRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\x1e\n" +
 	"\x04name\x18\x02 \x01(\tB\n" +
-	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x04name\"Y\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x04name\"\x88\x02\n" +
 	"\x13CheckTargetResponse\x12\x0e\n" +
 	"\x02ok\x18\x01 \x01(\bR\x02ok\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x18\n" +
-	"\aproblem\x18\x03 \x01(\tR\aproblem2\xe9\x03\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\x12>\n" +
+	"\x05facts\x18\x04 \x03(\v2(.belay.v1.CheckTargetResponse.FactsEntryR\x05facts\x123\n" +
+	"\n" +
+	"partitions\x18\x05 \x03(\v2\x13.belay.v1.PartitionR\n" +
+	"partitions\x1a8\n" +
+	"\n" +
+	"FactsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x01\n" +
+	"\tPartition\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"is_default\x18\x02 \x01(\bR\tisDefault\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\x12\x1d\n" +
+	"\n" +
+	"time_limit\x18\x04 \x01(\tR\ttimeLimit\x12\x14\n" +
+	"\x05nodes\x18\x05 \x01(\x05R\x05nodes\"\xf5\x01\n" +
+	"\x12AttachLoginRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
+	"\x06target\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x06target\x12Z\n" +
+	"\bsettings\x18\x03 \x03(\v2*.belay.v1.AttachLoginRequest.SettingsEntryB\x12\xbaH\x0f\x9a\x01\f\b\x01\x10d*\x06r\x04(\x80\x80@R\bsettings\x1a;\n" +
+	"\rSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x15\n" +
+	"\x13AttachLoginResponse\"\\\n" +
+	"\x12DetachLoginRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
+	"\x06target\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x06target\"\x15\n" +
+	"\x13DetachLoginResponse2\x8b\x05\n" +
 	"\rTargetService\x12M\n" +
 	"\fCreateTarget\x12\x1d.belay.v1.CreateTargetRequest\x1a\x1e.belay.v1.CreateTargetResponse\x12I\n" +
 	"\tGetTarget\x12\x1a.belay.v1.GetTargetRequest\x1a\x1b.belay.v1.GetTargetResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\vListTargets\x12\x1c.belay.v1.ListTargetsRequest\x1a\x1d.belay.v1.ListTargetsResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\fUpdateTarget\x12\x1d.belay.v1.UpdateTargetRequest\x1a\x1e.belay.v1.UpdateTargetResponse\x12M\n" +
 	"\fDeleteTarget\x12\x1d.belay.v1.DeleteTargetRequest\x1a\x1e.belay.v1.DeleteTargetResponse\x12O\n" +
+	"\vAttachLogin\x12\x1c.belay.v1.AttachLoginRequest\x1a\x1d.belay.v1.AttachLoginResponse\"\x03\x90\x02\x02\x12O\n" +
+	"\vDetachLogin\x12\x1c.belay.v1.DetachLoginRequest\x1a\x1d.belay.v1.DetachLoginResponse\"\x03\x90\x02\x02\x12O\n" +
 	"\vCheckTarget\x12\x1c.belay.v1.CheckTargetRequest\x1a\x1d.belay.v1.CheckTargetResponse\"\x03\x90\x02\x01B\x97\x01\n" +
 	"\fcom.belay.v1B\x12TargetServiceProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
@@ -884,7 +1199,7 @@ func file_belay_v1_target_service_proto_rawDescGZIP() []byte {
 	return file_belay_v1_target_service_proto_rawDescData
 }
 
-var file_belay_v1_target_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_belay_v1_target_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_belay_v1_target_service_proto_goTypes = []any{
 	(*Target)(nil),                // 0: belay.v1.Target
 	(*CreateTargetRequest)(nil),   // 1: belay.v1.CreateTargetRequest
@@ -899,38 +1214,52 @@ var file_belay_v1_target_service_proto_goTypes = []any{
 	(*DeleteTargetResponse)(nil),  // 10: belay.v1.DeleteTargetResponse
 	(*CheckTargetRequest)(nil),    // 11: belay.v1.CheckTargetRequest
 	(*CheckTargetResponse)(nil),   // 12: belay.v1.CheckTargetResponse
-	nil,                           // 13: belay.v1.Target.SettingsEntry
-	nil,                           // 14: belay.v1.CreateTargetRequest.SettingsEntry
-	nil,                           // 15: belay.v1.UpdateTargetRequest.SettingsEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Partition)(nil),             // 13: belay.v1.Partition
+	(*AttachLoginRequest)(nil),    // 14: belay.v1.AttachLoginRequest
+	(*AttachLoginResponse)(nil),   // 15: belay.v1.AttachLoginResponse
+	(*DetachLoginRequest)(nil),    // 16: belay.v1.DetachLoginRequest
+	(*DetachLoginResponse)(nil),   // 17: belay.v1.DetachLoginResponse
+	nil,                           // 18: belay.v1.Target.SettingsEntry
+	nil,                           // 19: belay.v1.CreateTargetRequest.SettingsEntry
+	nil,                           // 20: belay.v1.UpdateTargetRequest.SettingsEntry
+	nil,                           // 21: belay.v1.CheckTargetResponse.FactsEntry
+	nil,                           // 22: belay.v1.AttachLoginRequest.SettingsEntry
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
 }
 var file_belay_v1_target_service_proto_depIdxs = []int32{
-	13, // 0: belay.v1.Target.settings:type_name -> belay.v1.Target.SettingsEntry
-	16, // 1: belay.v1.Target.create_time:type_name -> google.protobuf.Timestamp
-	16, // 2: belay.v1.Target.update_time:type_name -> google.protobuf.Timestamp
-	14, // 3: belay.v1.CreateTargetRequest.settings:type_name -> belay.v1.CreateTargetRequest.SettingsEntry
+	18, // 0: belay.v1.Target.settings:type_name -> belay.v1.Target.SettingsEntry
+	23, // 1: belay.v1.Target.create_time:type_name -> google.protobuf.Timestamp
+	23, // 2: belay.v1.Target.update_time:type_name -> google.protobuf.Timestamp
+	19, // 3: belay.v1.CreateTargetRequest.settings:type_name -> belay.v1.CreateTargetRequest.SettingsEntry
 	0,  // 4: belay.v1.CreateTargetResponse.target:type_name -> belay.v1.Target
 	0,  // 5: belay.v1.GetTargetResponse.target:type_name -> belay.v1.Target
 	0,  // 6: belay.v1.ListTargetsResponse.targets:type_name -> belay.v1.Target
-	15, // 7: belay.v1.UpdateTargetRequest.settings:type_name -> belay.v1.UpdateTargetRequest.SettingsEntry
+	20, // 7: belay.v1.UpdateTargetRequest.settings:type_name -> belay.v1.UpdateTargetRequest.SettingsEntry
 	0,  // 8: belay.v1.UpdateTargetResponse.target:type_name -> belay.v1.Target
-	1,  // 9: belay.v1.TargetService.CreateTarget:input_type -> belay.v1.CreateTargetRequest
-	3,  // 10: belay.v1.TargetService.GetTarget:input_type -> belay.v1.GetTargetRequest
-	5,  // 11: belay.v1.TargetService.ListTargets:input_type -> belay.v1.ListTargetsRequest
-	7,  // 12: belay.v1.TargetService.UpdateTarget:input_type -> belay.v1.UpdateTargetRequest
-	9,  // 13: belay.v1.TargetService.DeleteTarget:input_type -> belay.v1.DeleteTargetRequest
-	11, // 14: belay.v1.TargetService.CheckTarget:input_type -> belay.v1.CheckTargetRequest
-	2,  // 15: belay.v1.TargetService.CreateTarget:output_type -> belay.v1.CreateTargetResponse
-	4,  // 16: belay.v1.TargetService.GetTarget:output_type -> belay.v1.GetTargetResponse
-	6,  // 17: belay.v1.TargetService.ListTargets:output_type -> belay.v1.ListTargetsResponse
-	8,  // 18: belay.v1.TargetService.UpdateTarget:output_type -> belay.v1.UpdateTargetResponse
-	10, // 19: belay.v1.TargetService.DeleteTarget:output_type -> belay.v1.DeleteTargetResponse
-	12, // 20: belay.v1.TargetService.CheckTarget:output_type -> belay.v1.CheckTargetResponse
-	15, // [15:21] is the sub-list for method output_type
-	9,  // [9:15] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	21, // 9: belay.v1.CheckTargetResponse.facts:type_name -> belay.v1.CheckTargetResponse.FactsEntry
+	13, // 10: belay.v1.CheckTargetResponse.partitions:type_name -> belay.v1.Partition
+	22, // 11: belay.v1.AttachLoginRequest.settings:type_name -> belay.v1.AttachLoginRequest.SettingsEntry
+	1,  // 12: belay.v1.TargetService.CreateTarget:input_type -> belay.v1.CreateTargetRequest
+	3,  // 13: belay.v1.TargetService.GetTarget:input_type -> belay.v1.GetTargetRequest
+	5,  // 14: belay.v1.TargetService.ListTargets:input_type -> belay.v1.ListTargetsRequest
+	7,  // 15: belay.v1.TargetService.UpdateTarget:input_type -> belay.v1.UpdateTargetRequest
+	9,  // 16: belay.v1.TargetService.DeleteTarget:input_type -> belay.v1.DeleteTargetRequest
+	14, // 17: belay.v1.TargetService.AttachLogin:input_type -> belay.v1.AttachLoginRequest
+	16, // 18: belay.v1.TargetService.DetachLogin:input_type -> belay.v1.DetachLoginRequest
+	11, // 19: belay.v1.TargetService.CheckTarget:input_type -> belay.v1.CheckTargetRequest
+	2,  // 20: belay.v1.TargetService.CreateTarget:output_type -> belay.v1.CreateTargetResponse
+	4,  // 21: belay.v1.TargetService.GetTarget:output_type -> belay.v1.GetTargetResponse
+	6,  // 22: belay.v1.TargetService.ListTargets:output_type -> belay.v1.ListTargetsResponse
+	8,  // 23: belay.v1.TargetService.UpdateTarget:output_type -> belay.v1.UpdateTargetResponse
+	10, // 24: belay.v1.TargetService.DeleteTarget:output_type -> belay.v1.DeleteTargetResponse
+	15, // 25: belay.v1.TargetService.AttachLogin:output_type -> belay.v1.AttachLoginResponse
+	17, // 26: belay.v1.TargetService.DetachLogin:output_type -> belay.v1.DetachLoginResponse
+	12, // 27: belay.v1.TargetService.CheckTarget:output_type -> belay.v1.CheckTargetResponse
+	20, // [20:28] is the sub-list for method output_type
+	12, // [12:20] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_target_service_proto_init() }
@@ -944,7 +1273,7 @@ func file_belay_v1_target_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_target_service_proto_rawDesc), len(file_belay_v1_target_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

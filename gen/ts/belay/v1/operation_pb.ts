@@ -4,6 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Job_State } from "./job_pb.js";
+import { file_belay_v1_job } from "./job_pb.js";
 import type { Resource_Status, Stack_Status } from "./stack_pb.js";
 import { file_belay_v1_stack } from "./stack_pb.js";
 import type { Place } from "./template_pb.js";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/operation.proto.
  */
 export const file_belay_v1_operation: GenFile = /*@__PURE__*/
-  fileDesc("ChhiZWxheS92MS9vcGVyYXRpb24ucHJvdG8SCGJlbGF5LnYxIrIHCglPcGVyYXRpb24SCgoCaWQYASABKAkSDwoHcHJvamVjdBgCIAEoCRImCgRraW5kGAMgASgOMhguYmVsYXkudjEuT3BlcmF0aW9uLktpbmQSKAoFc3RhdGUYBCABKA4yGS5iZWxheS52MS5PcGVyYXRpb24uU3RhdGUSDAoEZG9uZRgFIAEoCBIoCgVwaGFzZRgGIAEoDjIZLmJlbGF5LnYxLk9wZXJhdGlvbi5QaGFzZRIuCghwcm9ncmVzcxgHIAEoCzIcLmJlbGF5LnYxLk9wZXJhdGlvbi5Qcm9ncmVzcxIQCghzdGFja19pZBgIIAEoCRISCgpzdGFja19uYW1lGAkgASgJEiwKDHN0YWNrX3N0YXR1cxgKIAEoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1cxIQCghyZXZpc2lvbhgLIAEoBRIOCgZyZWFzb24YDCABKAkSIwoIZmFpbHVyZXMYDSADKAsyES5iZWxheS52MS5GYWlsdXJlEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYDiABKAgSEgoKYmFja2dyb3VuZBgPIAEoCBIsCghkZWFkbGluZRgQIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLY3JlYXRlX3RpbWUYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBo3CghQcm9ncmVzcxINCgV0b3RhbBgBIAEoBRIMCgRkb25lGAIgASgFEg4KBmZhaWxlZBgDIAEoBSJ7CgRLaW5kEhQKEEtJTkRfVU5TUEVDSUZJRUQQABIKCgZDUkVBVEUQARIKCgZVUERBVEUQAhILCgdERVNUUk9ZEAMSDAoIUk9MTEJBQ0sQBBILCgdDTEVBTlVQEAUSCAoETU9WRRAGEhMKD1JFVFJZX0xFRlRPVkVSUxAHImEKBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASCgoGUVVFVUVEEAESCwoHUlVOTklORxACEg0KCVNVQ0NFRURFRBADEgoKBkZBSUxFRBAEEg0KCUNBTkNFTExFRBAFIl8KBVBoYXNlEhUKEVBIQVNFX1VOU1BFQ0lGSUVEEAASDAoIQVBQTFlJTkcQARIPCgtDTEVBTklOR19VUBACEhAKDFJPTExJTkdfQkFDSxADEg4KCkRFU1RST1lJTkcQBCJ4CgdGYWlsdXJlEhIKCmxvZ2ljYWxfaWQYASABKAkSDwoHbWVzc2FnZRgCIAEoCRIoCgVwaGFzZRgDIAEoDjIZLmJlbGF5LnYxLk9wZXJhdGlvbi5QaGFzZRIeCgVwbGFjZRgEIAEoCzIPLmJlbGF5LnYxLlBsYWNlIoQECgVFdmVudBIUCgxvcGVyYXRpb25faWQYASABKAkSEAoIc2VxdWVuY2UYAiABKAMSKAoEdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKAoFcGhhc2UYBCABKA4yGS5iZWxheS52MS5PcGVyYXRpb24uUGhhc2USDwoHbWVzc2FnZRgFIAEoCRItCgVzdGFjaxgGIAEoCzIcLmJlbGF5LnYxLkV2ZW50LlN0YWNrQ2hhbmdlZEgAEjMKCHJlc291cmNlGAcgASgLMh8uYmVsYXkudjEuRXZlbnQuUmVzb3VyY2VDaGFuZ2VkSAASKAoGbm90aWNlGAggASgLMhYuYmVsYXkudjEuRXZlbnQuTm90aWNlSAAaNgoMU3RhY2tDaGFuZ2VkEiYKBnN0YXR1cxgBIAEoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1cxp/Cg9SZXNvdXJjZUNoYW5nZWQSCgoCaWQYASABKAkSEgoKbG9naWNhbF9pZBgCIAEoCRITCgtwaHlzaWNhbF9pZBgDIAEoCRIMCgR0eXBlGAQgASgJEikKBnN0YXR1cxgFIAEoDjIZLmJlbGF5LnYxLlJlc291cmNlLlN0YXR1cxocCgZOb3RpY2USEgoKbG9naWNhbF9pZBgBIAEoCUIJCgdzdWJqZWN0QpMBCgxjb20uYmVsYXkudjFCDk9wZXJhdGlvblByb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_belay_v1_stack, file_belay_v1_template, file_google_protobuf_timestamp]);
+  fileDesc("ChhiZWxheS92MS9vcGVyYXRpb24ucHJvdG8SCGJlbGF5LnYxItsHCglPcGVyYXRpb24SCgoCaWQYASABKAkSDwoHcHJvamVjdBgCIAEoCRImCgRraW5kGAMgASgOMhguYmVsYXkudjEuT3BlcmF0aW9uLktpbmQSKAoFc3RhdGUYBCABKA4yGS5iZWxheS52MS5PcGVyYXRpb24uU3RhdGUSDAoEZG9uZRgFIAEoCBIoCgVwaGFzZRgGIAEoDjIZLmJlbGF5LnYxLk9wZXJhdGlvbi5QaGFzZRIuCghwcm9ncmVzcxgHIAEoCzIcLmJlbGF5LnYxLk9wZXJhdGlvbi5Qcm9ncmVzcxIQCghzdGFja19pZBgIIAEoCRISCgpzdGFja19uYW1lGAkgASgJEiwKDHN0YWNrX3N0YXR1cxgKIAEoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1cxIQCghyZXZpc2lvbhgLIAEoBRIOCgZyZWFzb24YDCABKAkSIwoIZmFpbHVyZXMYDSADKAsyES5iZWxheS52MS5GYWlsdXJlEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYDiABKAgSEgoKYmFja2dyb3VuZBgPIAEoCBIsCghkZWFkbGluZRgQIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLY3JlYXRlX3RpbWUYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBILCgNydW4YEyABKAUaNwoIUHJvZ3Jlc3MSDQoFdG90YWwYASABKAUSDAoEZG9uZRgCIAEoBRIOCgZmYWlsZWQYAyABKAUihAEKBEtpbmQSFAoQS0lORF9VTlNQRUNJRklFRBAAEgoKBkNSRUFURRABEgoKBlVQREFURRACEgsKB0RFU1RST1kQAxIMCghST0xMQkFDSxAEEgsKB0NMRUFOVVAQBRIICgRNT1ZFEAYSEwoPUkVUUllfTEVGVE9WRVJTEAcSBwoDUlVOEAgiYQoFU3RhdGUSFQoRU1RBVEVfVU5TUEVDSUZJRUQQABIKCgZRVUVVRUQQARILCgdSVU5OSU5HEAISDQoJU1VDQ0VFREVEEAMSCgoGRkFJTEVEEAQSDQoJQ0FOQ0VMTEVEEAUicQoFUGhhc2USFQoRUEhBU0VfVU5TUEVDSUZJRUQQABIMCghBUFBMWUlORxABEg8KC0NMRUFOSU5HX1VQEAISEAoMUk9MTElOR19CQUNLEAMSDgoKREVTVFJPWUlORxAEEhAKDFJVTk5JTkdfSk9CUxAFIngKB0ZhaWx1cmUSEgoKbG9naWNhbF9pZBgBIAEoCRIPCgdtZXNzYWdlGAIgASgJEigKBXBoYXNlGAMgASgOMhkuYmVsYXkudjEuT3BlcmF0aW9uLlBoYXNlEh4KBXBsYWNlGAQgASgLMg8uYmVsYXkudjEuUGxhY2UikQUKBUV2ZW50EhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIQCghzZXF1ZW5jZRgCIAEoAxIoCgR0aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIoCgVwaGFzZRgEIAEoDjIZLmJlbGF5LnYxLk9wZXJhdGlvbi5QaGFzZRIPCgdtZXNzYWdlGAUgASgJEi0KBXN0YWNrGAYgASgLMhwuYmVsYXkudjEuRXZlbnQuU3RhY2tDaGFuZ2VkSAASMwoIcmVzb3VyY2UYByABKAsyHy5iZWxheS52MS5FdmVudC5SZXNvdXJjZUNoYW5nZWRIABIoCgZub3RpY2UYCCABKAsyFi5iZWxheS52MS5FdmVudC5Ob3RpY2VIABIpCgNqb2IYCSABKAsyGi5iZWxheS52MS5FdmVudC5Kb2JDaGFuZ2VkSAAaNgoMU3RhY2tDaGFuZ2VkEiYKBnN0YXR1cxgBIAEoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1cxp/Cg9SZXNvdXJjZUNoYW5nZWQSCgoCaWQYASABKAkSEgoKbG9naWNhbF9pZBgCIAEoCRITCgtwaHlzaWNhbF9pZBgDIAEoCRIMCgR0eXBlGAQgASgJEikKBnN0YXR1cxgFIAEoDjIZLmJlbGF5LnYxLlJlc291cmNlLlN0YXR1cxocCgZOb3RpY2USEgoKbG9naWNhbF9pZBgBIAEoCRpgCgpKb2JDaGFuZ2VkEgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSIgoFc3RhdGUYAyABKA4yEy5iZWxheS52MS5Kb2IuU3RhdGUSFAoMc2NoZWR1bGVyX2lkGAQgASgJQgkKB3N1YmplY3RCkwEKDGNvbS5iZWxheS52MUIOT3BlcmF0aW9uUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_belay_v1_job, file_belay_v1_stack, file_belay_v1_template, file_google_protobuf_timestamp]);
 
 /**
  * A mutation that takes time. One runs per stack.
@@ -130,6 +132,13 @@ export type Operation = Message<"belay.v1.Operation"> & {
    * @generated from field: google.protobuf.Timestamp end_time = 18;
    */
   endTime?: Timestamp | undefined;
+
+  /**
+   * The number of a deployment's run, from 1.
+   *
+   * @generated from field: int32 run = 19;
+   */
+  run: number;
 };
 
 /**
@@ -217,6 +226,13 @@ export enum Operation_Kind {
    * @generated from enum value: RETRY_LEFTOVERS = 7;
    */
   RETRY_LEFTOVERS = 7,
+
+  /**
+   * One pass over a deployment's jobs, or the following of a single job.
+   *
+   * @generated from enum value: RUN = 8;
+   */
+  RUN = 8,
 }
 
 /**
@@ -302,6 +318,11 @@ export enum Operation_Phase {
    * @generated from enum value: DESTROYING = 4;
    */
   DESTROYING = 4,
+
+  /**
+   * @generated from enum value: RUNNING_JOBS = 5;
+   */
+  RUNNING_JOBS = 5,
 }
 
 /**
@@ -404,6 +425,12 @@ export type Event = Message<"belay.v1.Event"> & {
      */
     value: Event_Notice;
     case: "notice";
+  } | {
+    /**
+     * @generated from field: belay.v1.Event.JobChanged job = 9;
+     */
+    value: Event_JobChanged;
+    case: "job";
   } | { case: undefined; value?: undefined };
 };
 
@@ -492,4 +519,38 @@ export type Event_Notice = Message<"belay.v1.Event.Notice"> & {
  */
 export const Event_NoticeSchema: GenMessage<Event_Notice> = /*@__PURE__*/
   messageDesc(file_belay_v1_operation, 2, 2);
+
+/**
+ * A job's state changed.
+ *
+ * @generated from message belay.v1.Event.JobChanged
+ */
+export type Event_JobChanged = Message<"belay.v1.Event.JobChanged"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * @generated from field: belay.v1.Job.State state = 3;
+   */
+  state: Job_State;
+
+  /**
+   * @generated from field: string scheduler_id = 4;
+   */
+  schedulerId: string;
+};
+
+/**
+ * Describes the message belay.v1.Event.JobChanged.
+ * Use `create(Event_JobChangedSchema)` to create a new message.
+ */
+export const Event_JobChangedSchema: GenMessage<Event_JobChanged> = /*@__PURE__*/
+  messageDesc(file_belay_v1_operation, 2, 3);
 

@@ -21,7 +21,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/stack_service.proto.
  */
 export const file_belay_v1_stack_service: GenFile = /*@__PURE__*/
-  fileDesc("ChxiZWxheS92MS9zdGFja19zZXJ2aWNlLnByb3RvEghiZWxheS52MSKHAgoMQXBwbHlPcHRpb25zEiIKEHBsYW5fZmluZ2VycHJpbnQYASABKAlCCLpIBXIDGIABEj4KCm9uX2ZhaWx1cmUYAiABKA4yIC5iZWxheS52MS5BcHBseU9wdGlvbnMuT25GYWlsdXJlQgi6SAWCAQIQARI0Cgd0aW1lb3V0GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgEIAEoBUIKukgHGgUYkE4oACI/CglPbkZhaWx1cmUSGgoWT05fRkFJTFVSRV9VTlNQRUNJRklFRBAAEgwKCFJPTExCQUNLEAESCAoESE9MRBACIngKF1ZhbGlkYXRlVGVtcGxhdGVSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEigKBmJ1bmRsZRgCIAEoCzIQLmJlbGF5LnYxLkJ1bmRsZUIGukgDyAEBEhgKB2RpYWxlY3QYAyABKAlCB7pIBHICGEAinQEKGFZhbGlkYXRlVGVtcGxhdGVSZXNwb25zZRINCgV2YWxpZBgBIAEoCBIpCgtkaWFnbm9zdGljcxgCIAMoCzIULmJlbGF5LnYxLkRpYWdub3N0aWMSEwoLZGVzY3JpcHRpb24YAyABKAkSMgoKcGFyYW1ldGVycxgEIAMoCzIeLmJlbGF5LnYxLlBhcmFtZXRlckRlY2xhcmF0aW9uIosBChBQbGFuU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjEKBXN0YWNrGAIgASgJQiK6SB9yHRiAATIYXltBLVphLXpdW0EtWmEtejAtOV8tXSokEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBASIxChFQbGFuU3RhY2tSZXNwb25zZRIcCgRwbGFuGAEgASgLMg4uYmVsYXkudjEuUGxhbiLTAQoRQXBwbHlTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESMQoFc3RhY2sYAiABKAlCIrpIH3IdGIABMhheW0EtWmEtel1bQS1aYS16MC05Xy1dKiQSKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEicKB29wdGlvbnMYBCABKAsyFi5iZWxheS52MS5BcHBseU9wdGlvbnMSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPAoSQXBwbHlTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiLUAQoSQ3JlYXRlU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjEKBXN0YWNrGAIgASgJQiK6SB9yHRiAATIYXltBLVphLXpdW0EtWmEtejAtOV8tXSokEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBARInCgdvcHRpb25zGAQgASgLMhYuYmVsYXkudjEuQXBwbHlPcHRpb25zEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIj0KE0NyZWF0ZVN0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uIrwBChJVcGRhdGVTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEicKB29wdGlvbnMYBCABKAsyFi5iZWxheS52MS5BcHBseU9wdGlvbnMSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPQoTVXBkYXRlU3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24iagoUUm9sbGJhY2tTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAEiPwoVUm9sbGJhY2tTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiLnAQoTRGVzdHJveVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARINCgVmb3JjZRgDIAEoCBIZCgZyZXRhaW4YBCADKAlCCbpIBpIBAxCQThI0Cgd0aW1lb3V0GAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgGIAEoBUIKukgHGgUYkE4oABIcCgpyZXF1ZXN0X2lkGAcgASgJQgi6SAVyAxiAASI+ChREZXN0cm95U3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24i1QEKE01vdmVSZXNvdXJjZVJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESIwoPZnJvbV9sb2dpY2FsX2lkGAMgASgJQgq6SAdyBRABGIAgEkUKDXRvX2xvZ2ljYWxfaWQYBCABKAlCLrpIK3IpGIAgMiReW0EtWmEtejAtOV8uLV0rKC9bQS1aYS16MC05Xy4tXSspKiQSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPgoUTW92ZVJlc291cmNlUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uIpsBChRTZXRQcm90ZWN0aW9uUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIcCgpsb2dpY2FsX2lkGAMgASgJQgi6SAVyAxiAIBIRCglwcm90ZWN0ZWQYBCABKAgSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiNwoVU2V0UHJvdGVjdGlvblJlc3BvbnNlEh4KBXN0YWNrGAEgASgLMg8uYmVsYXkudjEuU3RhY2siRwoPR2V0U3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABIjIKEEdldFN0YWNrUmVzcG9uc2USHgoFc3RhY2sYASABKAsyDy5iZWxheS52MS5TdGFjayLFAQoRTGlzdFN0YWNrc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESOQoIc3RhdHVzZXMYAiADKA4yFi5iZWxheS52MS5TdGFjay5TdGF0dXNCD7pIDJIBCSIHggEEEAEgABIdCgtuYW1lX3ByZWZpeBgDIAEoCUIIukgFcgMYgAESHQoJcGFnZV9zaXplGAQgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBSABKAlCCLpIBXIDGIAgIk4KEkxpc3RTdGFja3NSZXNwb25zZRIfCgZzdGFja3MYASADKAsyDy5iZWxheS52MS5TdGFjaxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkihAIKFExpc3RSZXNvdXJjZXNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEjwKCHN0YXR1c2VzGAMgAygOMhkuYmVsYXkudjEuUmVzb3VyY2UuU3RhdHVzQg+6SAySAQkiB4IBBBABIAASFgoEdHlwZRgEIAEoCUIIukgFcgMYgAISIwoRbG9naWNhbF9pZF9wcmVmaXgYBSABKAlCCLpIBXIDGIAgEh0KCXBhZ2Vfc2l6ZRgGIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAcgASgJQgi6SAVyAxiAICJXChVMaXN0UmVzb3VyY2VzUmVzcG9uc2USJQoJcmVzb3VyY2VzGAEgAygLMhIuYmVsYXkudjEuUmVzb3VyY2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIr8BChZMaXN0U3RhY2tFdmVudHNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEhwKCmxvZ2ljYWxfaWQYAyABKAlCCLpIBXIDGIAgEhQKDG5ld2VzdF9maXJzdBgEIAEoCBIdCglwYWdlX3NpemUYBSABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgGIAEoCUIIukgFcgMYgCAiUwoXTGlzdFN0YWNrRXZlbnRzUmVzcG9uc2USHwoGZXZlbnRzGAEgAygLMg8uYmVsYXkudjEuRXZlbnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImMKEkdldFJldmlzaW9uUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIXCgZudW1iZXIYAyABKAVCB7pIBBoCKAAiOwoTR2V0UmV2aXNpb25SZXNwb25zZRIkCghyZXZpc2lvbhgBIAEoCzISLmJlbGF5LnYxLlJldmlzaW9uIokBChRMaXN0UmV2aXNpb25zUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIdCglwYWdlX3NpemUYAyABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgEIAEoCUIIukgFcgMYgCAiVwoVTGlzdFJldmlzaW9uc1Jlc3BvbnNlEiUKCXJldmlzaW9ucxgBIAMoCzISLmJlbGF5LnYxLlJldmlzaW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKLAQoSTGlzdEV4cG9ydHNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEh0KC25hbWVfcHJlZml4GAIgASgJQgi6SAVyAxiACBIdCglwYWdlX3NpemUYAyABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgEIAEoCUIIukgFcgMYgCAiUQoTTGlzdEV4cG9ydHNSZXNwb25zZRIhCgdleHBvcnRzGAEgAygLMhAuYmVsYXkudjEuRXhwb3J0EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKHAQoUTGlzdExlZnRvdmVyc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESFwoFc3RhY2sYAiABKAlCCLpIBXIDGIABEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJXChVMaXN0TGVmdG92ZXJzUmVzcG9uc2USJQoJbGVmdG92ZXJzGAEgAygLMhIuYmVsYXkudjEuTGVmdG92ZXISFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImoKFVJldHJ5TGVmdG92ZXJzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIYCgNpZHMYAiADKAlCC7pICJIBBQgBEJBOEhwKCnJlcXVlc3RfaWQYAyABKAlCCLpIBXIDGIABIkAKFlJldHJ5TGVmdG92ZXJzUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uImwKF0Rpc21pc3NMZWZ0b3ZlcnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKA2lkcxgCIAMoCUILukgIkgEFCAEQkE4SHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAEiGgoYRGlzbWlzc0xlZnRvdmVyc1Jlc3BvbnNlInYKGExpc3RSZXNvdXJjZVR5cGVzUmVxdWVzdBIdCgtuYW1lX3ByZWZpeBgBIAEoCUIIukgFcgMYgAISHQoJcGFnZV9zaXplGAIgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAgIlsKGUxpc3RSZXNvdXJjZVR5cGVzUmVzcG9uc2USJQoFdHlwZXMYASADKAsyFi5iZWxheS52MS5SZXNvdXJjZVR5cGUSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJMo4NCgxTdGFja1NlcnZpY2USXgoQVmFsaWRhdGVUZW1wbGF0ZRIhLmJlbGF5LnYxLlZhbGlkYXRlVGVtcGxhdGVSZXF1ZXN0GiIuYmVsYXkudjEuVmFsaWRhdGVUZW1wbGF0ZVJlc3BvbnNlIgOQAgESSQoJUGxhblN0YWNrEhouYmVsYXkudjEuUGxhblN0YWNrUmVxdWVzdBobLmJlbGF5LnYxLlBsYW5TdGFja1Jlc3BvbnNlIgOQAgESRwoKQXBwbHlTdGFjaxIbLmJlbGF5LnYxLkFwcGx5U3RhY2tSZXF1ZXN0GhwuYmVsYXkudjEuQXBwbHlTdGFja1Jlc3BvbnNlEkoKC0NyZWF0ZVN0YWNrEhwuYmVsYXkudjEuQ3JlYXRlU3RhY2tSZXF1ZXN0Gh0uYmVsYXkudjEuQ3JlYXRlU3RhY2tSZXNwb25zZRJKCgtVcGRhdGVTdGFjaxIcLmJlbGF5LnYxLlVwZGF0ZVN0YWNrUmVxdWVzdBodLmJlbGF5LnYxLlVwZGF0ZVN0YWNrUmVzcG9uc2USUAoNUm9sbGJhY2tTdGFjaxIeLmJlbGF5LnYxLlJvbGxiYWNrU3RhY2tSZXF1ZXN0Gh8uYmVsYXkudjEuUm9sbGJhY2tTdGFja1Jlc3BvbnNlEk0KDERlc3Ryb3lTdGFjaxIdLmJlbGF5LnYxLkRlc3Ryb3lTdGFja1JlcXVlc3QaHi5iZWxheS52MS5EZXN0cm95U3RhY2tSZXNwb25zZRJNCgxNb3ZlUmVzb3VyY2USHS5iZWxheS52MS5Nb3ZlUmVzb3VyY2VSZXF1ZXN0Gh4uYmVsYXkudjEuTW92ZVJlc291cmNlUmVzcG9uc2USVQoNU2V0UHJvdGVjdGlvbhIeLmJlbGF5LnYxLlNldFByb3RlY3Rpb25SZXF1ZXN0Gh8uYmVsYXkudjEuU2V0UHJvdGVjdGlvblJlc3BvbnNlIgOQAgISRgoIR2V0U3RhY2sSGS5iZWxheS52MS5HZXRTdGFja1JlcXVlc3QaGi5iZWxheS52MS5HZXRTdGFja1Jlc3BvbnNlIgOQAgESTAoKTGlzdFN0YWNrcxIbLmJlbGF5LnYxLkxpc3RTdGFja3NSZXF1ZXN0GhwuYmVsYXkudjEuTGlzdFN0YWNrc1Jlc3BvbnNlIgOQAgESVQoNTGlzdFJlc291cmNlcxIeLmJlbGF5LnYxLkxpc3RSZXNvdXJjZXNSZXF1ZXN0Gh8uYmVsYXkudjEuTGlzdFJlc291cmNlc1Jlc3BvbnNlIgOQAgESWwoPTGlzdFN0YWNrRXZlbnRzEiAuYmVsYXkudjEuTGlzdFN0YWNrRXZlbnRzUmVxdWVzdBohLmJlbGF5LnYxLkxpc3RTdGFja0V2ZW50c1Jlc3BvbnNlIgOQAgESTwoLR2V0UmV2aXNpb24SHC5iZWxheS52MS5HZXRSZXZpc2lvblJlcXVlc3QaHS5iZWxheS52MS5HZXRSZXZpc2lvblJlc3BvbnNlIgOQAgESVQoNTGlzdFJldmlzaW9ucxIeLmJlbGF5LnYxLkxpc3RSZXZpc2lvbnNSZXF1ZXN0Gh8uYmVsYXkudjEuTGlzdFJldmlzaW9uc1Jlc3BvbnNlIgOQAgESTwoLTGlzdEV4cG9ydHMSHC5iZWxheS52MS5MaXN0RXhwb3J0c1JlcXVlc3QaHS5iZWxheS52MS5MaXN0RXhwb3J0c1Jlc3BvbnNlIgOQAgESVQoNTGlzdExlZnRvdmVycxIeLmJlbGF5LnYxLkxpc3RMZWZ0b3ZlcnNSZXF1ZXN0Gh8uYmVsYXkudjEuTGlzdExlZnRvdmVyc1Jlc3BvbnNlIgOQAgESUwoOUmV0cnlMZWZ0b3ZlcnMSHy5iZWxheS52MS5SZXRyeUxlZnRvdmVyc1JlcXVlc3QaIC5iZWxheS52MS5SZXRyeUxlZnRvdmVyc1Jlc3BvbnNlElkKEERpc21pc3NMZWZ0b3ZlcnMSIS5iZWxheS52MS5EaXNtaXNzTGVmdG92ZXJzUmVxdWVzdBoiLmJlbGF5LnYxLkRpc21pc3NMZWZ0b3ZlcnNSZXNwb25zZRJhChFMaXN0UmVzb3VyY2VUeXBlcxIiLmJlbGF5LnYxLkxpc3RSZXNvdXJjZVR5cGVzUmVxdWVzdBojLmJlbGF5LnYxLkxpc3RSZXNvdXJjZVR5cGVzUmVzcG9uc2UiA5ACAUKWAQoMY29tLmJlbGF5LnYxQhFTdGFja1NlcnZpY2VQcm90b1ABWjJnaXRodWIuY29tL2JlbGF5LXJ1bi9iZWxheS9nZW4vZ28vYmVsYXkvdjE7YmVsYXl2MaICA0JYWKoCCEJlbGF5LlYxygIIQmVsYXlcVjHiAhRCZWxheVxWMVxHUEJNZXRhZGF0YeoCCUJlbGF5OjpWMWIGcHJvdG8z", [file_belay_v1_operation, file_belay_v1_plan, file_belay_v1_stack, file_belay_v1_template, file_buf_validate_validate, file_google_protobuf_duration]);
+  fileDesc("ChxiZWxheS92MS9zdGFja19zZXJ2aWNlLnByb3RvEghiZWxheS52MSKzAgoMQXBwbHlPcHRpb25zEiIKEHBsYW5fZmluZ2VycHJpbnQYASABKAlCCLpIBXIDGIABEj4KCm9uX2ZhaWx1cmUYAiABKA4yIC5iZWxheS52MS5BcHBseU9wdGlvbnMuT25GYWlsdXJlQgi6SAWCAQIQARI0Cgd0aW1lb3V0GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgEIAEoBUIKukgHGgUYkE4oABIqCgx0aW1lX3RvX2xpdmUYBSABKAsyFC5iZWxheS52MS5UaW1lVG9MaXZlIj8KCU9uRmFpbHVyZRIaChZPTl9GQUlMVVJFX1VOU1BFQ0lGSUVEEAASDAoIUk9MTEJBQ0sQARIICgRIT0xEEAIiWwoKVGltZVRvTGl2ZRI1CghkdXJhdGlvbhgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIIukgFqgECMgASFgoOZGVsZXRlX3Jlc3VsdHMYAiABKAgieAoXVmFsaWRhdGVUZW1wbGF0ZVJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESKAoGYnVuZGxlGAIgASgLMhAuYmVsYXkudjEuQnVuZGxlQga6SAPIAQESGAoHZGlhbGVjdBgDIAEoCUIHukgEcgIYQCKdAQoYVmFsaWRhdGVUZW1wbGF0ZVJlc3BvbnNlEg0KBXZhbGlkGAEgASgIEikKC2RpYWdub3N0aWNzGAIgAygLMhQuYmVsYXkudjEuRGlhZ25vc3RpYxITCgtkZXNjcmlwdGlvbhgDIAEoCRIyCgpwYXJhbWV0ZXJzGAQgAygLMh4uYmVsYXkudjEuUGFyYW1ldGVyRGVjbGFyYXRpb24iiwEKEFBsYW5TdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESMQoFc3RhY2sYAiABKAlCIrpIH3IdGIABMhheW0EtWmEtel1bQS1aYS16MC05Xy1dKiQSKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBIjEKEVBsYW5TdGFja1Jlc3BvbnNlEhwKBHBsYW4YASABKAsyDi5iZWxheS52MS5QbGFuItMBChFBcHBseVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIxCgVzdGFjaxgCIAEoCUIiukgfch0YgAEyGF5bQS1aYS16XVtBLVphLXowLTlfLV0qJBIpCgRzcGVjGAMgASgLMhMuYmVsYXkudjEuU3RhY2tTcGVjQga6SAPIAQESJwoHb3B0aW9ucxgEIAEoCzIWLmJlbGF5LnYxLkFwcGx5T3B0aW9ucxIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAASI8ChJBcHBseVN0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uItQBChJDcmVhdGVTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESMQoFc3RhY2sYAiABKAlCIrpIH3IdGIABMhheW0EtWmEtel1bQS1aYS16MC05Xy1dKiQSKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEicKB29wdGlvbnMYBCABKAsyFi5iZWxheS52MS5BcHBseU9wdGlvbnMSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPQoTQ3JlYXRlU3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24ivAEKElVwZGF0ZVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIpCgRzcGVjGAMgASgLMhMuYmVsYXkudjEuU3RhY2tTcGVjQga6SAPIAQESJwoHb3B0aW9ucxgEIAEoCzIWLmJlbGF5LnYxLkFwcGx5T3B0aW9ucxIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAASI9ChNVcGRhdGVTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiJqChRSb2xsYmFja1N0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAASI/ChVSb2xsYmFja1N0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uIucBChNEZXN0cm95U3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEg0KBWZvcmNlGAMgASgIEhkKBnJldGFpbhgEIAMoCUIJukgGkgEDEJBOEjQKB3RpbWVvdXQYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CCLpIBaoBAioAEhwKCHBhcmFsbGVsGAYgASgFQgq6SAcaBRiQTigAEhwKCnJlcXVlc3RfaWQYByABKAlCCLpIBXIDGIABIj4KFERlc3Ryb3lTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiLVAQoTTW92ZVJlc291cmNlUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIjCg9mcm9tX2xvZ2ljYWxfaWQYAyABKAlCCrpIB3IFEAEYgCASRQoNdG9fbG9naWNhbF9pZBgEIAEoCUIuukgrcikYgCAyJF5bQS1aYS16MC05Xy4tXSsoL1tBLVphLXowLTlfLi1dKykqJBIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAASI+ChRNb3ZlUmVzb3VyY2VSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24imwEKFFNldFByb3RlY3Rpb25SZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEhwKCmxvZ2ljYWxfaWQYAyABKAlCCLpIBXIDGIAgEhEKCXByb3RlY3RlZBgEIAEoCBIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAASI3ChVTZXRQcm90ZWN0aW9uUmVzcG9uc2USHgoFc3RhY2sYASABKAsyDy5iZWxheS52MS5TdGFjayJHCg9HZXRTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAEiMgoQR2V0U3RhY2tSZXNwb25zZRIeCgVzdGFjaxgBIAEoCzIPLmJlbGF5LnYxLlN0YWNrIsUBChFMaXN0U3RhY2tzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARI5CghzdGF0dXNlcxgCIAMoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1c0IPukgMkgEJIgeCAQQQASAAEh0KC25hbWVfcHJlZml4GAMgASgJQgi6SAVyAxiAARIdCglwYWdlX3NpemUYBCABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgFIAEoCUIIukgFcgMYgCAiTgoSTGlzdFN0YWNrc1Jlc3BvbnNlEh8KBnN0YWNrcxgBIAMoCzIPLmJlbGF5LnYxLlN0YWNrEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKEAgoUTGlzdFJlc291cmNlc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESPAoIc3RhdHVzZXMYAyADKA4yGS5iZWxheS52MS5SZXNvdXJjZS5TdGF0dXNCD7pIDJIBCSIHggEEEAEgABIWCgR0eXBlGAQgASgJQgi6SAVyAxiAAhIjChFsb2dpY2FsX2lkX3ByZWZpeBgFIAEoCUIIukgFcgMYgCASHQoJcGFnZV9zaXplGAYgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAgIlcKFUxpc3RSZXNvdXJjZXNSZXNwb25zZRIlCglyZXNvdXJjZXMYASADKAsyEi5iZWxheS52MS5SZXNvdXJjZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkivwEKFkxpc3RTdGFja0V2ZW50c1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHAoKbG9naWNhbF9pZBgDIAEoCUIIukgFcgMYgCASFAoMbmV3ZXN0X2ZpcnN0GAQgASgIEh0KCXBhZ2Vfc2l6ZRgFIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAYgASgJQgi6SAVyAxiAICJTChdMaXN0U3RhY2tFdmVudHNSZXNwb25zZRIfCgZldmVudHMYASADKAsyDy5iZWxheS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiYwoSR2V0UmV2aXNpb25SZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEhcKBm51bWJlchgDIAEoBUIHukgEGgIoACI7ChNHZXRSZXZpc2lvblJlc3BvbnNlEiQKCHJldmlzaW9uGAEgASgLMhIuYmVsYXkudjEuUmV2aXNpb24iiQEKFExpc3RSZXZpc2lvbnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJXChVMaXN0UmV2aXNpb25zUmVzcG9uc2USJQoJcmV2aXNpb25zGAEgAygLMhIuYmVsYXkudjEuUmV2aXNpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIosBChJMaXN0RXhwb3J0c1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESHQoLbmFtZV9wcmVmaXgYAiABKAlCCLpIBXIDGIAIEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJRChNMaXN0RXhwb3J0c1Jlc3BvbnNlEiEKB2V4cG9ydHMYASADKAsyEC5iZWxheS52MS5FeHBvcnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIocBChRMaXN0TGVmdG92ZXJzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIXCgVzdGFjaxgCIAEoCUIIukgFcgMYgAESHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIlcKFUxpc3RMZWZ0b3ZlcnNSZXNwb25zZRIlCglsZWZ0b3ZlcnMYASADKAsyEi5iZWxheS52MS5MZWZ0b3ZlchIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiagoVUmV0cnlMZWZ0b3ZlcnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKA2lkcxgCIAMoCUILukgIkgEFCAEQkE4SHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAEiQAoWUmV0cnlMZWZ0b3ZlcnNSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24ibAoXRGlzbWlzc0xlZnRvdmVyc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoDaWRzGAIgAygJQgu6SAiSAQUIARCQThIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAASIaChhEaXNtaXNzTGVmdG92ZXJzUmVzcG9uc2UidgoYTGlzdFJlc291cmNlVHlwZXNSZXF1ZXN0Eh0KC25hbWVfcHJlZml4GAEgASgJQgi6SAVyAxiAAhIdCglwYWdlX3NpemUYAiABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgCAiWwoZTGlzdFJlc291cmNlVHlwZXNSZXNwb25zZRIlCgV0eXBlcxgBIAMoCzIWLmJlbGF5LnYxLlJlc291cmNlVHlwZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkyjg0KDFN0YWNrU2VydmljZRJeChBWYWxpZGF0ZVRlbXBsYXRlEiEuYmVsYXkudjEuVmFsaWRhdGVUZW1wbGF0ZVJlcXVlc3QaIi5iZWxheS52MS5WYWxpZGF0ZVRlbXBsYXRlUmVzcG9uc2UiA5ACARJJCglQbGFuU3RhY2sSGi5iZWxheS52MS5QbGFuU3RhY2tSZXF1ZXN0GhsuYmVsYXkudjEuUGxhblN0YWNrUmVzcG9uc2UiA5ACARJHCgpBcHBseVN0YWNrEhsuYmVsYXkudjEuQXBwbHlTdGFja1JlcXVlc3QaHC5iZWxheS52MS5BcHBseVN0YWNrUmVzcG9uc2USSgoLQ3JlYXRlU3RhY2sSHC5iZWxheS52MS5DcmVhdGVTdGFja1JlcXVlc3QaHS5iZWxheS52MS5DcmVhdGVTdGFja1Jlc3BvbnNlEkoKC1VwZGF0ZVN0YWNrEhwuYmVsYXkudjEuVXBkYXRlU3RhY2tSZXF1ZXN0Gh0uYmVsYXkudjEuVXBkYXRlU3RhY2tSZXNwb25zZRJQCg1Sb2xsYmFja1N0YWNrEh4uYmVsYXkudjEuUm9sbGJhY2tTdGFja1JlcXVlc3QaHy5iZWxheS52MS5Sb2xsYmFja1N0YWNrUmVzcG9uc2USTQoMRGVzdHJveVN0YWNrEh0uYmVsYXkudjEuRGVzdHJveVN0YWNrUmVxdWVzdBoeLmJlbGF5LnYxLkRlc3Ryb3lTdGFja1Jlc3BvbnNlEk0KDE1vdmVSZXNvdXJjZRIdLmJlbGF5LnYxLk1vdmVSZXNvdXJjZVJlcXVlc3QaHi5iZWxheS52MS5Nb3ZlUmVzb3VyY2VSZXNwb25zZRJVCg1TZXRQcm90ZWN0aW9uEh4uYmVsYXkudjEuU2V0UHJvdGVjdGlvblJlcXVlc3QaHy5iZWxheS52MS5TZXRQcm90ZWN0aW9uUmVzcG9uc2UiA5ACAhJGCghHZXRTdGFjaxIZLmJlbGF5LnYxLkdldFN0YWNrUmVxdWVzdBoaLmJlbGF5LnYxLkdldFN0YWNrUmVzcG9uc2UiA5ACARJMCgpMaXN0U3RhY2tzEhsuYmVsYXkudjEuTGlzdFN0YWNrc1JlcXVlc3QaHC5iZWxheS52MS5MaXN0U3RhY2tzUmVzcG9uc2UiA5ACARJVCg1MaXN0UmVzb3VyY2VzEh4uYmVsYXkudjEuTGlzdFJlc291cmNlc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0UmVzb3VyY2VzUmVzcG9uc2UiA5ACARJbCg9MaXN0U3RhY2tFdmVudHMSIC5iZWxheS52MS5MaXN0U3RhY2tFdmVudHNSZXF1ZXN0GiEuYmVsYXkudjEuTGlzdFN0YWNrRXZlbnRzUmVzcG9uc2UiA5ACARJPCgtHZXRSZXZpc2lvbhIcLmJlbGF5LnYxLkdldFJldmlzaW9uUmVxdWVzdBodLmJlbGF5LnYxLkdldFJldmlzaW9uUmVzcG9uc2UiA5ACARJVCg1MaXN0UmV2aXNpb25zEh4uYmVsYXkudjEuTGlzdFJldmlzaW9uc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0UmV2aXNpb25zUmVzcG9uc2UiA5ACARJPCgtMaXN0RXhwb3J0cxIcLmJlbGF5LnYxLkxpc3RFeHBvcnRzUmVxdWVzdBodLmJlbGF5LnYxLkxpc3RFeHBvcnRzUmVzcG9uc2UiA5ACARJVCg1MaXN0TGVmdG92ZXJzEh4uYmVsYXkudjEuTGlzdExlZnRvdmVyc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0TGVmdG92ZXJzUmVzcG9uc2UiA5ACARJTCg5SZXRyeUxlZnRvdmVycxIfLmJlbGF5LnYxLlJldHJ5TGVmdG92ZXJzUmVxdWVzdBogLmJlbGF5LnYxLlJldHJ5TGVmdG92ZXJzUmVzcG9uc2USWQoQRGlzbWlzc0xlZnRvdmVycxIhLmJlbGF5LnYxLkRpc21pc3NMZWZ0b3ZlcnNSZXF1ZXN0GiIuYmVsYXkudjEuRGlzbWlzc0xlZnRvdmVyc1Jlc3BvbnNlEmEKEUxpc3RSZXNvdXJjZVR5cGVzEiIuYmVsYXkudjEuTGlzdFJlc291cmNlVHlwZXNSZXF1ZXN0GiMuYmVsYXkudjEuTGlzdFJlc291cmNlVHlwZXNSZXNwb25zZSIDkAIBQpYBCgxjb20uYmVsYXkudjFCEVN0YWNrU2VydmljZVByb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_belay_v1_operation, file_belay_v1_plan, file_belay_v1_stack, file_belay_v1_template, file_buf_validate_validate, file_google_protobuf_duration]);
 
 /**
  * How to run a create or update.
@@ -56,6 +56,13 @@ export type ApplyOptions = Message<"belay.v1.ApplyOptions"> & {
    * @generated from field: int32 parallel = 4;
    */
   parallel: number;
+
+  /**
+   * Left out, the stack keeps the one it has. It takes effect even if the apply fails.
+   *
+   * @generated from field: belay.v1.TimeToLive time_to_live = 5;
+   */
+  timeToLive?: TimeToLive | undefined;
 };
 
 /**
@@ -96,6 +103,35 @@ export const ApplyOptions_OnFailureSchema: GenEnum<ApplyOptions_OnFailure> = /*@
   enumDesc(file_belay_v1_stack_service, 0, 0);
 
 /**
+ * When a stack is destroyed unattended. That waits while it is protected or in
+ * use, or has an operation or live jobs. A destroy that fails is tried hourly.
+ *
+ * @generated from message belay.v1.TimeToLive
+ */
+export type TimeToLive = Message<"belay.v1.TimeToLive"> & {
+  /**
+   * Counted from the call. Zero means never.
+   *
+   * @generated from field: google.protobuf.Duration duration = 1;
+   */
+  duration?: Duration | undefined;
+
+  /**
+   * Also removes workspaces in which a job has run. By default they stay, as leftovers.
+   *
+   * @generated from field: bool delete_results = 2;
+   */
+  deleteResults: boolean;
+};
+
+/**
+ * Describes the message belay.v1.TimeToLive.
+ * Use `create(TimeToLiveSchema)` to create a new message.
+ */
+export const TimeToLiveSchema: GenMessage<TimeToLive> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 1);
+
+/**
  * @generated from message belay.v1.ValidateTemplateRequest
  */
 export type ValidateTemplateRequest = Message<"belay.v1.ValidateTemplateRequest"> & {
@@ -124,7 +160,7 @@ export type ValidateTemplateRequest = Message<"belay.v1.ValidateTemplateRequest"
  * Use `create(ValidateTemplateRequestSchema)` to create a new message.
  */
 export const ValidateTemplateRequestSchema: GenMessage<ValidateTemplateRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 1);
+  messageDesc(file_belay_v1_stack_service, 2);
 
 /**
  * @generated from message belay.v1.ValidateTemplateResponse
@@ -162,7 +198,7 @@ export type ValidateTemplateResponse = Message<"belay.v1.ValidateTemplateRespons
  * Use `create(ValidateTemplateResponseSchema)` to create a new message.
  */
 export const ValidateTemplateResponseSchema: GenMessage<ValidateTemplateResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 2);
+  messageDesc(file_belay_v1_stack_service, 3);
 
 /**
  * @generated from message belay.v1.PlanStackRequest
@@ -193,7 +229,7 @@ export type PlanStackRequest = Message<"belay.v1.PlanStackRequest"> & {
  * Use `create(PlanStackRequestSchema)` to create a new message.
  */
 export const PlanStackRequestSchema: GenMessage<PlanStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 3);
+  messageDesc(file_belay_v1_stack_service, 4);
 
 /**
  * @generated from message belay.v1.PlanStackResponse
@@ -210,7 +246,7 @@ export type PlanStackResponse = Message<"belay.v1.PlanStackResponse"> & {
  * Use `create(PlanStackResponseSchema)` to create a new message.
  */
 export const PlanStackResponseSchema: GenMessage<PlanStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 4);
+  messageDesc(file_belay_v1_stack_service, 5);
 
 /**
  * @generated from message belay.v1.ApplyStackRequest
@@ -253,7 +289,7 @@ export type ApplyStackRequest = Message<"belay.v1.ApplyStackRequest"> & {
  * Use `create(ApplyStackRequestSchema)` to create a new message.
  */
 export const ApplyStackRequestSchema: GenMessage<ApplyStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 5);
+  messageDesc(file_belay_v1_stack_service, 6);
 
 /**
  * @generated from message belay.v1.ApplyStackResponse
@@ -272,7 +308,7 @@ export type ApplyStackResponse = Message<"belay.v1.ApplyStackResponse"> & {
  * Use `create(ApplyStackResponseSchema)` to create a new message.
  */
 export const ApplyStackResponseSchema: GenMessage<ApplyStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 6);
+  messageDesc(file_belay_v1_stack_service, 7);
 
 /**
  * @generated from message belay.v1.CreateStackRequest
@@ -315,7 +351,7 @@ export type CreateStackRequest = Message<"belay.v1.CreateStackRequest"> & {
  * Use `create(CreateStackRequestSchema)` to create a new message.
  */
 export const CreateStackRequestSchema: GenMessage<CreateStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 7);
+  messageDesc(file_belay_v1_stack_service, 8);
 
 /**
  * @generated from message belay.v1.CreateStackResponse
@@ -332,7 +368,7 @@ export type CreateStackResponse = Message<"belay.v1.CreateStackResponse"> & {
  * Use `create(CreateStackResponseSchema)` to create a new message.
  */
 export const CreateStackResponseSchema: GenMessage<CreateStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 8);
+  messageDesc(file_belay_v1_stack_service, 9);
 
 /**
  * @generated from message belay.v1.UpdateStackRequest
@@ -375,7 +411,7 @@ export type UpdateStackRequest = Message<"belay.v1.UpdateStackRequest"> & {
  * Use `create(UpdateStackRequestSchema)` to create a new message.
  */
 export const UpdateStackRequestSchema: GenMessage<UpdateStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 9);
+  messageDesc(file_belay_v1_stack_service, 10);
 
 /**
  * @generated from message belay.v1.UpdateStackResponse
@@ -394,7 +430,7 @@ export type UpdateStackResponse = Message<"belay.v1.UpdateStackResponse"> & {
  * Use `create(UpdateStackResponseSchema)` to create a new message.
  */
 export const UpdateStackResponseSchema: GenMessage<UpdateStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 10);
+  messageDesc(file_belay_v1_stack_service, 11);
 
 /**
  * @generated from message belay.v1.RollbackStackRequest
@@ -427,7 +463,7 @@ export type RollbackStackRequest = Message<"belay.v1.RollbackStackRequest"> & {
  * Use `create(RollbackStackRequestSchema)` to create a new message.
  */
 export const RollbackStackRequestSchema: GenMessage<RollbackStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 11);
+  messageDesc(file_belay_v1_stack_service, 12);
 
 /**
  * @generated from message belay.v1.RollbackStackResponse
@@ -444,7 +480,7 @@ export type RollbackStackResponse = Message<"belay.v1.RollbackStackResponse"> & 
  * Use `create(RollbackStackResponseSchema)` to create a new message.
  */
 export const RollbackStackResponseSchema: GenMessage<RollbackStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 12);
+  messageDesc(file_belay_v1_stack_service, 13);
 
 /**
  * @generated from message belay.v1.DestroyStackRequest
@@ -506,7 +542,7 @@ export type DestroyStackRequest = Message<"belay.v1.DestroyStackRequest"> & {
  * Use `create(DestroyStackRequestSchema)` to create a new message.
  */
 export const DestroyStackRequestSchema: GenMessage<DestroyStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 13);
+  messageDesc(file_belay_v1_stack_service, 14);
 
 /**
  * @generated from message belay.v1.DestroyStackResponse
@@ -523,7 +559,7 @@ export type DestroyStackResponse = Message<"belay.v1.DestroyStackResponse"> & {
  * Use `create(DestroyStackResponseSchema)` to create a new message.
  */
 export const DestroyStackResponseSchema: GenMessage<DestroyStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 14);
+  messageDesc(file_belay_v1_stack_service, 15);
 
 /**
  * @generated from message belay.v1.MoveResourceRequest
@@ -570,7 +606,7 @@ export type MoveResourceRequest = Message<"belay.v1.MoveResourceRequest"> & {
  * Use `create(MoveResourceRequestSchema)` to create a new message.
  */
 export const MoveResourceRequestSchema: GenMessage<MoveResourceRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 15);
+  messageDesc(file_belay_v1_stack_service, 16);
 
 /**
  * @generated from message belay.v1.MoveResourceResponse
@@ -587,7 +623,7 @@ export type MoveResourceResponse = Message<"belay.v1.MoveResourceResponse"> & {
  * Use `create(MoveResourceResponseSchema)` to create a new message.
  */
 export const MoveResourceResponseSchema: GenMessage<MoveResourceResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 16);
+  messageDesc(file_belay_v1_stack_service, 17);
 
 /**
  * @generated from message belay.v1.SetProtectionRequest
@@ -634,7 +670,7 @@ export type SetProtectionRequest = Message<"belay.v1.SetProtectionRequest"> & {
  * Use `create(SetProtectionRequestSchema)` to create a new message.
  */
 export const SetProtectionRequestSchema: GenMessage<SetProtectionRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 17);
+  messageDesc(file_belay_v1_stack_service, 18);
 
 /**
  * @generated from message belay.v1.SetProtectionResponse
@@ -651,7 +687,7 @@ export type SetProtectionResponse = Message<"belay.v1.SetProtectionResponse"> & 
  * Use `create(SetProtectionResponseSchema)` to create a new message.
  */
 export const SetProtectionResponseSchema: GenMessage<SetProtectionResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 18);
+  messageDesc(file_belay_v1_stack_service, 19);
 
 /**
  * @generated from message belay.v1.GetStackRequest
@@ -677,7 +713,7 @@ export type GetStackRequest = Message<"belay.v1.GetStackRequest"> & {
  * Use `create(GetStackRequestSchema)` to create a new message.
  */
 export const GetStackRequestSchema: GenMessage<GetStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 19);
+  messageDesc(file_belay_v1_stack_service, 20);
 
 /**
  * @generated from message belay.v1.GetStackResponse
@@ -694,7 +730,7 @@ export type GetStackResponse = Message<"belay.v1.GetStackResponse"> & {
  * Use `create(GetStackResponseSchema)` to create a new message.
  */
 export const GetStackResponseSchema: GenMessage<GetStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 20);
+  messageDesc(file_belay_v1_stack_service, 21);
 
 /**
  * @generated from message belay.v1.ListStacksRequest
@@ -737,7 +773,7 @@ export type ListStacksRequest = Message<"belay.v1.ListStacksRequest"> & {
  * Use `create(ListStacksRequestSchema)` to create a new message.
  */
 export const ListStacksRequestSchema: GenMessage<ListStacksRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 21);
+  messageDesc(file_belay_v1_stack_service, 22);
 
 /**
  * @generated from message belay.v1.ListStacksResponse
@@ -761,7 +797,7 @@ export type ListStacksResponse = Message<"belay.v1.ListStacksResponse"> & {
  * Use `create(ListStacksResponseSchema)` to create a new message.
  */
 export const ListStacksResponseSchema: GenMessage<ListStacksResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 22);
+  messageDesc(file_belay_v1_stack_service, 23);
 
 /**
  * @generated from message belay.v1.ListResourcesRequest
@@ -816,7 +852,7 @@ export type ListResourcesRequest = Message<"belay.v1.ListResourcesRequest"> & {
  * Use `create(ListResourcesRequestSchema)` to create a new message.
  */
 export const ListResourcesRequestSchema: GenMessage<ListResourcesRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 23);
+  messageDesc(file_belay_v1_stack_service, 24);
 
 /**
  * @generated from message belay.v1.ListResourcesResponse
@@ -842,7 +878,7 @@ export type ListResourcesResponse = Message<"belay.v1.ListResourcesResponse"> & 
  * Use `create(ListResourcesResponseSchema)` to create a new message.
  */
 export const ListResourcesResponseSchema: GenMessage<ListResourcesResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 24);
+  messageDesc(file_belay_v1_stack_service, 25);
 
 /**
  * @generated from message belay.v1.ListStackEventsRequest
@@ -892,7 +928,7 @@ export type ListStackEventsRequest = Message<"belay.v1.ListStackEventsRequest"> 
  * Use `create(ListStackEventsRequestSchema)` to create a new message.
  */
 export const ListStackEventsRequestSchema: GenMessage<ListStackEventsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 25);
+  messageDesc(file_belay_v1_stack_service, 26);
 
 /**
  * @generated from message belay.v1.ListStackEventsResponse
@@ -916,7 +952,7 @@ export type ListStackEventsResponse = Message<"belay.v1.ListStackEventsResponse"
  * Use `create(ListStackEventsResponseSchema)` to create a new message.
  */
 export const ListStackEventsResponseSchema: GenMessage<ListStackEventsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 26);
+  messageDesc(file_belay_v1_stack_service, 27);
 
 /**
  * @generated from message belay.v1.GetRevisionRequest
@@ -949,7 +985,7 @@ export type GetRevisionRequest = Message<"belay.v1.GetRevisionRequest"> & {
  * Use `create(GetRevisionRequestSchema)` to create a new message.
  */
 export const GetRevisionRequestSchema: GenMessage<GetRevisionRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 27);
+  messageDesc(file_belay_v1_stack_service, 28);
 
 /**
  * @generated from message belay.v1.GetRevisionResponse
@@ -966,7 +1002,7 @@ export type GetRevisionResponse = Message<"belay.v1.GetRevisionResponse"> & {
  * Use `create(GetRevisionResponseSchema)` to create a new message.
  */
 export const GetRevisionResponseSchema: GenMessage<GetRevisionResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 28);
+  messageDesc(file_belay_v1_stack_service, 29);
 
 /**
  * @generated from message belay.v1.ListRevisionsRequest
@@ -1004,7 +1040,7 @@ export type ListRevisionsRequest = Message<"belay.v1.ListRevisionsRequest"> & {
  * Use `create(ListRevisionsRequestSchema)` to create a new message.
  */
 export const ListRevisionsRequestSchema: GenMessage<ListRevisionsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 29);
+  messageDesc(file_belay_v1_stack_service, 30);
 
 /**
  * @generated from message belay.v1.ListRevisionsResponse
@@ -1028,7 +1064,7 @@ export type ListRevisionsResponse = Message<"belay.v1.ListRevisionsResponse"> & 
  * Use `create(ListRevisionsResponseSchema)` to create a new message.
  */
 export const ListRevisionsResponseSchema: GenMessage<ListRevisionsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 30);
+  messageDesc(file_belay_v1_stack_service, 31);
 
 /**
  * @generated from message belay.v1.ListExportsRequest
@@ -1064,7 +1100,7 @@ export type ListExportsRequest = Message<"belay.v1.ListExportsRequest"> & {
  * Use `create(ListExportsRequestSchema)` to create a new message.
  */
 export const ListExportsRequestSchema: GenMessage<ListExportsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 31);
+  messageDesc(file_belay_v1_stack_service, 32);
 
 /**
  * @generated from message belay.v1.ListExportsResponse
@@ -1088,7 +1124,7 @@ export type ListExportsResponse = Message<"belay.v1.ListExportsResponse"> & {
  * Use `create(ListExportsResponseSchema)` to create a new message.
  */
 export const ListExportsResponseSchema: GenMessage<ListExportsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 32);
+  messageDesc(file_belay_v1_stack_service, 33);
 
 /**
  * @generated from message belay.v1.ListLeftoversRequest
@@ -1126,7 +1162,7 @@ export type ListLeftoversRequest = Message<"belay.v1.ListLeftoversRequest"> & {
  * Use `create(ListLeftoversRequestSchema)` to create a new message.
  */
 export const ListLeftoversRequestSchema: GenMessage<ListLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 33);
+  messageDesc(file_belay_v1_stack_service, 34);
 
 /**
  * @generated from message belay.v1.ListLeftoversResponse
@@ -1150,7 +1186,7 @@ export type ListLeftoversResponse = Message<"belay.v1.ListLeftoversResponse"> & 
  * Use `create(ListLeftoversResponseSchema)` to create a new message.
  */
 export const ListLeftoversResponseSchema: GenMessage<ListLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 34);
+  messageDesc(file_belay_v1_stack_service, 35);
 
 /**
  * @generated from message belay.v1.RetryLeftoversRequest
@@ -1181,7 +1217,7 @@ export type RetryLeftoversRequest = Message<"belay.v1.RetryLeftoversRequest"> & 
  * Use `create(RetryLeftoversRequestSchema)` to create a new message.
  */
 export const RetryLeftoversRequestSchema: GenMessage<RetryLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 35);
+  messageDesc(file_belay_v1_stack_service, 36);
 
 /**
  * @generated from message belay.v1.RetryLeftoversResponse
@@ -1198,7 +1234,7 @@ export type RetryLeftoversResponse = Message<"belay.v1.RetryLeftoversResponse"> 
  * Use `create(RetryLeftoversResponseSchema)` to create a new message.
  */
 export const RetryLeftoversResponseSchema: GenMessage<RetryLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 36);
+  messageDesc(file_belay_v1_stack_service, 37);
 
 /**
  * @generated from message belay.v1.DismissLeftoversRequest
@@ -1229,7 +1265,7 @@ export type DismissLeftoversRequest = Message<"belay.v1.DismissLeftoversRequest"
  * Use `create(DismissLeftoversRequestSchema)` to create a new message.
  */
 export const DismissLeftoversRequestSchema: GenMessage<DismissLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 37);
+  messageDesc(file_belay_v1_stack_service, 38);
 
 /**
  * @generated from message belay.v1.DismissLeftoversResponse
@@ -1242,7 +1278,7 @@ export type DismissLeftoversResponse = Message<"belay.v1.DismissLeftoversRespons
  * Use `create(DismissLeftoversResponseSchema)` to create a new message.
  */
 export const DismissLeftoversResponseSchema: GenMessage<DismissLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 38);
+  messageDesc(file_belay_v1_stack_service, 39);
 
 /**
  * @generated from message belay.v1.ListResourceTypesRequest
@@ -1271,7 +1307,7 @@ export type ListResourceTypesRequest = Message<"belay.v1.ListResourceTypesReques
  * Use `create(ListResourceTypesRequestSchema)` to create a new message.
  */
 export const ListResourceTypesRequestSchema: GenMessage<ListResourceTypesRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 39);
+  messageDesc(file_belay_v1_stack_service, 40);
 
 /**
  * @generated from message belay.v1.ListResourceTypesResponse
@@ -1295,7 +1331,7 @@ export type ListResourceTypesResponse = Message<"belay.v1.ListResourceTypesRespo
  * Use `create(ListResourceTypesResponseSchema)` to create a new message.
  */
 export const ListResourceTypesResponseSchema: GenMessage<ListResourceTypesResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 40);
+  messageDesc(file_belay_v1_stack_service, 41);
 
 /**
  * Deploys templates as stacks.

@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/target_service.proto.
  */
 export const file_belay_v1_target_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch1iZWxheS92MS90YXJnZXRfc2VydmljZS5wcm90bxIIYmVsYXkudjEi+gEKBlRhcmdldBIPCgdwcm9qZWN0GAEgASgJEgwKBG5hbWUYAiABKAkSDAoEa2luZBgDIAEoCRIwCghzZXR0aW5ncxgEIAMoCzIeLmJlbGF5LnYxLlRhcmdldC5TZXR0aW5nc0VudHJ5Ei8KC2NyZWF0ZV90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgt1cGRhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAaLwoNU2V0dGluZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIp8CChNDcmVhdGVUYXJnZXRSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjQKBG5hbWUYAiABKAlCJrpII3IhGIABMhxeW0EtWmEtejAtOV1bQS1aYS16MC05Xy4tXSokEhcKBGtpbmQYAyABKAlCCbpIBnIEEAEYQBJPCghzZXR0aW5ncxgEIAMoCzIrLmJlbGF5LnYxLkNyZWF0ZVRhcmdldFJlcXVlc3QuU2V0dGluZ3NFbnRyeUIQukgNmgEKEGQqBnIEKICAQBIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAARovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiOAoUQ3JlYXRlVGFyZ2V0UmVzcG9uc2USIAoGdGFyZ2V0GAEgASgLMhAuYmVsYXkudjEuVGFyZ2V0IkcKEEdldFRhcmdldFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoEbmFtZRgCIAEoCUIKukgHcgUQARiAASI1ChFHZXRUYXJnZXRSZXNwb25zZRIgCgZ0YXJnZXQYASABKAsyEC5iZWxheS52MS5UYXJnZXQigwEKEkxpc3RUYXJnZXRzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIVCgRraW5kGAIgASgJQge6SARyAhhAEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJRChNMaXN0VGFyZ2V0c1Jlc3BvbnNlEiEKB3RhcmdldHMYASADKAsyEC5iZWxheS52MS5UYXJnZXQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIo0CChNVcGRhdGVUYXJnZXRSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKBG5hbWUYAiABKAlCCrpIB3IFEAEYgAESTwoIc2V0dGluZ3MYAyADKAsyKy5iZWxheS52MS5VcGRhdGVUYXJnZXRSZXF1ZXN0LlNldHRpbmdzRW50cnlCELpIDZoBChBkKgZyBCiAgEASIQoPcmVtb3ZlX3NldHRpbmdzGAQgAygJQgi6SAWSAQIQZBIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAARovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiOAoUVXBkYXRlVGFyZ2V0UmVzcG9uc2USIAoGdGFyZ2V0GAEgASgLMhAuYmVsYXkudjEuVGFyZ2V0ImgKE0RlbGV0ZVRhcmdldFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoEbmFtZRgCIAEoCUIKukgHcgUQARiAARIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAASIWChREZWxldGVUYXJnZXRSZXNwb25zZSJJChJDaGVja1RhcmdldFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoEbmFtZRgCIAEoCUIKukgHcgUQARiAASJDChNDaGVja1RhcmdldFJlc3BvbnNlEgoKAm9rGAEgASgIEg8KB2FjY291bnQYAiABKAkSDwoHcHJvYmxlbRgDIAEoCTLpAwoNVGFyZ2V0U2VydmljZRJNCgxDcmVhdGVUYXJnZXQSHS5iZWxheS52MS5DcmVhdGVUYXJnZXRSZXF1ZXN0Gh4uYmVsYXkudjEuQ3JlYXRlVGFyZ2V0UmVzcG9uc2USSQoJR2V0VGFyZ2V0EhouYmVsYXkudjEuR2V0VGFyZ2V0UmVxdWVzdBobLmJlbGF5LnYxLkdldFRhcmdldFJlc3BvbnNlIgOQAgESTwoLTGlzdFRhcmdldHMSHC5iZWxheS52MS5MaXN0VGFyZ2V0c1JlcXVlc3QaHS5iZWxheS52MS5MaXN0VGFyZ2V0c1Jlc3BvbnNlIgOQAgESTQoMVXBkYXRlVGFyZ2V0Eh0uYmVsYXkudjEuVXBkYXRlVGFyZ2V0UmVxdWVzdBoeLmJlbGF5LnYxLlVwZGF0ZVRhcmdldFJlc3BvbnNlEk0KDERlbGV0ZVRhcmdldBIdLmJlbGF5LnYxLkRlbGV0ZVRhcmdldFJlcXVlc3QaHi5iZWxheS52MS5EZWxldGVUYXJnZXRSZXNwb25zZRJPCgtDaGVja1RhcmdldBIcLmJlbGF5LnYxLkNoZWNrVGFyZ2V0UmVxdWVzdBodLmJlbGF5LnYxLkNoZWNrVGFyZ2V0UmVzcG9uc2UiA5ACAUKXAQoMY29tLmJlbGF5LnYxQhJUYXJnZXRTZXJ2aWNlUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_timestamp]);
+  fileDesc("Ch1iZWxheS92MS90YXJnZXRfc2VydmljZS5wcm90bxIIYmVsYXkudjEi+gEKBlRhcmdldBIPCgdwcm9qZWN0GAEgASgJEgwKBG5hbWUYAiABKAkSDAoEa2luZBgDIAEoCRIwCghzZXR0aW5ncxgEIAMoCzIeLmJlbGF5LnYxLlRhcmdldC5TZXR0aW5nc0VudHJ5Ei8KC2NyZWF0ZV90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgt1cGRhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAaLwoNU2V0dGluZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIp8CChNDcmVhdGVUYXJnZXRSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjQKBG5hbWUYAiABKAlCJrpII3IhGIABMhxeW0EtWmEtejAtOV1bQS1aYS16MC05Xy4tXSokEhcKBGtpbmQYAyABKAlCCbpIBnIEEAEYQBJPCghzZXR0aW5ncxgEIAMoCzIrLmJlbGF5LnYxLkNyZWF0ZVRhcmdldFJlcXVlc3QuU2V0dGluZ3NFbnRyeUIQukgNmgEKEGQqBnIEKICAQBIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAARovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiOAoUQ3JlYXRlVGFyZ2V0UmVzcG9uc2USIAoGdGFyZ2V0GAEgASgLMhAuYmVsYXkudjEuVGFyZ2V0IkcKEEdldFRhcmdldFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoEbmFtZRgCIAEoCUIKukgHcgUQARiAASI1ChFHZXRUYXJnZXRSZXNwb25zZRIgCgZ0YXJnZXQYASABKAsyEC5iZWxheS52MS5UYXJnZXQigwEKEkxpc3RUYXJnZXRzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIVCgRraW5kGAIgASgJQge6SARyAhhAEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJRChNMaXN0VGFyZ2V0c1Jlc3BvbnNlEiEKB3RhcmdldHMYASADKAsyEC5iZWxheS52MS5UYXJnZXQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIo0CChNVcGRhdGVUYXJnZXRSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKBG5hbWUYAiABKAlCCrpIB3IFEAEYgAESTwoIc2V0dGluZ3MYAyADKAsyKy5iZWxheS52MS5VcGRhdGVUYXJnZXRSZXF1ZXN0LlNldHRpbmdzRW50cnlCELpIDZoBChBkKgZyBCiAgEASIQoPcmVtb3ZlX3NldHRpbmdzGAQgAygJQgi6SAWSAQIQZBIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAARovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiOAoUVXBkYXRlVGFyZ2V0UmVzcG9uc2USIAoGdGFyZ2V0GAEgASgLMhAuYmVsYXkudjEuVGFyZ2V0ImgKE0RlbGV0ZVRhcmdldFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoEbmFtZRgCIAEoCUIKukgHcgUQARiAARIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAASIWChREZWxldGVUYXJnZXRSZXNwb25zZSJJChJDaGVja1RhcmdldFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoEbmFtZRgCIAEoCUIKukgHcgUQARiAASLTAQoTQ2hlY2tUYXJnZXRSZXNwb25zZRIKCgJvaxgBIAEoCBIPCgdhY2NvdW50GAIgASgJEg8KB3Byb2JsZW0YAyABKAkSNwoFZmFjdHMYBCADKAsyKC5iZWxheS52MS5DaGVja1RhcmdldFJlc3BvbnNlLkZhY3RzRW50cnkSJwoKcGFydGl0aW9ucxgFIAMoCzITLmJlbGF5LnYxLlBhcnRpdGlvbhosCgpGYWN0c0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiXwoJUGFydGl0aW9uEgwKBG5hbWUYASABKAkSEgoKaXNfZGVmYXVsdBgCIAEoCBINCgVzdGF0ZRgDIAEoCRISCgp0aW1lX2xpbWl0GAQgASgJEg0KBW5vZGVzGAUgASgFIs4BChJBdHRhY2hMb2dpblJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGgoGdGFyZ2V0GAIgASgJQgq6SAdyBRABGIABElAKCHNldHRpbmdzGAMgAygLMiouYmVsYXkudjEuQXR0YWNoTG9naW5SZXF1ZXN0LlNldHRpbmdzRW50cnlCErpID5oBDAgBEGQqBnIEKICAQBovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiFQoTQXR0YWNoTG9naW5SZXNwb25zZSJLChJEZXRhY2hMb2dpblJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGgoGdGFyZ2V0GAIgASgJQgq6SAdyBRABGIABIhUKE0RldGFjaExvZ2luUmVzcG9uc2UyiwUKDVRhcmdldFNlcnZpY2USTQoMQ3JlYXRlVGFyZ2V0Eh0uYmVsYXkudjEuQ3JlYXRlVGFyZ2V0UmVxdWVzdBoeLmJlbGF5LnYxLkNyZWF0ZVRhcmdldFJlc3BvbnNlEkkKCUdldFRhcmdldBIaLmJlbGF5LnYxLkdldFRhcmdldFJlcXVlc3QaGy5iZWxheS52MS5HZXRUYXJnZXRSZXNwb25zZSIDkAIBEk8KC0xpc3RUYXJnZXRzEhwuYmVsYXkudjEuTGlzdFRhcmdldHNSZXF1ZXN0Gh0uYmVsYXkudjEuTGlzdFRhcmdldHNSZXNwb25zZSIDkAIBEk0KDFVwZGF0ZVRhcmdldBIdLmJlbGF5LnYxLlVwZGF0ZVRhcmdldFJlcXVlc3QaHi5iZWxheS52MS5VcGRhdGVUYXJnZXRSZXNwb25zZRJNCgxEZWxldGVUYXJnZXQSHS5iZWxheS52MS5EZWxldGVUYXJnZXRSZXF1ZXN0Gh4uYmVsYXkudjEuRGVsZXRlVGFyZ2V0UmVzcG9uc2USTwoLQXR0YWNoTG9naW4SHC5iZWxheS52MS5BdHRhY2hMb2dpblJlcXVlc3QaHS5iZWxheS52MS5BdHRhY2hMb2dpblJlc3BvbnNlIgOQAgISTwoLRGV0YWNoTG9naW4SHC5iZWxheS52MS5EZXRhY2hMb2dpblJlcXVlc3QaHS5iZWxheS52MS5EZXRhY2hMb2dpblJlc3BvbnNlIgOQAgISTwoLQ2hlY2tUYXJnZXQSHC5iZWxheS52MS5DaGVja1RhcmdldFJlcXVlc3QaHS5iZWxheS52MS5DaGVja1RhcmdldFJlc3BvbnNlIgOQAgFClwEKDGNvbS5iZWxheS52MUISVGFyZ2V0U2VydmljZVByb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_timestamp]);
 
 /**
  * A place with credentials.
@@ -32,7 +32,7 @@ export type Target = Message<"belay.v1.Target"> & {
   name: string;
 
   /**
-   * The provider: "local" or "aws".
+   * The provider: "local", "aws", "slurm" or "shell".
    *
    * @generated from field: string kind = 3;
    */
@@ -372,6 +372,20 @@ export type CheckTargetResponse = Message<"belay.v1.CheckTargetResponse"> & {
    * @generated from field: string problem = 3;
    */
   problem: string;
+
+  /**
+   * What a cluster says of itself: "version", "accounting", "base-dir".
+   *
+   * @generated from field: map<string, string> facts = 4;
+   */
+  facts: { [key: string]: string };
+
+  /**
+   * Sorted by name.
+   *
+   * @generated from field: repeated belay.v1.Partition partitions = 5;
+   */
+  partitions: Partition[];
 };
 
 /**
@@ -380,6 +394,128 @@ export type CheckTargetResponse = Message<"belay.v1.CheckTargetResponse"> & {
  */
 export const CheckTargetResponseSchema: GenMessage<CheckTargetResponse> = /*@__PURE__*/
   messageDesc(file_belay_v1_target_service, 12);
+
+/**
+ * A queue of a cluster.
+ *
+ * @generated from message belay.v1.Partition
+ */
+export type Partition = Message<"belay.v1.Partition"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: bool is_default = 2;
+   */
+  isDefault: boolean;
+
+  /**
+   * "up", "down", "drain" or "inact".
+   *
+   * @generated from field: string state = 3;
+   */
+  state: string;
+
+  /**
+   * @generated from field: string time_limit = 4;
+   */
+  timeLimit: string;
+
+  /**
+   * @generated from field: int32 nodes = 5;
+   */
+  nodes: number;
+};
+
+/**
+ * Describes the message belay.v1.Partition.
+ * Use `create(PartitionSchema)` to create a new message.
+ */
+export const PartitionSchema: GenMessage<Partition> = /*@__PURE__*/
+  messageDesc(file_belay_v1_target_service, 13);
+
+/**
+ * @generated from message belay.v1.AttachLoginRequest
+ */
+export type AttachLoginRequest = Message<"belay.v1.AttachLoginRequest"> & {
+  /**
+   * "default" if empty.
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * @generated from field: string target = 2;
+   */
+  target: string;
+
+  /**
+   * `user` and its credentials, named as in the target's settings.
+   *
+   * @generated from field: map<string, string> settings = 3;
+   */
+  settings: { [key: string]: string };
+};
+
+/**
+ * Describes the message belay.v1.AttachLoginRequest.
+ * Use `create(AttachLoginRequestSchema)` to create a new message.
+ */
+export const AttachLoginRequestSchema: GenMessage<AttachLoginRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_target_service, 14);
+
+/**
+ * @generated from message belay.v1.AttachLoginResponse
+ */
+export type AttachLoginResponse = Message<"belay.v1.AttachLoginResponse"> & {
+};
+
+/**
+ * Describes the message belay.v1.AttachLoginResponse.
+ * Use `create(AttachLoginResponseSchema)` to create a new message.
+ */
+export const AttachLoginResponseSchema: GenMessage<AttachLoginResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_target_service, 15);
+
+/**
+ * @generated from message belay.v1.DetachLoginRequest
+ */
+export type DetachLoginRequest = Message<"belay.v1.DetachLoginRequest"> & {
+  /**
+   * "default" if empty.
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * @generated from field: string target = 2;
+   */
+  target: string;
+};
+
+/**
+ * Describes the message belay.v1.DetachLoginRequest.
+ * Use `create(DetachLoginRequestSchema)` to create a new message.
+ */
+export const DetachLoginRequestSchema: GenMessage<DetachLoginRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_target_service, 16);
+
+/**
+ * @generated from message belay.v1.DetachLoginResponse
+ */
+export type DetachLoginResponse = Message<"belay.v1.DetachLoginResponse"> & {
+};
+
+/**
+ * Describes the message belay.v1.DetachLoginResponse.
+ * Use `create(DetachLoginResponseSchema)` to create a new message.
+ */
+export const DetachLoginResponseSchema: GenMessage<DetachLoginResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_target_service, 17);
 
 /**
  * Registers the places that stacks deploy to. The target "local" always exists
@@ -435,6 +571,28 @@ export const TargetService: GenService<{
     methodKind: "unary";
     input: typeof DeleteTargetRequestSchema;
     output: typeof DeleteTargetResponseSchema;
+  },
+  /**
+   * Gives the caller a login of their own on a cluster, in place of the target's.
+   * What they deploy or submit from then on uses it. Others can see and destroy
+   * that, but not change or run it, or read its files.
+   *
+   * @generated from rpc belay.v1.TargetService.AttachLogin
+   */
+  attachLogin: {
+    methodKind: "unary";
+    input: typeof AttachLoginRequestSchema;
+    output: typeof AttachLoginResponseSchema;
+  },
+  /**
+   * What was made with the login cannot be reached until it is attached again.
+   *
+   * @generated from rpc belay.v1.TargetService.DetachLogin
+   */
+  detachLogin: {
+    methodKind: "unary";
+    input: typeof DetachLoginRequestSchema;
+    output: typeof DetachLoginResponseSchema;
   },
   /**
    * Connects. A target that does not work is the result, not an error.

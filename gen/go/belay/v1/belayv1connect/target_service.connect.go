@@ -47,6 +47,12 @@ const (
 	// TargetServiceDeleteTargetProcedure is the fully-qualified name of the TargetService's
 	// DeleteTarget RPC.
 	TargetServiceDeleteTargetProcedure = "/belay.v1.TargetService/DeleteTarget"
+	// TargetServiceAttachLoginProcedure is the fully-qualified name of the TargetService's AttachLogin
+	// RPC.
+	TargetServiceAttachLoginProcedure = "/belay.v1.TargetService/AttachLogin"
+	// TargetServiceDetachLoginProcedure is the fully-qualified name of the TargetService's DetachLogin
+	// RPC.
+	TargetServiceDetachLoginProcedure = "/belay.v1.TargetService/DetachLogin"
 	// TargetServiceCheckTargetProcedure is the fully-qualified name of the TargetService's CheckTarget
 	// RPC.
 	TargetServiceCheckTargetProcedure = "/belay.v1.TargetService/CheckTarget"
@@ -63,6 +69,12 @@ type TargetServiceClient interface {
 	UpdateTarget(context.Context, *v1.UpdateTargetRequest) (*v1.UpdateTargetResponse, error)
 	// Refused as IN_USE while a stack is bound to the target or has an object there.
 	DeleteTarget(context.Context, *v1.DeleteTargetRequest) (*v1.DeleteTargetResponse, error)
+	// Gives the caller a login of their own on a cluster, in place of the target's.
+	// What they deploy or submit from then on uses it. Others can see and destroy
+	// that, but not change or run it, or read its files.
+	AttachLogin(context.Context, *v1.AttachLoginRequest) (*v1.AttachLoginResponse, error)
+	// What was made with the login cannot be reached until it is attached again.
+	DetachLogin(context.Context, *v1.DetachLoginRequest) (*v1.DetachLoginResponse, error)
 	// Connects. A target that does not work is the result, not an error.
 	CheckTarget(context.Context, *v1.CheckTargetRequest) (*v1.CheckTargetResponse, error)
 }
@@ -110,6 +122,20 @@ func NewTargetServiceClient(httpClient connect.HTTPClient, baseURL string, opts 
 			connect.WithSchema(targetServiceMethods.ByName("DeleteTarget")),
 			connect.WithClientOptions(opts...),
 		),
+		attachLogin: connect.NewClient[v1.AttachLoginRequest, v1.AttachLoginResponse](
+			httpClient,
+			baseURL+TargetServiceAttachLoginProcedure,
+			connect.WithSchema(targetServiceMethods.ByName("AttachLogin")),
+			connect.WithIdempotency(connect.IdempotencyIdempotent),
+			connect.WithClientOptions(opts...),
+		),
+		detachLogin: connect.NewClient[v1.DetachLoginRequest, v1.DetachLoginResponse](
+			httpClient,
+			baseURL+TargetServiceDetachLoginProcedure,
+			connect.WithSchema(targetServiceMethods.ByName("DetachLogin")),
+			connect.WithIdempotency(connect.IdempotencyIdempotent),
+			connect.WithClientOptions(opts...),
+		),
 		checkTarget: connect.NewClient[v1.CheckTargetRequest, v1.CheckTargetResponse](
 			httpClient,
 			baseURL+TargetServiceCheckTargetProcedure,
@@ -127,6 +153,8 @@ type targetServiceClient struct {
 	listTargets  *connect.Client[v1.ListTargetsRequest, v1.ListTargetsResponse]
 	updateTarget *connect.Client[v1.UpdateTargetRequest, v1.UpdateTargetResponse]
 	deleteTarget *connect.Client[v1.DeleteTargetRequest, v1.DeleteTargetResponse]
+	attachLogin  *connect.Client[v1.AttachLoginRequest, v1.AttachLoginResponse]
+	detachLogin  *connect.Client[v1.DetachLoginRequest, v1.DetachLoginResponse]
 	checkTarget  *connect.Client[v1.CheckTargetRequest, v1.CheckTargetResponse]
 }
 
@@ -175,6 +203,24 @@ func (c *targetServiceClient) DeleteTarget(ctx context.Context, req *v1.DeleteTa
 	return nil, err
 }
 
+// AttachLogin calls belay.v1.TargetService.AttachLogin.
+func (c *targetServiceClient) AttachLogin(ctx context.Context, req *v1.AttachLoginRequest) (*v1.AttachLoginResponse, error) {
+	response, err := c.attachLogin.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DetachLogin calls belay.v1.TargetService.DetachLogin.
+func (c *targetServiceClient) DetachLogin(ctx context.Context, req *v1.DetachLoginRequest) (*v1.DetachLoginResponse, error) {
+	response, err := c.detachLogin.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // CheckTarget calls belay.v1.TargetService.CheckTarget.
 func (c *targetServiceClient) CheckTarget(ctx context.Context, req *v1.CheckTargetRequest) (*v1.CheckTargetResponse, error) {
 	response, err := c.checkTarget.CallUnary(ctx, connect.NewRequest(req))
@@ -195,6 +241,12 @@ type TargetServiceHandler interface {
 	UpdateTarget(context.Context, *v1.UpdateTargetRequest) (*v1.UpdateTargetResponse, error)
 	// Refused as IN_USE while a stack is bound to the target or has an object there.
 	DeleteTarget(context.Context, *v1.DeleteTargetRequest) (*v1.DeleteTargetResponse, error)
+	// Gives the caller a login of their own on a cluster, in place of the target's.
+	// What they deploy or submit from then on uses it. Others can see and destroy
+	// that, but not change or run it, or read its files.
+	AttachLogin(context.Context, *v1.AttachLoginRequest) (*v1.AttachLoginResponse, error)
+	// What was made with the login cannot be reached until it is attached again.
+	DetachLogin(context.Context, *v1.DetachLoginRequest) (*v1.DetachLoginResponse, error)
 	// Connects. A target that does not work is the result, not an error.
 	CheckTarget(context.Context, *v1.CheckTargetRequest) (*v1.CheckTargetResponse, error)
 }
@@ -238,6 +290,20 @@ func NewTargetServiceHandler(svc TargetServiceHandler, opts ...connect.HandlerOp
 		connect.WithSchema(targetServiceMethods.ByName("DeleteTarget")),
 		connect.WithHandlerOptions(opts...),
 	)
+	targetServiceAttachLoginHandler := connect.NewUnaryHandlerSimple(
+		TargetServiceAttachLoginProcedure,
+		svc.AttachLogin,
+		connect.WithSchema(targetServiceMethods.ByName("AttachLogin")),
+		connect.WithIdempotency(connect.IdempotencyIdempotent),
+		connect.WithHandlerOptions(opts...),
+	)
+	targetServiceDetachLoginHandler := connect.NewUnaryHandlerSimple(
+		TargetServiceDetachLoginProcedure,
+		svc.DetachLogin,
+		connect.WithSchema(targetServiceMethods.ByName("DetachLogin")),
+		connect.WithIdempotency(connect.IdempotencyIdempotent),
+		connect.WithHandlerOptions(opts...),
+	)
 	targetServiceCheckTargetHandler := connect.NewUnaryHandlerSimple(
 		TargetServiceCheckTargetProcedure,
 		svc.CheckTarget,
@@ -257,6 +323,10 @@ func NewTargetServiceHandler(svc TargetServiceHandler, opts ...connect.HandlerOp
 			targetServiceUpdateTargetHandler.ServeHTTP(w, r)
 		case TargetServiceDeleteTargetProcedure:
 			targetServiceDeleteTargetHandler.ServeHTTP(w, r)
+		case TargetServiceAttachLoginProcedure:
+			targetServiceAttachLoginHandler.ServeHTTP(w, r)
+		case TargetServiceDetachLoginProcedure:
+			targetServiceDetachLoginHandler.ServeHTTP(w, r)
 		case TargetServiceCheckTargetProcedure:
 			targetServiceCheckTargetHandler.ServeHTTP(w, r)
 		default:
@@ -286,6 +356,14 @@ func (UnimplementedTargetServiceHandler) UpdateTarget(context.Context, *v1.Updat
 
 func (UnimplementedTargetServiceHandler) DeleteTarget(context.Context, *v1.DeleteTargetRequest) (*v1.DeleteTargetResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.TargetService.DeleteTarget is not implemented"))
+}
+
+func (UnimplementedTargetServiceHandler) AttachLogin(context.Context, *v1.AttachLoginRequest) (*v1.AttachLoginResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.TargetService.AttachLogin is not implemented"))
+}
+
+func (UnimplementedTargetServiceHandler) DetachLogin(context.Context, *v1.DetachLoginRequest) (*v1.DetachLoginResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.TargetService.DetachLogin is not implemented"))
 }
 
 func (UnimplementedTargetServiceHandler) CheckTarget(context.Context, *v1.CheckTargetRequest) (*v1.CheckTargetResponse, error) {

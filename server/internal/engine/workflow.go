@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+// Workflow performs the operations of kind RUN, which change no resource.
+type Workflow interface {
+	// Perform takes a run from wherever its jobs are. It returns nil when they
+	// are all done, and otherwise the cause with which Ledger.Working ended.
+	Perform(Ledger) error
+}
+
+// Ledger is a workflow's part of the engine: the journal, and the reasons to stop.
+type Ledger struct {
+	Operation record.Operation
+	Stack     *record.Stack
+	Rows      []*record.Resource
+	// Alive ends when nothing more can be recorded, Working also on pre-emption
+	// or handover, and Wanted also on a cancel or the deadline.
+	Alive, Working, Wanted context.Context
+
+	run *run
+}
+
+// Entry is a change of one job, or of the run as a whole.
+type Entry struct {
+	// Job must not be changed afterwards.
+	Job      *record.Job
+	Events   []record.Event
+	Failures []record.Failure
+	// Progress is added to the operation's.
+	Progress record.Progress
+}
+
+// Record never waits. Entries become durable in order.
+func (l Ledger) Record(e Entry) {
+	l.run.journal.record(entry{job: e.Job, events: e.Events, failures: e.Failures, progress: e.Progress, headway: true})
+}
+
+// Commit returns once all that is recorded is durable, and a side effect may follow.
+func (l Ledger) Commit() error {
+	if err := l.run.journal.sync(l.Alive); err != nil {
+		return err
+	}
+	return l.run.control.Lease(l.Alive)
+}
+
+// FailAsStopped records why Wanted ended.
+func (l Ledger) FailAsStopped() { l.run.failIfStopped(context.Cause(l.Wanted)) }
+
+func (r *run) runJobs(op *record.Operation) error {
+	return r.Workflow.Perform(Ledger{
+		Operation: *op, Stack: r.stack, Rows: r.rows.Within(""), Alive: r.alive, Working: r.working, Wanted: r.wanted, run: r,
+	})
+}
+
+// settleJobs keeps the record of jobs from outlasting what it describes.
+func (t *transition) settleJobs() error {
+	switch {
+	case t.op.Kind == record.KindRun:
+		return t.AbandonJobs(t.ctx, t.stack.ID, "its run was given up")
+	case t.stack.Role == record.RoleJob && t.stack.Status == record.DeleteComplete:
+		return t.DropJobs(t.ctx, t.stack.ID)
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package store
+
+import (
+	"context"
+
+	"github.com/belay-run/belay/ent/login"
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+// Login returns the settings that a user has attached to a target.
+func (q Queries) Login(ctx context.Context, targetID, holder string) (settings map[string]string, err error) {
+	row, err := q.client.Login.Query().Where(login.TargetID(targetID), login.Holder(holder)).Only(ctx)
+	if err != nil {
+		return nil, missing(err, "login", holder)
+	}
+	err = q.unseal(row.Sealed, &settings)
+	return settings, err
+}
+
+// PutLogin stores a user's login, in place of any they had.
+func (tx *Tx) PutLogin(ctx context.Context, targetID, holder string, settings map[string]string) error {
+	return failed(tx.client.Login.Create().SetID(record.NewID()).SetTargetID(targetID).SetHolder(holder).SetSealed(tx.seal(settings)).
+		OnConflictColumns(login.FieldTargetID, login.FieldHolder).UpdateSealed().Exec(ctx))
+}
+
+// DropLogin removes a user's login, if there is one.
+func (tx *Tx) DropLogin(ctx context.Context, targetID, holder string) error {
+	_, err := tx.client.Login.Delete().Where(login.TargetID(targetID), login.Holder(holder)).Exec(ctx)
+	return failed(err)
+}
