@@ -7,20 +7,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var associationType = &provider.Type{
-	Name:       "AWS::EC2::SubnetRouteTableAssociation",
-	Properties: map[string]provider.Property{"RouteTableId": requiredString, "SubnetId": requiredString},
-	Attributes: map[string]provider.Attribute{"Id": {}},
-	UniqueName: func(properties value.Value) value.Value {
-		return uniqueName("route-table-association", properties.Get("SubnetId"))
-	},
-	Unmarked: true,
-	Dataless: true,
-	Lag:      lag,
+var associationType = resource{
+	name:     "AWS::EC2::SubnetRouteTableAssociation",
+	takes:    []shapes{as[string]("RouteTableId SubnetId")},
+	gives:    "Id",
+	unique:   "SubnetId",
+	dataless: true,
+	kind:     associations,
 }
 
 var associations = link{
@@ -32,8 +28,8 @@ var associations = link{
 		return []string{properties.Get("RouteTableId").Text(), properties.Get("SubnetId").Text()}
 	},
 	observe: observeAssociation,
-	connect: func(ctx context.Context, client *ec2.Client, properties value.Value) (string, error) {
-		made, err := client.AssociateRouteTable(ctx, &ec2.AssociateRouteTableInput{
+	connect: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
+		made, err := c.ec2.AssociateRouteTable(ctx, &ec2.AssociateRouteTableInput{
 			RouteTableId: text(properties, "RouteTableId"),
 			SubnetId:     text(properties, "SubnetId"),
 		})
@@ -42,18 +38,15 @@ var associations = link{
 		}
 		return aws.ToString(made.AssociationId), nil
 	},
-	disconnect: func(ctx context.Context, client *ec2.Client, _ value.Value, found *occupant) error {
-		_, err := client.DisassociateRouteTable(ctx, &ec2.DisassociateRouteTableInput{AssociationId: &found.id})
-		return err
+	disconnect: func(ctx context.Context, c *connection, _ value.Value, found *occupant) error {
+		return errOf(c.ec2.DisassociateRouteTable(ctx, &ec2.DisassociateRouteTableInput{AssociationId: &found.id}))
 	},
-	attributes: func(object provider.Object) map[string]value.Value {
-		return map[string]value.Value{"Id": value.String(object.ID)}
-	},
+	attributes: idAs("Id"),
 }
 
-func observeAssociation(ctx context.Context, client *ec2.Client, properties value.Value) (*occupant, error) {
+func observeAssociation(ctx context.Context, c *connection, properties value.Value) (*occupant, error) {
 	subnetID := properties.Get("SubnetId").Text()
-	tables, err := listAll(ctx, client, listRouteTables, where("association.subnet-id", subnetID))
+	tables, err := listAll(ctx, c.ec2, listRouteTables, where("association.subnet-id", subnetID))
 	for _, table := range tables {
 		for _, association := range table.Associations {
 			state := types.RouteTableAssociationStateCodeAssociated

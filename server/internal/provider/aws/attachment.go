@@ -12,21 +12,16 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var attachmentType = &provider.Type{
-	Name: "AWS::EC2::VPCGatewayAttachment",
-	Properties: map[string]provider.Property{
-		"InternetGatewayId": {Kind: provider.String, Required: true},
-		"VpcId":             requiredString,
-	},
-	Attributes: map[string]provider.Attribute{"AttachmentType": {}},
+var attachmentType = resource{
+	name:     "AWS::EC2::VPCGatewayAttachment",
+	takes:    []shapes{as[string]("InternetGatewayId VpcId")},
+	gives:    "AttachmentType",
+	required: "InternetGatewayId",
 	// A gateway serves one VPC, so moving it must detach it first.
-	UniqueName: func(properties value.Value) value.Value {
-		return uniqueName("gateway-attachment", properties.Get("InternetGatewayId"))
-	},
-	Unmarked: true,
-	Dataless: true,
-	Lag:      lag,
-	Release:  15 * time.Minute, // until the VPC's last public address is unmapped
+	unique:   "InternetGatewayId",
+	dataless: true,
+	release:  15 * time.Minute, // until the VPC's last public address is unmapped
+	kind:     attachments,
 }
 
 const attachmentKind = "IGW"
@@ -39,16 +34,18 @@ var attachments = link{
 	ends: func(properties value.Value) []string {
 		return []string{properties.Get("InternetGatewayId").Text(), properties.Get("VpcId").Text()}
 	},
-	observe:    observeAttachment,
-	connect:    attachGateway,
-	disconnect: detachGateway,
-	repoint: func(ctx context.Context, client *ec2.Client, properties value.Value, found *occupant) error {
+	observe: observeAttachment,
+	connect: attachGateway,
+	disconnect: func(ctx context.Context, c *connection, properties value.Value, found *occupant) error {
+		return detachGateway(ctx, c.ec2, &found.targets[0], text(properties, "VpcId"))
+	},
+	repoint: func(ctx context.Context, c *connection, properties value.Value, found *occupant) error {
 		if found != nil {
-			if err := detachGateway(ctx, client, properties, found); err != nil {
+			if err := detachGateway(ctx, c.ec2, &found.targets[0], text(properties, "VpcId")); err != nil {
 				return err
 			}
 		}
-		_, err := attachGateway(ctx, client, properties)
+		_, err := attachGateway(ctx, c, properties)
 		if found != nil && hasCode(err, "Resource.AlreadyAssociated") {
 			return provider.Transient.Errorf("%w", classify(err)) // the old one may still be detaching
 		}
@@ -63,9 +60,9 @@ func attachmentID(properties value.Value) string {
 	return attachmentKind + "|" + properties.Get("VpcId").Text()
 }
 
-func observeAttachment(ctx context.Context, client *ec2.Client, properties value.Value) (*occupant, error) {
+func observeAttachment(ctx context.Context, c *connection, properties value.Value) (*occupant, error) {
 	vpcID := properties.Get("VpcId").Text()
-	gateways, err := listAll(ctx, client, listInternetGateways, where("attachment.vpc-id", vpcID))
+	gateways, err := listAll(ctx, c.ec2, listInternetGateways, where("attachment.vpc-id", vpcID))
 	for _, gateway := range gateways {
 		for _, attachment := range gateway.Attachments {
 			if aws.ToString(attachment.VpcId) == vpcID && attachment.State != types.AttachmentStatusDetached {
@@ -81,16 +78,16 @@ func observeAttachment(ctx context.Context, client *ec2.Client, properties value
 	return nil, err
 }
 
-func attachGateway(ctx context.Context, client *ec2.Client, properties value.Value) (string, error) {
-	_, err := client.AttachInternetGateway(ctx, &ec2.AttachInternetGatewayInput{
+func attachGateway(ctx context.Context, c *connection, properties value.Value) (string, error) {
+	_, err := c.ec2.AttachInternetGateway(ctx, &ec2.AttachInternetGatewayInput{
 		InternetGatewayId: text(properties, "InternetGatewayId"),
 		VpcId:             text(properties, "VpcId"),
 	})
 	return attachmentID(properties), err
 }
 
-func detachGateway(ctx context.Context, client *ec2.Client, properties value.Value, found *occupant) error {
-	_, err := client.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: &found.targets[0], VpcId: text(properties, "VpcId")})
+func detachGateway(ctx context.Context, client *ec2.Client, gateway, vpc *string) error {
+	_, err := client.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: gateway, VpcId: vpc})
 	if hasCode(err, "Gateway.NotAttached") {
 		return nil
 	}

@@ -1,58 +1,86 @@
 // Package aws deploys CloudFormation's resource types through the AWS APIs.
 //
-// A type is a declaration and a few functions that each make a call. What types
-// share is written once: [tagged] for EC2 objects that carry a mark, [link] for
-// those that cannot, and [classify] for errors.
+// A type is a [resource]: a declaration and a few functions that each make a
+// call. The life of an object is written once for each way of owning it:
+//
+//   - [marked] objects carry a mark, and [tagged] adapts that to EC2;
+//   - a [link] has no mark, and fills one slot of a parent;
+//   - a [spread] has no mark, and puts documents in slots of its parents;
+//   - every other type goes through Cloud Control, as a [controlled] object.
 package aws
 
 import (
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/template/awsspec"
 )
 
-// lag is how long EC2 may deny that a new object exists. It is usually under a
+// lag is how long AWS may deny that a new object exists. It is usually under a
 // few seconds.
 const lag = 30 * time.Second
 
-// resource is a type's declaration with the way to handle it.
-type resource struct {
-	declaration *provider.Type
-	handler     func(*connection) provider.Handler
-}
-
-var resources = []resource{
-	{addressType, addresses.handler},
-	{internetGatewayType, internetGateways.handler},
-	{natGatewayType, natGateways.handler},
-	{routeType, routes.handler},
-	{routeTableType, routeTables.handler},
-	{subnetType, subnets.handler},
-	{associationType, associations.handler},
-	{vpcType, vpcs.handler},
-	{endpointType, endpoints.handler},
-	{attachmentType, attachments.handler},
+// waves holds the native types. An object can hold only those of later waves,
+// so this is an order in which to delete a stack that has no record.
+var waves = [][]*resource{
+	{
+		&accessKeyType, &aclAssociationType, &aclEntryType, &addressAssociationType, &associationType, &attachmentType,
+		&bucketPolicyType, &cidrBlockType, &permissionType, &policyType, &queuePolicyType, &recordGroupType, &recordType,
+		&rolePolicyType, &routeType, &scalingPolicyType, &subscriptionType, &topicPolicyType, &volumeAttachmentType,
+		&alarmType, &egressType, &ingressType, &listenerRuleType, &scalingGroupType, &zoneType,
+	},
+	{&functionType, &instanceType, &launchConfigurationType, &launchTemplateType, &listenerType},
+	{&balancerType, &classicBalancerType, &endpointType, &instanceProfileType, &keyPairType, &natGatewayType, &volumeType},
+	{&addressType, &bucketType, &logGroupType, &parameterType, &queueType, &tableType, &targetGroupType, &topicType},
+	{&egressGatewayType, &internetGatewayType, &roleType, &securityGroupType, &subnetType, &userType},
+	{&aclType, &managedPolicyType, &routeTableType},
+	{&vpcType},
 }
 
 // New returns the provider.
-func New() provider.Provider {
-	var c cloud
-	for _, r := range resources {
-		c.types = append(c.types, r.declaration)
+func New() provider.Provider { return theCloud() }
+
+var theCloud = sync.OnceValue(func() *cloud {
+	c := &cloud{served: make(map[string]served)}
+	for wave, resources := range waves {
+		for _, r := range resources {
+			// Wave 0 is for Cloud Control's objects, which mostly stand on these.
+			c.served[r.name] = served{r, r.declare(), wave + 1}
+		}
 	}
-	return &c
+	for _, name := range awsspec.Names() {
+		if _, native := c.served[name]; !native && isControllable(name) {
+			c.served[name] = controlledType(name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.served)) {
+		c.types = append(c.types, c.served[name].declared)
+	}
+	return c
+})
+
+type cloud struct {
+	types  []*provider.Type
+	served map[string]served
 }
 
-type cloud struct{ types []*provider.Type }
+type served struct {
+	*resource
+	declared *provider.Type
+	wave     int
+}
 
 func (*cloud) Kind() string                 { return "aws" }
 func (c *cloud) Types() []*provider.Type    { return c.types }
 func (*cloud) Settings() []provider.Setting { return knownSettings }
 
-func (*cloud) Open(given map[string]string) (provider.Connection, error) {
+func (c *cloud) Open(given map[string]string) (provider.Connection, error) {
 	s, err := parseSettings(given)
 	if err != nil {
 		return nil, err
 	}
-	return connect(s), nil
+	return connect(c, s, configurationOf(s)), nil
 }

@@ -3,15 +3,32 @@ package aws
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
@@ -22,18 +39,35 @@ import (
 const concurrency = 16
 
 type connection struct {
-	region, endpoint string
+	cloud *cloud
+	settings
+	configuration aws.Config
+	// account is remembered only to spell ARNs with.
+	account         atomic.Pointer[string]
+	hasCloudControl atomic.Bool
 
-	ec2     *ec2.Client
-	s3      *s3.Client
-	secrets *secretsmanager.Client
-	ssm     *ssm.Client
-	sts     *sts.Client
+	cloudControl *cloudcontrol.Client
+	cloudWatch   *cloudwatch.Client
+	dynamoDB     *dynamodb.Client
+	ec2          *ec2.Client
+	elb          *elb.Client
+	elbv2        *elbv2.Client
+	iam          *iam.Client
+	lambda       *lambda.Client
+	logs         *cloudwatchlogs.Client
+	route53      *route53.Client
+	s3           *s3.Client
+	scaling      *autoscaling.Client
+	secrets      *secretsmanager.Client
+	sns          *sns.Client
+	sqs          *sqs.Client
+	ssm          *ssm.Client
+	sts          *sts.Client
 }
 
-// connect builds the configuration by hand. The SDK's loader would let the
+// configurationOf works by hand. The SDK's loader would let the
 // server's environment and home folder redirect a target.
-func connect(s settings) *connection {
+func configurationOf(s settings) aws.Config {
 	configuration := aws.Config{
 		Region:      s.region,
 		Credentials: credentials.NewStaticCredentialsProvider(s.accessKeyID, s.secretAccessKey, s.sessionToken),
@@ -51,15 +85,44 @@ func connect(s settings) *connection {
 		configuration.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(
 			sts.NewFromConfig(configuration), s.roleARN, func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "belay" }))
 	}
+	return configuration
+}
+
+func connect(served *cloud, s settings, configuration aws.Config) *connection {
 	return &connection{
-		region:   s.region,
-		endpoint: s.endpoint,
-		ec2:      ec2.NewFromConfig(configuration),
-		s3:       s3.NewFromConfig(configuration, func(o *s3.Options) { o.UsePathStyle = s.endpoint != "" }),
-		secrets:  secretsmanager.NewFromConfig(configuration),
-		ssm:      ssm.NewFromConfig(configuration),
-		sts:      sts.NewFromConfig(configuration),
+		cloud:         served,
+		settings:      s,
+		configuration: configuration,
+
+		cloudControl: cloudcontrol.NewFromConfig(configuration),
+		cloudWatch:   cloudwatch.NewFromConfig(configuration),
+		dynamoDB:     dynamodb.NewFromConfig(configuration),
+		ec2:          ec2.NewFromConfig(configuration),
+		elb:          elb.NewFromConfig(configuration),
+		elbv2:        elbv2.NewFromConfig(configuration),
+		iam:          iam.NewFromConfig(configuration),
+		lambda:       lambda.NewFromConfig(configuration),
+		logs:         cloudwatchlogs.NewFromConfig(configuration),
+		route53:      route53.NewFromConfig(configuration),
+		s3:           s3.NewFromConfig(configuration, func(o *s3.Options) { o.UsePathStyle = s.endpoint != "" }),
+		scaling:      autoscaling.NewFromConfig(configuration),
+		secrets:      secretsmanager.NewFromConfig(configuration),
+		sns:          sns.NewFromConfig(configuration),
+		sqs:          sqs.NewFromConfig(configuration),
+		ssm:          ssm.NewFromConfig(configuration),
+		sts:          sts.NewFromConfig(configuration),
 	}
+}
+
+// patient returns the connection with the SDK's retries on, for long reads.
+func (c *connection) patient() *connection {
+	configuration := c.configuration
+	configuration.Retryer = func() aws.Retryer {
+		return retry.NewStandard(func(o *retry.StandardOptions) {
+			o.MaxAttempts, o.Backoff, o.RateLimiter = 7, retry.NewExponentialJitterBackoff(8*time.Second), ratelimit.None
+		})
+	}
+	return connect(c.cloud, c.settings, configuration)
 }
 
 // ambientCredentials loads the SDK's chain on first use, since that reads files.
@@ -98,13 +161,28 @@ func (c *connection) accountID(ctx context.Context) (string, error) {
 	return aws.ToString(caller.Account), nil
 }
 
-func (c *connection) Handler(typeName string) provider.Handler {
-	for _, r := range resources {
-		if r.declaration.Name == typeName {
-			return r.handler(c)
+// arn spells the name of one of the account's objects. IAM's have no region.
+func (c *connection) arn(ctx context.Context, service, resource string) (string, error) {
+	if c.account.Load() == nil {
+		id, err := c.accountID(ctx)
+		if err != nil {
+			return "", err
 		}
+		c.account.Store(&id)
 	}
-	return nil
+	name := arn.ARN{Partition: partitionOf(c.region).name, Service: service, AccountID: *c.account.Load(), Resource: resource}
+	if service != "iam" {
+		name.Region = c.region
+	}
+	return name.String(), nil
+}
+
+func (c *connection) Handler(typeName string) provider.Handler {
+	served, ok := c.cloud.served[typeName]
+	if !ok {
+		return nil
+	}
+	return served.kind.handler(c, served.resource)
 }
 
 func (*connection) Concurrency() int { return concurrency }

@@ -14,43 +14,18 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var endpointType = &provider.Type{
-	Name: "AWS::EC2::VPCEndpoint",
-	Properties: map[string]provider.Property{
-		"PolicyDocument":    {},
-		"PrivateDnsEnabled": offByDefault,
-		"RouteTableIds":     {Kind: provider.StringList},
-		"SecurityGroupIds":  {Kind: provider.StringList},
-		"ServiceName":       requiredString,
-		"SubnetIds":         {Kind: provider.StringList},
-		"Tags":              tagsProperty,
-		"VpcEndpointType":   {Kind: provider.String, Replaces: true, Default: value.String("Gateway")},
-		"VpcId":             requiredString,
+var endpointType = resource{
+	name: "AWS::EC2::VPCEndpoint",
+	takes: []shapes{
+		from[ec2.CreateVpcEndpointInput]("PolicyDocument PrivateDnsEnabled RouteTableIds SecurityGroupIds ServiceName SubnetIds VpcEndpointType VpcId"),
+		tagsProperty,
 	},
-	Attributes: map[string]provider.Attribute{
-		"CreationTimestamp": {}, "Id": {}, "DnsEntries": {Volatile: true}, "NetworkInterfaceIds": {Volatile: true},
-	},
-	Check:   rules(oneOf("VpcEndpointType", "Gateway", "Interface", "GatewayLoadBalancer"), checkPolicy, checkTags),
-	Lag:     lag,
-	Release: time.Minute,
-}
-
-func checkPolicy(properties value.Value) []provider.Problem {
-	policy := properties.Get("PolicyDocument")
-	if policy.IsNull() || policy.IsUnknown() {
-		return nil
-	}
-	if parsed, _ := value.ParseJSON(policy.Text()); policy.Kind() != value.KindMap && parsed.Kind() != value.KindMap {
-		return []provider.Problem{provider.Problemf("PolicyDocument", "must be a map, or the JSON text of one, but is %s.", policy)}
-	}
-	return nil
-}
-
-func policyOf(properties value.Value) *string {
-	if policy := properties.Get("PolicyDocument"); policy.Kind() == value.KindMap {
-		return aws.String(policy.JSON())
-	}
-	return text(properties, "PolicyDocument")
+	gives:    "CreationTimestamp Id",
+	volatile: "DnsEntries NetworkInterfaceIds",
+	required: "ServiceName",
+	defaults: args{"PrivateDnsEnabled": false, "VpcEndpointType": "Gateway"},
+	check:    oneOf("VpcEndpointType", "Gateway", "Interface", "GatewayLoadBalancer"),
+	kind:     endpoints.marked(),
 }
 
 var endpoints = tagged[types.VpcEndpoint]{
@@ -62,22 +37,8 @@ var endpoints = tagged[types.VpcEndpoint]{
 	delete:       deleteEndpoint,
 }
 
-func createEndpoint(ctx context.Context, client *ec2.Client, c creation) (*string, error) {
-	input := &ec2.CreateVpcEndpointInput{
-		PolicyDocument:    policyOf(c.properties),
-		RouteTableIds:     texts(c.properties, "RouteTableIds"),
-		SecurityGroupIds:  texts(c.properties, "SecurityGroupIds"),
-		ServiceName:       text(c.properties, "ServiceName"),
-		SubnetIds:         texts(c.properties, "SubnetIds"),
-		VpcEndpointType:   types.VpcEndpointType(c.properties.Get("VpcEndpointType").Text()),
-		VpcId:             text(c.properties, "VpcId"),
-		ClientToken:       c.clientToken,
-		TagSpecifications: c.tags,
-	}
-	// CloudFormation's default is false, whatever the API's may be.
-	if private := flag(c.properties, "PrivateDnsEnabled"); private || input.VpcEndpointType == types.VpcEndpointTypeInterface {
-		input.PrivateDnsEnabled = &private
-	}
+func createEndpoint(ctx context.Context, client *ec2.Client, c creation, tags []types.TagSpecification) (*string, error) {
+	input := fill(&ec2.CreateVpcEndpointInput{ClientToken: c.clientToken, TagSpecifications: tags}, c.properties)
 	made, err := client.CreateVpcEndpoint(ctx, input)
 	if err != nil || made.VpcEndpoint == nil {
 		return nil, err
@@ -91,7 +52,7 @@ func isIn(endpoint types.VpcEndpoint, states ...types.State) bool {
 }
 
 func summarizeEndpoint(endpoint types.VpcEndpoint) summary {
-	found := summary{id: endpoint.VpcEndpointId, tags: endpoint.Tags, gone: isIn(endpoint, types.StateDeleted)}
+	found := summary{id: endpoint.VpcEndpointId, tags: tagMap(endpoint.Tags), gone: isIn(endpoint, types.StateDeleted)}
 	// Acceptance is up to the service's owner, and may be days away.
 	found.state.Phase = readyIf(isIn(endpoint, types.StateAvailable, types.StatePendingAcceptance))
 	if isIn(endpoint, types.StateFailed, types.StateRejected, types.StateExpired) {
@@ -133,7 +94,7 @@ func configureEndpoint(ctx context.Context, client *ec2.Client, object provider.
 		change.PrivateDnsEnabled = aws.Bool(flag(object.Properties, "PrivateDnsEnabled"))
 	}
 	if object.Changed("PolicyDocument") {
-		if change.PolicyDocument = policyOf(object.Properties); change.PolicyDocument == nil {
+		if change.PolicyDocument = text(object.Properties, "PolicyDocument"); change.PolicyDocument == nil {
 			change.ResetPolicy = aws.Bool(true)
 		}
 	}
@@ -144,30 +105,12 @@ func configureEndpoint(ctx context.Context, client *ec2.Client, object provider.
 		return nil
 	}
 	if isIn(endpoint, types.StatePending) {
-		return provider.Transient.Errorf("endpoint %s is still busy with an earlier change", object.ID)
+		return provider.Unfinished.Errorf("endpoint %s is still busy with an earlier change", object.ID)
 	}
-	_, err := client.ModifyVpcEndpoint(ctx, change)
-	return err
+	return errOf(client.ModifyVpcEndpoint(ctx, change))
 }
 
-// memberChanges returns what brings a list property's current members to the
-// object's. Members that we never asked for stay. fallback stands for an empty list.
-func memberChanges(object provider.Object, property string, current []string, fallback ...string) (add, remove []string) {
-	members := func(spec provider.Spec) []string {
-		if listed := texts(spec.Properties, property); len(listed) > 0 {
-			return listed
-		}
-		return fallback
-	}
-	var earlier []string
-	for _, spec := range object.Earlier {
-		earlier = append(earlier, members(spec)...)
-	}
-	wanted, others := members(object.Spec), without(current, earlier)
-	return without(wanted, current), without(current, slices.Concat(wanted, others))
-}
-
-func deleteEndpoint(ctx context.Context, client *ec2.Client, endpoint types.VpcEndpoint) error {
+func deleteEndpoint(ctx context.Context, client *ec2.Client, _ provider.Object, endpoint types.VpcEndpoint) error {
 	if isIn(endpoint, types.StateDeleting) {
 		return nil
 	}

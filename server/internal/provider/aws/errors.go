@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,26 +17,68 @@ import (
 
 // classes holds the codes that neither a suffix nor the HTTP status decides.
 var classes = map[string]provider.Class{
-	"ConcurrentMutationLimitExceeded": provider.Transient,
-	"ConcurrentTagAccess":             provider.Transient,
-	"IncorrectState":                  provider.Transient,
-	"InvalidState":                    provider.Transient,
-	"OperationInProgress":             provider.Transient,
-	"RequestExpired":                  provider.Transient,
+	"ConcurrentAccess":                      provider.Transient,
+	"ConcurrentModification":                provider.Transient,
+	"ConcurrentModificationException":       provider.Transient,
+	"ConcurrentMutationLimitExceeded":       provider.Transient,
+	"ConcurrentOperationException":          provider.Transient,
+	"ConcurrentTagAccess":                   provider.Transient,
+	"ContinuousBackupsUnavailableException": provider.Transient,
+	"EntityTemporarilyUnmodifiable":         provider.Transient,
+	"IncorrectInstanceState":                provider.Transient,
+	"IncorrectModificationState":            provider.Transient,
+	"IncorrectState":                        provider.Transient,
+	"InvalidState":                          provider.Transient,
+	"OperationAborted":                      provider.Transient,
+	"OperationAbortedException":             provider.Transient,
+	"OperationInProgress":                   provider.Transient,
+	"RequestExpired":                        provider.Transient,
+	"ResourceContention":                    provider.Transient,
+	"ResourceNotReadyException":             provider.Transient,
+	"ScalingActivityInProgress":             provider.Transient,
+	"Throttled":                             provider.Transient,
+	"TooManyUpdates":                        provider.Transient,
 
-	"DependencyViolation": provider.InUse,
+	"AWS.SimpleQueueService.QueueDeletedRecently": provider.InUse,
+	"DeleteConflict":            provider.InUse,
+	"DependencyViolation":       provider.InUse,
+	"HostedZoneNotEmpty":        provider.InUse,
+	"QueueDeletedRecently":      provider.InUse,
+	"ResourceConflictException": provider.InUse,
+	"ResourceInUseException":    provider.InUse,
 
+	"BucketAlreadyOwnedByYou":    provider.Foreign,
+	"ConflictingDomainExists":    provider.Foreign,
+	"DuplicateListener":          provider.Foreign,
+	"DuplicateLoadBalancerName":  provider.Foreign,
+	"DuplicateTargetGroupName":   provider.Foreign,
 	"InvalidSubnet.Conflict":     provider.Foreign,
+	"PriorityInUse":              provider.Foreign,
+	"QueueNameExists":            provider.Foreign,
 	"Resource.AlreadyAssociated": provider.Foreign,
 
-	"NoSuchBucket":              provider.NotFound,
-	"NoSuchKey":                 provider.NotFound,
-	"ResourceNotFoundException": provider.NotFound,
+	"AWS.SimpleQueueService.NonExistentQueue": provider.NotFound,
+	"NoSuchBucket":      provider.NotFound,
+	"NoSuchEntity":      provider.NotFound,
+	"NoSuchHostedZone":  provider.NotFound,
+	"NoSuchKey":         provider.NotFound,
+	"QueueDoesNotExist": provider.NotFound,
 
 	// The first says that the token has already made something.
 	"IdempotentParameterMismatch": provider.Unsure,
 	"RequestTimeout":              provider.Unsure,
 	"RequestTimeoutException":     provider.Unsure,
+}
+
+// tooNew holds the words in which services refuse a role, profile or grant that
+// has yet to reach them. Their codes are those of a plainly invalid request.
+var tooNew = []string{
+	"invalid iam instance profile",
+	"invalid iaminstanceprofile",
+	"cannot be assumed",
+	"invalid principal",
+	"execution role does not have permissions",
+	"unable to validate the following destination",
 }
 
 // classify classes an SDK error, and words it with no request ID, so that the
@@ -52,7 +95,12 @@ func classify(err error) error {
 		operation, err = failed.OperationName+": ", failed.Err
 	}
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
-		return classOfRefusal(refusal.ErrorCode(), statusOf(err)).Errorf("%s%s: %s", operation, refusal.ErrorCode(), refusal.ErrorMessage())
+		class := classOfRefusal(refusal.ErrorCode(), statusOf(err))
+		// A bare NotFound is also the SDK's name for any 404, a wrong endpoint's included.
+		if _, generic := refusal.(*smithy.GenericAPIError); refusal.ErrorCode() == "NotFound" && !generic {
+			class = provider.NotFound
+		}
+		return class.Errorf("%s%s: %s", operation, refusal.ErrorCode(), refusal.ErrorMessage())
 	}
 	if invalid, ok := errors.AsType[smithy.InvalidParamsError](err); ok {
 		return provider.Permanent.Errorf("%s%w", operation, invalid)
@@ -67,12 +115,13 @@ func classOfRefusal(code string, status int) provider.Class {
 	if class, ok := classes[code]; ok {
 		return class
 	}
-	switch _, throttled := retry.DefaultThrottleErrorCodes[code]; {
+	_, throttled := retry.DefaultThrottleErrorCodes[code]
+	code = strings.TrimSuffix(code, "Exception")
+	switch {
 	case throttled || status == http.StatusTooManyRequests:
 		return provider.Transient
 	case status >= http.StatusInternalServerError:
 		return provider.Unsure
-	// A bare NotFound is the SDK's name for any 404, a wrong endpoint's included.
 	case strings.HasSuffix(code, "NotFound") && code != "NotFound":
 		return provider.NotFound
 	case strings.HasSuffix(code, "InUse"):
@@ -87,12 +136,23 @@ func classOfRefusal(code string, status int) provider.Class {
 // is about something that the request names, which may be too new to see.
 func classifyChange(object provider.Object, err error) error {
 	switch err = classify(err); {
-	case !provider.NotFound.Is(err):
+	case err == nil:
+		return nil
+	case !provider.NotFound.Is(err) && !slices.ContainsFunc(tooNew, func(words string) bool { return says(err, words) }):
 		return err
 	case time.Since(object.Since) < lag:
 		return provider.Transient.Errorf("%w", err)
 	}
 	return provider.Permanent.Errorf("%w", err)
+}
+
+// classifyRemoval classes the error of deleting an object that was just seen.
+// "Not found" may be about a part of it, so only another read can tell.
+func classifyRemoval(err error) error {
+	if err = classify(err); provider.NotFound.Is(err) {
+		return provider.Transient.Errorf("%w", err)
+	}
+	return err
 }
 
 // harmless classes the error of a call that cannot have made the object,
@@ -106,6 +166,18 @@ func harmless(err error) error {
 
 // isMissing reports whether AWS said that something named does not exist.
 func isMissing(err error) bool { return provider.NotFound.Is(classify(err)) }
+
+// unlessMissing is for removing a part of an object, which may be gone already.
+func unlessMissing[Reply any](_ Reply, err error) error {
+	if isMissing(err) {
+		return nil
+	}
+	return err
+}
+
+func says(err error, words string) bool {
+	return err != nil && strings.Contains(strings.ToLower(err.Error()), words)
+}
 
 func hasCode(err error, code string) bool {
 	refusal, ok := errors.AsType[smithy.APIError](err)

@@ -11,18 +11,14 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var natGatewayType = &provider.Type{
-	Name: "AWS::EC2::NatGateway",
-	Properties: map[string]provider.Property{
-		"AllocationId":     fixedString,
-		"ConnectivityType": {Kind: provider.String, Replaces: true, Default: value.String("public")},
-		"PrivateIpAddress": fixedString,
-		"SubnetId":         requiredString,
-		"Tags":             tagsProperty,
-	},
-	Attributes: map[string]provider.Attribute{"NatGatewayId": {}},
-	Check:      rules(oneOf("ConnectivityType", "public", "private"), checkNATAddress, checkTags),
-	Lag:        lag,
+var natGatewayType = resource{
+	name:     "AWS::EC2::NatGateway",
+	takes:    []shapes{as[string]("AllocationId ConnectivityType PrivateIpAddress SubnetId"), tagsProperty},
+	gives:    "NatGatewayId",
+	required: "SubnetId",
+	defaults: args{"ConnectivityType": "public"},
+	check:    rules(oneOf("ConnectivityType", "public", "private"), checkNATAddress),
+	kind:     natGateways.marked(),
 }
 
 func checkNATAddress(properties value.Value) []provider.Problem {
@@ -40,23 +36,22 @@ var natGateways = tagged[types.NatGateway]{
 	create:       createNATGateway,
 	list:         listNATGateways,
 	summarize:    summarizeNATGateway,
-	delete: func(ctx context.Context, client *ec2.Client, gateway types.NatGateway) error {
+	delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, gateway types.NatGateway) error {
 		if gateway.State == types.NatGatewayStateDeleting {
 			return nil
 		}
-		_, err := client.DeleteNatGateway(ctx, &ec2.DeleteNatGatewayInput{NatGatewayId: gateway.NatGatewayId})
-		return err
+		return errOf(client.DeleteNatGateway(ctx, &ec2.DeleteNatGatewayInput{NatGatewayId: gateway.NatGatewayId}))
 	},
 }
 
-func createNATGateway(ctx context.Context, client *ec2.Client, c creation) (*string, error) {
+func createNATGateway(ctx context.Context, client *ec2.Client, c creation, tags []types.TagSpecification) (*string, error) {
 	made, err := client.CreateNatGateway(ctx, &ec2.CreateNatGatewayInput{
 		AllocationId:      text(c.properties, "AllocationId"),
 		ConnectivityType:  types.ConnectivityType(c.properties.Get("ConnectivityType").Text()),
 		PrivateIpAddress:  text(c.properties, "PrivateIpAddress"),
 		SubnetId:          text(c.properties, "SubnetId"),
 		ClientToken:       c.clientToken,
-		TagSpecifications: c.tags,
+		TagSpecifications: tags,
 	})
 	if err != nil || made.NatGateway == nil {
 		return nil, err
@@ -65,7 +60,7 @@ func createNATGateway(ctx context.Context, client *ec2.Client, c creation) (*str
 }
 
 func summarizeNATGateway(gateway types.NatGateway) summary {
-	found := summary{id: gateway.NatGatewayId, tags: gateway.Tags, gone: gateway.State == types.NatGatewayStateDeleted}
+	found := summary{id: gateway.NatGatewayId, tags: tagMap(gateway.Tags), gone: gateway.State == types.NatGatewayStateDeleted}
 	found.state.Phase = readyIf(gateway.State == types.NatGatewayStateAvailable)
 	if gateway.State == types.NatGatewayStateFailed {
 		found.inert = true

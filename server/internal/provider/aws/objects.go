@@ -23,13 +23,13 @@ var catalogues = map[string]catalogue{
 		return summary{id: zone.ZoneName}
 	}),
 	"AWS::EC2::KeyPair::KeyName": catalogueOf(listKeyPairs, "key-name", nil, func(pair types.KeyPairInfo) summary {
-		return summary{id: pair.KeyName, tags: pair.Tags}
+		return summary{id: pair.KeyName, tags: tagMap(pair.Tags)}
 	}),
 	"AWS::EC2::SecurityGroup::GroupName": catalogueOf(listSecurityGroups, "group-name", nil, func(group types.SecurityGroup) summary {
-		return summary{id: group.GroupName, tags: group.Tags}
+		return summary{id: group.GroupName, tags: tagMap(group.Tags)}
 	}),
 	"AWS::EC2::SecurityGroup::Id": catalogueOf(listSecurityGroups, "group-id", nil, func(group types.SecurityGroup) summary {
-		found := summary{id: group.GroupId, tags: group.Tags}
+		found := summary{id: group.GroupId, tags: tagMap(group.Tags)}
 		found.state.Attributes = map[string]value.Value{"VpcId": attribute(group.VpcId)}
 		return found
 	}),
@@ -57,7 +57,7 @@ func catalogueOf[T any](list lister[T], filter string, complete completer[T], su
 					return nil, err
 				}
 			}
-			for key, content := range fromEC2Tags(found.tags) {
+			for key, content := range found.tags {
 				state.Attributes["Tags."+key] = value.String(content)
 			}
 			objects[aws.ToString(found.id)] = value.Map(state.Attributes)
@@ -80,7 +80,7 @@ func (c *connection) objects(ctx context.Context, query fact.Query) (value.Value
 }
 
 func listKeyPairs(ctx context.Context, client *ec2.Client, s selector) ([]types.KeyPairInfo, *string, error) {
-	all, err := client.DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{Filters: s.filters})
+	all, err := client.DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{KeyPairIds: s.ids, Filters: s.filters})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -3,7 +3,6 @@ package aws
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -11,17 +10,10 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// The commonest declarations.
-var (
-	fixedString    = provider.Property{Kind: provider.String, Replaces: true}
-	requiredString = provider.Property{Kind: provider.String, Replaces: true, Required: true}
-	offByDefault   = provider.Property{Kind: provider.Bool, Default: value.Bool(false)}
-)
-
 // text returns a property as the SDK takes it: nil if it is absent.
 func text(properties value.Value, name string) *string {
 	if given := properties.Get(name); !given.IsNull() {
-		return aws.String(given.Text())
+		return aws.String(textOf(given))
 	}
 	return nil
 }
@@ -57,6 +49,70 @@ func without(items, excluded []string) []string {
 	return kept
 }
 
+// memberChanges returns what brings a list property's current members to the
+// object's. Members that we never asked for stay. fallback stands for an empty list.
+func memberChanges(object provider.Object, property string, current []string, fallback ...string) (add, remove []string) {
+	members := func(spec provider.Spec) []string {
+		if listed := texts(spec.Properties, property); len(listed) > 0 {
+			return listed
+		}
+		return fallback
+	}
+	var earlier []string
+	for _, spec := range object.Earlier {
+		earlier = append(earlier, members(spec)...)
+	}
+	wanted, others := members(object.Spec), without(current, earlier)
+	return without(wanted, current), without(current, slices.Concat(wanted, others))
+}
+
+// reconcile removes and then adds the members that [memberChanges] names.
+func reconcile(object provider.Object, property string, current []string, add, remove func(member string) error) error {
+	added, removed := memberChanges(object, property, current)
+	if err := each(removed, remove); err != nil {
+		return err
+	}
+	return each(added, add)
+}
+
+func each[Item any](items []Item, do func(Item) error) error {
+	for _, item := range items {
+		if err := do(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// specs returns all that an object may reflect, the wanted one last.
+func specs(object provider.Object) []provider.Spec {
+	return append(slices.Clone(object.Earlier), object.Spec)
+}
+
+// everListed returns the items that a list property has in any of the object's specs.
+func everListed(object provider.Object, property string) []value.Value {
+	var items []value.Value
+	for _, spec := range specs(object) {
+		items = append(items, spec.Properties.Get(property).Items()...)
+	}
+	return items
+}
+
+// inTurn is one step of a configure, to be taken if it is due.
+type inTurn struct {
+	due  bool
+	take func() error
+}
+
+func takeTurns(steps ...inTurn) error {
+	return each(steps, func(step inTurn) error {
+		if !step.due {
+			return nil
+		}
+		return step.take()
+	})
+}
+
 // uniqueName joins the parts of a name, and is unknown or sensitive if one is.
 func uniqueName(namespace string, parts ...value.Value) value.Value {
 	name, whole := namespace, value.List(parts...)
@@ -78,63 +134,5 @@ func network(block value.Value) value.Value {
 	return value.String(prefix.Masked().String()).SensitiveIf(block.IsSensitive())
 }
 
-// rule is one check of a type's properties.
-type rule = func(properties value.Value) []provider.Problem
-
-func rules(all ...rule) rule {
-	return func(properties value.Value) []provider.Problem {
-		var problems []provider.Problem
-		for _, check := range all {
-			problems = append(problems, check(properties)...)
-		}
-		return problems
-	}
-}
-
-// scalarRule checks a property once it is known. want completes "must be".
-func scalarRule(name, want string, valid func(string) bool) rule {
-	return func(properties value.Value) []provider.Problem {
-		if v := properties.Get(name); v.IsScalar() && !valid(v.Text()) {
-			return []provider.Problem{provider.Problemf(name, "must be %s, but is %s.", want, v)}
-		}
-		return nil
-	}
-}
-
-func oneOf(name string, allowed ...string) rule {
-	return scalarRule(name, strings.Join(allowed, " or "), func(v string) bool { return slices.Contains(allowed, v) })
-}
-
-func ipv4Block(name string) rule {
-	return scalarRule(name, "an IPv4 block such as 10.0.0.0/16", func(v string) bool {
-		prefix, err := netip.ParsePrefix(v)
-		return err == nil && prefix.Addr().Is4()
-	})
-}
-
-func ipv6Block(name string) rule {
-	return scalarRule(name, "an IPv6 block such as 2001:db8::/64", func(v string) bool {
-		prefix, err := netip.ParsePrefix(v)
-		return err == nil && prefix.Addr().Is6()
-	})
-}
-
-// atMostOne lets unknowns pass, since they may turn out to be absent.
-func atMostOne(names ...string) rule {
-	return func(properties value.Value) []provider.Problem {
-		set := slices.DeleteFunc(given(properties, names...), func(name string) bool { return properties.Get(name).IsUnknown() })
-		if len(set) > 1 {
-			return []provider.Problem{provider.Problemf(set[1], "cannot be given with %s. Keep one of them.", set[0])}
-		}
-		return nil
-	}
-}
-
-func exactlyOne(names ...string) rule {
-	return func(properties value.Value) []provider.Problem {
-		if len(given(properties, names...)) == 0 {
-			return []provider.Problem{provider.Problemf("", "needs one of %s.", strings.Join(names, ", "))}
-		}
-		return atMostOne(names...)(properties)
-	}
-}
+// among returns the items that are also in the others.
+func among(items, others []string) []string { return without(items, without(items, others)) }

@@ -3,6 +3,8 @@ package aws
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -20,29 +22,17 @@ var (
 	}
 )
 
-var routeType = &provider.Type{
-	Name:       "AWS::EC2::Route",
-	Properties: routeProperties(),
-	Attributes: map[string]provider.Attribute{"CidrBlock": {}},
-	Check: rules(exactlyOne(routeDestinations...), exactlyOne(routeTargets...),
+var routeType = resource{
+	name:  "AWS::EC2::Route",
+	takes: []shapes{from[ec2.CreateRouteInput]("RouteTableId " + strings.Join(slices.Concat(routeDestinations, routeTargets), " "))},
+	gives: "CidrBlock",
+	check: rules(exactlyOne(routeDestinations...), exactlyOne(routeTargets...),
 		ipv4Block("DestinationCidrBlock"), ipv6Block("DestinationIpv6CidrBlock")),
-	UniqueName: func(properties value.Value) value.Value {
+	uniqueName: func(properties value.Value) value.Value {
 		return uniqueName("route", properties.Get("RouteTableId"), destinationOf(properties))
 	},
-	Unmarked: true,
-	Dataless: true,
-	Lag:      lag,
-}
-
-func routeProperties() map[string]provider.Property {
-	properties := map[string]provider.Property{"RouteTableId": requiredString}
-	for _, name := range routeDestinations {
-		properties[name] = fixedString
-	}
-	for _, name := range routeTargets {
-		properties[name] = provider.Property{Kind: provider.String}
-	}
-	return properties
+	dataless: true,
+	kind:     routes,
 }
 
 var routes = link{
@@ -56,15 +46,8 @@ var routes = link{
 	observe: observeRoute,
 	connect: createRoute,
 	repoint: replaceRoute,
-	disconnect: func(ctx context.Context, client *ec2.Client, properties value.Value, _ *occupant) error {
-		route := routeInput(properties)
-		_, err := client.DeleteRoute(ctx, &ec2.DeleteRouteInput{
-			RouteTableId:             route.RouteTableId,
-			DestinationCidrBlock:     route.DestinationCidrBlock,
-			DestinationIpv6CidrBlock: route.DestinationIpv6CidrBlock,
-			DestinationPrefixListId:  route.DestinationPrefixListId,
-		})
-		return err
+	disconnect: func(ctx context.Context, c *connection, properties value.Value, _ *occupant) error {
+		return errOf(c.ec2.DeleteRoute(ctx, fill(&ec2.DeleteRouteInput{}, routeRequest(properties))))
 	},
 	attributes: func(object provider.Object) map[string]value.Value {
 		return map[string]value.Value{"CidrBlock": destinationOf(object.Properties)}
@@ -91,8 +74,8 @@ func routeID(properties value.Value) string {
 	return properties.Get("RouteTableId").Text() + "|" + destination.Text()
 }
 
-func observeRoute(ctx context.Context, client *ec2.Client, properties value.Value) (*occupant, error) {
-	tables, err := listAll(ctx, client, listRouteTables, withID(properties.Get("RouteTableId").Text()))
+func observeRoute(ctx context.Context, c *connection, properties value.Value) (*occupant, error) {
+	tables, err := listAll(ctx, c.ec2, listRouteTables, withID(properties.Get("RouteTableId").Text()))
 	for _, table := range tables {
 		for _, route := range table.Routes {
 			destination := attribute(cmp.Or(route.DestinationCidrBlock, route.DestinationIpv6CidrBlock, route.DestinationPrefixListId))
@@ -110,58 +93,17 @@ func observeRoute(ctx context.Context, client *ec2.Client, properties value.Valu
 	return nil, err
 }
 
-func routeInput(properties value.Value) *ec2.CreateRouteInput {
-	fields := properties.Fields()
-	for _, name := range given(properties, routeDestinations...) {
-		fields[name] = network(fields[name])
-	}
-	properties = value.Map(fields)
-	return &ec2.CreateRouteInput{
-		RouteTableId:                text(properties, "RouteTableId"),
-		DestinationCidrBlock:        text(properties, "DestinationCidrBlock"),
-		DestinationIpv6CidrBlock:    text(properties, "DestinationIpv6CidrBlock"),
-		DestinationPrefixListId:     text(properties, "DestinationPrefixListId"),
-		CarrierGatewayId:            text(properties, "CarrierGatewayId"),
-		CoreNetworkArn:              text(properties, "CoreNetworkArn"),
-		EgressOnlyInternetGatewayId: text(properties, "EgressOnlyInternetGatewayId"),
-		GatewayId:                   text(properties, "GatewayId"),
-		InstanceId:                  text(properties, "InstanceId"),
-		LocalGatewayId:              text(properties, "LocalGatewayId"),
-		NatGatewayId:                text(properties, "NatGatewayId"),
-		NetworkInterfaceId:          text(properties, "NetworkInterfaceId"),
-		TransitGatewayId:            text(properties, "TransitGatewayId"),
-		VpcEndpointId:               text(properties, "VpcEndpointId"),
-		VpcPeeringConnectionId:      text(properties, "VpcPeeringConnectionId"),
-	}
+func routeRequest(properties value.Value) value.Value {
+	return with(properties, args{given(properties, routeDestinations...)[0]: destinationOf(properties)})
 }
 
-func createRoute(ctx context.Context, client *ec2.Client, properties value.Value) (string, error) {
-	_, err := client.CreateRoute(ctx, routeInput(properties))
-	return routeID(properties), err
+func createRoute(ctx context.Context, c *connection, properties value.Value) (string, error) {
+	return routeID(properties), errOf(c.ec2.CreateRoute(ctx, fill(&ec2.CreateRouteInput{}, routeRequest(properties))))
 }
 
-func replaceRoute(ctx context.Context, client *ec2.Client, properties value.Value, found *occupant) error {
+func replaceRoute(ctx context.Context, c *connection, properties value.Value, found *occupant) error {
 	if found == nil {
-		_, err := createRoute(ctx, client, properties)
-		return err
+		return errOf(createRoute(ctx, c, properties))
 	}
-	route := routeInput(properties)
-	_, err := client.ReplaceRoute(ctx, &ec2.ReplaceRouteInput{
-		RouteTableId:                route.RouteTableId,
-		DestinationCidrBlock:        route.DestinationCidrBlock,
-		DestinationIpv6CidrBlock:    route.DestinationIpv6CidrBlock,
-		DestinationPrefixListId:     route.DestinationPrefixListId,
-		CarrierGatewayId:            route.CarrierGatewayId,
-		CoreNetworkArn:              route.CoreNetworkArn,
-		EgressOnlyInternetGatewayId: route.EgressOnlyInternetGatewayId,
-		GatewayId:                   route.GatewayId,
-		InstanceId:                  route.InstanceId,
-		LocalGatewayId:              route.LocalGatewayId,
-		NatGatewayId:                route.NatGatewayId,
-		NetworkInterfaceId:          route.NetworkInterfaceId,
-		TransitGatewayId:            route.TransitGatewayId,
-		VpcEndpointId:               route.VpcEndpointId,
-		VpcPeeringConnectionId:      route.VpcPeeringConnectionId,
-	})
-	return err
+	return errOf(c.ec2.ReplaceRoute(ctx, fill(&ec2.ReplaceRouteInput{}, routeRequest(properties))))
 }

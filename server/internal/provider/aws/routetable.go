@@ -2,7 +2,6 @@ package aws
 
 import (
 	"context"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -11,22 +10,20 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var routeTableType = &provider.Type{
-	Name:       "AWS::EC2::RouteTable",
-	Properties: map[string]provider.Property{"Tags": tagsProperty, "VpcId": requiredString},
-	Attributes: map[string]provider.Attribute{"RouteTableId": {}},
-	Check:      checkTags,
-	Lag:        lag,
-	Release:    time.Minute,
+var routeTableType = resource{
+	name:  "AWS::EC2::RouteTable",
+	takes: []shapes{as[string]("VpcId"), tagsProperty},
+	gives: "RouteTableId",
+	kind:  routeTables.marked(),
 }
 
 var routeTables = tagged[types.RouteTable]{
 	resourceType: types.ResourceTypeRouteTable,
-	create: func(ctx context.Context, client *ec2.Client, c creation) (*string, error) {
+	create: func(ctx context.Context, client *ec2.Client, c creation, tags []types.TagSpecification) (*string, error) {
 		made, err := client.CreateRouteTable(ctx, &ec2.CreateRouteTableInput{
 			VpcId:             text(c.properties, "VpcId"),
 			ClientToken:       c.clientToken,
-			TagSpecifications: c.tags,
+			TagSpecifications: tags,
 		})
 		if err != nil || made.RouteTable == nil {
 			return nil, err
@@ -35,13 +32,17 @@ var routeTables = tagged[types.RouteTable]{
 	},
 	list: listRouteTables,
 	summarize: func(table types.RouteTable) summary {
-		found := summary{id: table.RouteTableId, tags: table.Tags}
+		found := summary{id: table.RouteTableId, tags: tagMap(table.Tags)}
 		found.state.Attributes = map[string]value.Value{"RouteTableId": attribute(table.RouteTableId)}
 		return found
 	},
-	delete: func(ctx context.Context, client *ec2.Client, table types.RouteTable) error {
-		_, err := client.DeleteRouteTable(ctx, &ec2.DeleteRouteTableInput{RouteTableId: table.RouteTableId})
-		return err
+	sever: func(ctx context.Context, client *ec2.Client, _ provider.Object, table types.RouteTable) error {
+		return each(table.Associations, func(association types.RouteTableAssociation) error {
+			return unlessMissing(client.DisassociateRouteTable(ctx, &ec2.DisassociateRouteTableInput{AssociationId: association.RouteTableAssociationId}))
+		})
+	},
+	delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, table types.RouteTable) error {
+		return errOf(client.DeleteRouteTable(ctx, &ec2.DeleteRouteTableInput{RouteTableId: table.RouteTableId}))
 	},
 }
 

@@ -13,28 +13,23 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var subnetType = &provider.Type{
-	Name: "AWS::EC2::Subnet",
-	Properties: map[string]provider.Property{
-		"AssignIpv6AddressOnCreation": offByDefault,
-		"AvailabilityZone":            fixedString,
-		"AvailabilityZoneId":          fixedString,
-		"CidrBlock":                   requiredString,
-		"Ipv6CidrBlock":               {Kind: provider.String},
-		"MapPublicIpOnLaunch":         offByDefault,
-		"Tags":                        tagsProperty,
-		"VpcId":                       requiredString,
+var subnetType = resource{
+	name: "AWS::EC2::Subnet",
+	takes: []shapes{
+		as[string]("AvailabilityZone AvailabilityZoneId CidrBlock Ipv6CidrBlock VpcId"),
+		as[bool]("AssignIpv6AddressOnCreation MapPublicIpOnLaunch"),
+		tagsProperty,
 	},
-	Attributes: map[string]provider.Attribute{
-		"AvailabilityZone": {}, "AvailabilityZoneId": {}, "CidrBlock": {}, "NetworkAclAssociationId": {}, "SubnetId": {}, "VpcId": {},
-		"Ipv6CidrBlocks": {Volatile: true},
-	},
-	Check: rules(ipv4Block("CidrBlock"), ipv6Block("Ipv6CidrBlock"), atMostOne("AvailabilityZone", "AvailabilityZoneId"), checkTags),
-	UniqueName: func(properties value.Value) value.Value {
+	gives:    "AvailabilityZone AvailabilityZoneId CidrBlock SubnetId VpcId NetworkAclAssociationId",
+	volatile: "Ipv6CidrBlocks",
+	required: "CidrBlock",
+	defaults: args{"AssignIpv6AddressOnCreation": false, "MapPublicIpOnLaunch": false},
+	check:    rules(ipv4Block("CidrBlock"), ipv6Block("Ipv6CidrBlock"), atMostOne("AvailabilityZone", "AvailabilityZoneId")),
+	uniqueName: func(properties value.Value) value.Value {
 		return uniqueName("subnet", properties.Get("VpcId"), network(properties.Get("CidrBlock")))
 	},
-	Lag:     lag,
-	Release: 20 * time.Minute, // Lambda is this slow to free its network interfaces
+	release: 20 * time.Minute, // Lambda is this slow to free its network interfaces
+	kind:    subnets.marked(),
 }
 
 var subnets = tagged[types.Subnet]{
@@ -44,21 +39,21 @@ var subnets = tagged[types.Subnet]{
 	summarize:    summarizeSubnet,
 	complete:     completeSubnet,
 	configure:    configureSubnet,
-	needsFinish:  true,
-	delete: func(ctx context.Context, client *ec2.Client, subnet types.Subnet) error {
+	finishes:     true,
+	delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, subnet types.Subnet) error {
 		_, err := client.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: subnet.SubnetId})
-		return err
+		return blame(ctx, client, err, where("subnet-id", *subnet.SubnetId), interfacesIn)
 	},
 }
 
-func createSubnet(ctx context.Context, client *ec2.Client, c creation) (*string, error) {
+func createSubnet(ctx context.Context, client *ec2.Client, c creation, tags []types.TagSpecification) (*string, error) {
 	made, err := client.CreateSubnet(ctx, &ec2.CreateSubnetInput{
 		AvailabilityZone:   text(c.properties, "AvailabilityZone"),
 		AvailabilityZoneId: text(c.properties, "AvailabilityZoneId"),
 		CidrBlock:          text(c.properties, "CidrBlock"),
 		Ipv6CidrBlock:      text(c.properties, "Ipv6CidrBlock"),
 		VpcId:              text(c.properties, "VpcId"),
-		TagSpecifications:  c.tags,
+		TagSpecifications:  tags,
 	})
 	if err != nil || made.Subnet == nil {
 		return nil, err
@@ -73,7 +68,7 @@ func summarizeSubnet(subnet types.Subnet) summary {
 	}
 	changing := ipv6BlocksIn(subnet, types.SubnetCidrBlockStateCodeAssociating, types.SubnetCidrBlockStateCodeDisassociating)
 
-	found := summary{id: subnet.SubnetId, tags: subnet.Tags}
+	found := summary{id: subnet.SubnetId, tags: tagMap(subnet.Tags)}
 	found.state.Phase = readyIf(subnet.State == types.SubnetStateAvailable && len(changing) == 0)
 	if subnet.State == types.SubnetStateFailed || subnet.State == types.SubnetStateFailedInsufficientCapacity {
 		found.state.Phase, found.state.Reason = provider.Failed, "the subnet's state is "+string(subnet.State)
@@ -113,8 +108,7 @@ func completeSubnet(ctx context.Context, client *ec2.Client, subnet types.Subnet
 func configureSubnet(ctx context.Context, client *ec2.Client, object provider.Object, subnet types.Subnet) error {
 	modify := func(change ec2.ModifySubnetAttributeInput) error {
 		change.SubnetId = subnet.SubnetId
-		_, err := client.ModifySubnetAttribute(ctx, &change)
-		return err
+		return errOf(client.ModifySubnetAttribute(ctx, &change))
 	}
 	if public := flag(object.Properties, "MapPublicIpOnLaunch"); public != aws.ToBool(subnet.MapPublicIpOnLaunch) {
 		if err := modify(ec2.ModifySubnetAttributeInput{MapPublicIpOnLaunch: switchedTo(public)}); err != nil {
@@ -145,7 +139,7 @@ func configureSubnet(ctx context.Context, client *ec2.Client, object provider.Ob
 
 // setIPv6Block takes one step at a time, since each must settle before the next.
 func setIPv6Block(ctx context.Context, client *ec2.Client, object provider.Object, subnet types.Subnet) error {
-	settling := provider.Transient.Errorf("the IPv6 block of subnet %s is still changing", object.ID)
+	settling := provider.Unfinished.Errorf("the IPv6 block of subnet %s is still changing", object.ID)
 	if len(ipv6BlocksIn(subnet, types.SubnetCidrBlockStateCodeAssociating, types.SubnetCidrBlockStateCodeDisassociating)) > 0 {
 		return settling
 	}

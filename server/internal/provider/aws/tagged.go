@@ -2,7 +2,7 @@ package aws
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -13,150 +13,102 @@ import (
 )
 
 // tagged describes a kind of EC2 object that takes tags in its create call. T
-// is the SDK's description of one. The functions return the SDK's own errors.
+// is the SDK's description of one. See [marked] for the functions.
 type tagged[T any] struct {
 	resourceType types.ResourceType
-	create       func(context.Context, *ec2.Client, creation) (id *string, err error)
+	create       func(context.Context, *ec2.Client, creation, []types.TagSpecification) (id *string, err error)
 	list         lister[T]
 	summarize    func(T) summary
-	complete     completer[T] // optional
-	// configure sets the properties that change in place. Optional.
-	configure func(context.Context, *ec2.Client, provider.Object, T) error
-	// needsFinish says that create leaves some properties to configure.
-	needsFinish bool
-	delete      func(context.Context, *ec2.Client, T) error
+	delete       ec2Step[T]
+
+	complete  completer[T]
+	inspect   func(context.Context, *ec2.Client, provider.Object, T) ([]any, error)
+	configure ec2Step[T]
+	finishes  bool
+	resets    args
+	sever     ec2Step[T]
 }
 
-// completer adds what takes further calls to a ready object's state.
-type completer[T any] func(context.Context, *ec2.Client, T, *provider.State) error
+type (
+	ec2Step[T any]   func(context.Context, *ec2.Client, provider.Object, T) error
+	completer[T any] func(context.Context, *ec2.Client, T, *provider.State) error
+)
 
-// creation is what a create call is made from.
-type creation struct {
-	properties  value.Value
-	tags        []types.TagSpecification
-	clientToken *string
-}
-
-// summary is what a description says of an object.
-type summary struct {
-	id   *string
-	tags []types.Tag
-	// gone is for objects that stay listed for a while after their deletion.
-	gone bool
-	// inert objects hold nothing and vanish by themselves, so deleting one is
-	// over at once.
-	inert bool
-	state provider.State
-}
-
-func readyIf(ready bool) provider.Phase {
-	if ready {
-		return provider.Ready
+func (f ec2Step[T]) step() step {
+	if f == nil {
+		return nil
 	}
-	return provider.Pending
-}
-
-func (kind tagged[T]) handler(c *connection) provider.Handler {
-	h := taggedHandler[T]{kind, c.ec2}
-	if kind.needsFinish {
-		return finishingHandler[T]{h}
+	return func(ctx context.Context, c *connection, object provider.Object, found summary) error {
+		return f(ctx, c.ec2, object, described[T](found))
 	}
-	return h
 }
 
-type taggedHandler[T any] struct {
-	kind   tagged[T]
-	client *ec2.Client
-}
-
-func (h taggedHandler[T]) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
-	id, err := h.kind.create(ctx, h.client, creation{
-		properties:  object.Properties,
-		tags:        []types.TagSpecification{{ResourceType: h.kind.resourceType, Tags: toEC2Tags(tagsFor(object.Spec))}},
-		clientToken: aws.String(fmt.Sprintf("%s-%d", object.Mark.Token, object.Step)),
-	})
-	if err == nil && aws.ToString(id) == "" {
-		err = errNoID
+func (kind tagged[T]) marked() marked {
+	general := marked{
+		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
+			tags := []types.TagSpecification{{ResourceType: kind.resourceType, Tags: bound[[]types.Tag](asked.properties.Get("Tags"))}}
+			return kind.create(ctx, c.ec2, asked, tags)
+		},
+		read: kind.read,
+		retag: func(ctx context.Context, c *connection, found summary, change tagChange) error {
+			return retagEC2(ctx, c, *found.id, change)
+		},
+		list: func(ctx context.Context, c *connection) ([]string, error) { return kind.markedIDs(ctx, c, selector{}) },
+		search: func(ctx context.Context, c *connection, token string) ([]string, error) {
+			return kind.markedIDs(ctx, c, where("tag:"+provider.TagToken, token))
+		},
+		configure: kind.configure.step(),
+		finishes:  kind.finishes,
+		resets:    kind.resets,
+		sever:     kind.sever.step(),
+		delete:    kind.delete.step(),
 	}
-	return provider.Identity{ID: aws.ToString(id)}, classifyChange(object, err)
-}
-
-var errNoID = provider.Unsure.Errorf("the reply to the create call held no ID")
-
-func (h taggedHandler[T]) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
-	candidates, err := listAll(ctx, h.client, h.kind.list, where("tag:"+provider.TagToken, object.Mark.Token))
-	if err != nil {
-		return provider.Identity{}, err
-	}
-	for _, candidate := range candidates {
-		// The filter only narrows the search. Ownership is never left to it.
-		if found := h.kind.summarize(candidate); !found.gone && found.mark().SameObject(object.Mark) {
-			return provider.Identity{ID: aws.ToString(found.id)}, nil
+	if kind.complete != nil {
+		general.complete = func(ctx context.Context, c *connection, _ provider.Object, found *summary) error {
+			return kind.complete(ctx, c.ec2, described[T](*found), &found.state)
 		}
 	}
-	return provider.Identity{}, provider.NotFound.Errorf("no %s carries the token %s", h.kind.resourceType, object.Mark.Token)
-}
-
-func (s summary) mark() provider.Mark { return provider.MarkOf(fromEC2Tags(s.tags)) }
-
-func (h taggedHandler[T]) describe(ctx context.Context, object provider.Object) (description T, found summary, err error) {
-	candidates, err := listAll(ctx, h.client, h.kind.list, withID(object.ID))
-	if err != nil {
-		return description, found, err
-	}
-	for _, candidate := range candidates {
-		found := h.kind.summarize(candidate)
-		if aws.ToString(found.id) == object.ID && !found.gone && (!found.inert || object.Action != provider.Delete) {
-			return candidate, found, nil
+	if kind.inspect != nil {
+		general.inspect = func(ctx context.Context, c *connection, object provider.Object, found summary) ([]any, error) {
+			return kind.inspect(ctx, c.ec2, object, described[T](found))
 		}
 	}
-	return description, found, provider.NotFound.Errorf("%s %s does not exist", h.kind.resourceType, object.ID)
+	return general
 }
 
-func (h taggedHandler[T]) Read(ctx context.Context, object provider.Object) (provider.State, error) {
-	description, found, err := h.describe(ctx, object)
-	if err != nil {
-		return provider.State{}, err
+func (kind tagged[T]) read(ctx context.Context, c *connection, id string) (summary, error) {
+	descriptions, err := listAll(ctx, c.ec2, kind.list, withID(id))
+	for _, description := range descriptions {
+		if found := kind.summarize(description); aws.ToString(found.id) == id {
+			found.descriptions = append(found.descriptions, description)
+			return found, nil
+		}
 	}
-	state := found.state
-	state.Mark = found.mark()
-	if object.Action == provider.Delete {
-		state.Phase = provider.Pending
-	}
-	if state.Phase == provider.Ready && h.kind.complete != nil {
-		err = h.kind.complete(ctx, h.client, description, &state)
-	}
-	return state, harmless(err)
+	return summary{}, err
 }
 
-func (h taggedHandler[T]) Update(ctx context.Context, object provider.Object) error {
-	description, found, err := h.describe(ctx, object)
-	if err != nil {
-		return err
+func (kind tagged[T]) markedIDs(ctx context.Context, c *connection, s selector) ([]string, error) {
+	descriptions, err := listAll(ctx, c.ec2, kind.list, s)
+	var ids []string
+	for _, description := range descriptions {
+		if found := kind.summarize(description); found.id != nil && found.mark().Token != "" {
+			ids = append(ids, *found.id)
+		}
 	}
-	set, remove := tagChanges(object, fromEC2Tags(found.tags))
-	err = retagEC2(ctx, h.client, object.ID, set, remove)
-	if err == nil && h.kind.configure != nil {
-		err = h.kind.configure(ctx, h.client, object, description)
-	}
-	return classifyChange(object, err)
+	return ids, err
 }
 
-func (h taggedHandler[T]) Delete(ctx context.Context, object provider.Object) error {
-	description, _, err := h.describe(ctx, object)
-	if err != nil {
-		return err
-	}
-	return classify(h.kind.delete(ctx, h.client, description))
+func retagEC2(ctx context.Context, c *connection, id string, change tagChange) error {
+	return retag(ctx, change, c.ec2.CreateTags, c.ec2.DeleteTags, args{"Resources": value.Strings(id)})
 }
 
-type finishingHandler[T any] struct{ taggedHandler[T] }
-
-func (h finishingHandler[T]) Finish(ctx context.Context, object provider.Object) error {
-	description, _, err := h.describe(ctx, object)
-	if err == nil {
-		err = h.kind.configure(ctx, h.client, object, description)
+// ec2Tags returns the tags of each of the objects.
+func ec2Tags(ctx context.Context, c *connection, ids []string) (map[string]map[string]string, error) {
+	descriptions, err := drain(ctx, ec2.NewDescribeTagsPaginator(c.ec2, &ec2.DescribeTagsInput{Filters: where("resource-id", ids...).filters}),
+		func(page *ec2.DescribeTagsOutput) []types.TagDescription { return page.Tags })
+	tags := make(map[string]map[string]string)
+	for _, id := range ids {
+		tags[id] = tagMap(slices.DeleteFunc(slices.Clone(descriptions), func(tag types.TagDescription) bool { return aws.ToString(tag.ResourceId) != id }))
 	}
-	// One server of EC2 may have shown the object while another has yet to hear.
-	return classifyChange(object, err)
+	return tags, err
 }

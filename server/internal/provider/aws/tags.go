@@ -1,35 +1,50 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var tagsProperty = provider.Property{Kind: provider.List}
+type tag struct{ Key, Value string }
+
+// tagsProperty is in the form that most types have.
+var tagsProperty = as[[]tag]("Tags")
+
+// ownTags returns the tags that a resource's properties give it, as a list.
+func ownTags(properties value.Value) (property string, tags []value.Value) {
+	if listed := properties.Get("HostedZoneTags"); !listed.IsNull() {
+		return "HostedZoneTags", listed.Items()
+	}
+	for _, specification := range properties.Get("TagSpecifications").Items() {
+		property, tags = "TagSpecifications", append(tags, specification.Get("Tags").Items()...)
+	}
+	for _, key := range properties.Get("Tags").Keys() {
+		tags = append(tags, value.Of(args{"Key": key, "Value": properties.Get("Tags").Get(key)}))
+	}
+	return cmp.Or(property, "Tags"), append(tags, properties.Get("Tags").Items()...)
+}
 
 func checkTags(properties value.Value) []provider.Problem {
 	var problems []provider.Problem
 	seen := make(map[string]bool)
-	for _, tag := range properties.Get("Tags").Items() {
-		key, content := tag.Get("Key"), tag.Get("Value")
-		_, isText := provider.String.Convert(content)
+	property, tags := ownTags(properties)
+	for _, tag := range tags {
+		key := tag.Get("Key")
 		switch lower := strings.ToLower(key.Text()); {
 		case tag.IsUnknown() || key.IsUnknown():
-		case lower == "" || !isText && !content.IsNull() || len(without(tag.Keys(), []string{"Key", "Value"})) > 0:
-			problems = append(problems, provider.Problemf("Tags", "each tag must be a Key and a Value, both strings, but one is %s.", tag))
+		case lower == "":
+			problems = append(problems, provider.Problemf(property, "each tag needs a Key, but one is %s.", tag))
 		case strings.HasPrefix(lower, provider.TagPrefix) || strings.HasPrefix(lower, "aws:"):
-			problems = append(problems, provider.Problemf("Tags", "the key %s is reserved. Choose one that starts with neither belay: nor aws:.", key))
+			problems = append(problems, provider.Problemf(property, "the key %s is reserved. Choose one that starts with neither belay: nor aws:.", key))
 		case seen[key.Text()]:
-			problems = append(problems, provider.Problemf("Tags", "the key %s is given twice.", key))
+			problems = append(problems, provider.Problemf(property, "the key %s is given twice.", key))
 		}
 		seen[key.Text()] = true
 	}
@@ -40,71 +55,102 @@ func checkTags(properties value.Value) []provider.Problem {
 func tagsFor(spec provider.Spec) map[string]string {
 	tags := make(map[string]string)
 	maps.Copy(tags, spec.Tags)
-	for _, tag := range spec.Properties.Get("Tags").Items() {
+	_, own := ownTags(spec.Properties)
+	for _, tag := range own {
 		tags[tag.Get("Key").Text()] = tag.Get("Value").Text()
 	}
 	maps.Copy(tags, spec.Mark.AsTags())
 	return tags
 }
 
+type tagChange struct {
+	set    map[string]string
+	remove []string
+}
+
+func (c tagChange) empty() bool { return len(c.set)+len(c.remove) == 0 }
+
 // tagChanges returns what turns the current tags into the object's. Tags that
 // we never set are someone else's, and stay.
-func tagChanges(object provider.Object, current map[string]string) (set map[string]string, remove []string) {
-	set = tagsFor(object.Spec)
+func tagChanges(object provider.Object, current map[string]string) tagChange {
+	change := tagChange{set: tagsFor(object.Spec)}
 	ours := map[string]string{provider.TagKeep: ""}
 	for _, earlier := range object.Earlier {
 		maps.Copy(ours, tagsFor(earlier))
 	}
 	for _, key := range slices.Sorted(maps.Keys(current)) {
 		_, wasOurs := ours[key]
-		switch wanted, isWanted := set[key]; {
+		switch wanted, isWanted := change.set[key]; {
 		case isWanted && wanted == current[key]:
-			delete(set, key)
+			delete(change.set, key)
 		case !isWanted && wasOurs:
-			remove = append(remove, key)
+			change.remove = append(change.remove, key)
 		}
 	}
-	return set, remove
+	return change
 }
 
-func toEC2Tags(tags map[string]string) []types.Tag {
-	var list []types.Tag
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		list = append(list, types.Tag{Key: &key, Value: aws.String(tags[key])})
-	}
-	return list
-}
+// operation is any method of an SDK client.
+type operation[Request, Reply, Option any] = func(context.Context, *Request, ...Option) (*Reply, error)
 
-func fromEC2Tags(list []types.Tag) map[string]string {
-	tags := make(map[string]string, len(list))
-	for _, tag := range list {
-		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	return tags
-}
-
-// retagEC2 removes before it sets, to stay under the limit on tags.
-func retagEC2(ctx context.Context, client *ec2.Client, id string, set map[string]string, remove []string) error {
-	if len(remove) > 0 {
-		input := &ec2.DeleteTagsInput{Resources: []string{id}}
-		for _, key := range remove {
-			input.Tags = append(input.Tags, types.Tag{Key: &key})
+// retag serves every API that has a call to tag and one to untag. It removes
+// before it sets, to stay under the limit on tags. subject names the object.
+func retag[Set, SetReply, Remove, RemoveReply, Option any](ctx context.Context, change tagChange,
+	set operation[Set, SetReply, Option], remove operation[Remove, RemoveReply, Option], subject args,
+) error {
+	if len(change.remove) > 0 {
+		var keys []value.Value
+		for _, key := range change.remove {
+			keys = append(keys, value.Of(args{"Key": key}))
 		}
-		if _, err := client.DeleteTags(ctx, input); err != nil {
+		request := with(value.Of(subject), args{"TagKeys": value.Strings(change.remove...), "Tags": value.List(keys...)})
+		if _, err := remove(ctx, fill(new(Remove), request)); err != nil {
 			return err
 		}
 	}
-	if len(set) == 0 {
+	if len(change.set) == 0 {
 		return nil
 	}
-	_, err := client.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: toEC2Tags(set)})
-	return err
+	return errOf(set(ctx, fill(new(Set), with(value.Of(subject), args{"Tags": tagList(change.set)}))))
 }
 
-func listTags(ctx context.Context, client *ec2.Client, s selector) ([]types.TagDescription, *string, error) {
-	page, err := client.DescribeTags(ctx, &ec2.DescribeTagsInput{Filters: s.filters, NextToken: s.page})
-	if err != nil {
-		return nil, nil, err
+func tagList(tags map[string]string) value.Value {
+	var list []value.Value
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		list = append(list, value.Of(args{"Key": key, "Value": tags[key]}))
 	}
-	return page.Tags, page.NextToken, nil
+	return value.List(list...)
+}
+
+// tagFields returns tags as a map, whichever form they are in.
+func tagFields(tags value.Value) value.Value {
+	fields := tags.Fields()
+	for _, tag := range tags.Items() {
+		fields[tag.Get("Key").Text()] = value.String(tag.Get("Value").Text())
+	}
+	return value.Map(fields)
+}
+
+// tagMap reads any service's list of keys and values.
+func tagMap[Tag any](list []Tag) map[string]string {
+	return bound[map[string]string](tagFields(valueOf(reflect.ValueOf(list))))
+}
+
+// observedTags describes the tags that the properties name. Others are no drift.
+func observedTags(properties value.Value, current map[string]string) args {
+	property, declared := ownTags(properties)
+	list, fields := []tag{}, map[string]string{}
+	for _, wanted := range declared {
+		key := wanted.Get("Key").Text()
+		if content, ok := current[key]; ok {
+			list, fields[key] = append(list, tag{key, content}), content
+		}
+	}
+	switch {
+	case property == "TagSpecifications":
+		return nil
+	case properties.Get(property).Kind() == value.KindMap:
+		return args{property: fields}
+	}
+	return args{property: list}
 }

@@ -13,28 +13,22 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var vpcType = &provider.Type{
-	Name: "AWS::EC2::VPC",
-	Properties: map[string]provider.Property{
-		"CidrBlock":          requiredString,
-		"EnableDnsHostnames": offByDefault,
-		"EnableDnsSupport":   {Kind: provider.Bool, Default: value.Bool(true)},
-		"InstanceTenancy":    {Kind: provider.String, Default: value.String("default")},
-		"Tags":               tagsProperty,
-	},
-	Attributes: map[string]provider.Attribute{
-		"CidrBlock": {}, "CidrBlockAssociations": {}, "DefaultNetworkAcl": {}, "DefaultSecurityGroup": {}, "Ipv6CidrBlocks": {}, "VpcId": {},
-	},
-	Check: rules(ipv4Block("CidrBlock"), oneOf("InstanceTenancy", "default", "dedicated"), checkTags),
+var vpcType = resource{
+	name:     "AWS::EC2::VPC",
+	takes:    []shapes{as[string]("CidrBlock InstanceTenancy"), as[bool]("EnableDnsHostnames EnableDnsSupport"), tagsProperty},
+	gives:    "CidrBlock CidrBlockAssociations DefaultNetworkAcl DefaultSecurityGroup Ipv6CidrBlocks VpcId",
+	required: "CidrBlock",
+	defaults: args{"EnableDnsHostnames": false, "EnableDnsSupport": true, "InstanceTenancy": "default"},
+	check:    rules(ipv4Block("CidrBlock"), oneOf("InstanceTenancy", "default", "dedicated")),
 	// Tenancy can be changed to default, and to nothing else.
-	Replaces: func(before, after value.Value) []string {
+	replaces: func(before, after value.Value) []string {
 		if tenancy := after.Get("InstanceTenancy"); tenancy.Text() != "default" && !tenancy.Equal(before.Get("InstanceTenancy")) {
 			return []string{"InstanceTenancy"}
 		}
 		return nil
 	},
-	Lag:     lag,
-	Release: 5 * time.Minute,
+	release: 5 * time.Minute,
+	kind:    vpcs.marked(),
 }
 
 var vpcs = tagged[types.Vpc]{
@@ -43,19 +37,20 @@ var vpcs = tagged[types.Vpc]{
 	list:         listVPCs,
 	summarize:    summarizeVPC,
 	complete:     completeVPC,
+	inspect:      inspectVPC,
 	configure:    configureVPC,
-	needsFinish:  true,
-	delete: func(ctx context.Context, client *ec2.Client, vpc types.Vpc) error {
+	finishes:     true,
+	delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, vpc types.Vpc) error {
 		_, err := client.DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: vpc.VpcId})
-		return err
+		return blame(ctx, client, err, where("vpc-id", *vpc.VpcId), contentsOfVPC)
 	},
 }
 
-func createVPC(ctx context.Context, client *ec2.Client, c creation) (*string, error) {
+func createVPC(ctx context.Context, client *ec2.Client, c creation, tags []types.TagSpecification) (*string, error) {
 	made, err := client.CreateVpc(ctx, &ec2.CreateVpcInput{
 		CidrBlock:         text(c.properties, "CidrBlock"),
 		InstanceTenancy:   types.Tenancy(c.properties.Get("InstanceTenancy").Text()),
-		TagSpecifications: c.tags,
+		TagSpecifications: tags,
 	})
 	if err != nil || made.Vpc == nil {
 		return nil, err
@@ -75,7 +70,7 @@ func summarizeVPC(vpc types.Vpc) summary {
 			ipv6Blocks = append(ipv6Blocks, attribute(block.Ipv6CidrBlock))
 		}
 	}
-	found := summary{id: vpc.VpcId, tags: vpc.Tags}
+	found := summary{id: vpc.VpcId, tags: tagMap(vpc.Tags)}
 	found.state.Phase = readyIf(vpc.State == types.VpcStateAvailable)
 	found.state.Attributes = map[string]value.Value{
 		"CidrBlock":             attribute(vpc.CidrBlock),
@@ -129,10 +124,26 @@ func configureVPC(ctx context.Context, client *ec2.Client, object provider.Objec
 		}
 	}
 	if tenancy := object.Properties.Get("InstanceTenancy").Text(); tenancy != string(vpc.InstanceTenancy) {
-		_, err := client.ModifyVpcTenancy(ctx, &ec2.ModifyVpcTenancyInput{VpcId: vpc.VpcId, InstanceTenancy: types.VpcTenancy(tenancy)})
-		return err
+		return errOf(client.ModifyVpcTenancy(ctx, &ec2.ModifyVpcTenancyInput{VpcId: vpc.VpcId, InstanceTenancy: types.VpcTenancy(tenancy)}))
 	}
 	return nil
+}
+
+func inspectVPC(ctx context.Context, client *ec2.Client, _ provider.Object, vpc types.Vpc) ([]any, error) {
+	live := args{}
+	for _, name := range []types.VpcAttributeName{types.VpcAttributeNameEnableDnsHostnames, types.VpcAttributeNameEnableDnsSupport} {
+		reply, err := client.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: vpc.VpcId, Attribute: name})
+		if err != nil {
+			return nil, err
+		}
+		if reply.EnableDnsHostnames != nil {
+			live["EnableDnsHostnames"] = reply.EnableDnsHostnames.Value
+		}
+		if reply.EnableDnsSupport != nil {
+			live["EnableDnsSupport"] = reply.EnableDnsSupport.Value
+		}
+	}
+	return []any{live}, nil
 }
 
 func switchedTo(on bool) *types.AttributeBooleanValue {

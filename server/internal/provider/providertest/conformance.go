@@ -23,6 +23,8 @@ type Case struct {
 	// Updated differs from Properties in what changes in place. It is nil if
 	// nothing does.
 	Updated Properties
+	// Unobserved says that an Observer can read nothing of what Updated changes.
+	Unobserved bool
 	// Contents lists the backend, without the handler's help, in any form that
 	// cmp takes. It is nil for a type that exists only in the record.
 	Contents func(testing.TB) any
@@ -41,6 +43,8 @@ func Conform(t *testing.T, stack Stack, c Case) {
 		{"nothing is found before the create", s.findNothing},
 		{"a create is found by its token alone", s.create},
 		{"a ready object has its mark and outputs", s.ready},
+		{"the object is identified with no record", s.identify},
+		{"the mark can be erased and written again", s.adopt},
 		{"a name collision is foreign and changes nothing", s.collide},
 		{"an update can be repeated and undone", s.update},
 		{"the mark alone can be updated", s.updateMark},
@@ -126,9 +130,16 @@ func (s *suite) create(t *testing.T) {
 		t.Errorf("Find with another token = %q, %v; want NotFound", identity.ID, err)
 	}
 
-	found, err := s.subject.Find(t)
-	if s.Contents == nil && provider.NotFound.Is(err) {
-		return // it left no trace, so creating it again is safe
+	var found provider.Identity
+	err := Persist(t, func() (err error) {
+		found, err = s.subject.Find(t)
+		return err
+	})
+	if provider.NotFound.Is(err) {
+		// Creating it again is safe only if nothing is left of the first.
+		s.wantContents(t, s.original)
+		s.subject.Start(t)
+		return
 	}
 	if err != nil || found.ID != s.subject.ID {
 		t.Fatalf("Find = %q, %v; want %q", found.ID, err, s.subject.ID)
@@ -154,6 +165,9 @@ func (s *suite) ready(t *testing.T) {
 func (s *suite) checkState(t *testing.T, state provider.State) {
 	t.Helper()
 	declared := s.subject.Type
+	if live := s.observe(t, s.subject.Object); !live.Equal(s.subject.Properties) {
+		t.Errorf("the object has drifted from %s to %s", s.subject.Properties, live)
+	}
 	if !declared.Unmarked && state.Mark != s.subject.Mark {
 		t.Errorf("mark = %+v, want %+v", state.Mark, s.subject.Mark)
 	}
@@ -224,6 +238,7 @@ func (s *suite) update(t *testing.T) {
 	after := s.callTwice(t)
 	s.checkState(t, after)
 	s.wantChange(t, contents)
+	s.wantDrift(t, properties)
 	if !after.Ref.Identical(before.Ref) {
 		t.Errorf("Ref changed from %s to %s", before.Ref, after.Ref)
 	}

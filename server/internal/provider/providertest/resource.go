@@ -5,6 +5,8 @@ package providertest
 import (
 	"errors"
 	"slices"
+	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,7 +17,7 @@ import (
 )
 
 // patience bounds the wait for an object.
-const patience = time.Minute
+const patience = 20 * time.Second
 
 // Properties are what [value.Of] takes.
 type Properties = map[string]any
@@ -47,19 +49,21 @@ func (s Stack) Other() Stack {
 func (s Stack) Type(t testing.TB, name string) *provider.Type {
 	t.Helper()
 	types := s.Provider.Types()
-	i := slices.IndexFunc(types, func(declared *provider.Type) bool { return declared.Name == name })
+	i := slices.IndexFunc(types, func(served *provider.Type) bool { return served.Name == name })
 	if i < 0 {
 		t.Fatalf("the provider has no type %s", name)
 	}
 	return types[i]
 }
 
+var declarations atomic.Int64
+
 // Declare returns a resource whose create is intended but not yet called.
 func (s Stack) Declare(t testing.TB, typeName string, properties Properties) *Resource {
 	t.Helper()
 	r := &Resource{Type: s.Type(t, typeName), Handler: s.Connection.Handler(typeName)}
 	r.Properties = r.prepare(t, properties)
-	r.Mark = provider.Mark{Installation: "test", StackID: s.ID, StackName: "test", Path: "Subject", Token: uuid.Must(uuid.NewV7()).String()}
+	r.Mark = provider.Mark{Installation: "test", StackID: s.ID, StackName: "test", Path: "Subject" + strconv.FormatInt(declarations.Add(1), 10), Token: uuid.Must(uuid.NewV7()).String()}
 	r.Intend(provider.Create)
 	return r
 }
@@ -127,11 +131,7 @@ func (r *Resource) Call(t testing.TB) error {
 // Start is a Call that must succeed. It retries what is transient.
 func (r *Resource) Start(t testing.TB) {
 	t.Helper()
-	var err error
-	Eventually(t, "the call to be taken", func() bool {
-		err = r.Call(t)
-		return !provider.Transient.Is(err)
-	})
+	err := Persist(t, func() error { return r.Call(t) })
 	if err != nil && (r.Action != provider.Delete || !provider.NotFound.Is(err)) {
 		t.Fatalf("%s %s: %v", r.Action, r.Type.Name, err)
 	}
@@ -153,7 +153,9 @@ func (r *Resource) Read(t testing.TB) (provider.State, error) {
 func (r *Resource) Await(t testing.TB) (state provider.State, err error) {
 	t.Helper()
 	Eventually(t, "the "+string(r.Action)+" to end", func() bool {
-		state, err = r.Read(t)
+		if state, err = r.Read(t); passing(err) {
+			return false
+		}
 		if r.Action == provider.Delete {
 			return err != nil || state.Phase == provider.DeleteFailed
 		}
@@ -174,7 +176,8 @@ func (r *Resource) Complete(t testing.TB) provider.State {
 	}
 	if finisher, ok := r.Handler.(provider.Finisher); ok && err == nil && state.Phase == provider.Ready && r.Action == provider.Create {
 		// Twice, as after a crash.
-		if err = errors.Join(finisher.Finish(t.Context(), r.Object), finisher.Finish(t.Context(), r.Object)); err == nil {
+		finish := func() error { return finisher.Finish(t.Context(), r.Object) }
+		if err = errors.Join(Persist(t, finish), Persist(t, finish)); err == nil {
 			state, err = r.Await(t)
 		}
 	}
@@ -199,6 +202,19 @@ func (r *Resource) Delete(t testing.TB) {
 	r.Intend(provider.Delete)
 	r.Start(t)
 	r.Complete(t)
+}
+
+// passing reports whether the engine would simply make the call again.
+func passing(err error) bool { return provider.Transient.Is(err) || provider.Unfinished.Is(err) }
+
+// Persist repeats a call while it is transient or unfinished, for a while.
+func Persist(t testing.TB, call func() error) error {
+	t.Helper()
+	err := call()
+	for deadline := time.Now().Add(patience); passing(err) && time.Now().Before(deadline); err = call() {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return err
 }
 
 // Eventually waits for a condition that nothing signals.

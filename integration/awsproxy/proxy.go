@@ -1,0 +1,93 @@
+// Package awsproxy stands in front of moto and adds what AWS does and moto
+// does not, since passing on moto alone proves no promise. It always
+//
+//   - honours client tokens and caller references, and keeps a new bucket's tags;
+//   - refuses to delete what is in use, and refuses names that are taken;
+//   - shows new and dying objects in a passing state for their first reads;
+//   - splits each listing into three pages, of which the second is empty;
+//   - serves the Cloud Control API, from a fake written after AWS's reference.
+//
+// On request it also throttles, denies, loses replies and hides new objects.
+package awsproxy
+
+import (
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+
+	"github.com/belay-run/belay/integration/services"
+)
+
+// Proxy serves one account.
+type Proxy struct {
+	// Account is the account as reached through the proxy.
+	Account services.Account
+	// Moto reaches it directly, to set things up and to see what is there.
+	Moto Client
+	// CloudControl holds the objects that are made through that API.
+	CloudControl *CloudControl
+
+	// mutex makes calls take turns, as moto's do anyway.
+	mutex   sync.Mutex
+	calls   map[string]int
+	faults  []*fault
+	hidden  map[string]int
+	tokens  map[string]tokenUse
+	passing map[string]*passingState
+	pages   map[string]*Reply
+}
+
+// Start serves an account of moto until the test ends.
+func Start(t testing.TB, account services.Account) *Proxy {
+	t.Helper()
+	p := &Proxy{
+		Account: account, Moto: Client{account}, CloudControl: newCloudControl(),
+		calls: map[string]int{}, hidden: map[string]int{}, tokens: map[string]tokenUse{}, passing: map[string]*passingState{}, pages: map[string]*Reply{},
+	}
+	server := httptest.NewServer(p)
+	t.Cleanup(server.Close)
+	p.Account.Endpoint = server.URL
+	return p
+}
+
+// Calls returns how many calls of an action have arrived.
+func (p *Proxy) Calls(action string) int {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.calls[action]
+}
+
+// layer is one of AWS's habits. It may answer a call itself, or pass it on.
+type layer func(call *Call, next func() *Reply) *Reply
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	call, err := readCall(r)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	reply := p.answer(call)
+	if reply == lost {
+		panic(http.ErrAbortHandler)
+	}
+	maps.Copy(w.Header(), reply.header)
+	if r.Method != http.MethodHead {
+		w.Header().Del("Content-Length")
+	}
+	w.WriteHeader(reply.status)
+	_, _ = w.Write(reply.body) // the caller may have been killed
+}
+
+func (p *Proxy) answer(call *Call) *Reply {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.calls[call.Action]++
+	next := func() *Reply { return p.Moto.forward(call) }
+	for _, outer := range []layer{p.keepBucketTags, p.freeAddress, p.slowDown, p.paginate, p.refuse, p.deduplicate, p.CloudControl.serve, p.hide, p.inject} {
+		inner := next
+		next = func() *Reply { return outer(call, inner) }
+	}
+	return next()
+}

@@ -1,0 +1,146 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+)
+
+var accessKeyType = resource{
+	name:     "AWS::IAM::AccessKey",
+	takes:    []shapes{as[string]("Status UserName"), as[int64]("Serial")},
+	gives:    "Id SecretAccessKey",
+	defaults: args{"Status": "Active"},
+	check:    oneOf("Status", "Active", "Inactive"),
+	kind:     accessKeys{},
+}
+
+// accessKeys have no mark, and IAM tells their secret once. So before the call
+// a claim is tagged on the user, which lists the keys that were there already.
+// If the reply is lost, the one key that the claim does not list is ours and
+// useless, and Find revokes it.
+type accessKeys struct{ c *connection }
+
+func (accessKeys) carriesMark() bool { return false }
+
+func (accessKeys) handler(c *connection, _ *resource) provider.Handler { return accessKeys{c} }
+
+func keysOf(ctx context.Context, c *connection, user *string) ([]types.AccessKeyMetadata, error) {
+	return drain(ctx, iam.NewListAccessKeysPaginator(c.iam, &iam.ListAccessKeysInput{UserName: user}),
+		func(page *iam.ListAccessKeysOutput) []types.AccessKeyMetadata { return page.AccessKeyMetadata })
+}
+
+func keyID(key types.AccessKeyMetadata) *string { return key.AccessKeyId }
+
+func deleteKey(ctx context.Context, c *connection, user *string, key string) error {
+	return unlessMissing(c.iam.DeleteAccessKey(ctx, &iam.DeleteAccessKeyInput{UserName: user, AccessKeyId: &key}))
+}
+
+func userOf(object provider.Object) *string { return text(object.Properties, "UserName") }
+
+func (h accessKeys) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	defer lockName("access key" + *userOf(object))()
+	if err := h.claim(ctx, object); err != nil {
+		return provider.Identity{}, harmless(classifyChange(object, err))
+	}
+	made, err := h.c.iam.CreateAccessKey(ctx, &iam.CreateAccessKeyInput{UserName: userOf(object)})
+	if err = classifyChange(object, err); err != nil {
+		if !provider.Unsure.Is(err) {
+			_ = h.dropClaim(ctx, object) // err matters more
+		}
+		return provider.Identity{}, err
+	}
+	key := orZero(made.AccessKey)
+	return provider.Identity{ID: aws.ToString(key.AccessKeyId), Memo: attribute(key.SecretAccessKey).Sensitive()}, nil
+}
+
+// claim waits for any other claim, whose holder would take our key for its own.
+func (h accessKeys) claim(ctx context.Context, object provider.Object) error {
+	user, err := readUser(ctx, h.c, *userOf(object))
+	if err != nil {
+		return err
+	}
+	for key := range user.tags {
+		if strings.HasPrefix(key, claimPrefix) && key != claimPrefix+object.Mark.Token {
+			return provider.InUse.Errorf("another access key of user %s is being created. If not, remove the user's tag %s", *user.id, key)
+		}
+	}
+	keys, err := keysOf(ctx, h.c, user.id)
+	if err != nil {
+		return err
+	}
+	listed := strings.Join(append([]string{"after"}, column(keys, keyID)...), " ")
+	return retagUser(ctx, h.c, user, tagChange{set: map[string]string{claimPrefix + object.Mark.Token: listed}})
+}
+
+func (h accessKeys) dropClaim(ctx context.Context, object provider.Object) error {
+	user, err := readUser(ctx, h.c, *userOf(object))
+	if _, claimed := user.tags[claimPrefix+object.Mark.Token]; claimed {
+		err = retagUser(ctx, h.c, user, tagChange{remove: []string{claimPrefix + object.Mark.Token}})
+	}
+	return unlessMissing(user, err)
+}
+
+func (h accessKeys) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	user, err := readUser(ctx, h.c, *userOf(object))
+	if listed, claimed := user.tags[claimPrefix+object.Mark.Token]; claimed {
+		err = h.revokeUnlisted(ctx, object, strings.Fields(listed))
+	}
+	if err != nil {
+		return provider.Identity{}, harmless(err)
+	}
+	return provider.Identity{}, provider.NotFound.Errorf("no usable access key was made for user %s", *userOf(object))
+}
+
+func (h accessKeys) revokeUnlisted(ctx context.Context, object provider.Object, listed []string) error {
+	keys, err := keysOf(ctx, h.c, userOf(object))
+	switch unlisted := without(column(keys, keyID), listed); {
+	case err != nil:
+		return err
+	case len(unlisted) > 1:
+		return provider.Permanent.Errorf("one of the access keys %s was made for this resource, and its secret was lost. Delete that one", strings.Join(unlisted, ", "))
+	case len(unlisted) == 1:
+		if err := deleteKey(ctx, h.c, userOf(object), unlisted[0]); err != nil {
+			return err
+		}
+	case time.Since(object.Since) < lag:
+		return nil // the key may yet show up, and the claim is needed if it does
+	}
+	return h.dropClaim(ctx, object)
+}
+
+func (h accessKeys) Read(ctx context.Context, object provider.Object) (provider.State, error) {
+	keys, err := keysOf(ctx, h.c, userOf(object))
+	if err != nil {
+		return provider.State{}, harmless(err)
+	}
+	if !slices.Contains(column(keys, keyID), object.ID) {
+		return provider.State{}, provider.NotFound.Errorf("access key %s does not exist", object.ID)
+	}
+	return outputs(args{"Id": object.ID, "SecretAccessKey": object.Memo}), nil
+}
+
+func (h accessKeys) Finish(ctx context.Context, object provider.Object) error {
+	if err := h.dropClaim(ctx, object); err != nil || object.Properties.Get("Status").Text() == "Active" {
+		return classify(err)
+	}
+	return h.Update(ctx, object)
+}
+
+func (h accessKeys) Update(ctx context.Context, object provider.Object) error {
+	return classifyChange(object, errOf(h.c.iam.UpdateAccessKey(ctx, fill(&iam.UpdateAccessKeyInput{AccessKeyId: &object.ID}, object.Properties))))
+}
+
+func (h accessKeys) Delete(ctx context.Context, object provider.Object) error {
+	if err := h.dropClaim(ctx, object); err != nil {
+		return classify(err)
+	}
+	return classify(deleteKey(ctx, h.c, userOf(object), object.ID))
+}

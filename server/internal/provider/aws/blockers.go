@@ -1,0 +1,67 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+)
+
+// suspects names the objects that may hold one which the selector describes.
+type suspects func(context.Context, *ec2.Client, selector) ([]string, error)
+
+// blame adds names to a DependencyViolation, which comes with none.
+func blame(ctx context.Context, client *ec2.Client, err error, s selector, find suspects) error {
+	if !hasCode(err, "DependencyViolation") {
+		return err
+	}
+	names, _ := find(ctx, client, s) // without them the refusal still stands
+	return heldBy(err, names)
+}
+
+func heldBy(err error, names []string) error {
+	if err = classify(err); !provider.InUse.Is(err) || len(names) == 0 {
+		return err
+	}
+	slices.Sort(names)
+	return provider.InUse.Errorf("%w It is held by %s, which Belay left alone", err, strings.Join(slices.Compact(names), ", "))
+}
+
+func interfacesIn(ctx context.Context, client *ec2.Client, s selector) ([]string, error) {
+	interfaces, err := drain(ctx, ec2.NewDescribeNetworkInterfacesPaginator(client, &ec2.DescribeNetworkInterfacesInput{Filters: s.filters}),
+		func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
+			return page.NetworkInterfaces
+		})
+	return column(interfaces, func(held types.NetworkInterface) *string {
+		if held.Attachment != nil && aws.ToString(held.Attachment.InstanceId) != "" {
+			return held.Attachment.InstanceId
+		}
+		if aws.ToString(held.Description) != "" {
+			return aws.String(aws.ToString(held.NetworkInterfaceId) + " (" + *held.Description + ")")
+		}
+		return held.NetworkInterfaceId
+	}), err
+}
+
+func contentsOfVPC(ctx context.Context, client *ec2.Client, s selector) ([]string, error) {
+	subnets, subnetsErr := listAll(ctx, client, listSubnets, s)
+	groups, groupsErr := listAll(ctx, client, listSecurityGroups, s)
+	tables, tablesErr := listAll(ctx, client, listRouteTables, s)
+	gateways, gatewaysErr := listAll(ctx, client, listInternetGateways, where("attachment.vpc-id", s.filters[0].Values...))
+	groups = slices.DeleteFunc(groups, func(group types.SecurityGroup) bool { return aws.ToString(group.GroupName) == "default" })
+	tables = slices.DeleteFunc(tables, func(table types.RouteTable) bool {
+		return slices.ContainsFunc(table.Associations, func(association types.RouteTableAssociation) bool { return aws.ToBool(association.Main) })
+	})
+	return slices.Concat(
+		column(subnets, func(subnet types.Subnet) *string { return subnet.SubnetId }),
+		column(groups, func(group types.SecurityGroup) *string { return group.GroupId }),
+		column(tables, func(table types.RouteTable) *string { return table.RouteTableId }),
+		column(gateways, func(gateway types.InternetGateway) *string { return gateway.InternetGatewayId }),
+	), errors.Join(subnetsErr, groupsErr, tablesErr, gatewaysErr)
+}

@@ -1,0 +1,139 @@
+package aws
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+)
+
+var bucketType = resource{
+	name:   "AWS::S3::Bucket",
+	takes:  append(bucketSettingShapes(), as[string]("BucketName"), as[bool]("ObjectLockEnabled"), tagsProperty),
+	gives:  "Arn DomainName DualStackDomainName RegionalDomainName WebsiteURL",
+	naming: naming{property: "BucketName", limit: 63, lower: true},
+	check:  oneOf("AccessControl", slices.Sorted(maps.Keys(cannedACLs))...),
+	kind: buckets{marked{
+		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
+			_, err := c.s3.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &asked.name})
+			// A bucket of another account or region is for the create call to refuse.
+			if slices.Contains([]int{http.StatusMovedPermanently, http.StatusForbidden, http.StatusNotFound}, statusOf(err)) {
+				return "", nil
+			}
+			return asked.name, err
+		},
+		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
+			request := &s3.CreateBucketInput{Bucket: &asked.name, CreateBucketConfiguration: fill(&types.CreateBucketConfiguration{}, asked.properties)}
+			if c.region != "us-east-1" {
+				request.CreateBucketConfiguration.LocationConstraint = types.BucketLocationConstraint(c.region)
+			}
+			if flag(asked.properties, "ObjectLockEnabled") {
+				request.ObjectLockEnabledForBucket = new(true)
+			}
+			return &asked.name, errOf(c.s3.CreateBucket(ctx, request))
+		},
+		// S3 takes the tags with the bucket, but stores that imitate it may drop them.
+		proves: func(asked creation, _ summary) bool {
+			return strings.HasSuffix(asked.name, strings.ToLower(digest(asked.mark.Token, tokenDigits)))
+		},
+		read: readBucket,
+		retag: func(ctx context.Context, c *connection, found summary, change tagChange) error {
+			tags := maps.Clone(found.tags) // a call replaces them all
+			maps.Copy(tags, change.set)
+			maps.DeleteFunc(tags, func(key, _ string) bool { return slices.Contains(change.remove, key) })
+			if len(tags) == 0 {
+				return errOf(c.s3.DeleteBucketTagging(ctx, &s3.DeleteBucketTaggingInput{Bucket: found.id}))
+			}
+			return errOf(c.s3.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: found.id, Tagging: &types.Tagging{TagSet: bound[[]types.Tag](tagList(tags))}}))
+		},
+		list: func(ctx context.Context, c *connection) ([]string, error) {
+			return drain(ctx, s3.NewListBucketsPaginator(c.s3, &s3.ListBucketsInput{BucketRegion: &c.region}), func(page *s3.ListBucketsOutput) []string {
+				return column(page.Buckets, func(bucket types.Bucket) *string { return bucket.Name })
+			})
+		},
+		inspect:   inspectBucket,
+		configure: configureBucket,
+		finishes:  true,
+		resets:    args{"AccessControl": "Private", "VersioningConfiguration": args{"Status": "Suspended"}, "ObjectLockConfiguration": args{"ObjectLockEnabled": "Enabled"}},
+		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
+			_, err := c.s3.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: found.id})
+			if hasCode(err, "BucketNotEmpty") {
+				return provider.Permanent.Errorf("bucket %s is not empty, and was left as it is. Empty it, retain it, or destroy with --empty-buckets", *found.id)
+			}
+			return err
+		},
+	}},
+}
+
+// dashedWebsites are the regions that are older than the dotted form of address.
+var dashedWebsites = []string{"ap-northeast-1", "ap-southeast-1", "ap-southeast-2", "eu-west-1", "sa-east-1", "us-east-1", "us-gov-west-1", "us-west-1", "us-west-2"}
+
+func readBucket(ctx context.Context, c *connection, name string) (summary, error) {
+	reply, err := c.s3.GetBucketTagging(ctx, &s3.GetBucketTaggingInput{Bucket: &name})
+	if hasCode(err, "NoSuchTagSet") {
+		err = nil
+	}
+	home, website := partitionOf(c.region), ".s3-website."
+	if slices.Contains(dashedWebsites, c.region) {
+		website = ".s3-website-"
+	}
+	return summary{id: &name, tags: tagMap(orZero(reply).TagSet), descriptions: []any{args{"BucketName": name}}, state: outputs(args{
+		"Arn":                 "arn:" + home.name + ":s3:::" + name,
+		"DomainName":          name + ".s3." + home.urlSuffix,
+		"DualStackDomainName": name + ".s3.dualstack." + c.region + "." + home.urlSuffix,
+		"RegionalDomainName":  name + ".s3." + c.region + "." + home.urlSuffix,
+		"WebsiteURL":          "http://" + name + website + c.region + "." + home.urlSuffix,
+	})}, err
+}
+
+type buckets struct{ marked }
+
+func (kind buckets) handler(c *connection, r *resource) provider.Handler {
+	return bucketHandler{markedHandler{kind.marked, r, c}}
+}
+
+type bucketHandler struct{ markedHandler }
+
+var _ provider.Emptier = bucketHandler{}
+
+// Empty always takes the first page, so what it deletes cannot shift its place.
+// An unversioned object is listed as its null version.
+func (h bucketHandler) Empty(ctx context.Context, object provider.Object) (bool, error) {
+	var doomed []types.ObjectIdentifier
+	for pages := s3.NewListObjectVersionsPaginator(h.c.s3, &s3.ListObjectVersionsInput{Bucket: &object.ID}); len(doomed) == 0 && pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return false, harmless(err)
+		}
+		for _, version := range page.Versions {
+			doomed = append(doomed, types.ObjectIdentifier{Key: version.Key, VersionId: version.VersionId})
+		}
+		for _, marker := range page.DeleteMarkers {
+			doomed = append(doomed, types.ObjectIdentifier{Key: marker.Key, VersionId: marker.VersionId})
+		}
+	}
+	if len(doomed) == 0 {
+		return false, nil
+	}
+	const perCall = 1000
+	reply, err := h.c.s3.DeleteObjects(ctx, &s3.DeleteObjectsInput{
+		Bucket: &object.ID, Delete: &types.Delete{Objects: doomed[:min(len(doomed), perCall)], Quiet: new(true)},
+	})
+	// This call reports its failures inside a successful reply.
+	if failures := orZero(reply).Errors; len(failures) > 0 {
+		failure := failures[0]
+		class, code := provider.Permanent, aws.ToString(failure.Code)
+		if code == "InternalError" || code == "SlowDown" {
+			class = provider.Transient
+		}
+		return true, class.Errorf("delete %q from bucket %s: %s: %s", aws.ToString(failure.Key), object.ID, code, aws.ToString(failure.Message))
+	}
+	return true, classify(err)
+}

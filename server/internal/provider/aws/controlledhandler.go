@@ -1,0 +1,244 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
+	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// controlledHandler keeps the create's request token in the memo.
+type controlledHandler struct {
+	kind     controlled
+	typeName *string
+	c        *connection
+}
+
+// clockSkew is how far AWS's clock may be behind ours and still take our signature.
+const clockSkew = 15 * time.Minute
+
+func (h controlledHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	if err := h.c.probeCloudControl(ctx); err != nil {
+		return provider.Identity{}, provider.Permanent.Errorf("%s has no native handler, and %w", *h.typeName, err)
+	}
+	event, err := sendModel(h.kind.withTags(object.Properties, tagsFor(object.Spec)), func(model value.Value) (*types.ProgressEvent, error) {
+		reply, err := h.c.cloudControl.CreateResource(ctx,
+			&cloudcontrol.CreateResourceInput{TypeName: h.typeName, DesiredState: new(model.JSON()), ClientToken: clientToken(object)})
+		return orZero(reply).ProgressEvent, err
+	})
+	if err != nil {
+		return provider.Identity{}, h.refusal(err)
+	}
+	// A request token lasts a week, so only the object's own ID will do. It
+	// mostly comes within a second, and otherwise Find takes up the wait.
+	for pause := 50 * time.Millisecond; isUnderWay(event) && event.Identifier == nil; pause *= 2 {
+		if pause > 5*time.Second {
+			return provider.Identity{}, errNoID
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+		if event, err = h.status(ctx, event.RequestToken); err != nil {
+			return provider.Identity{}, provider.Unsure.Errorf("%w", err)
+		}
+	}
+	if hasFailed(event) && (event.Identifier == nil || event.ErrorCode == types.HandlerErrorCodeAlreadyExists) {
+		return provider.Identity{}, h.refusal(failureOf(event))
+	}
+	return provider.Identity{ID: aws.ToString(event.Identifier), Memo: attribute(event.RequestToken)}, nil
+}
+
+// refusal classes an error in which "not found" is not about the object.
+func (h controlledHandler) refusal(err error) error {
+	if hasCode(err, "ClientTokenConflictException") {
+		return provider.Unsure.Errorf("%w", classify(err))
+	}
+	if err = classify(err); provider.NotFound.Is(err) {
+		return provider.Permanent.Errorf("%s: %w", *h.typeName, err)
+	}
+	return err
+}
+
+func (h controlledHandler) status(ctx context.Context, token *string) (*types.ProgressEvent, error) {
+	reply, err := h.c.cloudControl.GetResourceRequestStatus(ctx, &cloudcontrol.GetResourceRequestStatusInput{RequestToken: token})
+	return orZero(orZero(reply).ProgressEvent), harmless(err)
+}
+
+// requests returns the type's recent requests of one kind, the latest first.
+func (h controlledHandler) requests(ctx context.Context, operation types.Operation, since time.Time) ([]types.ProgressEvent, error) {
+	filter := &types.ResourceRequestStatusFilter{Operations: []types.Operation{operation}}
+	events, err := drain(ctx, cloudcontrol.NewListResourceRequestsPaginator(h.c.cloudControl, &cloudcontrol.ListResourceRequestsInput{ResourceRequestStatusFilter: filter}),
+		func(page *cloudcontrol.ListResourceRequestsOutput) []types.ProgressEvent {
+			return page.ResourceRequestStatusSummaries
+		})
+	slices.SortFunc(events, func(a, b types.ProgressEvent) int { return aws.ToTime(b.EventTime).Compare(aws.ToTime(a.EventTime)) })
+	return slices.DeleteFunc(events, func(event types.ProgressEvent) bool {
+		return aws.ToString(event.TypeName) != *h.typeName || aws.ToTime(event.EventTime).Before(since)
+	}), harmless(err)
+}
+
+// Find goes by the mark. With none it has only the client token, which answers
+// to a repeat of the create, so it repeats that if any create of the type was seen.
+func (h controlledHandler) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	missing := provider.NotFound.Errorf("no %s carries the token %s", *h.typeName, object.Mark.Token)
+	if h.c.probeCloudControl(ctx) != nil {
+		return provider.Identity{}, missing
+	}
+	events, err := h.requests(ctx, types.OperationCreate, object.Since.Add(-clockSkew))
+	if err != nil {
+		return provider.Identity{}, err
+	}
+	if !h.kind.carriesMark() && len(events) > 0 {
+		identity, err := h.Create(ctx, object)
+		if provider.Foreign.Is(err) || provider.Permanent.Is(err) {
+			err = missing
+		}
+		return identity, err
+	}
+	for _, event := range events {
+		model, err := h.model(ctx, aws.ToString(event.Identifier))
+		switch {
+		case err == nil && provider.MarkOf(tagsOfModel(model)).SameObject(object.Mark):
+			return provider.Identity{ID: *event.Identifier, Memo: attribute(event.RequestToken)}, nil
+		case err != nil && !provider.NotFound.Is(err):
+			return provider.Identity{}, err
+		case err != nil && isUnderWay(&event):
+			missing = provider.Unfinished.Errorf("a %s that may be ours is still being created", *h.typeName)
+		}
+	}
+	return provider.Identity{}, missing
+}
+
+func (h controlledHandler) model(ctx context.Context, id string) (value.Value, error) {
+	if id == "" {
+		return value.Null(), provider.NotFound.Errorf("the %s has no ID", *h.typeName)
+	}
+	reply, err := h.c.cloudControl.GetResource(ctx, &cloudcontrol.GetResourceInput{TypeName: h.typeName, Identifier: &id})
+	if err != nil {
+		return value.Null(), harmless(err)
+	}
+	return value.ParseJSON(aws.ToString(orZero(reply.ResourceDescription).Properties))
+}
+
+// progress returns the event of the object's last action, or an empty one.
+func (h controlledHandler) progress(ctx context.Context, object provider.Object) (*types.ProgressEvent, error) {
+	operation, changing := map[provider.Action]types.Operation{provider.Update: types.OperationUpdate, provider.Delete: types.OperationDelete}[object.Action]
+	if !changing || object.Action == provider.Update && len(object.Earlier) == 0 {
+		return &types.ProgressEvent{}, nil
+	}
+	events, err := h.requests(ctx, operation, object.Since.Add(-clockSkew))
+	latest := first(slices.DeleteFunc(events, func(event types.ProgressEvent) bool { return aws.ToString(event.Identifier) != object.ID }))
+	return &latest, err
+}
+
+func (h controlledHandler) Read(ctx context.Context, object provider.Object) (provider.State, error) {
+	event, err := h.progress(ctx, object)
+	if err != nil {
+		return provider.State{}, err
+	}
+	creation := &types.ProgressEvent{}
+	if !object.WasReady && !object.Memo.IsNull() {
+		if creation, err = h.status(ctx, new(object.Memo.Text())); err != nil && !provider.NotFound.Is(err) {
+			return provider.State{}, err
+		}
+		if object.Action == provider.Create {
+			event = creation
+		}
+	}
+	model, err := h.model(ctx, object.ID)
+	disowned := creation.ErrorCode == types.HandlerErrorCodeAlreadyExists || !h.kind.carriesMark() && madeNothing(creation)
+	switch {
+	case err != nil && !provider.NotFound.Is(err):
+		return provider.State{}, err
+	case isUnderWay(creation) && (err != nil || !h.kind.carriesMark()):
+		// Until it ends, the create may yet make the object or be refused its name.
+		return provider.State{}, provider.Unfinished.Errorf("%s %s is still being created", *h.typeName, object.ID)
+	case hasFailed(creation) && object.Action == provider.Create && (err != nil || disowned):
+		// There is no object of ours to read a mark from. The request is what failed, and that is ours.
+		return provider.State{Phase: provider.Failed, Reason: failureOf(creation).Error(), Mark: object.Mark}, nil
+	case err != nil || disowned:
+		return provider.State{}, provider.NotFound.Errorf("%s %s does not exist", *h.typeName, object.ID)
+	}
+
+	state := outputs(nil)
+	state.Mark, state.Phase = provider.MarkOf(tagsOfModel(model)), readyIf(!isUnderWay(event) && object.Action != provider.Delete)
+	if hasFailed(event) {
+		if state.Phase, state.Reason = provider.Failed, failureOf(event).Error(); object.Action == provider.Delete {
+			state.Phase = provider.DeleteFailed
+		}
+	}
+	for _, name := range h.kind.attributes {
+		content, declared := model, object.Properties
+		for step := range strings.SplitSeq(name, ".") {
+			content, declared = content.Get(step), declared.Get(step)
+		}
+		state.Attributes[name] = content.SensitiveIf(declared.HasSensitive())
+	}
+	return state, nil
+}
+
+func (h controlledHandler) Update(ctx context.Context, object provider.Object) error {
+	return h.patch(ctx, object, clientToken(object), func(tags map[string]string) tagChange { return tagChanges(object, tags) })
+}
+
+// patch sets the properties that have changed, and the tags.
+func (h controlledHandler) patch(ctx context.Context, object provider.Object, token *string, retag func(map[string]string) tagChange) error {
+	if event, err := h.progress(ctx, object); err != nil || isUnderWay(event) {
+		return cmp.Or(err, provider.Unfinished.Errorf("%s %s is busy with an earlier change", *h.typeName, object.ID))
+	}
+	live, err := h.model(ctx, object.ID)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, spec := range specs(object) {
+		names = append(names, slices.DeleteFunc(spec.Properties.Keys(), func(name string) bool { return !object.Changed(name) })...)
+	}
+	tags := tagsOfModel(live)
+	if change := retag(tags); h.kind.carriesMark() && !change.empty() {
+		maps.Copy(tags, change.set)
+		maps.DeleteFunc(tags, func(key, _ string) bool { return slices.Contains(change.remove, key) })
+		names = append(names, "Tags")
+	}
+	_, err = sendModel(h.kind.withTags(object.Properties, tags), func(model value.Value) (*types.ProgressEvent, error) {
+		var steps []any
+		for _, name := range without(names, nil) {
+			if wanted := model.Get(name); !wanted.IsNull() && !wanted.Equal(live.Get(name)) {
+				steps = append(steps, args{"op": "add", "path": "/" + name, "value": wanted})
+			} else if wanted.IsNull() && !live.Get(name).IsNull() {
+				steps = append(steps, args{"op": "remove", "path": "/" + name})
+			}
+		}
+		if len(steps) == 0 {
+			return nil, nil
+		}
+		reply, err := h.c.cloudControl.UpdateResource(ctx,
+			&cloudcontrol.UpdateResourceInput{TypeName: h.typeName, Identifier: &object.ID, PatchDocument: new(value.Of(steps).JSON()), ClientToken: token})
+		return orZero(reply).ProgressEvent, err
+	})
+	if hasCode(err, "ClientTokenConflictException") {
+		return nil // this step has been taken, and Read tells how it went
+	}
+	return classify(err)
+}
+
+func (h controlledHandler) Delete(ctx context.Context, object provider.Object) error {
+	if _, err := h.Read(ctx, object); err != nil {
+		return err
+	}
+	_, err := h.c.cloudControl.DeleteResource(ctx, &cloudcontrol.DeleteResourceInput{TypeName: h.typeName, Identifier: &object.ID, ClientToken: clientToken(object)})
+	if hasCode(err, "ConcurrentOperationException") {
+		return provider.Unfinished.Errorf("%w", classify(err))
+	}
+	return classify(err)
+}

@@ -1,0 +1,220 @@
+package aws
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// observe compares properties with the SDK's descriptions of an object. The
+// first description that has a field for a property speaks for it.
+func observe(properties value.Value, descriptions []any) provider.Observation {
+	var unread []string
+	fields := properties.Fields()
+	for _, name := range properties.Keys() {
+		read := false
+		for _, description := range descriptions {
+			if field, ok := member(reflect.ValueOf(description), name); ok {
+				if settled(field).IsValid() && settled(field).Type() == reflect.TypeOf(unreadable) {
+					break
+				}
+				var live value.Value
+				if live, read = project(fields[name], field); read {
+					if fields[name] = live.SensitiveIf(fields[name].HasSensitive() && !live.Equal(fields[name])); live.IsNull() {
+						delete(fields, name)
+					}
+					break
+				}
+			}
+		}
+		if !read {
+			unread = append(unread, name)
+		}
+	}
+	return provider.Observation{Properties: value.Map(fields), Unread: unread}
+}
+
+// unreadable keeps a later description from speaking for a property.
+var unreadable struct{}
+
+// agrees reports whether an object is as the properties say, as far as can be read.
+func agrees(properties value.Value, descriptions ...any) bool {
+	return observe(properties, descriptions).Properties.Equal(properties)
+}
+
+func settled(v reflect.Value) reflect.Value {
+	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	return v
+}
+
+func member(container reflect.Value, name string) (reflect.Value, bool) {
+	switch container = settled(container); container.Kind() {
+	case reflect.Map:
+		field := container.MapIndex(reflect.ValueOf(name).Convert(container.Type().Key()))
+		return field, field.IsValid()
+	case reflect.Struct:
+		if field, ok := fieldFor(container.Type(), name); ok {
+			return container.FieldByIndex(field.Index), true
+		}
+	default:
+	}
+	return reflect.Value{}, false
+}
+
+// project returns the declared value with the live one put wherever that means
+// something else. What AWS fills in by itself is no difference, nor is order. It
+// reports false if the two are not of a kind.
+func project(declared value.Value, live reflect.Value) (value.Value, bool) {
+	switch live = settled(live); {
+	case !live.IsValid():
+		if declared.Len() == 0 && slices.Contains([]string{"", "false", "0"}, declared.Text()) {
+			return declared, true
+		}
+		return value.Null(), true
+	case live.Kind() == reflect.Slice:
+		return projectList(declared, live), declared.Kind() == value.KindList
+	case live.Kind() == reflect.Map || live.Kind() == reflect.Struct:
+		return projectFields(declared, live), declared.Kind() == value.KindMap
+	}
+	text := fmt.Sprint(live)
+	if declared.Kind() == value.KindMap || strings.HasPrefix(strings.TrimSpace(declared.Text()), "{") {
+		if canonical(text) == canonical(textOf(declared)) {
+			return declared, true
+		}
+		if parsed, err := value.ParseJSON(unescaped(text)); err == nil {
+			return parsed, true
+		}
+	}
+	number, isNumber := declared.AsFloat()
+	liveNumber, isLiveNumber := value.String(text).AsFloat()
+	if text == declared.Text() || live.Kind() == reflect.Bool && strings.EqualFold(text, declared.Text()) || isNumber && isLiveNumber && number == liveNumber {
+		return declared, declared.IsScalar()
+	}
+	return valueOf(live), declared.Kind() != value.KindList
+}
+
+func projectFields(declared value.Value, live reflect.Value) value.Value {
+	fields := declared.Fields()
+	if live.Kind() == reflect.Map { // every key of a map is the user's
+		fields = valueOf(live).Fields()
+	}
+	for _, key := range declared.Keys() {
+		if field, ok := member(live, key); ok && settled(field).IsValid() {
+			if projected, ok := project(declared.Get(key), field); ok {
+				fields[key] = projected
+			}
+		}
+	}
+	return value.Map(fields)
+}
+
+func projectList(declared value.Value, live reflect.Value) value.Value {
+	unmatched := slices.Clone(declared.Items())
+	items := make([]value.Value, live.Len())
+	for i := range items {
+		at := slices.IndexFunc(unmatched, func(item value.Value) bool {
+			projected, ok := project(item, live.Index(i))
+			return !ok || projected.Equal(item)
+		})
+		if items[i] = valueOf(live.Index(i)); at >= 0 {
+			items[i], unmatched = unmatched[at], slices.Delete(unmatched, at, at+1)
+		}
+	}
+	if len(unmatched) == 0 && len(items) == declared.Len() {
+		return declared
+	}
+	return value.List(items...)
+}
+
+// valueOf converts one of the SDK's values, leaving out the unset fields.
+func valueOf(live reflect.Value) value.Value {
+	fields := make(map[string]value.Value)
+	switch live = settled(live); live.Kind() {
+	case reflect.Invalid:
+		return value.Null()
+	case reflect.Slice:
+		items := make([]value.Value, live.Len())
+		for i := range items {
+			items[i] = valueOf(live.Index(i))
+		}
+		return value.List(items...)
+	case reflect.Map:
+		for key, field := range live.Seq2() {
+			fields[key.String()] = valueOf(field)
+		}
+		return value.Map(fields)
+	case reflect.Struct:
+		for declared, field := range live.Fields() {
+			if declared.IsExported() && !field.IsZero() {
+				fields[declared.Name] = valueOf(field)
+			}
+		}
+		return value.Map(fields)
+	case reflect.Bool:
+		return value.Bool(live.Bool())
+	case reflect.Int32, reflect.Int64:
+		return value.Int(live.Int())
+	case reflect.Float64:
+		return value.Float(live.Float())
+	default:
+		return value.String(fmt.Sprint(live))
+	}
+}
+
+// unescaped undoes the URL encoding in which IAM returns documents.
+func unescaped(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil && strings.HasPrefix(text, "%") {
+		return plain
+	}
+	return text
+}
+
+var accountRoot = regexp.MustCompile(`^arn:[a-z-]+:iam::(\d{12}):root$`)
+
+// canonical is the same for JSON documents that differ only as AWS rewrites
+// them: in order, in quoting, in lists of one, in defaults and in how an account
+// or everyone is named.
+func canonical(text string) string {
+	parsed, err := value.ParseJSON(unescaped(text))
+	if err != nil {
+		return text
+	}
+	return normalize(parsed).JSON()
+}
+
+func normalize(v value.Value) value.Value {
+	switch v.Kind() {
+	case value.KindList:
+		var items []value.Value
+		for _, item := range v.Items() {
+			items = append(items, normalize(item))
+		}
+		slices.SortFunc(items, func(a, b value.Value) int { return cmp.Compare(a.JSON(), b.JSON()) })
+		if items = slices.CompactFunc(items, value.Value.Equal); len(items) == 1 {
+			return items[0]
+		}
+		return value.List(items...)
+	case value.KindMap:
+		fields := v.Fields()
+		for key, field := range fields {
+			switch fields[key] = normalize(field); {
+			case key == "Sid" && field.Text() == "", key == "Version" && field.Text() == "2008-10-17":
+				delete(fields, key)
+			case key == "Principal" && field.Text() == "*":
+				fields[key] = value.Of(args{"AWS": "*"})
+			}
+		}
+		return value.Map(fields)
+	default:
+		return value.String(accountRoot.ReplaceAllString(v.Text(), "$1"))
+	}
+}

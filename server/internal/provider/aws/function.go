@@ -1,0 +1,166 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// functionSettings are what one call changes. Those with a default go back to it.
+const functionSettings = "DeadLetterConfig Description Environment EphemeralStorage Handler KmsKeyArn Layers LoggingConfig MemorySize Role Runtime Timeout TracingConfig VpcConfig"
+
+var functionType = resource{
+	name: "AWS::Lambda::Function",
+	takes: []shapes{
+		from[lambda.CreateFunctionInput]("Architectures FunctionName PackageType " + functionSettings),
+		as[struct{ ImageURI, S3Bucket, S3Key, S3ObjectVersion, ZipFile string }]("Code"),
+		as[int32]("ReservedConcurrentExecutions"),
+		tagsProperty,
+	},
+	gives:   "Arn",
+	naming:  naming{property: "FunctionName", limit: 64},
+	check:   checkInlineCode,
+	release: 5 * time.Minute,
+	kind: marked{
+		holder: byName,
+		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
+			code := fill(&types.FunctionCode{ZipFile: inlinePackage(asked.properties)}, asked.properties.Get("Code"))
+			return &asked.name, errOf(c.lambda.CreateFunction(ctx, fill(&lambda.CreateFunctionInput{Code: code}, asked.properties)))
+		},
+		read: readFunction,
+		retag: func(ctx context.Context, c *connection, found summary, change tagChange) error {
+			return retag(ctx, change, c.lambda.TagResource, c.lambda.UntagResource, args{"Resource": *found.arn})
+		},
+		list: func(ctx context.Context, c *connection) ([]string, error) {
+			return drain(ctx, lambda.NewListFunctionsPaginator(c.lambda, &lambda.ListFunctionsInput{}), func(page *lambda.ListFunctionsOutput) []string {
+				return column(page.Functions, func(function types.FunctionConfiguration) *string { return function.FunctionName })
+			})
+		},
+		resets: args{
+			"Architectures": []any{"x86_64"}, "DeadLetterConfig": args{"TargetArn": ""}, "Description": "", "Environment": args{"Variables": args{}},
+			"EphemeralStorage": args{"Size": 512}, "KmsKeyArn": "", "Layers": []any{}, "LoggingConfig": args{"LogFormat": "Text"}, "MemorySize": 128,
+			"Timeout": 3, "TracingConfig": args{"Mode": "PassThrough"}, "VpcConfig": args{"SecurityGroupIds": []any{}, "SubnetIds": []any{}},
+		},
+		configure: configureFunction,
+		finishes:  true,
+		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
+			return errOf(c.lambda.DeleteFunction(ctx, &lambda.DeleteFunctionInput{FunctionName: found.id}))
+		},
+	},
+}
+
+func readFunction(ctx context.Context, c *connection, id string) (summary, error) {
+	reply, err := c.lambda.GetFunction(ctx, &lambda.GetFunctionInput{FunctionName: &id})
+	if err != nil {
+		return summary{}, err
+	}
+	if reply.TagsError != nil {
+		return summary{}, provider.Permanent.Errorf("read the tags of function %s: %s", id, aws.ToString(reply.TagsError.Message))
+	}
+	function := orZero(reply.Configuration)
+	found := summary{id: function.FunctionName, arn: function.FunctionArn, tags: reply.Tags, state: outputs(args{"Arn": function.FunctionArn})}
+	found.descriptions = []any{args{
+		"DeadLetterConfig":             args{"TargetArn": aws.ToString(orZero(function.DeadLetterConfig).TargetArn)},
+		"Environment":                  args{"Variables": orZero(function.Environment).Variables},
+		"Layers":                       column(function.Layers, func(layer types.Layer) *string { return layer.Arn }),
+		"ReservedConcurrentExecutions": orZero(reply.Concurrency).ReservedConcurrentExecutions,
+		"VpcConfig":                    orZero(function.VpcConfig),
+	}, function}
+	switch {
+	case function.State == types.StateFailed:
+		found.state.Phase, found.state.Reason = provider.Failed, aws.ToString(function.StateReason)
+	case function.LastUpdateStatus == types.LastUpdateStatusFailed:
+		found.state.Phase, found.state.Reason = provider.Failed, aws.ToString(function.LastUpdateStatusReason)
+	case function.State == types.StatePending || function.LastUpdateStatus == types.LastUpdateStatusInProgress:
+		found.state.Phase = provider.Pending
+	}
+	return found, nil
+}
+
+// configureFunction sets the settings and then the code, since Lambda takes no
+// change while it is busy with another.
+func configureFunction(ctx context.Context, c *connection, object provider.Object, found summary) error {
+	busy := provider.Unfinished.Errorf("function %s is busy with an earlier change", object.ID)
+	if found.state.Phase == provider.Pending {
+		return busy
+	}
+	settings := args{}
+	for _, name := range given(object.Properties, strings.Fields(functionSettings)...) {
+		if object.Changed(name) {
+			settings[name] = object.Properties.Get(name)
+		}
+	}
+	recode := object.Changed("Architectures", "Code")
+	return takeTurns(
+		inTurn{due(object, "ReservedConcurrentExecutions"), func() error {
+			if object.Properties.Get("ReservedConcurrentExecutions").IsNull() {
+				return errOf(c.lambda.DeleteFunctionConcurrency(ctx, &lambda.DeleteFunctionConcurrencyInput{FunctionName: found.id}))
+			}
+			return errOf(c.lambda.PutFunctionConcurrency(ctx, fill(&lambda.PutFunctionConcurrencyInput{FunctionName: found.id}, object.Properties)))
+		}},
+		inTurn{len(settings) > 0 && (!recode || !agrees(value.Of(settings), found.descriptions...)), func() error {
+			reply, err := c.lambda.UpdateFunctionConfiguration(ctx, fill(&lambda.UpdateFunctionConfigurationInput{FunctionName: found.id}, value.Of(settings)))
+			if recode && orZero(reply).LastUpdateStatus == types.LastUpdateStatusInProgress {
+				return busy
+			}
+			return err
+		}},
+		inTurn{recode, func() error {
+			request := &lambda.UpdateFunctionCodeInput{FunctionName: found.id, ZipFile: inlinePackage(object.Properties)}
+			request.Architectures = bound[[]types.Architecture](object.Properties.Get("Architectures"))
+			return errOf(c.lambda.UpdateFunctionCode(ctx, fill(request, object.Properties.Get("Code"))))
+		}},
+	)
+}
+
+// A permission is a statement in its function's policy, and the statement's ID is its mark.
+var permissionType = resource{
+	name: "AWS::Lambda::Permission",
+	takes: []shapes{from[lambda.AddPermissionInput](
+		"Action EventSourceToken FunctionName FunctionUrlAuthType InvokedViaFunctionUrl Principal PrincipalOrgID SourceAccount SourceArn")},
+	gives:    "Id",
+	naming:   naming{limit: 100},
+	dataless: true,
+	kind: marked{
+		holder: func(_ context.Context, _ *connection, asked creation) (string, error) {
+			return statementID(asked.properties, asked.name), nil
+		},
+		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
+			_, err := c.lambda.AddPermission(ctx, fill(&lambda.AddPermissionInput{StatementId: &asked.name}, asked.properties))
+			return new(statementID(asked.properties, asked.name)), err
+		},
+		read: func(ctx context.Context, c *connection, id string) (summary, error) {
+			function, statement, _ := strings.Cut(id, "|")
+			ids, err := statementsOf(ctx, c, value.Of(args{"FunctionName": function}))
+			found := summary{id: &id, gone: !slices.Contains(ids, id), state: outputs(args{"Id": statement})}
+			found.state.Ref = value.String(statement)
+			return found, err
+		},
+		siblings: statementsOf,
+		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
+			function, statement, _ := strings.Cut(*found.id, "|")
+			return errOf(c.lambda.RemovePermission(ctx, &lambda.RemovePermissionInput{FunctionName: &function, StatementId: &statement}))
+		},
+	},
+}
+
+func statementID(properties value.Value, statement string) string {
+	return properties.Get("FunctionName").Text() + "|" + statement
+}
+
+func statementsOf(ctx context.Context, c *connection, properties value.Value) ([]string, error) {
+	reply, err := c.lambda.GetPolicy(ctx, &lambda.GetPolicyInput{FunctionName: text(properties, "FunctionName")})
+	if err != nil {
+		return nil, err
+	}
+	policy, err := value.ParseJSON(aws.ToString(reply.Policy))
+	return column(policy.Get("Statement").Items(), func(statement value.Value) *string { return new(statementID(properties, statement.Get("Sid").Text())) }), err
+}

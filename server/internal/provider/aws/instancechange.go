@@ -1,0 +1,149 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"path"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+func configureInstance(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance) error {
+	properties, ids := object.Properties, []string{*instance.InstanceId}
+	// A call changes one attribute.
+	modify := func(change ec2.ModifyInstanceAttributeInput) func() error {
+		change.InstanceId = instance.InstanceId
+		return func() error { return errOf(client.ModifyInstanceAttribute(ctx, &change)) }
+	}
+	return takeTurns(
+		inTurn{due(object, "SourceDestCheck"), modify(ec2.ModifyInstanceAttributeInput{SourceDestCheck: switchedTo(flag(properties, "SourceDestCheck"))})},
+		inTurn{object.Changed("DisableApiTermination"), modify(ec2.ModifyInstanceAttributeInput{DisableApiTermination: switchedTo(flag(properties, "DisableApiTermination"))})},
+		inTurn{object.Changed("InstanceInitiatedShutdownBehavior"), modify(ec2.ModifyInstanceAttributeInput{
+			InstanceInitiatedShutdownBehavior: &types.AttributeValue{Value: text(properties, "InstanceInitiatedShutdownBehavior")},
+		})},
+		inTurn{object.Changed("SecurityGroupIds"), func() (err error) {
+			groups := texts(properties, "SecurityGroupIds")
+			if len(groups) == 0 {
+				groups = []string{"default"}
+			}
+			for i, group := range groups {
+				if groups[i], err = groupID(ctx, client, instance.VpcId, group); err != nil {
+					return err
+				}
+			}
+			return modify(ec2.ModifyInstanceAttributeInput{Groups: groups})()
+		}},
+		inTurn{object.Changed("Monitoring"), func() error {
+			if flag(properties, "Monitoring") {
+				return errOf(client.MonitorInstances(ctx, &ec2.MonitorInstancesInput{InstanceIds: ids}))
+			}
+			return errOf(client.UnmonitorInstances(ctx, &ec2.UnmonitorInstancesInput{InstanceIds: ids}))
+		}},
+		inTurn{object.Changed("MetadataOptions"), func() error {
+			return errOf(client.ModifyInstanceMetadataOptions(ctx,
+				fill(&ec2.ModifyInstanceMetadataOptionsInput{InstanceId: instance.InstanceId}, properties.Get("MetadataOptions"))))
+		}},
+		inTurn{object.Changed("CreditSpecification"), func() error {
+			credits := fill(&types.InstanceCreditSpecificationRequest{InstanceId: instance.InstanceId}, properties.Get("CreditSpecification"))
+			return errOf(client.ModifyInstanceCreditSpecification(ctx,
+				&ec2.ModifyInstanceCreditSpecificationInput{InstanceCreditSpecifications: []types.InstanceCreditSpecificationRequest{*credits}}))
+		}},
+		inTurn{object.Changed("IamInstanceProfile"), func() error { return setProfile(ctx, client, instance, profileOf(properties)) }},
+		inTurn{due(object, "Volumes"), func() error { return setVolumes(ctx, client, object, instance) }},
+		inTurn{object.Changed("EbsOptimized", "InstanceType", "UserData"), func() error { return changeWhileStopped(ctx, client, object, instance) }},
+	)
+}
+
+func setProfile(ctx context.Context, client *ec2.Client, instance types.Instance, wanted *types.IamInstanceProfileSpecification) error {
+	associations, err := drain(ctx, ec2.NewDescribeIamInstanceProfileAssociationsPaginator(client,
+		&ec2.DescribeIamInstanceProfileAssociationsInput{Filters: where("instance-id", *instance.InstanceId).and("state", "associated", "associating").filters}),
+		func(page *ec2.DescribeIamInstanceProfileAssociationsOutput) []types.IamInstanceProfileAssociation {
+			return page.IamInstanceProfileAssociations
+		})
+	switch {
+	case err != nil || len(associations) == 0 && wanted == nil:
+		return err
+	case len(associations) == 0:
+		return errOf(client.AssociateIamInstanceProfile(ctx, &ec2.AssociateIamInstanceProfileInput{InstanceId: instance.InstanceId, IamInstanceProfile: wanted}))
+	case wanted == nil:
+		return errOf(client.DisassociateIamInstanceProfile(ctx, &ec2.DisassociateIamInstanceProfileInput{AssociationId: associations[0].AssociationId}))
+	}
+	if now := aws.ToString(orZero(associations[0].IamInstanceProfile).Arn); now == aws.ToString(wanted.Arn) || path.Base(now) == aws.ToString(wanted.Name) {
+		return nil
+	}
+	return errOf(client.ReplaceIamInstanceProfileAssociation(ctx,
+		&ec2.ReplaceIamInstanceProfileAssociationInput{AssociationId: associations[0].AssociationId, IamInstanceProfile: wanted}))
+}
+
+// setVolumes detaches before it attaches, since a device may change hands.
+func setVolumes(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance) error {
+	wanted, ours := bound[[]mount](object.Properties.Get("Volumes")), bound[[]mount](value.List(everListed(object, "Volumes")...))
+	for _, mapping := range instance.BlockDeviceMappings {
+		attached := mount{aws.ToString(mapping.DeviceName), aws.ToString(orZero(mapping.Ebs).VolumeId)}
+		if i := slices.Index(wanted, attached); i >= 0 {
+			wanted = slices.Delete(wanted, i, i+1)
+		} else if slices.Contains(ours, attached) {
+			_, err := client.DetachVolume(ctx, &ec2.DetachVolumeInput{InstanceId: instance.InstanceId, VolumeId: &attached.VolumeID, Device: &attached.Device})
+			return cmp.Or(err, provider.Unfinished.Errorf("volume %s is still detaching", attached.VolumeID))
+		}
+	}
+	return each(wanted, func(volume mount) error {
+		return errOf(client.AttachVolume(ctx, &ec2.AttachVolumeInput{InstanceId: instance.InstanceId, VolumeId: &volume.VolumeID, Device: &volume.Device}))
+	})
+}
+
+// changeWhileStopped takes the next step of stop, change and start.
+func changeWhileStopped(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance) error {
+	var changes []ec2.ModifyInstanceAttributeInput
+	if wanted := text(object.Properties, "InstanceType"); object.Changed("InstanceType") && *wanted != string(instance.InstanceType) {
+		changes = append(changes, ec2.ModifyInstanceAttributeInput{InstanceType: &types.AttributeValue{Value: wanted}})
+	}
+	if wanted := flag(object.Properties, "EbsOptimized"); object.Changed("EbsOptimized") && wanted != aws.ToBool(instance.EbsOptimized) {
+		changes = append(changes, ec2.ModifyInstanceAttributeInput{EbsOptimized: switchedTo(wanted)})
+	}
+	if wanted := object.Properties.Get("UserData").Text(); object.Changed("UserData") {
+		decoded, err := base64.StdEncoding.DecodeString(wanted)
+		if err != nil {
+			return provider.Permanent.Errorf("UserData must be in base64. Wrap it in Fn::Base64")
+		}
+		now, err := client.DescribeInstanceAttribute(ctx, &ec2.DescribeInstanceAttributeInput{InstanceId: instance.InstanceId, Attribute: types.InstanceAttributeNameUserData})
+		if err != nil {
+			return err
+		}
+		if aws.ToString(orZero(now.UserData).Value) != wanted {
+			changes = append(changes, ec2.ModifyInstanceAttributeInput{UserData: &types.SecureBlobAttributeValue{Value: decoded}})
+		}
+	}
+
+	ids := []string{*instance.InstanceId}
+	switch state := stateOf(instance); {
+	case state == types.InstanceStateNameStopped:
+		for _, change := range changes {
+			change.InstanceId = instance.InstanceId
+			_, err := client.ModifyInstanceAttribute(ctx, &change)
+			if hasCode(err, "InvalidUserData.Malformed") {
+				// The SDK encodes the data, so only moto says this. It decodes twice.
+				change.UserData.Value = []byte(object.Properties.Get("UserData").Text())
+				_, err = client.ModifyInstanceAttribute(ctx, &change)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return errOf(client.StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: ids}))
+	case len(changes) == 0 && state != types.InstanceStateNameStopping:
+		return nil
+	case state == types.InstanceStateNameRunning:
+		if _, err := client.StopInstances(ctx, &ec2.StopInstancesInput{InstanceIds: ids}); err != nil {
+			return err
+		}
+	}
+	return provider.Unfinished.Errorf("instance %s has to stop for this change", object.ID)
+}

@@ -1,0 +1,213 @@
+package aws
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay-run/belay/server/internal/provider"
+)
+
+func (link) carriesMark() bool { return false }
+
+func (kind link) handler(c *connection, _ *resource) provider.Handler { return linkHandler{kind, c} }
+
+type linkHandler struct {
+	kind link
+	c    *connection
+}
+
+func (h linkHandler) observe(ctx context.Context, object provider.Object) (*occupant, error) {
+	found, err := h.kind.observe(ctx, h.c, object.Properties)
+	if isMissing(err) {
+		return nil, nil // the slot went with its parent
+	}
+	return found, harmless(err)
+}
+
+func (h linkHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	// Looking first matters, since AWS grants a request for an identical link.
+	found, err := h.observe(ctx, object)
+	if err != nil {
+		return provider.Identity{}, err
+	}
+	holder, claimed, err := h.claimOf(ctx, object)
+	switch {
+	case err != nil:
+		return provider.Identity{}, err
+	case found != nil && claimed && h.matches(found, object.Spec):
+		return provider.Identity{ID: found.id}, nil
+	case found != nil:
+		return provider.Identity{}, provider.Foreign.Errorf("%s already exists, and nothing shows that this resource created it. "+
+			"It was left untouched. Remove it, or drop the resource from the template", h.kind.slot(object.Properties))
+	case holder != "":
+		err := h.retag(ctx, holder, tagChange{set: map[string]string{claimPrefix + object.Mark.Token: object.Mark.Path}})
+		// With no room for a claim, the link is like one between objects of others.
+		if err != nil && !hasCode(err, "TagLimitExceeded") {
+			return provider.Identity{}, harmless(classifyChange(object, err))
+		}
+	}
+
+	id, err := h.kind.connect(ctx, h.c, object.Properties)
+	if err == nil && id == "" {
+		err = errNoID
+	}
+	if err = classifyChange(object, err); err != nil {
+		if !provider.Unsure.Is(err) {
+			_ = h.dropClaim(ctx, object) // a stale claim does no harm, and err matters more
+		}
+		return provider.Identity{}, err
+	}
+	return provider.Identity{ID: id}, nil
+}
+
+// claimOf returns the stack's own object that holds the link's claim, or else
+// one that could.
+func (h linkHandler) claimOf(ctx context.Context, object provider.Object) (holder string, claimed bool, err error) {
+	ends := h.kind.ends(object.Properties)
+	var tags map[string]map[string]string
+	if h.kind.parent == nil {
+		tags, err = ec2Tags(ctx, h.c, ends)
+	} else {
+		var parent summary
+		parent, err = h.kind.parent.read(ctx, h.c, ends[0])
+		tags = map[string]map[string]string{ends[0]: parent.tags}
+	}
+	if err != nil && !isMissing(err) {
+		return "", false, harmless(err)
+	}
+	for _, id := range ends {
+		if _, ok := tags[id][claimPrefix+object.Mark.Token]; ok {
+			return id, true, nil
+		}
+		if holder == "" && tags[id][provider.TagStackID] == object.Mark.StackID {
+			holder = id
+		}
+	}
+	return holder, false, nil
+}
+
+func (h linkHandler) retag(ctx context.Context, id string, change tagChange) error {
+	if h.kind.parent == nil {
+		return retagEC2(ctx, h.c, id, change)
+	}
+	return h.kind.parent.retag(ctx, h.c, summary{id: &id, arn: &id}, change)
+}
+
+func (h linkHandler) dropClaim(ctx context.Context, object provider.Object) error {
+	holder, claimed, err := h.claimOf(ctx, object)
+	if claimed {
+		err = h.retag(ctx, holder, tagChange{remove: []string{claimPrefix + object.Mark.Token}})
+	}
+	if isMissing(err) {
+		return nil
+	}
+	return harmless(err)
+}
+
+func (h linkHandler) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	found, err := h.observe(ctx, object)
+	claimed := false
+	if found != nil && h.matches(found, object.Spec) {
+		_, claimed, err = h.claimOf(ctx, object)
+	}
+	switch {
+	case err != nil:
+		return provider.Identity{}, err
+	case !claimed:
+		return provider.Identity{}, h.missing(object)
+	}
+	return provider.Identity{ID: found.id}, nil
+}
+
+// Finish comes once the link is on record, which is all the proof it now needs.
+func (h linkHandler) Finish(ctx context.Context, object provider.Object) error {
+	return h.dropClaim(ctx, object)
+}
+
+// ours returns the recorded link, or nil if it is gone.
+func (h linkHandler) ours(ctx context.Context, object provider.Object) (*occupant, error) {
+	found, err := h.observe(ctx, object)
+	if found == nil || found.id != object.ID {
+		return nil, err
+	}
+	if !h.matches(found, object.Spec) && !h.matches(found, object.Earlier...) {
+		return nil, provider.Foreign.Errorf("%s is not as this stack made it: someone has changed it. "+
+			"It was left untouched. Change it back or remove it, then try again", h.kind.slot(object.Properties))
+	}
+	return found, nil
+}
+
+func (h linkHandler) matches(found *occupant, specs ...provider.Spec) bool {
+	return slices.ContainsFunc(specs, func(spec provider.Spec) bool {
+		return slices.Contains(found.targets, h.kind.target(spec.Properties))
+	})
+}
+
+// repointing reports whether an update may have the slot empty for a moment.
+func (h linkHandler) repointing(object provider.Object) bool {
+	return h.kind.repoint != nil && object.Action == provider.Update && len(object.Earlier) > 0
+}
+
+func (h linkHandler) Read(ctx context.Context, object provider.Object) (provider.State, error) {
+	found, err := h.ours(ctx, object)
+	switch {
+	case err != nil:
+		return provider.State{}, err
+	case found == nil && h.repointing(object):
+		return provider.State{Phase: provider.Pending}, nil
+	case found == nil:
+		return provider.State{}, h.missing(object)
+	case found.failure != "" && object.Action != provider.Delete:
+		return provider.State{Phase: provider.Failed, Reason: found.failure}, nil
+	}
+	state := provider.State{Phase: readyIf(!found.pending && h.matches(found, object.Spec) && object.Action != provider.Delete)}
+	if h.kind.attributes != nil {
+		state.Attributes = h.kind.attributes(object)
+	}
+	return state, nil
+}
+
+func (h linkHandler) Identify(ctx context.Context, object provider.Object, given string) (provider.Identity, error) {
+	found, err := h.observe(ctx, object)
+	switch {
+	case err != nil:
+		return provider.Identity{}, err
+	case found == nil || given != "" && given != found.id:
+		return provider.Identity{}, h.missing(object)
+	}
+	object.ID = found.id
+	return object.Identity, errOf(h.ours(ctx, object))
+}
+
+func (h linkHandler) Update(ctx context.Context, object provider.Object) error {
+	found, err := h.ours(ctx, object)
+	switch {
+	case err != nil:
+		return err
+	case found != nil && h.matches(found, object.Spec):
+		return nil
+	case !h.repointing(object):
+		return h.missing(object)
+	}
+	return classifyChange(object, h.kind.repoint(ctx, h.c, object.Properties, found))
+}
+
+func (h linkHandler) Delete(ctx context.Context, object provider.Object) error {
+	if !object.WasReady {
+		if err := h.dropClaim(ctx, object); err != nil {
+			return err
+		}
+	}
+	found, err := h.ours(ctx, object)
+	switch {
+	case err != nil:
+		return err
+	case found == nil:
+		return h.missing(object)
+	}
+	return classifyRemoval(h.kind.disconnect(ctx, h.c, object.Properties, found))
+}
+
+func (h linkHandler) missing(object provider.Object) error {
+	return provider.NotFound.Errorf("%s does not exist", h.kind.slot(object.Properties))
+}

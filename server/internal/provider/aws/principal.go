@@ -1,0 +1,183 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// principal is IAM's calls for one of role, user and group.
+type principal struct {
+	policyStore
+	attach, detach func(ctx context.Context, c *connection, holder, policyARN *string) error
+	// inline and attached list the names and the ARNs of a holder's policies.
+	inline, attached func(ctx context.Context, c *connection, holder *string) ([]string, error)
+}
+
+var roles = principal{
+	policyStore: policyStore{
+		noun: "role",
+		get: func(ctx context.Context, c *connection, holder, name *string) (*string, error) {
+			reply, err := c.iam.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: holder, PolicyName: name})
+			return orZero(reply).PolicyDocument, err
+		},
+		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
+			return errOf(c.iam.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: holder, PolicyName: name, PolicyDocument: policy}))
+		},
+		remove: func(ctx context.Context, c *connection, holder, name *string) error {
+			return unlessMissing(c.iam.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: holder, PolicyName: name}))
+		},
+	},
+	attach: func(ctx context.Context, c *connection, holder, policyARN *string) error {
+		return errOf(c.iam.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: holder, PolicyArn: policyARN}))
+	},
+	detach: func(ctx context.Context, c *connection, holder, policyARN *string) error {
+		return unlessMissing(c.iam.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: holder, PolicyArn: policyARN}))
+	},
+	inline: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
+		return drain(ctx, iam.NewListRolePoliciesPaginator(c.iam, &iam.ListRolePoliciesInput{RoleName: holder}),
+			func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
+	},
+	attached: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
+		return drain(ctx, iam.NewListAttachedRolePoliciesPaginator(c.iam, &iam.ListAttachedRolePoliciesInput{RoleName: holder}),
+			func(page *iam.ListAttachedRolePoliciesOutput) []string {
+				return column(page.AttachedPolicies, policyARN)
+			})
+	},
+}
+
+var users = principal{
+	policyStore: policyStore{
+		noun: "user",
+		get: func(ctx context.Context, c *connection, holder, name *string) (*string, error) {
+			reply, err := c.iam.GetUserPolicy(ctx, &iam.GetUserPolicyInput{UserName: holder, PolicyName: name})
+			return orZero(reply).PolicyDocument, err
+		},
+		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
+			return errOf(c.iam.PutUserPolicy(ctx, &iam.PutUserPolicyInput{UserName: holder, PolicyName: name, PolicyDocument: policy}))
+		},
+		remove: func(ctx context.Context, c *connection, holder, name *string) error {
+			return unlessMissing(c.iam.DeleteUserPolicy(ctx, &iam.DeleteUserPolicyInput{UserName: holder, PolicyName: name}))
+		},
+	},
+	attach: func(ctx context.Context, c *connection, holder, policyARN *string) error {
+		return errOf(c.iam.AttachUserPolicy(ctx, &iam.AttachUserPolicyInput{UserName: holder, PolicyArn: policyARN}))
+	},
+	detach: func(ctx context.Context, c *connection, holder, policyARN *string) error {
+		return unlessMissing(c.iam.DetachUserPolicy(ctx, &iam.DetachUserPolicyInput{UserName: holder, PolicyArn: policyARN}))
+	},
+	inline: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
+		return drain(ctx, iam.NewListUserPoliciesPaginator(c.iam, &iam.ListUserPoliciesInput{UserName: holder}),
+			func(page *iam.ListUserPoliciesOutput) []string { return page.PolicyNames })
+	},
+	attached: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
+		return drain(ctx, iam.NewListAttachedUserPoliciesPaginator(c.iam, &iam.ListAttachedUserPoliciesInput{UserName: holder}),
+			func(page *iam.ListAttachedUserPoliciesOutput) []string {
+				return column(page.AttachedPolicies, policyARN)
+			})
+	},
+}
+
+var groups = principal{
+	policyStore: policyStore{
+		noun: "group",
+		get: func(ctx context.Context, c *connection, holder, name *string) (*string, error) {
+			reply, err := c.iam.GetGroupPolicy(ctx, &iam.GetGroupPolicyInput{GroupName: holder, PolicyName: name})
+			return orZero(reply).PolicyDocument, err
+		},
+		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
+			return errOf(c.iam.PutGroupPolicy(ctx, &iam.PutGroupPolicyInput{GroupName: holder, PolicyName: name, PolicyDocument: policy}))
+		},
+		remove: func(ctx context.Context, c *connection, holder, name *string) error {
+			return unlessMissing(c.iam.DeleteGroupPolicy(ctx, &iam.DeleteGroupPolicyInput{GroupName: holder, PolicyName: name}))
+		},
+	},
+	attach: func(ctx context.Context, c *connection, holder, policyARN *string) error {
+		return errOf(c.iam.AttachGroupPolicy(ctx, &iam.AttachGroupPolicyInput{GroupName: holder, PolicyArn: policyARN}))
+	},
+	detach: func(ctx context.Context, c *connection, holder, policyARN *string) error {
+		return unlessMissing(c.iam.DetachGroupPolicy(ctx, &iam.DetachGroupPolicyInput{GroupName: holder, PolicyArn: policyARN}))
+	},
+}
+
+func policyARN(policy types.AttachedPolicy) *string { return policy.PolicyArn }
+
+type inlinePolicy struct {
+	PolicyName     string
+	PolicyDocument document
+}
+
+var principalProperties = []shapes{as[[]inlinePolicy]("Policies"), as[[]string]("ManagedPolicyArns"), tagsProperty}
+
+// configure sets Policies and ManagedPolicyArns, and leaves other policies alone.
+func (p *principal) configure(ctx context.Context, c *connection, object provider.Object) error {
+	return takeTurns(
+		inTurn{due(object, "Policies"), func() error {
+			stale := bound[[]inlinePolicy](value.List(everListed(object, "Policies")...))
+			for _, policy := range bound[[]inlinePolicy](object.Properties.Get("Policies")) {
+				if err := p.put(ctx, c, &object.ID, &policy.PolicyName, new(string(policy.PolicyDocument))); err != nil {
+					return err
+				}
+				stale = slices.DeleteFunc(stale, func(other inlinePolicy) bool { return other.PolicyName == policy.PolicyName })
+			}
+			return each(stale, func(policy inlinePolicy) error { return p.remove(ctx, c, &object.ID, &policy.PolicyName) })
+		}},
+		inTurn{due(object, "ManagedPolicyArns"), func() error {
+			current, err := p.attached(ctx, c, &object.ID)
+			if err != nil {
+				return err
+			}
+			return reconcile(object, "ManagedPolicyArns", current,
+				func(policy string) error { return p.attach(ctx, c, &object.ID, &policy) },
+				func(policy string) error { return p.detach(ctx, c, &object.ID, &policy) })
+		}},
+	)
+}
+
+// undone returns the object as if an update were removing all its properties.
+func undone(object provider.Object) provider.Object {
+	object.Earlier, object.Properties, object.Action = specs(object), value.Map(nil), provider.Update
+	return object
+}
+
+// inspect reports those of the declared policies that are there. Further ones
+// are no drift, since they may be resources of their own.
+func (p *principal) inspect(ctx context.Context, c *connection, object provider.Object, _ summary) ([]any, error) {
+	present := []inlinePolicy{}
+	for _, policy := range bound[[]inlinePolicy](object.Properties.Get("Policies")) {
+		switch live, err := p.get(ctx, c, &object.ID, &policy.PolicyName); {
+		case err == nil:
+			present = append(present, inlinePolicy{policy.PolicyName, document(unescaped(aws.ToString(live)))})
+		case !isMissing(err):
+			return nil, err
+		}
+	}
+	attached, err := p.attached(ctx, c, &object.ID)
+	return []any{args{"Policies": present, "ManagedPolicyArns": among(attached, texts(object.Properties, "ManagedPolicyArns"))}}, err
+}
+
+func (p *principal) sever(ctx context.Context, c *connection, object provider.Object, _ summary) error {
+	inline, inlineErr := p.inline(ctx, c, &object.ID)
+	attached, attachedErr := p.attached(ctx, c, &object.ID)
+	return cmp.Or(inlineErr, attachedErr,
+		each(inline, func(name string) error { return p.remove(ctx, c, &object.ID, &name) }),
+		each(attached, func(policy string) error { return p.detach(ctx, c, &object.ID, &policy) }))
+}
+
+// blame names the policies that keep a principal from being deleted.
+func (p *principal) blame(ctx context.Context, c *connection, holder *string, err error) error {
+	if !hasCode(err, "DeleteConflict") {
+		return err
+	}
+	// The refusal stands without them.
+	inline, _ := p.inline(ctx, c, holder)
+	attached, _ := p.attached(ctx, c, holder)
+	return heldBy(err, append(inline, attached...))
+}

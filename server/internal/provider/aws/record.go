@@ -1,0 +1,197 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/route53"
+	"github.com/aws/aws-sdk-go-v2/service/route53/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+const recordFields = "AliasTarget Failover GeoLocation HealthCheckId MultiValueAnswer Name Region ResourceRecords SetIdentifier TTL Type Weight"
+
+// record is a record set as a template gives it.
+type record struct {
+	AliasTarget                                                *types.AliasTarget
+	GeoLocation                                                *types.GeoLocation
+	Failover, HealthCheckID, Name, Region, SetIdentifier, Type string
+	MultiValueAnswer                                           bool
+	ResourceRecords                                            []string
+	TTL, Weight                                                int64
+}
+
+var recordType = resource{
+	name:      "AWS::Route53::RecordSet",
+	takes:     []shapes{from[record](recordFields), as[string]("Comment HostedZoneId HostedZoneName")},
+	replacing: "SetIdentifier Type",
+	check:     rules(exactlyOne("HostedZoneId", "HostedZoneName"), exactlyOne("AliasTarget", "ResourceRecords")),
+	unique:    "Name Type SetIdentifier HostedZoneId HostedZoneName",
+	dataless:  true,
+	kind:      records{func(properties value.Value) []value.Value { return []value.Value{properties} }, recordID},
+}
+
+// recordID holds more than the name, which is the Ref, since records share names.
+func recordID(properties value.Value) string {
+	return strings.Join(textsOf("Name", "Type", "SetIdentifier", "HostedZoneId", "HostedZoneName")(properties), "|")
+}
+
+var recordGroupType = resource{
+	name:     "AWS::Route53::RecordSetGroup",
+	takes:    []shapes{as[[]record]("RecordSets"), as[string]("Comment HostedZoneId HostedZoneName")},
+	gives:    "Id",
+	required: "RecordSets",
+	check:    rules(exactlyOne("HostedZoneId", "HostedZoneName"), forEach("RecordSets", exactlyOne("AliasTarget", "ResourceRecords"))),
+	dataless: true,
+	kind:     records{func(properties value.Value) []value.Value { return properties.Get("RecordSets").Items() }, nil},
+}
+
+// records are a [spread] with a better way to create. A batch of changes is
+// atomic and never overwrites, so it can carry a TXT record with the token as
+// proof of whose batch went through. That claim goes once the records are on record.
+type records struct {
+	sets func(properties value.Value) []value.Value
+	id   func(properties value.Value) string
+}
+
+type recordSlot struct{ name, kind, set string }
+
+func (s recordSlot) String() string {
+	return strings.TrimSpace("the " + s.kind + " record " + s.name + " " + s.set)
+}
+
+func slotOf(set types.ResourceRecordSet) recordSlot {
+	return recordSlot{domain(aws.ToString(set.Name)), string(set.Type), aws.ToString(set.SetIdentifier)}
+}
+
+var octalEscape = regexp.MustCompile(`\\[0-3][0-7]{2}`)
+
+// domain undoes what Route 53 does to a name.
+func domain(name string) string {
+	name = octalEscape.ReplaceAllStringFunc(name, func(escape string) string {
+		code, _ := strconv.ParseUint(escape[1:], 8, 8)
+		return string([]byte{byte(code)})
+	})
+	return strings.ToLower(strings.TrimSuffix(name, ".")) + "."
+}
+
+// contentOf is a record set's JSON, the same for all that mean the same.
+func contentOf(set types.ResourceRecordSet) string {
+	set.Name = new(domain(aws.ToString(set.Name)))
+	if alias := set.AliasTarget; alias != nil {
+		set.TTL, set.AliasTarget = nil, &types.AliasTarget{
+			DNSName: new(domain(aws.ToString(alias.DNSName))), HostedZoneId: alias.HostedZoneId, EvaluateTargetHealth: alias.EvaluateTargetHealth,
+		}
+	}
+	if !aws.ToBool(set.MultiValueAnswer) {
+		set.MultiValueAnswer = nil
+	}
+	set.ResourceRecords = slices.SortedFunc(slices.Values(set.ResourceRecords), func(a, b types.ResourceRecord) int {
+		return cmp.Compare(aws.ToString(a.Value), aws.ToString(b.Value))
+	})
+	content, _ := json.Marshal(set) // it holds only strings and numbers
+	return string(content)
+}
+
+func setsOf(contents map[recordSlot]string) []types.ResourceRecordSet {
+	sets := make([]types.ResourceRecordSet, len(contents))
+	for i, content := range slices.Sorted(maps.Values(contents)) {
+		_ = json.Unmarshal([]byte(content), &sets[i]) // contentOf wrote it
+	}
+	return sets
+}
+
+func (records) carriesMark() bool { return false }
+
+func (kind records) handler(c *connection, r *resource) provider.Handler {
+	return recordHandler{spreadHandler[recordSlot]{r: r, c: c, kind: spread[recordSlot]{
+		id: kind.id,
+		parts: func(properties value.Value) map[recordSlot]string {
+			parts := make(map[recordSlot]string)
+			for _, declared := range kind.sets(properties) {
+				set := fill(&types.ResourceRecordSet{}, declared)
+				for _, content := range texts(declared, "ResourceRecords") {
+					set.ResourceRecords = append(set.ResourceRecords, types.ResourceRecord{Value: &content})
+				}
+				parts[slotOf(*set)] = contentOf(*set)
+			}
+			return parts
+		},
+		observe: observeRecord,
+		write:   writeRecords,
+	}}}
+}
+
+func observeRecord(ctx context.Context, c *connection, object provider.Object, slot recordSlot) (string, error) {
+	pages := route53.NewListResourceRecordSetsPaginator(c.route53, &route53.ListResourceRecordSetsInput{
+		HostedZoneId: text(object.Memo, "zone"), StartRecordName: &slot.name, StartRecordType: types.RRType(slot.kind),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return "", err
+		}
+		passed := false
+		for _, set := range page.ResourceRecordSets {
+			if slotOf(set) == slot {
+				return contentOf(set), nil
+			}
+			passed = slotOf(set).name != slot.name
+		}
+		if passed {
+			break
+		}
+	}
+	return "", nil
+}
+
+func writeRecords(ctx context.Context, c *connection, object provider.Object, put, remove map[recordSlot]string) error {
+	send := func(action types.ChangeAction) error {
+		return changeRecords(ctx, c, object.Memo.Get("zone").Text(), text(object.Properties, "Comment"),
+			append(changes(types.ChangeActionDelete, setsOf(remove)...), changes(action, setsOf(put)...)...))
+	}
+	refusal := send(types.ChangeActionCreate)
+	if !provider.Foreign.Is(refusal) {
+		return refusal
+	}
+	for slot := range put {
+		if content, err := observeRecord(ctx, c, object, slot); err != nil || content != remove[slot] {
+			return cmp.Or(harmless(err), refusal)
+		}
+	}
+	// Nothing is in the way. moto refuses a record that a zone has ever held.
+	return send(types.ChangeActionUpsert)
+}
+
+func changes(action types.ChangeAction, sets ...types.ResourceRecordSet) []types.Change {
+	all := make([]types.Change, len(sets))
+	for i := range sets {
+		all[i] = types.Change{Action: action, ResourceRecordSet: &sets[i]}
+	}
+	return all
+}
+
+// changeRecords sends one batch. A delete must match exactly, so a batch fails as
+// a whole if anyone has changed a record since it was read.
+func changeRecords(ctx context.Context, c *connection, zone string, comment *string, all []types.Change) error {
+	batch := &types.ChangeBatch{Comment: comment, Changes: all}
+	_, err := c.route53.ChangeResourceRecordSets(ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: &zone, ChangeBatch: batch})
+	if refusal, ok := errors.AsType[*types.InvalidChangeBatch](err); ok {
+		words := cmp.Or(strings.Join(refusal.Messages, " "), refusal.ErrorMessage())
+		if strings.Contains(words, "already exists") {
+			return provider.Foreign.Errorf("%s It was left untouched", words)
+		}
+		return provider.Permanent.Errorf("ChangeResourceRecordSets: InvalidChangeBatch: %s", words)
+	}
+	return err
+}

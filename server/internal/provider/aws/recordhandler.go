@@ -1,0 +1,118 @@
+package aws
+
+import (
+	"context"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/route53"
+	"github.com/aws/aws-sdk-go-v2/service/route53/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// recordHandler keeps the zone's ID and name in the memo.
+type recordHandler struct{ spreadHandler[recordSlot] }
+
+func (h recordHandler) inZone(ctx context.Context, object provider.Object) (provider.Object, error) {
+	id := object.Properties.Get("HostedZoneId").Text()
+	if name := object.Properties.Get("HostedZoneName"); id == "" {
+		switch ids, err := zonesWhere(ctx, h.c, func(zone types.HostedZone) bool { return domain(aws.ToString(zone.Name)) == domain(name.Text()) }); {
+		case err != nil:
+			return object, harmless(err)
+		case len(ids) == 0:
+			return object, provider.NotFound.Errorf("there is no hosted zone named %s", name)
+		case len(ids) > 1:
+			return object, provider.Permanent.Errorf("the hosted zones %s are all named %s. Give HostedZoneId instead", strings.Join(ids, ", "), name)
+		default:
+			id = ids[0]
+		}
+	}
+	reply, err := h.c.route53.GetHostedZone(ctx, &route53.GetHostedZoneInput{Id: &id})
+	object.ID = h.identity(object).ID
+	object.Memo = value.Of(args{"zone": path.Base(id), "apex": domain(aws.ToString(orZero(orZero(reply).HostedZone).Name))})
+	return object, harmless(err)
+}
+
+func claimRecord(object provider.Object) types.ResourceRecordSet {
+	return types.ResourceRecordSet{
+		Name:            new("_belay-" + object.Mark.Token + "." + object.Memo.Get("apex").Text()),
+		Type:            types.RRTypeTxt,
+		TTL:             new(int64(60)),
+		ResourceRecords: []types.ResourceRecord{{Value: new(strconv.Quote(object.Mark.StackID))}},
+	}
+}
+
+func (h recordHandler) claimed(ctx context.Context, object provider.Object) (bool, error) {
+	content, err := observeRecord(ctx, h.c, object, slotOf(claimRecord(object)))
+	return content != "", harmless(err)
+}
+
+func (h recordHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	object, err := h.inZone(ctx, object)
+	if err == nil {
+		_, err = h.spreadHandler.Create(ctx, object)
+	}
+	if err == nil {
+		parts := h.kind.parts(object.Properties)
+		parts[slotOf(claimRecord(object))] = contentOf(claimRecord(object))
+		err = h.kind.write(ctx, h.c, object, parts, nil)
+	}
+	if provider.Foreign.Is(err) {
+		if claimed, claimErr := h.claimed(ctx, object); claimed || claimErr != nil {
+			err = claimErr // an earlier attempt went through after all
+		}
+	}
+	if err != nil {
+		return provider.Identity{}, classifyChange(object, err)
+	}
+	return object.Identity, nil
+}
+
+func (h recordHandler) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	object, err := h.inZone(ctx, object)
+	if err != nil {
+		return provider.Identity{}, err
+	}
+	switch claimed, err := h.claimed(ctx, object); {
+	case err != nil:
+		return provider.Identity{}, err
+	case !claimed:
+		return provider.Identity{}, provider.NotFound.Errorf("no record carries the token %s", object.Mark.Token)
+	}
+	return object.Identity, nil
+}
+
+func (h recordHandler) Read(ctx context.Context, object provider.Object) (provider.State, error) {
+	state, err := h.spreadHandler.Read(ctx, object)
+	state.Ref = object.Properties.Get("Name")
+	return state, err
+}
+
+func (h recordHandler) Finish(ctx context.Context, object provider.Object) error {
+	if claimed, err := h.claimed(ctx, object); !claimed {
+		return err
+	}
+	return classify(changeRecords(ctx, h.c, object.Memo.Get("zone").Text(), nil, changes(types.ChangeActionDelete, claimRecord(object))))
+}
+
+func (h recordHandler) Delete(ctx context.Context, object provider.Object) error {
+	if !object.WasReady {
+		if err := h.Finish(ctx, object); err != nil {
+			return err
+		}
+	}
+	return h.spreadHandler.Delete(ctx, object)
+}
+
+func (h recordHandler) Identify(ctx context.Context, object provider.Object, _ string) (provider.Identity, error) {
+	object, err := h.inZone(ctx, object)
+	if err != nil {
+		return provider.Identity{}, err
+	}
+	object.Action = ""
+	return object.Identity, errOf(h.Read(ctx, object))
+}

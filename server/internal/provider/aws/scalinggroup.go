@@ -1,0 +1,190 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// scalingSettings are what one call changes.
+const scalingSettings = `AvailabilityZones CapacityRebalance Cooldown DefaultInstanceWarmup DesiredCapacity HealthCheckGracePeriod HealthCheckType
+	LaunchConfigurationName LaunchTemplate MaxInstanceLifetime MaxSize MinSize MixedInstancesPolicy NewInstancesProtectedFromScaleIn
+	PlacementGroup TerminationPolicies`
+
+type (
+	scalingTag struct {
+		Key, Value        string
+		PropagateAtLaunch bool
+	}
+	scalingNotification struct {
+		TopicARN          string
+		NotificationTypes []string
+	}
+	scalingMetrics struct {
+		Granularity string
+		Metrics     []string
+	}
+)
+
+var scalingGroupType = resource{
+	name: "AWS::AutoScaling::AutoScalingGroup",
+	takes: []shapes{
+		from[autoscaling.CreateAutoScalingGroupInput]("AutoScalingGroupName LoadBalancerNames TargetGroupARNs " + scalingSettings),
+		as[[]string]("VPCZoneIdentifier"),
+		as[[]scalingTag]("Tags"),
+		as[[]scalingNotification]("NotificationConfigurations"),
+		as[[]scalingMetrics]("MetricsCollection"),
+	},
+	gives:   "AutoScalingGroupARN",
+	naming:  naming{property: "AutoScalingGroupName", limit: 255},
+	check:   exactlyOne("LaunchConfigurationName", "LaunchTemplate", "MixedInstancesPolicy"),
+	release: 10 * time.Minute,
+	kind: marked{
+		holder: byName,
+		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
+			tags := bound[map[string]string](tagFields(asked.properties.Get("Tags")))
+			request := &autoscaling.CreateAutoScalingGroupInput{VPCZoneIdentifier: subnetsOf(asked.declared), Tags: scalingTags(asked.name, tags, asked.declared)}
+			return &asked.name, errOf(c.scaling.CreateAutoScalingGroup(ctx, fill(request, asked.properties)))
+		},
+		read:     readScalingGroup,
+		complete: awaitCapacity,
+		retag: func(ctx context.Context, c *connection, found summary, change tagChange) error {
+			removed := make(map[string]string)
+			for _, key := range change.remove {
+				removed[key] = found.tags[key]
+			}
+			return takeTurns(
+				inTurn{len(removed) > 0, func() error {
+					return errOf(c.scaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: scalingTags(*found.id, removed, value.Null())}))
+				}},
+				inTurn{len(change.set) > 0, func() error {
+					return errOf(c.scaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: scalingTags(*found.id, change.set, value.Null())}))
+				}},
+			)
+		},
+		list: func(ctx context.Context, c *connection) ([]string, error) {
+			groups, err := listScalingGroups(ctx, c, nil)
+			return column(groups, func(group types.AutoScalingGroup) *string { return group.AutoScalingGroupName }), err
+		},
+		resets: args{
+			"CapacityRebalance": false, "Cooldown": 300, "DefaultInstanceWarmup": -1, "HealthCheckGracePeriod": 0, "HealthCheckType": "EC2",
+			"MaxInstanceLifetime": 0, "NewInstancesProtectedFromScaleIn": false, "PlacementGroup": "", "TerminationPolicies": []any{"Default"},
+		},
+		configure: configureScalingGroup,
+		finishes:  true,
+		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
+			if described[types.AutoScalingGroup](found).Status != nil {
+				return nil // it has a status only while it is being deleted
+			}
+			return errOf(c.scaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: found.id, ForceDelete: new(true)}))
+		},
+	},
+}
+
+func subnetsOf(properties value.Value) *string {
+	return optional(strings.Join(texts(properties, "VPCZoneIdentifier"), ","))
+}
+
+// scalingTags passes tags on to instances unless the properties say not to. The
+// mark is the group's alone.
+func scalingTags(group string, tags map[string]string, properties value.Value) []types.Tag {
+	list := bound[[]types.Tag](tagList(tags))
+	for i, tag := range list {
+		withheld := strings.HasPrefix(*tag.Key, provider.TagPrefix) || slices.Contains(bound[[]scalingTag](properties.Get("Tags")), scalingTag{*tag.Key, *tag.Value, false})
+		list[i].ResourceId, list[i].ResourceType, list[i].PropagateAtLaunch = &group, new("auto-scaling-group"), new(!withheld)
+	}
+	return list
+}
+
+func listScalingGroups(ctx context.Context, c *connection, names []string) ([]types.AutoScalingGroup, error) {
+	return drain(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(c.scaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names}),
+		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []types.AutoScalingGroup {
+			return page.AutoScalingGroups
+		})
+}
+
+func readScalingGroup(ctx context.Context, c *connection, id string) (summary, error) {
+	groups, err := listScalingGroups(ctx, c, []string{id})
+	group := first(groups)
+	return summary{
+		id: group.AutoScalingGroupName, tags: tagMap(group.Tags), state: outputs(args{"AutoScalingGroupARN": group.AutoScalingGroupARN}),
+		// Policies are there to change the desired capacity.
+		descriptions: []any{args{"DesiredCapacity": unreadable, "VPCZoneIdentifier": strings.Split(aws.ToString(group.VPCZoneIdentifier), ",")}, group},
+	}, err
+}
+
+// awaitCapacity holds a new group back until it has its instances.
+func awaitCapacity(ctx context.Context, c *connection, object provider.Object, found *summary) error {
+	group := described[types.AutoScalingGroup](*found)
+	if object.WasReady || object.Action != provider.Create || len(group.Instances) >= int(aws.ToInt32(group.DesiredCapacity)) {
+		return nil
+	}
+	found.state.Phase = provider.Pending
+	reply, err := c.scaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: found.id, MaxRecords: new(int32(1))})
+	// The group tries again by itself, which helps while a profile is too new.
+	if latest := first(orZero(reply).Activities); latest.StatusCode == types.ScalingActivityStatusCodeFailed && time.Since(object.Since) > 4*lag {
+		found.state.Phase, found.state.Reason = provider.Failed, "the group cannot launch instances: "+aws.ToString(latest.StatusMessage)
+	}
+	return err
+}
+
+func configureScalingGroup(ctx context.Context, c *connection, object provider.Object, found summary) error {
+	group, name, properties := described[types.AutoScalingGroup](found), found.id, object.Properties
+	return takeTurns(
+		inTurn{object.Changed(strings.Fields("VPCZoneIdentifier " + scalingSettings)...), func() error {
+			request := fill(&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: name, VPCZoneIdentifier: subnetsOf(properties)}, properties)
+			if !object.Changed("DesiredCapacity") {
+				request.DesiredCapacity = nil // or any change would undo the scaling since
+			}
+			return errOf(c.scaling.UpdateAutoScalingGroup(ctx, request))
+		}},
+		inTurn{object.Changed("Tags"), func() error {
+			return errOf(c.scaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: scalingTags(*name, tagsFor(object.Spec), properties)}))
+		}},
+		inTurn{object.Changed("LoadBalancerNames"), func() error {
+			return reconcile(object, "LoadBalancerNames", group.LoadBalancerNames, func(one string) error {
+				return errOf(c.scaling.AttachLoadBalancers(ctx, &autoscaling.AttachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: []string{one}}))
+			}, func(one string) error {
+				return errOf(c.scaling.DetachLoadBalancers(ctx, &autoscaling.DetachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: []string{one}}))
+			})
+		}},
+		inTurn{object.Changed("TargetGroupARNs"), func() error {
+			return reconcile(object, "TargetGroupARNs", group.TargetGroupARNs, func(one string) error {
+				return errOf(c.scaling.AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: []string{one}}))
+			}, func(one string) error {
+				return errOf(c.scaling.DetachLoadBalancerTargetGroups(ctx, &autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: []string{one}}))
+			})
+		}},
+		inTurn{object.Changed("MetricsCollection"), func() error {
+			return errOf(c.scaling.DisableMetricsCollection(ctx, &autoscaling.DisableMetricsCollectionInput{AutoScalingGroupName: name}))
+		}},
+		inTurn{due(object, "MetricsCollection"), func() error {
+			return each(properties.Get("MetricsCollection").Items(), func(metrics value.Value) error {
+				return errOf(c.scaling.EnableMetricsCollection(ctx, fill(&autoscaling.EnableMetricsCollectionInput{AutoScalingGroupName: name}, metrics)))
+			})
+		}},
+		inTurn{due(object, "NotificationConfigurations"), func() error { return setScalingNotifications(ctx, c, object) }},
+	)
+}
+
+func setScalingNotifications(ctx context.Context, c *connection, object provider.Object) error {
+	topic := func(notification value.Value) *string { return text(notification, "TopicARN") }
+	wanted := object.Properties.Get("NotificationConfigurations").Items()
+	for _, stale := range without(column(everListed(object, "NotificationConfigurations"), topic), column(wanted, topic)) {
+		_, err := c.scaling.DeleteNotificationConfiguration(ctx, &autoscaling.DeleteNotificationConfigurationInput{AutoScalingGroupName: &object.ID, TopicARN: &stale})
+		if err != nil && !says(err, "doesn't exist") {
+			return err
+		}
+	}
+	return each(wanted, func(notification value.Value) error {
+		return errOf(c.scaling.PutNotificationConfiguration(ctx, fill(&autoscaling.PutNotificationConfigurationInput{AutoScalingGroupName: &object.ID}, notification)))
+	})
+}

@@ -1,0 +1,181 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// spread describes a kind of resource that has no mark, and puts content in one
+// or more slots: a policy on each of some roles, or records in a zone. A slot is
+// ours while it is on record and holds what we put there.
+//
+// Such calls overwrite and say nothing, so after a lost reply nothing would tell
+// our content from someone else's like it. Create therefore only sees that the
+// slots are empty. Finish fills them, once that finding is on record.
+type spread[Slot interface {
+	comparable
+	fmt.Stringer
+}] struct {
+	// parts returns what each slot should hold, in the form that observe gives.
+	parts func(properties value.Value) map[Slot]string
+	// observe returns what a slot holds, or "".
+	observe func(context.Context, *connection, provider.Object, Slot) (string, error)
+	// write fills the slots in put, and empties those in remove, which come
+	// with their present content. A slot that changes is in both.
+	write func(ctx context.Context, c *connection, object provider.Object, put, remove map[Slot]string) error
+	// id is the ID, if not a generated name.
+	id func(properties value.Value) string
+}
+
+func (spread[Slot]) carriesMark() bool { return false }
+
+func (kind spread[Slot]) handler(c *connection, r *resource) provider.Handler {
+	return spreadHandler[Slot]{kind, r, c}
+}
+
+type spreadHandler[Slot interface {
+	comparable
+	fmt.Stringer
+}] struct {
+	kind spread[Slot]
+	r    *resource
+	c    *connection
+}
+
+// holdings sorts the filled slots of all of an object's specs.
+type holdings[Slot comparable] struct {
+	ours    map[Slot]string
+	foreign []string
+}
+
+func (h spreadHandler[Slot]) look(ctx context.Context, object provider.Object) (holdings[Slot], error) {
+	asked := make(map[Slot][]string)
+	for _, spec := range specs(object) {
+		for slot, content := range h.kind.parts(spec.Properties) {
+			asked[slot] = append(asked[slot], content)
+		}
+	}
+	held := holdings[Slot]{ours: make(map[Slot]string)}
+	for slot, contents := range asked {
+		switch content, err := h.kind.observe(ctx, h.c, object, slot); {
+		case err != nil && !isMissing(err):
+			return held, harmless(err)
+		case content == "":
+		case slices.Contains(contents, content):
+			held.ours[slot] = content
+		default:
+			held.foreign = append(held.foreign, slot.String())
+		}
+	}
+	slices.Sort(held.foreign)
+	return held, nil
+}
+
+func (held holdings[Slot]) changed() error {
+	return provider.Foreign.Errorf("%s is not as this stack made it, and was left untouched. Change it back or remove it, then try again",
+		strings.Join(held.foreign, ", "))
+}
+
+func (h spreadHandler[Slot]) identity(object provider.Object) provider.Identity {
+	if h.kind.id != nil {
+		return provider.Identity{ID: h.kind.id(object.Properties)}
+	}
+	// With no token in it, the ID can be worked out again when the record is lost.
+	// Only another zone makes a replacement, which needs an ID of its own.
+	return provider.Identity{ID: naming{limit: 64}.stem(object.Mark) + digest(firstOf(object.Properties, []string{"HostedZoneId", "HostedZoneName"}).Text(), tokenDigits)}
+}
+
+func (h spreadHandler[Slot]) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	held, err := h.look(ctx, object)
+	if err != nil {
+		return provider.Identity{}, err
+	}
+	taken := held.foreign
+	for slot := range held.ours {
+		taken = append(taken, slot.String())
+	}
+	if slices.Sort(taken); len(taken) > 0 {
+		return provider.Identity{}, provider.Foreign.Errorf("%s already exists and this stack did not create it. It was left untouched. "+
+			"Remove it, or adopt it with `belay stack import`", strings.Join(taken, ", "))
+	}
+	return h.identity(object), nil
+}
+
+func (h spreadHandler[Slot]) Find(context.Context, provider.Object) (provider.Identity, error) {
+	return provider.Identity{}, provider.NotFound.Errorf("creating a %s leaves nothing to find", h.r.name)
+}
+
+func (h spreadHandler[Slot]) Finish(ctx context.Context, object provider.Object) error {
+	return h.Update(ctx, object)
+}
+
+func (h spreadHandler[Slot]) Read(ctx context.Context, object provider.Object) (provider.State, error) {
+	held, err := h.look(ctx, object)
+	// While the slots are being filled, an empty one is no sign of absence.
+	filling := object.Action == provider.Create && !object.WasReady || object.Action == provider.Update && len(object.Earlier) > 0
+	switch {
+	case err != nil:
+		return provider.State{}, err
+	case object.Action == provider.Delete && len(held.ours) > 0:
+		return provider.State{Phase: provider.Pending}, nil
+	case len(held.foreign) > 0 && len(held.ours) == 0:
+		return provider.State{}, held.changed()
+	case len(held.ours) == 0 && !filling && (object.Action == provider.Delete || len(h.kind.parts(object.Properties)) > 0):
+		return provider.State{}, provider.NotFound.Errorf("%s %s does not exist", h.r.name, object.ID)
+	}
+	if h.r.gives == "" {
+		return provider.State{}, nil
+	}
+	return outputs(args{h.r.gives: object.ID}), nil
+}
+
+func (h spreadHandler[Slot]) Update(ctx context.Context, object provider.Object) error {
+	held, err := h.look(ctx, object)
+	if err != nil {
+		return err
+	}
+	put := h.kind.parts(object.Properties)
+	for slot, content := range put {
+		if slices.Contains(held.foreign, slot.String()) {
+			return held.changed()
+		}
+		if held.ours[slot] == content {
+			delete(put, slot)
+			delete(held.ours, slot)
+		}
+	}
+	if len(put)+len(held.ours) == 0 {
+		return nil
+	}
+	return classifyChange(object, h.kind.write(ctx, h.c, object, put, held.ours))
+}
+
+func (h spreadHandler[Slot]) Delete(ctx context.Context, object provider.Object) error {
+	held, err := h.look(ctx, object)
+	if err != nil || len(held.ours) == 0 {
+		return err
+	}
+	return classifyRemoval(h.kind.write(ctx, h.c, object, nil, held.ours))
+}
+
+// Observe tells only that some slot is empty or changed, by leaving out the content.
+func (h spreadHandler[Slot]) Observe(ctx context.Context, object provider.Object) (provider.Observation, error) {
+	held, err := h.look(ctx, object)
+	for slot, content := range h.kind.parts(object.Properties) {
+		if held.ours[slot] != content {
+			object.Properties = with(object.Properties, args{"AliasTarget": nil, "PolicyDocument": nil, "RecordSets": nil, "ResourceRecords": nil})
+			break
+		}
+	}
+	return provider.Observation{Properties: object.Properties}, err
+}
+
+func (h spreadHandler[Slot]) Identify(ctx context.Context, object provider.Object, _ string) (provider.Identity, error) {
+	object.Identity, object.Action = h.identity(object), ""
+	return object.Identity, errOf(h.Read(ctx, object))
+}

@@ -1,0 +1,98 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-run/belay/server/internal/provider"
+)
+
+var _ provider.Surveyor = (*connection)(nil)
+
+// surveyors is how many types are listed at once.
+const surveyors = 8
+
+// surveyed is a handler whose objects can be found by their marks.
+type surveyed interface {
+	// survey returns the marked objects, and with an error those that it got to.
+	survey(ctx context.Context) ([]provider.Found, error)
+}
+
+// errUnlistable is for a type that has nothing to list, or no way to list it.
+var errUnlistable = errors.New("cannot be listed")
+
+// Survey asks each service itself. The tagging API would be quicker, but it
+// leaves out whole services, lists what is deleted and misses what is new.
+func (c *connection) Survey(ctx context.Context) provider.Survey {
+	var (
+		result provider.Survey
+		mutex  sync.Mutex
+		group  errgroup.Group
+	)
+	controllable := c.probeCloudControl(ctx)
+	if provider.Permanent.Is(controllable) {
+		result.Warnings = append(result.Warnings, "only the native types were listed: "+controllable.Error())
+	}
+	patient := c.patient()
+	group.SetLimit(surveyors)
+	for name, served := range c.cloud.served {
+		handler, ok := patient.Handler(name).(surveyed)
+		if !ok || served.declared.Fallback && provider.Permanent.Is(controllable) {
+			continue
+		}
+		group.Go(func() error {
+			found, err := handler.survey(ctx)
+			mutex.Lock()
+			defer mutex.Unlock()
+			for _, object := range found {
+				object.Type, object.Wave = name, served.wave
+				result.Found = append(result.Found, object)
+			}
+			if err == nil {
+				result.Covered = append(result.Covered, name)
+			} else if !errors.Is(err, errUnlistable) {
+				result.Failures = append(result.Failures, name+": "+classify(err).Error())
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are in the result
+	slices.SortFunc(result.Found, func(a, b provider.Found) int {
+		return cmp.Or(cmp.Compare(a.Wave, b.Wave), cmp.Compare(a.Type, b.Type), cmp.Compare(a.ID, b.ID))
+	})
+	slices.Sort(result.Covered)
+	slices.Sort(result.Failures)
+	return result
+}
+
+func (h markedHandler) survey(ctx context.Context) ([]provider.Found, error) {
+	if h.kind.list == nil {
+		return nil, errUnlistable
+	}
+	ids, err := h.kind.list(ctx, h.c)
+	if err != nil {
+		return nil, err
+	}
+	return confirm(ids, func(id string) (provider.Mark, error) {
+		found, err := h.current(ctx, provider.Object{Identity: provider.Identity{ID: id}})
+		return found.mark(), err
+	})
+}
+
+// confirm reads each candidate's mark, and goes on past one that cannot be read.
+func confirm(ids []string, markOf func(id string) (provider.Mark, error)) (found []provider.Found, failure error) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		switch mark, err := markOf(id); {
+		case err == nil && mark.StackID != "" && mark.Token != "":
+			found = append(found, provider.Found{Identity: provider.Identity{ID: id}, Mark: mark})
+		case err != nil && !isMissing(err) && failure == nil:
+			failure = err
+		}
+	}
+	return found, failure
+}

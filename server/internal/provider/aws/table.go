@@ -1,0 +1,179 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var tableType = resource{
+	name: "AWS::DynamoDB::Table",
+	takes: []shapes{
+		from[dynamodb.CreateTableInput](`AttributeDefinitions BillingMode DeletionProtectionEnabled GlobalSecondaryIndexes KeySchema
+			LocalSecondaryIndexes ProvisionedThroughput SSESpecification TableClass TableName`),
+		as[struct{ StreamViewType string }]("StreamSpecification"),
+		as[types.PointInTimeRecoverySpecification]("PointInTimeRecoverySpecification"),
+		as[types.TimeToLiveSpecification]("TimeToLiveSpecification"),
+		tagsProperty,
+	},
+	gives:     "Arn",
+	volatile:  "StreamArn",
+	replacing: "LocalSecondaryIndexes",
+	defaults:  args{"BillingMode": "PROVISIONED"},
+	naming:    naming{property: "TableName", limit: 255},
+	release:   10 * time.Minute,
+	kind: marked{
+		holder: byName,
+		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
+			request := fill(&dynamodb.CreateTableInput{}, asked.properties)
+			if request.StreamSpecification != nil {
+				request.StreamSpecification.StreamEnabled = new(true)
+			}
+			return &asked.name, errOf(c.dynamoDB.CreateTable(ctx, request))
+		},
+		read: readTable,
+		retag: func(ctx context.Context, c *connection, found summary, change tagChange) error {
+			return retag(ctx, change, c.dynamoDB.TagResource, c.dynamoDB.UntagResource, args{"ResourceArn": *found.arn})
+		},
+		list: func(ctx context.Context, c *connection) ([]string, error) {
+			return drain(ctx, dynamodb.NewListTablesPaginator(c.dynamoDB, &dynamodb.ListTablesInput{}), func(page *dynamodb.ListTablesOutput) []string { return page.TableNames })
+		},
+		resets: args{
+			"DeletionProtectionEnabled": false, "SSESpecification": args{"SSEEnabled": false}, "TableClass": "STANDARD",
+			"PointInTimeRecoverySpecification": args{"PointInTimeRecoveryEnabled": false},
+		},
+		configure: configureTable,
+		finishes:  true,
+		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
+			if described[*types.TableDescription](found).TableStatus == types.TableStatusDeleting {
+				return nil
+			}
+			return errOf(c.dynamoDB.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: found.id}))
+		},
+	},
+}
+
+func readTable(ctx context.Context, c *connection, id string) (summary, error) {
+	reply, err := c.dynamoDB.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &id})
+	if err != nil {
+		return summary{}, err
+	}
+	table := orZero(reply.Table)
+	found := summary{id: table.TableName, arn: table.TableArn, state: outputs(args{"Arn": table.TableArn, "StreamArn": table.LatestStreamArn})}
+	found.descriptions = []any{table, args{"BillingMode": cmp.Or(orZero(table.BillingModeSummary).BillingMode, types.BillingModeProvisioned)}}
+	found.state.Phase = readyIf(table.TableStatus == types.TableStatusActive && !slices.ContainsFunc(table.GlobalSecondaryIndexes,
+		func(index types.GlobalSecondaryIndexDescription) bool {
+			return index.IndexStatus != types.IndexStatusActive
+		}))
+
+	var tags []types.Tag
+	for request := (&dynamodb.ListTagsOfResourceInput{ResourceArn: table.TableArn}); ; {
+		page, err := c.dynamoDB.ListTagsOfResource(ctx, request)
+		if isMissing(err) && table.TableStatus != types.TableStatusActive {
+			// Not knowing whose it is must not pass for its being gone.
+			return summary{}, provider.Unfinished.Errorf("table %s is %s, and does not tell its tags", id, table.TableStatus)
+		}
+		if tags = append(tags, orZero(page).Tags...); aws.ToString(orZero(page).NextToken) == "" {
+			found.tags = tagMap(tags)
+			return found, err
+		}
+		request.NextToken = page.NextToken
+	}
+}
+
+// configureTable makes one change at a time, since DynamoDB takes no more.
+func configureTable(ctx context.Context, c *connection, object provider.Object, found summary) error {
+	busy := provider.Unfinished.Errorf("table %s is busy with an earlier change", object.ID)
+	if found.state.Phase != provider.Ready {
+		return busy
+	}
+	if change := nextTableChange(object, found); change != nil && object.Action == provider.Update {
+		change.TableName = found.id
+		return cmp.Or(errOf(c.dynamoDB.UpdateTable(ctx, change)), busy)
+	}
+	return takeTurns(
+		inTurn{due(object, "PointInTimeRecoverySpecification"), func() error {
+			return errOf(c.dynamoDB.UpdateContinuousBackups(ctx, fill(&dynamodb.UpdateContinuousBackupsInput{TableName: found.id}, object.Properties)))
+		}},
+		inTurn{due(object, "TimeToLiveSpecification"), func() error {
+			reply, err := c.dynamoDB.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: found.id})
+			now, wanted := orZero(orZero(reply).TimeToLiveDescription), bound[types.TimeToLiveSpecification](object.Properties.Get("TimeToLiveSpecification"))
+			enabled := now.TimeToLiveStatus == types.TimeToLiveStatusEnabled || now.TimeToLiveStatus == types.TimeToLiveStatusEnabling
+			if err != nil || enabled == aws.ToBool(wanted.Enabled) && (!enabled || aws.ToString(now.AttributeName) == aws.ToString(wanted.AttributeName)) {
+				return err
+			}
+			wanted.Enabled, wanted.AttributeName = orZero(wanted.Enabled), cmp.Or(wanted.AttributeName, now.AttributeName)
+			return errOf(c.dynamoDB.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{TableName: found.id, TimeToLiveSpecification: &wanted}))
+		}},
+	)
+}
+
+// nextTableChange returns nil once the table is as the object says.
+func nextTableChange(object provider.Object, found summary) *dynamodb.UpdateTableInput {
+	table, wanted := described[*types.TableDescription](found), fill(&dynamodb.CreateTableInput{}, object.Properties)
+	differs := func(name string) bool {
+		return object.Changed(name) && !agrees(value.Of(args{name: object.Properties.Get(name)}), found.descriptions...)
+	}
+	indexChange := nextIndexChange(object, table, wanted)
+	stream, wantedView := orZero(table.StreamSpecification), orZero(wanted.StreamSpecification).StreamViewType
+	encrypted, wantedKey := orZero(table.SSEDescription), aws.ToString(orZero(wanted.SSESpecification).KMSMasterKeyId)
+	switch {
+	case differs("BillingMode") || wanted.ProvisionedThroughput != nil && differs("ProvisionedThroughput"):
+		change := &dynamodb.UpdateTableInput{BillingMode: wanted.BillingMode, ProvisionedThroughput: wanted.ProvisionedThroughput}
+		if differs("BillingMode") && indexChange != nil && indexChange[0].Update != nil {
+			change.GlobalSecondaryIndexUpdates = indexChange
+		}
+		return change
+	case indexChange != nil:
+		return &dynamodb.UpdateTableInput{AttributeDefinitions: wanted.AttributeDefinitions, GlobalSecondaryIndexUpdates: indexChange}
+	case object.Changed("StreamSpecification") && aws.ToBool(stream.StreamEnabled) && stream.StreamViewType != wantedView:
+		return &dynamodb.UpdateTableInput{StreamSpecification: &types.StreamSpecification{StreamEnabled: new(false)}}
+	case object.Changed("StreamSpecification") && !aws.ToBool(stream.StreamEnabled) && wantedView != "":
+		return &dynamodb.UpdateTableInput{StreamSpecification: &types.StreamSpecification{StreamEnabled: new(true), StreamViewType: wantedView}}
+	case differs("DeletionProtectionEnabled"):
+		return &dynamodb.UpdateTableInput{DeletionProtectionEnabled: wanted.DeletionProtectionEnabled}
+	case object.Changed("TableClass") && cmp.Or(orZero(table.TableClassSummary).TableClass, types.TableClassStandard) != wanted.TableClass:
+		return &dynamodb.UpdateTableInput{TableClass: wanted.TableClass}
+	case object.Changed("SSESpecification") && (aws.ToBool(wanted.SSESpecification.Enabled) != (encrypted.Status == types.SSEStatusEnabled) ||
+		!strings.Contains(wantedKey, "alias/") && !strings.HasSuffix(aws.ToString(encrypted.KMSMasterKeyArn), wantedKey)):
+		return &dynamodb.UpdateTableInput{SSESpecification: wanted.SSESpecification}
+	}
+	return nil
+}
+
+// nextIndexChange returns one index to delete or create, or else all to resize.
+// An index whose keys or projection change is deleted and made again.
+func nextIndexChange(object provider.Object, table *types.TableDescription, wanted *dynamodb.CreateTableInput) (resizes []types.GlobalSecondaryIndexUpdate) {
+	if !object.Changed("GlobalSecondaryIndexes") {
+		return nil
+	}
+	live := make(map[string]types.GlobalSecondaryIndexDescription)
+	declared := object.Properties.Get("GlobalSecondaryIndexes").Items()
+	for _, index := range table.GlobalSecondaryIndexes {
+		live[*index.IndexName] = index
+		wasOurs := slices.ContainsFunc(everListed(object, "GlobalSecondaryIndexes"), func(v value.Value) bool { return v.Get("IndexName").Text() == *index.IndexName })
+		stays := slices.ContainsFunc(declared, func(v value.Value) bool {
+			return agrees(with(v, args{"ProvisionedThroughput": nil, "OnDemandThroughput": nil, "WarmThroughput": nil}), index)
+		})
+		if wasOurs && !stays {
+			return []types.GlobalSecondaryIndexUpdate{{Delete: &types.DeleteGlobalSecondaryIndexAction{IndexName: index.IndexName}}}
+		}
+	}
+	for i, index := range wanted.GlobalSecondaryIndexes {
+		if now, exists := live[aws.ToString(index.IndexName)]; !exists {
+			return []types.GlobalSecondaryIndexUpdate{{Create: fill(&types.CreateGlobalSecondaryIndexAction{}, declared[i])}}
+		} else if !agrees(declared[i], now) {
+			resizes = append(resizes, types.GlobalSecondaryIndexUpdate{Update: fill(&types.UpdateGlobalSecondaryIndexAction{}, declared[i])})
+		}
+	}
+	return resizes
+}

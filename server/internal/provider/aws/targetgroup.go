@@ -1,0 +1,100 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+const healthCheckSettings = `HealthCheckEnabled HealthCheckIntervalSeconds HealthCheckPath HealthCheckPort HealthCheckProtocol
+	HealthCheckTimeoutSeconds HealthyThresholdCount Matcher UnhealthyThresholdCount`
+
+var targetGroupType = resource{
+	name: "AWS::ElasticLoadBalancingV2::TargetGroup",
+	takes: []shapes{
+		from[elbv2.CreateTargetGroupInput]("IpAddressType Name Port Protocol ProtocolVersion TargetType VpcId " + healthCheckSettings),
+		as[[]types.TargetDescription]("Targets"),
+		as[[]tag]("Tags TargetGroupAttributes"),
+	},
+	gives:    "TargetGroupArn TargetGroupFullName TargetGroupName",
+	volatile: "LoadBalancerArns",
+	naming:   naming{property: "Name", limit: 32},
+	check:    knownKeys("TargetGroupAttributes", targetGroupDefaults),
+	release:  3 * time.Minute,
+	kind: balanced(marked{
+		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
+			reply, err := c.elbv2.DescribeTargetGroups(ctx, &elbv2.DescribeTargetGroupsInput{Names: []string{asked.name}})
+			return aws.ToString(first(orZero(reply).TargetGroups).TargetGroupArn), err
+		},
+		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
+			made, err := c.elbv2.CreateTargetGroup(ctx, fill(&elbv2.CreateTargetGroupInput{}, asked.properties))
+			return first(orZero(made).TargetGroups).TargetGroupArn, err
+		},
+		inspect: func(ctx context.Context, c *connection, object provider.Object, found summary) ([]any, error) {
+			reply, err := c.elbv2.DescribeTargetGroupAttributes(ctx, &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: found.id})
+			return declaredAmong(object, "TargetGroupAttributes", tagMap(orZero(reply).Attributes)), err
+		},
+		resets:    args{"HealthCheckIntervalSeconds": 30, "HealthCheckPort": "traffic-port", "HealthyThresholdCount": 5, "UnhealthyThresholdCount": 2},
+		configure: configureTargetGroup,
+		finishes:  true,
+		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
+			return errOf(c.elbv2.DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: found.id}))
+		},
+	}, func(ctx context.Context, c *connection, arns []string) ([]types.TargetGroup, error) {
+		return drain(ctx, elbv2.NewDescribeTargetGroupsPaginator(c.elbv2, &elbv2.DescribeTargetGroupsInput{TargetGroupArns: arns}),
+			func(page *elbv2.DescribeTargetGroupsOutput) []types.TargetGroup { return page.TargetGroups })
+	}, func(group types.TargetGroup) summary {
+		id := aws.ToString(group.TargetGroupArn)
+		return summary{id: &id, state: outputs(args{
+			"LoadBalancerArns": group.LoadBalancerArns, "TargetGroupArn": id,
+			"TargetGroupFullName": id[strings.LastIndex(id, ":")+1:], "TargetGroupName": group.TargetGroupName,
+		})}
+	}),
+}
+
+// healthCheckOf fills in the removed settings whose defaults depend on the protocol.
+func healthCheckOf(object provider.Object) value.Value {
+	defaults := args{"HealthCheckEnabled": true, "HealthCheckProtocol": "TCP", "HealthCheckTimeoutSeconds": 10}
+	if strings.HasPrefix(object.Properties.Get("Protocol").Text(), "HTTP") {
+		defaults["HealthCheckProtocol"], defaults["HealthCheckTimeoutSeconds"] = "HTTP", 5
+	}
+	if cmp.Or(object.Properties.Get("HealthCheckProtocol").Text(), value.Of(defaults["HealthCheckProtocol"]).Text()) != "TCP" {
+		defaults["HealthCheckPath"], defaults["Matcher"] = "/", args{"HttpCode": "200"}
+	}
+	maps.DeleteFunc(defaults, func(name string, _ any) bool { return !object.Changed(name) || !object.Properties.Get(name).IsNull() })
+	return with(object.Properties, defaults)
+}
+
+func configureTargetGroup(ctx context.Context, c *connection, object provider.Object, found summary) error {
+	wanted := object.Properties.Get("Targets")
+	stale := slices.DeleteFunc(everListed(object, "Targets"), func(target value.Value) bool { return slices.ContainsFunc(wanted.Items(), target.Equal) })
+	attributes := bound[[]types.TargetGroupAttribute](attributeList(object, "TargetGroupAttributes", targetGroupDefaults))
+	return takeTurns(
+		inTurn{object.Changed(strings.Fields(healthCheckSettings)...), func() error {
+			return errOf(c.elbv2.ModifyTargetGroup(ctx, fill(&elbv2.ModifyTargetGroupInput{TargetGroupArn: found.id}, healthCheckOf(object))))
+		}},
+		inTurn{due(object, "TargetGroupAttributes") && len(attributes) > 0, func() error {
+			return errOf(c.elbv2.ModifyTargetGroupAttributes(ctx, &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: found.id, Attributes: attributes}))
+		}},
+		inTurn{len(stale) > 0, func() error {
+			_, err := c.elbv2.DeregisterTargets(ctx, &elbv2.DeregisterTargetsInput{TargetGroupArn: found.id, Targets: bound[[]types.TargetDescription](value.List(stale...))})
+			if hasCode(err, "InvalidTarget") {
+				return nil // it is gone already
+			}
+			return err
+		}},
+		inTurn{due(object, "Targets") && wanted.Len() > 0, func() error {
+			return errOf(c.elbv2.RegisterTargets(ctx, fill(&elbv2.RegisterTargetsInput{TargetGroupArn: found.id}, object.Properties)))
+		}},
+	)
+}

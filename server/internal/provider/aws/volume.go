@@ -1,0 +1,103 @@
+package aws
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var volumeType = resource{
+	name: "AWS::EC2::Volume",
+	takes: []shapes{
+		from[ec2.CreateVolumeInput]("AvailabilityZone Encrypted Iops KmsKeyId MultiAttachEnabled Size SnapshotId Throughput VolumeType"),
+		tagsProperty,
+	},
+	gives:     "VolumeId",
+	required:  "AvailabilityZone",
+	replacing: "AvailabilityZone Encrypted KmsKeyId SnapshotId",
+	release:   5 * time.Minute,
+	kind: tagged[types.Volume]{
+		resourceType: types.ResourceTypeVolume,
+		create: func(ctx context.Context, client *ec2.Client, asked creation, tags []types.TagSpecification) (*string, error) {
+			made, err := client.CreateVolume(ctx, fill(&ec2.CreateVolumeInput{ClientToken: asked.clientToken, TagSpecifications: tags}, asked.properties))
+			return orZero(made).VolumeId, err
+		},
+		list: listVolumes,
+		summarize: func(volume types.Volume) summary {
+			found := summary{id: volume.VolumeId, tags: tagMap(volume.Tags), state: outputs(args{"VolumeId": volume.VolumeId})}
+			found.gone = volume.State == types.VolumeStateDeleted
+			found.state.Phase = readyIf(volume.State == types.VolumeStateAvailable || volume.State == types.VolumeStateInUse)
+			if volume.State == types.VolumeStateError {
+				found.state.Phase, found.state.Reason = provider.Failed, "the volume's state is error"
+			}
+			return found
+		},
+		resets: args{"MultiAttachEnabled": false, "VolumeType": "gp2"},
+		configure: func(ctx context.Context, client *ec2.Client, object provider.Object, volume types.Volume) error {
+			// EC2 rations modifications, so one that has been made is not repeated.
+			wanted := with(object.Properties, args{"Tags": nil, "KmsKeyId": nil})
+			if !object.Changed("Iops", "MultiAttachEnabled", "Size", "Throughput", "VolumeType") || agrees(wanted, volume) {
+				return nil
+			}
+			return errOf(client.ModifyVolume(ctx, fill(&ec2.ModifyVolumeInput{VolumeId: volume.VolumeId}, wanted)))
+		},
+		delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, volume types.Volume) error {
+			if volume.State == types.VolumeStateDeleting {
+				return nil
+			}
+			return errOf(client.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId}))
+		},
+	}.marked(),
+}
+
+func listVolumes(ctx context.Context, client *ec2.Client, s selector) ([]types.Volume, *string, error) {
+	page, err := client.DescribeVolumes(ctx, &ec2.DescribeVolumesInput{VolumeIds: s.ids, Filters: s.filters, NextToken: s.page})
+	return orZero(page).Volumes, orZero(page).NextToken, err
+}
+
+var volumeAttachmentType = resource{
+	name:     "AWS::EC2::VolumeAttachment",
+	takes:    []shapes{from[ec2.AttachVolumeInput]("Device InstanceId VolumeId")},
+	required: "Device",
+	unique:   "VolumeId",
+	dataless: true,
+	release:  5 * time.Minute,
+	kind: link{
+		slot:    named("the attachment of volume", "VolumeId"),
+		target:  oneText("Device"),
+		ends:    textsOf("VolumeId", "InstanceId"),
+		observe: observeVolumeAttachment,
+		connect: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
+			return volumeAttachmentID(properties), errOf(c.ec2.AttachVolume(ctx, fill(&ec2.AttachVolumeInput{}, properties)))
+		},
+		disconnect: func(ctx context.Context, c *connection, properties value.Value, _ *occupant) error {
+			return errOf(c.ec2.DetachVolume(ctx, fill(&ec2.DetachVolumeInput{}, properties)))
+		},
+	},
+}
+
+func volumeAttachmentID(properties value.Value) string {
+	return properties.Get("VolumeId").Text() + "|" + properties.Get("InstanceId").Text()
+}
+
+func observeVolumeAttachment(ctx context.Context, c *connection, properties value.Value) (*occupant, error) {
+	volumes, err := listAll(ctx, c.ec2, listVolumes, withID(properties.Get("VolumeId").Text()))
+	for _, volume := range volumes {
+		for _, attachment := range volume.Attachments {
+			if aws.ToString(attachment.InstanceId) == properties.Get("InstanceId").Text() && attachment.State != types.VolumeAttachmentStateDetached {
+				return &occupant{
+					id:      volumeAttachmentID(properties),
+					targets: []string{aws.ToString(attachment.Device)},
+					pending: attachment.State != types.VolumeAttachmentStateAttached,
+				}, nil
+			}
+		}
+	}
+	return nil, err
+}
