@@ -36,7 +36,7 @@ test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a 
 	@$(if $(HAS_CC),,echo "No C compiler, so the race detector is off.")
 	$(RACE_TEST) $$(go list ./... | grep -vE '/(simulation|integration)$$')
 	$(RACE_TEST) $(SIMULATION) -histories 30
-	$(GO_TEST) $(SIMULATION) -histories 1000
+	$(GO_TEST) $(SIMULATION) -histories 1000 -sabotage
 	BELAY_TEST_BINARY="$$PWD/bin/belay" $(RACE_TEST) -count 1 ./integration
 
 .PHONY: soak

@@ -204,7 +204,7 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 func TestErrorsCarryTypedDetails(t *testing.T) {
 	t.Parallel()
 	s, ctx := start(t), t.Context()
-	_, err := s.client.Stacks.ApplyStack(ctx, &belayv1.ApplyStackRequest{Stack: "a", Spec: specOf("Resources:\n  A: {Type: Nope}\n  B: {Typ: x}")})
+	_, err := s.client.Stacks.ApplyStack(ctx, &belayv1.ApplyStackRequest{Stack: "a", Spec: specOf("Resources:\n  A: {Type: AWS::EC2::VCP}\n  B: {Typ: x}")})
 	if problems := belay.DiagnosticsOf(err); connect.CodeOf(err) != connect.CodeInvalidArgument || len(problems) < 2 || problems[0].GetPlace().GetLine() != 2 {
 		t.Errorf("a bad template gave %v with %v", err, problems)
 	}

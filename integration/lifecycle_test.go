@@ -142,7 +142,7 @@ func TestBadInputIsRefusedAndStoresNothing(t *testing.T) {
 		"self-made alias":   {"Resources: &r\n  A: *r", nil, []string{"stack.yaml:2:"}},
 		"mistyped type":     {"Resources: {A: {Type: AWS::EC2::VCP}}", nil, []string{"AWS::EC2::VPC"}},
 		"mistyped property": {file("{Path: a, Contnet: b}"), nil, []string{"stack.yaml:4:", `"Content"`}},
-		"cycle":             {"Resources: {A: {Type: OS::Heat::None, DependsOn: B}, B: {Type: OS::Heat::None, DependsOn: A}}", nil, []string{"A → B → A"}},
+		"cycle":             {"Resources: {A: {Type: OS::Heat::None, DependsOn: B}, B: {Type: OS::Heat::None, DependsOn: A}}", nil, []string{"A -> B -> A"}},
 		"SAM":               {"Transform: AWS::Serverless-2016-10-31\nResources: {}", nil, []string{"SAM"}},
 		"escaping path":     {file("{Path: ../x}"), nil, []string{"stack.yaml:4:"}},
 		"commands are off":  {"Resources: {C: {Type: Belay::Local::Command, Properties: {Create: id}}}", nil, []string{"--allow-local-exec"}},

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
 )
 
 // object takes the steps that make one object as desired, and returns its row.
@@ -39,6 +40,7 @@ func (p *pass) object(ctx context.Context, d *plan.Desired, from lineage) (*reco
 				continue // its tags or its mark may be out of date
 			}
 		case plan.Update:
+			s.spareDisplaced = d.UpdateReplacePolicy != template.Delete
 			err = s.update(d.SpecFor(s.row), p.underWay(s.row, d, from))
 		case plan.Keep:
 			err = s.reclassify(d.SpecFor(s.row), p.secretsIn(d, from))
@@ -74,6 +76,8 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 	if err != nil {
 		return err
 	}
+	// An earlier attempt may have deleted the original, and failed to replace it.
+	lost := p.restoring || slices.ContainsFunc(p.rows.At(d.Path), func(row *record.Resource) bool { return row.Displaced && !row.Object.WasReady })
 	for _, namesake := range namesakes {
 		if err := p.delete(s.ctx, namesake); err != nil {
 			return err
@@ -81,14 +85,14 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 	}
 	row := &record.Resource{
 		ID: record.NewID(), StackID: p.stack.ID, Path: d.Path, Type: d.Type.Name, Standing: record.Provisional, Stage: record.Intended,
-		Secrets: p.secretsIn(d, from), UpdatedAt: time.Now(),
+		Displaced: lost || slices.ContainsFunc(namesakes, (*record.Resource).MayHoldData), Secrets: p.secretsIn(d, from), Expects: d.Expects, UpdatedAt: time.Now(),
 	}
 	describeRow(row, d, from.edges)
 	row.Object = provider.Object{Spec: d.SpecFor(row), Action: provider.Create, Since: row.UpdatedAt, Step: 1}
 	if err := s.create(row); err != nil {
 		return err
 	}
-	if p.restoring && !d.Type.Dataless {
+	if lost && !d.Type.Dataless {
 		p.journal.record(entry{remarks: []string{d.Path + ": The original had been deleted, so it was created again. Its data was not restored."}})
 	}
 	return nil
@@ -109,8 +113,8 @@ func (p *pass) underWay(row *record.Resource, d *plan.Desired, from lineage) fun
 // become exactly the template's, and lead only to rows that this pass has
 // adopted, so no order of updates and failures can make a cycle.
 func (p *pass) adopt(row *record.Resource, d *plan.Desired, from lineage) *record.Resource {
-	if slices.Equal(row.DependsOn, from.edges) && row.Binding == d.Binding && row.Cell == d.Cell &&
-		row.DeletionPolicy == d.DeletionPolicy && row.Protected == d.Protected && row.Note == "" {
+	if slices.Equal(row.DependsOn, from.edges) && row.Binding == d.Binding && row.Cell == d.Cell && row.WrittenType == d.Resource.WrittenType && row.Note == "" &&
+		(row.Standing == record.Live || row.DeletionPolicy == d.DeletionPolicy && row.Protected == d.Protected) {
 		return row
 	}
 	row = row.With(func(next *record.Resource) { describeRow(next, d, from.edges) })
@@ -119,8 +123,10 @@ func (p *pass) adopt(row *record.Resource, d *plan.Desired, from lineage) *recor
 }
 
 func describeRow(row *record.Resource, d *plan.Desired, edges []string) {
-	row.DependsOn, row.Binding, row.Cell = edges, d.Binding, d.Cell
-	row.DeletionPolicy, row.Protected, row.Note = d.DeletionPolicy, d.Protected, ""
+	row.DependsOn, row.Binding, row.Cell, row.Note = edges, d.Binding, d.Cell, ""
+	if row.Standing != record.Live { // see plan.Selected
+		row.DeletionPolicy, row.Protected = d.DeletionPolicy, d.Protected
+	}
 }
 
 func union(a, b []string) []string {

@@ -59,8 +59,9 @@ func (s *step) bringAbout(inDoubt bool) error {
 		}
 		switch err = s.pause(budget, err); {
 		case err == nil:
-		case everInDoubt:
-			// The earlier call may be what this one ran into, so a delete must still look.
+		case everInDoubt, interrupted(err) && handingOver(s.ctx):
+			// An earlier call may be what this one ran into, so a delete must still look.
+			// After a handover, the next server goes on from here.
 			return s.setback(record.Intended, record.CreateFailed, err)
 		default:
 			return s.setback(record.Rejected, record.CreateFailed, err)

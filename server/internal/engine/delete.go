@@ -68,8 +68,11 @@ func (s *step) delete() error {
 		s.forget(s.row, "")
 	case provider.Foreign.Is(err) && twin != nil:
 		s.forget(s.row, "Its ID is that of "+twin.Path+", so it was not deleted.")
-	case provider.Foreign.Is(err) && before.Standing != record.Leftover:
-		s.leave(before, record.Foreign, sentence(err.Error()))
+	case provider.Foreign.Is(err):
+		// It holds up nothing else. It is a failure only if the user asked for this very object.
+		if s.leave(before, record.Foreign, sentence(err.Error())); before.Standing == record.Leftover {
+			s.fail(record.Failure{Path: before.Path, Message: sentence(err.Error())})
+		}
 	default:
 		return s.deleteFailed(before, tries, err)
 	}

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -22,13 +22,13 @@ func (p *pass) nest(ctx context.Context, d *plan.Desired, from lineage) *record.
 	}
 	announce := func(status record.Status) {
 		if live == nil || !live.Object.Properties.Equal(d.Spec.Properties) {
-			p.journal.record(entry{events: []record.Event{{Path: d.Path, Type: d.Type.Name, Status: status}}})
+			p.journal.record(entry{events: []record.Event{{Path: d.Path, Type: d.ShownType(), Status: status}}})
 		}
 	}
 	announce(going)
 	members, outputs, ok := p.members(ctx, d, from)
 	if !ok {
-		if !errors.Is(p.halted(), ErrHandedOver) {
+		if !handingOver(ctx) {
 			announce(failed)
 		}
 		return nil
@@ -39,6 +39,7 @@ func (p *pass) nest(ctx context.Context, d *plan.Desired, from lineage) *record.
 
 func (p *pass) members(ctx context.Context, d *plan.Desired, from lineage) (ids []string, closed provider.Outputs, ok bool) {
 	blame := record.Failure{Path: d.Path, Place: d.Resource.Place}
+	d.Muster(p.rows, p.resizes(), p.restoring)
 	scope, problems := d.Open()
 	if scope == nil {
 		p.report(ctx, problems, blame)
@@ -50,7 +51,7 @@ func (p *pass) members(ctx context.Context, d *plan.Desired, from lineage) (ids 
 		limited, release = context.WithTimeout(ctx, timeout)
 	}
 	defer release()
-	ids, outputs, ok := p.scope(limited, scope, d.Path, from)
+	ids, outputs, ok := p.batches(limited, d, scope, from)
 	if ok {
 		return ids, d.Close(scope, outputs, p.rows), true
 	}
@@ -77,6 +78,7 @@ func (p *pass) nestRow(d *plan.Desired, edges []string, outputs provider.Outputs
 	return row.With(func(next *record.Resource) {
 		describeRow(next, d, edges)
 		next.Stage, next.Outputs, next.Nest = record.Ready, outputs, d.Nest()
+		next.Nest.Roster = d.Roster(time.Now())
 		next.Object = provider.Object{Identity: provider.Identity{ID: outputs.Ref.Text()}, Spec: d.Spec, Action: action}
 	})
 }

@@ -55,7 +55,8 @@ func (p *pass) revision(number int) ([]record.Output, bool) {
 	if source == nil {
 		return nil, false
 	}
-	if !p.restoring {
+	// Nobody has seen a plan of what a signal or an alarm starts.
+	if !p.restoring && p.options.Reaction == nil {
 		p.consent = source.Revision.Consent
 	}
 	var inherited lineage
@@ -159,7 +160,9 @@ func (p *pass) resource(ctx context.Context, scope *plan.Scope, resource *templa
 func (p *pass) choose(d *plan.Desired, row *record.Resource) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.selection[d.Path] = plan.Selected{ID: row.ID, SpareReplaced: d.UpdateReplacePolicy != template.Delete}
+	p.selection[d.Path] = plan.Selected{
+		ID: row.ID, SpareReplaced: d.UpdateReplacePolicy != template.Delete, Protected: d.Protected, DeletionPolicy: d.DeletionPolicy,
+	}
 }
 
 // report records why a resource did not converge.

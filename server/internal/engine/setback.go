@@ -50,7 +50,7 @@ func setbackEntry(ctx context.Context, err error, failure record.Failure) (e ent
 	}
 	left, ok := errors.AsType[setback](err)
 	switch {
-	case ok && left.row.UnderWay() && len(e.failures) == 0:
+	case ok && len(e.failures) == 0 && (left.row.UnderWay() || handingOver(ctx)):
 		e.put = []*record.Resource{left.row} // it may yet be resumed; see abandon
 	case ok:
 		e.put, e.events = []*record.Resource{left.row}, []record.Event{eventOf(left.row, left.status, failure.Message)}

@@ -35,6 +35,8 @@ type step struct {
 	kind    *provider.Type
 	session *target.Session
 	handler provider.Handler
+	// spareDisplaced retains an object that an update swaps for another.
+	spareDisplaced bool
 }
 
 // connection is what came of connecting to one target in this phase.
@@ -222,8 +224,10 @@ func (s *step) change(intent *record.Resource, call func(context.Context, provid
 
 func interrupted(err error) bool { return errors.Is(err, errInterrupted) }
 
+func handingOver(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrHandedOver) }
+
 func eventOf(row *record.Resource, status record.Status, message string) record.Event {
-	event := record.Event{Path: row.Path, Type: row.Type, Status: status, Message: message}
+	event := record.Event{Path: row.Path, Type: row.ShownType(), Status: status, Message: message}
 	if row.Nest == nil {
 		event.ResourceID, event.PhysicalID = row.ID, row.Object.ID
 	}

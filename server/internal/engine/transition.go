@@ -66,7 +66,7 @@ func (r *run) writeTransition(t *transition) error {
 	var live []string
 	var rewritten []*record.Resource
 	for _, row := range t.settled {
-		if old := r.rows.Get(row.ID); row.Standing == record.Live && row.Spare == old.Spare && row.Note == old.Note {
+		if old := r.rows.Get(row.ID); row.Standing == record.Live && old.Standing == record.Provisional && row.Spare == old.Spare {
 			live = append(live, row.ID)
 		} else {
 			rewritten = append(rewritten, row)

@@ -65,5 +65,8 @@ func (s *step) reclassify(spec provider.Spec, secrets []string) error {
 
 func (s *step) vanished() error {
 	s.forget(s.row, "It had been deleted outside Belay.")
+	if !s.kind.Dataless {
+		s.journal.record(entry{remarks: []string{s.row.Path + ": It had been deleted outside Belay, with its data."}})
+	}
 	return errVanished
 }

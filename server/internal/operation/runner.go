@@ -221,9 +221,15 @@ func (r *Runner) drain(ctx context.Context) {
 	}
 }
 
-// warningsOnly keeps River's account of its routine out of the log.
+// warningsOnly keeps River's account of its routine out of the log. Its errors
+// are a database outage seen again, which it recovers from, so they are warnings.
 type warningsOnly struct{ slog.Handler }
 
 func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
+
+func (h warningsOnly) Handle(ctx context.Context, entry slog.Record) error {
+	entry.Level = slog.LevelWarn
+	return h.Handler.Handle(ctx, entry)
 }

@@ -14,6 +14,9 @@ type Selected struct {
 	ID string
 	// SpareReplaced is whether the object that it replaces is to be left in place.
 	SpareReplaced bool
+	// A live row takes these on only now, so a change that fails lifts no safeguard.
+	Protected      bool
+	DeletionPolicy template.Policy
 }
 
 // Verdict is how a pass ended.
@@ -48,10 +51,11 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*re
 	var changed []*record.Resource
 	for _, row := range rows {
 		standing, spare, note := record.Obsolete, Spared(row), row.Note
+		protected, policy := row.Protected, row.DeletionPolicy
 		selected, reached := selection[row.Path]
 		switch {
 		case selected.ID == row.ID:
-			standing, spare = record.Live, false
+			standing, spare, protected, policy = record.Live, false, selected.Protected, selected.DeletionPolicy
 		case kept[row.ID] != "":
 			standing, note = record.Provisional, kept[row.ID]
 		case row.Standing == record.Live && reached:
@@ -61,9 +65,10 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*re
 		case row.Standing == record.Live && verdict == Restored:
 			spare = false // a cell committed it, but the stack never did
 		}
-		if standing != row.Standing || spare != row.Spare || note != row.Note {
+		if standing != row.Standing || spare != row.Spare || note != row.Note || protected != row.Protected || policy != row.DeletionPolicy {
 			settled := *row
 			settled.Standing, settled.Spare, settled.Note = standing, spare, note
+			settled.Protected, settled.DeletionPolicy = protected, policy
 			changed = append(changed, &settled)
 		}
 	}

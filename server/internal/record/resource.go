@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
@@ -52,8 +53,13 @@ type Resource struct {
 	ID       string   `json:"-"` // the token in its mark
 	StackID  string   `json:"-"`
 	Path     string   `json:"-"`
-	Type     string   `json:"-"`
+	Type     string   `json:"type"`
 	Standing Standing `json:"-"`
+
+	// WrittenType is the type as the template spells it, if that is another.
+	WrittenType string `json:"writtenType,omitempty"`
+	// Expects is what its CreationPolicy waits for.
+	Expects Expectation `json:"expects,omitzero"`
 
 	Binding Binding          `json:"binding"`
 	Object  provider.Object  `json:"object"`
@@ -74,6 +80,8 @@ type Resource struct {
 	// Intact is set when a delete was turned away, so the object can be used again.
 	Intact bool `json:"intact,omitempty"`
 
+	// Displaced is set when the object that it replaces was deleted first.
+	Displaced bool `json:"displaced,omitempty"`
 	// Secrets are those that went into its sensitive properties. A provider may
 	// echo one alone, so each is masked in what the provider says.
 	Secrets []string `json:"secrets,omitempty"`
@@ -104,7 +112,12 @@ type Nest struct {
 	Alias        string `json:"alias,omitempty"`
 
 	UpdateReplacePolicy template.Policy `json:"updateReplacePolicy,omitempty"`
+	// Roster is set for a scaling group.
+	Roster *Roster `json:"roster,omitempty"`
 }
+
+// ShownType is the type as users see it.
+func (r *Resource) ShownType() string { return cmp.Or(r.WrittenType, r.Type) }
 
 // Guarded reports whether the object is protected from deletion. Protection
 // starts at the commit, so it never keeps a failed create from being undone.

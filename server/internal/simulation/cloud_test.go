@@ -209,6 +209,7 @@ func (c *cloud) plant(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.logf("someone else makes %s", id)
+	c.remove(id)
 	c.objects[id] = &object{id: id, serial: "foreign " + id, foreign: true}
 }
 
@@ -217,7 +218,14 @@ func (c *cloud) vanish(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.logf("someone else deletes %s", id)
-	delete(c.objects, id)
+	c.remove(id)
+}
+
+func (c *cloud) remove(id string) {
+	if o := c.objects[id]; o != nil {
+		delete(c.tokens, o.mark.Token) // its row may rightly be given another
+		delete(c.objects, id)
+	}
 }
 
 // heal stops the faults, and lets what hangs complete.
