@@ -14,6 +14,7 @@ import (
 	"entgo.io/ent"
 	"entgo.io/ent/dialect"
 	"entgo.io/ent/dialect/sql"
+	"github.com/belay-run/belay/ent/alarm"
 	"github.com/belay-run/belay/ent/app"
 	"github.com/belay-run/belay/ent/bundle"
 	"github.com/belay-run/belay/ent/event"
@@ -27,6 +28,8 @@ import (
 	"github.com/belay-run/belay/ent/replica"
 	"github.com/belay-run/belay/ent/resource"
 	"github.com/belay-run/belay/ent/revision"
+	"github.com/belay-run/belay/ent/sample"
+	"github.com/belay-run/belay/ent/signal"
 	"github.com/belay-run/belay/ent/stack"
 	"github.com/belay-run/belay/ent/target"
 	"github.com/belay-run/belay/ent/token"
@@ -40,6 +43,8 @@ type Client struct {
 	config
 	// Schema is the client for creating, migrating and dropping schema.
 	Schema *migrate.Schema
+	// Alarm is the client for interacting with the Alarm builders.
+	Alarm *AlarmClient
 	// App is the client for interacting with the App builders.
 	App *AppClient
 	// Bundle is the client for interacting with the Bundle builders.
@@ -66,6 +71,10 @@ type Client struct {
 	Resource *ResourceClient
 	// Revision is the client for interacting with the Revision builders.
 	Revision *RevisionClient
+	// Sample is the client for interacting with the Sample builders.
+	Sample *SampleClient
+	// Signal is the client for interacting with the Signal builders.
+	Signal *SignalClient
 	// Stack is the client for interacting with the Stack builders.
 	Stack *StackClient
 	// Target is the client for interacting with the Target builders.
@@ -85,6 +94,7 @@ func NewClient(opts ...Option) *Client {
 
 func (c *Client) init() {
 	c.Schema = migrate.NewSchema(c.driver)
+	c.Alarm = NewAlarmClient(c.config)
 	c.App = NewAppClient(c.config)
 	c.Bundle = NewBundleClient(c.config)
 	c.Event = NewEventClient(c.config)
@@ -98,6 +108,8 @@ func (c *Client) init() {
 	c.Replica = NewReplicaClient(c.config)
 	c.Resource = NewResourceClient(c.config)
 	c.Revision = NewRevisionClient(c.config)
+	c.Sample = NewSampleClient(c.config)
+	c.Signal = NewSignalClient(c.config)
 	c.Stack = NewStackClient(c.config)
 	c.Target = NewTargetClient(c.config)
 	c.Token = NewTokenClient(c.config)
@@ -194,6 +206,7 @@ func (c *Client) Tx(ctx context.Context) (*Tx, error) {
 	return &Tx{
 		ctx:          ctx,
 		config:       cfg,
+		Alarm:        NewAlarmClient(cfg),
 		App:          NewAppClient(cfg),
 		Bundle:       NewBundleClient(cfg),
 		Event:        NewEventClient(cfg),
@@ -207,6 +220,8 @@ func (c *Client) Tx(ctx context.Context) (*Tx, error) {
 		Replica:      NewReplicaClient(cfg),
 		Resource:     NewResourceClient(cfg),
 		Revision:     NewRevisionClient(cfg),
+		Sample:       NewSampleClient(cfg),
+		Signal:       NewSignalClient(cfg),
 		Stack:        NewStackClient(cfg),
 		Target:       NewTargetClient(cfg),
 		Token:        NewTokenClient(cfg),
@@ -230,6 +245,7 @@ func (c *Client) BeginTx(ctx context.Context, opts *sql.TxOptions) (*Tx, error) 
 	return &Tx{
 		ctx:          ctx,
 		config:       cfg,
+		Alarm:        NewAlarmClient(cfg),
 		App:          NewAppClient(cfg),
 		Bundle:       NewBundleClient(cfg),
 		Event:        NewEventClient(cfg),
@@ -243,6 +259,8 @@ func (c *Client) BeginTx(ctx context.Context, opts *sql.TxOptions) (*Tx, error) 
 		Replica:      NewReplicaClient(cfg),
 		Resource:     NewResourceClient(cfg),
 		Revision:     NewRevisionClient(cfg),
+		Sample:       NewSampleClient(cfg),
+		Signal:       NewSignalClient(cfg),
 		Stack:        NewStackClient(cfg),
 		Target:       NewTargetClient(cfg),
 		Token:        NewTokenClient(cfg),
@@ -253,7 +271,7 @@ func (c *Client) BeginTx(ctx context.Context, opts *sql.TxOptions) (*Tx, error) 
 // Debug returns a new debug-client. It's used to get verbose logging on specific operations.
 //
 //	client.Debug().
-//		App.
+//		Alarm.
 //		Query().
 //		Count(ctx)
 func (c *Client) Debug() *Client {
@@ -276,9 +294,9 @@ func (c *Client) Close() error {
 // In order to add hooks to a specific client, call: `client.Node.Use(...)`.
 func (c *Client) Use(hooks ...Hook) {
 	for _, n := range []interface{ Use(...Hook) }{
-		c.App, c.Bundle, c.Event, c.Export, c.Installation, c.Job, c.Login, c.Operation,
-		c.Project, c.Receipt, c.Replica, c.Resource, c.Revision, c.Stack, c.Target,
-		c.Token, c.Usage,
+		c.Alarm, c.App, c.Bundle, c.Event, c.Export, c.Installation, c.Job, c.Login,
+		c.Operation, c.Project, c.Receipt, c.Replica, c.Resource, c.Revision, c.Sample,
+		c.Signal, c.Stack, c.Target, c.Token, c.Usage,
 	} {
 		n.Use(hooks...)
 	}
@@ -288,9 +306,9 @@ func (c *Client) Use(hooks ...Hook) {
 // In order to add interceptors to a specific client, call: `client.Node.Intercept(...)`.
 func (c *Client) Intercept(interceptors ...Interceptor) {
 	for _, n := range []interface{ Intercept(...Interceptor) }{
-		c.App, c.Bundle, c.Event, c.Export, c.Installation, c.Job, c.Login, c.Operation,
-		c.Project, c.Receipt, c.Replica, c.Resource, c.Revision, c.Stack, c.Target,
-		c.Token, c.Usage,
+		c.Alarm, c.App, c.Bundle, c.Event, c.Export, c.Installation, c.Job, c.Login,
+		c.Operation, c.Project, c.Receipt, c.Replica, c.Resource, c.Revision, c.Sample,
+		c.Signal, c.Stack, c.Target, c.Token, c.Usage,
 	} {
 		n.Intercept(interceptors...)
 	}
@@ -299,6 +317,8 @@ func (c *Client) Intercept(interceptors ...Interceptor) {
 // Mutate implements the ent.Mutator interface.
 func (c *Client) Mutate(ctx context.Context, m Mutation) (Value, error) {
 	switch m := m.(type) {
+	case *AlarmMutation:
+		return c.Alarm.mutate(ctx, m)
 	case *AppMutation:
 		return c.App.mutate(ctx, m)
 	case *BundleMutation:
@@ -325,6 +345,10 @@ func (c *Client) Mutate(ctx context.Context, m Mutation) (Value, error) {
 		return c.Resource.mutate(ctx, m)
 	case *RevisionMutation:
 		return c.Revision.mutate(ctx, m)
+	case *SampleMutation:
+		return c.Sample.mutate(ctx, m)
+	case *SignalMutation:
+		return c.Signal.mutate(ctx, m)
 	case *StackMutation:
 		return c.Stack.mutate(ctx, m)
 	case *TargetMutation:
@@ -335,6 +359,139 @@ func (c *Client) Mutate(ctx context.Context, m Mutation) (Value, error) {
 		return c.Usage.mutate(ctx, m)
 	default:
 		return nil, fmt.Errorf("ent: unknown mutation type %T", m)
+	}
+}
+
+// AlarmClient is a client for the Alarm schema.
+type AlarmClient struct {
+	config
+}
+
+// NewAlarmClient returns a client for the Alarm from the given config.
+func NewAlarmClient(c config) *AlarmClient {
+	return &AlarmClient{config: c}
+}
+
+// Use adds a list of mutation hooks to the hooks stack.
+// A call to `Use(f, g, h)` equals to `alarm.Hooks(f(g(h())))`.
+func (c *AlarmClient) Use(hooks ...Hook) {
+	c.hooks.Alarm = append(c.hooks.Alarm, hooks...)
+}
+
+// Intercept adds a list of query interceptors to the interceptors stack.
+// A call to `Intercept(f, g, h)` equals to `alarm.Intercept(f(g(h())))`.
+func (c *AlarmClient) Intercept(interceptors ...Interceptor) {
+	c.inters.Alarm = append(c.inters.Alarm, interceptors...)
+}
+
+// Create returns a builder for creating a Alarm entity.
+func (c *AlarmClient) Create() *AlarmCreate {
+	mutation := newAlarmMutation(c.config, OpCreate)
+	return &AlarmCreate{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// CreateBulk returns a builder for creating a bulk of Alarm entities.
+func (c *AlarmClient) CreateBulk(builders ...*AlarmCreate) *AlarmCreateBulk {
+	return &AlarmCreateBulk{config: c.config, builders: builders}
+}
+
+// MapCreateBulk creates a bulk creation builder from the given slice. For each item in the slice, the function creates
+// a builder and applies setFunc on it.
+func (c *AlarmClient) MapCreateBulk(slice any, setFunc func(*AlarmCreate, int)) *AlarmCreateBulk {
+	rv := reflect.ValueOf(slice)
+	if rv.Kind() != reflect.Slice {
+		return &AlarmCreateBulk{err: fmt.Errorf("calling to AlarmClient.MapCreateBulk with wrong type %T, need slice", slice)}
+	}
+	builders := make([]*AlarmCreate, rv.Len())
+	for i := 0; i < rv.Len(); i++ {
+		builders[i] = c.Create()
+		setFunc(builders[i], i)
+	}
+	return &AlarmCreateBulk{config: c.config, builders: builders}
+}
+
+// Update returns an update builder for Alarm.
+func (c *AlarmClient) Update() *AlarmUpdate {
+	mutation := newAlarmMutation(c.config, OpUpdate)
+	return &AlarmUpdate{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// UpdateOne returns an update builder for the given entity.
+func (c *AlarmClient) UpdateOne(_m *Alarm) *AlarmUpdateOne {
+	mutation := newAlarmMutation(c.config, OpUpdateOne, withAlarm(_m))
+	return &AlarmUpdateOne{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// UpdateOneID returns an update builder for the given id.
+func (c *AlarmClient) UpdateOneID(id string) *AlarmUpdateOne {
+	mutation := newAlarmMutation(c.config, OpUpdateOne, withAlarmID(id))
+	return &AlarmUpdateOne{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// Delete returns a delete builder for Alarm.
+func (c *AlarmClient) Delete() *AlarmDelete {
+	mutation := newAlarmMutation(c.config, OpDelete)
+	return &AlarmDelete{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// DeleteOne returns a builder for deleting the given entity.
+func (c *AlarmClient) DeleteOne(_m *Alarm) *AlarmDeleteOne {
+	return c.DeleteOneID(_m.ID)
+}
+
+// DeleteOneID returns a builder for deleting the given entity by its id.
+func (c *AlarmClient) DeleteOneID(id string) *AlarmDeleteOne {
+	builder := c.Delete().Where(alarm.ID(id))
+	builder.mutation.id = &id
+	builder.mutation.op = OpDeleteOne
+	return &AlarmDeleteOne{builder}
+}
+
+// Query returns a query builder for Alarm.
+func (c *AlarmClient) Query() *AlarmQuery {
+	return &AlarmQuery{
+		config: c.config,
+		ctx:    &QueryContext{Type: TypeAlarm},
+		inters: c.Interceptors(),
+	}
+}
+
+// Get returns a Alarm entity by its id.
+func (c *AlarmClient) Get(ctx context.Context, id string) (*Alarm, error) {
+	return c.Query().Where(alarm.ID(id)).Only(ctx)
+}
+
+// GetX is like Get, but panics if an error occurs.
+func (c *AlarmClient) GetX(ctx context.Context, id string) *Alarm {
+	obj, err := c.Get(ctx, id)
+	if err != nil {
+		panic(err)
+	}
+	return obj
+}
+
+// Hooks returns the client hooks.
+func (c *AlarmClient) Hooks() []Hook {
+	return c.hooks.Alarm
+}
+
+// Interceptors returns the client interceptors.
+func (c *AlarmClient) Interceptors() []Interceptor {
+	return c.inters.Alarm
+}
+
+func (c *AlarmClient) mutate(ctx context.Context, m *AlarmMutation) (Value, error) {
+	switch m.Op() {
+	case OpCreate:
+		return (&AlarmCreate{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpUpdate:
+		return (&AlarmUpdate{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpUpdateOne:
+		return (&AlarmUpdateOne{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpDelete, OpDeleteOne:
+		return (&AlarmDelete{config: c.config, hooks: c.Hooks(), mutation: m}).Exec(ctx)
+	default:
+		return nil, fmt.Errorf("ent: unknown Alarm mutation op: %q", m.Op())
 	}
 }
 
@@ -2067,6 +2224,272 @@ func (c *RevisionClient) mutate(ctx context.Context, m *RevisionMutation) (Value
 	}
 }
 
+// SampleClient is a client for the Sample schema.
+type SampleClient struct {
+	config
+}
+
+// NewSampleClient returns a client for the Sample from the given config.
+func NewSampleClient(c config) *SampleClient {
+	return &SampleClient{config: c}
+}
+
+// Use adds a list of mutation hooks to the hooks stack.
+// A call to `Use(f, g, h)` equals to `sample.Hooks(f(g(h())))`.
+func (c *SampleClient) Use(hooks ...Hook) {
+	c.hooks.Sample = append(c.hooks.Sample, hooks...)
+}
+
+// Intercept adds a list of query interceptors to the interceptors stack.
+// A call to `Intercept(f, g, h)` equals to `sample.Intercept(f(g(h())))`.
+func (c *SampleClient) Intercept(interceptors ...Interceptor) {
+	c.inters.Sample = append(c.inters.Sample, interceptors...)
+}
+
+// Create returns a builder for creating a Sample entity.
+func (c *SampleClient) Create() *SampleCreate {
+	mutation := newSampleMutation(c.config, OpCreate)
+	return &SampleCreate{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// CreateBulk returns a builder for creating a bulk of Sample entities.
+func (c *SampleClient) CreateBulk(builders ...*SampleCreate) *SampleCreateBulk {
+	return &SampleCreateBulk{config: c.config, builders: builders}
+}
+
+// MapCreateBulk creates a bulk creation builder from the given slice. For each item in the slice, the function creates
+// a builder and applies setFunc on it.
+func (c *SampleClient) MapCreateBulk(slice any, setFunc func(*SampleCreate, int)) *SampleCreateBulk {
+	rv := reflect.ValueOf(slice)
+	if rv.Kind() != reflect.Slice {
+		return &SampleCreateBulk{err: fmt.Errorf("calling to SampleClient.MapCreateBulk with wrong type %T, need slice", slice)}
+	}
+	builders := make([]*SampleCreate, rv.Len())
+	for i := 0; i < rv.Len(); i++ {
+		builders[i] = c.Create()
+		setFunc(builders[i], i)
+	}
+	return &SampleCreateBulk{config: c.config, builders: builders}
+}
+
+// Update returns an update builder for Sample.
+func (c *SampleClient) Update() *SampleUpdate {
+	mutation := newSampleMutation(c.config, OpUpdate)
+	return &SampleUpdate{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// UpdateOne returns an update builder for the given entity.
+func (c *SampleClient) UpdateOne(_m *Sample) *SampleUpdateOne {
+	mutation := newSampleMutation(c.config, OpUpdateOne, withSample(_m))
+	return &SampleUpdateOne{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// UpdateOneID returns an update builder for the given id.
+func (c *SampleClient) UpdateOneID(id int) *SampleUpdateOne {
+	mutation := newSampleMutation(c.config, OpUpdateOne, withSampleID(id))
+	return &SampleUpdateOne{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// Delete returns a delete builder for Sample.
+func (c *SampleClient) Delete() *SampleDelete {
+	mutation := newSampleMutation(c.config, OpDelete)
+	return &SampleDelete{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// DeleteOne returns a builder for deleting the given entity.
+func (c *SampleClient) DeleteOne(_m *Sample) *SampleDeleteOne {
+	return c.DeleteOneID(_m.ID)
+}
+
+// DeleteOneID returns a builder for deleting the given entity by its id.
+func (c *SampleClient) DeleteOneID(id int) *SampleDeleteOne {
+	builder := c.Delete().Where(sample.ID(id))
+	builder.mutation.id = &id
+	builder.mutation.op = OpDeleteOne
+	return &SampleDeleteOne{builder}
+}
+
+// Query returns a query builder for Sample.
+func (c *SampleClient) Query() *SampleQuery {
+	return &SampleQuery{
+		config: c.config,
+		ctx:    &QueryContext{Type: TypeSample},
+		inters: c.Interceptors(),
+	}
+}
+
+// Get returns a Sample entity by its id.
+func (c *SampleClient) Get(ctx context.Context, id int) (*Sample, error) {
+	return c.Query().Where(sample.ID(id)).Only(ctx)
+}
+
+// GetX is like Get, but panics if an error occurs.
+func (c *SampleClient) GetX(ctx context.Context, id int) *Sample {
+	obj, err := c.Get(ctx, id)
+	if err != nil {
+		panic(err)
+	}
+	return obj
+}
+
+// Hooks returns the client hooks.
+func (c *SampleClient) Hooks() []Hook {
+	return c.hooks.Sample
+}
+
+// Interceptors returns the client interceptors.
+func (c *SampleClient) Interceptors() []Interceptor {
+	return c.inters.Sample
+}
+
+func (c *SampleClient) mutate(ctx context.Context, m *SampleMutation) (Value, error) {
+	switch m.Op() {
+	case OpCreate:
+		return (&SampleCreate{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpUpdate:
+		return (&SampleUpdate{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpUpdateOne:
+		return (&SampleUpdateOne{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpDelete, OpDeleteOne:
+		return (&SampleDelete{config: c.config, hooks: c.Hooks(), mutation: m}).Exec(ctx)
+	default:
+		return nil, fmt.Errorf("ent: unknown Sample mutation op: %q", m.Op())
+	}
+}
+
+// SignalClient is a client for the Signal schema.
+type SignalClient struct {
+	config
+}
+
+// NewSignalClient returns a client for the Signal from the given config.
+func NewSignalClient(c config) *SignalClient {
+	return &SignalClient{config: c}
+}
+
+// Use adds a list of mutation hooks to the hooks stack.
+// A call to `Use(f, g, h)` equals to `signal.Hooks(f(g(h())))`.
+func (c *SignalClient) Use(hooks ...Hook) {
+	c.hooks.Signal = append(c.hooks.Signal, hooks...)
+}
+
+// Intercept adds a list of query interceptors to the interceptors stack.
+// A call to `Intercept(f, g, h)` equals to `signal.Intercept(f(g(h())))`.
+func (c *SignalClient) Intercept(interceptors ...Interceptor) {
+	c.inters.Signal = append(c.inters.Signal, interceptors...)
+}
+
+// Create returns a builder for creating a Signal entity.
+func (c *SignalClient) Create() *SignalCreate {
+	mutation := newSignalMutation(c.config, OpCreate)
+	return &SignalCreate{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// CreateBulk returns a builder for creating a bulk of Signal entities.
+func (c *SignalClient) CreateBulk(builders ...*SignalCreate) *SignalCreateBulk {
+	return &SignalCreateBulk{config: c.config, builders: builders}
+}
+
+// MapCreateBulk creates a bulk creation builder from the given slice. For each item in the slice, the function creates
+// a builder and applies setFunc on it.
+func (c *SignalClient) MapCreateBulk(slice any, setFunc func(*SignalCreate, int)) *SignalCreateBulk {
+	rv := reflect.ValueOf(slice)
+	if rv.Kind() != reflect.Slice {
+		return &SignalCreateBulk{err: fmt.Errorf("calling to SignalClient.MapCreateBulk with wrong type %T, need slice", slice)}
+	}
+	builders := make([]*SignalCreate, rv.Len())
+	for i := 0; i < rv.Len(); i++ {
+		builders[i] = c.Create()
+		setFunc(builders[i], i)
+	}
+	return &SignalCreateBulk{config: c.config, builders: builders}
+}
+
+// Update returns an update builder for Signal.
+func (c *SignalClient) Update() *SignalUpdate {
+	mutation := newSignalMutation(c.config, OpUpdate)
+	return &SignalUpdate{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// UpdateOne returns an update builder for the given entity.
+func (c *SignalClient) UpdateOne(_m *Signal) *SignalUpdateOne {
+	mutation := newSignalMutation(c.config, OpUpdateOne, withSignal(_m))
+	return &SignalUpdateOne{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// UpdateOneID returns an update builder for the given id.
+func (c *SignalClient) UpdateOneID(id int) *SignalUpdateOne {
+	mutation := newSignalMutation(c.config, OpUpdateOne, withSignalID(id))
+	return &SignalUpdateOne{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// Delete returns a delete builder for Signal.
+func (c *SignalClient) Delete() *SignalDelete {
+	mutation := newSignalMutation(c.config, OpDelete)
+	return &SignalDelete{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// DeleteOne returns a builder for deleting the given entity.
+func (c *SignalClient) DeleteOne(_m *Signal) *SignalDeleteOne {
+	return c.DeleteOneID(_m.ID)
+}
+
+// DeleteOneID returns a builder for deleting the given entity by its id.
+func (c *SignalClient) DeleteOneID(id int) *SignalDeleteOne {
+	builder := c.Delete().Where(signal.ID(id))
+	builder.mutation.id = &id
+	builder.mutation.op = OpDeleteOne
+	return &SignalDeleteOne{builder}
+}
+
+// Query returns a query builder for Signal.
+func (c *SignalClient) Query() *SignalQuery {
+	return &SignalQuery{
+		config: c.config,
+		ctx:    &QueryContext{Type: TypeSignal},
+		inters: c.Interceptors(),
+	}
+}
+
+// Get returns a Signal entity by its id.
+func (c *SignalClient) Get(ctx context.Context, id int) (*Signal, error) {
+	return c.Query().Where(signal.ID(id)).Only(ctx)
+}
+
+// GetX is like Get, but panics if an error occurs.
+func (c *SignalClient) GetX(ctx context.Context, id int) *Signal {
+	obj, err := c.Get(ctx, id)
+	if err != nil {
+		panic(err)
+	}
+	return obj
+}
+
+// Hooks returns the client hooks.
+func (c *SignalClient) Hooks() []Hook {
+	return c.hooks.Signal
+}
+
+// Interceptors returns the client interceptors.
+func (c *SignalClient) Interceptors() []Interceptor {
+	return c.inters.Signal
+}
+
+func (c *SignalClient) mutate(ctx context.Context, m *SignalMutation) (Value, error) {
+	switch m.Op() {
+	case OpCreate:
+		return (&SignalCreate{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpUpdate:
+		return (&SignalUpdate{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpUpdateOne:
+		return (&SignalUpdateOne{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpDelete, OpDeleteOne:
+		return (&SignalDelete{config: c.config, hooks: c.Hooks(), mutation: m}).Exec(ctx)
+	default:
+		return nil, fmt.Errorf("ent: unknown Signal mutation op: %q", m.Op())
+	}
+}
+
 // StackClient is a client for the Stack schema.
 type StackClient struct {
 	config
@@ -2602,12 +3025,13 @@ func (c *UsageClient) mutate(ctx context.Context, m *UsageMutation) (Value, erro
 // hooks and interceptors per client, for fast access.
 type (
 	hooks struct {
-		App, Bundle, Event, Export, Installation, Job, Login, Operation, Project,
-		Receipt, Replica, Resource, Revision, Stack, Target, Token, Usage []ent.Hook
+		Alarm, App, Bundle, Event, Export, Installation, Job, Login, Operation, Project,
+		Receipt, Replica, Resource, Revision, Sample, Signal, Stack, Target, Token,
+		Usage []ent.Hook
 	}
 	inters struct {
-		App, Bundle, Event, Export, Installation, Job, Login, Operation, Project,
-		Receipt, Replica, Resource, Revision, Stack, Target, Token,
+		Alarm, App, Bundle, Event, Export, Installation, Job, Login, Operation, Project,
+		Receipt, Replica, Resource, Revision, Sample, Signal, Stack, Target, Token,
 		Usage []ent.Interceptor
 	}
 )

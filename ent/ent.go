@@ -12,6 +12,7 @@ import (
 	"entgo.io/ent"
 	"entgo.io/ent/dialect/sql"
 	"entgo.io/ent/dialect/sql/sqlgraph"
+	"github.com/belay-run/belay/ent/alarm"
 	"github.com/belay-run/belay/ent/app"
 	"github.com/belay-run/belay/ent/bundle"
 	"github.com/belay-run/belay/ent/event"
@@ -25,6 +26,8 @@ import (
 	"github.com/belay-run/belay/ent/replica"
 	"github.com/belay-run/belay/ent/resource"
 	"github.com/belay-run/belay/ent/revision"
+	"github.com/belay-run/belay/ent/sample"
+	"github.com/belay-run/belay/ent/signal"
 	"github.com/belay-run/belay/ent/stack"
 	"github.com/belay-run/belay/ent/target"
 	"github.com/belay-run/belay/ent/token"
@@ -89,6 +92,7 @@ var (
 func checkColumn(t, c string) error {
 	initCheck.Do(func() {
 		columnCheck = sql.NewColumnCheck(map[string]func(string) bool{
+			alarm.Table:        alarm.ValidColumn,
 			app.Table:          app.ValidColumn,
 			bundle.Table:       bundle.ValidColumn,
 			event.Table:        event.ValidColumn,
@@ -102,6 +106,8 @@ func checkColumn(t, c string) error {
 			replica.Table:      replica.ValidColumn,
 			resource.Table:     resource.ValidColumn,
 			revision.Table:     revision.ValidColumn,
+			sample.Table:       sample.ValidColumn,
+			signal.Table:       signal.ValidColumn,
 			stack.Table:        stack.ValidColumn,
 			target.Table:       target.ValidColumn,
 			token.Table:        token.ValidColumn,

@@ -14,6 +14,8 @@ import (
 // Tx is a transactional client that is created by calling Client.Tx().
 type Tx struct {
 	config
+	// Alarm is the client for interacting with the Alarm builders.
+	Alarm *AlarmClient
 	// App is the client for interacting with the App builders.
 	App *AppClient
 	// Bundle is the client for interacting with the Bundle builders.
@@ -40,6 +42,10 @@ type Tx struct {
 	Resource *ResourceClient
 	// Revision is the client for interacting with the Revision builders.
 	Revision *RevisionClient
+	// Sample is the client for interacting with the Sample builders.
+	Sample *SampleClient
+	// Signal is the client for interacting with the Signal builders.
+	Signal *SignalClient
 	// Stack is the client for interacting with the Stack builders.
 	Stack *StackClient
 	// Target is the client for interacting with the Target builders.
@@ -179,6 +185,7 @@ func (tx *Tx) Client() *Client {
 }
 
 func (tx *Tx) init() {
+	tx.Alarm = NewAlarmClient(tx.config)
 	tx.App = NewAppClient(tx.config)
 	tx.Bundle = NewBundleClient(tx.config)
 	tx.Event = NewEventClient(tx.config)
@@ -192,6 +199,8 @@ func (tx *Tx) init() {
 	tx.Replica = NewReplicaClient(tx.config)
 	tx.Resource = NewResourceClient(tx.config)
 	tx.Revision = NewRevisionClient(tx.config)
+	tx.Sample = NewSampleClient(tx.config)
+	tx.Signal = NewSignalClient(tx.config)
 	tx.Stack = NewStackClient(tx.config)
 	tx.Target = NewTargetClient(tx.config)
 	tx.Token = NewTokenClient(tx.config)
@@ -205,7 +214,7 @@ func (tx *Tx) init() {
 // of them in order to commit or rollback the transaction.
 //
 // If a closed transaction is embedded in one of the generated entities, and the entity
-// applies a query, for example: App.QueryXXX(), the query will be executed
+// applies a query, for example: Alarm.QueryXXX(), the query will be executed
 // through the driver which created this transaction.
 //
 // Note that txDriver is not goroutine safe.

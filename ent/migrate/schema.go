@@ -8,6 +8,32 @@ import (
 )
 
 var (
+	// AlarmsColumns holds the columns for the "alarms" table.
+	AlarmsColumns = []*schema.Column{
+		{Name: "id", Type: field.TypeString},
+		{Name: "stack_id", Type: field.TypeString},
+		{Name: "path", Type: field.TypeString},
+		{Name: "due_at", Type: field.TypeInt64},
+		{Name: "sealed", Type: field.TypeBytes},
+	}
+	// AlarmsTable holds the schema information for the "alarms" table.
+	AlarmsTable = &schema.Table{
+		Name:       "alarms",
+		Columns:    AlarmsColumns,
+		PrimaryKey: []*schema.Column{AlarmsColumns[0]},
+		Indexes: []*schema.Index{
+			{
+				Name:    "alarm_stack_id_path_id",
+				Unique:  false,
+				Columns: []*schema.Column{AlarmsColumns[1], AlarmsColumns[2], AlarmsColumns[0]},
+			},
+			{
+				Name:    "alarm_due_at",
+				Unique:  false,
+				Columns: []*schema.Column{AlarmsColumns[3]},
+			},
+		},
+	}
 	// AppsColumns holds the columns for the "apps" table.
 	AppsColumns = []*schema.Column{
 		{Name: "id", Type: field.TypeString},
@@ -297,6 +323,46 @@ var (
 			},
 		},
 	}
+	// SamplesColumns holds the columns for the "samples" table.
+	SamplesColumns = []*schema.Column{
+		{Name: "id", Type: field.TypeInt, Increment: true},
+		{Name: "alarm_id", Type: field.TypeString},
+		{Name: "taken_at", Type: field.TypeInt64},
+		{Name: "value", Type: field.TypeFloat64},
+	}
+	// SamplesTable holds the schema information for the "samples" table.
+	SamplesTable = &schema.Table{
+		Name:       "samples",
+		Columns:    SamplesColumns,
+		PrimaryKey: []*schema.Column{SamplesColumns[0]},
+		Indexes: []*schema.Index{
+			{
+				Name:    "sample_alarm_id_taken_at",
+				Unique:  false,
+				Columns: []*schema.Column{SamplesColumns[1], SamplesColumns[2]},
+			},
+		},
+	}
+	// SignalsColumns holds the columns for the "signals" table.
+	SignalsColumns = []*schema.Column{
+		{Name: "id", Type: field.TypeInt, Increment: true},
+		{Name: "resource_id", Type: field.TypeString},
+		{Name: "sender", Type: field.TypeString},
+		{Name: "sealed", Type: field.TypeBytes},
+	}
+	// SignalsTable holds the schema information for the "signals" table.
+	SignalsTable = &schema.Table{
+		Name:       "signals",
+		Columns:    SignalsColumns,
+		PrimaryKey: []*schema.Column{SignalsColumns[0]},
+		Indexes: []*schema.Index{
+			{
+				Name:    "signal_resource_id_sender",
+				Unique:  true,
+				Columns: []*schema.Column{SignalsColumns[1], SignalsColumns[2]},
+			},
+		},
+	}
 	// StacksColumns holds the columns for the "stacks" table.
 	StacksColumns = []*schema.Column{
 		{Name: "id", Type: field.TypeString},
@@ -418,6 +484,7 @@ var (
 	}
 	// Tables holds all the tables in the schema.
 	Tables = []*schema.Table{
+		AlarmsTable,
 		AppsTable,
 		BundlesTable,
 		EventsTable,
@@ -431,6 +498,8 @@ var (
 		ReplicasTable,
 		ResourcesTable,
 		RevisionsTable,
+		SamplesTable,
+		SignalsTable,
 		StacksTable,
 		TargetsTable,
 		TokensTable,

@@ -6,6 +6,9 @@ import (
 	"entgo.io/ent/dialect/sql"
 )
 
+// Alarm is the predicate function for alarm builders.
+type Alarm func(*sql.Selector)
+
 // App is the predicate function for app builders.
 type App func(*sql.Selector)
 
@@ -44,6 +47,12 @@ type Resource func(*sql.Selector)
 
 // Revision is the predicate function for revision builders.
 type Revision func(*sql.Selector)
+
+// Sample is the predicate function for sample builders.
+type Sample func(*sql.Selector)
+
+// Signal is the predicate function for signal builders.
+type Signal func(*sql.Selector)
 
 // Stack is the predicate function for stack builders.
 type Stack func(*sql.Selector)

@@ -65,7 +65,8 @@ clean-up; 2 refused; 130 interrupted.`
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(a.versionCommand())
 	for _, command := range []*cobra.Command{
-		a.stackCommand(), a.targetCommand(), a.operationCommand(), a.leftoverCommand(), a.typesCommand(),
+		a.stackCommand(), a.targetCommand(), a.operationCommand(), a.leftoverCommand(), a.alarmCommand(), a.typesCommand(),
+		a.appCommand(), a.deploymentCommand(), a.jobCommand(), a.adminCommand(),
 	} {
 		a.addClientFlags(command)
 		root.AddCommand(command)

@@ -15,10 +15,11 @@ import (
 
 // templateFlags say which template to send, and where its other files are.
 type templateFlags struct {
-	file    string
-	root    string
-	urls    []string
-	dialect string
+	file         string
+	root         string
+	urls         []string
+	dialect      string
+	environments []string
 }
 
 func (t *templateFlags) addFlags(command *cobra.Command) {
@@ -27,6 +28,7 @@ func (t *templateFlags) addFlags(command *cobra.Command) {
 	flags.StringVar(&t.root, "root", "", "take the files it names from under `DIR` (default the template's folder)")
 	flags.StringArrayVar(&t.urls, "map-url", nil, "read URLs under a prefix from a folder, as `PREFIX=DIR`")
 	flags.StringVar(&t.dialect, "dialect", "", "the template's `language` (default detected)")
+	flags.StringArrayVarP(&t.environments, "environment", "e", nil, "add a Heat environment `FILE`; later ones win")
 	cobra.CheckErr(command.MarkFlagDirname("root"))
 }
 
@@ -37,8 +39,8 @@ func (t *templateFlags) bundler(command *cobra.Command) (*belay.Bundler, error) 
 		if command.Flags().Changed("file") {
 			return nil, usageError{errors.New("-f is empty; name the template's file")}
 		}
-		if t.root != "" || len(t.urls) > 0 {
-			return nil, usageError{errors.New("--root and --map-url need a template; name it with -f FILE")}
+		if t.root != "" || len(t.urls) > 0 || len(t.environments) > 0 {
+			return nil, usageError{errors.New("-e, --root and --map-url need a template; name it with -f FILE")}
 		}
 		return nil, nil
 	}
@@ -46,7 +48,7 @@ func (t *templateFlags) bundler(command *cobra.Command) (*belay.Bundler, error) 
 	if err != nil {
 		return nil, err
 	}
-	return belay.NewBundler(t.file, belay.BundleOptions{Root: t.root, URLs: urls})
+	return belay.NewBundler(t.file, belay.BundleOptions{Root: t.root, URLs: urls, Environments: t.environments})
 }
 
 // specFlags say what a stack should be. They are shared by plan and up.

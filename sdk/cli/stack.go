@@ -16,7 +16,7 @@ belay stack destroy site`)
 			a.stackList(), a.stackShow(), a.stackResources(), a.stackEvents(),
 			a.stackOutputs(), a.stackExports(), a.stackTemplate(), a.stackRevisions(),
 		}},
-		{"Steer:", []*cobra.Command{a.stackCancel(), a.stackRollback(), a.stackMove(), a.stackProtect(), a.stackUnprotect()}},
+		{"Steer:", []*cobra.Command{a.stackCancel(), a.stackRollback(), a.stackSignal(), a.stackMove(), a.stackProtect(), a.stackUnprotect()}},
 	} {
 		stack.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

@@ -97,10 +97,12 @@ func (a *app) plan(ctx context.Context, command *cobra.Command, stack string, fl
 
 func (a *app) stackUp() *cobra.Command {
 	var (
-		flags     specFlags
-		pace      pacing
-		onFailure = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
-		command   *cobra.Command
+		flags       specFlags
+		pace        pacing
+		skipSignals bool
+		life        lifetime
+		onFailure   = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
+		command     *cobra.Command
 	)
 	command = a.command("up NAME", "Create a stack or update it", `
 belay stack up net -f network.yaml --target aws --params prod.json
@@ -123,6 +125,8 @@ belay stack up net --revision 2`,
 				PlanFingerprint: plan.GetFingerprint(),
 				Timeout:         pace.timeoutMessage(),
 				Parallel:        pace.parallel,
+				TimeToLive:      life.message(),
+				SkipSignals:     skipSignals,
 			}
 			if onFailure.value == "hold" {
 				options.OnFailure = belayv1.ApplyOptions_HOLD
@@ -140,6 +144,8 @@ It shows the plan, asks, and applies exactly that plan. Whatever is left out
 (the template, parameters, targets, tags) keeps its committed value.`
 	a.addSpecFlags(command, &flags)
 	pace.addFlags(command)
+	life.addFlags(command)
+	command.Flags().BoolVar(&skipSignals, "skip-signals", false, "count every CreationPolicy as met")
 	command.Flags().Var(&onFailure, "on-failure", "undo a failed change, or leave it in place to debug")
 	completeFlag(command, "on-failure", onFailure.complete)
 	return a.starting(command)

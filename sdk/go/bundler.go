@@ -28,6 +28,9 @@ type BundleOptions struct {
 	// URLs maps URL prefixes to local folders. A URL under a prefix is read
 	// from its folder and never fetched. The longest prefix wins.
 	URLs map[string]string
+	// Environments are the local paths of Heat environment files. A later one wins.
+	// If Root is empty, it is the nearest folder that holds these too.
+	Environments []string
 }
 
 // Bundler gathers a template and the files it names.
@@ -39,11 +42,12 @@ type BundleOptions struct {
 //
 // A Bundler is not safe for concurrent use.
 type Bundler struct {
-	root  string
-	urls  map[string]string
-	entry string
-	files map[string]*belayv1.File
-	size  int
+	root         string
+	urls         map[string]string
+	entry        string
+	environments []string
+	files        map[string]*belayv1.File
+	size         int
 	// unreadable holds the cause for each file that was asked for in vain.
 	unreadable map[string]error
 }
@@ -57,6 +61,9 @@ func NewBundler(entry string, options BundleOptions) (*Bundler, error) {
 		files:      map[string]*belayv1.File{},
 		unreadable: map[string]error{},
 	}
+	if options.Root == "" && len(options.Environments) > 0 {
+		options.Root = commonFolder(entry, options.Environments)
+	}
 	if options.Root != "" {
 		inside, err := pathWithin(options.Root, entry)
 		if err != nil {
@@ -64,16 +71,42 @@ func NewBundler(entry string, options BundleOptions) (*Bundler, error) {
 		}
 		b.root, b.entry = options.Root, inside
 	}
-	// The caller chose this path, so it may be a link or a pipe.
-	file, err := os.Open(entry)
-	if err != nil {
+	if err := b.addChosen(b.entry, entry); err != nil {
 		return nil, fmt.Errorf("read the template: %w", err)
 	}
-	defer file.Close()
-	if err := b.add(b.entry, file); err != nil {
-		return nil, fmt.Errorf("read the template: %w", err)
+	for _, environment := range options.Environments {
+		name, err := pathWithin(b.root, environment)
+		if err == nil {
+			err = b.addChosen(name, environment)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the environment: %w", err)
+		}
+		b.environments = append(b.environments, name)
 	}
 	return b, nil
+}
+
+// addChosen reads a path that the caller chose, which may so be a link or a pipe.
+func (b *Bundler) addChosen(name, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return b.add(name, file)
+}
+
+// commonFolder returns the nearest folder that holds all the files, or the
+// entry's own if that would be the top of the file system.
+func commonFolder(entry string, others []string) string {
+	folder, _ := filepath.Abs(filepath.Dir(entry)) // pathWithin reports a failure
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if !slices.ContainsFunc(others, func(file string) bool { _, err := pathWithin(folder, file); return err != nil }) {
+			return folder
+		}
+	}
+	return filepath.Dir(entry)
 }
 
 // AddAll adds every file under the root, without asking a server which are
@@ -96,7 +129,7 @@ func (b *Bundler) AddAll() error {
 
 // Bundle returns the files gathered so far, sorted by path.
 func (b *Bundler) Bundle() *belayv1.Bundle {
-	bundle := &belayv1.Bundle{Entry: b.entry, MappedUrlPrefixes: slices.Sorted(maps.Keys(b.urls))}
+	bundle := &belayv1.Bundle{Entry: b.entry, Environments: b.environments, MappedUrlPrefixes: slices.Sorted(maps.Keys(b.urls))}
 	for _, name := range slices.Sorted(maps.Keys(b.files)) {
 		bundle.Files = append(bundle.Files, b.files[name])
 	}
@@ -208,7 +241,7 @@ func pathWithin(root, file string) (string, error) {
 	}
 	relative, err := filepath.Rel(absoluteRoot, absoluteFile)
 	if err != nil || !filepath.IsLocal(relative) {
-		return "", fmt.Errorf("the template %s is outside the bundle's root %s; choose a root that holds it", file, root)
+		return "", fmt.Errorf("%s is outside the bundle's root %s; choose a root that holds it", file, root)
 	}
 	return filepath.ToSlash(relative), nil
 }

@@ -46,9 +46,14 @@ type Config struct {
 // reached and cannot connect to: that is more likely a wrong address than an
 // outage, and fails at once. The caller's requests are never modified.
 type Client struct {
-	Stacks     belayv1connect.StackServiceClient
-	Operations belayv1connect.OperationServiceClient
-	Targets    belayv1connect.TargetServiceClient
+	Stacks      belayv1connect.StackServiceClient
+	Operations  belayv1connect.OperationServiceClient
+	Targets     belayv1connect.TargetServiceClient
+	Apps        belayv1connect.AppServiceClient
+	Deployments belayv1connect.DeploymentServiceClient
+	Jobs        belayv1connect.JobServiceClient
+	Admin       belayv1connect.AdminServiceClient
+	Alarms      belayv1connect.AlarmServiceClient
 
 	retrier *retrier
 	// heartbeat is how often a healthy server speaks on an idle stream.
@@ -75,11 +80,16 @@ func New(config Config) (*Client, error) {
 		connect.UnaryInterceptorFunc(retrier.wrap),
 	)
 	return &Client{
-		Stacks:     belayv1connect.NewStackServiceClient(httpClient, server, options),
-		Operations: belayv1connect.NewOperationServiceClient(httpClient, server, options),
-		Targets:    belayv1connect.NewTargetServiceClient(httpClient, server, options),
-		retrier:    retrier,
-		heartbeat:  15 * time.Second,
+		Stacks:      belayv1connect.NewStackServiceClient(httpClient, server, options),
+		Operations:  belayv1connect.NewOperationServiceClient(httpClient, server, options),
+		Targets:     belayv1connect.NewTargetServiceClient(httpClient, server, options),
+		Apps:        belayv1connect.NewAppServiceClient(httpClient, server, options),
+		Deployments: belayv1connect.NewDeploymentServiceClient(httpClient, server, options),
+		Jobs:        belayv1connect.NewJobServiceClient(httpClient, server, options),
+		Admin:       belayv1connect.NewAdminServiceClient(httpClient, server, options),
+		Alarms:      belayv1connect.NewAlarmServiceClient(httpClient, server, options),
+		retrier:     retrier,
+		heartbeat:   15 * time.Second,
 	}, nil
 }
 

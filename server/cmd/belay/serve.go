@@ -50,6 +50,7 @@ On SIGTERM the server records the calls it has sent and hands its work over.`,
 	flags.StringVar(&config.Data, "data", "", "keep state in `DIR` (default $BELAY_DATA, or ~/.local/share/belay)")
 	flags.StringVar(&config.Listen, "listen", belay.DefaultAddress, "listen on `ADDRESS`")
 	flags.StringVar(&config.DatabaseURL, "database-url", "", "use the Postgres database at `URL` (default $BELAY_DATABASE_URL, or SQLite in the data folder)")
+	flags.StringVar(&config.PublicURL, "public-url", "", "start signed URLs with `URL`, at which instances reach any replica (default the listening address)")
 	flags.BoolVar(&allowExec, "allow-local-exec", false, "let templates run commands on this machine, as this user")
 	cobra.CheckErr(command.MarkFlagDirname("data"))
 	return command

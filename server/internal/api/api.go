@@ -15,7 +15,11 @@ import (
 	"connectrpc.com/validate"
 
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
+	"github.com/belay-run/belay/server/internal/app"
 	"github.com/belay-run/belay/server/internal/auth"
+	"github.com/belay-run/belay/server/internal/deployment"
+	"github.com/belay-run/belay/server/internal/inbox"
+	"github.com/belay-run/belay/server/internal/job"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
@@ -29,6 +33,7 @@ type Services struct {
 	Store   *store.Store
 	Stacks  *stack.Service
 	Targets target.Service
+	Inbox   inbox.Service
 	Log     *slog.Logger
 }
 
@@ -53,6 +58,12 @@ func NewHandler(s Services) http.Handler {
 	serve(belayv1connect.NewStackServiceHandler(stackHandler{s}, options))
 	serve(belayv1connect.NewOperationServiceHandler(operationHandler{s}, options))
 	serve(belayv1connect.NewTargetServiceHandler(targetHandler{s}, options))
+	serve(belayv1connect.NewAlarmServiceHandler(alarmHandler{s}, options))
+	s.routeSignals(mux)
+	serve(belayv1connect.NewAppServiceHandler(appHandler{s, app.Service{Store: s.Store, Sources: s.Stacks.Sources}}, options))
+	serve(belayv1connect.NewDeploymentServiceHandler(deploymentHandler{s, deployment.Service{Stacks: s.Stacks}}, options))
+	serve(belayv1connect.NewJobServiceHandler(jobHandler{s, job.Service{Stacks: s.Stacks}}, options))
+	serve(belayv1connect.NewAdminServiceHandler(adminHandler{s}, options))
 
 	mux.Handle(grpchealth.NewHandler(grpchealth.NewStaticChecker(names...)))
 	reflector := grpcreflect.NewStaticReflector(append(names, grpchealth.HealthV1ServiceName)...)

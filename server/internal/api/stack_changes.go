@@ -48,14 +48,22 @@ func (h stackHandler) apply(ctx context.Context, r application, mode stack.Mode)
 	if err != nil {
 		return nil, err
 	}
-	options := r.GetOptions()
-	op, err := h.Stacks.Apply(ctx, h.identify(r), stack.Application{
-		Stack: r.GetStack(), Mode: mode, Spec: spec, Fingerprint: options.GetPlanFingerprint(),
+	op, err := h.Stacks.Apply(ctx, h.identify(r), applicationOf(r.GetStack(), mode, spec, r.GetOptions()))
+	return operationToProto(op), err
+}
+
+func applicationOf(name string, mode stack.Mode, spec stack.Spec, options *belayv1.ApplyOptions) stack.Application {
+	a := stack.Application{
+		Stack: name, Mode: mode, Spec: spec, Fingerprint: options.GetPlanFingerprint(),
 		Options: record.Options{
 			Hold: options.GetOnFailure() == belayv1.ApplyOptions_HOLD, Parallel: int(options.GetParallel()), Timeout: options.GetTimeout().AsDuration(),
+			SkipSignals: options.GetSkipSignals(),
 		},
-	})
-	return operationToProto(op), err
+	}
+	if life := options.GetTimeToLive(); life != nil {
+		a.TimeToLive = &stack.TimeToLive{Duration: life.GetDuration().AsDuration(), DeleteResults: life.GetDeleteResults()}
+	}
+	return a
 }
 
 func (h stackHandler) ApplyStack(ctx context.Context, r *belayv1.ApplyStackRequest) (*belayv1.ApplyStackResponse, error) {

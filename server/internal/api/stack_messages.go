@@ -14,7 +14,7 @@ func stackToProto(s *record.Stack) *belayv1.Stack {
 		Id: s.ID, Project: s.Project, Name: s.Name, Status: enumOf[belayv1.Stack_Status](s.Status), StatusReason: s.Reason,
 		Revision: int32(s.Committed), PendingRevision: int32(s.Pending), Description: s.Description,
 		Protected: s.Protected, ActiveOperationId: s.Holder, RetryTime: timeToProto(s.Retry.At),
-		CreateTime: timeToProto(s.CreatedAt), UpdateTime: timeToProto(s.UpdatedAt),
+		App: s.App.Name, ExpireTime: timeToProto(s.Expiry.At), CreateTime: timeToProto(s.CreatedAt), UpdateTime: timeToProto(s.UpdatedAt),
 		Outputs: each(s.Outputs, func(output record.Output) *belayv1.Output {
 			return &belayv1.Output{
 				Name: output.Name, Value: valueToProto(output.Value), Description: output.Description,
@@ -26,7 +26,7 @@ func stackToProto(s *record.Stack) *belayv1.Stack {
 
 func resourceToProto(row *record.Resource) *belayv1.Resource {
 	return &belayv1.Resource{
-		Id: row.ID, LogicalId: row.Path, PhysicalId: row.Object.ID, Type: row.Type,
+		Id: row.ID, LogicalId: row.Path, PhysicalId: row.Object.ID, Type: row.ShownType(),
 		Status: enumOf[belayv1.Resource_Status](row.Status()), StatusReason: row.Note,
 		Standing: enumOf[belayv1.Resource_Standing](row.Standing), Target: row.Binding.Target,
 		Properties: &structpb.Struct{Fields: valuesToProto(row.Object.Properties.Fields())},

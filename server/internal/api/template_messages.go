@@ -29,6 +29,12 @@ func bundleFromProto(given *belayv1.Bundle) (*record.Bundle, error) {
 			bundle.Entry = path
 		}
 	}
+	for _, path := range given.GetEnvironments() {
+		if _, ok := bundle.Files[path]; !ok {
+			return nil, refusal.Invalid.Errorf("field", "bundle.environments", "the environment %q is none of the bundle's files. Add it to them.", path)
+		}
+		bundle.Environments = append(bundle.Environments, path)
+	}
 	if _, ok := bundle.Files[bundle.Entry]; !ok {
 		return nil, refusal.Invalid.Errorf("field", "bundle.entry", "the bundle's entry is %q, which is none of its files. Name the root template.", bundle.Entry)
 	}
@@ -37,7 +43,7 @@ func bundleFromProto(given *belayv1.Bundle) (*record.Bundle, error) {
 
 func bundleToProto(bundle *record.Bundle) *belayv1.Bundle {
 	return &belayv1.Bundle{
-		Entry: bundle.Entry, MappedUrlPrefixes: bundle.MappedURLs,
+		Entry: bundle.Entry, MappedUrlPrefixes: bundle.MappedURLs, Environments: bundle.Environments,
 		Files: each(slices.Sorted(maps.Keys(bundle.Files)), func(path string) *belayv1.File {
 			if content := bundle.Files[path]; !utf8.Valid(content) {
 				return &belayv1.File{Path: path, Content: &belayv1.File_Data{Data: content}}

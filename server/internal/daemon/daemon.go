@@ -2,6 +2,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,14 +10,20 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/belay-run/belay/server/internal/alarm"
 	"github.com/belay-run/belay/server/internal/api"
 	"github.com/belay-run/belay/server/internal/auth"
+	"github.com/belay-run/belay/server/internal/inbox"
+	"github.com/belay-run/belay/server/internal/janitor"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/signalled"
+	"github.com/belay-run/belay/server/internal/scaling"
 	"github.com/belay-run/belay/server/internal/secret"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
@@ -27,6 +34,8 @@ import (
 type Config struct {
 	Data   string
 	Listen string
+	// PublicURL starts signed URLs. Empty means the address that is listened on.
+	PublicURL string
 	// DatabaseURL names a Postgres database. Empty means SQLite in the data folder.
 	DatabaseURL string
 	// Key encrypts the database. Empty means the data folder's, made at first start.
@@ -55,6 +64,11 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return fmt.Errorf("%w. Choose another address with --listen", err)
 	}
 	defer func() { _ = listener.Close() }()
+	url := urlOf(listener.Addr().(*net.TCPAddr))
+	publicURL, err := inbox.ParseBase(cmp.Or(config.PublicURL, url))
+	if err != nil {
+		return err
+	}
 
 	st, err := openStore(ctx, config)
 	if err != nil {
@@ -73,7 +87,9 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return err
 	}
 
-	stacks := stack.NewService(st, provider.NewRegistry(config.Providers(data.path(localDir))...), home)
+	desk := inbox.Desk{Store: st, Base: publicURL}
+	stacks := stack.NewService(st, provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(desk)...), home)
+	alarms := alarm.Service{Store: st, Scaling: scaling.Service{Types: stacks.Types, Operations: stacks.Operations}}
 	defer func() { _ = stacks.Targets.Close() }()
 	runner, err := operation.NewRunner(stacks.Operations, data.path(replicasDir), config.Log)
 	if err != nil {
@@ -84,14 +100,18 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return fmt.Errorf("starting the workers: %w", err)
 	}
 	defer handOver()
+	var duties sync.WaitGroup
+	dutyCtx, endDuties := context.WithCancel(ctx)
+	duties.Go(func() { janitor.New(stacks).Run(dutyCtx, config.Log) })
+	duties.Go(func() { alarms.Run(dutyCtx) })
+	defer func() { endDuties(); duties.Wait() }()
 
-	url := urlOf(listener.Addr().(*net.TCPAddr))
 	if err := data.place(urlFile, url, os.Rename); err != nil {
 		return err
 	}
 	config.Log.InfoContext(ctx, "serving", "url", url, "data", config.Data, "token", data.path(tokenFile))
 	return serveHTTP(ctx, listener, config.Log, api.NewHandler(api.Services{
-		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets}, Log: config.Log,
+		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets}, Inbox: inbox.Service{Desk: desk, Alarms: alarms}, Log: config.Log,
 	}))
 }
 

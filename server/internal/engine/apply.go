@@ -19,6 +19,9 @@ func (r *run) apply() error {
 	r.restart(record.CleaningUp)
 	// A failure on record is final, or a crash would turn it into a retry.
 	if !r.failedOutsideCells() {
+		r.clearForRestart()
+	}
+	if !r.failedOutsideCells() {
 		committed, err := r.goForward()
 		if err != nil {
 			return err

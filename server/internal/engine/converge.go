@@ -123,6 +123,7 @@ func (p *pass) adopt(row *record.Resource, d *plan.Desired, from lineage) *recor
 }
 
 func describeRow(row *record.Resource, d *plan.Desired, edges []string) {
+	row.WrittenType = d.Resource.WrittenType
 	row.DependsOn, row.Binding, row.Cell, row.Note = edges, d.Binding, d.Cell, ""
 	if row.Standing != record.Live { // see plan.Selected
 		row.DeletionPolicy, row.Protected = d.DeletionPolicy, d.Protected

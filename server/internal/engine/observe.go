@@ -151,9 +151,13 @@ func (s *step) complete(finish bool) error {
 			state, err = s.awaitReady()
 		}
 	}
+	if err == nil {
+		err = s.awaitSignals()
+	}
 	if err != nil {
 		return err
 	}
+	s.keepDisplaced(state.Outputs)
 	s.put(s.row.With(func(row *record.Resource) {
 		row.Stage, row.Note, row.Intact, row.Outputs = record.Ready, "", false, s.outputsOf(state)
 		row.Object.Earlier, row.Object.WasReady = nil, true

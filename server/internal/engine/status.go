@@ -32,7 +32,7 @@ func statusesOf(stack *record.Stack, op *record.Operation) statuses {
 // Cancellable reports whether a cancel would stop the operation where it is now.
 // Going backward is never cancelled, since there is nowhere further back to go.
 func Cancellable(op *record.Operation) bool {
-	applies := op.Kind == record.KindCreate || op.Kind == record.KindUpdate
+	applies := op.Kind == record.KindCreate || op.Kind == record.KindUpdate || op.Kind == record.KindScale || op.Kind == record.KindRestart
 	return op.Kind == record.KindDestroy || op.Kind == record.KindRun || applies && (op.Phase == "" || op.Phase == record.Applying)
 }
 
@@ -41,7 +41,7 @@ func Cancellable(op *record.Operation) bool {
 func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	stack.Holder = op.ID
 	switch op.Kind {
-	case record.KindCreate, record.KindUpdate:
+	case record.KindCreate, record.KindUpdate, record.KindScale, record.KindRestart:
 		op.Phase, stack.Pending = record.Applying, op.Options.Revision
 	case record.KindMove:
 		op.Phase = record.Applying

@@ -46,6 +46,7 @@ var nestTypes = map[string]*provider.Type{
 		Attributes: map[string]provider.Attribute{"Registered": {}, "Outputs": {}},
 		Check:      checkCells,
 	},
+	heatGroupType: groupType(heatGroupType), awsGroupType: groupType(awsGroupType), instanceGroupType: groupType(instanceGroupType),
 	cellType: {
 		Name:       cellType,
 		Properties: map[string]provider.Property{"Template": {Kind: provider.String}, "Parameters": {Kind: provider.Map}},
@@ -54,7 +55,7 @@ var nestTypes = map[string]*provider.Type{
 
 // NestTypes returns the nests that a template can declare.
 func NestTypes() []*provider.Type {
-	return []*provider.Type{nestTypes[stackType], nestTypes[cellsType]}
+	return []*provider.Type{nestTypes[stackType], nestTypes[cellsType], nestTypes[heatGroupType], nestTypes[awsGroupType], nestTypes[instanceGroupType]}
 }
 
 // Catalog describes the types that a compiler does not know by itself.
@@ -69,7 +70,12 @@ func Catalog(types *provider.Registry) template.Catalog {
 	}
 	for _, nest := range NestTypes() {
 		shape := nest.Shape()
-		shape.AttributePrefixes, shape.TemplateProperty = []string{"Outputs."}, templateProperty(nest.Name)
+		if nest.Name == heatGroupType {
+			// Heat's dialect computes these from "members".
+			shape.Attributes, shape.AttributePrefixes = append(shape.Attributes, "outputs", "outputs_list", "refs_map"), []string{"resource."}
+		} else if _, isGroup := groupForms[nest.Name]; !isGroup {
+			shape.AttributePrefixes, shape.TemplateProperty = []string{"Outputs."}, templateProperty(nest.Name)
+		}
 		if nest.Name == stackType {
 			shape.Properties = append(shape.Properties, "NotificationARNs")
 		}
@@ -123,6 +129,9 @@ func (d *Desired) Open() (*Scope, template.Diagnostics) {
 		declaredPath: d.declaredPath, nesting: d.nesting, cell: d.Cell, tags: d.Spec.Tags, alias: d.alias,
 		protected: d.Protected, deletionPolicy: d.DeletionPolicy, updateReplacePolicy: d.UpdateReplacePolicy,
 	}
+	if d.group != nil {
+		return newScope(d.source, d.groupGraph(), inherited), nil
+	}
 	if d.Type.Name == cellsType {
 		return newScope(d.source, d.cellGraph(), inherited), nil
 	}
@@ -160,6 +169,9 @@ func (d *Desired) Open() (*Scope, template.Diagnostics) {
 
 // Close returns what a nest is to its users, given the outputs of its members.
 func (d *Desired) Close(members *Scope, outputs []record.Output, rows *Rows) provider.Outputs {
+	if d.group != nil {
+		return d.groupOutputs(members)
+	}
 	closed := provider.Outputs{Ref: d.source.stackID(d.declaredPath)}
 	if d.Type.Name == cellsType {
 		closed.Attributes = d.cellsAttributes(members, rows)

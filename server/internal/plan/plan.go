@@ -36,6 +36,8 @@ type Change struct {
 	Retained    bool
 	Note        string
 	Place       template.Place
+	// Properties are what an object would have.
+	Properties value.Value `json:"-"`
 }
 
 // Plan is what applying a revision would do.
@@ -134,11 +136,12 @@ func (p *planner) scope(scope *Scope) []record.Output {
 
 func (p *planner) nest(scope *Scope, d *Desired) {
 	p.selection[d.Path] = Selected{}
-	change := Change{Path: d.Path, Type: d.Type.Name, Action: Add, Place: d.Resource.Place}
+	change := Change{Path: d.Path, Type: d.ShownType(), Action: Add, Place: d.Resource.Place}
 	live := p.rows.LiveAt(d.Path)
 	if live != nil && live.Type == d.Type.Name {
 		change.Action, change.Differences = Modify, differences(live, d, nil)
 	}
+	d.Muster(p.rows, nil, false)
 	members, problems := d.Open()
 	p.problems = append(p.problems, problems...)
 	switch {
@@ -182,8 +185,9 @@ func (p *planner) undecided(path string) (objects int) {
 func (p *planner) object(scope *Scope, d *Desired) {
 	p.Home = cmp.Or(p.Home, d.Binding.Home)
 	p.claimName(d)
+	p.checkExternal(d)
 	decision := Decide(d, p.rows, 0)
-	change := Change{Path: d.Path, Type: d.Type.Name, Place: d.Resource.Place}
+	change := Change{Path: d.Path, Type: d.ShownType(), Place: d.Resource.Place, Properties: d.Spec.Properties}
 	p.selection[d.Path] = Selected{}
 	if decision.Row != nil {
 		p.accounted[decision.Row.ID] = true
@@ -215,6 +219,7 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	}
 	if decision.Step == Create {
 		p.makeWay(&change, d)
+		p.warnOfSignals(d)
 	} else if decision.Row.Standing != record.Live {
 		change.Note = "An object from an earlier attempt will be used."
 	}
@@ -269,7 +274,7 @@ func (p *planner) removals() {
 		if p.accounted[row.ID] || row.Stage == record.Rejected || row.Nest != nil && declared {
 			continue
 		}
-		change := Change{Path: row.Path, Type: row.Type, PhysicalID: row.Object.ID, Action: Remove, Retained: Spared(row)}
+		change := Change{Path: row.Path, Type: row.ShownType(), PhysicalID: row.Object.ID, Action: Remove, Retained: Spared(row)}
 		if row.Standing != record.Live {
 			change.Note = "Left from an earlier operation."
 		}
@@ -310,6 +315,9 @@ func afterUpdate(d *Desired, row *record.Resource) provider.Outputs {
 		known.Ref = prediction.Ref
 	}
 	same := row.Stage == record.Ready && row.Object.Properties.Equal(d.Spec.Properties)
+	if d.Type.Freeform && !same {
+		return prediction
+	}
 	for name, attribute := range row.Outputs.Attributes {
 		if same || !d.Type.Attributes[name].Volatile {
 			known.Attributes[name] = attribute

@@ -78,7 +78,7 @@ func (r *Rows) keys(row *record.Resource) []rowKey {
 	if name := uniqueName(served.Type, row.Object.Properties); name.IsScalar() {
 		keys = append(keys, nameKey(row.Binding, name))
 	}
-	if row.Object.ID != "" && served.Kind != provider.Builtin {
+	if row.Object.ID != "" && served.Kind != provider.Builtin && !provider.IsExternal(row.Type) {
 		keys = append(keys, objectKey(row))
 	}
 	return keys

@@ -65,7 +65,10 @@ type Desired struct {
 	Protected           bool
 	DeletionPolicy      template.Policy
 	UpdateReplacePolicy template.Policy
+	// Expects is what its CreationPolicy waits for.
+	Expects record.Expectation
 
+	group        *group
 	source       *Source
 	declaredPath string
 	nesting      int
@@ -101,7 +104,7 @@ func (s *Scope) Resolve(resource *template.Resource) (*Desired, template.Diagnos
 		return nil, Explain(err, resource.Place)
 	}
 	problems := s.unsupported(d)
-	properties, err := resource.Properties.Eval(s)
+	properties, err := s.externalize(d).Eval(s)
 	if err != nil {
 		return nil, append(problems, Explain(err, resource.Place)...)
 	}
@@ -121,6 +124,9 @@ func (s *Scope) Resolve(resource *template.Resource) (*Desired, template.Diagnos
 	d.Spec.Mark.Keep = d.Protected || d.DeletionPolicy != template.Delete
 	if d.IsCell() {
 		d.Cell = d.Path
+	}
+	if err := s.readPolicies(d); err != nil {
+		return nil, append(problems, Explain(err, resource.Place)...)
 	}
 	return d, problems
 }
@@ -161,17 +167,6 @@ func (s *Scope) unsupported(d *Desired) (problems template.Diagnostics) {
 	if resource.DeletionPolicy == template.Snapshot || resource.UpdateReplacePolicy == template.Snapshot {
 		problems = append(problems, resource.Place.Errorf("%s cannot be snapshotted. Use the policy Retain or Delete.", resource.Type))
 	}
-	if resource.ExternalID != "" {
-		problems = append(problems, resource.Place.Errorf("Belay cannot refer to an existing object by external_id. Pass its ID as a parameter."))
-	}
-	for name, policy := range map[string]template.Expr{"CreationPolicy": resource.CreationPolicy, "UpdatePolicy": resource.UpdatePolicy} {
-		if policy == nil {
-			continue
-		}
-		if settings, err := policy.Eval(s); err != nil || settings.Len() > 0 {
-			problems = append(problems, resource.Place.Errorf("Belay does not support %s on %s. Remove it.", name, resource.Type))
-		}
-	}
 	return problems
 }
 
@@ -204,7 +199,7 @@ func Explain(err error, place template.Place) template.Diagnostics {
 // Set records what a resource has turned out to be.
 func (s *Scope) Set(d *Desired, outputs provider.Outputs) {
 	settled := result{Outputs: outputs}
-	if d.Type.Open {
+	if d.Type.Open && !d.Type.Freeform {
 		settled.absent = new(value.Null())
 	}
 	s.set(d.Resource.ID, settled)

@@ -9,6 +9,7 @@ import (
 type Registry struct {
 	providers map[string]Provider
 	types     map[string]Served
+	guests    map[string]Guest
 }
 
 // Served is a type, with the kind of the provider that serves it.
@@ -43,8 +44,10 @@ func (r *Registry) Kinds() []string { return slices.Sorted(maps.Keys(r.providers
 
 // Type returns the type of a name.
 func (r *Registry) Type(name string) (Served, bool) {
-	served, ok := r.types[name]
-	return served, ok
+	if served, ok := r.types[name]; ok {
+		return served, true
+	}
+	return r.derived(name)
 }
 
 // TypeNames returns the types' names in order.

@@ -19,6 +19,12 @@ type Type struct {
 	Attributes map[string]Attribute
 	// Open admits any property and gives null for any attribute.
 	Open bool
+	// Freeform types are Open, but have just the attributes that Read reports. An
+	// update may change any of them, and the Ref too: the old object is then deleted.
+	Freeform bool
+	// Lacks names properties that the type has elsewhere. They validate, and a
+	// plan refuses them.
+	Lacks []string
 	// Fallback types have no handler of their own, and go through the target's
 	// general API. They are many, so a listing may sum them up.
 	Fallback bool
@@ -40,6 +46,8 @@ type Type struct {
 	Unmarked bool
 	// Dataless objects may be deleted before their replacement is made.
 	Dataless bool
+	// Lasting objects stay in place when a restarter replaces what they depend on.
+	Lasting bool
 	// Lag is how long a new object may stay invisible. Until it has passed,
 	// NotFound proves nothing.
 	Lag time.Duration
@@ -94,7 +102,9 @@ func Problemf(property, format string, args ...any) Problem {
 // Prepare checks properties and returns them in the form handlers get: each of
 // its declared kind, with defaults filled in and nulls left out.
 func (t *Type) Prepare(properties value.Value) (value.Value, []Problem) {
-	if t.Open {
+	if t.Open && t.Check != nil {
+		return properties, t.Check(properties)
+	} else if t.Open {
 		return properties, nil
 	}
 	var problems []Problem
@@ -148,7 +158,7 @@ func (t *Type) Replacing(before, after value.Value) []string {
 // Shape returns what a template compiler can check of the type.
 func (t *Type) Shape() template.Shape {
 	shape := template.Shape{
-		Properties:   slices.Sorted(maps.Keys(t.Properties)),
+		Properties:   append(slices.Sorted(maps.Keys(t.Properties)), t.Lacks...),
 		Attributes:   slices.Sorted(maps.Keys(t.Attributes)),
 		AnyProperty:  t.Open,
 		AnyAttribute: t.Open,

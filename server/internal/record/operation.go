@@ -20,6 +20,8 @@ const (
 	KindCleanup        Kind = "CLEANUP"
 	KindMove           Kind = "MOVE"
 	KindRetryLeftovers Kind = "RETRY_LEFTOVERS"
+	KindScale          Kind = "SCALE"
+	KindRestart        Kind = "RESTART"
 	KindRun            Kind = "RUN"
 )
 
@@ -112,12 +114,16 @@ type Options struct {
 	// Run is a run's number. With KeepGoing, a failed job stops only its descendants.
 	Run       int  `json:"run,omitempty"`
 	KeepGoing bool `json:"keepGoing,omitempty"`
+	// SkipSignals counts every CreationPolicy as met.
+	SkipSignals bool `json:"skipSignals,omitempty"`
+	// Reaction is set if a signal or an alarm started the operation.
+	Reaction *Reaction `json:"reaction,omitempty"`
 	// Attempt counts background retries, from 1. A user's operation has 0.
 	Attempt int `json:"attempt,omitempty"`
 }
 
 // Background reports whether Belay started the operation by itself.
-func (o *Operation) Background() bool { return o.Options.Attempt > 0 }
+func (o *Operation) Background() bool { return o.Options.Attempt > 0 || o.Options.Reaction != nil }
 
 // Progress counts the steps of a phase.
 type Progress struct {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/belay-run/belay/server/internal/fact"
@@ -15,10 +16,11 @@ import (
 	"github.com/belay-run/belay/server/internal/retry"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/server/internal/template/heat"
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// informantKind is the kind of target that answers templates' questions.
+// informantKind is the kind of target that answers templates' questions, but for Heat's.
 const informantKind = "aws"
 
 // oracle answers one revision's questions, each the same way every time.
@@ -28,9 +30,9 @@ type oracle struct {
 	revision *record.Revision
 	stored   bool
 
-	mu      sync.Mutex
-	answers map[fact.Query]value.Value
-	session *target.Session
+	mu       sync.Mutex
+	answers  map[fact.Query]value.Value
+	sessions sync.Map // record.Binding → *target.Session
 }
 
 func (o *oracle) lookup(ctx context.Context) func(fact.Query) (value.Value, error) {
@@ -114,9 +116,14 @@ func (o *oracle) export(ctx context.Context, q store.Queries, name string) (valu
 }
 
 func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.Value, err error) {
-	binding, bound := o.informant()
+	kind := informantKind
+	// Heat's custom constraints have names such as nova.flavor.
+	if query.Kind == heat.ProjectFact || query.Kind == heat.ZonesFact || query.Kind == fact.Object && strings.Contains(query.Type, ".") {
+		kind = heatKind
+	}
+	binding, bound := o.informant(kind)
 	if !bound {
-		return value.Null(), fmt.Errorf("this needs a target of kind %s, and the stack has none. Bind one with --target NAME", informantKind)
+		return value.Null(), fmt.Errorf("this needs a target of kind %s, and the stack has none. Bind one with --target NAME", kind)
 	}
 	budget := retry.Budget{Key: query.Key, Brief: !o.stored}
 	err = budget.Do(ctx, func() error {
@@ -135,9 +142,9 @@ func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.
 }
 
 // informant prefers the default alias, then the first in order.
-func (o *oracle) informant() (record.Binding, bool) {
-	for _, alias := range append([]string{informantKind}, slices.Sorted(maps.Keys(o.revision.Targets))...) {
-		if binding := o.revision.Targets[alias]; binding.Kind == informantKind {
+func (o *oracle) informant(kind string) (record.Binding, bool) {
+	for _, alias := range append([]string{kind}, slices.Sorted(maps.Keys(o.revision.Targets))...) {
+		if binding := o.revision.Targets[alias]; binding.Kind == kind {
 			return binding, true
 		}
 	}
@@ -145,17 +152,12 @@ func (o *oracle) informant() (record.Binding, bool) {
 }
 
 func (o *oracle) connect(ctx context.Context, binding record.Binding) (*target.Session, error) {
-	o.mu.Lock()
-	session := o.session
-	o.mu.Unlock()
-	if session != nil {
-		return session, nil
+	if session, ok := o.sessions.Load(binding); ok {
+		return session.(*target.Session), nil
 	}
 	session, err := o.targets.Connect(ctx, o.stack.Project, binding)
 	if err == nil {
-		o.mu.Lock()
-		o.session = session
-		o.mu.Unlock()
+		o.sessions.Store(binding, session)
 	}
 	return session, err
 }

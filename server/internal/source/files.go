@@ -54,7 +54,8 @@ func (f *files) template(name string, from template.Place) (*template.Template, 
 	}
 	var result compiled
 	result.template, problems = dialect.Compile(file, content, dialect.Options{
-		Catalog: f.catalog, Dialect: key.dialect, OpenStack: key.openStack, Nested: key.nested, Read: read, Environments: f.bundle.Environments,
+		Catalog: f.catalog, Dialect: key.dialect, OpenStack: key.openStack, AWS: key.aws, Nested: key.nested,
+		Read: read, Environments: f.bundle.Environments,
 	})
 	// Callers append to the problems, and must not do so in shared memory.
 	if result.problems = slices.Clip(problems); cacheable {

@@ -33,7 +33,7 @@ type Loader struct {
 // cacheKey is all that a compilation depends on, unless it reads from S3.
 type cacheKey struct {
 	bundleID, file, dialect string
-	nested, openStack       bool
+	nested, openStack, aws  bool
 }
 
 type compiled struct {
@@ -75,6 +75,7 @@ func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle)
 	bundled := &files{Loader: l, bundle: bundle, lookup: lookup, key: cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect}}
 	for _, binding := range revision.Targets {
 		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind
+		bundled.key.aws = bundled.key.aws || binding.Kind == informantKind
 	}
 	return &plan.Source{
 		Types:    l.types,

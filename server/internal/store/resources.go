@@ -53,9 +53,9 @@ func (tx *Tx) PutResources(ctx context.Context, project string, resources []*rec
 	for chunk := range slices.Chunk(resources, chunkSize) {
 		err := tx.client.Resource.MapCreateBulk(chunk, func(create *ent.ResourceCreate, i int) {
 			r := chunk[i]
-			create.SetID(r.ID).SetStackID(r.StackID).SetProject(project).SetPath(r.Path).SetType(r.Type).
+			create.SetID(r.ID).SetStackID(r.StackID).SetProject(project).SetPath(r.Path).SetType(r.ShownType()).
 				SetTarget(r.Binding.Target).SetStanding(string(r.Standing)).SetStatus(string(r.Status())).SetSealed(tx.seal(r))
-		}).OnConflictColumns(resource.FieldID).UpdatePath().UpdateTarget().UpdateStanding().UpdateStatus().UpdateSealed().Exec(ctx)
+		}).OnConflictColumns(resource.FieldID).UpdatePath().UpdateType().UpdateTarget().UpdateStanding().UpdateStatus().UpdateSealed().Exec(ctx)
 		if err != nil {
 			return failed(err)
 		}
@@ -79,6 +79,9 @@ func (tx *Tx) DropResources(ctx context.Context, ids []string) error {
 	for chunk := range slices.Chunk(ids, chunkSize) {
 		if _, err := tx.client.Resource.Delete().Where(resource.IDIn(chunk...)).Exec(ctx); err != nil {
 			return failed(err)
+		}
+		if err := tx.DropSignals(ctx, chunk...); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -43,8 +43,14 @@ type Session struct {
 	// Secrets are those among the target's settings.
 	Secrets []string
 
+	types  *provider.Registry
 	target *record.Target
 	slots  chan struct{}
+}
+
+// Handler returns the handler of a type, which may not be the provider's own.
+func (s *Session) Handler(typeName string) provider.Handler {
+	return s.types.Handler(typeName, s.Connection)
 }
 
 // Acquire waits until the target can take another call.
@@ -168,7 +174,7 @@ func (p *Pool) open(t *record.Target) (*Session, error) {
 	if !ok {
 		return nil, unusable(provider.Permanent, t.Name, "is of the kind %s, which this server lacks.", t.Kind)
 	}
-	session := &Session{target: t, Secrets: secretsOf(kind, t.Settings)}
+	session := &Session{types: p.types, target: t, Secrets: secretsOf(kind, t.Settings)}
 	var err error
 	if session.Connection, err = kind.Open(t.Settings); err != nil {
 		return nil, unusable(provider.Permanent, t.Name, "cannot be opened: %s", value.Redact(err.Error(), session.Secrets))

@@ -37,20 +37,26 @@ const (
 	Operation_RETRY_LEFTOVERS Operation_Kind = 7
 	// One pass over a deployment's jobs, or the following of a single job.
 	Operation_RUN Operation_Kind = 8
+	// A scaling policy's resize of its group.
+	Operation_SCALE Operation_Kind = 9
+	// A restarter's replacement of its instance and of what depends on that.
+	Operation_RESTART Operation_Kind = 10
 )
 
 // Enum value maps for Operation_Kind.
 var (
 	Operation_Kind_name = map[int32]string{
-		0: "KIND_UNSPECIFIED",
-		1: "CREATE",
-		2: "UPDATE",
-		3: "DESTROY",
-		4: "ROLLBACK",
-		5: "CLEANUP",
-		6: "MOVE",
-		7: "RETRY_LEFTOVERS",
-		8: "RUN",
+		0:  "KIND_UNSPECIFIED",
+		1:  "CREATE",
+		2:  "UPDATE",
+		3:  "DESTROY",
+		4:  "ROLLBACK",
+		5:  "CLEANUP",
+		6:  "MOVE",
+		7:  "RETRY_LEFTOVERS",
+		8:  "RUN",
+		9:  "SCALE",
+		10: "RESTART",
 	}
 	Operation_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -62,6 +68,8 @@ var (
 		"MOVE":             6,
 		"RETRY_LEFTOVERS":  7,
 		"RUN":              8,
+		"SCALE":            9,
+		"RESTART":          10,
 	}
 )
 
@@ -236,7 +244,7 @@ type Operation struct {
 	// with APPLYING first, then by logical ID.
 	Failures        []*Failure `protobuf:"bytes,13,rep,name=failures,proto3" json:"failures,omitempty"`
 	CancelRequested bool       `protobuf:"varint,14,opt,name=cancel_requested,json=cancelRequested,proto3" json:"cancel_requested,omitempty"`
-	// Whether Belay started it by itself, as a retry.
+	// Whether Belay started it by itself, as a retry or as a signal's or alarm's action.
 	Background bool `protobuf:"varint,15,opt,name=background,proto3" json:"background,omitempty"`
 	// When applying or destroying is given up. Rollback and clean-up may run past it.
 	Deadline   *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=deadline,proto3" json:"deadline,omitempty"`
@@ -942,7 +950,7 @@ var File_belay_v1_operation_proto protoreflect.FileDescriptor
 
 const file_belay_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\t\n" +
+	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\t\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12,\n" +
@@ -971,7 +979,7 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\bProgress\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x05R\x04done\x12\x16\n" +
-	"\x06failed\x18\x03 \x01(\x05R\x06failed\"\x84\x01\n" +
+	"\x06failed\x18\x03 \x01(\x05R\x06failed\"\x9c\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -983,7 +991,10 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\aCLEANUP\x10\x05\x12\b\n" +
 	"\x04MOVE\x10\x06\x12\x13\n" +
 	"\x0fRETRY_LEFTOVERS\x10\a\x12\a\n" +
-	"\x03RUN\x10\b\"a\n" +
+	"\x03RUN\x10\b\x12\t\n" +
+	"\x05SCALE\x10\t\x12\v\n" +
+	"\aRESTART\x10\n" +
+	"\"a\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +

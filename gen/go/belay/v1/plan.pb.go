@@ -100,7 +100,7 @@ type StackSpec struct {
 	// Logical IDs whose object may be deleted before its successor is made,
 	// because both need the same name. A rollback cannot bring back their data.
 	DeleteFirst []string `protobuf:"bytes,8,rep,name=delete_first,json=deleteFirst,proto3" json:"delete_first,omitempty"`
-	// The template language. Empty detects it; "cloudformation" is the only one.
+	// The template language: "cloudformation", "heat" or "blueprint". Empty detects it.
 	Dialect       string `protobuf:"bytes,9,opt,name=dialect,proto3" json:"dialect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -86,7 +86,9 @@ type ApplyOptions struct {
 	// How many resources may be in progress at once. 256 if zero.
 	Parallel int32 `protobuf:"varint,4,opt,name=parallel,proto3" json:"parallel,omitempty"`
 	// Left out, the stack keeps the one it has. It takes effect even if the apply fails.
-	TimeToLive    *TimeToLive `protobuf:"bytes,5,opt,name=time_to_live,json=timeToLive,proto3" json:"time_to_live,omitempty"`
+	TimeToLive *TimeToLive `protobuf:"bytes,5,opt,name=time_to_live,json=timeToLive,proto3" json:"time_to_live,omitempty"`
+	// Counts every CreationPolicy as met. Wait conditions with a handle still wait.
+	SkipSignals   bool `protobuf:"varint,6,opt,name=skip_signals,json=skipSignals,proto3" json:"skip_signals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +156,13 @@ func (x *ApplyOptions) GetTimeToLive() *TimeToLive {
 		return x.TimeToLive
 	}
 	return nil
+}
+
+func (x *ApplyOptions) GetSkipSignals() bool {
+	if x != nil {
+		return x.SkipSignals
+	}
+	return false
 }
 
 // When a stack is destroyed unattended. That waits while it is protected or in
@@ -1324,6 +1333,168 @@ func (x *SetProtectionResponse) GetStack() *Stack {
 	return nil
 }
 
+type SignalResourceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "default" if empty.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The stack's name or ID.
+	Stack     string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
+	LogicalId string `protobuf:"bytes,3,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
+	// Tells senders apart: a second signal with the same one overwrites the first.
+	// If empty, the signal is a new one. This field and the next three are refused
+	// for a policy or a restarter.
+	UniqueId string `protobuf:"bytes,4,opt,name=unique_id,json=uniqueId,proto3" json:"unique_id,omitempty"`
+	// Fails whatever waits for the signal.
+	Failure bool   `protobuf:"varint,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	Reason  string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Becomes part of a wait condition's data.
+	Data string `protobuf:"bytes,7,opt,name=data,proto3" json:"data,omitempty"`
+	// Makes the call safe to repeat: the same ID gets the first call's result.
+	RequestId     string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalResourceRequest) Reset() {
+	*x = SignalResourceRequest{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalResourceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalResourceRequest) ProtoMessage() {}
+
+func (x *SignalResourceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalResourceRequest.ProtoReflect.Descriptor instead.
+func (*SignalResourceRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *SignalResourceRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *SignalResourceRequest) GetStack() string {
+	if x != nil {
+		return x.Stack
+	}
+	return ""
+}
+
+func (x *SignalResourceRequest) GetLogicalId() string {
+	if x != nil {
+		return x.LogicalId
+	}
+	return ""
+}
+
+func (x *SignalResourceRequest) GetUniqueId() string {
+	if x != nil {
+		return x.UniqueId
+	}
+	return ""
+}
+
+func (x *SignalResourceRequest) GetFailure() bool {
+	if x != nil {
+		return x.Failure
+	}
+	return false
+}
+
+func (x *SignalResourceRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SignalResourceRequest) GetData() string {
+	if x != nil {
+		return x.Data
+	}
+	return ""
+}
+
+func (x *SignalResourceRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type SignalResourceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What a policy or a restarter started, if anything.
+	Operation *Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	// Why it started nothing, such as a cooldown. A signal is never queued.
+	Dropped       string `protobuf:"bytes,2,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalResourceResponse) Reset() {
+	*x = SignalResourceResponse{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalResourceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalResourceResponse) ProtoMessage() {}
+
+func (x *SignalResourceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalResourceResponse.ProtoReflect.Descriptor instead.
+func (*SignalResourceResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SignalResourceResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *SignalResourceResponse) GetDropped() string {
+	if x != nil {
+		return x.Dropped
+	}
+	return ""
+}
+
 type GetStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "default" if empty.
@@ -1336,7 +1507,7 @@ type GetStackRequest struct {
 
 func (x *GetStackRequest) Reset() {
 	*x = GetStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1519,7 @@ func (x *GetStackRequest) String() string {
 func (*GetStackRequest) ProtoMessage() {}
 
 func (x *GetStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1532,7 @@ func (x *GetStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStackRequest.ProtoReflect.Descriptor instead.
 func (*GetStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{20}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetStackRequest) GetProject() string {
@@ -1387,7 +1558,7 @@ type GetStackResponse struct {
 
 func (x *GetStackResponse) Reset() {
 	*x = GetStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1570,7 @@ func (x *GetStackResponse) String() string {
 func (*GetStackResponse) ProtoMessage() {}
 
 func (x *GetStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1583,7 @@ func (x *GetStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStackResponse.ProtoReflect.Descriptor instead.
 func (*GetStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{21}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetStackResponse) GetStack() *Stack {
@@ -1438,7 +1609,7 @@ type ListStacksRequest struct {
 
 func (x *ListStacksRequest) Reset() {
 	*x = ListStacksRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1621,7 @@ func (x *ListStacksRequest) String() string {
 func (*ListStacksRequest) ProtoMessage() {}
 
 func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1634,7 @@ func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksRequest.ProtoReflect.Descriptor instead.
 func (*ListStacksRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{22}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListStacksRequest) GetProject() string {
@@ -1512,7 +1683,7 @@ type ListStacksResponse struct {
 
 func (x *ListStacksResponse) Reset() {
 	*x = ListStacksResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1695,7 @@ func (x *ListStacksResponse) String() string {
 func (*ListStacksResponse) ProtoMessage() {}
 
 func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1708,7 @@ func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksResponse.ProtoReflect.Descriptor instead.
 func (*ListStacksResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{23}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListStacksResponse) GetStacks() []*Stack {
@@ -1573,7 +1744,7 @@ type ListResourcesRequest struct {
 
 func (x *ListResourcesRequest) Reset() {
 	*x = ListResourcesRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +1756,7 @@ func (x *ListResourcesRequest) String() string {
 func (*ListResourcesRequest) ProtoMessage() {}
 
 func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +1769,7 @@ func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourcesRequest.ProtoReflect.Descriptor instead.
 func (*ListResourcesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{24}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListResourcesRequest) GetProject() string {
@@ -1662,7 +1833,7 @@ type ListResourcesResponse struct {
 
 func (x *ListResourcesResponse) Reset() {
 	*x = ListResourcesResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1845,7 @@ func (x *ListResourcesResponse) String() string {
 func (*ListResourcesResponse) ProtoMessage() {}
 
 func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1858,7 @@ func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourcesResponse.ProtoReflect.Descriptor instead.
 func (*ListResourcesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{25}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListResourcesResponse) GetResources() []*Resource {
@@ -1722,7 +1893,7 @@ type ListStackEventsRequest struct {
 
 func (x *ListStackEventsRequest) Reset() {
 	*x = ListStackEventsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1734,7 +1905,7 @@ func (x *ListStackEventsRequest) String() string {
 func (*ListStackEventsRequest) ProtoMessage() {}
 
 func (x *ListStackEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1747,7 +1918,7 @@ func (x *ListStackEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStackEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListStackEventsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{26}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListStackEventsRequest) GetProject() string {
@@ -1803,7 +1974,7 @@ type ListStackEventsResponse struct {
 
 func (x *ListStackEventsResponse) Reset() {
 	*x = ListStackEventsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1815,7 +1986,7 @@ func (x *ListStackEventsResponse) String() string {
 func (*ListStackEventsResponse) ProtoMessage() {}
 
 func (x *ListStackEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1828,7 +1999,7 @@ func (x *ListStackEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStackEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListStackEventsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{27}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListStackEventsResponse) GetEvents() []*Event {
@@ -1859,7 +2030,7 @@ type GetRevisionRequest struct {
 
 func (x *GetRevisionRequest) Reset() {
 	*x = GetRevisionRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +2042,7 @@ func (x *GetRevisionRequest) String() string {
 func (*GetRevisionRequest) ProtoMessage() {}
 
 func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +2055,7 @@ func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRevisionRequest.ProtoReflect.Descriptor instead.
 func (*GetRevisionRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{28}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetRevisionRequest) GetProject() string {
@@ -1917,7 +2088,7 @@ type GetRevisionResponse struct {
 
 func (x *GetRevisionResponse) Reset() {
 	*x = GetRevisionResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2100,7 @@ func (x *GetRevisionResponse) String() string {
 func (*GetRevisionResponse) ProtoMessage() {}
 
 func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2113,7 @@ func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRevisionResponse.ProtoReflect.Descriptor instead.
 func (*GetRevisionResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{29}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetRevisionResponse) GetRevision() *Revision {
@@ -1967,7 +2138,7 @@ type ListRevisionsRequest struct {
 
 func (x *ListRevisionsRequest) Reset() {
 	*x = ListRevisionsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2150,7 @@ func (x *ListRevisionsRequest) String() string {
 func (*ListRevisionsRequest) ProtoMessage() {}
 
 func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2163,7 @@ func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{30}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListRevisionsRequest) GetProject() string {
@@ -2034,7 +2205,7 @@ type ListRevisionsResponse struct {
 
 func (x *ListRevisionsResponse) Reset() {
 	*x = ListRevisionsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2217,7 @@ func (x *ListRevisionsResponse) String() string {
 func (*ListRevisionsResponse) ProtoMessage() {}
 
 func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2230,7 @@ func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{31}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListRevisionsResponse) GetRevisions() []*Revision {
@@ -2090,7 +2261,7 @@ type ListExportsRequest struct {
 
 func (x *ListExportsRequest) Reset() {
 	*x = ListExportsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2273,7 @@ func (x *ListExportsRequest) String() string {
 func (*ListExportsRequest) ProtoMessage() {}
 
 func (x *ListExportsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2286,7 @@ func (x *ListExportsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExportsRequest.ProtoReflect.Descriptor instead.
 func (*ListExportsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{32}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListExportsRequest) GetProject() string {
@@ -2157,7 +2328,7 @@ type ListExportsResponse struct {
 
 func (x *ListExportsResponse) Reset() {
 	*x = ListExportsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2340,7 @@ func (x *ListExportsResponse) String() string {
 func (*ListExportsResponse) ProtoMessage() {}
 
 func (x *ListExportsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2353,7 @@ func (x *ListExportsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExportsResponse.ProtoReflect.Descriptor instead.
 func (*ListExportsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{33}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListExportsResponse) GetExports() []*Export {
@@ -2214,7 +2385,7 @@ type ListLeftoversRequest struct {
 
 func (x *ListLeftoversRequest) Reset() {
 	*x = ListLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2397,7 @@ func (x *ListLeftoversRequest) String() string {
 func (*ListLeftoversRequest) ProtoMessage() {}
 
 func (x *ListLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2410,7 @@ func (x *ListLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*ListLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{34}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListLeftoversRequest) GetProject() string {
@@ -2281,7 +2452,7 @@ type ListLeftoversResponse struct {
 
 func (x *ListLeftoversResponse) Reset() {
 	*x = ListLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2293,7 +2464,7 @@ func (x *ListLeftoversResponse) String() string {
 func (*ListLeftoversResponse) ProtoMessage() {}
 
 func (x *ListLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2306,7 +2477,7 @@ func (x *ListLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*ListLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{35}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListLeftoversResponse) GetLeftovers() []*Leftover {
@@ -2336,7 +2507,7 @@ type RetryLeftoversRequest struct {
 
 func (x *RetryLeftoversRequest) Reset() {
 	*x = RetryLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2348,7 +2519,7 @@ func (x *RetryLeftoversRequest) String() string {
 func (*RetryLeftoversRequest) ProtoMessage() {}
 
 func (x *RetryLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2361,7 +2532,7 @@ func (x *RetryLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*RetryLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{36}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *RetryLeftoversRequest) GetProject() string {
@@ -2394,7 +2565,7 @@ type RetryLeftoversResponse struct {
 
 func (x *RetryLeftoversResponse) Reset() {
 	*x = RetryLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2406,7 +2577,7 @@ func (x *RetryLeftoversResponse) String() string {
 func (*RetryLeftoversResponse) ProtoMessage() {}
 
 func (x *RetryLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2419,7 +2590,7 @@ func (x *RetryLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*RetryLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{37}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RetryLeftoversResponse) GetOperation() *Operation {
@@ -2442,7 +2613,7 @@ type DismissLeftoversRequest struct {
 
 func (x *DismissLeftoversRequest) Reset() {
 	*x = DismissLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2454,7 +2625,7 @@ func (x *DismissLeftoversRequest) String() string {
 func (*DismissLeftoversRequest) ProtoMessage() {}
 
 func (x *DismissLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2467,7 +2638,7 @@ func (x *DismissLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*DismissLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{38}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DismissLeftoversRequest) GetProject() string {
@@ -2499,7 +2670,7 @@ type DismissLeftoversResponse struct {
 
 func (x *DismissLeftoversResponse) Reset() {
 	*x = DismissLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2511,7 +2682,7 @@ func (x *DismissLeftoversResponse) String() string {
 func (*DismissLeftoversResponse) ProtoMessage() {}
 
 func (x *DismissLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2524,7 +2695,7 @@ func (x *DismissLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*DismissLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{39}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{41}
 }
 
 type ListResourceTypesRequest struct {
@@ -2539,7 +2710,7 @@ type ListResourceTypesRequest struct {
 
 func (x *ListResourceTypesRequest) Reset() {
 	*x = ListResourceTypesRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2551,7 +2722,7 @@ func (x *ListResourceTypesRequest) String() string {
 func (*ListResourceTypesRequest) ProtoMessage() {}
 
 func (x *ListResourceTypesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2564,7 +2735,7 @@ func (x *ListResourceTypesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourceTypesRequest.ProtoReflect.Descriptor instead.
 func (*ListResourceTypesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{40}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListResourceTypesRequest) GetNamePrefix() string {
@@ -2599,7 +2770,7 @@ type ListResourceTypesResponse struct {
 
 func (x *ListResourceTypesResponse) Reset() {
 	*x = ListResourceTypesResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2611,7 +2782,7 @@ func (x *ListResourceTypesResponse) String() string {
 func (*ListResourceTypesResponse) ProtoMessage() {}
 
 func (x *ListResourceTypesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2624,7 +2795,7 @@ func (x *ListResourceTypesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourceTypesResponse.ProtoReflect.Descriptor instead.
 func (*ListResourceTypesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{41}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListResourceTypesResponse) GetTypes() []*ResourceType {
@@ -2645,7 +2816,7 @@ var File_belay_v1_stack_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/stack_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xee\x02\n" +
+	"\x1cbelay/v1/stack_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\x91\x03\n" +
 	"\fApplyOptions\x123\n" +
 	"\x10plan_fingerprint\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x0fplanFingerprint\x12I\n" +
 	"\n" +
@@ -2654,7 +2825,8 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\bparallel\x18\x04 \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\x90N(\x00R\bparallel\x126\n" +
 	"\ftime_to_live\x18\x05 \x01(\v2\x14.belay.v1.TimeToLiveR\n" +
-	"timeToLive\"?\n" +
+	"timeToLive\x12!\n" +
+	"\fskip_signals\x18\x06 \x01(\bR\vskipSignals\"?\n" +
 	"\tOnFailure\x12\x1a\n" +
 	"\x16ON_FAILURE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bROLLBACK\x10\x01\x12\b\n" +
@@ -2750,7 +2922,23 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\">\n" +
 	"\x15SetProtectionResponse\x12%\n" +
-	"\x05stack\x18\x01 \x01(\v2\x0f.belay.v1.StackR\x05stack\"W\n" +
+	"\x05stack\x18\x01 \x01(\v2\x0f.belay.v1.StackR\x05stack\"\xb3\x02\n" +
+	"\x15SignalResourceRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
+	"\x05stack\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x05stack\x12)\n" +
+	"\n" +
+	"logical_id\x18\x03 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80 R\tlogicalId\x12%\n" +
+	"\tunique_id\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\buniqueId\x12\x18\n" +
+	"\afailure\x18\x05 \x01(\bR\afailure\x12 \n" +
+	"\x06reason\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\x06reason\x12\x1d\n" +
+	"\x04data\x18\a \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x04R\x04data\x12'\n" +
+	"\n" +
+	"request_id\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"e\n" +
+	"\x16SignalResourceResponse\x121\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\x12\x18\n" +
+	"\adropped\x18\x02 \x01(\tR\adropped\"W\n" +
 	"\x0fGetStackRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
 	"\x05stack\x18\x02 \x01(\tB\n" +
@@ -2858,7 +3046,7 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"q\n" +
 	"\x19ListResourceTypesResponse\x12,\n" +
 	"\x05types\x18\x01 \x03(\v2\x16.belay.v1.ResourceTypeR\x05types\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x8e\r\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xe3\r\n" +
 	"\fStackService\x12^\n" +
 	"\x10ValidateTemplate\x12!.belay.v1.ValidateTemplateRequest\x1a\".belay.v1.ValidateTemplateResponse\"\x03\x90\x02\x01\x12I\n" +
 	"\tPlanStack\x12\x1a.belay.v1.PlanStackRequest\x1a\x1b.belay.v1.PlanStackResponse\"\x03\x90\x02\x01\x12G\n" +
@@ -2869,7 +3057,8 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\rRollbackStack\x12\x1e.belay.v1.RollbackStackRequest\x1a\x1f.belay.v1.RollbackStackResponse\x12M\n" +
 	"\fDestroyStack\x12\x1d.belay.v1.DestroyStackRequest\x1a\x1e.belay.v1.DestroyStackResponse\x12M\n" +
 	"\fMoveResource\x12\x1d.belay.v1.MoveResourceRequest\x1a\x1e.belay.v1.MoveResourceResponse\x12U\n" +
-	"\rSetProtection\x12\x1e.belay.v1.SetProtectionRequest\x1a\x1f.belay.v1.SetProtectionResponse\"\x03\x90\x02\x02\x12F\n" +
+	"\rSetProtection\x12\x1e.belay.v1.SetProtectionRequest\x1a\x1f.belay.v1.SetProtectionResponse\"\x03\x90\x02\x02\x12S\n" +
+	"\x0eSignalResource\x12\x1f.belay.v1.SignalResourceRequest\x1a .belay.v1.SignalResourceResponse\x12F\n" +
 	"\bGetStack\x12\x19.belay.v1.GetStackRequest\x1a\x1a.belay.v1.GetStackResponse\"\x03\x90\x02\x01\x12L\n" +
 	"\n" +
 	"ListStacks\x12\x1b.belay.v1.ListStacksRequest\x1a\x1c.belay.v1.ListStacksResponse\"\x03\x90\x02\x01\x12U\n" +
@@ -2897,7 +3086,7 @@ func file_belay_v1_stack_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_stack_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_stack_service_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_belay_v1_stack_service_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_belay_v1_stack_service_proto_goTypes = []any{
 	(ApplyOptions_OnFailure)(0),       // 0: belay.v1.ApplyOptions.OnFailure
 	(*ApplyOptions)(nil),              // 1: belay.v1.ApplyOptions
@@ -2920,126 +3109,131 @@ var file_belay_v1_stack_service_proto_goTypes = []any{
 	(*MoveResourceResponse)(nil),      // 18: belay.v1.MoveResourceResponse
 	(*SetProtectionRequest)(nil),      // 19: belay.v1.SetProtectionRequest
 	(*SetProtectionResponse)(nil),     // 20: belay.v1.SetProtectionResponse
-	(*GetStackRequest)(nil),           // 21: belay.v1.GetStackRequest
-	(*GetStackResponse)(nil),          // 22: belay.v1.GetStackResponse
-	(*ListStacksRequest)(nil),         // 23: belay.v1.ListStacksRequest
-	(*ListStacksResponse)(nil),        // 24: belay.v1.ListStacksResponse
-	(*ListResourcesRequest)(nil),      // 25: belay.v1.ListResourcesRequest
-	(*ListResourcesResponse)(nil),     // 26: belay.v1.ListResourcesResponse
-	(*ListStackEventsRequest)(nil),    // 27: belay.v1.ListStackEventsRequest
-	(*ListStackEventsResponse)(nil),   // 28: belay.v1.ListStackEventsResponse
-	(*GetRevisionRequest)(nil),        // 29: belay.v1.GetRevisionRequest
-	(*GetRevisionResponse)(nil),       // 30: belay.v1.GetRevisionResponse
-	(*ListRevisionsRequest)(nil),      // 31: belay.v1.ListRevisionsRequest
-	(*ListRevisionsResponse)(nil),     // 32: belay.v1.ListRevisionsResponse
-	(*ListExportsRequest)(nil),        // 33: belay.v1.ListExportsRequest
-	(*ListExportsResponse)(nil),       // 34: belay.v1.ListExportsResponse
-	(*ListLeftoversRequest)(nil),      // 35: belay.v1.ListLeftoversRequest
-	(*ListLeftoversResponse)(nil),     // 36: belay.v1.ListLeftoversResponse
-	(*RetryLeftoversRequest)(nil),     // 37: belay.v1.RetryLeftoversRequest
-	(*RetryLeftoversResponse)(nil),    // 38: belay.v1.RetryLeftoversResponse
-	(*DismissLeftoversRequest)(nil),   // 39: belay.v1.DismissLeftoversRequest
-	(*DismissLeftoversResponse)(nil),  // 40: belay.v1.DismissLeftoversResponse
-	(*ListResourceTypesRequest)(nil),  // 41: belay.v1.ListResourceTypesRequest
-	(*ListResourceTypesResponse)(nil), // 42: belay.v1.ListResourceTypesResponse
-	(*durationpb.Duration)(nil),       // 43: google.protobuf.Duration
-	(*Bundle)(nil),                    // 44: belay.v1.Bundle
-	(*Diagnostic)(nil),                // 45: belay.v1.Diagnostic
-	(*ParameterDeclaration)(nil),      // 46: belay.v1.ParameterDeclaration
-	(*StackSpec)(nil),                 // 47: belay.v1.StackSpec
-	(*Plan)(nil),                      // 48: belay.v1.Plan
-	(*Operation)(nil),                 // 49: belay.v1.Operation
-	(*Stack)(nil),                     // 50: belay.v1.Stack
-	(Stack_Status)(0),                 // 51: belay.v1.Stack.Status
-	(Resource_Status)(0),              // 52: belay.v1.Resource.Status
-	(*Resource)(nil),                  // 53: belay.v1.Resource
-	(*Event)(nil),                     // 54: belay.v1.Event
-	(*Revision)(nil),                  // 55: belay.v1.Revision
-	(*Export)(nil),                    // 56: belay.v1.Export
-	(*Leftover)(nil),                  // 57: belay.v1.Leftover
-	(*ResourceType)(nil),              // 58: belay.v1.ResourceType
+	(*SignalResourceRequest)(nil),     // 21: belay.v1.SignalResourceRequest
+	(*SignalResourceResponse)(nil),    // 22: belay.v1.SignalResourceResponse
+	(*GetStackRequest)(nil),           // 23: belay.v1.GetStackRequest
+	(*GetStackResponse)(nil),          // 24: belay.v1.GetStackResponse
+	(*ListStacksRequest)(nil),         // 25: belay.v1.ListStacksRequest
+	(*ListStacksResponse)(nil),        // 26: belay.v1.ListStacksResponse
+	(*ListResourcesRequest)(nil),      // 27: belay.v1.ListResourcesRequest
+	(*ListResourcesResponse)(nil),     // 28: belay.v1.ListResourcesResponse
+	(*ListStackEventsRequest)(nil),    // 29: belay.v1.ListStackEventsRequest
+	(*ListStackEventsResponse)(nil),   // 30: belay.v1.ListStackEventsResponse
+	(*GetRevisionRequest)(nil),        // 31: belay.v1.GetRevisionRequest
+	(*GetRevisionResponse)(nil),       // 32: belay.v1.GetRevisionResponse
+	(*ListRevisionsRequest)(nil),      // 33: belay.v1.ListRevisionsRequest
+	(*ListRevisionsResponse)(nil),     // 34: belay.v1.ListRevisionsResponse
+	(*ListExportsRequest)(nil),        // 35: belay.v1.ListExportsRequest
+	(*ListExportsResponse)(nil),       // 36: belay.v1.ListExportsResponse
+	(*ListLeftoversRequest)(nil),      // 37: belay.v1.ListLeftoversRequest
+	(*ListLeftoversResponse)(nil),     // 38: belay.v1.ListLeftoversResponse
+	(*RetryLeftoversRequest)(nil),     // 39: belay.v1.RetryLeftoversRequest
+	(*RetryLeftoversResponse)(nil),    // 40: belay.v1.RetryLeftoversResponse
+	(*DismissLeftoversRequest)(nil),   // 41: belay.v1.DismissLeftoversRequest
+	(*DismissLeftoversResponse)(nil),  // 42: belay.v1.DismissLeftoversResponse
+	(*ListResourceTypesRequest)(nil),  // 43: belay.v1.ListResourceTypesRequest
+	(*ListResourceTypesResponse)(nil), // 44: belay.v1.ListResourceTypesResponse
+	(*durationpb.Duration)(nil),       // 45: google.protobuf.Duration
+	(*Bundle)(nil),                    // 46: belay.v1.Bundle
+	(*Diagnostic)(nil),                // 47: belay.v1.Diagnostic
+	(*ParameterDeclaration)(nil),      // 48: belay.v1.ParameterDeclaration
+	(*StackSpec)(nil),                 // 49: belay.v1.StackSpec
+	(*Plan)(nil),                      // 50: belay.v1.Plan
+	(*Operation)(nil),                 // 51: belay.v1.Operation
+	(*Stack)(nil),                     // 52: belay.v1.Stack
+	(Stack_Status)(0),                 // 53: belay.v1.Stack.Status
+	(Resource_Status)(0),              // 54: belay.v1.Resource.Status
+	(*Resource)(nil),                  // 55: belay.v1.Resource
+	(*Event)(nil),                     // 56: belay.v1.Event
+	(*Revision)(nil),                  // 57: belay.v1.Revision
+	(*Export)(nil),                    // 58: belay.v1.Export
+	(*Leftover)(nil),                  // 59: belay.v1.Leftover
+	(*ResourceType)(nil),              // 60: belay.v1.ResourceType
 }
 var file_belay_v1_stack_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.ApplyOptions.on_failure:type_name -> belay.v1.ApplyOptions.OnFailure
-	43, // 1: belay.v1.ApplyOptions.timeout:type_name -> google.protobuf.Duration
+	45, // 1: belay.v1.ApplyOptions.timeout:type_name -> google.protobuf.Duration
 	2,  // 2: belay.v1.ApplyOptions.time_to_live:type_name -> belay.v1.TimeToLive
-	43, // 3: belay.v1.TimeToLive.duration:type_name -> google.protobuf.Duration
-	44, // 4: belay.v1.ValidateTemplateRequest.bundle:type_name -> belay.v1.Bundle
-	45, // 5: belay.v1.ValidateTemplateResponse.diagnostics:type_name -> belay.v1.Diagnostic
-	46, // 6: belay.v1.ValidateTemplateResponse.parameters:type_name -> belay.v1.ParameterDeclaration
-	47, // 7: belay.v1.PlanStackRequest.spec:type_name -> belay.v1.StackSpec
-	48, // 8: belay.v1.PlanStackResponse.plan:type_name -> belay.v1.Plan
-	47, // 9: belay.v1.ApplyStackRequest.spec:type_name -> belay.v1.StackSpec
+	45, // 3: belay.v1.TimeToLive.duration:type_name -> google.protobuf.Duration
+	46, // 4: belay.v1.ValidateTemplateRequest.bundle:type_name -> belay.v1.Bundle
+	47, // 5: belay.v1.ValidateTemplateResponse.diagnostics:type_name -> belay.v1.Diagnostic
+	48, // 6: belay.v1.ValidateTemplateResponse.parameters:type_name -> belay.v1.ParameterDeclaration
+	49, // 7: belay.v1.PlanStackRequest.spec:type_name -> belay.v1.StackSpec
+	50, // 8: belay.v1.PlanStackResponse.plan:type_name -> belay.v1.Plan
+	49, // 9: belay.v1.ApplyStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 10: belay.v1.ApplyStackRequest.options:type_name -> belay.v1.ApplyOptions
-	49, // 11: belay.v1.ApplyStackResponse.operation:type_name -> belay.v1.Operation
-	47, // 12: belay.v1.CreateStackRequest.spec:type_name -> belay.v1.StackSpec
+	51, // 11: belay.v1.ApplyStackResponse.operation:type_name -> belay.v1.Operation
+	49, // 12: belay.v1.CreateStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 13: belay.v1.CreateStackRequest.options:type_name -> belay.v1.ApplyOptions
-	49, // 14: belay.v1.CreateStackResponse.operation:type_name -> belay.v1.Operation
-	47, // 15: belay.v1.UpdateStackRequest.spec:type_name -> belay.v1.StackSpec
+	51, // 14: belay.v1.CreateStackResponse.operation:type_name -> belay.v1.Operation
+	49, // 15: belay.v1.UpdateStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 16: belay.v1.UpdateStackRequest.options:type_name -> belay.v1.ApplyOptions
-	49, // 17: belay.v1.UpdateStackResponse.operation:type_name -> belay.v1.Operation
-	49, // 18: belay.v1.RollbackStackResponse.operation:type_name -> belay.v1.Operation
-	43, // 19: belay.v1.DestroyStackRequest.timeout:type_name -> google.protobuf.Duration
-	49, // 20: belay.v1.DestroyStackResponse.operation:type_name -> belay.v1.Operation
-	49, // 21: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
-	50, // 22: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
-	50, // 23: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
-	51, // 24: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
-	50, // 25: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
-	52, // 26: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
-	53, // 27: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
-	54, // 28: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
-	55, // 29: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
-	55, // 30: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
-	56, // 31: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
-	57, // 32: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
-	49, // 33: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
-	58, // 34: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
-	3,  // 35: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
-	5,  // 36: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
-	7,  // 37: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
-	9,  // 38: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
-	11, // 39: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
-	13, // 40: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
-	15, // 41: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
-	17, // 42: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
-	19, // 43: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
-	21, // 44: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
-	23, // 45: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
-	25, // 46: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
-	27, // 47: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
-	29, // 48: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
-	31, // 49: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
-	33, // 50: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
-	35, // 51: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
-	37, // 52: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
-	39, // 53: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
-	41, // 54: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
-	4,  // 55: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
-	6,  // 56: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
-	8,  // 57: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
-	10, // 58: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
-	12, // 59: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
-	14, // 60: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
-	16, // 61: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
-	18, // 62: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
-	20, // 63: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
-	22, // 64: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
-	24, // 65: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
-	26, // 66: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
-	28, // 67: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
-	30, // 68: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
-	32, // 69: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
-	34, // 70: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
-	36, // 71: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
-	38, // 72: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
-	40, // 73: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
-	42, // 74: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
-	55, // [55:75] is the sub-list for method output_type
-	35, // [35:55] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	51, // 17: belay.v1.UpdateStackResponse.operation:type_name -> belay.v1.Operation
+	51, // 18: belay.v1.RollbackStackResponse.operation:type_name -> belay.v1.Operation
+	45, // 19: belay.v1.DestroyStackRequest.timeout:type_name -> google.protobuf.Duration
+	51, // 20: belay.v1.DestroyStackResponse.operation:type_name -> belay.v1.Operation
+	51, // 21: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
+	52, // 22: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
+	51, // 23: belay.v1.SignalResourceResponse.operation:type_name -> belay.v1.Operation
+	52, // 24: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
+	53, // 25: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
+	52, // 26: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
+	54, // 27: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
+	55, // 28: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
+	56, // 29: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
+	57, // 30: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
+	57, // 31: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
+	58, // 32: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
+	59, // 33: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
+	51, // 34: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
+	60, // 35: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
+	3,  // 36: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
+	5,  // 37: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
+	7,  // 38: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
+	9,  // 39: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
+	11, // 40: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
+	13, // 41: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
+	15, // 42: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
+	17, // 43: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
+	19, // 44: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
+	21, // 45: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
+	23, // 46: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
+	25, // 47: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
+	27, // 48: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
+	29, // 49: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
+	31, // 50: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
+	33, // 51: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
+	35, // 52: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
+	37, // 53: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
+	39, // 54: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
+	41, // 55: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
+	43, // 56: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
+	4,  // 57: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
+	6,  // 58: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
+	8,  // 59: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
+	10, // 60: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
+	12, // 61: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
+	14, // 62: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
+	16, // 63: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
+	18, // 64: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
+	20, // 65: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
+	22, // 66: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
+	24, // 67: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
+	26, // 68: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
+	28, // 69: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
+	30, // 70: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
+	32, // 71: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
+	34, // 72: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
+	36, // 73: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
+	38, // 74: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
+	40, // 75: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
+	42, // 76: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
+	44, // 77: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
+	57, // [57:78] is the sub-list for method output_type
+	36, // [36:57] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_service_proto_init() }
@@ -3057,7 +3251,7 @@ func file_belay_v1_stack_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_stack_service_proto_rawDesc), len(file_belay_v1_stack_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   42,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

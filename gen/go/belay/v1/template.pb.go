@@ -81,8 +81,10 @@ type Bundle struct {
 	// URLs that start with one of these are never fetched: they are among
 	// `files`, under the whole URL.
 	MappedUrlPrefixes []string `protobuf:"bytes,3,rep,name=mapped_url_prefixes,json=mappedUrlPrefixes,proto3" json:"mapped_url_prefixes,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The paths of Heat environment files among `files`. A later one wins.
+	Environments  []string `protobuf:"bytes,4,rep,name=environments,proto3" json:"environments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Bundle) Reset() {
@@ -132,6 +134,13 @@ func (x *Bundle) GetFiles() []*File {
 func (x *Bundle) GetMappedUrlPrefixes() []string {
 	if x != nil {
 		return x.MappedUrlPrefixes
+	}
+	return nil
+}
+
+func (x *Bundle) GetEnvironments() []string {
+	if x != nil {
+		return x.Environments
 	}
 	return nil
 }
@@ -605,11 +614,12 @@ var File_belay_v1_template_proto protoreflect.FileDescriptor
 
 const file_belay_v1_template_proto_rawDesc = "" +
 	"\n" +
-	"\x17belay/v1/template.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x95\x01\n" +
+	"\x17belay/v1/template.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xc3\x01\n" +
 	"\x06Bundle\x12\x1e\n" +
 	"\x05entry\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x10R\x05entry\x121\n" +
 	"\x05files\x18\x02 \x03(\v2\x0e.belay.v1.FileB\v\xbaH\b\x92\x01\x05\b\x01\x10\x90NR\x05files\x128\n" +
-	"\x13mapped_url_prefixes\x18\x03 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x11mappedUrlPrefixes\"]\n" +
+	"\x13mapped_url_prefixes\x18\x03 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x11mappedUrlPrefixes\x12,\n" +
+	"\fenvironments\x18\x04 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\fenvironments\"]\n" +
 	"\x04File\x12\x1e\n" +
 	"\x04path\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x10R\x04path\x12\x14\n" +

@@ -86,7 +86,7 @@ export type StackSpec = Message<"belay.v1.StackSpec"> & {
   deleteFirst: string[];
 
   /**
-   * The template language. Empty detects it; "cloudformation" is the only one.
+   * The template language: "cloudformation", "heat" or "blueprint". Empty detects it.
    *
    * @generated from field: string dialect = 9;
    */

@@ -12,12 +12,21 @@ import (
 )
 
 var (
-	types    = []*provider.Type{noneType, randomStringType, testResourceType, valueType}
+	types = []*provider.Type{
+		noneType, randomStringType, testResourceType, valueType,
+		cloudConfigType, launchConfigurationType, multipartType, softwareConfigType, structuredConfigType,
+	}
 	handlers = map[string]provider.Handler{
 		noneType.Name:         recorded{},
 		randomStringType.Name: randomString{},
 		testResourceType.Name: testResource{},
 		valueType.Name:        valueHandler{},
+
+		cloudConfigType.Name:         cloudConfig,
+		launchConfigurationType.Name: launchConfiguration{},
+		multipartType.Name:           multipart,
+		softwareConfigType.Name:      storedConfig,
+		structuredConfigType.Name:    storedConfig,
 	}
 )
 

@@ -1,6 +1,9 @@
 package cloudformation
 
 import (
+	"regexp"
+	"slices"
+
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
@@ -16,6 +19,7 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 		r.TypeName, r.Kind = template.Mention{Name: p.Text(typeName), Place: typeName.Place()}, p.ResourceType(typeName)
 	}
 	p.Properties(r, n, n.Get("Properties"))
+	p.warnOfHelperScripts(n.Get("Properties"))
 	r.DefaultDeletionPolicy = defaultDeletionPolicy(r)
 	r.Condition = p.NamedCondition(n.Get("Condition"))
 	for _, dependency := range compiler.OneOrMany(n.Get("DependsOn")) {
@@ -30,6 +34,21 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 	}
 	return r
 }
+
+// warnOfHelperScripts reports whether it found a use of one that cannot work here.
+func (p *parser) warnOfHelperScripts(n *document.Node) bool {
+	if n == nil {
+		return false
+	}
+	if script := helperScript.FindString(n.Text); script != "" {
+		p.Warningf(n, "%s talks to AWS's own service, which does not know this stack. "+
+			"Put set-up steps in UserData, and signal a wait condition handle's URL or use `belay stack signal`.", script)
+		return true
+	}
+	return slices.ContainsFunc(n.Children, p.warnOfHelperScripts)
+}
+
+var helperScript = regexp.MustCompile(`\bcfn-(init|signal|hup|get-metadata)\b`)
 
 // defaultDeletionPolicy keeps CloudFormation's one exception, on which the
 // owner of a database may be relying.

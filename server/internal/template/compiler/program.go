@@ -61,6 +61,8 @@ type Dialect struct {
 	// a name.
 	CheckName        func(name string) error
 	DeletionPolicies []string
+	// Imply, if set, adds the dependencies that go without saying.
+	Imply func([]*template.Resource)
 	// Loops enables Fn::ForEach, and DynamicReferences {{resolve:...}}.
 	Loops, DynamicReferences bool
 }

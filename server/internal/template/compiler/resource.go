@@ -134,6 +134,9 @@ func (b *Binder) bindResources() []*template.Resource {
 			b.position = position{}
 		}
 	}
+	if imply := b.program.dialect.Imply; imply != nil && !b.Checking {
+		imply(resources)
+	}
 	return b.addMembers(b.order(resources))
 }
 
@@ -180,6 +183,7 @@ func (b *Binder) bindResource(d *DeclaredResource) *template.Resource {
 		b.Mention(r.TypeName)
 	}
 	bound.DependsOn = SortedSet(slices.Concat(bound.DependsOn, d.state.needs, d.state.mayNeed))
+	b.checkHandle(d, bound, properties)
 	return bound
 }
 

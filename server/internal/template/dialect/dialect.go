@@ -21,6 +21,8 @@ type Options struct {
 	// OpenStack takes a template that could be either for Heat's. Set it when the
 	// stack has an OpenStack target.
 	OpenStack bool
+	// AWS is set when the stack has an AWS target.
+	AWS bool
 	// Nested is set for every template but the stack's own.
 	Nested bool
 	// Read returns the file that name, written at from, refers to. An environment
@@ -56,6 +58,7 @@ func Compile(file string, text []byte, options Options) (*template.Template, tem
 	case declaresHeat, options.Dialect == heat.Name, options.Dialect == "" && options.OpenStack:
 		return heat.CompileSource(source, heat.Options{
 			Catalog: options.Catalog, Read: options.Read, Environments: options.Environments, Nested: options.Nested,
+			AWS: options.AWS && !options.OpenStack,
 		})
 	case len(options.Environments) > 0 && !options.Nested:
 		source.Errorf(source.Root, "environment files are Heat's, and this was read as CloudFormation. Leave them out, or ask for the dialect %s.", heat.Name)

@@ -38,6 +38,8 @@ type Options struct {
 	Environments []string
 	// Nested is set for every template but the stack's own.
 	Nested bool
+	// AWS leaves the AWS-named types to AWS, where otherwise they are Heat's.
+	AWS bool
 }
 
 // Compile checks all that can be checked without parameter values, and reports
@@ -60,6 +62,7 @@ func CompileSource(source compiler.Source, options Options) (*template.Template,
 	p.Parser = compiler.NewParser(source, compiler.Dialect{
 		Name: Name, Callee: p.callee, Function: p.function, If: language.choose("if", "Fn::If"),
 		DescribeType: p.describeType, CheckName: checkName, DeletionPolicies: language.deletionPolicies(),
+		Imply: implyDependencies,
 	})
 	p.environment = p.readEnvironments()
 	p.template(source.Root)

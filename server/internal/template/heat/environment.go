@@ -28,7 +28,7 @@ var mergeStrategies = []string{"overwrite", "merge", "deep_merge"}
 func (p *parser) readEnvironments() *environment {
 	e := &environment{
 		parameters: map[string]setting{}, defaults: map[string]setting{},
-		encrypted: map[string]bool{}, strategies: map[string]string{}, registry: newRegistry(),
+		encrypted: map[string]bool{}, strategies: map[string]string{}, registry: newRegistry(p.AWS),
 	}
 	for _, name := range p.Environments {
 		content, ok := p.read(name, template.Place{})

@@ -28,7 +28,7 @@ var groupShape = template.Shape{
 // checkMember checks what is written out of a group's resource_def.
 func (p *parser) checkMember(written *document.Node) {
 	for _, n := range p.Branches(written) {
-		if !p.Record(n, "resource_def", "key", "type", "properties", "metadata") {
+		if !p.Record(n, written.Key, "key", "type", "properties", "metadata") {
 			continue
 		}
 		if settings := n.Get("metadata").Get(compiler.SettingsKey); settings != nil {
@@ -163,7 +163,7 @@ func (l *lowering) memberDefinition(t compiler.Term, indexes []swap) (d definiti
 		return d, false
 	case !isMap || name.Text() == "":
 		if !l.b.Failed() { // or it is written out, and reported already
-			l.b.ValueErrorf(l.node, "the group's resource_def must be a map with a type, and that cannot depend on a resource.")
+			l.b.ValueErrorf(l.node, "the definition of the group's members must be a map with a type, and that cannot depend on a resource.")
 		}
 		return d, false
 	}

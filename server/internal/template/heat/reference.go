@@ -115,7 +115,7 @@ func findResource(b *compiler.Binder, e *compiler.Expr, s *compiler.Scope) (stri
 func AlarmName(stackName, logicalID string) string { return stackName + "-" + logicalID }
 
 func refer(b *compiler.Binder, n *document.Node, id string, resource *compiler.DeclaredResource) compiler.Term {
-	if typeName := resource.Body.TypeName.Name; typeName != "AWS::CloudWatch::Alarm" && typeName != "OS::Heat::CWLiteAlarm" {
+	if typeName := resource.Body.TypeName.Name; typeName != alarmType && typeName != "Belay::Alarm" {
 		return b.Inspect(n, resource, func(v any, resolver template.Resolver, _ []value.Value) (value.Value, error) {
 			return v.(view).ref(resolver)
 		})

@@ -22,12 +22,16 @@ type registry struct {
 // aliases leads from a type, or a prefix that ends in *, to a type or a template.
 type aliases map[string]template.Mention
 
-func newRegistry() registry {
-	return registry{resources: map[string]aliases{}, types: aliases{
+func newRegistry(onAWS bool) registry {
+	r := registry{resources: map[string]aliases{}, types: aliases{
 		"OS::Quantum*":          {Name: "OS::Neutron*"},
 		"OS::Ceilometer::Alarm": {Name: "OS::Aodh::Alarm"},
 		"OS::Metering::Alarm":   {Name: "OS::Aodh::Alarm"},
 	}}
+	if !onAWS {
+		r.types.addAWSNamed()
+	}
+	return r
 }
 
 func (p *parser) addRegistry(r *registry, section *document.Node) {

@@ -45,6 +45,8 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 	p.Properties(r, n, p.get(n, "properties"))
 	if d.target.Name == groupType {
 		p.checkMember(p.get(n, "properties").Get("resource_def"))
+	} else if d.target.Name == scalingGroupType {
+		p.checkMember(p.get(n, "properties").Get("resource"))
 	}
 	r.Condition = p.condition(p.get(n, "condition"))
 	r.DeletionPolicy, r.UpdatePolicy = p.Expr(p.get(n, "deletion_policy")), p.Expr(p.get(n, "update_policy"))
@@ -152,15 +154,8 @@ func (l *lowering) lower(r *template.Resource, d definition) view {
 		return l.nest(r, d)
 	case d.target.Name == groupType:
 		return l.group(r, d)
-	case d.target.Name == scalingGroupType && l.b.Checking:
-		// Its members come and go, but their type must be in the bundle.
-		properties, _ := compiler.Fields(d.properties)
-		member, _ := compiler.Fields(properties["resource"])
-		if name, _ := compiler.Settled(member["type"]); name.Kind() == value.KindString {
-			if t, ok := l.memberType(name); ok && t.isTemplate {
-				l.b.Include(t.Mention)
-			}
-		}
+	case d.target.Name == scalingGroupType:
+		return l.scalingGroup(r, d)
 	}
 	l.b.Mention(d.target.Mention)
 	r.Properties = compiler.Publish(l.indexed(d.properties, d.indexes))
@@ -169,6 +164,11 @@ func (l *lowering) lower(r *template.Resource, d definition) view {
 
 // nest makes a nested stack of a resource whose type is a template.
 func (l *lowering) nest(r *template.Resource, d definition) view {
+	r.Properties = compiler.Publish(l.nestProperties(r, d))
+	return nestedView{r.ID}
+}
+
+func (l *lowering) nestProperties(r *template.Resource, d definition) compiler.Term {
 	arguments, _ := compiler.Fields(d.properties)
 	for name, argument := range arguments {
 		arguments[name] = l.indexed(argument, d.indexes)
@@ -181,12 +181,11 @@ func (l *lowering) nest(r *template.Resource, d definition) view {
 		arguments[facadeParameter] = compiler.Map(facade)
 	}
 	r.Type, r.WrittenType = stackType, d.target.written
-	r.Properties = compiler.Publish(compiler.Map(map[string]compiler.Term{
-		"TemplateURL": compiler.Constant(value.String(d.target.Name)), "Parameters": compiler.Map(arguments),
-	}))
 	// The path is relative to the file that has it, which may be an environment.
 	r.PropertyPlaces = map[string]template.Place{"TemplateURL": d.target.Place}
 	l.b.Mention(template.Mention{Name: stackType, Place: d.target.Place})
 	l.b.Include(d.target.Mention)
-	return nestedView{r.ID}
+	return compiler.Map(map[string]compiler.Term{
+		"TemplateURL": compiler.Constant(value.String(d.target.Name)), "Parameters": compiler.Map(arguments),
+	})
 }

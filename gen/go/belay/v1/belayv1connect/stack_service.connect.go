@@ -58,6 +58,9 @@ const (
 	// StackServiceSetProtectionProcedure is the fully-qualified name of the StackService's
 	// SetProtection RPC.
 	StackServiceSetProtectionProcedure = "/belay.v1.StackService/SetProtection"
+	// StackServiceSignalResourceProcedure is the fully-qualified name of the StackService's
+	// SignalResource RPC.
+	StackServiceSignalResourceProcedure = "/belay.v1.StackService/SignalResource"
 	// StackServiceGetStackProcedure is the fully-qualified name of the StackService's GetStack RPC.
 	StackServiceGetStackProcedure = "/belay.v1.StackService/GetStack"
 	// StackServiceListStacksProcedure is the fully-qualified name of the StackService's ListStacks RPC.
@@ -112,6 +115,9 @@ type StackServiceClient interface {
 	MoveResource(context.Context, *v1.MoveResourceRequest) (*v1.MoveResourceResponse, error)
 	// Sets or lifts deletion protection, on the record only.
 	SetProtection(context.Context, *v1.SetProtectionRequest) (*v1.SetProtectionResponse, error)
+	// Signals a resource that waits for its CreationPolicy, a wait condition or its
+	// handle, a scaling policy or a restarter.
+	SignalResource(context.Context, *v1.SignalResourceRequest) (*v1.SignalResourceResponse, error)
 	// Finds a destroyed stack by its ID only.
 	GetStack(context.Context, *v1.GetStackRequest) (*v1.GetStackResponse, error)
 	// Lists by name.
@@ -204,6 +210,12 @@ func NewStackServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithIdempotency(connect.IdempotencyIdempotent),
 			connect.WithClientOptions(opts...),
 		),
+		signalResource: connect.NewClient[v1.SignalResourceRequest, v1.SignalResourceResponse](
+			httpClient,
+			baseURL+StackServiceSignalResourceProcedure,
+			connect.WithSchema(stackServiceMethods.ByName("SignalResource")),
+			connect.WithClientOptions(opts...),
+		),
 		getStack: connect.NewClient[v1.GetStackRequest, v1.GetStackResponse](
 			httpClient,
 			baseURL+StackServiceGetStackProcedure,
@@ -293,6 +305,7 @@ type stackServiceClient struct {
 	destroyStack      *connect.Client[v1.DestroyStackRequest, v1.DestroyStackResponse]
 	moveResource      *connect.Client[v1.MoveResourceRequest, v1.MoveResourceResponse]
 	setProtection     *connect.Client[v1.SetProtectionRequest, v1.SetProtectionResponse]
+	signalResource    *connect.Client[v1.SignalResourceRequest, v1.SignalResourceResponse]
 	getStack          *connect.Client[v1.GetStackRequest, v1.GetStackResponse]
 	listStacks        *connect.Client[v1.ListStacksRequest, v1.ListStacksResponse]
 	listResources     *connect.Client[v1.ListResourcesRequest, v1.ListResourcesResponse]
@@ -381,6 +394,15 @@ func (c *stackServiceClient) MoveResource(ctx context.Context, req *v1.MoveResou
 // SetProtection calls belay.v1.StackService.SetProtection.
 func (c *stackServiceClient) SetProtection(ctx context.Context, req *v1.SetProtectionRequest) (*v1.SetProtectionResponse, error) {
 	response, err := c.setProtection.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SignalResource calls belay.v1.StackService.SignalResource.
+func (c *stackServiceClient) SignalResource(ctx context.Context, req *v1.SignalResourceRequest) (*v1.SignalResourceResponse, error) {
+	response, err := c.signalResource.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -507,6 +529,9 @@ type StackServiceHandler interface {
 	MoveResource(context.Context, *v1.MoveResourceRequest) (*v1.MoveResourceResponse, error)
 	// Sets or lifts deletion protection, on the record only.
 	SetProtection(context.Context, *v1.SetProtectionRequest) (*v1.SetProtectionResponse, error)
+	// Signals a resource that waits for its CreationPolicy, a wait condition or its
+	// handle, a scaling policy or a restarter.
+	SignalResource(context.Context, *v1.SignalResourceRequest) (*v1.SignalResourceResponse, error)
 	// Finds a destroyed stack by its ID only.
 	GetStack(context.Context, *v1.GetStackRequest) (*v1.GetStackResponse, error)
 	// Lists by name.
@@ -593,6 +618,12 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 		svc.SetProtection,
 		connect.WithSchema(stackServiceMethods.ByName("SetProtection")),
 		connect.WithIdempotency(connect.IdempotencyIdempotent),
+		connect.WithHandlerOptions(opts...),
+	)
+	stackServiceSignalResourceHandler := connect.NewUnaryHandlerSimple(
+		StackServiceSignalResourceProcedure,
+		svc.SignalResource,
+		connect.WithSchema(stackServiceMethods.ByName("SignalResource")),
 		connect.WithHandlerOptions(opts...),
 	)
 	stackServiceGetStackHandler := connect.NewUnaryHandlerSimple(
@@ -690,6 +721,8 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 			stackServiceMoveResourceHandler.ServeHTTP(w, r)
 		case StackServiceSetProtectionProcedure:
 			stackServiceSetProtectionHandler.ServeHTTP(w, r)
+		case StackServiceSignalResourceProcedure:
+			stackServiceSignalResourceHandler.ServeHTTP(w, r)
 		case StackServiceGetStackProcedure:
 			stackServiceGetStackHandler.ServeHTTP(w, r)
 		case StackServiceListStacksProcedure:
@@ -755,6 +788,10 @@ func (UnimplementedStackServiceHandler) MoveResource(context.Context, *v1.MoveRe
 
 func (UnimplementedStackServiceHandler) SetProtection(context.Context, *v1.SetProtectionRequest) (*v1.SetProtectionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.SetProtection is not implemented"))
+}
+
+func (UnimplementedStackServiceHandler) SignalResource(context.Context, *v1.SignalResourceRequest) (*v1.SignalResourceResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.SignalResource is not implemented"))
 }
 
 func (UnimplementedStackServiceHandler) GetStack(context.Context, *v1.GetStackRequest) (*v1.GetStackResponse, error) {

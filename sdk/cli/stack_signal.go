@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+)
+
+func (a *app) stackSignal() *cobra.Command {
+	request := &belayv1.SignalResourceRequest{}
+	command := a.command("signal NAME RESOURCE", "Signal a CreationPolicy, a wait condition, a scaling policy or a restarter", `
+belay stack signal web Server
+belay stack signal web Ready --id node-2 --data 10.0.0.7
+belay stack signal web Server --failure --reason "the database did not start"
+belay stack signal web scale_up`,
+		a.stackNames, func(ctx context.Context, args []string) error {
+			request.Stack, request.LogicalId = args[0], args[1]
+			result, err := a.client.Stacks.SignalResource(ctx, request)
+			switch {
+			case err != nil:
+				return err
+			case result.GetOperation() != nil:
+				return a.attend(ctx, result, nil)
+			case a.wantsJSON():
+				return a.printJSON(result)
+			case result.GetDropped() != "":
+				a.stderr.printf("Nothing was started, because %s.\n", result.GetDropped())
+			default:
+				a.stderr.printf("Signalled %s.\n", args[1])
+			}
+			return nil
+		})
+	flags := command.Flags()
+	flags.StringVar(&request.UniqueId, "id", "", "the sender's `ID`; a second signal with it overwrites the first")
+	flags.BoolVar(&request.Failure, "failure", false, "fail what waits for the signal")
+	flags.StringVar(&request.Reason, "reason", "", "say why, as `TEXT`")
+	flags.StringVar(&request.Data, "data", "", "add `TEXT` to the wait condition's data")
+	return a.starting(command)
+}

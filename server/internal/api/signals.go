@@ -1,0 +1,96 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/server/internal/inbox"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/scaling"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// maxSignalBytes bounds what anyone may send before they are known.
+const maxSignalBytes = 128 << 10
+
+func (h stackHandler) SignalResource(ctx context.Context, r *belayv1.SignalResourceRequest) (*belayv1.SignalResourceResponse, error) {
+	signal := record.Signal{ID: r.GetUniqueId(), Failed: r.GetFailure(), Reason: r.GetReason()}
+	if r.GetData() != "" {
+		signal.Data = value.String(r.GetData())
+	}
+	outcome, err := h.Inbox.Signal(ctx, h.identify(r), r.GetStack(), r.GetLogicalId(), signal)
+	if err != nil {
+		return nil, err
+	}
+	op, err := h.started(ctx, r.GetProject(), outcome.OperationID)
+	return &belayv1.SignalResourceResponse{Operation: op, Dropped: outcome.Dropped}, err
+}
+
+// started returns nil for no ID.
+func (s Services) started(ctx context.Context, project, operationID string) (*belayv1.Operation, error) {
+	if operationID == "" {
+		return nil, nil
+	}
+	op, err := s.Store.Operation(ctx, project, operationID)
+	return operationToProto(op), err
+}
+
+// routeSignals serves those who have a signed URL or an access key, and no token.
+func (s Services) routeSignals(mux *http.ServeMux) {
+	signed := s.posted(func(r *http.Request, body []byte) (scaling.Outcome, error) {
+		return s.Inbox.Post(r.Context(), r.PathValue("token"), r.PathValue("signature"), body)
+	})
+	keyed := s.posted(func(r *http.Request, body []byte) (scaling.Outcome, error) {
+		id, secret, _ := r.BasicAuth()
+		return s.Inbox.PostAs(r.Context(), id, secret, r.PathValue("path"), body)
+	})
+	for _, method := range []string{http.MethodPost, http.MethodPut} {
+		mux.Handle(method+" "+inbox.Route+"{token}/{signature}", signed)
+		mux.Handle(method+" /guest/signal/{path...}", keyed)
+		mux.Handle(method+" /guest/metrics", keyed)
+	}
+}
+
+func (s Services) posted(deliver func(*http.Request, []byte) (scaling.Outcome, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var outcome scaling.Outcome
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxSignalBytes))
+		if err != nil {
+			err = refusal.Invalid.Errorf("field", "body", "the body broke off, or is over %d KiB.", maxSignalBytes>>10)
+		} else {
+			outcome, err = deliver(r, body)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		var reply any = outcome
+		if err != nil {
+			status, message := s.statusOf(r.Context(), err)
+			w.WriteHeader(status)
+			reply = map[string]string{"error": message}
+		}
+		_ = json.NewEncoder(w).Encode(reply) // fails only if the client has gone
+	}
+}
+
+// statusOf logs no URL, since that is a credential.
+func (s Services) statusOf(ctx context.Context, err error) (status int, message string) {
+	switch {
+	case errors.Is(err, inbox.ErrDenied):
+		return http.StatusForbidden, err.Error()
+	case refusal.Invalid.Is(err):
+		return http.StatusBadRequest, err.Error()
+	case refusal.NotFound.Is(err):
+		return http.StatusNotFound, err.Error()
+	case refusal.WrongState.Is(err):
+		return http.StatusConflict, err.Error()
+	case store.Unavailable(err), ctx.Err() != nil:
+		return http.StatusServiceUnavailable, "the server cannot take this just now. Try again"
+	}
+	s.Log.ErrorContext(ctx, "a signal failed", "error", err)
+	return http.StatusInternalServerError, "a fault in the server. Its log has the cause"
+}

@@ -1,0 +1,133 @@
+// Package inbox signs URLs, and takes what is sent to them.
+//
+// A URL holds the ID of a resource's row and a signature made with the database's
+// key. Any replica can so check it, it opens nothing else, and it dies with the row.
+package inbox
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+// Route is the path that signed URLs start with.
+const Route = "/signal/"
+
+// Desk implements signalled.Desk on the store. It waits out a database outage.
+type Desk struct {
+	Store *store.Store
+	// Base is the server's public URL, from ParseBase.
+	Base string
+}
+
+// ParseBase checks a public URL.
+func ParseBase(text string) (string, error) {
+	base, err := url.Parse(text)
+	// It ends up unquoted in the command lines of boot scripts.
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || strings.ContainsAny(text, " '\"`$&;|<>()\\?#@") {
+		return "", fmt.Errorf("%q cannot be the public URL. Give a scheme, a host and at most a path, such as https://belay.example.com", text)
+	}
+	return strings.TrimRight(text, "/"), nil
+}
+
+// URL implements signalled.Desk.
+func (d Desk) URL(token string) string { return d.Base + Route + token + "/" + d.signature(token) }
+
+func (d Desk) signature(token string) string {
+	return d.Store.Digest([]byte("signed URL"), []byte(token))
+}
+
+// Secret implements signalled.Desk.
+func (d Desk) Secret(token string) string { return d.Store.Digest([]byte("access key"), []byte(token)) }
+
+func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+
+// Resolve implements signalled.Desk.
+func (d Desk) Resolve(ctx context.Context, stackID, reference string) (token, typeName string, err error) {
+	unknown := provider.NotFound.Errorf("the stack has no such resource")
+	token = reference
+	if at := strings.LastIndex(reference, Route); at >= 0 {
+		var signature string
+		if token, signature, _ = strings.Cut(reference[at+len(Route):], "/"); !same(signature, d.signature(token)) {
+			return "", "", unknown
+		}
+	}
+	if uuid.Validate(token) != nil {
+		return "", "", unknown
+	}
+	var row *record.Resource
+	err = d.Store.Patiently(ctx, func() (err error) {
+		row, _, err = d.Store.Addressee(ctx, token)
+		return err
+	})
+	if refusal.NotFound.Is(err) || err == nil && row.StackID != stackID {
+		return "", "", unknown
+	} else if err != nil {
+		return "", "", err
+	}
+	return token, row.Type, nil
+}
+
+// Signals implements signalled.Desk.
+func (d Desk) Signals(ctx context.Context, token string) (signals []record.Signal, err error) {
+	err = d.Store.Patiently(ctx, func() (err error) {
+		signals, err = d.Store.Signals(ctx, token)
+		return err
+	})
+	return signals, err
+}
+
+// Clear implements signalled.Desk.
+func (d Desk) Clear(ctx context.Context, token string) error {
+	return d.Store.Patiently(ctx, func() error {
+		return d.Store.Write(ctx, func(tx *store.Tx) error { return tx.DropSignals(ctx, token) })
+	})
+}
+
+// Watch implements signalled.Desk. A changed rule keeps the state, and starts a new period.
+func (d Desk) Watch(ctx context.Context, token string, rule record.AlarmRule) error {
+	return d.change(ctx, token, func(tx *store.Tx, row *record.Resource, project string) error {
+		a, err := tx.Alarm(ctx, token)
+		if refusal.NotFound.Is(err) {
+			a = &record.Alarm{ID: token, Project: project, StackID: row.StackID, State: record.InsufficientData, Since: time.Now()}
+			a.Reason = "No period has ended yet."
+		} else if err != nil {
+			return err
+		}
+		if _, err := tx.TakeSamples(ctx, token, time.Now()); err != nil {
+			return err
+		}
+		a.Path, a.AlarmRule, a.Breaches, a.Due = row.Path, rule, 0, time.Now().Add(rule.Period)
+		return tx.PutAlarm(ctx, a)
+	})
+}
+
+// Unwatch implements signalled.Desk.
+func (d Desk) Unwatch(ctx context.Context, token string) error {
+	err := d.change(ctx, token, func(tx *store.Tx, _ *record.Resource, _ string) error { return tx.DropAlarm(ctx, token) })
+	if refusal.NotFound.Is(err) {
+		return nil // a leftover, whose alarm goes when it next falls due
+	}
+	return err
+}
+
+// change takes the lock that an alarm is evaluated under.
+func (d Desk) change(ctx context.Context, token string, work func(tx *store.Tx, row *record.Resource, project string) error) error {
+	return d.Store.Patiently(ctx, func() error {
+		row, project, err := d.Store.Addressee(ctx, token)
+		if err != nil {
+			return err
+		}
+		return d.Store.Change(ctx, project, func(tx *store.Tx) error { return work(tx, row, project) })
+	})
+}

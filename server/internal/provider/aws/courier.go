@@ -1,0 +1,37 @@
+package aws
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+
+	"github.com/belay-run/belay/server/internal/provider"
+)
+
+// Deliver implements provider.Courier.
+func (c *connection) Deliver(ctx context.Context, serviceToken string, request []byte) error {
+	service, err := arn.Parse(serviceToken)
+	switch {
+	case err != nil || service.Region != c.region:
+		return provider.Permanent.Errorf("its ServiceToken must be the ARN of a function or a topic in %s", c.region)
+	case service.Service == "sns":
+		_, err = c.sns.Publish(ctx, &sns.PublishInput{
+			TopicArn: &serviceToken, Subject: aws.String("AWS CloudFormation custom resource request"), Message: aws.String(string(request)),
+		})
+	default:
+		_, err = c.lambda.Invoke(ctx, &lambda.InvokeInput{FunctionName: &serviceToken, InvocationType: "Event", Payload: request})
+	}
+	if err == nil {
+		return nil
+	}
+	if err = classify(err); provider.NotFound.Is(err) || provider.Foreign.Is(err) {
+		// It is the provider that is missing, which says nothing of what it made.
+		return provider.Permanent.Errorf("its ServiceToken cannot be reached: %w", err)
+	} else if provider.InUse.Is(err) {
+		return provider.Transient.Errorf("%w", err) // a new function is not active yet
+	}
+	return err
+}

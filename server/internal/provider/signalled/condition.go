@@ -1,0 +1,140 @@
+package signalled
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+const maxWait = 12 * time.Hour
+
+// spelling is the names that a form of wait condition gives things.
+type spelling struct{ handle, timeout, count, data string }
+
+var (
+	awsSpelling  = spelling{"Handle", "Timeout", "Count", "Data"}
+	heatSpelling = spelling{"handle", "timeout", "count", "data"}
+
+	// The AWS form may have no handle, and wait for a CreationPolicy instead.
+	awsConditionType  = awsSpelling.declare("AWS::CloudFormation::WaitCondition", false)
+	heatConditionType = heatSpelling.declare("OS::Heat::WaitCondition", true)
+)
+
+func (s spelling) declare(name string, needsHandle bool) *provider.Type {
+	return &provider.Type{
+		Name: name, Unmarked: true, Dataless: true, Timeout: maxWait + time.Minute,
+		Properties: map[string]provider.Property{
+			s.handle:  {Kind: provider.String, Required: needsHandle, Replaces: true},
+			s.timeout: {Kind: provider.Number, Required: needsHandle, Replaces: true},
+			s.count:   {Kind: provider.Integer, Default: value.Int(1)},
+		},
+		Attributes: map[string]provider.Attribute{s.data: {Volatile: true}},
+		Check: func(properties value.Value) []provider.Problem {
+			if properties.Get(s.handle).IsNull() != properties.Get(s.timeout).IsNull() {
+				return []provider.Problem{provider.Problemf("", "a wait condition needs both %s and %s, or else a CreationPolicy.", s.handle, s.timeout)}
+			}
+			return slices.Concat(provider.CheckRange(properties, s.timeout, 1, maxWait.Seconds()), provider.CheckRange(properties, s.count, 1, MaxSignals))
+		},
+	}
+}
+
+// MaxSignals is how many distinct signals a resource keeps.
+const MaxSignals = 10_000
+
+type condition struct {
+	desk Desk
+	spelling
+}
+
+// Create remembers the handle's token.
+func (c condition) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	identity := provider.Identity{ID: object.Mark.Token}
+	handle := object.Properties.Get(c.handle)
+	if handle.IsNull() {
+		return identity, nil
+	}
+	token, typeName, err := c.desk.Resolve(ctx, object.Mark.StackID, handle.Text())
+	if provider.NotFound.Is(err) || err == nil && RoleOf(typeName) != Handle {
+		err = provider.Permanent.Errorf("its %s is no wait condition handle of this stack. Refer to one", c.handle)
+	}
+	identity.Memo = value.String(token)
+	return identity, err
+}
+
+// HandleOf returns the token of a wait condition's handle, or "".
+func HandleOf(waitCondition provider.Object) string { return waitCondition.Memo.Text() }
+
+func (condition) Find(context.Context, provider.Object) (provider.Identity, error) {
+	return provider.Identity{}, errGone
+}
+
+func (c condition) Read(ctx context.Context, object provider.Object) (provider.State, error) {
+	handle := HandleOf(object)
+	source := handle
+	if handle == "" {
+		source = object.Mark.Token
+	}
+	now := time.Now() // before the read, so that no signal that came in time is missed
+	signals, err := c.desk.Signals(ctx, source)
+	switch {
+	case err != nil:
+		return provider.State{}, err
+	case object.Action == provider.Delete && (handle == "" || len(signals) == 0):
+		return provider.State{}, errGone
+	case object.Action == provider.Delete:
+		return provider.State{Phase: provider.Pending}, c.desk.Clear(ctx, handle) // a signal came after Delete
+	}
+	data := map[string]value.Value{}
+	for _, signal := range signals {
+		data[signal.ID] = signal.Data
+	}
+	state := provider.State{Outputs: provider.Outputs{Attributes: map[string]value.Value{c.data: value.String(value.Map(data).JSON())}}}
+	if handle != "" && (!object.WasReady || len(object.Earlier) > 0) {
+		count, _ := object.Properties.Get(c.count).AsInt()
+		expected := record.Expectation{Count: int(count), Timeout: seconds(object.Properties.Get(c.timeout))}
+		state.Phase, state.Reason = Judge(expected, signals, object.Since, now)
+		state.CheckAfter = pollInterval
+	}
+	return state, nil
+}
+
+// Judge says how a wait that began at start stands. A signal counts if it came
+// in time, however late it is looked at, so a restart fails no wait.
+func Judge(expected record.Expectation, signals []record.Signal, start, now time.Time) (phase provider.Phase, reason string) {
+	deadline := start.Add(expected.Timeout)
+	var successes int
+	var failures []string
+	for _, signal := range signals {
+		switch {
+		case signal.Time.After(deadline):
+		case signal.Failed && signal.Reason == "":
+			failures = append(failures, "no reason from "+signal.ID)
+		case signal.Failed:
+			failures = append(failures, signal.Reason)
+		default:
+			successes++
+		}
+	}
+	enough := successes >= expected.Count-expected.Tolerated
+	switch late := now.After(deadline); {
+	case len(failures) > expected.Tolerated:
+		return provider.Failed, "it was sent FAILURE: " + strings.Join(failures, ";")
+	case enough && (late || successes+len(failures) >= expected.Count):
+		return provider.Ready, ""
+	case late:
+		return provider.Failed, fmt.Sprintf("it timed out after %s, with %d of %d signals received", expected.Timeout, successes, expected.Count)
+	}
+	return provider.Pending, ""
+}
+
+func (condition) Update(context.Context, provider.Object) error { return nil }
+
+func (c condition) Delete(ctx context.Context, object provider.Object) error {
+	return c.desk.Clear(ctx, HandleOf(object))
+}

@@ -1,0 +1,231 @@
+package signalled
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+const (
+	customName   = "AWS::CloudFormation::CustomResource"
+	customPrefix = "Custom::"
+
+	maxServiceTimeout = time.Hour
+	// responseLag is how long a request that may have been sent is given to be
+	// answered, before it is sent again or taken for never sent.
+	responseLag = 15 * time.Second
+)
+
+func isCustom(typeName string) bool {
+	return typeName == customName || strings.HasPrefix(typeName, customPrefix)
+}
+
+func customType(name string) *provider.Type {
+	return &provider.Type{
+		Name: name, Open: true, Freeform: true, Unmarked: true, Lag: responseLag, Timeout: maxServiceTimeout + time.Minute,
+		Properties: map[string]provider.Property{
+			"ServiceToken":   {Kind: provider.String, Required: true, Replaces: true},
+			"ServiceTimeout": {Kind: provider.Integer},
+		},
+		Check: func(properties value.Value) []provider.Problem {
+			token, timeout := properties.Get("ServiceToken"), properties.Get("ServiceTimeout")
+			parts := strings.Split(token.Text(), ":")
+			if !token.IsUnknown() && (len(parts) < 6 || parts[0] != "arn" || parts[2] != "lambda" && parts[2] != "sns") {
+				return []provider.Problem{provider.Problemf("ServiceToken", "a custom resource needs the ARN of a Lambda function or an SNS topic as its ServiceToken.")}
+			}
+			if _, ok := provider.Integer.Convert(timeout); !ok && !timeout.IsNull() {
+				return []provider.Problem{provider.Problemf("ServiceTimeout", "must be a whole number, but is %s.", timeout)}
+			}
+			return provider.CheckRange(properties, "ServiceTimeout", 1, maxServiceTimeout.Seconds())
+		},
+	}
+}
+
+// custom speaks CloudFormation's protocol. A request may be sent twice, and then
+// has the same RequestId. Its response is a signal with that ID.
+type custom struct {
+	desk     Desk
+	typeName string
+	target   provider.Connection
+}
+
+// RequestID identifies the request of an object's current action.
+func RequestID(object provider.Object) string {
+	return fmt.Sprintf("%s-%d", object.Mark.Token, object.Step)
+}
+
+// exchange is what a resource's provider has answered so far.
+type exchange struct {
+	// current answers the request of the action under way, and settled is the
+	// last success. Either may be nil.
+	current, settled *record.Signal
+	physicalID       string
+}
+
+func (c custom) exchange(ctx context.Context, object provider.Object) (e exchange, err error) {
+	responses, err := c.desk.Signals(ctx, object.Mark.Token)
+	if object.ID != object.Mark.Token {
+		e.physicalID = object.ID // it was displaced by an update
+	}
+	for _, response := range responses {
+		if response.ID == RequestID(object) {
+			e.current = &response
+		}
+		if !response.Failed {
+			e.settled = &response
+		}
+		if !response.Failed || e.physicalID == "" {
+			e.physicalID = response.PhysicalID
+		}
+	}
+	return e, err
+}
+
+func timeoutOf(object provider.Object) time.Duration {
+	return cmp.Or(seconds(object.Properties.Get("ServiceTimeout")), maxServiceTimeout)
+}
+
+// identity remembers until when the create may be answered.
+func (custom) identity(object provider.Object) provider.Identity {
+	return provider.Identity{ID: object.Mark.Token, Memo: value.Int(object.Since.Add(timeoutOf(object)).UnixMilli())}
+}
+
+func (c custom) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	return c.identity(object), c.send(ctx, object, "Create", nil)
+}
+
+func (c custom) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	e, err := c.exchange(ctx, object)
+	if err == nil && e.current == nil {
+		err = errGone
+	}
+	return c.identity(object), err
+}
+
+func (c custom) Read(ctx context.Context, object provider.Object) (provider.State, error) {
+	now := time.Now()
+	e, err := c.exchange(ctx, object)
+	if err != nil {
+		return provider.State{}, err
+	}
+	state, failed, start := provider.State{}, provider.Failed, object.Since
+	if object.Action == provider.Delete {
+		failed = provider.DeleteFailed
+		// Delete may have waited this long for the create's answer.
+		if createDue, _ := object.Memo.AsInt(); e.physicalID == "" && time.UnixMilli(createDue).After(start) {
+			start = time.UnixMilli(createDue)
+		}
+	}
+	switch {
+	case e.current == nil && object.Action == provider.Update && !changed(object):
+	case e.current == nil && now.Sub(start) > timeoutOf(object):
+		state.Phase, state.Reason = failed, fmt.Sprintf(
+			"its provider did not respond within %s. Check its log, and that it can reach this server's --public-url", timeoutOf(object))
+	case e.current == nil:
+		state.Phase, state.CheckAfter = provider.Pending, pollInterval
+	case e.current.Failed:
+		state.Phase, state.Reason = failed, "its provider responded FAILED: "+cmp.Or(e.current.Reason, "it gave no reason")
+	case object.Action == provider.Delete:
+		return state, errGone
+	}
+	if e.settled != nil {
+		state.Outputs = provider.Outputs{Ref: value.String(e.physicalID), Attributes: e.settled.Data.Fields()}
+	}
+	return state, nil
+}
+
+func changed(object provider.Object) bool {
+	return slices.ContainsFunc(object.Earlier, func(spec provider.Spec) bool { return !spec.Properties.Equal(object.Properties) })
+}
+
+func (c custom) Update(ctx context.Context, object provider.Object) error {
+	e, err := c.exchange(ctx, object)
+	if err != nil || e.current != nil || !changed(object) {
+		return err
+	}
+	return c.send(ctx, object, "Update", map[string]any{
+		"PhysicalResourceId": e.physicalID, "OldResourceProperties": stringified(object.Earlier[len(object.Earlier)-1].Properties),
+	})
+}
+
+func (c custom) Delete(ctx context.Context, object provider.Object) error {
+	e, err := c.exchange(ctx, object)
+	if err != nil || e.current != nil {
+		return err
+	}
+	if createDue, _ := object.Memo.AsInt(); e.physicalID == "" && time.Now().UnixMilli() < createDue {
+		return provider.Unfinished.Errorf("its provider has yet to say what it created")
+	}
+	return c.send(ctx, object, "Delete", map[string]any{"PhysicalResourceId": cmp.Or(e.physicalID, object.ID)})
+}
+
+func (c custom) send(ctx context.Context, object provider.Object, action string, extra map[string]any) error {
+	courier, ok := c.target.(provider.Courier)
+	if !ok {
+		return provider.Permanent.Errorf("this target cannot reach the provider of a custom resource")
+	}
+	token := object.Properties.Get("ServiceToken").Text()
+	request := value.Of(extra).Fields()
+	for key, text := range map[string]string{
+		"RequestType": action, "RequestId": RequestID(object), "ResponseURL": c.desk.URL(object.Mark.Token),
+		"ServiceToken": token, "ResourceType": c.typeName, "LogicalResourceId": path.Base(object.Mark.Path),
+		"StackId": "arn:belay:cloudformation:::stack/" + object.Mark.StackName + "/" + object.Mark.StackID,
+	} {
+		request[key] = value.String(text)
+	}
+	request["ResourceProperties"] = stringified(object.Properties)
+	return courier.Deliver(ctx, token, []byte(value.Map(request).JSON()))
+}
+
+// stringified spells numbers and booleans as text, which providers count on.
+func stringified(v value.Value) value.Value {
+	switch v.Kind() {
+	case value.KindMap:
+		fields := v.Fields()
+		for key, field := range fields {
+			fields[key] = stringified(field)
+		}
+		return value.Map(fields)
+	case value.KindList:
+		items := slices.Clone(v.Items())
+		for i, item := range items {
+			items[i] = stringified(item)
+		}
+		return value.List(items...)
+	case value.KindNull:
+		return v
+	default:
+		return value.String(v.Text())
+	}
+}
+
+func parseResponse(body value.Value) (record.Signal, error) {
+	status, data := body.Get("Status").Text(), body.Get("Data")
+	secret, _ := body.Get("NoEcho").AsBool()
+	response := record.Signal{
+		ID: body.Get("RequestId").Text(), Failed: status == "FAILED", Reason: body.Get("Reason").Text(),
+		PhysicalID: body.Get("PhysicalResourceId").Text(), Data: data.SensitiveIf(secret),
+	}
+	switch {
+	case status != "SUCCESS" && status != "FAILED":
+		return response, errors.New("a response's Status is SUCCESS or FAILED")
+	case response.ID == "":
+		return response, errors.New("a response needs the RequestId of its request")
+	// Few providers look at the reply to their response, so these two fail the resource.
+	case response.Failed:
+	case response.PhysicalID == "" || len(response.PhysicalID) > 1024:
+		response.Failed, response.Reason, response.PhysicalID = true, "its PhysicalResourceId must be from 1 to 1024 bytes", ""
+	case data.Kind() != value.KindMap && !data.IsNull():
+		response.Failed, response.Reason = true, "its Data must be a map"
+	}
+	return response, nil
+}

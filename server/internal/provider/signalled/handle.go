@@ -1,0 +1,74 @@
+package signalled
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+var awsHandleType = &provider.Type{Name: "AWS::CloudFormation::WaitConditionHandle", Unmarked: true, Dataless: true}
+
+var heatHandleType = &provider.Type{
+	Name: "OS::Heat::WaitConditionHandle", Unmarked: true, Dataless: true,
+	Properties: map[string]provider.Property{
+		"signal_transport": {Kind: provider.String, Replaces: true, Default: value.String("TOKEN_SIGNAL")},
+	},
+	Attributes: map[string]provider.Attribute{"token": {}, "endpoint": {}, "signal": {}, "curl_cli": {}},
+	Check: func(properties value.Value) []provider.Problem {
+		return provider.CheckChoice(properties, "signal_transport", "TOKEN_SIGNAL", "CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL")
+	},
+}
+
+func awsHandleOutputs(_ provider.Object, url string) provider.Outputs {
+	return provider.Outputs{Ref: value.String(url)}
+}
+
+// heatHandleOutputs serves every transport with the signed URL. It needs no
+// token, but scripts written for Heat send one.
+func heatHandleOutputs(object provider.Object, url string) provider.Outputs {
+	token := path.Base(url)
+	outputs := provider.Outputs{Attributes: map[string]value.Value{
+		"token": value.String(token), "endpoint": value.String(url), "signal": value.Of(map[string]any{"alarm_url": url}),
+		"curl_cli": value.String(fmt.Sprintf(
+			"curl -i -X POST -H 'X-Auth-Token: %s' -H 'Content-Type: application/json' -H 'Accept: application/json' %s", token, url)),
+	}}
+	if transport := object.Properties.Get("signal_transport").Text(); transport == "CFN_SIGNAL" || transport == "TEMP_URL_SIGNAL" {
+		outputs.Ref = value.String(url)
+	}
+	return outputs
+}
+
+// ParseSignal reads what was sent to a handle or a custom resource. A Heat
+// handle's signal may have no ID, and is then for the caller to number.
+func ParseSignal(typeName string, body value.Value) (record.Signal, error) {
+	if isCustom(typeName) {
+		return parseResponse(body)
+	}
+	keys := []string{"status", "reason", "id", "data"}
+	status := cmp.Or(body.Get("status").Text(), "SUCCESS")
+	if typeName == awsHandleType.Name {
+		keys, status = []string{"Status", "Reason", "UniqueId", "Data"}, body.Get("Status").Text()
+		if body.Len() != len(keys) {
+			return record.Signal{}, fmt.Errorf("a signal is a JSON map with exactly the keys %s", strings.Join(keys, ", "))
+		}
+	}
+	for _, key := range body.Keys() {
+		if !slices.Contains(keys, key) {
+			return record.Signal{}, fmt.Errorf("a signal has no key %q. Its keys are %s", key, strings.Join(keys, ", "))
+		}
+	}
+	if status != "SUCCESS" && status != "FAILURE" {
+		return record.Signal{}, errors.New("a signal's status is SUCCESS or FAILURE")
+	}
+	if id := body.Get(keys[2]); !id.IsScalar() && !id.IsNull() {
+		return record.Signal{}, fmt.Errorf("a signal's %s is text", keys[2])
+	}
+	return record.Signal{Failed: status == "FAILURE", Reason: body.Get(keys[1]).Text(), ID: body.Get(keys[2]).Text(), Data: body.Get(keys[3])}, nil
+}

@@ -1,0 +1,139 @@
+// Package signalled serves the types that are sent messages from outside: wait
+// conditions, custom resources, scaling policies, restarters and alarms. They
+// have no object but their record and what a [Desk] keeps for them.
+package signalled
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Desk is where the server keeps what resources are sent. A token is a mark's.
+type Desk interface {
+	// URL returns the signed URL of a resource.
+	URL(token string) string
+	// Secret returns the secret of an access key.
+	Secret(token string) string
+	// Resolve returns the resource that a token or a signed URL names. It fails
+	// as NotFound unless that is in the given stack.
+	Resolve(ctx context.Context, stackID, reference string) (token, typeName string, err error)
+	// Signals returns what a resource has been sent, oldest first.
+	Signals(ctx context.Context, token string) ([]record.Signal, error)
+	Clear(ctx context.Context, token string) error
+	// Watch has an alarm evaluated by a rule, until Unwatch.
+	Watch(ctx context.Context, token string, rule record.AlarmRule) error
+	Unwatch(ctx context.Context, token string) error
+}
+
+// Role is what a resource does with a message.
+type Role uint8
+
+// The roles.
+const (
+	Deaf      Role = iota
+	Handle         // keeps it for a wait condition
+	Condition      // is signalled through its handle
+	Custom         // takes it for its provider's response
+	Policy         // resizes a group
+	Restarter      // replaces an instance
+	Alarm          // takes it for samples
+	AccessKey      // is sent none, but lets its holder send them
+)
+
+type served struct {
+	*provider.Type
+	role    Role
+	handler func(Desk) provider.Handler
+}
+
+var all = []served{
+	{awsHandleType, Handle, func(desk Desk) provider.Handler { return addressed{desk, awsHandleOutputs} }},
+	{heatHandleType, Handle, func(desk Desk) provider.Handler { return addressed{desk, heatHandleOutputs} }},
+	{awsConditionType, Condition, func(desk Desk) provider.Handler { return condition{desk, awsSpelling} }},
+	{heatConditionType, Condition, func(desk Desk) provider.Handler { return condition{desk, heatSpelling} }},
+	{awsPolicyType, Policy, func(desk Desk) provider.Handler { return addressed{desk, urlAs("AlarmUrl")} }},
+	{heatPolicyType, Policy, func(desk Desk) provider.Handler { return addressed{desk, urlAs("alarm_url", "signal_url")} }},
+	{restarterType, Restarter, func(desk Desk) provider.Handler { return addressed{desk, urlAs("AlarmUrl")} }},
+	{alarmType("Belay::Alarm"), Alarm, newAlarm},
+	{alarmType("OS::Heat::CWLiteAlarm"), Alarm, newAlarm},
+	{userType, Deaf, func(desk Desk) provider.Handler { return addressed{desk, urlAs()} }},
+	{accessKeyType, AccessKey, func(desk Desk) provider.Handler { return accessKey{addressed{desk, urlAs()}} }},
+}
+
+// Guests returns the types, for a registry.
+func Guests(desk Desk) (guests []provider.Guest) {
+	for _, s := range all {
+		handler := s.handler(desk)
+		guests = append(guests, provider.Guest{
+			Kind: provider.Builtin, Type: s.Type, Handler: func(string, provider.Connection) provider.Handler { return handler },
+		})
+	}
+	for _, name := range []string{customName, customPrefix + "*"} {
+		guests = append(guests, provider.Guest{Kind: "aws", Type: customType(name), Handler: func(typeName string, target provider.Connection) provider.Handler {
+			return custom{desk: desk, typeName: typeName, target: target}
+		}})
+	}
+	return guests
+}
+
+// RoleOf returns the role of a type.
+func RoleOf(typeName string) Role {
+	for _, s := range all {
+		if s.Name == typeName {
+			return s.role
+		}
+	}
+	if isCustom(typeName) {
+		return Custom
+	}
+	return Deaf
+}
+
+// pollInterval is how soon a wait notices a signal, which any replica may have taken.
+const pollInterval = 250 * time.Millisecond
+
+var errGone = provider.NotFound.Errorf("the object does not exist")
+
+// addressed handles an object that is nothing but its record and its URL.
+type addressed struct {
+	desk    Desk
+	outputs func(object provider.Object, url string) provider.Outputs
+}
+
+// Create remembers the URL, so that it stays the same if the server's does not.
+func (a addressed) Create(_ context.Context, object provider.Object) (provider.Identity, error) {
+	return provider.Identity{ID: object.Mark.Token, Memo: value.String(a.desk.URL(object.Mark.Token))}, nil
+}
+
+func (addressed) Find(context.Context, provider.Object) (provider.Identity, error) {
+	return provider.Identity{}, errGone
+}
+
+func (a addressed) Read(_ context.Context, object provider.Object) (provider.State, error) {
+	if object.Action == provider.Delete {
+		return provider.State{}, errGone
+	}
+	return provider.State{Outputs: a.outputs(object, object.Memo.Text())}, nil
+}
+
+func (addressed) Update(context.Context, provider.Object) error { return nil }
+func (addressed) Delete(context.Context, provider.Object) error { return nil }
+
+func urlAs(names ...string) func(provider.Object, string) provider.Outputs {
+	return func(_ provider.Object, url string) provider.Outputs {
+		attributes := map[string]value.Value{}
+		for _, name := range names {
+			attributes[name] = value.String(url)
+		}
+		return provider.Outputs{Attributes: attributes}
+	}
+}
+
+func seconds(v value.Value) time.Duration {
+	n, _ := v.AsFloat()
+	return time.Duration(n * float64(time.Second))
+}

@@ -1,0 +1,155 @@
+// Package scaling turns signals to scaling policies and restarters into
+// operations. The engine runs those like any other update, with its journal, its
+// rollback and its recovery from a crash.
+package scaling
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/operation"
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/signalled"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+// Service starts the operations that signals ask for.
+type Service struct {
+	Types      *provider.Registry
+	Operations *operation.Dispatcher
+}
+
+// Outcome is what came of a signal: an operation, a reason for none, or neither
+// if it was only stored.
+type Outcome struct {
+	OperationID string `json:"operationId,omitempty"`
+	Dropped     string `json:"dropped,omitempty"`
+}
+
+// React signals policies and restarters, given by the IDs of their rows, and
+// starts one operation for all that they ask. It runs under the project's lock,
+// so two replicas cannot both act. What cannot be done now is dropped.
+func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, ids ...string) (Outcome, error) {
+	if stack.Holder != "" || !stack.Status.Sound() {
+		return Outcome{Dropped: fmt.Sprintf("the stack is %s", stack.Status)}, nil
+	}
+	rows, err := tx.Resources(ctx, stack.ID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	r := reaction{types: s.Types, now: time.Now(), Reaction: record.Reaction{Resizes: map[string]record.Resize{}}}
+	r.live = slices.DeleteFunc(rows, func(row *record.Resource) bool { return row.Standing != record.Live })
+	var reasons, remarks []string
+	for _, id := range ids {
+		what, dropped := "", "the resource is no longer part of the stack"
+		if row := r.find(func(row *record.Resource) bool { return row.ID == id }); row == nil {
+		} else if signalled.RoleOf(row.Type) == signalled.Policy {
+			what, dropped = r.resize(row)
+		} else {
+			what, dropped = r.restart(row)
+		}
+		if dropped != "" {
+			reasons = append(reasons, dropped)
+		} else {
+			remarks = append(remarks, what)
+		}
+	}
+	if len(remarks) == 0 {
+		return Outcome{Dropped: strings.Join(reasons, "; ")}, nil
+	}
+	kind := record.KindScale
+	if len(r.Restart) > 0 {
+		kind = record.KindRestart
+	}
+	op := operation.New(stack, kind, record.Options{Revision: stack.Committed, Reaction: &r.Reaction})
+	op.Remarks = remarks
+	if err = s.Operations.Start(ctx, tx, stack, op); refusal.TargetUnusable.Is(err) {
+		return Outcome{Dropped: err.Error()}, nil
+	}
+	return Outcome{OperationID: op.ID}, err
+}
+
+type reaction struct {
+	record.Reaction
+	types *provider.Registry
+	live  []*record.Resource
+	now   time.Time
+}
+
+func (r *reaction) find(match func(*record.Resource) bool) *record.Resource {
+	if i := slices.IndexFunc(r.live, match); i >= 0 {
+		return r.live[i]
+	}
+	return nil
+}
+
+func (r *reaction) resize(policy *record.Resource) (what, dropped string) {
+	adjustment := signalled.AdjustmentOf(policy.Type, policy.Object.Properties)
+	group := r.find(func(row *record.Resource) bool {
+		return row.Nest != nil && row.Nest.Roster != nil && row.Outputs.Ref.Text() == adjustment.Group
+	})
+	if group == nil {
+		return "", policy.Path + " names no scaling group of this stack"
+	}
+	roster := group.Nest.Roster
+	size := len(roster.Members)
+	resize := record.Resize{Size: NextSize(size, roster.Min, roster.Max, adjustment), Cooldown: roster.Cooldown}
+	if adjustment.Cooldown != nil {
+		resize.Cooldown = *adjustment.Cooldown
+	}
+	switch _, taken := r.Resizes[group.Path]; {
+	case taken:
+		return "", group.Path + " is being resized"
+	case resize.Size == size:
+		return "", fmt.Sprintf("%s would keep its size of %d", group.Path, size)
+	case r.now.Before(roster.CoolsUntil):
+		return "", fmt.Sprintf("%s is in its cooldown until %s", group.Path, roster.CoolsUntil.UTC().Format(time.RFC3339))
+	}
+	r.Resizes[group.Path] = resize
+	return fmt.Sprintf("%s asked for %s to go from %d to %d members.", policy.Path, group.Path, size, resize.Size), ""
+}
+
+// restart dooms the instance and all that depends on it in the same template,
+// but for what has to last.
+func (r *reaction) restart(restarter *record.Resource) (what, dropped string) {
+	ref := signalled.InstanceOf(restarter.Object.Properties)
+	instance := r.find(func(row *record.Resource) bool { return row.Nest == nil && row.Outputs.Ref.Text() == ref })
+	switch {
+	case instance == nil:
+		return "", restarter.Path + " names no resource of this stack"
+	case !r.replaceable(instance):
+		return "", instance.Path + " is protected, retained or holds data, so it is not replaced"
+	}
+	users := map[string][]*record.Resource{}
+	for _, row := range r.live {
+		for _, id := range row.DependsOn {
+			users[id] = append(users[id], row)
+		}
+	}
+	seen := map[string]bool{instance.ID: true}
+	for queue := []*record.Resource{instance}; len(queue) > 0; queue = queue[1:] {
+		row := queue[0]
+		if row.Nest == nil && !slices.Contains(r.Restart, row.ID) {
+			r.Restart = append(r.Restart, row.ID)
+		}
+		for _, user := range users[row.ID] {
+			parent := record.Parent(instance.Path)
+			inside := user.Path != parent && record.Within(user.Path, parent)
+			if !seen[user.ID] && inside && (user.Nest != nil || r.replaceable(user)) {
+				seen[user.ID], queue = true, append(queue, user)
+			}
+		}
+	}
+	return fmt.Sprintf("%s asked for %s to be replaced.", restarter.Path, instance.Path), ""
+}
+
+func (r *reaction) replaceable(row *record.Resource) bool {
+	served, ok := r.types.Type(row.Type)
+	return ok && !served.Lasting && !row.Guarded() && !plan.Spared(row)
+}

@@ -1,0 +1,31 @@
+package compiler
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// handleProperties names, by the type of a wait condition, where its handle is given.
+var handleProperties = map[string]string{"AWS::CloudFormation::WaitCondition": "Handle", "OS::Heat::WaitCondition": "handle"}
+
+// checkHandle refuses a wait condition whose handle cannot be one of this template.
+func (b *Binder) checkHandle(d *DeclaredResource, bound *template.Resource, properties Term) {
+	name := handleProperties[bound.Type]
+	if name == "" {
+		return
+	}
+	fields, _ := Fields(properties)
+	if fields[name] == nil {
+		return
+	}
+	given, settled := Settled(fields[name])
+	refersToOne := slices.ContainsFunc(bound.DependsOn, func(id string) bool {
+		other := b.resources.byName[id]
+		return other != nil && strings.HasSuffix(other.Body.TypeName.Name, "::WaitConditionHandle")
+	})
+	if !b.Failed() && (!refersToOne || settled && given.Known()) {
+		b.KeyErrorf(d.node, "its %s must be a wait condition handle of this template. Declare one, and refer to it.", name)
+	}
+}
