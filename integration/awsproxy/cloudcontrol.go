@@ -169,6 +169,8 @@ func (f *CloudControl) accept(call *Call, in input) *Reply {
 			return "AlreadyExists"
 		case !exists && operation != "CREATE":
 			return "NotFound"
+		case operation != "DELETE" && model["ShardCount"] == float64(0):
+			return "InvalidRequest"
 		case operation == "DELETE":
 			delete(objects, id)
 		default:

@@ -42,7 +42,7 @@ func TestMotoAccountsAreSeparate(t *testing.T) {
 
 func TestServicesEndWithAKilledTestBinary(t *testing.T) {
 	if os.Getenv("BELAY_TEST_VICTIM") != "" {
-		fmt.Println(Postgres(t), Moto(t))
+		_, _ = fmt.Fprintln(os.Stdout, Postgres(t), Moto(t))
 		time.Sleep(time.Hour)
 	}
 	t.Parallel()

@@ -37,22 +37,17 @@ var bucketType = resource{
 			if flag(asked.properties, "ObjectLockEnabled") {
 				request.ObjectLockEnabledForBucket = new(true)
 			}
-			return &asked.name, errOf(c.s3.CreateBucket(ctx, request))
+			if _, err := c.s3.CreateBucket(ctx, request); err != nil || c.endpoint == "" {
+				return &asked.name, err
+			}
+			return &asked.name, shedTombstone(ctx, c, asked.name)
 		},
 		// S3 takes the tags with the bucket, but stores that imitate it may drop them.
 		proves: func(asked creation, _ summary) bool {
 			return strings.HasSuffix(asked.name, strings.ToLower(digest(asked.mark.Token, tokenDigits)))
 		},
-		read: readBucket,
-		retag: func(ctx context.Context, c *connection, found summary, change tagChange) error {
-			tags := maps.Clone(found.tags) // a call replaces them all
-			maps.Copy(tags, change.set)
-			maps.DeleteFunc(tags, func(key, _ string) bool { return slices.Contains(change.remove, key) })
-			if len(tags) == 0 {
-				return errOf(c.s3.DeleteBucketTagging(ctx, &s3.DeleteBucketTaggingInput{Bucket: found.id}))
-			}
-			return errOf(c.s3.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: found.id, Tagging: &types.Tagging{TagSet: bound[[]types.Tag](tagList(tags))}}))
-		},
+		read:  readBucket,
+		retag: retagBucket,
 		list: func(ctx context.Context, c *connection) ([]string, error) {
 			return drain(ctx, s3.NewListBucketsPaginator(c.s3, &s3.ListBucketsInput{BucketRegion: &c.region}), func(page *s3.ListBucketsOutput) []string {
 				return column(page.Buckets, func(bucket types.Bucket) *string { return bucket.Name })
@@ -62,13 +57,7 @@ var bucketType = resource{
 		configure: configureBucket,
 		finishes:  true,
 		resets:    args{"AccessControl": "Private", "VersioningConfiguration": args{"Status": "Suspended"}, "ObjectLockConfiguration": args{"ObjectLockEnabled": "Enabled"}},
-		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
-			_, err := c.s3.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: found.id})
-			if hasCode(err, "BucketNotEmpty") {
-				return provider.Permanent.Errorf("bucket %s is not empty, and was left as it is. Empty it, retain it, or destroy with --empty-buckets", *found.id)
-			}
-			return err
-		},
+		delete:    deleteBucket,
 	}},
 }
 
@@ -91,6 +80,48 @@ func readBucket(ctx context.Context, c *connection, name string) (summary, error
 		"RegionalDomainName":  name + ".s3." + c.region + "." + home.urlSuffix,
 		"WebsiteURL":          "http://" + name + website + c.region + "." + home.urlSuffix,
 	})}, err
+}
+
+func retagBucket(ctx context.Context, c *connection, found summary, change tagChange) error {
+	tags := maps.Clone(found.tags) // a call replaces them all
+	maps.Copy(tags, change.set)
+	maps.DeleteFunc(tags, func(key, _ string) bool { return slices.Contains(change.remove, key) })
+	if len(tags) == 0 {
+		return errOf(c.s3.DeleteBucketTagging(ctx, &s3.DeleteBucketTaggingInput{Bucket: found.id}))
+	}
+	return errOf(c.s3.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: found.id, Tagging: &types.Tagging{TagSet: bound[[]types.Tag](tagList(tags))}}))
+}
+
+// tombstone is tagged on a bucket that is about to go, on endpoints other than
+// AWS. moto hands a deleted bucket's tags to the next of its name, and this
+// tells them from the mark of a rival who got there first.
+const tombstone = provider.TagPrefix + "deleted"
+
+func deleteBucket(ctx context.Context, c *connection, _ provider.Object, found summary) error {
+	if c.endpoint != "" {
+		if err := retagBucket(ctx, c, found, tagChange{set: map[string]string{tombstone: "true"}}); err != nil {
+			return err
+		}
+	}
+	_, err := c.s3.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: found.id})
+	if err != nil && c.endpoint != "" {
+		_ = retagBucket(ctx, c, found, tagChange{remove: []string{tombstone}}) // err matters more
+	}
+	if hasCode(err, "BucketNotEmpty") {
+		return provider.Permanent.Errorf("bucket %s is not empty, and was left as it is. Empty it, retain it, or destroy with --empty-buckets", *found.id)
+	}
+	return err
+}
+
+func shedTombstone(ctx context.Context, c *connection, name string) error {
+	found, err := readBucket(ctx, c, name)
+	if _, inherited := found.tags[tombstone]; inherited {
+		_, err = c.s3.DeleteBucketTagging(ctx, &s3.DeleteBucketTaggingInput{Bucket: &name})
+	}
+	if err != nil {
+		return provider.Unsure.Errorf("%w", classify(err)) // the bucket has been made
+	}
+	return nil
 }
 
 type buckets struct{ marked }

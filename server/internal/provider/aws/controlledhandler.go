@@ -172,7 +172,10 @@ func (h controlledHandler) Read(ctx context.Context, object provider.Object) (pr
 
 	state := outputs(nil)
 	state.Mark, state.Phase = provider.MarkOf(tagsOfModel(model)), readyIf(!isUnderWay(event) && object.Action != provider.Delete)
-	if hasFailed(event) {
+	// An update that had nothing to send is not to blame for the one before it.
+	outdated := object.Action == provider.Update && aws.ToTime(event.EventTime).Before(object.Since) &&
+		observeModel(object.Properties, model).Properties.Equal(object.Properties)
+	if hasFailed(event) && !outdated {
 		if state.Phase, state.Reason = provider.Failed, failureOf(event).Error(); object.Action == provider.Delete {
 			state.Phase = provider.DeleteFailed
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol/types"
 
 	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 var (
@@ -47,9 +48,13 @@ func (h controlledHandler) Observe(ctx context.Context, object provider.Object) 
 	if err != nil {
 		return provider.Observation{}, err
 	}
+	return observeModel(object.Properties, model), nil
+}
+
+func observeModel(properties, model value.Value) provider.Observation {
 	var description args
-	err = json.Unmarshal([]byte(model.JSON()), &description)
-	return observe(object.Properties, []any{observedTags(object.Properties, tagsOfModel(model)), description}), err
+	_ = json.Unmarshal([]byte(model.JSON()), &description) // it was parsed from JSON
+	return observe(properties, []any{observedTags(properties, tagsOfModel(model)), description})
 }
 
 func (h controlledHandler) Identify(ctx context.Context, _ provider.Object, given string) (provider.Identity, error) {

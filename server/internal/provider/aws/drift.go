@@ -207,7 +207,7 @@ func normalize(v value.Value) value.Value {
 		fields := v.Fields()
 		for key, field := range fields {
 			switch fields[key] = normalize(field); {
-			case key == "Sid" && field.Text() == "", key == "Version" && field.Text() == "2008-10-17":
+			case key == "Sid" && field.Text() == "", key == "Version" && (field.Text() == "2008-10-17" || field.Text() == "2012-10-17" && !strings.Contains(v.JSON(), "${")):
 				delete(fields, key)
 			case key == "Principal" && field.Text() == "*":
 				fields[key] = value.Of(args{"AWS": "*"})

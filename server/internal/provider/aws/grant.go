@@ -41,11 +41,16 @@ var defaultEgress = grant{egress: true, protocol: "-1", peer: "0.0.0.0/0"}
 
 var protocolNames = map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6", "all": "-1"}
 
+// hasPorts counts ICMP's types and codes as ports.
+func hasPorts(protocol string) bool {
+	return slices.Contains([]string{"tcp", "udp", "icmp", "icmpv6"}, protocol)
+}
+
 func newGrant(egress bool, protocol string, from, to int32, peer string) grant {
 	protocol = strings.ToLower(protocol)
 	protocol = cmp.Or(protocolNames[protocol], protocol)
-	if !slices.Contains([]string{"tcp", "udp", "icmp", "icmpv6"}, protocol) {
-		from, to = 0, 0 // the others have no ports
+	if !hasPorts(protocol) {
+		from, to = 0, 0
 	}
 	return grant{egress, protocol, from, to, network(value.String(peer)).Text()}
 }
@@ -109,8 +114,10 @@ func grantsOf(group types.SecurityGroup) map[grant]string {
 
 func (g grant) permissions(words string) []types.IpPermission {
 	permission := types.IpPermission{IpProtocol: &g.protocol}
-	if slices.Contains([]string{"tcp", "udp", "icmp", "icmpv6"}, g.protocol) {
+	if hasPorts(g.protocol) {
 		permission.FromPort, permission.ToPort = &g.from, &g.to
+	} else if g.protocol != "-1" {
+		permission.FromPort, permission.ToPort = new(int32(-1)), new(int32(-1))
 	}
 	description := optional(words)
 	switch {

@@ -86,7 +86,7 @@ func runInstance(ctx context.Context, client *ec2.Client, asked creation, tags [
 		// The mark is the instance's alone.
 		plain := slices.DeleteFunc(slices.Clone(tags[0].Tags), func(tag types.Tag) bool { return strings.HasPrefix(*tag.Key, provider.TagPrefix) })
 		if len(plain) > 0 {
-			request.TagSpecifications = append(tags, types.TagSpecification{ResourceType: types.ResourceTypeVolume, Tags: plain})
+			request.TagSpecifications = append(request.TagSpecifications, types.TagSpecification{ResourceType: types.ResourceTypeVolume, Tags: plain})
 		}
 	}
 	if len(given(properties, "AvailabilityZone", "PlacementGroupName", "Tenancy")) > 0 {

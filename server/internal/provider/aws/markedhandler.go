@@ -201,6 +201,8 @@ func (h markedHandler) Finish(ctx context.Context, object provider.Object) error
 	if !h.kind.finishes {
 		return nil
 	}
+	// It also puts back what a refused delete took off, so all of it is due.
+	object.Action, object.Earlier = provider.Create, nil
 	found, err := h.current(ctx, object)
 	if err == nil {
 		err = h.kind.configure(ctx, h.c, object, found)

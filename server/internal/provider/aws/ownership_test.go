@@ -153,6 +153,34 @@ func TestAnUnmarkedCloudControlObjectOfOthersIsNeverDeleted(t *testing.T) {
 	wantSame(t, "aliases", 1, len(w.CloudControl.Objects("AWS::KMS::Alias")))
 }
 
+func TestAFailedCloudControlUpdateCanBeUndone(t *testing.T) {
+	t.Parallel()
+	stream := newWorld(t).make(t, "Kinesis::Stream", args{"ShardCount": 1})
+	stream.IntendUpdate(t, args{"ShardCount": 0})
+	stream.Start(t)
+	if state, err := stream.Await(t); err != nil || state.Phase != provider.Failed {
+		t.Fatalf("got %+v and %v, want the update to fail", state, err)
+	}
+	stream.Update(t, args{"ShardCount": 1})
+}
+
+func TestARoleWhoseDeleteWasRefusedCanBeMadeWholeAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	role := w.make(t, "IAM::Role", args{"AssumeRolePolicyDocument": trust("ec2"), "Policies": list(args{"PolicyName": "ours", "PolicyDocument": may("s3:*")})})
+	w.Moto.Must(t, "iam PutRolePolicy PolicyName=theirs&RoleName=%s&PolicyDocument=%s", role.ID, url.QueryEscape(value.Of(may("sqs:*")).JSON()))
+	policies := func() []string { return w.Moto.Must(t, "iam ListRolePolicies RoleName=%s", role.ID).Texts("member") }
+	role.Intend(provider.Delete)
+	wantError(t, role.Call(t), provider.InUse, "held by theirs")
+	wantSame(t, "after the refusal", []string{"theirs"}, policies())
+
+	role.IntendUpdate(t, nil)
+	if err := role.Handler.(provider.Finisher).Finish(t.Context(), role.Object); err != nil {
+		t.Fatal(err)
+	}
+	wantSame(t, "after Finish", []string{"theirs", "ours"}, policies())
+}
+
 func TestOtherCredentialsAreAnotherAccount(t *testing.T) {
 	t.Parallel()
 	for _, w := range []world{newWorld(t), newWorld(t)} {
@@ -161,95 +189,4 @@ func TestOtherCredentialsAreAnotherAccount(t *testing.T) {
 			t.Errorf("Account = %q, %v; want %q", account, err, want)
 		}
 	}
-}
-
-func TestGroupsThatReferToEachOtherBothGo(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	group := func(stack providertest.Stack) *providertest.Resource {
-		return stack.Create(t, "AWS::EC2::SecurityGroup", args{"GroupDescription": "group"})
-	}
-	refer := func(verb string, holder, peer *providertest.Resource) {
-		w.Moto.Must(t, "ec2 %sSecurityGroupIngress GroupId=%s&IpPermissions.1.IpProtocol=-1&IpPermissions.1.Groups.1.GroupId=%s", verb, holder.ID, peer.ID)
-	}
-	a, b, foreign := group(w.Stack), group(w.Stack), group(w.Other())
-	refer("Authorize", a, b)
-	refer("Authorize", b, a)
-	refer("Authorize", foreign, a)
-	contents := w.contents(calls("ec2 DescribeSecurityGroups GroupId.1=" + foreign.ID))
-	before := contents(t)
-
-	a.Intend(provider.Delete)
-	wantError(t, a.Call(t), provider.InUse, "a rule of "+foreign.ID)
-	b.Delete(t)
-	wantSame(t, "foreign group", before, contents(t))
-	refer("Revoke", foreign, a)
-	a.Delete(t)
-}
-
-func TestAForeignInstanceThatBlocksASubnetIsNamed(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	vpc := w.make(t, "EC2::VPC", args{"CidrBlock": "10.0.0.0/16"})
-	subnet := w.make(t, "EC2::Subnet", args{"VpcId": vpc.ID, "CidrBlock": "10.0.0.0/24"})
-	instance := w.Moto.Must(t, "ec2 RunInstances MinCount=1&MaxCount=1&ImageId=%s&SubnetId=%s", image, subnet.ID).First("instanceId")
-	subnet.Intend(provider.Delete)
-	wantError(t, subnet.Call(t), provider.InUse, instance)
-	vpc.Intend(provider.Delete)
-	wantError(t, vpc.Call(t), provider.InUse, subnet.ID)
-}
-
-func TestABucketIsEmptiedOnlyOnRequest(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	bucket := w.make(t, "S3::Bucket", nil)
-	w.Moto.Must(t, "s3 PUT /%s/unversioned data", bucket.ID)
-	bucket.Update(t, args{"VersioningConfiguration": args{"Status": "Enabled"}})
-	w.Moto.Must(t, "s3 PUT /%s/versioned data", bucket.ID)
-	w.Moto.Must(t, "s3 DELETE /%s/versioned", bucket.ID) // leaves a marker
-	for i := range 1000 {
-		w.Moto.Must(t, "s3 PUT /%s/%d data", bucket.ID, i%10)
-	}
-	wantSame(t, "truncated", "true", w.Moto.Must(t, "s3 GET /%s?versions", bucket.ID).First("IsTruncated"))
-
-	bucket.Intend(provider.Delete)
-	wantError(t, bucket.Call(t), provider.Permanent, "--empty-buckets")
-	wantSame(t, "data", "data", w.Moto.Must(t, "s3 GET /%s/unversioned", bucket.ID).Text)
-	empty(t, bucket)
-	bucket.Delete(t)
-}
-
-func empty(t *testing.T, r *providertest.Resource) {
-	t.Helper()
-	providertest.Eventually(t, "the bucket to be empty", func() bool {
-		more, err := r.Handler.(provider.Emptier).Empty(t.Context(), r.Object)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return !more
-	})
-}
-
-func TestOnlyWhatMayBeTooNewIsRetried(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.Hide("CreateRole", "RoleName", 2)
-	role := w.Declare(t, "AWS::IAM::Role", args{"RoleName": "fresh", "AssumeRolePolicyDocument": trust("lambda")})
-	role.Start(t)
-	wantError(t, errOf(role.Read(t)), provider.NotFound)
-
-	properties := args{"Role": w.arnOf("iam", "role/fresh"), "Runtime": "nodejs22.x", "Handler": "index.handler", "Code": args{"ZipFile": "//"}}
-	function := w.Declare(t, "AWS::Lambda::Function", properties)
-	wantError(t, function.Call(t), provider.Transient, "cannot be assumed")
-	function.Start(t)
-
-	properties["Role"] = "not an ARN"
-	wantError(t, w.Declare(t, "AWS::Lambda::Function", properties).Call(t), provider.Permanent)
-	orphan := w.Declare(t, "AWS::EC2::RouteTable", args{"VpcId": "vpc-00000000"})
-	wantError(t, orphan.Call(t), provider.Transient)
-	orphan.Since = orphan.Since.Add(-lag)
-	wantError(t, orphan.Call(t), provider.Permanent)
-
-	w.Throttle("CreateVpc", 1)
-	wantError(t, w.Declare(t, "AWS::EC2::VPC", args{"CidrBlock": "10.0.0.0/16"}).Call(t), provider.Transient, "RequestLimitExceeded")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -29,7 +30,7 @@ var roles = principal{
 			return orZero(reply).PolicyDocument, err
 		},
 		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
-			return errOf(c.iam.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: holder, PolicyName: name, PolicyDocument: policy}))
+			return errOf(c.iam.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: holder, PolicyName: name, PolicyDocument: versioned(policy)}))
 		},
 		remove: func(ctx context.Context, c *connection, holder, name *string) error {
 			return unlessMissing(c.iam.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: holder, PolicyName: name}))
@@ -61,7 +62,7 @@ var users = principal{
 			return orZero(reply).PolicyDocument, err
 		},
 		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
-			return errOf(c.iam.PutUserPolicy(ctx, &iam.PutUserPolicyInput{UserName: holder, PolicyName: name, PolicyDocument: policy}))
+			return errOf(c.iam.PutUserPolicy(ctx, &iam.PutUserPolicyInput{UserName: holder, PolicyName: name, PolicyDocument: versioned(policy)}))
 		},
 		remove: func(ctx context.Context, c *connection, holder, name *string) error {
 			return unlessMissing(c.iam.DeleteUserPolicy(ctx, &iam.DeleteUserPolicyInput{UserName: holder, PolicyName: name}))
@@ -93,7 +94,7 @@ var groups = principal{
 			return orZero(reply).PolicyDocument, err
 		},
 		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
-			return errOf(c.iam.PutGroupPolicy(ctx, &iam.PutGroupPolicyInput{GroupName: holder, PolicyName: name, PolicyDocument: policy}))
+			return errOf(c.iam.PutGroupPolicy(ctx, &iam.PutGroupPolicyInput{GroupName: holder, PolicyName: name, PolicyDocument: versioned(policy)}))
 		},
 		remove: func(ctx context.Context, c *connection, holder, name *string) error {
 			return unlessMissing(c.iam.DeleteGroupPolicy(ctx, &iam.DeleteGroupPolicyInput{GroupName: holder, PolicyName: name}))
@@ -105,6 +106,15 @@ var groups = principal{
 	detach: func(ctx context.Context, c *connection, holder, policyARN *string) error {
 		return unlessMissing(c.iam.DetachGroupPolicy(ctx, &iam.DetachGroupPolicyInput{GroupName: holder, PolicyArn: policyARN}))
 	},
+}
+
+// versioned gives a policy the current version where that means the same, which
+// is when it has nothing like a variable. moto takes no other.
+func versioned(policy *string) *string {
+	if parsed, err := value.ParseJSON(*policy); err == nil && parsed.Get("Version").IsNull() && !strings.Contains(*policy, "${") {
+		return new(with(parsed, args{"Version": "2012-10-17"}).JSON())
+	}
+	return policy
 }
 
 func policyARN(policy types.AttachedPolicy) *string { return policy.PolicyArn }

@@ -32,7 +32,7 @@ func TestCreatesSurviveKill9(t *testing.T) {
 	if root := os.Getenv("VICTIM_ROOT"); root != "" {
 		n, _ := strconv.Atoi(os.Getenv("VICTIM_RESOURCE"))
 		r := openDisk(t, root).numbered(t, n)
-		fmt.Println("creating")
+		_, _ = fmt.Fprintln(os.Stdout, "creating")
 		r.Start(t)
 		time.Sleep(time.Minute)
 	}

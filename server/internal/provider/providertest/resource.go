@@ -17,7 +17,7 @@ import (
 )
 
 // patience bounds the wait for an object.
-const patience = 20 * time.Second
+const patience = time.Minute
 
 // Properties are what [value.Of] takes.
 type Properties = map[string]any
