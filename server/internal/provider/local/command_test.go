@@ -130,7 +130,8 @@ func TestRacingServersRunAScriptOnce(t *testing.T) {
 			rival := *r
 			rival.Handler = openDisk(t, d.root).Connection.Handler(command)
 			servers.Go(func() {
-				if err := rival.Call(t); err != nil {
+				// A delete that comes after the script has ended finds nothing, which is success.
+				if err := rival.Call(t); err != nil && (rival.Action != provider.Delete || !provider.NotFound.Is(err)) {
 					t.Error(err)
 				}
 			})
