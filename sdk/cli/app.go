@@ -29,6 +29,8 @@ type app struct {
 	client *belay.Client
 	// files is the template that the command was given, if any.
 	files *belay.Bundler
+	// deployment is whether the stack at hand is known to be a deployment's.
+	deployment bool
 }
 
 // action is the body of a command that talks to the server.

@@ -121,6 +121,11 @@ func describe(operation *belayv1.Operation) string {
 		kind = "clean-up"
 	case belayv1.Operation_RETRY_LEFTOVERS:
 		kind = "retry of the leftovers"
+	case belayv1.Operation_RUN:
+		if id, single := singleJobOf(operation); single {
+			return "job " + id
+		}
+		return "run of deployment " + operation.GetStackName()
 	case belayv1.Operation_MOVE:
 		return "move in stack " + operation.GetStackName()
 	}
@@ -132,6 +137,8 @@ func subjectOf(event *belayv1.Event, stack string) (string, styled) {
 	switch subject := event.GetSubject().(type) {
 	case *belayv1.Event_Stack:
 		return "stack " + stack, status(subject.Stack.GetStatus())
+	case *belayv1.Event_Job:
+		return subject.Job.GetName(), status(subject.Job.GetState())
 	case *belayv1.Event_Resource:
 		return subject.Resource.GetLogicalId(), status(subject.Resource.GetStatus())
 	}

@@ -18,7 +18,7 @@ func (a *app) printOutcome(operation *belayv1.Operation, leftovers int) {
 	}
 	took := operation.GetEndTime().AsTime().Sub(operation.GetCreateTime().AsTime())
 	a.stderr.printf("\nThe %s %s after %s.", describe(operation), verdict, brief(took))
-	if operation.GetStackStatus() != belayv1.Stack_STATUS_UNSPECIFIED {
+	if operation.GetStackStatus() != belayv1.Stack_STATUS_UNSPECIFIED && operation.GetKind() != belayv1.Operation_RUN {
 		a.stderr.printf(" The stack is %s.", status(operation.GetStackStatus()))
 	}
 	a.stderr.printf("\n")
@@ -48,7 +48,7 @@ func (a *app) printFailures(out *printer, failures []*belayv1.Failure) {
 			subject = "The stack"
 		}
 		out.printf("  %s", red.of(subject))
-		if phase := failure.GetPhase(); phase > belayv1.Operation_APPLYING {
+		if phase := failure.GetPhase(); phase > belayv1.Operation_APPLYING && phase != belayv1.Operation_RUNNING_JOBS {
 			out.printf(", while %s", words(phase))
 		}
 		if position := a.position(failure.GetPlace()); position != "" {
@@ -62,6 +62,12 @@ func (a *app) printFailures(out *printer, failures []*belayv1.Failure) {
 func (a *app) wayOut(operation *belayv1.Operation) string {
 	if operation.GetState() == belayv1.Operation_SUCCEEDED {
 		return ""
+	}
+	if operation.GetKind() == belayv1.Operation_RUN {
+		return a.runWayOut(operation)
+	}
+	if a.deployment {
+		return a.deploymentWayOut(operation)
 	}
 	on := func(verb string) string { return a.suggest("stack " + verb + " " + operation.GetStackName()) }
 	if operation.GetKind() == belayv1.Operation_RETRY_LEFTOVERS {

@@ -35,6 +35,17 @@ var resourceVerbs = map[belayv1.Resource_Status]styled{
 	belayv1.Resource_DELETE_FAILED:      red.of("✗ failed  "),
 }
 
+var jobVerbs = map[belayv1.Job_State]styled{
+	belayv1.Job_SUBMITTING: cyan.of("sending "),
+	belayv1.Job_PENDING:    cyan.of("queued  "),
+	belayv1.Job_RUNNING:    cyan.of("running "),
+	belayv1.Job_UNKNOWN:    cyan.of("unknown "),
+	belayv1.Job_SUCCEEDED:  green.of("✓ done    "),
+	belayv1.Job_FAILED:     red.of("✗ failed  "),
+	belayv1.Job_CANCELLED:  yellow.of("✗ stopped "),
+	belayv1.Job_SKIPPED:    yellow.of("= skipped "),
+}
+
 // liveProgress draws on a terminal. What has finished scrolls away above a
 // frame of what is in progress. Both are bounded, so the cost of drawing does
 // not grow with the stack.
@@ -94,8 +105,8 @@ func (l *liveProgress) update(message *belayv1.WatchOperationResponse) {
 			l.phase = phase
 			l.out.printf("%s\n", bold.of(phaseTitle(phase)))
 		}
-		if event.GetResource() != nil {
-			l.resourceChanged(event)
+		if event.GetResource() != nil || event.GetJob() != nil {
+			l.stepChanged(event)
 		} else if l.admit(cyan) {
 			subject, _ := subjectOf(event, l.operation.GetStackName())
 			l.out.printf("  %s %s  %s\n", yellow.of("! notice  "), oneLine(subject), oneLine(event.GetMessage()))
@@ -103,12 +114,22 @@ func (l *liveProgress) update(message *belayv1.WatchOperationResponse) {
 	}
 }
 
-func (l *liveProgress) resourceChanged(event *belayv1.Event) {
+// stepOf returns what is shown of a resource's or a job's event.
+func stepOf(event *belayv1.Event) (key, name, detail string, verb styled) {
+	if job := event.GetJob(); job != nil {
+		return job.GetId(), job.GetName(), job.GetSchedulerId(), jobVerbs[job.GetState()]
+	}
 	resource := event.GetResource()
-	key := cmp.Or(resource.GetId(), resource.GetLogicalId())
+	return cmp.Or(resource.GetId(), resource.GetLogicalId()), resource.GetLogicalId(), resource.GetType(), resourceVerbs[resource.GetStatus()]
+}
+
+func (l *liveProgress) stepChanged(event *belayv1.Event) {
+	key, name, detail, verb := stepOf(event)
 	began := cmp.Or(l.running[key], event)
-	verb := resourceVerbs[resource.GetStatus()]
 	if verb.style == cyan {
+		if event.GetJob() != nil {
+			began = event // a job passes through several states, and the latest is shown
+		}
 		l.running[key] = began
 		return
 	}
@@ -117,7 +138,7 @@ func (l *liveProgress) resourceChanged(event *belayv1.Event) {
 		return
 	}
 	took := event.GetTime().AsTime().Sub(began.GetTime().AsTime())
-	l.out.printf("  %s %s  %s\n", verb, oneLine(resource.GetLogicalId()), faint.of(oneLine(resource.GetType())+"  "+brief(took)))
+	l.out.printf("  %s %s  %s\n", verb, oneLine(name), faint.of(oneLine(detail)+"  "+brief(took)))
 	if message := event.GetMessage(); message != "" {
 		l.out.printf("             %s\n", oneLine(message))
 	}
@@ -181,9 +202,9 @@ func (l *liveProgress) draw() {
 	_, screenRows := l.out.size()
 	shown := max(min(len(running), liveRows, screenRows-4), 0)
 	for _, event := range running[:shown] {
-		resource := event.GetResource()
-		l.frameLine("  %s %s %s  %s", cyan.of(string(spinner[l.frames%len(spinner)])), resourceVerbs[resource.GetStatus()],
-			oneLine(resource.GetLogicalId()), faint.of(oneLine(resource.GetType())+"  "+since(event.GetTime().AsTime())))
+		_, name, detail, verb := stepOf(event)
+		l.frameLine("  %s %s %s  %s", cyan.of(string(spinner[l.frames%len(spinner)])), verb,
+			oneLine(name), faint.of(oneLine(detail)+"  "+since(event.GetTime().AsTime())))
 	}
 	if rest := len(running) - shown; rest > 0 {
 		l.frameLine("    %s", faint.of(fmt.Sprintf("and %d more in progress", rest)))

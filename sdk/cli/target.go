@@ -19,7 +19,7 @@ func (a *app) targetCommand() *cobra.Command {
 	return group("target", "Register the places that stacks deploy to", `
 belay target add prod --kind aws --set region=eu-west-1 --set ambient=true
 belay target check prod`,
-		a.targetAdd(), a.targetList(), a.targetShow(), a.targetCheck(), a.targetUpdate(), a.targetRemove())
+		a.targetAdd(), a.targetList(), a.targetShow(), a.targetCheck(), a.targetUpdate(), a.targetLogin(), a.targetLogout(), a.targetRemove())
 }
 
 func (a *app) targetAdd() *cobra.Command {
@@ -30,7 +30,9 @@ func (a *app) targetAdd() *cobra.Command {
 	command := a.command("add NAME", "Register a target, without connecting to it", `
 belay target add prod --kind aws --set region=eu-west-1 --set ambient=true
 belay target add lab --kind aws --set region=us-east-1 \
-  --set access-key-id=@key-id.txt --set secret-access-key=@secret.txt`,
+  --set access-key-id=@key-id.txt --set secret-access-key=@secret.txt
+belay target add cluster --kind slurm --set host=login.example.org --set user=ada \
+  --set private-key=@id_ed25519 --set known-hosts=@known_hosts`,
 		nil, func(ctx context.Context, args []string) error {
 			if kind == "" {
 				return usageError{errors.New("say what the target is with --kind, such as --kind aws")}
@@ -45,7 +47,7 @@ belay target add lab --kind aws --set region=us-east-1 \
 			}
 			return a.targetSaved("Added", result.GetTarget())
 		})
-	command.Flags().StringVar(&kind, "kind", "", "the target's `KIND`, such as aws")
+	command.Flags().StringVar(&kind, "kind", "", "the target's `KIND`: aws, slurm or shell")
 	command.Flags().StringArrayVar(&set, "set", nil, setUsage)
 	return command
 }
@@ -169,6 +171,7 @@ belay target check prod`,
 				}
 			} else if result.GetOk() {
 				a.stdout.printf("Target %s works, and reaches account %s.\n", args[0], result.GetAccount())
+				a.printCluster(result)
 			}
 			if !result.GetOk() {
 				a.stderr.printf("Target %s %s: %s\nChange its settings with %s.\n",

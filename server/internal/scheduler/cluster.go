@@ -99,9 +99,11 @@ func (c *Cluster) submit(ctx context.Context, attempts []attempt) (map[string]st
 }
 
 // Start submits a job unless that has been tried, and does not follow it.
-func (c *Cluster) Start(ctx context.Context, job Job) error {
-	faults, err := c.submit(ctx, []attempt{{job, 1}})
-	if fault := faults[job.key()]; fault != "" {
+func (c *Cluster) Start(ctx context.Context, job Job) error { return c.start(ctx, attempt{job, 1}) }
+
+func (c *Cluster) start(ctx context.Context, a attempt) error {
+	faults, err := c.submit(ctx, []attempt{a})
+	if fault := faults[a.job.key()]; fault != "" {
 		return &CommandError{fault}
 	}
 	return err
@@ -167,6 +169,7 @@ func withoutSuccess(sightings []sighting) (rest []sighting) {
 type survey struct {
 	scheduler  Scheduler
 	now        time.Time
+	node       string
 	queue      map[string][]sighting
 	queueFault string
 	records    map[string]*records
@@ -174,7 +177,7 @@ type survey struct {
 
 func (c *Cluster) survey(ctx context.Context, recordCalls string) (*survey, error) {
 	const fence = "\nend-of-queue "
-	result, err := c.Host.Run(ctx, readRecords+"(\n"+c.Scheduler.list()+"\n)\nprintf '"+fence+"%d %d\n' $? \"$(date +%s)\"\n"+recordCalls)
+	result, err := c.Host.Run(ctx, readRecords+"(\n"+c.Scheduler.list()+"\n)\nprintf '"+fence+"%d %d %s\n' $? \"$(date +%s)\" \"$(uname -n)\"\n"+recordCalls)
 	if err != nil {
 		return nil, err
 	}
@@ -184,8 +187,12 @@ func (c *Cluster) survey(ctx context.Context, recordCalls string) (*survey, erro
 		return nil, fmt.Errorf("list the jobs: %s", host.Excerpt(result.Stderr))
 	}
 	head, rest, _ := strings.Cut(result.Stdout[at+len(fence):], "\n")
-	code, clock, _ := strings.Cut(head, " ")
+	code, head, _ := strings.Cut(head, " ")
+	clock, node, _ := strings.Cut(head, " ")
 	s := &survey{scheduler: c.Scheduler, now: unixTime(clock), queue: map[string][]sighting{}, records: parseRecords(rest)}
+	if _, local := c.Host.(host.Local); !local { // a container has a new name each time it starts
+		s.node = node
+	}
 	if code != "0" {
 		s.queueFault = "the scheduler does not answer: " + cmp.Or(host.Excerpt(result.Stderr), "exit code "+code)
 		return s, nil
@@ -208,6 +215,10 @@ func (s *survey) of(key string) evidence {
 		e.reply = s.scheduler.readReply(*e.code, e.output)
 		e.reply.message = cmp.Or(e.reply.message, "exit code "+strconv.Itoa(*e.code))
 	}
+	if e.node != "" && s.node != "" && e.node != s.node {
+		// One name often leads to several login nodes, which share only their files.
+		e.queue, e.queueFault = nil, fmt.Sprintf("it was started on %s, and this connection has reached %s", e.node, s.node)
+	}
 	return e
 }
 
@@ -225,11 +236,15 @@ func (c *Cluster) history(ctx context.Context, ids []string) (byID map[string][]
 	return byID, answered, err
 }
 
-// Status polls one job. Use [Cluster.Run] to follow it.
-func (c *Cluster) Status(ctx context.Context, ref Ref) (Status, error) {
-	findings, err := c.poll(ctx, []subject{{Ref: ref}})
+// Advance polls one job, and submits it if that is due. To follow a job to its
+// end, use [Cluster.Run].
+func (c *Cluster) Advance(ctx context.Context, job Job) (Status, error) {
+	findings, err := c.poll(ctx, []subject{{Ref: job.Ref}})
 	if err != nil {
 		return Status{}, err
 	}
-	return findings[0].Status, nil
+	if try := findings[0].try; try > 0 {
+		err = c.start(ctx, attempt{job, try})
+	}
+	return findings[0].Status, err
 }

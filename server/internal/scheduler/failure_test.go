@@ -193,6 +193,21 @@ func TestAControllerThatIsDownMeansUnknown(t *testing.T) {
 	job.reach(t, scheduler.Succeeded)
 }
 
+func TestAShellJobOnAnotherLoginNodeIsNotTakenForDead(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil)
+	job := s.start(t, s.job(untilReleased))
+	s.await(t, "ran")
+	s.node.Intercept(t, "uname", "echo login2")
+	s.node.Intercept(t, "xargs", "true") // it has none of the first node's processes
+	if status := job.reach(t, scheduler.Unknown); !strings.Contains(status.Reason, "has reached login2") {
+		t.Errorf("reason = %q", status.Reason)
+	}
+	time.Sleep(hasty.Patience.Missing + time.Second)
+	s.write(t, "release", "")
+	job.reach(t, scheduler.Succeeded)
+}
+
 func TestThirtyJobsShareOneSessionAndOneStatusCommand(t *testing.T) {
 	s := onSlurm(t, "MaxSessions 1")
 	s.node.Intercept(t, "squeue", `echo >>~/polls; exec $real "$@"`)

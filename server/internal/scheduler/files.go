@@ -25,21 +25,22 @@ type Output struct {
 	Stderr bool
 }
 
-// LogPath returns where a job's log is, or will be once the job has started.
-func (c *Cluster) LogPath(ctx context.Context, job Job, output Output) (string, error) {
+// LogPath returns where a job's log is, and whether that is settled. Until the
+// job has started, it is only where a log goes by default.
+func (c *Cluster) LogPath(ctx context.Context, job Job, output Output) (file string, settled bool, err error) {
 	index, location := noTask, job.logStem()+".log"
 	if output.Task != nil {
 		index, location = *output.Task, job.logStem()+"."+strconv.Itoa(*output.Task)+".log"
 	}
 	printed, err := c.Exec(ctx, readRecords+"records "+shell.Quote(job.folder())+" job; true")
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	task := cmp.Or(parseRecords(printed)["job"], &records{}).tasks[index]
-	if output.Stderr {
-		return cmp.Or(task.stderr, location), nil
+	if file = task.stdout; output.Stderr {
+		file = task.stderr
 	}
-	return cmp.Or(task.stdout, location), nil
+	return cmp.Or(file, location), !task.startedAt.IsZero(), nil
 }
 
 // ReadLog returns up to limit bytes of a file from an offset, or its last ones if

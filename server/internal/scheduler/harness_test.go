@@ -24,6 +24,7 @@ type site struct {
 	slurm     *services.Slurm
 	node      *services.LoginNode
 	workspace string
+	group     string
 }
 
 var hasty = scheduler.Options{
@@ -33,9 +34,9 @@ var hasty = scheduler.Options{
 
 // newSite uses the shell scheduler if there is no cluster.
 func newSite(t *testing.T, slurm *services.Slurm, sshd ...string) *site {
-	s := &site{slurm: slurm, node: services.NewLoginNode(t, slurm, sshd...)}
+	s := &site{slurm: slurm, node: services.NewLoginNode(t, slurm, sshd...), group: uuid.NewString()}
 	s.workspace = filepath.Join(s.node.Home, `it's 100%j "$(odd)"`)
-	if err := os.MkdirAll(filepath.Join(s.workspace, ".belay", "group"), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(s.workspace, ".belay", s.group), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	s.restart(t)
@@ -69,7 +70,7 @@ func onSlurm(t *testing.T, sshd ...string) *site {
 }
 
 func (s *site) job(script string) scheduler.Job {
-	return scheduler.Job{Ref: scheduler.Ref{Workspace: s.workspace, Group: "group", Token: "job-" + uuid.NewString()}, Name: "test", Script: script}
+	return scheduler.Job{Ref: scheduler.Ref{Workspace: s.workspace, Group: s.group, Token: "job-" + uuid.NewString()}, Name: "test", Script: script}
 }
 
 // running is a job that is being followed.
@@ -150,7 +151,7 @@ func (s *site) await(t *testing.T, name string) {
 
 func (s *site) log(t *testing.T, job scheduler.Job, output scheduler.Output) string {
 	t.Helper()
-	file, err := s.LogPath(t.Context(), job, output)
+	file, _, err := s.LogPath(t.Context(), job, output)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@
 //	script, batch   what the user wrote, and the wrapper that runs it
 //	try.N           made exclusively before the Nth call to the scheduler, then given its reply
 //	owner           made exclusively by the first copy of the job to start; any other exits
+//	node            the machine that a shell job is on
 //	task.INDEX      when the job or one of its array's tasks started, and how it ended
 //	cancelled       keeps the job from being submitted or started
 //

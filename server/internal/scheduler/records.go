@@ -10,7 +10,7 @@ import (
 // poll calls it for every job.
 const readRecords = `records() {
   echo "job $2"
-  for file in "$1"/cancelled "$1"/expired "$1"/owner "$1"/try.* "$1"/task.*; do
+  for file in "$1"/cancelled "$1"/expired "$1"/owner "$1"/node "$1"/try.* "$1"/task.*; do
     [ -e "$file" ] || continue
     echo "file ${file##*/}"
     while IFS= read -r line; do printf '|%s\n' "$line"; done <"$file"
@@ -23,6 +23,8 @@ const readRecords = `records() {
 type records struct {
 	cancelled, expired bool
 	owner              string
+	// node is the machine that a shell job was started on.
+	node string
 	// tries is the number of the last try, which the next three describe.
 	tries   int
 	triedAt time.Time
@@ -82,6 +84,8 @@ func (r *records) open(name string) string {
 func (r *records) read(file, line string) {
 	word, rest, _ := strings.Cut(line, " ")
 	switch kind, suffix, _ := strings.Cut(file, "."); kind {
+	case "node":
+		r.node = line
 	case "owner":
 		if number.MatchString(line) {
 			r.owner = line

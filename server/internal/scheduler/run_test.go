@@ -106,7 +106,7 @@ func TestStopFindsJobsWhoseWorkspaceIsGone(t *testing.T) {
 		if err := os.RemoveAll(s.workspace); err != nil {
 			t.Fatal(err)
 		}
-		selection := scheduler.Selection{Workspace: s.workspace, Group: "group", Prefix: "job-"}
+		selection := scheduler.Selection{Workspace: s.workspace, Group: s.group, Prefix: "job-"}
 		if live, err := s.Stop(t.Context(), selection); live != 1 || err != nil {
 			t.Fatalf("Stop = %d, %v; want the one job", live, err)
 		}

@@ -43,6 +43,7 @@ func (plainShell) launch(job Job) string {
 	text.WriteString(`shift
 belay_id=$$
 belay_own
+uname -n >"$belay_folder/node"
 trap 'trap "" TERM; belay_stopped=1; { sleep 5; kill -s KILL 0; } &' TERM
 `)
 	if limit, _ := parseTimeLimit(job.Time); limit > 0 {

@@ -32,8 +32,8 @@ belay_task() {
   export BELAY_TASK=$1 BELAY_TASK_COUNT=$2
   shift 2
   belay_record=$belay_folder/task.$BELAY_TASK
-  echo "start $(date +%s) $BELAY_TASK_COUNT" >"$belay_record"
   belay_locate_output
+  printf '%s\n' "${belay_paths}start $(date +%s) $BELAY_TASK_COUNT" >"$belay_record"
   trap 'belay_stopped=1' TERM
   belay_script "$@" &
   belay_child=$!
@@ -75,7 +75,8 @@ func wrapper(s Scheduler, job Job) string {
 	if own := append(directives(job.Script), job.Options...); s.directive() != "" && (outputOption.in(own) || errorOption.in(own)) {
 		// The kernel knows what the scheduler made of a pattern such as %x-%j.
 		locate = `belay_paths="stdout $(readlink /proc/$$/fd/1)
-stderr $(readlink /proc/$$/fd/2)"; printf '%s\n' "$belay_paths" >>"$belay_record"`
+stderr $(readlink /proc/$$/fd/2)
+"`
 	}
 	fmt.Fprintf(&text, "belay_locate_output() { %s; }\nbelay_script() {\n%s", locate, Exports(job.Environment))
 	if len(job.Modules) > 0 {

@@ -7,6 +7,7 @@ import (
 	"github.com/belay-run/belay/server/internal/source"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/server/internal/workflow"
 )
 
 // NewService wires a service to an engine of its own. home is the ID of the data
@@ -14,5 +15,6 @@ import (
 func NewService(st *store.Store, types *provider.Registry, home string) *Service {
 	targets := target.NewPool(st, types, home)
 	e := &engine.Engine{Store: st, Types: types, Targets: targets, Sources: source.NewLoader(st, types, targets)}
+	e.Workflow = workflow.Runner{Store: st, Targets: targets}
 	return &Service{Store: st, Types: types, Targets: targets, Sources: e.Sources, Operations: operation.NewDispatcher(e)}
 }

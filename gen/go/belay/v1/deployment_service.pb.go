@@ -814,6 +814,8 @@ type DestroyDeploymentRequest struct {
 	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
 	// Leaves each workspace in which a job has run, as a leftover.
 	KeepResults bool `protobuf:"varint,4,opt,name=keep_results,json=keepResults,proto3" json:"keep_results,omitempty"`
+	// Counted from the call. None by default. With `force`, it ends a revert that hangs.
+	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
 	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -876,6 +878,13 @@ func (x *DestroyDeploymentRequest) GetKeepResults() bool {
 		return x.KeepResults
 	}
 	return false
+}
+
+func (x *DestroyDeploymentRequest) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
 }
 
 func (x *DestroyDeploymentRequest) GetRequestId() string {
@@ -1257,7 +1266,7 @@ const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\"J\n" +
 	"\x15RunDeploymentResponse\x121\n" +
-	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\xcc\x01\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\x8b\x02\n" +
 	"\x18DestroyDeploymentRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12*\n" +
 	"\n" +
@@ -1265,7 +1274,8 @@ const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\n" +
 	"deployment\x12\x14\n" +
 	"\x05force\x18\x03 \x01(\bR\x05force\x12!\n" +
-	"\fkeep_results\x18\x04 \x01(\bR\vkeepResults\x12'\n" +
+	"\fkeep_results\x18\x04 \x01(\bR\vkeepResults\x12=\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\atimeout\x12'\n" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"N\n" +
 	"\x19DestroyDeploymentResponse\x121\n" +
@@ -1368,31 +1378,32 @@ var file_belay_v1_deployment_service_proto_depIdxs = []int32{
 	20, // 19: belay.v1.RunDeploymentRequest.parameters:type_name -> belay.v1.RunDeploymentRequest.ParametersEntry
 	28, // 20: belay.v1.RunDeploymentRequest.timeout:type_name -> google.protobuf.Duration
 	23, // 21: belay.v1.RunDeploymentResponse.operation:type_name -> belay.v1.Operation
-	23, // 22: belay.v1.DestroyDeploymentResponse.operation:type_name -> belay.v1.Operation
-	0,  // 23: belay.v1.GetDeploymentResponse.deployment:type_name -> belay.v1.Deployment
-	0,  // 24: belay.v1.ListDeploymentsResponse.deployments:type_name -> belay.v1.Deployment
-	29, // 25: belay.v1.Deployment.ParametersEntry.value:type_name -> google.protobuf.Value
-	29, // 26: belay.v1.DeploymentSpec.ParametersEntry.value:type_name -> google.protobuf.Value
-	29, // 27: belay.v1.RunDeploymentRequest.ParametersEntry.value:type_name -> google.protobuf.Value
-	2,  // 28: belay.v1.DeploymentService.PlanDeployment:input_type -> belay.v1.PlanDeploymentRequest
-	4,  // 29: belay.v1.DeploymentService.CreateDeployment:input_type -> belay.v1.CreateDeploymentRequest
-	6,  // 30: belay.v1.DeploymentService.UpdateDeployment:input_type -> belay.v1.UpdateDeploymentRequest
-	8,  // 31: belay.v1.DeploymentService.RunDeployment:input_type -> belay.v1.RunDeploymentRequest
-	10, // 32: belay.v1.DeploymentService.DestroyDeployment:input_type -> belay.v1.DestroyDeploymentRequest
-	12, // 33: belay.v1.DeploymentService.GetDeployment:input_type -> belay.v1.GetDeploymentRequest
-	14, // 34: belay.v1.DeploymentService.ListDeployments:input_type -> belay.v1.ListDeploymentsRequest
-	3,  // 35: belay.v1.DeploymentService.PlanDeployment:output_type -> belay.v1.PlanDeploymentResponse
-	5,  // 36: belay.v1.DeploymentService.CreateDeployment:output_type -> belay.v1.CreateDeploymentResponse
-	7,  // 37: belay.v1.DeploymentService.UpdateDeployment:output_type -> belay.v1.UpdateDeploymentResponse
-	9,  // 38: belay.v1.DeploymentService.RunDeployment:output_type -> belay.v1.RunDeploymentResponse
-	11, // 39: belay.v1.DeploymentService.DestroyDeployment:output_type -> belay.v1.DestroyDeploymentResponse
-	13, // 40: belay.v1.DeploymentService.GetDeployment:output_type -> belay.v1.GetDeploymentResponse
-	15, // 41: belay.v1.DeploymentService.ListDeployments:output_type -> belay.v1.ListDeploymentsResponse
-	35, // [35:42] is the sub-list for method output_type
-	28, // [28:35] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	28, // 22: belay.v1.DestroyDeploymentRequest.timeout:type_name -> google.protobuf.Duration
+	23, // 23: belay.v1.DestroyDeploymentResponse.operation:type_name -> belay.v1.Operation
+	0,  // 24: belay.v1.GetDeploymentResponse.deployment:type_name -> belay.v1.Deployment
+	0,  // 25: belay.v1.ListDeploymentsResponse.deployments:type_name -> belay.v1.Deployment
+	29, // 26: belay.v1.Deployment.ParametersEntry.value:type_name -> google.protobuf.Value
+	29, // 27: belay.v1.DeploymentSpec.ParametersEntry.value:type_name -> google.protobuf.Value
+	29, // 28: belay.v1.RunDeploymentRequest.ParametersEntry.value:type_name -> google.protobuf.Value
+	2,  // 29: belay.v1.DeploymentService.PlanDeployment:input_type -> belay.v1.PlanDeploymentRequest
+	4,  // 30: belay.v1.DeploymentService.CreateDeployment:input_type -> belay.v1.CreateDeploymentRequest
+	6,  // 31: belay.v1.DeploymentService.UpdateDeployment:input_type -> belay.v1.UpdateDeploymentRequest
+	8,  // 32: belay.v1.DeploymentService.RunDeployment:input_type -> belay.v1.RunDeploymentRequest
+	10, // 33: belay.v1.DeploymentService.DestroyDeployment:input_type -> belay.v1.DestroyDeploymentRequest
+	12, // 34: belay.v1.DeploymentService.GetDeployment:input_type -> belay.v1.GetDeploymentRequest
+	14, // 35: belay.v1.DeploymentService.ListDeployments:input_type -> belay.v1.ListDeploymentsRequest
+	3,  // 36: belay.v1.DeploymentService.PlanDeployment:output_type -> belay.v1.PlanDeploymentResponse
+	5,  // 37: belay.v1.DeploymentService.CreateDeployment:output_type -> belay.v1.CreateDeploymentResponse
+	7,  // 38: belay.v1.DeploymentService.UpdateDeployment:output_type -> belay.v1.UpdateDeploymentResponse
+	9,  // 39: belay.v1.DeploymentService.RunDeployment:output_type -> belay.v1.RunDeploymentResponse
+	11, // 40: belay.v1.DeploymentService.DestroyDeployment:output_type -> belay.v1.DestroyDeploymentResponse
+	13, // 41: belay.v1.DeploymentService.GetDeployment:output_type -> belay.v1.GetDeploymentResponse
+	15, // 42: belay.v1.DeploymentService.ListDeployments:output_type -> belay.v1.ListDeploymentsResponse
+	36, // [36:43] is the sub-list for method output_type
+	29, // [29:36] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_deployment_service_proto_init() }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/scheduler"
@@ -108,9 +109,13 @@ func (c *Connection) run(ctx context.Context, script string) (string, error) {
 	return "", class.Errorf("a command on the cluster failed with exit code %d", result.Code)
 }
 
+// longOutage is about as long as the engine retries a call. After that, each
+// resource of a chain need not wait as long again.
+const longOutage = 20 * time.Second
+
 func classed(err error) error {
 	if unsent, ok := errors.AsType[*host.ConnectError](err); ok {
-		if unsent.Refused {
+		if unsent.Refused || unsent.Outage > longOutage {
 			return provider.Permanent.Errorf("%w", err)
 		}
 		return provider.Transient.Errorf("%w", err)

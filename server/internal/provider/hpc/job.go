@@ -136,20 +136,18 @@ func (j job) Read(ctx context.Context, object provider.Object) (provider.State, 
 
 // outcome reads how a step stands, and starts it if its start was cut short.
 func (j job) outcome(ctx context.Context, step scheduler.Job) (provider.Phase, string, error) {
-	status, err := j.loginNode.Status(ctx, step.Ref)
+	status, err := j.loginNode.Advance(ctx, step)
 	switch {
 	case err != nil:
 		return provider.Pending, "", classed(err)
 	case status.State == scheduler.Succeeded:
 		return provider.Ready, "", nil
-	case status.State == scheduler.Submitting:
-		return provider.Pending, "", classed(j.loginNode.Start(ctx, step))
 	case !status.MissingSince.IsZero():
 		return provider.Failed, "the script was killed before it left an exit record. It may have run in part, and was not run again", nil
 	case !status.Done():
 		return provider.Pending, "", nil
 	}
-	log, err := j.loginNode.LogPath(ctx, step, scheduler.Output{})
+	log, _, err := j.loginNode.LogPath(ctx, step, scheduler.Output{})
 	if err != nil {
 		return provider.Pending, "", classed(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Host is a machine with a POSIX shell. It is safe for concurrent use.
@@ -46,7 +47,9 @@ type ConnectError struct {
 	// Refused is set if the host answered, and trying again would not help: its
 	// key is not the known one, or it turned the login down.
 	Refused bool
-	Err     error
+	// Outage is how long every try has failed.
+	Outage time.Duration
+	Err    error
 }
 
 func (e *ConnectError) Error() string { return e.Err.Error() }

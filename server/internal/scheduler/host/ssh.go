@@ -38,6 +38,7 @@ type SSH struct {
 	link      *link
 	failure   error
 	failUntil time.Time
+	downSince time.Time
 }
 
 // link is one connection.
@@ -151,22 +152,32 @@ func (s *SSH) borrow(ctx context.Context) (*link, error) {
 			return nil, s.failure
 		}
 		s.mu.Unlock()
+		began := time.Now()
 		client, failure := s.route.dial(ctx)
 		s.mu.Lock()
 		if failure != nil {
 			if ctx.Err() == nil {
-				s.failure, s.failUntil = failure, time.Now().Add(unreachableMemory)
-				if failure.Refused {
-					s.failUntil = time.Now().Add(refusedMemory)
-				}
+				s.remember(failure, time.Since(began))
 			}
 			return nil, failure
 		}
-		s.link = &link{Client: client}
+		s.link, s.downSince = &link{Client: client}, time.Time{}
 		go s.tend(s.link)
 	}
 	s.link.users++
 	return s.link, nil
+}
+
+func (s *SSH) remember(failure *ConnectError, took time.Duration) {
+	// Nothing is known of a time in which nobody tried.
+	if s.downSince.IsZero() || time.Since(s.failUntil) > 2*dialTimeout {
+		s.downSince = time.Now()
+	}
+	failure.Outage = time.Since(s.downSince)
+	s.failure, s.failUntil = failure, time.Now().Add(min(took, unreachableMemory))
+	if failure.Refused {
+		s.failUntil = time.Now().Add(refusedMemory)
+	}
 }
 
 func (s *SSH) giveBack(l *link) {

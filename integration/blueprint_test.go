@@ -1,0 +1,119 @@
+package integration
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/belay-run/belay/integration/services"
+)
+
+const twoClusters = `
+tosca_definitions_version: cloudify_dsl_1_3
+imports: ["http://example.invalid/cfy_types.yaml", "plugin:croupier"]
+inputs:
+  token: {type: string}
+  word: {type: string}
+  dry: {type: boolean, default: false}
+node_templates:
+  vault:
+    type: croupier.nodes.Vault
+    properties: {token: {get_input: token}}
+  north:
+    type: croupier.nodes.InfrastructureInterface
+    properties:
+      config: {infrastructure_interface: SLURM}
+      credentials: {host: north.example.invalid}
+      simulate: {get_input: dry}
+    relationships: [{type: retrieve_credentials_from_vault, target: vault}]
+  south:
+    type: croupier.nodes.InfrastructureInterface
+    properties: {config: {infrastructure_interface: SHELL}, skip_cleanup: true, simulate: {get_input: dry}}
+  solve:
+    type: croupier.nodes.SingularityJob
+    properties:
+      job_options: {image: "$CURRENT_WORKDIR/my image", commands: ["echo $SCALE_INDEX/$SCALE_COUNT >>~/ran"], scale: 2, scale_max_in_parallel: 1, max_time: "00:01:00"}
+      deployment: {bootstrap: scripts/note.sh, revert: scripts/note.sh, inputs: [{get_input: word}]}
+    relationships: [{type: task_managed_by_interface, target: north}]
+  report:
+    type: croupier.nodes.Job
+    properties:
+      job_options: {local_script: scripts/note.sh, arguments: [$CFY_JOB_NAME]}
+    relationships: [{type: task_managed_by_interface, target: south}, {type: job_depends_on, target: solve}]
+outputs:
+  name: {value: {get_attribute: [report, job_name]}}
+`
+
+func TestABlueprintRunsAcrossTwoClusters(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	south := services.NewLoginNode(t, nil)
+	c.addTarget("other", "shell", south.Settings())
+	// Stand-ins that run the command outside any container.
+	c.node.Intercept(t, "mpirun", `exec "$@"`)
+	c.node.Intercept(t, "singularity", `echo "${2##*/}" >>~/images; shift 2; exec "$@"`)
+	text := strings.Replace(twoClusters, `max_time:`, `pre: ["PATH=`+filepath.Join(c.node.Home, "..", "bin")+`:$PATH"], max_time:`, 1)
+	file := write(t, "blueprint.yaml", text, "scripts/note.sh", "#!/bin/sh\necho \"$1\" | tee noted >>~/steps\n", "inputs.yaml", "word: a; b")
+	wantText(t, c.exits(0, "app", "add", "two", "-f", file).stderr, "the target replaces this node")
+
+	create := []string{"deployment", "create", "two", "--app", "two", "--params", filepath.Join(filepath.Dir(file), "inputs.yaml"), "--yes"}
+	wantText(t, c.exits(2, append(create, "--target", "north=hpc")...).stderr, "--target south=NAME")
+	wantText(t, c.exits(2, append(create, "--target", "north=hpc", "--target", "south=hpc")...).stderr, "needs a target of kind shell")
+	c.ok(append(create, "-p", "dry=true")...)
+	c.ok("deployment", "run", "two", "--yes")
+	c.ok("deployment", "destroy", "two", "--yes")
+	if c.node.Connections()+south.Connections() != 0 {
+		t.Error("a simulation connected")
+	}
+
+	c.ok(append(create, "--target", "north=hpc", "--target", "south=other")...)
+	c.ok("deployment", "run", "two", "--yes")
+	kept, name := c.deployment("two").GetWorkspaces()["south"], c.outputs("two")["name"]
+	c.wantRemovable("two")
+	c.wantNoted("ran", "0/2 1/2")
+	c.wantNoted("images", "my image my image")
+	c.wantNoted("steps", "a; b a; b")
+	if got := read(t, filepath.Join(kept, "noted")); got != "croupier_report\n" || name != "croupier_report" {
+		t.Errorf("the second cluster's job noted %q, and is called %v", got, name)
+	}
+}
+
+func TestThePluginsOwnSamplesRunOnSlurm(t *testing.T) {
+	t.Parallel()
+	corpus := os.Getenv("BELAY_CORPUS")
+	if corpus == "" {
+		t.Skip("set BELAY_CORPUS to a folder of public templates")
+	}
+	samples := filepath.Join(corpus, "blueprints/cloudify-hpc-plugin/hpc_plugin/tests/blueprints")
+	const standIn = `#!/bin/bash
+cat >touch.script <<SCRIPT
+#!/bin/bash
+#SBATCH -p ${2:-main}
+echo "\$SLURM_JOB_PARTITION" >"test\$SCALE_INDEX.\$1"
+SCRIPT
+`
+	c := startCluster(t)
+	for sample, want := range map[string]map[string]string{
+		"sbatch":       {"test.single.test": "spare\n"},
+		"srun":         {"single.test": ""},
+		"sbatch_scale": {"test0.single.test": "spare\n", "test1.single.test": "spare\n"},
+	} {
+		text := read(t, filepath.Join(samples, "blueprint_"+sample+".yaml"))
+		files := []string{"blueprint.yaml", strings.ReplaceAll(text, "simulate: True", "simulate: False"), "inputs_def.yaml", read(t, filepath.Join(samples, "inputs_def.yaml"))}
+		for _, script := range regexp.MustCompile(`scripts/\w+\.sh`).FindAllString(text, -1) {
+			files = append(files, script, standIn)
+		}
+		c.ok("app", "add", sample, "-f", write(t, files...))
+		c.ok("deployment", "create", sample, "--app", sample, "--target", "hpc", "-p", "partition_name=spare", "-p", "job_prefix=test", "--yes")
+		c.ok("deployment", "run", sample, "--yes")
+		work := c.deployment(sample).GetWorkspaces()["hpc_wm"]
+		c.ok("deployment", "destroy", sample, "--yes") // they all set skip_cleanup
+		for name, content := range want {
+			if got := read(t, filepath.Join(work, name)); got != content {
+				t.Errorf("%s: %s holds %q", sample, name, got)
+			}
+		}
+	}
+}

@@ -1,0 +1,243 @@
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/operation"
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/hpc"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/scheduler"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// RunOptions is what was asked of a run.
+type RunOptions struct {
+	// Parameters are inputs for this run alone.
+	Parameters        map[string]value.Value
+	KeepGoing, Resume bool
+	Timeout           time.Duration
+}
+
+// Run starts a run. Its jobs are stored with it, each with all that it needs,
+// so resuming it after a crash evaluates no template.
+func (s Service) Run(ctx context.Context, request store.Request, name string, options RunOptions) (*record.Operation, error) {
+	var jobs []*record.Job
+	seen, refused := Find(ctx, s.Stacks.Store.Queries, request.Project, name)
+	if refused == nil {
+		jobs, refused = s.prepare(ctx, seen, options)
+	}
+	// A repeated request would be refused as busy with itself, so its receipt comes first.
+	return s.Stacks.Operations.Accept(ctx, request, func(tx *store.Tx) (string, error) {
+		if refused != nil {
+			return "", refused
+		}
+		current, err := tx.Stack(ctx, seen.Project, seen.ID)
+		if err != nil {
+			return "", err
+		}
+		if err := operation.Admit(ctx, tx.Queries, current, record.KindRun); err != nil {
+			return "", err
+		}
+		if current.Serial != seen.Serial || current.Committed != seen.Committed {
+			return "", refusal.StalePlan.Errorf("deployment", seen.Name, "the deployment %s changed while its run was being prepared. Try again.", seen.Name)
+		}
+		op := operation.New(current, record.KindRun, record.Options{
+			Run: current.LastRun.Number + 1, Revision: current.Committed, KeepGoing: options.KeepGoing, Timeout: options.Timeout,
+		})
+		current.LastRun, op.Progress.Total = record.Run{Number: op.Options.Run, OperationID: op.ID}, len(jobs)
+		for _, job := range jobs {
+			if job.Run = current.LastRun; job.Done() {
+				op.Progress.Done++
+			}
+		}
+		if err := tx.AddJobs(ctx, jobs...); err != nil {
+			return "", err
+		}
+		return op.ID, s.Stacks.Operations.Start(ctx, tx, current, op)
+	})
+}
+
+func wrongState(s *record.Stack, format string, args ...any) error {
+	refused := refusal.WrongState.Errorf("deployment", s.Name, "the deployment %s %s", s.Name, fmt.Sprintf(format, args...))
+	refused.StackStatus = s.Status
+	return refused
+}
+
+func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOptions) ([]*record.Job, error) {
+	st := s.Stacks.Store
+	if err := operation.Admit(ctx, st.Queries, stack, record.KindRun); err != nil {
+		return nil, err
+	}
+	if !stack.Status.Sound() && stack.Status != record.UpdateCleanupFailed {
+		return nil, wrongState(stack, "is %s, so it is not fully installed. Mend it with `belay deployment update %s`, or destroy it.", stack.Status, stack.Name)
+	}
+	overrides := map[string]value.Value{}
+	succeeded, err := s.succeeded(ctx, stack, options.Resume, overrides)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(overrides, options.Parameters)
+	rows, err := st.Resources(ctx, stack.ID)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := s.override(ctx, stack, rows, overrides)
+	if err != nil {
+		return nil, err
+	}
+
+	var jobs []*record.Job
+	number, parentsOf := stack.LastRun.Number+1, ancestry(rows)
+	for _, row := range rows {
+		if row.Type != hpc.JobType || row.Standing != record.Live {
+			continue
+		}
+		if err := target.CheckCaller(ctx, row.Binding); err != nil {
+			return nil, err
+		}
+		job := succeeded[row.Path]
+		if job == nil || job.Ref.Group != row.ID { // a replacement starts afresh
+			spec := row.Object.Spec
+			if properties, overridden := changed[row.Path]; overridden {
+				spec.Properties = properties
+			}
+			job = newJob(stack, row, spec, number)
+		}
+		job.ID, job.Parents, job.CreatedAt, job.Spec.Overrides = record.NewID(), parentsOf(row), time.Now(), overrides
+		job.Spec.Secrets = append(job.Spec.Secrets, value.Map(overrides).Secrets()...)
+		jobs = append(jobs, job)
+	}
+	if len(jobs) == 0 {
+		return nil, wrongState(stack, "has no jobs to run.")
+	}
+	return jobs, nil
+}
+
+func newJob(stack *record.Stack, row *record.Resource, spec provider.Spec, run int) *record.Job {
+	work := hpc.JobOf(spec)
+	// Two logical IDs may make one file name.
+	work.Log = "run-" + strconv.Itoa(run) + "/" + scheduler.FileName(row.Path)
+	if scheduler.FileName(row.Path) != row.Path || strings.Contains(row.Path, ".") {
+		work.Log += "-" + row.ID[len(row.ID)-8:]
+	}
+	work.Environment["BELAY_RUN"], work.Environment["BELAY_WORKSPACE"] = strconv.Itoa(run), work.Workspace
+	return &record.Job{
+		Project: stack.Project, StackID: stack.ID, Deployment: stack.Name, Name: row.Path, Binding: row.Binding, Ref: work.Ref, Attempt: 1,
+		Status: scheduler.Status{Progress: scheduler.Progress{State: record.Waiting}},
+		Spec:   &record.JobSpec{Work: work, Retries: hpc.RetriesOf(spec), Secrets: slices.Concat(row.Secrets, spec.Properties.Secrets())},
+	}
+}
+
+// succeeded returns, by name, the jobs that a resumed run need not repeat, and
+// adds the last run's own inputs to overrides.
+func (s Service) succeeded(ctx context.Context, stack *record.Stack, resume bool, overrides map[string]value.Value) (map[string]*record.Job, error) {
+	if !resume {
+		return nil, nil
+	}
+	earlier, err := s.Stacks.Store.JobsOfRun(ctx, stack.ID, stack.LastRun.Number)
+	if err != nil {
+		return nil, err
+	}
+	succeeded := map[string]*record.Job{}
+	for _, job := range earlier {
+		if maps.Copy(overrides, job.Spec.Overrides); job.Status.State == scheduler.Succeeded {
+			if succeeded[job.Name] = job; job.CarriedFrom == 0 {
+				job.CarriedFrom = job.Run.Number
+			}
+		}
+	}
+	if len(succeeded) == len(earlier) {
+		return nil, wrongState(stack, "has no run that did not succeed, so there is nothing to resume. Leave out --resume.")
+	}
+	return succeeded, nil
+}
+
+// ancestry returns a function that names the jobs a row waits for, directly or
+// through resources that are no jobs.
+func ancestry(rows []*record.Resource) func(*record.Resource) []string {
+	byID, known := map[string]*record.Resource{}, map[string][]string{}
+	for _, row := range rows {
+		if row.Standing == record.Live {
+			byID[row.ID] = row
+		}
+	}
+	var parentsOf func(*record.Resource) []string
+	parentsOf = func(row *record.Resource) []string {
+		names, done := known[row.ID]
+		if done {
+			return names
+		}
+		known[row.ID] = nil
+		for _, id := range row.DependsOn {
+			if parent := byID[id]; parent != nil && parent.Type == hpc.JobType {
+				names = append(names, parent.Path)
+			} else if parent != nil {
+				names = append(names, parentsOf(parent)...)
+			}
+		}
+		known[row.ID] = slices.Compact(slices.Sorted(slices.Values(names)))
+		return known[row.ID]
+	}
+	return parentsOf
+}
+
+// override plans the installed revision with other inputs, and returns by path
+// the properties of the jobs that they change. It marks the secret ones.
+func (s Service) override(ctx context.Context, stack *record.Stack, rows []*record.Resource, overrides map[string]value.Value) (map[string]value.Value, error) {
+	if len(overrides) == 0 {
+		return nil, nil
+	}
+	revision, err := s.Stacks.Store.Revision(ctx, stack.ID, stack.Committed)
+	if err != nil {
+		return nil, err
+	}
+	bundle, err := s.Stacks.Store.Bundle(ctx, revision.BundleID)
+	if err != nil {
+		return nil, err
+	}
+	source := s.Stacks.Sources.Draft(ctx, stack, revision, bundle)
+	entry, problems := source.Template("", template.Place{})
+	if entry == nil {
+		return nil, problems
+	}
+	for _, parameter := range entry.Parameters {
+		if given, ok := overrides[parameter.Name]; ok {
+			overrides[parameter.Name] = given.SensitiveIf(parameter.Sensitive)
+		}
+	}
+	arguments := maps.Clone(overrides)
+	for name, argument := range revision.Arguments {
+		if _, overridden := overrides[name]; !overridden {
+			arguments[name] = argument
+		}
+	}
+	revision.Arguments = arguments
+	installed := slices.DeleteFunc(slices.Clone(rows), func(row *record.Resource) bool { return row.Standing != record.Live })
+	planned, problems := plan.Make(source, plan.NewRows(s.Stacks.Types, installed))
+	if planned == nil {
+		return nil, problems
+	}
+	changed := map[string]value.Value{}
+	for _, change := range planned.Changes {
+		onlyTheRun := change.Action == plan.Modify && (plan.IsNest(change.Type) || change.Type == hpc.JobType && change.Properties.Known()) &&
+			!slices.ContainsFunc(change.Differences, func(d plan.Difference) bool { return slices.Contains(hpc.InstalledProperties, d.Path) })
+		if !onlyTheRun {
+			return nil, refusal.Invalid.Errorf("field", "parameters",
+				"these inputs would change how %s is installed, which one run cannot do. Use `belay deployment update %s`.", change.Path, stack.Name)
+		}
+		changed[change.Path] = change.Properties
+	}
+	return changed, nil
+}
