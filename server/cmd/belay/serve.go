@@ -15,13 +15,14 @@ import (
 	"github.com/belay-run/belay/server/internal/provider/builtin"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/provider/local"
+	"github.com/belay-run/belay/server/internal/provider/openstack"
 )
 
 func serveCommand() *cobra.Command {
 	var config daemon.Config
 	var allowExec bool
 	config.Providers = func(localRoot string) []provider.Provider {
-		return append(hpc.Providers(allowExec), builtin.New(), local.New(localRoot, allowExec), aws.New())
+		return append(hpc.Providers(allowExec), builtin.New(), local.New(localRoot, allowExec), aws.New(), openstack.New())
 	}
 	command := &cobra.Command{
 		Use:   "serve",
