@@ -55,7 +55,7 @@ func TestABlueprintRunsAcrossTwoClusters(t *testing.T) {
 	c.node.Intercept(t, "mpirun", `exec "$@"`)
 	c.node.Intercept(t, "singularity", `echo "${2##*/}" >>~/images; shift 2; exec "$@"`)
 	text := strings.Replace(twoClusters, `max_time:`, `pre: ["PATH=`+filepath.Join(c.node.Home, "..", "bin")+`:$PATH"], max_time:`, 1)
-	file := write(t, "blueprint.yaml", text, "scripts/note.sh", "#!/bin/sh\necho \"$1\" | tee noted >>~/steps\n", "inputs.yaml", "word: a; b")
+	file := write(t, "blueprint.yaml", text, "scripts/note.sh", "#!/bin/sh\necho \"$1\" | tee noted >>~/steps\n", "inputs.yaml", "token:\nword: a; b")
 	wantText(t, c.exits(0, "app", "add", "two", "-f", file).stderr, "the target replaces this node")
 
 	create := []string{"deployment", "create", "two", "--app", "two", "--params", filepath.Join(filepath.Dir(file), "inputs.yaml"), "--yes"}
@@ -63,6 +63,7 @@ func TestABlueprintRunsAcrossTwoClusters(t *testing.T) {
 	wantText(t, c.exits(2, append(create, "--target", "north=hpc", "--target", "south=hpc")...).stderr, "needs a target of kind shell")
 	c.ok(append(create, "-p", "dry=true")...)
 	c.ok("deployment", "run", "two", "--yes")
+	c.wantJobs("two", "solve=SUCCEEDED report=SUCCEEDED")
 	c.ok("deployment", "destroy", "two", "--yes")
 	if c.node.Connections()+south.Connections() != 0 {
 		t.Error("a simulation connected")

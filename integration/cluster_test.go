@@ -37,13 +37,13 @@ func (s *server) addCluster(name string, sshd ...string) *hpcSite {
 // workflow returns a template with a workspace, and a job for each line
 // "NAME [PARENT,...] | PROPERTIES".
 func workflow(jobs ...string) string {
-	text := "Parameters:\n  Word: {Type: String, Default: plain}\nResources:\n  Work: {Type: Belay::HPC::Workspace}\n"
+	lines := []string{"Parameters:\n  Word: {Type: String, Default: plain}\nResources:\n  Work: {Type: Belay::HPC::Workspace}\n"}
 	for _, job := range jobs {
 		head, properties, _ := strings.Cut(job, "|")
 		name, parents, _ := strings.Cut(strings.TrimSpace(head), " ")
-		text += fmt.Sprintf("  %s: {Type: Belay::HPC::Job, DependsOn: [%s], Properties: {Workspace: !Ref Work, %s}}\n", name, parents, properties)
+		lines = append(lines, fmt.Sprintf("  %s: {Type: Belay::HPC::Job, DependsOn: [%s], Properties: {Workspace: !Ref Work, %s}}\n", name, parents, properties))
 	}
-	return text
+	return strings.Join(lines, "")
 }
 
 // logs is the property of a job that notes in its user's home that it ran, and then does more.

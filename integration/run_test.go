@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/services"
 )
 
 func TestEachJobRunsOnceThoughTheServerIsKilled(t *testing.T) {
@@ -102,6 +103,19 @@ func TestOnlyAPreemptedJobIsRetried(t *testing.T) {
 	}
 }
 
+func TestAJobWhoseNodeFailsIsRetried(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	c.deploy("flow", workflow("A | Retries: 1, Options: [--no-requeue], "+logs("A", "[ -e once ] || { touch once; sleep 600; }")))
+	run := c.begin("deployment", "run", "flow")
+	eventually(t, "the first attempt", func() bool { return exists(filepath.Join(c.job("flow/A").GetWorkspace(), "once")) })
+	c.slurm.Command(t, "scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=test")
+	c.slurm.Command(t, "scontrol", "update", "NodeName=n1", "State=RESUME")
+	c.await(run, belayv1.Operation_SUCCEEDED)
+	wantText(t, c.ok("stack", "events", "flow"), "Attempt 1 failed: its node failed.")
+	c.wantNoted("ran", "A A")
+}
+
 func TestARunOutlastsAnOutageAndAChangeOfKey(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)
@@ -187,8 +201,8 @@ mkdir out; cat in/a in/deep/b >out/joined; echo last; exit 4
 `, "in/a", big, "in/deep/b", "!")
 	id := strings.TrimSpace(c.ok("job", "submit", script, "--target", "hpc", "--upload", filepath.Join(filepath.Dir(script), "in"), "--yes", "--no-wait", "--", "$(two) words"))
 
-	followed := make(chan result)
-	go func() { followed <- c.try("job", "logs", "-f", id) }()
+	followed, env := make(chan result, 1), []string{"BELAY_SERVER=" + c.url, "BELAY_TOKEN=" + c.token}
+	go func() { followed <- execute(t, env, "job", "logs", "-f", id) }()
 	const first = "spare {{resolve:ssm:x}} $(two) words\n"
 	eventually(t, "output", func() bool { return c.ok("job", "logs", id) == first })
 	c.kill()
@@ -253,4 +267,24 @@ func TestTheExampleRunsOnTheLocalShell(t *testing.T) {
 	if left, _ := os.ReadDir(base); len(left) > 0 {
 		t.Errorf("the base folder still holds %v", left)
 	}
+}
+
+func TestOnTheLoginNodeJobsSitBesideOtherResources(t *testing.T) {
+	t.Parallel()
+	slurm, base := services.NewSlurm(t, services.SlurmOptions{}), t.TempDir()
+	s := startIn(t, t.TempDir(), []string{"SLURM_CONF=" + slurm.Conf}, "--allow-local-exec")
+	s.addTarget("here", "slurm", map[string]string{"base-dir": base, "poll-interval": "100ms"})
+	s.ok("app", "add", "mixed", "-f", template(t, workflow(
+		"A | Script: sleep 1; echo $SLURM_JOB_PARTITION >a",
+		"B Note | Script: cat a input >b",
+	)+"  Note: {Type: Belay::Local::File, Properties: {Path: note, Content: !GetAtt A.Workspace}}\n"))
+	wantText(t, s.exits(2, "deployment", "create", "mixed", "--app", "mixed", "--simulate", "--yes").stderr, "Belay::Local::File cannot be simulated")
+	s.ok("deployment", "create", "mixed", "--app", "mixed", "--target", "here", "--yes")
+	s.ok("deployment", "upload", "mixed", write(t, "input", "data"))
+	s.ok("deployment", "run", "mixed", "--yes")
+	if got := read(t, filepath.Join(read(t, s.local("note")), "b")); got != "main\ndata" {
+		t.Errorf("b holds %q", got)
+	}
+	s.ok("deployment", "destroy", "mixed", "--yes")
+	s.wantFiles()
 }

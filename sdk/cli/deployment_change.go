@@ -14,13 +14,14 @@ import (
 type installFlags struct {
 	specFlags
 	pacing
-	lifetime
+	life      lifetime
 	app       string
 	simulate  bool
 	onFailure choice
 }
 
 func addInputFlags(command *cobra.Command, s *specFlags) {
+	s.blanksAllowed = true
 	command.Flags().StringArrayVarP(&s.parameters, "param", "p", nil, "set an input, as `KEY=VALUE`")
 	command.Flags().StringArrayVar(&s.parameterFiles, "params", nil, "read inputs from a JSON or YAML `FILE`; later files and -p win")
 }
@@ -28,12 +29,12 @@ func addInputFlags(command *cobra.Command, s *specFlags) {
 func (a *app) addInstallFlags(command *cobra.Command, f *installFlags) {
 	addInputFlags(command, &f.specFlags)
 	f.pacing.addFlags(command)
-	f.lifetime.addFlags(command)
+	f.life.addFlags(command)
 	f.onFailure = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
 	flags := command.Flags()
 	flags.StringVar(&f.app, "app", "", "the app, as `NAME[@VERSION]`; its latest version by default")
 	flags.StringArrayVar(&f.targets, "target", nil, "deploy to a target, as `[NODE=]NAME`")
-	flags.BoolVar(&f.deleteResults, "delete-results", false, "when the time to live ends, also remove workspaces in which a job has run")
+	flags.BoolVar(&f.life.deleteResults, "delete-results", false, "when the time to live ends, also remove workspaces in which a job has run")
 	flags.Var(&f.onFailure, "on-failure", "undo a failed change, or leave it in place to debug")
 	completeFlag(command, "app", a.completeLive(a.appNames))
 	completeFlag(command, "target", a.completeLive(a.targetNames))
@@ -42,7 +43,7 @@ func (a *app) addInstallFlags(command *cobra.Command, f *installFlags) {
 
 // confirmInstall shows the plan and asks. It returns what applies exactly that plan.
 func (a *app) confirmInstall(ctx context.Context, command *cobra.Command, name string, f *installFlags) (*belayv1.DeploymentSpec, *belayv1.ApplyOptions, error) {
-	if f.deleteResults && f.lifetime.message() == nil {
+	if f.life.deleteResults && f.life.message() == nil {
 		return nil, nil, usageError{errors.New("--delete-results says what --ttl does, so give that too")}
 	}
 	given, err := f.spec(command)
@@ -61,7 +62,7 @@ func (a *app) confirmInstall(ctx context.Context, command *cobra.Command, name s
 	a.printDiagnostics(planned.GetPlan().GetWarnings())
 	planView{printer: a.stderr, abridged: true}.print(name, planned.GetPlan())
 	options := &belayv1.ApplyOptions{
-		PlanFingerprint: planned.GetPlan().GetFingerprint(), Timeout: f.timeoutMessage(), Parallel: f.parallel, TimeToLive: f.lifetime.message(),
+		PlanFingerprint: planned.GetPlan().GetFingerprint(), Timeout: f.timeoutMessage(), Parallel: f.parallel, TimeToLive: f.life.message(),
 	}
 	if f.onFailure.value == "hold" {
 		options.OnFailure = belayv1.ApplyOptions_HOLD

@@ -143,7 +143,7 @@ func (a *app) printJob(job *belayv1.Job) {
 	t.addField("Run", runOf(job))
 	t.addField("State", status(job.GetState()))
 	t.addField("Reason", job.GetReason())
-	t.addField("Exit code", exitCodeText(job.ExitCode)) //nolint:protogetter // The getter cannot tell 0 from none.
+	t.addField("Exit code", exitCodeText(job.ExitCode))
 	if job.GetAttempt() > 1 {
 		t.addField("Attempt", job.GetAttempt())
 	}
@@ -163,7 +163,7 @@ func (a *app) printJob(job *belayv1.Job) {
 	}
 	tasks := newTable("TASK", "STATE", "EXIT CODE", "STARTED", "ENDED", "REASON")
 	for _, task := range job.GetTasks() {
-		code := exitCodeText(task.ExitCode) //nolint:protogetter // As above.
+		code := exitCodeText(task.ExitCode)
 		tasks.add(task.GetIndex(), status(task.GetState()), code, localTime(task.GetStartTime()), localTime(task.GetEndTime()), task.GetReason())
 	}
 	a.stdout.printf("\n")

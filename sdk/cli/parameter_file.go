@@ -17,9 +17,10 @@ const (
 	maxParameterNodes = 1_000_000
 )
 
-// readParameterFile reads a --params file: a map, the AWS CLI's list, or a Heat
+// read reads a --params file: a map, the AWS CLI's list, or a Heat
 // environment. Whatever it would have to ignore is an error.
-func readParameterFile(path string) (map[string]*structpb.Value, error) {
+func (f *parameterFile) read() (map[string]*structpb.Value, error) {
+	path := f.path
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the parameters: %w", err)
@@ -32,12 +33,13 @@ func readParameterFile(path string) (map[string]*structpb.Value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return (&parameterFile{path: path}).parameters(root)
+	return f.parameters(root)
 }
 
 type parameterFile struct {
-	path  string
-	nodes int
+	path          string
+	blanksAllowed bool
+	nodes         int
 }
 
 // entry is a key and its value. A nil value means "as before".
@@ -65,7 +67,7 @@ func (f *parameterFile) parameters(root *yaml.Node) (map[string]*structpb.Value,
 	}
 	values := map[string]*structpb.Value{}
 	for _, entry := range entries {
-		if entry.value == nil {
+		if entry.value == nil || f.blanksAllowed && isNull(entry.value) {
 			continue
 		}
 		if isNull(entry.value) {

@@ -110,3 +110,7 @@ func FuzzParameterFileNeverPanics(f *testing.F) {
 		}
 	})
 }
+
+func readParameterFile(path string) (map[string]*structpb.Value, error) {
+	return (&parameterFile{path: path}).read()
+}

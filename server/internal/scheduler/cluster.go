@@ -85,8 +85,9 @@ type attempt struct {
 // job's workspace could not be used.
 func (c *Cluster) submit(ctx context.Context, attempts []attempt) (map[string]string, error) {
 	var script strings.Builder
+	script.WriteString("belay_now=$(date +%s)\n")
 	for _, a := range attempts {
-		script.WriteString("belay_now=$(date +%s)\n" + submission(c.Scheduler, a.job, a.try))
+		script.WriteString(submission(c.Scheduler, a.job, a.try))
 	}
 	result, err := c.Host.Run(ctx, script.String())
 	faults := map[string]string{}

@@ -48,10 +48,10 @@ func TestAJobThatAppearsLateRunsOnce(t *testing.T) {
 			if tries != "try\n" {
 				s.await(t, "ran")
 			}
-			s.write(t, "appear", "")
+			s.touch(t, "appear")
 			providertest.Eventually(t, "the late job", func() bool { return len(s.queue(t, "%i")) == strings.Count(tries, "\n") })
 			providertest.Eventually(t, "one copy", func() bool { return strings.Count(s.slurm.Command(t, "squeue", "-h"), "\n") == 1 })
-			s.write(t, "release", "")
+			s.touch(t, "release")
 			job.reach(t, scheduler.Succeeded)
 			s.want(t, "tries", tries)
 			s.want(t, "ran", "ran\n")
@@ -66,7 +66,7 @@ func TestAJobThatAppearsAfterItsCancelRunsNothing(t *testing.T) {
 	s.await(t, "tries")
 	close(job.cancel)
 	job.reach(t, scheduler.Cancelled)
-	s.write(t, "appear", "")
+	s.touch(t, "appear")
 	providertest.Eventually(t, "the late job to end", func() bool { return cmp.Equal(s.queue(t, "%T"), []string{"FAILED"}) })
 	s.want(t, "ran", "")
 }
@@ -108,7 +108,7 @@ func TestARefusalIsTriedOnceAndALimitUntilItLifts(t *testing.T) {
 	s.node.Intercept(t, "sbatch", `[ -e lifted ] && exec $real "$@"; echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1`)
 	job := s.start(t, s.job("echo ran >>ran"))
 	providertest.Eventually(t, "the limit", func() bool { return strings.Contains(job.last().Reason, "QOSMaxSubmit") })
-	s.write(t, "lifted", "")
+	s.touch(t, "lifted")
 	job.reach(t, scheduler.Succeeded)
 	s.want(t, "ran", "ran\n")
 }
@@ -173,7 +173,7 @@ func TestARequeuedJobIsStillActive(t *testing.T) {
 	s.await(t, "ran")
 	s.slurm.Command(t, "scontrol", "requeuehold", id)
 	job.reach(t, scheduler.Pending)
-	s.write(t, "release", "")
+	s.touch(t, "release")
 	time.Sleep(2 * time.Second) // the node refuses a launch in the second that it ended the last
 	s.slurm.Command(t, "scontrol", "release", id)
 	s.slurm.Command(t, "scontrol", "update", "JobId="+id, "StartTime=now")
@@ -189,7 +189,7 @@ func TestAControllerThatIsDownMeansUnknown(t *testing.T) {
 	s.node.Intercept(t, "squeue", `echo "slurm_load_jobs error: Unable to contact slurm controller" >&2; exit 1`)
 	job.reach(t, scheduler.Unknown)
 	time.Sleep(hasty.Patience.Missing + time.Second)
-	s.write(t, "release", "")
+	s.touch(t, "release")
 	job.reach(t, scheduler.Succeeded)
 }
 
@@ -204,7 +204,7 @@ func TestAShellJobOnAnotherLoginNodeIsNotTakenForDead(t *testing.T) {
 		t.Errorf("reason = %q", status.Reason)
 	}
 	time.Sleep(hasty.Patience.Missing + time.Second)
-	s.write(t, "release", "")
+	s.touch(t, "release")
 	job.reach(t, scheduler.Succeeded)
 }
 
@@ -229,7 +229,7 @@ func TestThirtyJobsShareOneSessionAndOneStatusCommand(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	s.write(t, "release", "")
+	s.touch(t, "release")
 	for _, job := range jobs {
 		job.reach(t, scheduler.Succeeded)
 	}

@@ -131,8 +131,8 @@ func (s *site) read(name string) string {
 	return string(content)
 }
 
-func (s *site) write(t *testing.T, name, content string) {
-	if err := os.WriteFile(filepath.Join(s.workspace, name), []byte(content), 0o644); err != nil {
+func (s *site) touch(t *testing.T, name string) {
+	if err := os.WriteFile(filepath.Join(s.workspace, name), nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -116,7 +116,7 @@ func TestPollingBacksOffToTheCeiling(t *testing.T) {
 }
 
 func FuzzOutputNeverYieldsABadID(f *testing.F) {
-	f.Add(queueLine("RUNNING", "0"), "12_[1-3]|FAILED|1:0|1|2", "job g/t\nfile owner\n|12\nfile task.1\n|start 1 2\n|end 2 0 \nfile try.1\n|at 1\n|12;c\n|reply 0")
+	f.Add(queueLine("RUNNING", "0"), "12_[1-3]|FAILED|1:0|1|2", "job g/t\nfile owner\n|12\nfile task.1\n|start 1 2\n|end 2 0 \nfile try.1\n|tried-at 1\n|12;c\n|reply 0")
 	f.Add("/proc/1/cmdline:belay-job=g/t\n  77 sh batch belay-job=g/t", "|||||", "file task.\n|end 1 x\nfile try.x")
 	f.Fuzz(func(t *testing.T, queue, history, folder string) {
 		for _, s := range []Scheduler{Slurm, Shell} {

@@ -93,7 +93,7 @@ func (r *records) read(file, line string) {
 	case "try":
 		if code, err := strconv.Atoi(rest); word == "reply" && err == nil {
 			r.code = &code
-		} else if word == "at" && r.triedAt.IsZero() {
+		} else if word == "tried-at" {
 			r.triedAt = unixTime(rest)
 		} else if len(r.output) < 1<<16 {
 			r.output += line + "\n"

@@ -72,7 +72,7 @@ func TestCancelEndsEvenAJobThatExitsWell(t *testing.T) {
 				return len(line) == 0
 			})
 		}
-		s.write(t, "release", "")
+		s.touch(t, "release")
 		bystander.reach(t, scheduler.Succeeded)
 	})
 }
@@ -91,7 +91,7 @@ func TestAJobOutlivesItsFollowerAndAnOutage(t *testing.T) {
 		second.reach(t, scheduler.Running)
 		s.node.SetDown(true)
 		second.reach(t, scheduler.Unknown)
-		s.write(t, "release", "")
+		s.touch(t, "release")
 		s.node.SetDown(false)
 		second.reach(t, scheduler.Succeeded)
 		s.want(t, "ran", "ran\n")
@@ -182,7 +182,7 @@ func TestCheckListsPartitionsOrSaysWhatIsWrong(t *testing.T) {
 	if diff := cmp.Diff(want, report.Partitions); err != nil || diff != "" || report.BaseDir != s.node.Home+"/a/b" || report.Accounting {
 		t.Errorf("Check = %+v, %v\n%s", report, err, diff)
 	}
-	s.write(t, "file", "")
+	s.touch(t, "file")
 	for baseDir, want := range map[string]string{"$NOT_SET/x": "NOT_SET", filepath.Join(s.workspace, "file", "x"): "is not a folder that"} {
 		if _, err := s.Check(t.Context(), baseDir); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Check(%q) = %v, want %q", baseDir, err, want)

@@ -26,32 +26,28 @@ func (c *Cluster) kill(ctx context.Context, ids []string) error {
 }
 
 // Selection picks the jobs of a group whose tokens start with Prefix, but for
-// the one whose token is Except. An empty Group picks every group.
+// the one whose token is Except.
 type Selection struct{ Workspace, Group, Prefix, Except string }
 
 func (s Selection) picks(key string) bool {
 	group, token, _ := strings.Cut(key, "/")
-	return (s.Group == "" || group == s.Group) && strings.HasPrefix(token, s.Prefix) && token != s.Except
+	return group == s.Group && strings.HasPrefix(token, s.Prefix) && token != s.Except
 }
 
 // Stop cancels the selected jobs and returns how many have yet to end. Call it
 // until that is none. It needs no list of the jobs, and finds those of a group
 // even if their workspace has been removed.
 func (c *Cluster) Stop(ctx context.Context, selected Selection) (live int, err error) {
-	group := "*"
-	if selected.Group != "" {
-		group = selected.Group
-	}
-	calls := fmt.Sprintf(`for folder in %s/%s/%s*/; do
-  folder=${folder%%/}; parent=${folder%%/*}
-  [ -d "$folder" ] && [ "${parent##*/}" != logs ] && [ "${folder##*/}" != %s ] || continue
+	group := shell.Quote(Ref{Workspace: selected.Workspace, Group: selected.Group}.GroupFolder())
+	calls := fmt.Sprintf(`for folder in %s/%s*; do
+  [ -d "$folder" ] && [ "${folder##*/}" != %s ] || continue
   true >>"$folder/cancelled"
-  records "$folder" "${parent##*/}/${folder##*/}"
+  records "$folder" "%s/${folder##*/}"
 done
-`, shell.Quote(Ref{Workspace: selected.Workspace}.GroupFolder()), group, selected.Prefix, shell.Quote(selected.Except))
+`, group, selected.Prefix, shell.Quote(selected.Except), selected.Group)
 
 	// Most jobs ended long ago, and the scheduler need not be asked about them.
-	result, err := c.Host.Run(ctx, readRecords+calls+"[ -d "+shell.Quote(Ref{Workspace: selected.Workspace, Group: selected.Group}.GroupFolder())+" ]")
+	result, err := c.Host.Run(ctx, readRecords+calls+"[ -d "+group+" ]")
 	if err != nil {
 		return 0, err
 	}
@@ -71,7 +67,7 @@ done
 	}
 	keys := slices.Collect(maps.Keys(seen.records))
 	for key := range seen.queue {
-		if selected.Group != "" && selected.picks(key) && seen.records[key] == nil {
+		if selected.picks(key) && seen.records[key] == nil {
 			keys = append(keys, key)
 		}
 	}

@@ -129,7 +129,7 @@ func directives(script string) (words []string) {
 	return words
 }
 
-var timeLimit = regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,7})(?::(\d{1,7}))?(?::(\d{1,7}))?$`)
+var timeLimit = regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,6})(?::(\d{1,6}))?(?::(\d{1,6}))?$`)
 
 // parseTimeLimit reads Slurm's notation. Zero means no limit.
 func parseTimeLimit(text string) (limit time.Duration, ok bool) {
@@ -146,7 +146,7 @@ func parseTimeLimit(text string) (limit time.Duration, ok bool) {
 	}
 	for i, unit := range units {
 		count, _ := strconv.Atoi(parts[i+1])
-		limit += min(time.Duration(count), 100*365*24*time.Hour/max(unit, 1)/4) * unit
+		limit += time.Duration(count) * unit
 	}
 	return limit, true
 }

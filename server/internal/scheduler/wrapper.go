@@ -115,7 +115,8 @@ func submission(s Scheduler, job Job, try int) string {
 	}
 	fmt.Fprintf(&hand, "printf %%s %s\n} >\"$belay_folder/batch\" || exit\n", shell.Quote(wrapper(s, job)))
 	fmt.Fprintf(&hand, "trap - EXIT\n%s\nbelay_code=$?\n", s.submit(job))
-	hand.WriteString(`printf '\nreply %d\n' $belay_code >>"$belay_try"` + "\n")
+	// The wait for a job whose reply was lost starts now, however long the batch has taken.
+	hand.WriteString(`{ echo; [ $belay_code = 0 ] || echo "tried-at $(date +%s)"; echo "reply $belay_code"; } >>"$belay_try"` + "\n")
 	if job.AfterSubmit != "" {
 		fmt.Fprintf(&hand, "[ $belay_code != 0 ] || eval %s >>%s.submit.log 2>&1\n", shell.Quote(job.AfterSubmit), shell.Quote(job.logStem()))
 	}
@@ -131,11 +132,11 @@ echo $! >"$belay_folder/hand.pid"`, shell.Quote(hand.String()))
 	return fmt.Sprintf(`(
 belay_folder=%s
 belay_try=$belay_folder/try.%d
-fault=$({ cd %s && [ -d %s ] && mkdir -p "$belay_folder" %s; } 2>&1) ||
-  { echo "fault %s" ${fault:-it has been removed}; exit; }
-[ ! -e "$belay_folder/cancelled" ] && [ ! -e "$belay_folder/owner" ] && cd %[3]s || exit
+prepare() { cd %s && [ -d %s ] && mkdir -p "$belay_folder" %s; }
+prepare 2>/dev/null || { fault=$(prepare 2>&1); echo "fault %s" ${fault:-it has been removed}; exit; }
+[ ! -e "$belay_folder/cancelled" ] && [ ! -e "$belay_folder/owner" ] || exit
 set -C
-{ echo "at $belay_now" >"$belay_try"; } 2>/dev/null || { [ -s "$belay_try" ] || echo "fault %[6]s it cannot be written to"; exit; }
+{ echo "tried-at $belay_now" >"$belay_try"; } 2>/dev/null || { [ -s "$belay_try" ] || echo "fault %[6]s it cannot be written to"; exit; }
 set +C
 %[7]s
 )

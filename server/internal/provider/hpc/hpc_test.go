@@ -154,6 +154,24 @@ func TestARevertRunsOnlyWhereItsBootstrapStarted(t *testing.T) {
 	}
 }
 
+func TestAnUpdateCanMendTheRevertThatStoppedTheLast(t *testing.T) {
+	stack := localStack(t)
+	folder := stack.Create(t, hpc.WorkspaceType, nil).ID
+	with := func(bootstrap, revert string) properties {
+		return properties{"Workspace": folder, "Script": "true", "Bootstrap": "echo " + bootstrap + " >>steps", "Revert": revert}
+	}
+	job := stack.Create(t, hpc.JobType, with("one", "exit 4"))
+	job.IntendUpdate(t, with("two", "exit 4"))
+	job.Start(t)
+	if state, err := job.Await(t); err != nil || state.Phase != provider.Failed {
+		t.Fatalf("Read = %+v, %v", state, err)
+	}
+	job.Update(t, with("two", "echo undone >>steps"))
+	if got := read(folder, "steps"); got != "one\nundone\ntwo\n" {
+		t.Errorf("steps: %q", got)
+	}
+}
+
 func TestDeleteCancelsLiveJobsBeforeItReverts(t *testing.T) {
 	t.Parallel()
 	slurm := services.NewSlurm(t, services.SlurmOptions{})

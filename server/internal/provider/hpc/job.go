@@ -23,6 +23,7 @@ const SubmissionPrefix = "job-"
 //	mark       whose it is
 //	revert     the revert that is owed, written just before its bootstrap starts
 //	intact     there once that bootstrap has succeeded
+//	stuck      there while that revert has failed
 //	step-N     the records of the script that the engine's Nth action runs
 //	job-ID     the records of a submission
 //
@@ -59,7 +60,8 @@ true >"$own/intact"
 	case object.Action == provider.Delete:
 		body = revert
 	case object.Changed("Bootstrap", "Environment"):
-		body = revert + bootstrap
+		// An update is the user's one way to mend a revert that has failed.
+		body = `[ ! -e "$own/stuck" ] || ` + owe + revert + bootstrap
 	case object.Changed("Revert"):
 		body = owe
 	default:
@@ -74,11 +76,12 @@ true >"$own/intact"
 const revert = `if [ -e "$own/revert" ]; then
   sh "$own/revert" || {
     code=$?
+    true >"$own/stuck"
     [ ! -e "$own/intact" ] || fail $code "The revert failed with exit code $code."
-    rm -f "$own/revert"
+    rm -f "$own/revert" "$own/stuck"
     fail $code "The revert failed with exit code $code. Its bootstrap had not completed, so the next try will do without it."
   }
-  rm -f "$own/revert" "$own/intact"
+  rm -f "$own/revert" "$own/intact" "$own/stuck"
 fi
 `
 

@@ -107,7 +107,9 @@ func (p *pass) call(name string, argument value.Value, s site) value.Value {
 			if owner.isJob() && parts[1].Text() == "job_name" && len(parts) == 2 {
 				return p.jobName(owner, s)
 			}
-			p.unsupported(s.at, "the attribute %s of %s (only a job's job_name is)", parts[1], owner.Key)
+			if owner.role != unserved { // that has been named already
+				p.unsupported(s.at, "the attribute %s of %s", parts[1], owner.Key)
+			}
 		}
 	default:
 		p.errorf(s.at, "%s takes %s.", name, map[string]string{

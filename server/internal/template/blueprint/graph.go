@@ -162,7 +162,7 @@ func (p *pass) onCluster(n *node, typeName string) *template.Resource {
 		case "workload_manager", "infrastructure_interface":
 			resource.TargetKind = map[string]string{"SLURM": "slurm", "BASH": "shell", "SHELL": "shell"}[v.Text()]
 			if v.IsScalar() && resource.TargetKind == "" {
-				p.unsupported(at(written.Get(key), written), "the scheduler %s (SLURM, SHELL and BASH are)", v)
+				p.unsupported(at(written.Get(key), written), "the scheduler %s, unlike SLURM, SHELL and BASH,", v)
 			}
 		case "credentials", "country_tz", "modules": // times are read in seconds, so no zone is needed
 		default:
