@@ -110,7 +110,7 @@ func TestAJobWhoseNodeFailsIsRetried(t *testing.T) {
 	run := c.begin("deployment", "run", "flow")
 	eventually(t, "the first attempt", func() bool { return exists(filepath.Join(c.job("flow/A").GetWorkspace(), "once")) })
 	c.slurm.Command(t, "scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=test")
-	c.slurm.Command(t, "scontrol", "update", "NodeName=n1", "State=RESUME")
+	c.slurm.Command(t, "scontrol", "update", "NodeName=n1", "State=IDLE") // RESUME is an error if it has come back by itself
 	c.await(run, belayv1.Operation_SUCCEEDED)
 	wantText(t, c.ok("stack", "events", "flow"), "Attempt 1 failed: its node failed.")
 	c.wantNoted("ran", "A A")
