@@ -26,7 +26,7 @@ build: ## Build bin/belay (the default)
 	go build -ldflags '-X github.com/belay-run/belay/sdk/cli.release=$(VERSION)' -o bin/belay ./server/cmd/belay
 
 .PHONY: demo
-demo: build ## Deploy an example, roll back a failed update, and keep serving
+demo: build ## Deploy an example, roll back a failed update, run some jobs, and keep serving
 	@examples/demo bin/belay .cache/demo
 
 # The black-box tests run on their own, since some of them measure time.

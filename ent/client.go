@@ -16,6 +16,7 @@ import (
 	"entgo.io/ent/dialect/sql"
 	"github.com/belay-run/belay/ent/alarm"
 	"github.com/belay-run/belay/ent/app"
+	"github.com/belay-run/belay/ent/audit"
 	"github.com/belay-run/belay/ent/bundle"
 	"github.com/belay-run/belay/ent/event"
 	"github.com/belay-run/belay/ent/export"
@@ -47,6 +48,8 @@ type Client struct {
 	Alarm *AlarmClient
 	// App is the client for interacting with the App builders.
 	App *AppClient
+	// Audit is the client for interacting with the Audit builders.
+	Audit *AuditClient
 	// Bundle is the client for interacting with the Bundle builders.
 	Bundle *BundleClient
 	// Event is the client for interacting with the Event builders.
@@ -96,6 +99,7 @@ func (c *Client) init() {
 	c.Schema = migrate.NewSchema(c.driver)
 	c.Alarm = NewAlarmClient(c.config)
 	c.App = NewAppClient(c.config)
+	c.Audit = NewAuditClient(c.config)
 	c.Bundle = NewBundleClient(c.config)
 	c.Event = NewEventClient(c.config)
 	c.Export = NewExportClient(c.config)
@@ -208,6 +212,7 @@ func (c *Client) Tx(ctx context.Context) (*Tx, error) {
 		config:       cfg,
 		Alarm:        NewAlarmClient(cfg),
 		App:          NewAppClient(cfg),
+		Audit:        NewAuditClient(cfg),
 		Bundle:       NewBundleClient(cfg),
 		Event:        NewEventClient(cfg),
 		Export:       NewExportClient(cfg),
@@ -247,6 +252,7 @@ func (c *Client) BeginTx(ctx context.Context, opts *sql.TxOptions) (*Tx, error) 
 		config:       cfg,
 		Alarm:        NewAlarmClient(cfg),
 		App:          NewAppClient(cfg),
+		Audit:        NewAuditClient(cfg),
 		Bundle:       NewBundleClient(cfg),
 		Event:        NewEventClient(cfg),
 		Export:       NewExportClient(cfg),
@@ -294,9 +300,9 @@ func (c *Client) Close() error {
 // In order to add hooks to a specific client, call: `client.Node.Use(...)`.
 func (c *Client) Use(hooks ...Hook) {
 	for _, n := range []interface{ Use(...Hook) }{
-		c.Alarm, c.App, c.Bundle, c.Event, c.Export, c.Installation, c.Job, c.Login,
-		c.Operation, c.Project, c.Receipt, c.Replica, c.Resource, c.Revision, c.Sample,
-		c.Signal, c.Stack, c.Target, c.Token, c.Usage,
+		c.Alarm, c.App, c.Audit, c.Bundle, c.Event, c.Export, c.Installation, c.Job,
+		c.Login, c.Operation, c.Project, c.Receipt, c.Replica, c.Resource, c.Revision,
+		c.Sample, c.Signal, c.Stack, c.Target, c.Token, c.Usage,
 	} {
 		n.Use(hooks...)
 	}
@@ -306,9 +312,9 @@ func (c *Client) Use(hooks ...Hook) {
 // In order to add interceptors to a specific client, call: `client.Node.Intercept(...)`.
 func (c *Client) Intercept(interceptors ...Interceptor) {
 	for _, n := range []interface{ Intercept(...Interceptor) }{
-		c.Alarm, c.App, c.Bundle, c.Event, c.Export, c.Installation, c.Job, c.Login,
-		c.Operation, c.Project, c.Receipt, c.Replica, c.Resource, c.Revision, c.Sample,
-		c.Signal, c.Stack, c.Target, c.Token, c.Usage,
+		c.Alarm, c.App, c.Audit, c.Bundle, c.Event, c.Export, c.Installation, c.Job,
+		c.Login, c.Operation, c.Project, c.Receipt, c.Replica, c.Resource, c.Revision,
+		c.Sample, c.Signal, c.Stack, c.Target, c.Token, c.Usage,
 	} {
 		n.Intercept(interceptors...)
 	}
@@ -321,6 +327,8 @@ func (c *Client) Mutate(ctx context.Context, m Mutation) (Value, error) {
 		return c.Alarm.mutate(ctx, m)
 	case *AppMutation:
 		return c.App.mutate(ctx, m)
+	case *AuditMutation:
+		return c.Audit.mutate(ctx, m)
 	case *BundleMutation:
 		return c.Bundle.mutate(ctx, m)
 	case *EventMutation:
@@ -625,6 +633,139 @@ func (c *AppClient) mutate(ctx context.Context, m *AppMutation) (Value, error) {
 		return (&AppDelete{config: c.config, hooks: c.Hooks(), mutation: m}).Exec(ctx)
 	default:
 		return nil, fmt.Errorf("ent: unknown App mutation op: %q", m.Op())
+	}
+}
+
+// AuditClient is a client for the Audit schema.
+type AuditClient struct {
+	config
+}
+
+// NewAuditClient returns a client for the Audit from the given config.
+func NewAuditClient(c config) *AuditClient {
+	return &AuditClient{config: c}
+}
+
+// Use adds a list of mutation hooks to the hooks stack.
+// A call to `Use(f, g, h)` equals to `audit.Hooks(f(g(h())))`.
+func (c *AuditClient) Use(hooks ...Hook) {
+	c.hooks.Audit = append(c.hooks.Audit, hooks...)
+}
+
+// Intercept adds a list of query interceptors to the interceptors stack.
+// A call to `Intercept(f, g, h)` equals to `audit.Intercept(f(g(h())))`.
+func (c *AuditClient) Intercept(interceptors ...Interceptor) {
+	c.inters.Audit = append(c.inters.Audit, interceptors...)
+}
+
+// Create returns a builder for creating a Audit entity.
+func (c *AuditClient) Create() *AuditCreate {
+	mutation := newAuditMutation(c.config, OpCreate)
+	return &AuditCreate{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// CreateBulk returns a builder for creating a bulk of Audit entities.
+func (c *AuditClient) CreateBulk(builders ...*AuditCreate) *AuditCreateBulk {
+	return &AuditCreateBulk{config: c.config, builders: builders}
+}
+
+// MapCreateBulk creates a bulk creation builder from the given slice. For each item in the slice, the function creates
+// a builder and applies setFunc on it.
+func (c *AuditClient) MapCreateBulk(slice any, setFunc func(*AuditCreate, int)) *AuditCreateBulk {
+	rv := reflect.ValueOf(slice)
+	if rv.Kind() != reflect.Slice {
+		return &AuditCreateBulk{err: fmt.Errorf("calling to AuditClient.MapCreateBulk with wrong type %T, need slice", slice)}
+	}
+	builders := make([]*AuditCreate, rv.Len())
+	for i := 0; i < rv.Len(); i++ {
+		builders[i] = c.Create()
+		setFunc(builders[i], i)
+	}
+	return &AuditCreateBulk{config: c.config, builders: builders}
+}
+
+// Update returns an update builder for Audit.
+func (c *AuditClient) Update() *AuditUpdate {
+	mutation := newAuditMutation(c.config, OpUpdate)
+	return &AuditUpdate{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// UpdateOne returns an update builder for the given entity.
+func (c *AuditClient) UpdateOne(_m *Audit) *AuditUpdateOne {
+	mutation := newAuditMutation(c.config, OpUpdateOne, withAudit(_m))
+	return &AuditUpdateOne{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// UpdateOneID returns an update builder for the given id.
+func (c *AuditClient) UpdateOneID(id string) *AuditUpdateOne {
+	mutation := newAuditMutation(c.config, OpUpdateOne, withAuditID(id))
+	return &AuditUpdateOne{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// Delete returns a delete builder for Audit.
+func (c *AuditClient) Delete() *AuditDelete {
+	mutation := newAuditMutation(c.config, OpDelete)
+	return &AuditDelete{config: c.config, hooks: c.Hooks(), mutation: mutation}
+}
+
+// DeleteOne returns a builder for deleting the given entity.
+func (c *AuditClient) DeleteOne(_m *Audit) *AuditDeleteOne {
+	return c.DeleteOneID(_m.ID)
+}
+
+// DeleteOneID returns a builder for deleting the given entity by its id.
+func (c *AuditClient) DeleteOneID(id string) *AuditDeleteOne {
+	builder := c.Delete().Where(audit.ID(id))
+	builder.mutation.id = &id
+	builder.mutation.op = OpDeleteOne
+	return &AuditDeleteOne{builder}
+}
+
+// Query returns a query builder for Audit.
+func (c *AuditClient) Query() *AuditQuery {
+	return &AuditQuery{
+		config: c.config,
+		ctx:    &QueryContext{Type: TypeAudit},
+		inters: c.Interceptors(),
+	}
+}
+
+// Get returns a Audit entity by its id.
+func (c *AuditClient) Get(ctx context.Context, id string) (*Audit, error) {
+	return c.Query().Where(audit.ID(id)).Only(ctx)
+}
+
+// GetX is like Get, but panics if an error occurs.
+func (c *AuditClient) GetX(ctx context.Context, id string) *Audit {
+	obj, err := c.Get(ctx, id)
+	if err != nil {
+		panic(err)
+	}
+	return obj
+}
+
+// Hooks returns the client hooks.
+func (c *AuditClient) Hooks() []Hook {
+	return c.hooks.Audit
+}
+
+// Interceptors returns the client interceptors.
+func (c *AuditClient) Interceptors() []Interceptor {
+	return c.inters.Audit
+}
+
+func (c *AuditClient) mutate(ctx context.Context, m *AuditMutation) (Value, error) {
+	switch m.Op() {
+	case OpCreate:
+		return (&AuditCreate{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpUpdate:
+		return (&AuditUpdate{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpUpdateOne:
+		return (&AuditUpdateOne{config: c.config, hooks: c.Hooks(), mutation: m}).Save(ctx)
+	case OpDelete, OpDeleteOne:
+		return (&AuditDelete{config: c.config, hooks: c.Hooks(), mutation: m}).Exec(ctx)
+	default:
+		return nil, fmt.Errorf("ent: unknown Audit mutation op: %q", m.Op())
 	}
 }
 
@@ -3025,14 +3166,14 @@ func (c *UsageClient) mutate(ctx context.Context, m *UsageMutation) (Value, erro
 // hooks and interceptors per client, for fast access.
 type (
 	hooks struct {
-		Alarm, App, Bundle, Event, Export, Installation, Job, Login, Operation, Project,
-		Receipt, Replica, Resource, Revision, Sample, Signal, Stack, Target, Token,
-		Usage []ent.Hook
+		Alarm, App, Audit, Bundle, Event, Export, Installation, Job, Login, Operation,
+		Project, Receipt, Replica, Resource, Revision, Sample, Signal, Stack, Target,
+		Token, Usage []ent.Hook
 	}
 	inters struct {
-		Alarm, App, Bundle, Event, Export, Installation, Job, Login, Operation, Project,
-		Receipt, Replica, Resource, Revision, Sample, Signal, Stack, Target, Token,
-		Usage []ent.Interceptor
+		Alarm, App, Audit, Bundle, Event, Export, Installation, Job, Login, Operation,
+		Project, Receipt, Replica, Resource, Revision, Sample, Signal, Stack, Target,
+		Token, Usage []ent.Interceptor
 	}
 )
 

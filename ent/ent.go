@@ -14,6 +14,7 @@ import (
 	"entgo.io/ent/dialect/sql/sqlgraph"
 	"github.com/belay-run/belay/ent/alarm"
 	"github.com/belay-run/belay/ent/app"
+	"github.com/belay-run/belay/ent/audit"
 	"github.com/belay-run/belay/ent/bundle"
 	"github.com/belay-run/belay/ent/event"
 	"github.com/belay-run/belay/ent/export"
@@ -94,6 +95,7 @@ func checkColumn(t, c string) error {
 		columnCheck = sql.NewColumnCheck(map[string]func(string) bool{
 			alarm.Table:        alarm.ValidColumn,
 			app.Table:          app.ValidColumn,
+			audit.Table:        audit.ValidColumn,
 			bundle.Table:       bundle.ValidColumn,
 			event.Table:        event.ValidColumn,
 			export.Table:       export.ValidColumn,

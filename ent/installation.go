@@ -16,8 +16,8 @@ type Installation struct {
 	config `json:"-"`
 	// ID of the ent.
 	ID string `json:"id,omitempty"`
-	// KeyCheck holds the value of the "key_check" field.
-	KeyCheck     []byte `json:"key_check,omitempty"`
+	// DataKey holds the value of the "data_key" field.
+	DataKey      []byte `json:"data_key,omitempty"`
 	selectValues sql.SelectValues
 }
 
@@ -26,7 +26,7 @@ func (*Installation) scanValues(columns []string) ([]any, error) {
 	values := make([]any, len(columns))
 	for i := range columns {
 		switch columns[i] {
-		case installation.FieldKeyCheck:
+		case installation.FieldDataKey:
 			values[i] = new([]byte)
 		case installation.FieldID:
 			values[i] = new(sql.NullString)
@@ -51,11 +51,11 @@ func (_m *Installation) assignValues(columns []string, values []any) error {
 			} else if value.Valid {
 				_m.ID = value.String
 			}
-		case installation.FieldKeyCheck:
+		case installation.FieldDataKey:
 			if value, ok := values[i].(*[]byte); !ok {
-				return fmt.Errorf("unexpected type %T for field key_check", values[i])
+				return fmt.Errorf("unexpected type %T for field data_key", values[i])
 			} else if value != nil {
-				_m.KeyCheck = *value
+				_m.DataKey = *value
 			}
 		default:
 			_m.selectValues.Set(columns[i], values[i])
@@ -93,8 +93,8 @@ func (_m *Installation) String() string {
 	var builder strings.Builder
 	builder.WriteString("Installation(")
 	builder.WriteString(fmt.Sprintf("id=%v, ", _m.ID))
-	builder.WriteString("key_check=")
-	builder.WriteString(fmt.Sprintf("%v", _m.KeyCheck))
+	builder.WriteString("data_key=")
+	builder.WriteString(fmt.Sprintf("%v", _m.DataKey))
 	builder.WriteByte(')')
 	return builder.String()
 }

@@ -22,9 +22,9 @@ type InstallationCreate struct {
 	conflict []sql.ConflictOption
 }
 
-// SetKeyCheck sets the "key_check" field.
-func (_c *InstallationCreate) SetKeyCheck(v []byte) *InstallationCreate {
-	_c.mutation.SetKeyCheck(v)
+// SetDataKey sets the "data_key" field.
+func (_c *InstallationCreate) SetDataKey(v []byte) *InstallationCreate {
+	_c.mutation.SetDataKey(v)
 	return _c
 }
 
@@ -68,8 +68,8 @@ func (_c *InstallationCreate) ExecX(ctx context.Context) {
 
 // check runs all checks and user-defined validators on the builder.
 func (_c *InstallationCreate) check() error {
-	if _, ok := _c.mutation.KeyCheck(); !ok {
-		return &ValidationError{Name: "key_check", err: errors.New(`ent: missing required field "Installation.key_check"`)}
+	if _, ok := _c.mutation.DataKey(); !ok {
+		return &ValidationError{Name: "data_key", err: errors.New(`ent: missing required field "Installation.data_key"`)}
 	}
 	return nil
 }
@@ -107,9 +107,9 @@ func (_c *InstallationCreate) createSpec() (*Installation, *sqlgraph.CreateSpec)
 		_node.ID = id
 		_spec.ID.Value = id
 	}
-	if value, ok := _c.mutation.KeyCheck(); ok {
-		_spec.SetField(installation.FieldKeyCheck, field.TypeBytes, value)
-		_node.KeyCheck = value
+	if value, ok := _c.mutation.DataKey(); ok {
+		_spec.SetField(installation.FieldDataKey, field.TypeBytes, value)
+		_node.DataKey = value
 	}
 	return _node, _spec
 }
@@ -118,7 +118,7 @@ func (_c *InstallationCreate) createSpec() (*Installation, *sqlgraph.CreateSpec)
 // of the `INSERT` statement. For example:
 //
 //	client.Installation.Create().
-//		SetKeyCheck(v).
+//		SetDataKey(v).
 //		OnConflict(
 //			// Update the row with the new values
 //			// the was proposed for insertion.
@@ -127,7 +127,7 @@ func (_c *InstallationCreate) createSpec() (*Installation, *sqlgraph.CreateSpec)
 //		// Override some of the fields with custom
 //		// update values.
 //		Update(func(u *ent.InstallationUpsert) {
-//			SetKeyCheck(v+v).
+//			SetDataKey(v+v).
 //		}).
 //		Exec(ctx)
 func (_c *InstallationCreate) OnConflict(opts ...sql.ConflictOption) *InstallationUpsertOne {
@@ -163,15 +163,15 @@ type (
 	}
 )
 
-// SetKeyCheck sets the "key_check" field.
-func (u *InstallationUpsert) SetKeyCheck(v []byte) *InstallationUpsert {
-	u.Set(installation.FieldKeyCheck, v)
+// SetDataKey sets the "data_key" field.
+func (u *InstallationUpsert) SetDataKey(v []byte) *InstallationUpsert {
+	u.Set(installation.FieldDataKey, v)
 	return u
 }
 
-// UpdateKeyCheck sets the "key_check" field to the value that was provided on create.
-func (u *InstallationUpsert) UpdateKeyCheck() *InstallationUpsert {
-	u.SetExcluded(installation.FieldKeyCheck)
+// UpdateDataKey sets the "data_key" field to the value that was provided on create.
+func (u *InstallationUpsert) UpdateDataKey() *InstallationUpsert {
+	u.SetExcluded(installation.FieldDataKey)
 	return u
 }
 
@@ -223,17 +223,17 @@ func (u *InstallationUpsertOne) Update(set func(*InstallationUpsert)) *Installat
 	return u
 }
 
-// SetKeyCheck sets the "key_check" field.
-func (u *InstallationUpsertOne) SetKeyCheck(v []byte) *InstallationUpsertOne {
+// SetDataKey sets the "data_key" field.
+func (u *InstallationUpsertOne) SetDataKey(v []byte) *InstallationUpsertOne {
 	return u.Update(func(s *InstallationUpsert) {
-		s.SetKeyCheck(v)
+		s.SetDataKey(v)
 	})
 }
 
-// UpdateKeyCheck sets the "key_check" field to the value that was provided on create.
-func (u *InstallationUpsertOne) UpdateKeyCheck() *InstallationUpsertOne {
+// UpdateDataKey sets the "data_key" field to the value that was provided on create.
+func (u *InstallationUpsertOne) UpdateDataKey() *InstallationUpsertOne {
 	return u.Update(func(s *InstallationUpsert) {
-		s.UpdateKeyCheck()
+		s.UpdateDataKey()
 	})
 }
 
@@ -372,7 +372,7 @@ func (_c *InstallationCreateBulk) ExecX(ctx context.Context) {
 //		// Override some of the fields with custom
 //		// update values.
 //		Update(func(u *ent.InstallationUpsert) {
-//			SetKeyCheck(v+v).
+//			SetDataKey(v+v).
 //		}).
 //		Exec(ctx)
 func (_c *InstallationCreateBulk) OnConflict(opts ...sql.ConflictOption) *InstallationUpsertBulk {
@@ -451,17 +451,17 @@ func (u *InstallationUpsertBulk) Update(set func(*InstallationUpsert)) *Installa
 	return u
 }
 
-// SetKeyCheck sets the "key_check" field.
-func (u *InstallationUpsertBulk) SetKeyCheck(v []byte) *InstallationUpsertBulk {
+// SetDataKey sets the "data_key" field.
+func (u *InstallationUpsertBulk) SetDataKey(v []byte) *InstallationUpsertBulk {
 	return u.Update(func(s *InstallationUpsert) {
-		s.SetKeyCheck(v)
+		s.SetDataKey(v)
 	})
 }
 
-// UpdateKeyCheck sets the "key_check" field to the value that was provided on create.
-func (u *InstallationUpsertBulk) UpdateKeyCheck() *InstallationUpsertBulk {
+// UpdateDataKey sets the "data_key" field to the value that was provided on create.
+func (u *InstallationUpsertBulk) UpdateDataKey() *InstallationUpsertBulk {
 	return u.Update(func(s *InstallationUpsert) {
-		s.UpdateKeyCheck()
+		s.UpdateDataKey()
 	})
 }
 

@@ -262,12 +262,12 @@ func (_q *InstallationQuery) Clone() *InstallationQuery {
 // Example:
 //
 //	var v []struct {
-//		KeyCheck []byte `json:"key_check,omitempty"`
+//		DataKey []byte `json:"data_key,omitempty"`
 //		Count int `json:"count,omitempty"`
 //	}
 //
 //	client.Installation.Query().
-//		GroupBy(installation.FieldKeyCheck).
+//		GroupBy(installation.FieldDataKey).
 //		Aggregate(ent.Count()).
 //		Scan(ctx, &v)
 func (_q *InstallationQuery) GroupBy(field string, fields ...string) *InstallationGroupBy {
@@ -285,11 +285,11 @@ func (_q *InstallationQuery) GroupBy(field string, fields ...string) *Installati
 // Example:
 //
 //	var v []struct {
-//		KeyCheck []byte `json:"key_check,omitempty"`
+//		DataKey []byte `json:"data_key,omitempty"`
 //	}
 //
 //	client.Installation.Query().
-//		Select(installation.FieldKeyCheck).
+//		Select(installation.FieldDataKey).
 //		Scan(ctx, &v)
 func (_q *InstallationQuery) Select(fields ...string) *InstallationSelect {
 	_q.ctx.Fields = append(_q.ctx.Fields, fields...)

@@ -27,9 +27,9 @@ func (_u *InstallationUpdate) Where(ps ...predicate.Installation) *InstallationU
 	return _u
 }
 
-// SetKeyCheck sets the "key_check" field.
-func (_u *InstallationUpdate) SetKeyCheck(v []byte) *InstallationUpdate {
-	_u.mutation.SetKeyCheck(v)
+// SetDataKey sets the "data_key" field.
+func (_u *InstallationUpdate) SetDataKey(v []byte) *InstallationUpdate {
+	_u.mutation.SetDataKey(v)
 	return _u
 }
 
@@ -74,8 +74,8 @@ func (_u *InstallationUpdate) sqlSave(ctx context.Context) (_node int, err error
 			}
 		}
 	}
-	if value, ok := _u.mutation.KeyCheck(); ok {
-		_spec.SetField(installation.FieldKeyCheck, field.TypeBytes, value)
+	if value, ok := _u.mutation.DataKey(); ok {
+		_spec.SetField(installation.FieldDataKey, field.TypeBytes, value)
 	}
 	if _node, err = sqlgraph.UpdateNodes(ctx, _u.driver, _spec); err != nil {
 		if _, ok := err.(*sqlgraph.NotFoundError); ok {
@@ -97,9 +97,9 @@ type InstallationUpdateOne struct {
 	mutation *InstallationMutation
 }
 
-// SetKeyCheck sets the "key_check" field.
-func (_u *InstallationUpdateOne) SetKeyCheck(v []byte) *InstallationUpdateOne {
-	_u.mutation.SetKeyCheck(v)
+// SetDataKey sets the "data_key" field.
+func (_u *InstallationUpdateOne) SetDataKey(v []byte) *InstallationUpdateOne {
+	_u.mutation.SetDataKey(v)
 	return _u
 }
 
@@ -174,8 +174,8 @@ func (_u *InstallationUpdateOne) sqlSave(ctx context.Context) (_node *Installati
 			}
 		}
 	}
-	if value, ok := _u.mutation.KeyCheck(); ok {
-		_spec.SetField(installation.FieldKeyCheck, field.TypeBytes, value)
+	if value, ok := _u.mutation.DataKey(); ok {
+		_spec.SetField(installation.FieldDataKey, field.TypeBytes, value)
 	}
 	_node = &Installation{config: _u.config}
 	_spec.Assign = _node.assignValues

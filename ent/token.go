@@ -26,7 +26,11 @@ type Token struct {
 	// Project holds the value of the "project" field.
 	Project string `json:"project,omitempty"`
 	// CreatedAt holds the value of the "created_at" field.
-	CreatedAt    time.Time `json:"created_at,omitempty"`
+	CreatedAt time.Time `json:"created_at,omitempty"`
+	// ExpiresAt holds the value of the "expires_at" field.
+	ExpiresAt int64 `json:"expires_at,omitempty"`
+	// Revoked holds the value of the "revoked" field.
+	Revoked      bool `json:"revoked,omitempty"`
 	selectValues sql.SelectValues
 }
 
@@ -35,6 +39,10 @@ func (*Token) scanValues(columns []string) ([]any, error) {
 	values := make([]any, len(columns))
 	for i := range columns {
 		switch columns[i] {
+		case token.FieldRevoked:
+			values[i] = new(sql.NullBool)
+		case token.FieldExpiresAt:
+			values[i] = new(sql.NullInt64)
 		case token.FieldID, token.FieldName, token.FieldHash, token.FieldRole, token.FieldProject:
 			values[i] = new(sql.NullString)
 		case token.FieldCreatedAt:
@@ -90,6 +98,18 @@ func (_m *Token) assignValues(columns []string, values []any) error {
 			} else if value.Valid {
 				_m.CreatedAt = value.Time
 			}
+		case token.FieldExpiresAt:
+			if value, ok := values[i].(*sql.NullInt64); !ok {
+				return fmt.Errorf("unexpected type %T for field expires_at", values[i])
+			} else if value.Valid {
+				_m.ExpiresAt = value.Int64
+			}
+		case token.FieldRevoked:
+			if value, ok := values[i].(*sql.NullBool); !ok {
+				return fmt.Errorf("unexpected type %T for field revoked", values[i])
+			} else if value.Valid {
+				_m.Revoked = value.Bool
+			}
 		default:
 			_m.selectValues.Set(columns[i], values[i])
 		}
@@ -140,6 +160,12 @@ func (_m *Token) String() string {
 	builder.WriteString(", ")
 	builder.WriteString("created_at=")
 	builder.WriteString(_m.CreatedAt.Format(time.ANSIC))
+	builder.WriteString(", ")
+	builder.WriteString("expires_at=")
+	builder.WriteString(fmt.Sprintf("%v", _m.ExpiresAt))
+	builder.WriteString(", ")
+	builder.WriteString("revoked=")
+	builder.WriteString(fmt.Sprintf("%v", _m.Revoked))
 	builder.WriteByte(')')
 	return builder.String()
 }

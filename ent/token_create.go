@@ -53,6 +53,18 @@ func (_c *TokenCreate) SetCreatedAt(v time.Time) *TokenCreate {
 	return _c
 }
 
+// SetExpiresAt sets the "expires_at" field.
+func (_c *TokenCreate) SetExpiresAt(v int64) *TokenCreate {
+	_c.mutation.SetExpiresAt(v)
+	return _c
+}
+
+// SetRevoked sets the "revoked" field.
+func (_c *TokenCreate) SetRevoked(v bool) *TokenCreate {
+	_c.mutation.SetRevoked(v)
+	return _c
+}
+
 // SetID sets the "id" field.
 func (_c *TokenCreate) SetID(v string) *TokenCreate {
 	_c.mutation.SetID(v)
@@ -107,6 +119,12 @@ func (_c *TokenCreate) check() error {
 	}
 	if _, ok := _c.mutation.CreatedAt(); !ok {
 		return &ValidationError{Name: "created_at", err: errors.New(`ent: missing required field "Token.created_at"`)}
+	}
+	if _, ok := _c.mutation.ExpiresAt(); !ok {
+		return &ValidationError{Name: "expires_at", err: errors.New(`ent: missing required field "Token.expires_at"`)}
+	}
+	if _, ok := _c.mutation.Revoked(); !ok {
+		return &ValidationError{Name: "revoked", err: errors.New(`ent: missing required field "Token.revoked"`)}
 	}
 	return nil
 }
@@ -163,6 +181,14 @@ func (_c *TokenCreate) createSpec() (*Token, *sqlgraph.CreateSpec) {
 	if value, ok := _c.mutation.CreatedAt(); ok {
 		_spec.SetField(token.FieldCreatedAt, field.TypeTime, value)
 		_node.CreatedAt = value
+	}
+	if value, ok := _c.mutation.ExpiresAt(); ok {
+		_spec.SetField(token.FieldExpiresAt, field.TypeInt64, value)
+		_node.ExpiresAt = value
+	}
+	if value, ok := _c.mutation.Revoked(); ok {
+		_spec.SetField(token.FieldRevoked, field.TypeBool, value)
+		_node.Revoked = value
 	}
 	return _node, _spec
 }
@@ -273,6 +299,36 @@ func (u *TokenUpsert) SetCreatedAt(v time.Time) *TokenUpsert {
 // UpdateCreatedAt sets the "created_at" field to the value that was provided on create.
 func (u *TokenUpsert) UpdateCreatedAt() *TokenUpsert {
 	u.SetExcluded(token.FieldCreatedAt)
+	return u
+}
+
+// SetExpiresAt sets the "expires_at" field.
+func (u *TokenUpsert) SetExpiresAt(v int64) *TokenUpsert {
+	u.Set(token.FieldExpiresAt, v)
+	return u
+}
+
+// UpdateExpiresAt sets the "expires_at" field to the value that was provided on create.
+func (u *TokenUpsert) UpdateExpiresAt() *TokenUpsert {
+	u.SetExcluded(token.FieldExpiresAt)
+	return u
+}
+
+// AddExpiresAt adds v to the "expires_at" field.
+func (u *TokenUpsert) AddExpiresAt(v int64) *TokenUpsert {
+	u.Add(token.FieldExpiresAt, v)
+	return u
+}
+
+// SetRevoked sets the "revoked" field.
+func (u *TokenUpsert) SetRevoked(v bool) *TokenUpsert {
+	u.Set(token.FieldRevoked, v)
+	return u
+}
+
+// UpdateRevoked sets the "revoked" field to the value that was provided on create.
+func (u *TokenUpsert) UpdateRevoked() *TokenUpsert {
+	u.SetExcluded(token.FieldRevoked)
 	return u
 }
 
@@ -391,6 +447,41 @@ func (u *TokenUpsertOne) SetCreatedAt(v time.Time) *TokenUpsertOne {
 func (u *TokenUpsertOne) UpdateCreatedAt() *TokenUpsertOne {
 	return u.Update(func(s *TokenUpsert) {
 		s.UpdateCreatedAt()
+	})
+}
+
+// SetExpiresAt sets the "expires_at" field.
+func (u *TokenUpsertOne) SetExpiresAt(v int64) *TokenUpsertOne {
+	return u.Update(func(s *TokenUpsert) {
+		s.SetExpiresAt(v)
+	})
+}
+
+// AddExpiresAt adds v to the "expires_at" field.
+func (u *TokenUpsertOne) AddExpiresAt(v int64) *TokenUpsertOne {
+	return u.Update(func(s *TokenUpsert) {
+		s.AddExpiresAt(v)
+	})
+}
+
+// UpdateExpiresAt sets the "expires_at" field to the value that was provided on create.
+func (u *TokenUpsertOne) UpdateExpiresAt() *TokenUpsertOne {
+	return u.Update(func(s *TokenUpsert) {
+		s.UpdateExpiresAt()
+	})
+}
+
+// SetRevoked sets the "revoked" field.
+func (u *TokenUpsertOne) SetRevoked(v bool) *TokenUpsertOne {
+	return u.Update(func(s *TokenUpsert) {
+		s.SetRevoked(v)
+	})
+}
+
+// UpdateRevoked sets the "revoked" field to the value that was provided on create.
+func (u *TokenUpsertOne) UpdateRevoked() *TokenUpsertOne {
+	return u.Update(func(s *TokenUpsert) {
+		s.UpdateRevoked()
 	})
 }
 
@@ -675,6 +766,41 @@ func (u *TokenUpsertBulk) SetCreatedAt(v time.Time) *TokenUpsertBulk {
 func (u *TokenUpsertBulk) UpdateCreatedAt() *TokenUpsertBulk {
 	return u.Update(func(s *TokenUpsert) {
 		s.UpdateCreatedAt()
+	})
+}
+
+// SetExpiresAt sets the "expires_at" field.
+func (u *TokenUpsertBulk) SetExpiresAt(v int64) *TokenUpsertBulk {
+	return u.Update(func(s *TokenUpsert) {
+		s.SetExpiresAt(v)
+	})
+}
+
+// AddExpiresAt adds v to the "expires_at" field.
+func (u *TokenUpsertBulk) AddExpiresAt(v int64) *TokenUpsertBulk {
+	return u.Update(func(s *TokenUpsert) {
+		s.AddExpiresAt(v)
+	})
+}
+
+// UpdateExpiresAt sets the "expires_at" field to the value that was provided on create.
+func (u *TokenUpsertBulk) UpdateExpiresAt() *TokenUpsertBulk {
+	return u.Update(func(s *TokenUpsert) {
+		s.UpdateExpiresAt()
+	})
+}
+
+// SetRevoked sets the "revoked" field.
+func (u *TokenUpsertBulk) SetRevoked(v bool) *TokenUpsertBulk {
+	return u.Update(func(s *TokenUpsert) {
+		s.SetRevoked(v)
+	})
+}
+
+// UpdateRevoked sets the "revoked" field to the value that was provided on create.
+func (u *TokenUpsertBulk) UpdateRevoked() *TokenUpsertBulk {
+	return u.Update(func(s *TokenUpsert) {
+		s.UpdateRevoked()
 	})
 }
 

@@ -98,6 +98,41 @@ func (_u *TokenUpdate) SetNillableCreatedAt(v *time.Time) *TokenUpdate {
 	return _u
 }
 
+// SetExpiresAt sets the "expires_at" field.
+func (_u *TokenUpdate) SetExpiresAt(v int64) *TokenUpdate {
+	_u.mutation.ResetExpiresAt()
+	_u.mutation.SetExpiresAt(v)
+	return _u
+}
+
+// SetNillableExpiresAt sets the "expires_at" field if the given value is not nil.
+func (_u *TokenUpdate) SetNillableExpiresAt(v *int64) *TokenUpdate {
+	if v != nil {
+		_u.SetExpiresAt(*v)
+	}
+	return _u
+}
+
+// AddExpiresAt adds value to the "expires_at" field.
+func (_u *TokenUpdate) AddExpiresAt(v int64) *TokenUpdate {
+	_u.mutation.AddExpiresAt(v)
+	return _u
+}
+
+// SetRevoked sets the "revoked" field.
+func (_u *TokenUpdate) SetRevoked(v bool) *TokenUpdate {
+	_u.mutation.SetRevoked(v)
+	return _u
+}
+
+// SetNillableRevoked sets the "revoked" field if the given value is not nil.
+func (_u *TokenUpdate) SetNillableRevoked(v *bool) *TokenUpdate {
+	if v != nil {
+		_u.SetRevoked(*v)
+	}
+	return _u
+}
+
 // Mutation returns the TokenMutation object of the builder.
 func (_u *TokenUpdate) Mutation() *TokenMutation {
 	return _u.mutation
@@ -153,6 +188,15 @@ func (_u *TokenUpdate) sqlSave(ctx context.Context) (_node int, err error) {
 	}
 	if value, ok := _u.mutation.CreatedAt(); ok {
 		_spec.SetField(token.FieldCreatedAt, field.TypeTime, value)
+	}
+	if value, ok := _u.mutation.ExpiresAt(); ok {
+		_spec.SetField(token.FieldExpiresAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.AddedExpiresAt(); ok {
+		_spec.AddField(token.FieldExpiresAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.Revoked(); ok {
+		_spec.SetField(token.FieldRevoked, field.TypeBool, value)
 	}
 	if _node, err = sqlgraph.UpdateNodes(ctx, _u.driver, _spec); err != nil {
 		if _, ok := err.(*sqlgraph.NotFoundError); ok {
@@ -244,6 +288,41 @@ func (_u *TokenUpdateOne) SetNillableCreatedAt(v *time.Time) *TokenUpdateOne {
 	return _u
 }
 
+// SetExpiresAt sets the "expires_at" field.
+func (_u *TokenUpdateOne) SetExpiresAt(v int64) *TokenUpdateOne {
+	_u.mutation.ResetExpiresAt()
+	_u.mutation.SetExpiresAt(v)
+	return _u
+}
+
+// SetNillableExpiresAt sets the "expires_at" field if the given value is not nil.
+func (_u *TokenUpdateOne) SetNillableExpiresAt(v *int64) *TokenUpdateOne {
+	if v != nil {
+		_u.SetExpiresAt(*v)
+	}
+	return _u
+}
+
+// AddExpiresAt adds value to the "expires_at" field.
+func (_u *TokenUpdateOne) AddExpiresAt(v int64) *TokenUpdateOne {
+	_u.mutation.AddExpiresAt(v)
+	return _u
+}
+
+// SetRevoked sets the "revoked" field.
+func (_u *TokenUpdateOne) SetRevoked(v bool) *TokenUpdateOne {
+	_u.mutation.SetRevoked(v)
+	return _u
+}
+
+// SetNillableRevoked sets the "revoked" field if the given value is not nil.
+func (_u *TokenUpdateOne) SetNillableRevoked(v *bool) *TokenUpdateOne {
+	if v != nil {
+		_u.SetRevoked(*v)
+	}
+	return _u
+}
+
 // Mutation returns the TokenMutation object of the builder.
 func (_u *TokenUpdateOne) Mutation() *TokenMutation {
 	return _u.mutation
@@ -329,6 +408,15 @@ func (_u *TokenUpdateOne) sqlSave(ctx context.Context) (_node *Token, err error)
 	}
 	if value, ok := _u.mutation.CreatedAt(); ok {
 		_spec.SetField(token.FieldCreatedAt, field.TypeTime, value)
+	}
+	if value, ok := _u.mutation.ExpiresAt(); ok {
+		_spec.SetField(token.FieldExpiresAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.AddedExpiresAt(); ok {
+		_spec.AddField(token.FieldExpiresAt, field.TypeInt64, value)
+	}
+	if value, ok := _u.mutation.Revoked(); ok {
+		_spec.SetField(token.FieldRevoked, field.TypeBool, value)
 	}
 	_node = &Token{config: _u.config}
 	_spec.Assign = _node.assignValues

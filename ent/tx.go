@@ -18,6 +18,8 @@ type Tx struct {
 	Alarm *AlarmClient
 	// App is the client for interacting with the App builders.
 	App *AppClient
+	// Audit is the client for interacting with the Audit builders.
+	Audit *AuditClient
 	// Bundle is the client for interacting with the Bundle builders.
 	Bundle *BundleClient
 	// Event is the client for interacting with the Event builders.
@@ -187,6 +189,7 @@ func (tx *Tx) Client() *Client {
 func (tx *Tx) init() {
 	tx.Alarm = NewAlarmClient(tx.config)
 	tx.App = NewAppClient(tx.config)
+	tx.Audit = NewAuditClient(tx.config)
 	tx.Bundle = NewBundleClient(tx.config)
 	tx.Event = NewEventClient(tx.config)
 	tx.Export = NewExportClient(tx.config)

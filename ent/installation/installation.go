@@ -11,8 +11,8 @@ const (
 	Label = "installation"
 	// FieldID holds the string denoting the id field in the database.
 	FieldID = "id"
-	// FieldKeyCheck holds the string denoting the key_check field in the database.
-	FieldKeyCheck = "key_check"
+	// FieldDataKey holds the string denoting the data_key field in the database.
+	FieldDataKey = "data_key"
 	// Table holds the table name of the installation in the database.
 	Table = "installations"
 )
@@ -20,7 +20,7 @@ const (
 // Columns holds all SQL columns for installation fields.
 var Columns = []string{
 	FieldID,
-	FieldKeyCheck,
+	FieldDataKey,
 }
 
 // ValidColumn reports if the column name is valid (part of the table columns).

@@ -62,49 +62,49 @@ func IDContainsFold(id string) predicate.Installation {
 	return predicate.Installation(sql.FieldContainsFold(FieldID, id))
 }
 
-// KeyCheck applies equality check predicate on the "key_check" field. It's identical to KeyCheckEQ.
-func KeyCheck(v []byte) predicate.Installation {
-	return predicate.Installation(sql.FieldEQ(FieldKeyCheck, v))
+// DataKey applies equality check predicate on the "data_key" field. It's identical to DataKeyEQ.
+func DataKey(v []byte) predicate.Installation {
+	return predicate.Installation(sql.FieldEQ(FieldDataKey, v))
 }
 
-// KeyCheckEQ applies the EQ predicate on the "key_check" field.
-func KeyCheckEQ(v []byte) predicate.Installation {
-	return predicate.Installation(sql.FieldEQ(FieldKeyCheck, v))
+// DataKeyEQ applies the EQ predicate on the "data_key" field.
+func DataKeyEQ(v []byte) predicate.Installation {
+	return predicate.Installation(sql.FieldEQ(FieldDataKey, v))
 }
 
-// KeyCheckNEQ applies the NEQ predicate on the "key_check" field.
-func KeyCheckNEQ(v []byte) predicate.Installation {
-	return predicate.Installation(sql.FieldNEQ(FieldKeyCheck, v))
+// DataKeyNEQ applies the NEQ predicate on the "data_key" field.
+func DataKeyNEQ(v []byte) predicate.Installation {
+	return predicate.Installation(sql.FieldNEQ(FieldDataKey, v))
 }
 
-// KeyCheckIn applies the In predicate on the "key_check" field.
-func KeyCheckIn(vs ...[]byte) predicate.Installation {
-	return predicate.Installation(sql.FieldIn(FieldKeyCheck, vs...))
+// DataKeyIn applies the In predicate on the "data_key" field.
+func DataKeyIn(vs ...[]byte) predicate.Installation {
+	return predicate.Installation(sql.FieldIn(FieldDataKey, vs...))
 }
 
-// KeyCheckNotIn applies the NotIn predicate on the "key_check" field.
-func KeyCheckNotIn(vs ...[]byte) predicate.Installation {
-	return predicate.Installation(sql.FieldNotIn(FieldKeyCheck, vs...))
+// DataKeyNotIn applies the NotIn predicate on the "data_key" field.
+func DataKeyNotIn(vs ...[]byte) predicate.Installation {
+	return predicate.Installation(sql.FieldNotIn(FieldDataKey, vs...))
 }
 
-// KeyCheckGT applies the GT predicate on the "key_check" field.
-func KeyCheckGT(v []byte) predicate.Installation {
-	return predicate.Installation(sql.FieldGT(FieldKeyCheck, v))
+// DataKeyGT applies the GT predicate on the "data_key" field.
+func DataKeyGT(v []byte) predicate.Installation {
+	return predicate.Installation(sql.FieldGT(FieldDataKey, v))
 }
 
-// KeyCheckGTE applies the GTE predicate on the "key_check" field.
-func KeyCheckGTE(v []byte) predicate.Installation {
-	return predicate.Installation(sql.FieldGTE(FieldKeyCheck, v))
+// DataKeyGTE applies the GTE predicate on the "data_key" field.
+func DataKeyGTE(v []byte) predicate.Installation {
+	return predicate.Installation(sql.FieldGTE(FieldDataKey, v))
 }
 
-// KeyCheckLT applies the LT predicate on the "key_check" field.
-func KeyCheckLT(v []byte) predicate.Installation {
-	return predicate.Installation(sql.FieldLT(FieldKeyCheck, v))
+// DataKeyLT applies the LT predicate on the "data_key" field.
+func DataKeyLT(v []byte) predicate.Installation {
+	return predicate.Installation(sql.FieldLT(FieldDataKey, v))
 }
 
-// KeyCheckLTE applies the LTE predicate on the "key_check" field.
-func KeyCheckLTE(v []byte) predicate.Installation {
-	return predicate.Installation(sql.FieldLTE(FieldKeyCheck, v))
+// DataKeyLTE applies the LTE predicate on the "data_key" field.
+func DataKeyLTE(v []byte) predicate.Installation {
+	return predicate.Installation(sql.FieldLTE(FieldDataKey, v))
 }
 
 // And groups predicates with the AND operator between them.

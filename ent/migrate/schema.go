@@ -61,6 +61,26 @@ var (
 			},
 		},
 	}
+	// AuditsColumns holds the columns for the "audits" table.
+	AuditsColumns = []*schema.Column{
+		{Name: "id", Type: field.TypeString},
+		{Name: "project", Type: field.TypeString},
+		{Name: "caller", Type: field.TypeString},
+		{Name: "detail", Type: field.TypeBytes},
+	}
+	// AuditsTable holds the schema information for the "audits" table.
+	AuditsTable = &schema.Table{
+		Name:       "audits",
+		Columns:    AuditsColumns,
+		PrimaryKey: []*schema.Column{AuditsColumns[0]},
+		Indexes: []*schema.Index{
+			{
+				Name:    "audit_project_id",
+				Unique:  false,
+				Columns: []*schema.Column{AuditsColumns[1], AuditsColumns[0]},
+			},
+		},
+	}
 	// BundlesColumns holds the columns for the "bundles" table.
 	BundlesColumns = []*schema.Column{
 		{Name: "id", Type: field.TypeString},
@@ -128,7 +148,7 @@ var (
 	// InstallationsColumns holds the columns for the "installations" table.
 	InstallationsColumns = []*schema.Column{
 		{Name: "id", Type: field.TypeString},
-		{Name: "key_check", Type: field.TypeBytes},
+		{Name: "data_key", Type: field.TypeBytes},
 	}
 	// InstallationsTable holds the schema information for the "installations" table.
 	InstallationsTable = &schema.Table{
@@ -441,6 +461,8 @@ var (
 		{Name: "role", Type: field.TypeString},
 		{Name: "project", Type: field.TypeString},
 		{Name: "created_at", Type: field.TypeTime},
+		{Name: "expires_at", Type: field.TypeInt64},
+		{Name: "revoked", Type: field.TypeBool},
 	}
 	// TokensTable holds the schema information for the "tokens" table.
 	TokensTable = &schema.Table{
@@ -486,6 +508,7 @@ var (
 	Tables = []*schema.Table{
 		AlarmsTable,
 		AppsTable,
+		AuditsTable,
 		BundlesTable,
 		EventsTable,
 		ExportsTable,

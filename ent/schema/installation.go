@@ -12,7 +12,7 @@ type Installation struct{ ent.Schema }
 func (Installation) Fields() []ent.Field {
 	return []ent.Field{
 		field.String("id"),
-		// Sealed text, which only the right key opens.
-		field.Bytes("key_check"),
+		// The key that encrypts the rows, itself encrypted with the server's.
+		field.Bytes("data_key"),
 	}
 }

@@ -19,6 +19,9 @@ func (Token) Fields() []ent.Field {
 		// Empty for every project.
 		field.String("project"),
 		field.Time("created_at"),
+		// Unix milliseconds, or 0 for never.
+		field.Int64("expires_at"),
+		field.Bool("revoked"),
 	}
 }
 

@@ -21,6 +21,10 @@ const (
 	FieldProject = "project"
 	// FieldCreatedAt holds the string denoting the created_at field in the database.
 	FieldCreatedAt = "created_at"
+	// FieldExpiresAt holds the string denoting the expires_at field in the database.
+	FieldExpiresAt = "expires_at"
+	// FieldRevoked holds the string denoting the revoked field in the database.
+	FieldRevoked = "revoked"
 	// Table holds the table name of the token in the database.
 	Table = "tokens"
 )
@@ -33,6 +37,8 @@ var Columns = []string{
 	FieldRole,
 	FieldProject,
 	FieldCreatedAt,
+	FieldExpiresAt,
+	FieldRevoked,
 }
 
 // ValidColumn reports if the column name is valid (part of the table columns).
@@ -76,4 +82,14 @@ func ByProject(opts ...sql.OrderTermOption) OrderOption {
 // ByCreatedAt orders the results by the created_at field.
 func ByCreatedAt(opts ...sql.OrderTermOption) OrderOption {
 	return sql.OrderByField(FieldCreatedAt, opts...).ToFunc()
+}
+
+// ByExpiresAt orders the results by the expires_at field.
+func ByExpiresAt(opts ...sql.OrderTermOption) OrderOption {
+	return sql.OrderByField(FieldExpiresAt, opts...).ToFunc()
+}
+
+// ByRevoked orders the results by the revoked field.
+func ByRevoked(opts ...sql.OrderTermOption) OrderOption {
+	return sql.OrderByField(FieldRevoked, opts...).ToFunc()
 }

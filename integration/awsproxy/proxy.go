@@ -5,6 +5,7 @@
 //   - refuses to delete what is in use, and refuses names that are taken;
 //   - shows new and dying objects in a passing state for their first reads;
 //   - splits each listing into three pages, of which the second is empty;
+//   - fills in block devices and takes scaling notifications, where moto would fail;
 //   - serves the Cloud Control API, from a fake written after AWS's reference.
 //
 // On request it also throttles, denies, loses replies and hides new objects.
@@ -85,7 +86,7 @@ func (p *Proxy) answer(call *Call) *Reply {
 	defer p.mutex.Unlock()
 	p.calls[call.Action]++
 	next := func() *Reply { return p.Moto.forward(call) }
-	for _, outer := range []layer{p.keepBucketTags, p.freeAddress, p.slowDown, p.paginate, p.refuse, p.deduplicate, p.CloudControl.serve, p.hide, p.inject} {
+	for _, outer := range []layer{p.completeDevices, p.acceptNotifications, p.keepBucketTags, p.freeAddress, p.slowDown, p.paginate, p.refuse, p.deduplicate, p.CloudControl.serve, p.hide, p.inject} {
 		inner := next
 		next = func() *Reply { return outer(call, inner) }
 	}

@@ -15,13 +15,18 @@ import (
 	"testing"
 )
 
+// Public templates attach AWS's managed policies, which slow down each new account.
+const managedPolicies = "MOTO_IAM_LOAD_MANAGED_POLICIES"
+
+var loadManagedPolicies = strconv.FormatBool(os.Getenv("BELAY_CORPUS") != "")
+
 var moto = &service{
 	name: "moto",
 	container: container{
 		image:         "motoserver/moto:5.1.22",
 		imageVariable: motoImageVariable,
 		port:          "5000/tcp",
-		environment:   map[string]string{"AWS_EC2_METADATA_DISABLED": "true"},
+		environment:   map[string]string{"AWS_EC2_METADATA_DISABLED": "true", managedPolicies: loadManagedPolicies},
 	},
 	process: process{program: "moto_server", prepare: prepareMoto, stopSignal: "TERM"},
 	ping: func(ctx context.Context, address string) error {
@@ -114,6 +119,7 @@ func prepareMoto(_ context.Context, program, scratch, port string) (*exec.Cmd, e
 		"PATH=" + os.Getenv("PATH"),
 		"HOME=" + scratch,
 		"MOTO_PORT=" + port,
+		managedPolicies + "=" + loadManagedPolicies,
 		"AWS_ENDPOINT_URL=http://" + loopback + ":" + port,
 		"AWS_ACCESS_KEY_ID=test",
 		"AWS_SECRET_ACCESS_KEY=test",

@@ -13,7 +13,7 @@ import (
 func (a *app) adminCommand() *cobra.Command {
 	return group("admin", "Clear up after others", `
 belay admin sweep --failed --unused-apps`,
-		a.adminSweep(), a.adminOrphans(), a.adminReap())
+		a.adminSweep(), a.adminOrphans(), a.adminReap(), a.adminAudit())
 }
 
 func (a *app) adminSweep() *cobra.Command {

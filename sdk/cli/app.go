@@ -55,7 +55,7 @@ func (a *app) command(usage, summary, example string, complete completer, act ac
 }
 
 func (a *app) addClientFlags(command *cobra.Command) {
-	command.PersistentFlags().StringVar(&a.project, "project", "", "work in this `project` (default $BELAY_PROJECT, or \"default\")")
+	command.PersistentFlags().StringVar(&a.project, "project", "", "work in this `project` (default $BELAY_PROJECT, or the token's)")
 	a.addOutputFlag(command)
 }
 

@@ -66,7 +66,7 @@ clean-up; 2 refused; 130 interrupted.`
 	root.AddCommand(a.versionCommand())
 	for _, command := range []*cobra.Command{
 		a.stackCommand(), a.targetCommand(), a.operationCommand(), a.leftoverCommand(), a.alarmCommand(), a.typesCommand(),
-		a.appCommand(), a.deploymentCommand(), a.jobCommand(), a.adminCommand(),
+		a.appCommand(), a.deploymentCommand(), a.jobCommand(), a.adminCommand(), a.tokenCommand(), a.consoleCommand(),
 	} {
 		a.addClientFlags(command)
 		root.AddCommand(command)

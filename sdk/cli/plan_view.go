@@ -24,6 +24,7 @@ var actions = []struct {
 	style  style
 }{
 	{belayv1.Change_ADD, "+", "add", green},
+	{belayv1.Change_IMPORT, "←", "import", cyan},
 	{belayv1.Change_UPDATE, "~", "update", yellow},
 	{belayv1.Change_REPLACE, "±", "REPLACE", magenta},
 	{belayv1.Change_REMOVE, "-", "REMOVE", red},
@@ -94,7 +95,7 @@ func (v planView) change(heading styled, change *belayv1.Change) {
 	identity := strings.TrimSpace(change.GetType() + "  " + change.GetPhysicalId())
 	v.printf("  %s %s  %s\n", heading, bold.of(oneLine(change.GetLogicalId())), faint.of(oneLine(identity)))
 	for _, difference := range change.GetDifferences() {
-		v.difference(difference, change.GetAction() == belayv1.Change_ADD)
+		v.difference(difference, change.GetAction() == belayv1.Change_ADD || change.GetAction() == belayv1.Change_IMPORT)
 	}
 	for _, remark := range []struct {
 		applies bool

@@ -54,29 +54,42 @@ func (t *templateFlags) bundler(command *cobra.Command) (*belay.Bundler, error) 
 // specFlags say what a stack should be. They are shared by plan and up.
 type specFlags struct {
 	templateFlags
-	revision        int32
-	parameters      []string
-	parameterFiles  []string
+	revision       int32
+	parameters     []string
+	parameterFiles []string
+	// blanksAllowed takes a key with no value as not given, as in a Cloudify inputs file.
+	blanksAllowed   bool
 	resetParameters []string
 	targets         []string
 	tags            []string
 	removeTags      []string
 	deleteFirst     []string
+	imports         []string
+	acceptNew       bool
+	repairDrift     bool
+}
+
+// addInputFlags adds those that make sense for a stack with no past.
+func (a *app) addInputFlags(command *cobra.Command, s *specFlags) {
+	s.addFlags(command)
+	flags := command.Flags()
+	flags.StringArrayVarP(&s.parameters, "param", "p", nil, "set a parameter, as `KEY=VALUE`")
+	flags.StringArrayVar(&s.parameterFiles, "params", nil, "read parameters from a JSON or YAML `FILE`; later files and -p win")
+	flags.StringArrayVar(&s.targets, "target", nil, "deploy to a target, as `[ALIAS=]NAME`")
+	flags.StringArrayVar(&s.tags, "tag", nil, "tag every object that can carry tags, as `KEY=VALUE`")
+	completeFlag(command, "target", a.completeLive(a.targetNames))
 }
 
 func (a *app) addSpecFlags(command *cobra.Command, s *specFlags) {
-	s.addFlags(command)
+	a.addInputFlags(command, s)
 	flags := command.Flags()
 	flags.Int32Var(&s.revision, "revision", 0, "go back to the template and values of revision `N`")
-	flags.StringArrayVarP(&s.parameters, "param", "p", nil, "set a parameter, as `KEY=VALUE`")
-	flags.StringArrayVar(&s.parameterFiles, "params", nil, "read parameters from a JSON or YAML `FILE`; later files and -p win")
 	flags.StringArrayVar(&s.resetParameters, "reset-param", nil, "return the parameter `KEY` to its default")
-	flags.StringArrayVar(&s.targets, "target", nil, "deploy to a target, as `[ALIAS=]NAME`")
-	flags.StringArrayVar(&s.tags, "tag", nil, "tag every object that can carry tags, as `KEY=VALUE`")
 	flags.StringArrayVar(&s.removeTags, "remove-tag", nil, "take the tag `KEY` off")
 	flags.StringArrayVar(&s.deleteFirst, "delete-first", nil, "let resource `ID` be deleted before its replacement is made")
+	flags.StringArrayVar(&s.imports, "import", nil, "adopt an existing object, as `LOGICAL-ID=PHYSICAL-ID`")
+	flags.BoolVar(&s.acceptNew, "accept-new", false, "make anew what a recovery could not find")
 	command.MarkFlagsMutuallyExclusive("file", "revision")
-	completeFlag(command, "target", a.completeLive(a.targetNames))
 }
 
 // spec returns all but the bundle, which planning completes.
@@ -86,6 +99,8 @@ func (s *specFlags) spec(command *cobra.Command) (*belayv1.StackSpec, error) {
 		RemoveTags:      s.removeTags,
 		DeleteFirst:     s.deleteFirst,
 		Dialect:         s.dialect,
+		AcceptNew:       s.acceptNew,
+		RepairDrift:     s.repairDrift,
 	}
 	if command.Flags().Changed("revision") {
 		spec.Source = &belayv1.StackSpec_Revision{Revision: s.revision}
@@ -101,6 +116,9 @@ func (s *specFlags) spec(command *cobra.Command) (*belayv1.StackSpec, error) {
 	if spec.Tags, err = parsePairs("--tag", s.tags); err != nil {
 		return nil, err
 	}
+	if spec.Imports, err = parsePairs("--import", s.imports); err != nil {
+		return nil, err
+	}
 	if spec.Parameters, err = s.parameterValues(); err != nil {
 		return nil, err
 	}
@@ -110,7 +128,7 @@ func (s *specFlags) spec(command *cobra.Command) (*belayv1.StackSpec, error) {
 func (s *specFlags) parameterValues() (map[string]*structpb.Value, error) {
 	values := map[string]*structpb.Value{}
 	for _, path := range s.parameterFiles {
-		fromFile, err := readParameterFile(path)
+		fromFile, err := (&parameterFile{path: path, blanksAllowed: s.blanksAllowed}).read()
 		if err != nil {
 			return nil, err
 		}

@@ -99,8 +99,8 @@ func (a *app) stackUp() *cobra.Command {
 	var (
 		flags       specFlags
 		pace        pacing
-		skipSignals bool
 		life        lifetime
+		skipSignals bool
 		onFailure   = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
 		command     *cobra.Command
 	)
@@ -110,33 +110,16 @@ belay stack up net -p ZoneCount=3 --yes
 belay stack up net -f network.yaml --on-failure hold --timeout 20m
 belay stack up net --revision 2`,
 		a.stackNames, func(ctx context.Context, args []string) error {
-			plan, spec, err := a.plan(ctx, command, args[0], &flags)
-			if err != nil {
-				return err
-			}
-			planView{printer: a.stderr, abridged: true}.print(args[0], plan)
-			// A script that lacks --yes is refused every time, not only when there is work.
-			if !plan.GetNoChanges() || !a.interactive {
-				if err := a.confirm(ctx, fmt.Sprintf("Apply this plan to %s?", args[0])); err != nil {
-					return err
-				}
-			}
 			options := &belayv1.ApplyOptions{
-				PlanFingerprint: plan.GetFingerprint(),
-				Timeout:         pace.timeoutMessage(),
-				Parallel:        pace.parallel,
-				TimeToLive:      life.message(),
-				SkipSignals:     skipSignals,
+				Timeout:     pace.timeoutMessage(),
+				Parallel:    pace.parallel,
+				TimeToLive:  life.message(),
+				SkipSignals: skipSignals,
 			}
 			if onFailure.value == "hold" {
 				options.OnFailure = belayv1.ApplyOptions_HOLD
 			}
-			started, err := a.client.Stacks.ApplyStack(ctx, &belayv1.ApplyStackRequest{Stack: args[0], Spec: spec, Options: options})
-			if err := a.attend(ctx, started, err); err != nil {
-				return err
-			}
-			a.printFreshOutputs(ctx, started.GetOperation().GetStackId())
-			return nil
+			return a.up(ctx, command, args[0], &flags, options)
 		})
 	command.Long = `Create a stack or update it, from any settled state.
 
@@ -149,6 +132,28 @@ It shows the plan, asks, and applies exactly that plan. Whatever is left out
 	command.Flags().Var(&onFailure, "on-failure", "undo a failed change, or leave it in place to debug")
 	completeFlag(command, "on-failure", onFailure.complete)
 	return a.starting(command)
+}
+
+// up shows a plan, asks, and applies exactly that plan.
+func (a *app) up(ctx context.Context, command *cobra.Command, stack string, flags *specFlags, options *belayv1.ApplyOptions) error {
+	plan, spec, err := a.plan(ctx, command, stack, flags)
+	if err != nil {
+		return err
+	}
+	planView{printer: a.stderr, abridged: true}.print(stack, plan)
+	// A script that lacks --yes is refused every time, not only when there is work.
+	if !plan.GetNoChanges() || !a.interactive {
+		if err := a.confirm(ctx, fmt.Sprintf("Apply this plan to %s?", stack)); err != nil {
+			return err
+		}
+	}
+	options.PlanFingerprint = plan.GetFingerprint()
+	started, err := a.client.Stacks.ApplyStack(ctx, &belayv1.ApplyStackRequest{Stack: stack, Spec: spec, Options: options})
+	if err := a.attend(ctx, started, err); err != nil {
+		return err
+	}
+	a.printFreshOutputs(ctx, started.GetOperation().GetStackId())
+	return nil
 }
 
 // printFreshOutputs ends a successful `up`, which not reading them cannot undo.

@@ -40,6 +40,7 @@ belay stack destroy net --force`,
 		})
 	command.Flags().BoolVar(&request.Force, "force", false, "give up on what cannot be deleted, and list it as leftovers")
 	command.Flags().StringArrayVar(&request.Retain, "retain", nil, "leave resource `ID` in place, as a leftover")
+	command.Flags().BoolVar(&request.EmptyBuckets, "empty-buckets", false, "destroy the data in its buckets, so that they can be deleted")
 	pace.addFlags(command)
 	return a.starting(command)
 }
@@ -61,6 +62,9 @@ func (a *app) previewDestroy(stack *belayv1.Stack, resources []*belayv1.Resource
 	}
 	if stack.GetActiveOperationId() != "" {
 		a.stderr.printf("\nThis stops operation %s, which is running.\n", stack.GetActiveOperationId())
+	}
+	if request.GetEmptyBuckets() {
+		a.stderr.printf("\nEvery version of everything in its buckets will be destroyed.\n")
 	}
 	if request.GetForce() {
 		a.stderr.printf("\nWhatever cannot be deleted will be left in place, and listed as a leftover.\n")

@@ -84,6 +84,8 @@ func (a *app) printStack(stack *belayv1.Stack) {
 	t.addField("Reason", stack.GetStatusReason())
 	t.addField("Revision", revision)
 	t.addField("Operation", stack.GetActiveOperationId())
+	t.addField("App", stack.GetApp())
+	t.addField("Expires", localTime(stack.GetExpireTime()))
 	t.addField("Next retry", localTime(stack.GetRetryTime()))
 	if stack.GetProtected() {
 		t.addField("Protected", "yes")

@@ -15,7 +15,8 @@ import (
 )
 
 func (a *app) stackOutputs() *cobra.Command {
-	return a.command("outputs NAME [OUTPUT]", "Print a stack's outputs, or the bare value of one", `
+	var reveal bool
+	command := a.command("outputs NAME [OUTPUT]", "Print a stack's outputs, or the bare value of one", `
 belay stack outputs net
 belay stack outputs net -o json
 vpc=$(belay stack outputs net VpcId)`,
@@ -23,6 +24,13 @@ vpc=$(belay stack outputs net VpcId)`,
 			stack, err := a.getStack(ctx, args[0])
 			if err != nil {
 				return err
+			}
+			if reveal {
+				revealed, err := a.client.Stacks.RevealSecrets(ctx, &belayv1.RevealSecretsRequest{Stack: args[0]})
+				if err != nil {
+					return err
+				}
+				stack = revealed.GetStack()
 			}
 			values := map[string]*structpb.Value{}
 			t := newTable("NAME", "VALUE", "DESCRIPTION")
@@ -39,6 +47,8 @@ vpc=$(belay stack outputs net VpcId)`,
 			a.printList(t, "outputs")
 			return nil
 		})
+	command.Flags().BoolVar(&reveal, "reveal", false, "show secrets, which goes in the audit trail")
+	return command
 }
 
 func (a *app) printOutput(stack *belayv1.Stack, values map[string]*structpb.Value, name string) error {

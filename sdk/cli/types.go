@@ -23,15 +23,24 @@ belay types Belay::Local::File`,
 			if a.wantsJSON() {
 				return a.printJSON(&belayv1.ListResourceTypesResponse{Types: types})
 			}
-			t := newTable("TYPE", "TARGET")
+			t, hidden := newTable("TYPE", "TARGET", "THROUGH"), 0
 			for _, resourceType := range types {
 				if resourceType.GetName() == request.GetNamePrefix() {
 					a.printType(resourceType)
 					return nil
 				}
-				t.add(resourceType.GetName(), resourceType.GetTargetKind())
+				switch {
+				case !resourceType.GetFallback():
+					t.add(resourceType.GetName(), resourceType.GetTargetKind())
+				case len(args) > 0:
+					t.add(resourceType.GetName(), resourceType.GetTargetKind(), "Cloud Control")
+				default:
+					hidden++
+				}
 			}
-			a.printList(t, "such types")
+			if a.printList(t, "such types"); hidden > 0 {
+				a.stderr.printf("%d more go through AWS's Cloud Control API. Give a prefix to list them.\n", hidden)
+			}
 			return nil
 		})
 }

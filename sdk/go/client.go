@@ -28,7 +28,7 @@ type Config struct {
 	// Token is sent as a bearer token with every call.
 	Token string
 	// Project is put in every request that names none. If it is empty too, the
-	// server uses "default".
+	// server uses the token's, or "default".
 	Project string
 	// RetryFor is how long a call is repeated while the server is unavailable.
 	// Zero means 30 seconds, and a negative value means never.
@@ -54,6 +54,8 @@ type Client struct {
 	Jobs        belayv1connect.JobServiceClient
 	Admin       belayv1connect.AdminServiceClient
 	Alarms      belayv1connect.AlarmServiceClient
+	Tokens      belayv1connect.TokenServiceClient
+	SignIn      belayv1connect.SignInServiceClient
 
 	retrier *retrier
 	// heartbeat is how often a healthy server speaks on an idle stream.
@@ -88,6 +90,8 @@ func New(config Config) (*Client, error) {
 		Jobs:        belayv1connect.NewJobServiceClient(httpClient, server, options),
 		Admin:       belayv1connect.NewAdminServiceClient(httpClient, server, options),
 		Alarms:      belayv1connect.NewAlarmServiceClient(httpClient, server, options),
+		SignIn:      belayv1connect.NewSignInServiceClient(httpClient, server, options),
+		Tokens:      belayv1connect.NewTokenServiceClient(httpClient, server, options),
 		retrier:     retrier,
 		heartbeat:   15 * time.Second,
 	}, nil

@@ -2,6 +2,7 @@ package belay
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -38,6 +39,9 @@ func (r *retrier) wrap(next connect.UnaryFunc) connect.UnaryFunc {
 // mayPass takes note of a call's outcome, and reports whether it was a failure
 // that waiting may cure.
 func (r *retrier) mayPass(err error) bool {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return false
+	}
 	network, broken := errors.AsType[*net.OpError](err)
 	if broken && network.Op == "dial" {
 		return r.reached.Load()

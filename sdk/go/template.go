@@ -46,3 +46,17 @@ func (c *Client) Plan(ctx context.Context, request *belayv1.PlanStackRequest, fi
 		return response.GetPlan(), next.GetSpec(), nil
 	}
 }
+
+// Recover calls RecoverStack with the bundler's files as the spec's source, and
+// again while the bundler can add a file that is missing.
+func (c *Client) Recover(ctx context.Context, request *belayv1.RecoverStackRequest, files *Bundler) (*belayv1.RecoverStackResponse, error) {
+	next := &belayv1.RecoverStackRequest{Spec: &belayv1.StackSpec{}}
+	proto.Merge(next, request)
+	for {
+		next.Spec.Source = &belayv1.StackSpec_Bundle{Bundle: files.Bundle()}
+		response, err := c.Stacks.RecoverStack(ctx, next)
+		if !files.addMissing(DiagnosticsOf(err)) {
+			return response, err
+		}
+	}
+}

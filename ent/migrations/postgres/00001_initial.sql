@@ -12,6 +12,14 @@ CREATE TABLE "apps" (
 CREATE UNIQUE INDEX "app_project_name_version" ON "apps" ("project", "name", "version");
 CREATE INDEX "app_project_latest_name" ON "apps" ("project", "latest", "name");
 
+CREATE TABLE "audits" (
+  "id" character varying COLLATE "C" NOT NULL PRIMARY KEY,
+  "project" character varying COLLATE "C" NOT NULL,
+  "caller" character varying COLLATE "C" NOT NULL,
+  "detail" bytea NOT NULL
+);
+CREATE INDEX "audit_project_id" ON "audits" ("project", "id");
+
 CREATE TABLE "bundles" (
   "id" character varying COLLATE "C" NOT NULL PRIMARY KEY,
   "sealed" bytea NOT NULL
@@ -40,7 +48,7 @@ CREATE INDEX "export_stack_id" ON "exports" ("stack_id");
 
 CREATE TABLE "installations" (
   "id" character varying COLLATE "C" NOT NULL PRIMARY KEY,
-  "key_check" bytea NOT NULL
+  "data_key" bytea NOT NULL
 );
 
 CREATE TABLE "jobs" (
@@ -162,7 +170,9 @@ CREATE TABLE "tokens" (
   "hash" character varying COLLATE "C" NOT NULL,
   "role" character varying COLLATE "C" NOT NULL,
   "project" character varying COLLATE "C" NOT NULL,
-  "created_at" timestamptz NOT NULL
+  "created_at" timestamptz NOT NULL,
+  "expires_at" bigint NOT NULL,
+  "revoked" boolean NOT NULL
 );
 CREATE UNIQUE INDEX "token_hash" ON "tokens" ("hash");
 

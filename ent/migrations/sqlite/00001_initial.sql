@@ -11,6 +11,14 @@ CREATE TABLE "apps" (
 CREATE UNIQUE INDEX "app_project_name_version" ON "apps" ("project", "name", "version");
 CREATE INDEX "app_project_latest_name" ON "apps" ("project", "latest", "name");
 
+CREATE TABLE "audits" (
+  "id" text NOT NULL PRIMARY KEY,
+  "project" text NOT NULL,
+  "caller" text NOT NULL,
+  "detail" blob NOT NULL
+);
+CREATE INDEX "audit_project_id" ON "audits" ("project", "id");
+
 CREATE TABLE "bundles" (
   "id" text NOT NULL PRIMARY KEY,
   "sealed" blob NOT NULL
@@ -39,7 +47,7 @@ CREATE INDEX "export_stack_id" ON "exports" ("stack_id");
 
 CREATE TABLE "installations" (
   "id" text NOT NULL PRIMARY KEY,
-  "key_check" blob NOT NULL
+  "data_key" blob NOT NULL
 );
 
 CREATE TABLE "jobs" (
@@ -161,7 +169,9 @@ CREATE TABLE "tokens" (
   "hash" text NOT NULL,
   "role" text NOT NULL,
   "project" text NOT NULL,
-  "created_at" datetime NOT NULL
+  "created_at" datetime NOT NULL,
+  "expires_at" integer NOT NULL,
+  "revoked" bool NOT NULL
 );
 CREATE UNIQUE INDEX "token_hash" ON "tokens" ("hash");
 

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	tick = 250 * time.Millisecond
+	maxReadings = 120
+	tick        = 250 * time.Millisecond
 	// maxLateness is how far past its end a period is still judged. Beyond that
 	// no server was running, and so none could have taken a sample.
 	maxLateness = 5 * time.Second
@@ -96,6 +97,9 @@ func (s Service) evaluate(ctx context.Context, tx *store.Tx, a *record.Alarm, aw
 	values, err := tx.TakeSamples(ctx, a.ID, start)
 	if err != nil {
 		return false, err
+	}
+	if figure, ok := statistic(a.Statistic, values); ok {
+		a.Readings = append(a.Readings[max(len(a.Readings)-maxReadings+1, 0):], record.Reading{Time: now, Value: figure})
 	}
 	a.Due = now.Add(a.Period)
 	_, err = s.enter(ctx, tx, owner, a, Judge(a.AlarmRule, a.Breaches, values))

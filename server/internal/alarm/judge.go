@@ -2,6 +2,7 @@ package alarm
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/record"
@@ -20,7 +21,7 @@ func Judge(rule record.AlarmRule, breaches int, values []float64) Verdict {
 	if !ok {
 		return Verdict{State: record.InsufficientData, Reason: "No sample came in the last period."}
 	}
-	found := fmt.Sprintf("%s of %s was %g, against a threshold of %g.", rule.Statistic, rule.Metric, figure, rule.Threshold)
+	found := fmt.Sprintf("%s of %s was %.9g, against a threshold of %g.", rule.Statistic, rule.Metric, figure, rule.Threshold)
 	breached := map[string]bool{
 		"GreaterThanThreshold": figure > rule.Threshold, "GreaterThanOrEqualToThreshold": figure >= rule.Threshold,
 		"LessThanThreshold": figure < rule.Threshold, "LessThanOrEqualToThreshold": figure <= rule.Threshold,
@@ -38,7 +39,7 @@ func Judge(rule record.AlarmRule, breaches int, values []float64) Verdict {
 func statistic(name string, values []float64) (figure float64, ok bool) {
 	var sum float64
 	for _, v := range values {
-		sum += v
+		sum = min(max(sum+v, -math.MaxFloat64), math.MaxFloat64) // an infinity could not be stored
 	}
 	switch {
 	case name == "SampleCount":

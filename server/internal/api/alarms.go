@@ -45,5 +45,8 @@ func alarmToProto(a *record.Alarm) *belayv1.Alarm {
 		LogicalId: a.Path, Name: a.Name, State: enumOf[belayv1.Alarm_State](a.State), StateReason: a.Reason, StateTime: timeToProto(a.Since),
 		Metric: a.Metric, Dimensions: a.Dimensions, Statistic: a.Statistic, Comparison: a.Comparison, Threshold: a.Threshold,
 		Period: durationpb.New(a.Period), EvaluationPeriods: int32(a.Periods),
+		Readings: each(a.Readings, func(reading record.Reading) *belayv1.Alarm_Reading {
+			return &belayv1.Alarm_Reading{Time: timeToProto(reading.Time), Value: reading.Value}
+		}),
 	}
 }

@@ -16,13 +16,13 @@ import (
 
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
 	"github.com/belay-run/belay/server/internal/app"
-	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/deployment"
 	"github.com/belay-run/belay/server/internal/inbox"
 	"github.com/belay-run/belay/server/internal/job"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/web"
 )
 
 // maxRequestBytes bounds a request after decompression, and so a bundle.
@@ -43,7 +43,7 @@ func NewHandler(s Services) http.Handler {
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(maxRequestBytes),
 		connect.WithCompressMinBytes(64<<10),
-		connect.WithInterceptors(coder{s.Log}, validate.NewInterceptor(), normalizer{s.Store}),
+		connect.WithInterceptors(connect.UnaryInterceptorFunc(s.audited), coder{s.Log}, normalizer{s.Store}, validate.NewInterceptor()),
 		connect.WithRecover(func(ctx context.Context, spec connect.Spec, _ http.Header, fault any) error {
 			s.Log.ErrorContext(ctx, "a handler panicked", "procedure", spec.Procedure, "panic", fault, "stack", string(debug.Stack()))
 			return errInternal()
@@ -63,25 +63,23 @@ func NewHandler(s Services) http.Handler {
 	serve(belayv1connect.NewAppServiceHandler(appHandler{s, app.Service{Store: s.Store, Sources: s.Stacks.Sources}}, options))
 	serve(belayv1connect.NewDeploymentServiceHandler(deploymentHandler{s, deployment.Service{Stacks: s.Stacks}}, options))
 	serve(belayv1connect.NewJobServiceHandler(jobHandler{s, job.Service{Stacks: s.Stacks}}, options))
+	serve(belayv1connect.NewTokenServiceHandler(tokenHandler{s}, options))
 	serve(belayv1connect.NewAdminServiceHandler(adminHandler{s}, options))
+	serve(belayv1connect.NewSignInServiceHandler(signInHandler{s}, options))
+	s.routeRedeem(mux)
+	mux.Handle("/", web.Handler())
 
 	mux.Handle(grpchealth.NewHandler(grpchealth.NewStaticChecker(names...)))
 	reflector := grpcreflect.NewStaticReflector(append(names, grpchealth.HealthV1ServiceName)...)
 	mux.Handle(grpcreflect.NewHandlerV1(reflector))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	return mux
-}
-
-// authenticated checks the token before any of the body is read.
-func (s Services) authenticated(next http.Handler) http.Handler {
-	writer := connect.NewErrorWriter()
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		caller, err := auth.Check(r.Context(), s.Store.Queries, r.Header.Get("Authorization"))
-		if err != nil {
-			_ = writer.Write(w, r, coder{s.Log}.code(r.Context(), r.URL.Path, err)) // fails only if the client has gone
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if s.Store.Ping(r.Context()) != nil {
+			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
+		_, _ = io.WriteString(w, "ok\n")
 	})
+	return mux
 }

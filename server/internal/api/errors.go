@@ -70,6 +70,8 @@ func (c coder) code(ctx context.Context, procedure string, err error) error {
 	switch {
 	case errors.Is(context.Cause(ctx), ErrStopping):
 		return connect.NewError(connect.CodeUnavailable, ErrStopping)
+	case errors.Is(context.Cause(ctx), auth.ErrDenied):
+		return connect.NewError(connect.CodeUnauthenticated, auth.ErrDenied)
 	case coded:
 		return err
 	case ctx.Err() != nil:

@@ -14,7 +14,7 @@ func operationToProto(op *record.Operation) *belayv1.Operation {
 		State: enumOf[belayv1.Operation_State](op.State), Done: op.State.Done(), Phase: enumOf[belayv1.Operation_Phase](op.Phase),
 		Progress: &belayv1.Operation_Progress{Total: int32(op.Progress.Total), Done: int32(op.Progress.Done), Failed: int32(op.Progress.Failed)},
 		StackId:  op.StackID, StackName: op.StackName, StackStatus: enumOf[belayv1.Stack_Status](op.StackStatus),
-		Revision: int32(op.Options.Revision), Reason: op.Reason, CancelRequested: op.Stop != "", Background: op.Background(),
+		Revision: int32(op.Options.Revision), Reason: op.Reason, Run: int32(op.Options.Run), CancelRequested: op.Stop != "", Background: op.Background(),
 		Deadline: timeToProto(op.Deadline), CreateTime: timeToProto(op.CreatedAt), EndTime: timeToProto(op.EndedAt),
 		Failures: each(record.SortedFailures(op.Failures), func(failure record.Failure) *belayv1.Failure {
 			return &belayv1.Failure{
@@ -31,6 +31,10 @@ func eventToProto(event record.Event) *belayv1.Event {
 		Phase: enumOf[belayv1.Operation_Phase](event.Phase), Message: event.Message,
 	}
 	switch {
+	case event.JobState != "":
+		converted.Subject = &belayv1.Event_Job{Job: &belayv1.Event_JobChanged{
+			Id: event.ResourceID, Name: event.Path, State: enumOf[belayv1.Job_State](event.JobState), SchedulerId: event.PhysicalID,
+		}}
 	case event.Status == "":
 		converted.Subject = &belayv1.Event_Notice_{Notice: &belayv1.Event_Notice{LogicalId: event.Path}}
 	case event.Path == "":

@@ -10,6 +10,7 @@ func specFromProto(given *belayv1.StackSpec) (spec stack.Spec, err error) {
 	spec = stack.Spec{
 		Revision: int(given.GetRevision()), Dialect: given.GetDialect(), ResetParameters: given.GetResetParameters(),
 		Tags: given.GetTags(), RemoveTags: given.GetRemoveTags(), DeleteFirst: given.GetDeleteFirst(),
+		Given: given.GetImports(), RepairDrift: given.GetRepairDrift(), AcceptNew: given.GetAcceptNew(),
 		Targets: each(given.GetTargets(), func(binding *belayv1.TargetBinding) stack.TargetChoice {
 			return stack.TargetChoice{Alias: binding.GetAlias(), Target: binding.GetTarget()}
 		}),

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -8,17 +9,20 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
+	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
 // normalizer does for every request what its handler may then take for granted:
-// the project is named and exists, and no name holds what a database cannot.
+// the project is named and exists, the token may make the call there, and no name
+// holds what a database cannot.
 type normalizer struct{ store *store.Store }
 
 func (n normalizer) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
-		if err := n.normalize(ctx, request.Any()); err != nil {
+		if err := n.normalize(ctx, request.Spec().Procedure, request.Any()); err != nil {
 			return nil, err
 		}
 		return next(ctx, request)
@@ -27,7 +31,7 @@ func (n normalizer) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 
 func (n normalizer) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
 	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
-		return next(ctx, normalizedStream{conn, func(message any) error { return n.normalize(ctx, message) }})
+		return next(ctx, normalizedStream{conn, func(message any) error { return n.normalize(ctx, conn.Spec().Procedure, message) }})
 	}
 }
 
@@ -47,20 +51,20 @@ func (s normalizedStream) Receive(message any) error {
 	return s.normalize(message)
 }
 
-func (n normalizer) normalize(ctx context.Context, request any) error {
+func (n normalizer) normalize(ctx context.Context, procedure string, request any) error {
 	message := request.(proto.Message).ProtoReflect()
 	if name := fieldWithNUL(message); name != "" {
 		return refusal.Invalid.Errorf("field", name, "the field %s holds a NUL character.", name)
 	}
-	field := message.Descriptor().Fields().ByName("project")
-	if field == nil {
-		return nil
+	project := cmp.Or(auth.TokenOf(ctx).Project, store.DefaultProject)
+	if field := message.Descriptor().Fields().ByName("project"); field != nil {
+		project = cmp.Or(message.Get(field).String(), project)
+		message.Set(field, protoreflect.ValueOfString(project))
 	}
-	if project := message.Get(field).String(); project != "" && project != store.DefaultProject {
-		return n.store.CheckProject(ctx, project)
+	if err := authorize(ctx, procedure, project); err != nil || project == store.DefaultProject || procedure == belayv1connect.TokenServiceCreateTokenProcedure {
+		return err
 	}
-	message.Set(field, protoreflect.ValueOfString(store.DefaultProject))
-	return nil
+	return n.store.CheckProject(ctx, project)
 }
 
 // fieldWithNUL looks at all but maps and the text of files, which are stored sealed.

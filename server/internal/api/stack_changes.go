@@ -88,7 +88,7 @@ func (h stackHandler) RollbackStack(ctx context.Context, r *belayv1.RollbackStac
 
 func (h stackHandler) DestroyStack(ctx context.Context, r *belayv1.DestroyStackRequest) (*belayv1.DestroyStackResponse, error) {
 	op, err := h.Stacks.Destroy(ctx, h.identify(r), r.GetStack(), record.Options{
-		Force: r.GetForce(), Retain: r.GetRetain(), Timeout: r.GetTimeout().AsDuration(), Parallel: int(r.GetParallel()),
+		Force: r.GetForce(), EmptyBuckets: r.GetEmptyBuckets(), Retain: r.GetRetain(), Timeout: r.GetTimeout().AsDuration(), Parallel: int(r.GetParallel()),
 	})
 	return &belayv1.DestroyStackResponse{Operation: operationToProto(op)}, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 // aboutStack is a request that names a stack.
@@ -47,8 +48,29 @@ func (h stackHandler) GetStack(ctx context.Context, r *belayv1.GetStackRequest) 
 	return &belayv1.GetStackResponse{Stack: described}, err
 }
 
+func (h stackHandler) RevealSecrets(ctx context.Context, r *belayv1.RevealSecretsRequest) (*belayv1.RevealSecretsResponse, error) {
+	s, err := h.find(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	described, err := h.describe(ctx, s)
+	if err != nil || s.Committed == 0 {
+		return &belayv1.RevealSecretsResponse{Stack: described}, err
+	}
+	revision, err := h.Store.Revision(ctx, s.ID, s.Committed)
+	if err != nil {
+		return nil, err
+	}
+	described.Parameters = valuesToProto(value.Map(revision.Parameters).Revealed().Fields())
+	for i, output := range s.Outputs {
+		described.Outputs[i].Value = valueToProto(output.Value.Revealed())
+	}
+	return &belayv1.RevealSecretsResponse{Stack: described}, nil
+}
+
 func (h stackHandler) ListStacks(ctx context.Context, r *belayv1.ListStacksRequest) (*belayv1.ListStacksResponse, error) {
 	filter := store.StackFilter{Project: r.GetProject(), Statuses: namesOf[record.Status](r.GetStatuses()), NamePrefix: r.GetNamePrefix()}
+	filter.Roles = []record.Role{record.RoleStack, record.RoleDeployment} // a single job is listed as a job
 	stacks, next, err := paginate(r,
 		func(page store.Page) ([]*record.Stack, error) { return h.Store.ListStacks(ctx, filter, page) },
 		func(s *record.Stack) store.Position { return store.Position{Name: s.Name, ID: s.ID} })

@@ -81,7 +81,7 @@ func declarationToProto(parameter template.Parameter) *belayv1.ParameterDeclarat
 
 func typeToProto(served provider.Served) *belayv1.ResourceType {
 	described := &belayv1.ResourceType{
-		Name: served.Name, Attributes: slices.Sorted(maps.Keys(served.Attributes)),
+		Name: served.Name, Fallback: served.Fallback, Attributes: slices.Sorted(maps.Keys(served.Attributes)),
 		Properties: each(slices.Sorted(maps.Keys(served.Properties)), func(name string) *belayv1.ResourceType_Property {
 			return &belayv1.ResourceType_Property{Name: name, Required: served.Properties[name].Required, Replaces: served.Properties[name].Replaces}
 		}),

@@ -7,40 +7,90 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"slices"
 	"strings"
+	"time"
 
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
 // prefix lets a secret scanner recognise a token.
 const prefix = "belay_"
 
-// ErrDenied means that a request has no token, or one that is not on record.
+// ErrDenied means that a request has no token, or one that is unknown, expired or revoked.
 var ErrDenied = errors.New("this needs a valid token, sent as `Authorization: Bearer TOKEN`")
 
 // NewToken returns a random token.
 func NewToken() string { return prefix + rand.Text() }
 
-// Admit records a token that may do anything.
-func Admit(ctx context.Context, st *store.Store, name, token string) error {
-	return st.Write(ctx, func(tx *store.Tx) error { return tx.AddAdminToken(ctx, name, hash(token)) })
+// Admit records a token that may do anything, unless it has been revoked.
+func Admit(ctx context.Context, st *store.Store, name, secret string) error {
+	token := &record.Token{ID: record.NewID(), Name: name, Role: record.Admin, CreatedAt: time.Now()}
+	return st.Write(ctx, func(tx *store.Tx) error { return tx.AddToken(ctx, token, hash(secret)) })
 }
 
-// Check returns the name of the token in an Authorization header, or ErrDenied.
-func Check(ctx context.Context, q store.Queries, header string) (name string, err error) {
-	scheme, token, _ := strings.Cut(header, " ")
+// Check returns the token in an Authorization header, or ErrDenied.
+func Check(ctx context.Context, q store.Queries, header string) (*record.Token, error) {
+	scheme, secret, _ := strings.Cut(header, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return "", ErrDenied
+		return nil, ErrDenied
 	}
-	name, err = q.TokenName(ctx, hash(strings.TrimSpace(token)))
-	if err == nil && name == "" {
-		return "", ErrDenied
+	token, err := q.Token(ctx, hash(strings.TrimSpace(secret)))
+	if err == nil && (token == nil || !token.ExpiresAt.IsZero() && !time.Now().Before(token.ExpiresAt)) {
+		return nil, ErrDenied
 	}
-	return name, err
+	return token, err
+}
+
+// Holds reports whether a token has a role, or a higher one.
+func Holds(token *record.Token, role record.Access) bool {
+	order := []record.Access{record.Viewer, record.Operator, record.Admin}
+	return slices.Index(order, token.Role) >= slices.Index(order, role)
+}
+
+// Issue records a new token, and its project if that is new. It returns the secret.
+func Issue(ctx context.Context, st *store.Store, token *record.Token) (secret string, err error) {
+	secret = NewToken()
+	// A name stands for a person in logins and in the audit trail. The one lock
+	// keeps it unique across a project and the admins of all.
+	return secret, st.Change(ctx, store.DefaultProject, func(tx *store.Tx) error {
+		filter := store.TokenFilter{Name: token.Name}
+		if token.Project != "" {
+			filter.Projects = []string{token.Project, ""}
+			if err := tx.AddProject(ctx, token.Project); err != nil {
+				return err
+			}
+		}
+		namesakes, err := tx.ListTokens(ctx, filter, store.Page{Limit: 1})
+		if err != nil {
+			return err
+		}
+		if len(namesakes) > 0 {
+			return refusal.AlreadyExists.Errorf("token", token.Name, "the name %q is taken. Revoke that token first, or choose another name.", token.Name)
+		}
+		return tx.AddToken(ctx, token, hash(secret))
+	})
+}
+
+// Revoke ends the tokens of a name in some projects. Only admin.token can be
+// several, one for each data folder.
+func Revoke(ctx context.Context, st *store.Store, projects []string, name string) error {
+	return st.Write(ctx, func(tx *store.Tx) error {
+		tokens, err := tx.ListTokens(ctx, store.TokenFilter{Projects: projects, Name: name}, store.Page{Limit: 1000})
+		if err == nil && len(tokens) == 0 {
+			return refusal.Missing("token", name)
+		}
+		for _, token := range tokens {
+			err = errors.Join(err, tx.RevokeToken(ctx, token.ID))
+		}
+		return err
+	})
 }
 
 // A token is random and long, so a fast hash is as good as a slow one.
-func hash(token string) string {
-	sum := sha256.Sum256([]byte(token))
+func hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }

@@ -1,16 +1,25 @@
 package auth
 
-import "context"
+import (
+	"context"
 
-type callerKey struct{}
+	"github.com/belay-run/belay/server/internal/record"
+)
 
-// WithCaller returns the context of a request that was made with the named token.
-func WithCaller(ctx context.Context, name string) context.Context {
-	return context.WithValue(ctx, callerKey{}, name)
+type tokenKey struct{}
+
+// WithToken returns the context of a request that was made with the token.
+func WithToken(ctx context.Context, token *record.Token) context.Context {
+	return context.WithValue(ctx, tokenKey{}, token)
 }
 
-// Caller returns the name of the request's token, or "" for Belay's own work.
-func Caller(ctx context.Context) string {
-	name, _ := ctx.Value(callerKey{}).(string)
-	return name
+// TokenOf returns the request's token. For Belay's own work it has no name and no role.
+func TokenOf(ctx context.Context) *record.Token {
+	if token, ok := ctx.Value(tokenKey{}).(*record.Token); ok {
+		return token
+	}
+	return &record.Token{}
 }
+
+// Caller returns the name of the request's token.
+func Caller(ctx context.Context) string { return TokenOf(ctx).Name }

@@ -7,11 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -24,9 +21,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/scaling"
-	"github.com/belay-run/belay/server/internal/secret"
 	"github.com/belay-run/belay/server/internal/stack"
-	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
 )
 
@@ -40,6 +35,12 @@ type Config struct {
 	DatabaseURL string
 	// Key encrypts the database. Empty means the data folder's, made at first start.
 	Key string
+	// PreviousKey, if the database is encrypted with it, is replaced by Key.
+	PreviousKey string
+	// TLSCert and TLSKey name PEM files. Without them only loopback is served,
+	// unless Plaintext is set.
+	TLSCert, TLSKey string
+	Plaintext       bool
 	// Providers is given the root of the target "local".
 	Providers func(localRoot string) []provider.Provider
 	Log       *slog.Logger
@@ -59,12 +60,11 @@ func Serve(ctx context.Context, config Config) (err error) {
 		defer func() { _ = unlock() }()
 	}
 	// Before any work is taken on, so that a server which cannot listen does none.
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
+	listener, url, err := listen(ctx, config)
 	if err != nil {
-		return fmt.Errorf("%w. Choose another address with --listen", err)
+		return err
 	}
 	defer func() { _ = listener.Close() }()
-	url := urlOf(listener.Addr().(*net.TCPAddr))
 	publicURL, err := inbox.ParseBase(cmp.Or(config.PublicURL, url))
 	if err != nil {
 		return err
@@ -113,69 +113,4 @@ func Serve(ctx context.Context, config Config) (err error) {
 	return serveHTTP(ctx, listener, config.Log, api.NewHandler(api.Services{
 		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets}, Inbox: inbox.Service{Desk: desk, Alarms: alarms}, Log: config.Log,
 	}))
-}
-
-func openStore(ctx context.Context, config Config) (st *store.Store, err error) {
-	data := folder(config.Data)
-	text, origin := config.Key, "BELAY_SECRET_KEY"
-	if text == "" {
-		origin = data.path(keyFile)
-		if text, err = data.keep(keyFile, secret.Generate); err != nil {
-			return nil, err
-		}
-	}
-	key, err := secret.Parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", origin, err)
-	}
-	if config.DatabaseURL == "" {
-		st, err = store.OpenSQLite(ctx, data.path(databaseFile), key)
-	} else {
-		st, err = store.OpenPostgres(ctx, config.DatabaseURL, key)
-	}
-	switch {
-	case errors.Is(err, secret.ErrWrongKey):
-		return nil, fmt.Errorf("the key in %s is not the one that the database was encrypted with. "+
-			"Every server of a database needs the %s of the first: copy that file here, or set BELAY_SECRET_KEY to its text", origin, keyFile)
-	case err != nil:
-		return nil, fmt.Errorf("opening the database: %w", err)
-	}
-	st.Log = config.Log
-	return st, nil
-}
-
-// urlOf returns how a client on this machine reaches an address.
-func urlOf(address *net.TCPAddr) string {
-	if address.IP.IsUnspecified() {
-		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
-	}
-	return "http://" + address.String()
-}
-
-func serveHTTP(ctx context.Context, listener net.Listener, log *slog.Logger, handler http.Handler) error {
-	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer endRequests(nil)
-	server := &http.Server{
-		Handler: handler, Protocols: new(http.Protocols), ReadHeaderTimeout: 10 * time.Second,
-		BaseContext: func(net.Listener) context.Context { return requests },
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetUnencryptedHTTP2(true) // for gRPC
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	log.InfoContext(ctx, "stopping")
-	// Streams would go on for ever. Their clients resume elsewhere, or later.
-	endRequests(api.ErrStopping)
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		return server.Close()
-	}
-	return nil
 }

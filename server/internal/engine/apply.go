@@ -56,6 +56,11 @@ func (r *run) goForward() (committed bool, err error) {
 	p := r.newPass(r.wanted, record.Applying)
 	defer p.stop()
 	outputs, ok := p.revision(r.options.Revision)
+	return r.conclude(p, outputs, ok)
+}
+
+// conclude commits a pass that got through, or else sees that the cause is on record.
+func (r *run) conclude(p *pass, outputs []record.Output, ok bool) (committed bool, err error) {
 	if err := r.halted(); err != nil {
 		return false, err
 	}

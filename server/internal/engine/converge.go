@@ -16,6 +16,12 @@ import (
 
 // object takes the steps that make one object as desired, and returns its row.
 func (p *pass) object(ctx context.Context, d *plan.Desired, from lineage) (*record.Resource, error) {
+	if p.recovering {
+		return p.reclaim(ctx, d, from)
+	}
+	if !d.Spec.Properties.Known() {
+		return nil, errors.New("it needs a value that a recovery could not find. Run `belay stack up --accept-new`")
+	}
 	restoring := 0
 	if p.restoring {
 		restoring = p.stack.Committed
@@ -34,7 +40,11 @@ func (p *pass) object(ctx context.Context, d *plan.Desired, from lineage) (*reco
 		}
 		switch decision.Step {
 		case plan.Create:
-			err = p.create(s, d, from)
+			if id, given := p.consent.Given[d.Path]; given && !p.restoring && decision.Imports() {
+				err = p.borrow(s, d, from, id)
+			} else {
+				err = p.create(s, d, from)
+			}
 		case plan.Resume:
 			if err = s.resume(); err == nil {
 				continue // its tags or its mark may be out of date
@@ -53,6 +63,30 @@ func (p *pass) object(ctx context.Context, d *plan.Desired, from lineage) (*reco
 			return p.adopt(s.row, d, from), nil
 		}
 	}
+}
+
+// readAltered reads again the dependencies whose attributes an object has just changed.
+func (p *pass) readAltered(ctx context.Context, scope *plan.Scope, d *plan.Desired, row *record.Resource) error {
+	if len(d.Type.Alters) == 0 || p.recovering || row.UpdatedAt.Before(p.journal.operation().CreatedAt) {
+		return nil
+	}
+	for _, resource := range scope.Resources {
+		if !slices.Contains(d.Type.Alters, resource.Type) || !slices.Contains(d.Resource.DependsOn, resource.ID) {
+			continue
+		}
+		p.mu.Lock()
+		chosen := p.selection[scope.PathOf(resource)]
+		p.mu.Unlock()
+		s, err := p.stepOn(ctx, p.rows.Get(chosen.ID))
+		if err == nil {
+			err = s.reread()
+		}
+		if err != nil {
+			return err
+		}
+		scope.Revise(resource.ID, s.row.Outputs)
+	}
+	return nil
 }
 
 // checkConsent refuses a replacement that the user was not shown.
@@ -83,12 +117,9 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 			return err
 		}
 	}
-	row := &record.Resource{
-		ID: record.NewID(), StackID: p.stack.ID, Path: d.Path, Type: d.Type.Name, Standing: record.Provisional, Stage: record.Intended,
-		Displaced: lost || slices.ContainsFunc(namesakes, (*record.Resource).MayHoldData), Secrets: p.secretsIn(d, from), Expects: d.Expects, UpdatedAt: time.Now(),
-	}
-	describeRow(row, d, from.edges)
-	row.Object = provider.Object{Spec: d.SpecFor(row), Action: provider.Create, Since: row.UpdatedAt, Step: 1}
+	row := p.newRow(d, from, func(row *record.Resource) {
+		row.Displaced, row.Expects = lost || slices.ContainsFunc(namesakes, (*record.Resource).MayHoldData), d.Expects
+	})
 	if err := s.create(row); err != nil {
 		return err
 	}
@@ -96,6 +127,18 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 		p.journal.record(entry{remarks: []string{d.Path + ": The original had been deleted, so it was created again. Its data was not restored."}})
 	}
 	return nil
+}
+
+// newRow returns the row of an object that the stack does not have yet.
+func (p *pass) newRow(d *plan.Desired, from lineage, adjust func(*record.Resource)) *record.Resource {
+	row := &record.Resource{
+		ID: record.NewID(), StackID: p.stack.ID, Path: d.Path, Type: d.Type.Name, Standing: record.Provisional, Stage: record.Intended,
+		Secrets: p.secretsIn(d, from), UpdatedAt: time.Now(),
+	}
+	adjust(row)
+	describeRow(row, d, from.edges)
+	row.Object.Spec, row.Object.Action, row.Object.Since, row.Object.Step = d.SpecFor(row), provider.Create, row.UpdatedAt, 1
+	return row
 }
 
 // underWay returns what else changes in a row when an update of it begins.
@@ -114,7 +157,7 @@ func (p *pass) underWay(row *record.Resource, d *plan.Desired, from lineage) fun
 // adopted, so no order of updates and failures can make a cycle.
 func (p *pass) adopt(row *record.Resource, d *plan.Desired, from lineage) *record.Resource {
 	if slices.Equal(row.DependsOn, from.edges) && row.Binding == d.Binding && row.Cell == d.Cell && row.WrittenType == d.Resource.WrittenType && row.Note == "" &&
-		(row.Standing == record.Live || row.DeletionPolicy == d.DeletionPolicy && row.Protected == d.Protected) {
+		(row.Standing == record.Live || row.DeletionPolicy == d.PolicyFor(row) && row.Protected == d.Protected) {
 		return row
 	}
 	row = row.With(func(next *record.Resource) { describeRow(next, d, from.edges) })
@@ -126,7 +169,7 @@ func describeRow(row *record.Resource, d *plan.Desired, edges []string) {
 	row.WrittenType = d.Resource.WrittenType
 	row.DependsOn, row.Binding, row.Cell, row.Note = edges, d.Binding, d.Cell, ""
 	if row.Standing != record.Live { // see plan.Selected
-		row.DeletionPolicy, row.Protected = d.DeletionPolicy, d.Protected
+		row.DeletionPolicy, row.Protected = d.PolicyFor(row), d.Protected
 	}
 }
 

@@ -22,6 +22,9 @@ func (s *step) create(row *record.Resource) error {
 // resume goes on with a create that a crash or a failure cut short.
 func (s *step) resume() error {
 	s.put(s.row.With(func(row *record.Resource) { row.Note = "" }))
+	if s.row.Borrowed {
+		return s.mark()
+	}
 	if s.row.Stage == record.Intended {
 		if err := s.bringAbout(true); err != nil {
 			return err

@@ -35,6 +35,9 @@ func (r *run) stepOn(ctx context.Context, row *record.Resource) (*step, error) {
 }
 
 func (s *step) delete() error {
+	if s.row.Borrowed {
+		return s.giveBack()
+	}
 	if s.row.Stage == record.Intended {
 		identity, found, err := s.seek()
 		if err != nil {
@@ -59,7 +62,7 @@ func (s *step) delete() error {
 		if before.Stage != record.Deleting {
 			row.Object.Action, row.Object.Since, row.Object.Step = provider.Delete, time.Now(), before.Object.Step+1
 		}
-	}), s.handler.Delete)
+	}), s.emptyAndDelete)
 	if err == nil {
 		tries.unsure, err = true, s.awaitGone()
 	}
@@ -77,6 +80,21 @@ func (s *step) delete() error {
 		return s.deleteFailed(before, tries, err)
 	}
 	return nil
+}
+
+// emptyAndDelete destroys stored data only if the user has asked for that.
+func (s *step) emptyAndDelete(ctx context.Context, object provider.Object) error {
+	emptier, stores := s.handler.(provider.Emptier)
+	for more, began := stores && s.options.EmptyBuckets, time.Now(); more; {
+		if time.Since(began) > callTimeout/2 || s.ctx.Err() != nil {
+			return provider.Unfinished.Errorf("%s is not empty yet", object.ID)
+		}
+		var err error
+		if more, err = emptier.Empty(ctx, object); err != nil {
+			return err
+		}
+	}
+	return s.handler.Delete(ctx, object)
 }
 
 func (s *step) deleteFailed(before *record.Resource, tries calls, err error) error {

@@ -14,7 +14,7 @@ import (
 func (r *run) destroy() error {
 	r.restart(record.Destroying)
 	all := sweeping{phase: record.Destroying, doomed: r.rows.Within(""), retain: r.options.Retain, force: r.options.Force}
-	r.sweep(r.wanted, all)
+	r.sweepInWaves(all)
 	if err := r.halted(); err != nil {
 		return err
 	}

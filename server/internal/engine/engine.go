@@ -77,6 +77,8 @@ type run struct {
 	// and wanted also on a cancel or the deadline, which a rollback outlasts.
 	alive, working, wanted context.Context
 
+	// obstructed is set between waves, once one has left objects behind.
+	obstructed  bool
 	connections sync.Map // record.Binding → *connection
 }
 
@@ -161,6 +163,8 @@ func (r *run) perform(op *record.Operation) (err error) {
 		err = r.retryLeftovers()
 	case op.Kind == record.KindRun:
 		err = r.runJobs(op)
+	case op.Kind == record.KindRecover && op.Phase == record.Applying:
+		err = r.recover()
 	case op.Kind == record.KindMove:
 		err = r.move()
 	case op.Phase == record.Applying:

@@ -101,7 +101,7 @@ func retryOf(stack *record.Stack, op *record.Operation, failures []record.Failur
 	next.Options.Attempt++
 	onlyCells := !slices.ContainsFunc(failures, func(f record.Failure) bool { return f.Cell == "" })
 	switch {
-	case op.Crashes >= maxCrashes, op.Kind == record.KindMove:
+	case op.Crashes >= maxCrashes, op.Kind == record.KindMove, op.Kind == record.KindRecover:
 		return record.Retry{}
 	case op.Phase == record.CleaningUp:
 		next.Kind = record.KindCleanup

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,6 +44,10 @@ func (p *pass) members(ctx context.Context, d *plan.Desired, from lineage) (ids 
 	scope, problems := d.Open()
 	if scope == nil {
 		p.report(ctx, problems, blame)
+		return nil, closed, false
+	}
+	if scope.Undecided {
+		p.report(ctx, errors.New("what is in it depends on a value that a recovery could not find. Supply that with `belay stack recover --supply`"), blame)
 		return nil, closed, false
 	}
 	from.secrets = union(from.secrets, p.secretsIn(d, from))

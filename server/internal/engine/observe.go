@@ -29,10 +29,7 @@ func (s *step) read() (state provider.State, err error) {
 	return state, err
 }
 
-// ours is the ownership rule. A matching name or ID proves nothing.
-func (s *step) ours(state provider.State) bool {
-	return s.kind.Unmarked || state.Mark.SameObject(s.row.Object.Mark)
-}
+func (s *step) ours(state provider.State) bool { return s.kind.Owns(s.row.Object, state) }
 
 // inspect reads the object, and fails as Foreign unless it is ours. NotFound
 // from it is proof.

@@ -19,6 +19,8 @@ type pass struct {
 	phase record.Phase
 	// A restoring pass goes on past failures. Any other stops at its first.
 	restoring bool
+	// A recovering pass is one of those, that only reads.
+	recovering bool
 	// cell is the path that its failures are confined to, or "".
 	cell    string
 	consent record.Consent
@@ -144,7 +146,10 @@ func (p *pass) resource(ctx context.Context, scope *plan.Scope, resource *templa
 		}
 	default:
 		var err error
-		if row, err = p.object(ctx, d, from); err != nil {
+		if row, err = p.object(ctx, d, from); err == nil {
+			err = p.readAltered(ctx, scope, d, row)
+		}
+		if err != nil {
 			p.report(ctx, err, record.Failure{Path: d.Path, Place: resource.Place})
 			return nil
 		}
@@ -161,7 +166,7 @@ func (p *pass) choose(d *plan.Desired, row *record.Resource) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.selection[d.Path] = plan.Selected{
-		ID: row.ID, SpareReplaced: d.UpdateReplacePolicy != template.Delete, Protected: d.Protected, DeletionPolicy: d.DeletionPolicy,
+		ID: row.ID, SpareReplaced: d.UpdateReplacePolicy != template.Delete, Protected: d.Protected, DeletionPolicy: d.PolicyFor(row),
 	}
 }
 

@@ -46,7 +46,7 @@ func (s *step) awaitSignals() error {
 // update has swapped for another, so that clean-up deletes it.
 func (s *step) keepDisplaced(now provider.Outputs) {
 	object := s.row.Object
-	if !s.kind.Freeform || len(object.Earlier) == 0 || s.row.Outputs.Ref.Equal(now.Ref) {
+	if !s.kind.Freeform || len(object.Earlier) == 0 || s.row.Outputs.Ref.IsUnknown() || s.row.Outputs.Ref.Equal(now.Ref) {
 		return
 	}
 	// A rollback may have brought back an object that was displaced before.

@@ -18,6 +18,8 @@ func statusesOf(stack *record.Stack, op *record.Operation) statuses {
 		return statuses{record.RollbackInProgress, record.RollbackComplete, record.RollbackFailed}
 	case op.Phase == record.RollingBack:
 		return statuses{record.UpdateRollbackInProgress, record.UpdateRollbackComplete, record.UpdateRollbackFailed}
+	case op.Kind == record.KindRecover:
+		return statuses{record.CreateInProgress, record.CreateComplete, record.DeleteComplete}
 	case op.Phase == record.CleaningUp && op.Kind == record.KindCreate:
 		return statuses{record.CreateInProgress, record.CreateComplete, record.UpdateCleanupFailed}
 	case op.Phase == record.CleaningUp:
@@ -32,7 +34,7 @@ func statusesOf(stack *record.Stack, op *record.Operation) statuses {
 // Cancellable reports whether a cancel would stop the operation where it is now.
 // Going backward is never cancelled, since there is nowhere further back to go.
 func Cancellable(op *record.Operation) bool {
-	applies := op.Kind == record.KindCreate || op.Kind == record.KindUpdate || op.Kind == record.KindScale || op.Kind == record.KindRestart
+	applies := op.Kind == record.KindCreate || op.Kind == record.KindRecover || op.Kind == record.KindUpdate || op.Kind == record.KindScale || op.Kind == record.KindRestart
 	return op.Kind == record.KindDestroy || op.Kind == record.KindRun || applies && (op.Phase == "" || op.Phase == record.Applying)
 }
 
@@ -41,7 +43,7 @@ func Cancellable(op *record.Operation) bool {
 func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	stack.Holder = op.ID
 	switch op.Kind {
-	case record.KindCreate, record.KindUpdate, record.KindScale, record.KindRestart:
+	case record.KindCreate, record.KindRecover, record.KindUpdate, record.KindScale, record.KindRestart:
 		op.Phase, stack.Pending = record.Applying, op.Options.Revision
 	case record.KindMove:
 		op.Phase = record.Applying

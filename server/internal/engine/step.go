@@ -151,7 +151,7 @@ func (s *step) call(ctx context.Context, call func(context.Context) error) (err 
 	if err = call(ctx); err == nil || interrupted(err) {
 		return err
 	}
-	return s.redacted(provider.ClassOf(err), err.Error())
+	return &provider.Error{Class: provider.ClassOf(err), Lasting: provider.IsLasting(err), Err: s.redacted(provider.ClassOf(err), err.Error())}
 }
 
 // redacted is the only way that a provider's words get into the record.
@@ -160,7 +160,11 @@ func (s *step) redacted(class provider.Class, text string) error {
 }
 
 func (s *step) budget() *retry.Budget {
-	return &retry.Budget{Key: s.stack.Name + "/" + s.row.Path, Release: s.kind.Release, Timeout: s.timeout()}
+	budget := &retry.Budget{Key: s.stack.Name + "/" + s.row.Path, Release: s.kind.Release, Timeout: s.timeout()}
+	if s.obstructed {
+		budget.Release = min(budget.Release, retry.LastingRelease)
+	}
+	return budget
 }
 
 // pause waits until a failed call is worth repeating, or returns why it is not.

@@ -74,7 +74,7 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 	var err error
 	listed := slices.ContainsFunc(s.retain, func(path string) bool { return record.Within(row.Path, path) })
 	switch {
-	case row.Stage == record.Rejected, row.Standing == record.Leftover:
+	case row.Stage == record.Rejected, row.Borrowed, row.Standing == record.Leftover:
 		err = r.delete(ctx, row)
 	case row.Guarded() && row.Standing != record.Obsolete && !listed:
 		// The operation that a destroy pre-empted may have just protected it.
@@ -83,6 +83,8 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 		err = errors.New("the time-out came first")
 	case listed:
 		err = r.retain(ctx, row, "Retained on request.")
+	case row.Stage == record.Found && row.Object.Mark.Keep:
+		r.leave(row, record.Retained, "It is marked to keep.")
 	case plan.Spared(row):
 		err = r.retain(ctx, row, "Retained by its policy.")
 	default:

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
@@ -66,7 +67,7 @@ func (r *run) writeTransition(t *transition) error {
 	var live []string
 	var rewritten []*record.Resource
 	for _, row := range t.settled {
-		if old := r.rows.Get(row.ID); row.Standing == record.Live && old.Standing == record.Provisional && row.Spare == old.Spare {
+		if old := r.rows.Get(row.ID); row.Standing == record.Live && old.Standing == record.Provisional && row.Spare == old.Spare && !old.Borrowed {
 			live = append(live, row.ID)
 		} else {
 			rewritten = append(rewritten, row)
@@ -112,5 +113,7 @@ func (t *transition) enter(phase record.Phase) error {
 // publish makes outputs and exports the stack's.
 func (t *transition) publish(outputs []record.Output, exports []record.Export) error {
 	t.stack.Outputs = outputs
+	// What a recovery could not find is nothing to import.
+	exports = slices.DeleteFunc(slices.Clone(exports), func(export record.Export) bool { return !export.Value.Known() })
 	return t.SetExports(t.ctx, t.stack, exports)
 }

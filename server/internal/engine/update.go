@@ -50,10 +50,16 @@ func (s *step) withSpec(specs []provider.Spec, spec provider.Spec) []provider.Sp
 // reclassify serves a change in nothing but which values are secret.
 func (s *step) reclassify(spec provider.Spec, secrets []string) error {
 	s.row = s.row.With(func(row *record.Resource) { row.Object.Spec, row.Secrets = spec, secrets })
-	state, err := s.inspect()
+	err := s.reread()
 	if provider.NotFound.Is(err) {
 		return s.vanished()
 	}
+	return err
+}
+
+// reread records the object's outputs as they are now.
+func (s *step) reread() error {
+	state, err := s.inspect()
 	if err == nil && state.Phase != provider.Ready {
 		state, err = s.awaitReady()
 	}

@@ -64,6 +64,8 @@ func (t *transition) settleJobs() error {
 		return t.AbandonJobs(t.ctx, t.stack.ID, "its run was given up")
 	case t.stack.Role == record.RoleJob && t.stack.Status == record.DeleteComplete:
 		return t.DropJobs(t.ctx, t.stack.ID)
+	case t.stack.Role == record.RoleJob && t.stack.Committed == 0 && t.stack.Successor == "":
+		return t.AbandonJobs(t.ctx, t.stack.ID, "its workspace could not be made: "+t.op.Reason)
 	}
 	return nil
 }

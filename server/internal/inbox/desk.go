@@ -107,6 +107,9 @@ func (d Desk) Watch(ctx context.Context, token string, rule record.AlarmRule) er
 		if _, err := tx.TakeSamples(ctx, token, time.Now()); err != nil {
 			return err
 		}
+		if a.Metric != rule.Metric || a.Statistic != rule.Statistic {
+			a.Readings = nil
+		}
 		a.Path, a.AlarmRule, a.Breaches, a.Due = row.Path, rule, 0, time.Now().Add(rule.Period)
 		return tx.PutAlarm(ctx, a)
 	})

@@ -129,7 +129,7 @@ func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) (
 // desired resource takes over from it.
 func spareOnRetirement(row *record.Resource, d *Desired) bool {
 	if row.Path == d.Path {
-		return d.UpdateReplacePolicy != template.Delete
+		return d.UpdateReplacePolicy != template.Delete || retainedImport(row)
 	}
 	return Spared(row)
 }

@@ -61,7 +61,7 @@ func itemAt(items []value.Value, i int) value.Value {
 func differences(row *record.Resource, d *Desired, forcing []string) []Difference {
 	found := Compare(
 		settings(row.Type, row.Binding, row.DeletionPolicy, row.Protected, row.Object.Tags, d),
-		settings(d.Type.Name, d.Binding, d.DeletionPolicy, d.Protected, d.Spec.Tags, d))
+		settings(d.Type.Name, d.Binding, d.PolicyFor(row), d.Protected, d.Spec.Tags, d))
 	found = compare(found, "", row.Object.Properties, d.Spec.Properties)
 	for i := range found {
 		property := found[i].Path

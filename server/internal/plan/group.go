@@ -63,6 +63,9 @@ func (d *Desired) Muster(rows *Rows, resizes map[string]record.Resize, restoring
 		if !row.Object.Properties.Equal(d.Spec.Properties) {
 			g.cooling = g.cooldown
 		}
+	} else if restoring {
+		live = d.rosterOf(rows)
+		isNew = len(live.Members) == 0
 	}
 	size := len(live.Members)
 	switch resize, asked := resizes[d.Path]; {
@@ -87,6 +90,18 @@ func (d *Desired) Muster(rows *Rows, resizes map[string]record.Resize, restoring
 	for ; len(g.roster.Members) < size; g.roster.Next++ {
 		g.roster.Members = append(g.roster.Members, g.roster.Next)
 	}
+}
+
+// rosterOf tells a group's members by their paths, for a recovery, which has no roster.
+func (d *Desired) rosterOf(rows *Rows) (roster record.Roster) {
+	for _, row := range rows.Within(d.Path) {
+		name, _, _ := strings.Cut(strings.TrimPrefix(row.Path, d.Path+"/"), "/")
+		if number, err := strconv.Atoi(name); err == nil && row.Path != d.Path && !slices.Contains(roster.Members, number) {
+			roster.Members, roster.Next = append(roster.Members, number), max(roster.Next, number+1)
+		}
+	}
+	slices.Sort(roster.Members)
+	return roster
 }
 
 // definition identifies what members are made from. That includes their template.

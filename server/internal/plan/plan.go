@@ -23,6 +23,7 @@ const (
 	Modify  Action = "UPDATE"
 	Replace Action = "REPLACE"
 	Remove  Action = "REMOVE"
+	Import  Action = "IMPORT"
 )
 
 // Change is what will happen to one resource.
@@ -99,6 +100,7 @@ func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
 				path, template.DidYouMean(path, slices.Collect(maps.Keys(p.selection)))))
 		}
 	}
+	p.checkGiven()
 	if p.problems.Failed() {
 		return nil, p.problems.Sorted()
 	}
@@ -187,8 +189,12 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	p.claimName(d)
 	p.checkExternal(d)
 	decision := Decide(d, p.rows, 0)
+	p.checkUpdatePolicy(d, decision)
 	change := Change{Path: d.Path, Type: d.ShownType(), Place: d.Resource.Place, Properties: d.Spec.Properties}
 	p.selection[d.Path] = Selected{}
+	if id, given := p.consent.Given[d.Path]; given && p.importing(scope, d, decision, id) {
+		return
+	}
 	if decision.Row != nil {
 		p.accounted[decision.Row.ID] = true
 	}
@@ -232,8 +238,10 @@ func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
 	p.Replace = append(p.Replace, d.Path)
 	change.Action, change.PhysicalID, change.Differences = Replace, old.Object.ID, differences(old, d, decision.Forcing)
 	change.Conditional = allUnknown(change.Differences, true)
-	change.Retained = d.UpdateReplacePolicy != template.Delete
-	if len(decision.Forcing) == 0 {
+	change.Retained = old.Stage != record.Rejected && spareOnRetirement(old, d)
+	if old.Stage == record.Rejected {
+		change.Note = old.Note
+	} else if len(decision.Forcing) == 0 {
 		change.Note = "Its deletion had begun, so it cannot be used again."
 	}
 	if old.Guarded() {

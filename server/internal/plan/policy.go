@@ -30,7 +30,7 @@ func (s *Scope) readPolicies(d *Desired) error {
 		}
 	}
 	creation, update := policies[0], policies[1]
-	if update.Len() > 0 && groupForms[d.Type.Name].rollingPolicy == "" {
+	if d.unserved = update.Len() > 0 && len(d.Type.Rolls) > 0; !d.unserved && update.Len() > 0 && groupForms[d.Type.Name].rollingPolicy == "" {
 		return fmt.Errorf("Belay does not support UpdatePolicy on %s. Remove it", d.ShownType())
 	}
 	if creation.Len() > 0 && IsNest(d.Type.Name) {
@@ -64,6 +64,24 @@ func (p *planner) warnOfSignals(d *Desired) {
 		p.problems = append(p.problems, d.Resource.Place.Warningf(
 			"its CreationPolicy waits %s for a signal, and cfn-signal reaches only AWS's own service. "+
 				"Send it with `belay stack signal %s %s` (%d needed), or pass --skip-signals.", d.Expects.Timeout, d.Spec.Mark.StackName, d.Path, d.Expects.Count))
+	}
+}
+
+// checkUpdatePolicy admits a policy that Belay does not serve until it would matter.
+func (p *planner) checkUpdatePolicy(d *Desired, decision Decision) {
+	const limit = "Belay does not replace the instances of an %s as its UpdatePolicy asks"
+	if !d.unserved {
+		return
+	}
+	if decision.Step == Create {
+		p.problems = append(p.problems, d.Resource.Place.Warningf(limit+", and will refuse an update that would need that.", d.Type.Name))
+		return
+	}
+	for _, name := range d.Type.Rolls {
+		if !decision.Row.Object.Properties.Get(name).Equal(d.Spec.Properties.Get(name)) {
+			p.problems = append(p.problems, d.placeOf(name).Errorf(
+				limit+". Remove the policy to apply this to new instances alone, and start an instance refresh for the rest.", d.Type.Name))
+		}
 	}
 }
 

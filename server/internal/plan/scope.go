@@ -71,6 +71,7 @@ type Desired struct {
 	group        *group
 	source       *Source
 	declaredPath string
+	unserved     bool // it has an UpdatePolicy that nothing acts on
 	nesting      int
 	alias        string
 }
@@ -79,8 +80,17 @@ type Desired struct {
 func (d *Desired) SpecFor(row *record.Resource) provider.Spec {
 	spec := d.Spec
 	spec.Mark.Token = row.ID
-	spec.Mark.Keep = spec.Mark.Keep || row.Pinned
+	spec.Mark.Keep = spec.Mark.Keep || row.Pinned || d.PolicyFor(row) != template.Delete
 	return spec
+}
+
+// PolicyFor returns the deletion policy of one object. What the stack did not
+// make, it deletes only if the template says so outright.
+func (d *Desired) PolicyFor(row *record.Resource) template.Policy {
+	if row.Imported && d.DeletionPolicy == template.Delete && !d.Resource.DeletionPolicyWritten {
+		return template.Retain
+	}
+	return d.DeletionPolicy
 }
 
 // PathOf returns where a resource of this scope is on record.
@@ -199,10 +209,19 @@ func Explain(err error, place template.Place) template.Diagnostics {
 // Set records what a resource has turned out to be.
 func (s *Scope) Set(d *Desired, outputs provider.Outputs) {
 	settled := result{Outputs: outputs}
-	if d.Type.Open && !d.Type.Freeform {
+	if outputs.Ref.IsUnknown() { // it was lost, and all of it with it
+		settled.absent = new(value.Unknown())
+	} else if d.Type.Open && !d.Type.Freeform {
 		settled.absent = new(value.Null())
 	}
 	s.set(d.Resource.ID, settled)
+}
+
+// Revise replaces the outputs of a resource that has been Set.
+func (s *Scope) Revise(id string, outputs provider.Outputs) {
+	revised, _ := s.result(id)
+	revised.Outputs = outputs
+	s.set(id, revised)
 }
 
 // forecast records what is known of a resource that is yet to change.

@@ -44,6 +44,12 @@ func Spared(row *record.Resource) bool {
 	}
 }
 
+// retainedImport reports whether a replacement must leave an object in place
+// because the stack did not make it.
+func retainedImport(row *record.Resource) bool {
+	return row.Imported && row.DeletionPolicy != template.Delete
+}
+
 // Settle returns changed copies of the rows whose standing a pass has changed:
 // the selected ones are live, and the rest are obsolete.
 func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*record.Resource {
@@ -59,7 +65,7 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*re
 		case kept[row.ID] != "":
 			standing, note = record.Provisional, kept[row.ID]
 		case row.Standing == record.Live && reached:
-			spare = selected.SpareReplaced && row.MayHoldData()
+			spare = (selected.SpareReplaced || retainedImport(row)) && row.MayHoldData()
 		case row.Standing == record.Live && verdict == PartlyRestored:
 			continue
 		case row.Standing == record.Live && verdict == Restored:
@@ -69,6 +75,7 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*re
 			settled := *row
 			settled.Standing, settled.Spare, settled.Note = standing, spare, note
 			settled.Protected, settled.DeletionPolicy = protected, policy
+			settled.Borrowed = row.Borrowed && standing != record.Live
 			changed = append(changed, &settled)
 		}
 	}
@@ -90,7 +97,7 @@ func keptByRollback(rows []*record.Resource, selection Selection, verdict Verdic
 	kept := map[string]string{}
 	var queue []*record.Resource
 	for _, row := range rows {
-		retained := row.MayHoldData() && (row.DeletionPolicy == template.Retain || row.Guarded())
+		retained := row.MayHoldData() && !row.Borrowed && (row.DeletionPolicy == template.Retain || row.Guarded())
 		if retained && unwanted[row.ID] != nil && row.Standing != record.Obsolete {
 			kept[row.ID] = "Kept by the rollback, because it is retained or protected. The next `stack up` can use it."
 			queue = append(queue, row)

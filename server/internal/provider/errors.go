@@ -34,6 +34,8 @@ const (
 type Error struct {
 	Class Class
 	Err   error
+	// Lasting says of InUse that the holder is known, and is not about to let go.
+	Lasting bool
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -46,6 +48,12 @@ func (c Class) Errorf(format string, args ...any) error {
 
 // Is reports whether err is an error of this class.
 func (c Class) Is(err error) bool { return err != nil && ClassOf(err) == c }
+
+// IsLasting reports whether an error is marked as [Error.Lasting].
+func IsLasting(err error) bool {
+	classed, ok := errors.AsType[*Error](err)
+	return ok && classed.Lasting
+}
 
 // ClassOf returns an error's class. One with none is Unsure, the safe guess.
 func ClassOf(err error) Class {

@@ -84,3 +84,10 @@ type Adopter interface {
 	// Disown erases object.Mark, and leaves any other.
 	Disown(ctx context.Context, object Object) error
 }
+
+// Restorer is a Handler whose objects live in the record, and so are lost with it.
+type Restorer interface {
+	// Restore returns an identity that stands for the lost one, and changes nothing.
+	// It returns NotFound if that needs something which the user has not given.
+	Restore(object Object, given string) (Identity, error)
+}

@@ -48,6 +48,12 @@ type Type struct {
 	Dataless bool
 	// Lasting objects stay in place when a restarter replaces what they depend on.
 	Lasting bool
+	// Rolls names the properties whose change an UpdatePolicy would act on. Belay
+	// does not, so with such a policy it refuses to change them.
+	Rolls []string
+	// Alters names the types whose attributes change when one of these is made on
+	// them, as an instance's address does. Such a dependency is then read again.
+	Alters []string
 	// Lag is how long a new object may stay invisible. Until it has passed,
 	// NotFound proves nothing.
 	Lag time.Duration
@@ -153,6 +159,12 @@ func (t *Type) Replacing(before, after value.Value) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// Owns is the ownership rule. A matching name or ID proves nothing. The handler
+// of an unmarked type applies its own, and fails its Read as Foreign.
+func (t *Type) Owns(object Object, state State) bool {
+	return t.Unmarked || state.Mark.SameObject(object.Mark)
 }
 
 // Shape returns what a template compiler can check of the type.

@@ -42,6 +42,14 @@ type Alarm struct {
 	Breaches int `json:"breaches,omitempty"`
 	// Due is when the current period ends.
 	Due time.Time `json:"due"`
+	// Readings are the latest, oldest first.
+	Readings []Reading `json:"readings,omitempty"`
+}
+
+// Reading is the statistic of the period that ended at Time.
+type Reading struct {
+	Time  time.Time `json:"time"`
+	Value float64   `json:"value"`
 }
 
 // Sample is one measurement.

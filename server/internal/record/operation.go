@@ -19,6 +19,7 @@ const (
 	KindRollback       Kind = "ROLLBACK"
 	KindCleanup        Kind = "CLEANUP"
 	KindMove           Kind = "MOVE"
+	KindRecover        Kind = "RECOVER"
 	KindRetryLeftovers Kind = "RETRY_LEFTOVERS"
 	KindScale          Kind = "SCALE"
 	KindRestart        Kind = "RESTART"
@@ -109,6 +110,10 @@ type Options struct {
 	Move     Move          `json:"move,omitzero"`
 	// Leftovers holds the IDs of the rows to delete.
 	Leftovers []string `json:"leftovers,omitempty"`
+	// EmptyBuckets lets a delete destroy the data that would block it.
+	EmptyBuckets bool `json:"emptyBuckets,omitempty"`
+	// ScanFailures say why a reap may not have found everything.
+	ScanFailures []string `json:"scanFailures,omitempty"`
 	// Cause is why the stack needed the rollback that this operation is.
 	Cause string `json:"cause,omitempty"`
 	// Run is a run's number. With KeepGoing, a failed job stops only its descendants.

@@ -28,6 +28,7 @@ const (
 	Rejected    Stage = "rejected" // nothing was made
 	Creating    Stage = "creating" // there is an ID
 	Broken      Stage = "broken"   // it was made, and will never be ready
+	Found       Stage = "found"    // known by its mark alone
 	Ready       Stage = "ready"
 	Updating    Stage = "updating"
 	UpdateBroke Stage = "update-failed"
@@ -40,9 +41,10 @@ type Cause string
 
 // The causes.
 const (
-	Retained Cause = "RETAINED"
-	Forced   Cause = "FORCED"
-	Foreign  Cause = "FOREIGN"
+	Retained  Cause = "RETAINED"
+	Forced    Cause = "FORCED"
+	Foreign   Cause = "FOREIGN"
+	Unmatched Cause = "UNMATCHED"
 )
 
 // Resource is one physical object, with all that is needed to delete it.
@@ -80,6 +82,14 @@ type Resource struct {
 	// Intact is set when a delete was turned away, so the object can be used again.
 	Intact bool `json:"intact,omitempty"`
 
+	// Imported objects were not made by the stack. Until the import commits they
+	// are Borrowed, and are given back where others would be deleted.
+	Imported bool `json:"imported,omitempty"`
+	Borrowed bool `json:"borrowed,omitempty"`
+	// Lost is set on the stand-in for what a recovery could not find.
+	Lost bool `json:"lost,omitempty"`
+	// Wave orders the deletion of objects that were found, and so have no edges.
+	Wave int `json:"wave,omitempty"`
 	// Displaced is set when the object that it replaces was deleted first.
 	Displaced bool `json:"displaced,omitempty"`
 	// Secrets are those that went into its sensitive properties. A provider may
@@ -122,7 +132,7 @@ func (r *Resource) ShownType() string { return cmp.Or(r.WrittenType, r.Type) }
 // Guarded reports whether the object is protected from deletion. Protection
 // starts at the commit, so it never keeps a failed create from being undone.
 func (r *Resource) Guarded() bool {
-	return r.Nest == nil && (r.Pinned || r.Protected && r.Standing == Live)
+	return r.Nest == nil && r.Stage != Rejected && (r.Pinned || r.Protected && r.Standing == Live)
 }
 
 // MayHoldData reports whether the object works, or may yet.

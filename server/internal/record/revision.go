@@ -71,6 +71,9 @@ type Consent struct {
 	// Replace is sorted. A nested stack's path in it covers all inside.
 	Replace     []string `json:"replace,omitempty"`
 	DeleteFirst []string `json:"deleteFirst,omitempty"`
+	// Given has, by path, the ID of an object to import, or what a recovery was
+	// told that no mark could tell it.
+	Given map[string]string `json:"given,omitempty"`
 }
 
 // MayReplace reports whether the plan showed that path might be replaced.

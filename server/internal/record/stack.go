@@ -71,6 +71,11 @@ type Stack struct {
 	Home  string `json:"home,omitempty"`
 	Retry Retry  `json:"retry,omitzero"`
 
+	// Installation is the one in a recovered stack's marks, if that is another.
+	Installation string `json:"installation,omitempty"`
+	// Reaped is set on a stack that is on record only in order to be destroyed.
+	Reaped bool `json:"reaped,omitempty"`
+
 	// Role is empty for a stack of its own.
 	Role Role `json:"role,omitempty"`
 	// App is that of a deployment's last attempt, and LastRun its latest run.

@@ -20,6 +20,10 @@ const (
 	briefTries     = 3
 )
 
+// LastingRelease is how long an object is waited for when what holds it looks
+// set to stay. The holder may only be a stale entry in a listing.
+const LastingRelease = 15 * time.Second
+
 // Budget counts the tries of one call. The zero Budget is ready for use.
 type Budget struct {
 	// Key spreads out callers that fail together.
@@ -52,7 +56,7 @@ func (b *Budget) Next(err error) (time.Duration, bool) {
 	case provider.Unsure:
 		again = b.byClass[class] < unsureTries
 	case provider.InUse:
-		again = time.Since(b.since) < b.Release
+		again = time.Since(b.since) < b.Release && (!provider.IsLasting(err) || time.Since(b.since) < LastingRelease)
 	case provider.Unfinished:
 		again = time.Since(b.since) < b.Timeout
 		clear(b.byClass) // the target has answered, so earlier faults have passed

@@ -20,7 +20,7 @@ func TestTheSimulationCanFail(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ file, sound, broken, caught string }{
 		"a skipped intent write":    {"step.go", "if s.journal.sync(s.alive) != nil {", "if false {", "leak: "},
-		"a skipped ownership check": {"observe.go", "return s.kind.Unmarked || state.Mark.SameObject(s.row.Object.Mark)", "return true", "foreign change: "},
+		"a skipped ownership check": {"observe.go", "return s.kind.Owns(s.row.Object, state)", "return true", "foreign change: "},
 		"a wrong delete order":      {"sweep.go", "users[dependency] = append(users[dependency], i)", "users[i] = append(users[i], dependency)", "is in use"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -80,7 +81,7 @@ func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle)
 	return &plan.Source{
 		Types:    l.types,
 		Revision: revision,
-		Mark:     provider.Mark{Installation: l.store.Installation(), StackID: facts.stack.ID, StackName: facts.stack.Name},
+		Mark:     provider.Mark{Installation: cmp.Or(facts.stack.Installation, l.store.Installation()), StackID: facts.stack.ID, StackName: facts.stack.Name},
 		Template: bundled.template,
 		Lookup:   lookup,
 	}

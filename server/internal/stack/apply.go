@@ -38,6 +38,8 @@ type Application struct {
 	Options record.Options
 	// Fingerprint, if set, is that of the only plan that may run.
 	Fingerprint string
+	// TimeToLive is nil to keep the one that the stack has.
+	TimeToLive *TimeToLive
 }
 
 // Apply starts a create or update. With nothing to change, the operation is already done.
@@ -65,7 +67,7 @@ func (s *Service) apply(ctx context.Context, request store.Request, a Applicatio
 		if refused != nil {
 			return "", refused
 		}
-		return s.accept(ctx, tx, p, a.Options)
+		return s.accept(ctx, tx, p, a)
 	})
 }
 
@@ -94,18 +96,24 @@ func stale(stack *record.Stack) error {
 		"the plan is out of date: the stack %s, or something it reads, has changed since. Nothing was started. Plan again.", stack.Name)
 }
 
-func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, options record.Options) (string, error) {
+func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, a Application) (string, error) {
 	stack, err := recheck(ctx, tx, p)
 	if err != nil {
 		return "", err
 	}
-	kind := record.KindUpdate
+	a.TimeToLive.applyTo(stack)
+	kind, options := record.KindUpdate, a.Options
 	if stack.Committed == 0 {
 		kind = record.KindCreate
 	}
 	if p.NoChanges {
 		op := operation.New(stack, kind, record.Options{Revision: stack.Committed})
 		op.State, op.EndedAt, op.Reason = record.Succeeded, op.CreatedAt, "There was nothing to change."
+		if a.TimeToLive != nil {
+			if err := tx.PutStack(ctx, stack); err != nil {
+				return "", err
+			}
+		}
 		return op.ID, tx.PutOperation(ctx, op)
 	}
 	revision := p.revision
@@ -122,18 +130,35 @@ func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, options
 	if p.NewStack {
 		stack.CreatedAt = op.CreatedAt
 	}
+	if err := p.store(ctx, tx, stack, op); err != nil {
+		return "", err
+	}
+	if a.Spec.Owner != nil {
+		if err := a.Spec.Owner.Adopt(ctx, tx, stack); err != nil {
+			return "", err
+		}
+	}
+	return op.ID, s.Operations.Start(ctx, tx, stack, op)
+}
+
+// store records the revision that an operation is to apply.
+func (p *Proposal) store(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
+	revision := p.revision
 	stack.Latest, stack.Home = revision.Number, cmp.Or(stack.Home, p.Home)
 	revision.StackID, revision.OperationID, revision.CreatedAt = stack.ID, op.ID, op.CreatedAt
 	if err := tx.PutBundle(ctx, revision.BundleID, p.bundle); err != nil {
-		return "", err
+		return err
+	}
+	if err := tx.PutResources(ctx, stack.Project, p.observed); err != nil {
+		return err
 	}
 	if err := tx.PutRevision(ctx, revision); err != nil {
-		return "", err
+		return err
 	}
 	if err := tx.AddUsage(ctx, stack.Project, revision); err != nil {
-		return "", err
+		return err
 	}
-	return op.ID, s.Operations.Start(ctx, tx, stack, op)
+	return nil
 }
 
 // recheck returns the stack if all that the plan read without a lock still holds.
@@ -147,15 +172,19 @@ func recheck(ctx context.Context, tx *store.Tx, p *Proposal) (*record.Stack, err
 	case missing || stack.ID != p.stack.ID || stack.Serial != p.stack.Serial || stack.Committed != p.stack.Committed:
 		return nil, stale(p.stack)
 	}
+	return stack, recheckInputs(ctx, tx, p, stack)
+}
+
+func recheckInputs(ctx context.Context, tx *store.Tx, p *Proposal, stack *record.Stack) error {
 	for _, known := range p.revision.Facts {
 		if known.Query.Kind != fact.Export {
 			continue
 		}
 		export, err := tx.Export(ctx, stack.Project, known.Query.Key)
 		if refusal.NotFound.Is(err) || err == nil && !export.Value.Equal(known.Answer) {
-			return nil, stale(stack)
+			return stale(stack)
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, binding := range p.revision.Targets {
@@ -163,8 +192,8 @@ func recheck(ctx context.Context, tx *store.Tx, p *Proposal) (*record.Stack, err
 			continue
 		}
 		if _, err := tx.Target(ctx, stack.Project, binding.Target); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return stack, engine.CheckExports(ctx, tx.Queries, stack, p.Exports, p.ExportsKnown)
+	return engine.CheckExports(ctx, tx.Queries, stack, p.Exports, p.ExportsKnown)
 }

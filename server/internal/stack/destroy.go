@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -13,6 +14,11 @@ import (
 
 // Destroy starts to delete a stack, whatever its state and whatever holds it.
 func (s *Service) Destroy(ctx context.Context, request store.Request, name string, options record.Options) (*record.Operation, error) {
+	return s.DestroyIf(ctx, request, name, options, func(*record.Stack) error { return nil })
+}
+
+// DestroyIf is Destroy with a last word for check, under the project's lock.
+func (s *Service) DestroyIf(ctx context.Context, request store.Request, name string, options record.Options, check func(*record.Stack) error) (*record.Operation, error) {
 	// The rows may be many, so they are read before the lock is taken. The engine
 	// checks protection again.
 	refused := s.checkRows(ctx, request.Project, name, options.Retain)
@@ -21,8 +27,8 @@ func (s *Service) Destroy(ctx context.Context, request store.Request, name strin
 			return refusal.Protected.Errorf("stack", stack.Name,
 				"the stack %s is protected. Lift that first with `belay stack unprotect %[1]s`.", stack.Name)
 		}
-		if refused != nil {
-			return refused
+		if err := cmp.Or(refused, check(stack)); err != nil {
+			return err
 		}
 		if err := engine.CheckExports(ctx, tx.Queries, stack, nil, true); err != nil {
 			return err

@@ -28,6 +28,17 @@ type Spec struct {
 	Tags            map[string]string
 	RemoveTags      []string
 	DeleteFirst     []string
+	// Given is as in record.Consent.
+	Given       map[string]string
+	RepairDrift bool
+	// AcceptNew lets what a recovery could not find be made anew.
+	AcceptNew  bool
+	recovering bool
+
+	// Owner is nil for a stack of its own. App is where Bundle came from.
+	Owner    Owner
+	App      record.AppVersion
+	Simulate bool
 }
 
 // TargetChoice binds a target under an alias, which is its kind if empty.
@@ -40,6 +51,8 @@ type draft struct {
 	revision *record.Revision
 	bundle   *record.Bundle
 	warnings template.Diagnostics
+	// observed are the rows to store first, of objects that have drifted.
+	observed []*record.Resource
 }
 
 func (s *Service) draft(ctx context.Context, stack *record.Stack, spec Spec) (d *draft, err error) {
@@ -59,8 +72,9 @@ func (s *Service) draft(ctx context.Context, stack *record.Stack, spec Spec) (d 
 	}
 	d.revision = &record.Revision{
 		StackID: stack.ID, Number: stack.Latest + 1, BundleID: s.Store.BundleID(d.bundle), Dialect: cmp.Or(spec.Dialect, d.base.Dialect),
-		Consent: record.Consent{DeleteFirst: slices.Compact(slices.Sorted(slices.Values(spec.DeleteFirst)))},
+		Consent: record.Consent{DeleteFirst: slices.Compact(slices.Sorted(slices.Values(spec.DeleteFirst))), Given: spec.Given},
 	}
+	d.revision.App, d.revision.Simulate = cmp.Or(spec.App, d.base.App), spec.Simulate
 	if d.revision.BundleID == d.base.BundleID {
 		d.revision.Moves = d.base.Moves
 	}
@@ -117,6 +131,9 @@ func (s *Service) bindTargets(ctx context.Context, d *draft, choices []TargetCho
 	maps.Copy(targets, d.base.Targets)
 	maps.Copy(targets, chosen)
 	for alias, binding := range targets {
+		if err := cmp.Or(target.CheckCaller(ctx, binding), target.CheckCaller(ctx, d.base.Targets[alias])); err != nil {
+			return err
+		}
 		if binding.Home != "" {
 			binding.Home = cmp.Or(d.stack.Home, s.Targets.Home())
 			targets[alias] = binding

@@ -40,6 +40,9 @@ func (s *Service) Plan(ctx context.Context, project, name string, spec Spec) (*P
 }
 
 func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (*Proposal, error) {
+	if err := admit(spec.Owner, stack); err != nil {
+		return nil, err
+	}
 	if err := operation.Admit(ctx, s.Store.Queries, stack, record.KindUpdate); err != nil {
 		return nil, err
 	}
@@ -55,7 +58,7 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 	if err := d.mergeArguments(entry.Parameters, spec); err != nil {
 		return nil, err
 	}
-	rows, err := s.Store.Resources(ctx, stack.ID)
+	rows, err := s.rowsFor(ctx, d, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +120,7 @@ func (s *Service) digestInputs(r *record.Revision) string {
 		binding.Home = ""
 		targets[alias] = binding
 	}
-	return s.digest(record.Revision{BundleID: r.BundleID, Dialect: r.Dialect, Parameters: r.Parameters, Targets: targets, Tags: r.Tags, Facts: r.Facts, Moves: r.Moves})
+	return s.digest(record.Revision{App: r.App, Simulate: r.Simulate, BundleID: r.BundleID, Dialect: r.Dialect, Parameters: r.Parameters, Targets: targets, Tags: r.Tags, Facts: r.Facts, Moves: r.Moves})
 }
 
 func (s *Service) digest(parts ...any) string {

@@ -4,13 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/url"
 
 	"entgo.io/ent/dialect"
 	entsql "entgo.io/ent/dialect/sql"
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/riverqueue/river/riverdriver"
@@ -32,7 +30,7 @@ type database struct {
 
 // OpenSQLite opens the database in a file, creating and migrating it as needed.
 // The caller makes sure that no other server has it open.
-func OpenSQLite(ctx context.Context, file string, key *secret.Key) (*Store, error) {
+func OpenSQLite(ctx context.Context, file string, keys ...*secret.Key) (*Store, error) {
 	location := (&url.URL{Scheme: "file", OmitHost: true, Path: file}).String() +
 		"?_pragma=busy_timeout(10000)&_time_format=sqlite&_pragma=temp_store(memory)"
 	// Foreign keys stay off, which keeps a migration that rebuilds a table from
@@ -48,26 +46,26 @@ func OpenSQLite(ctx context.Context, file string, key *secret.Key) (*Store, erro
 	}
 	reader.SetMaxOpenConns(4)
 	reader.SetMaxIdleConns(4)
-	return openSQLite(ctx, writer, reader, key)
+	return openSQLite(ctx, writer, reader, keys)
 }
 
 // OpenMemory opens a SQLite database that is never written to disk.
-func OpenMemory(ctx context.Context, key *secret.Key) (*Store, error) {
+func OpenMemory(ctx context.Context, keys ...*secret.Key) (*Store, error) {
 	db, err := sql.Open("sqlite", "file::memory:?_time_format=sqlite")
 	if err != nil {
 		return nil, err
 	}
-	return openSQLite(ctx, db, db, key)
+	return openSQLite(ctx, db, db, keys)
 }
 
-func openSQLite(ctx context.Context, writer, reader *sql.DB, key *secret.Key) (*Store, error) {
+func openSQLite(ctx context.Context, writer, reader *sql.DB, keys []*secret.Key) (*Store, error) {
 	writer.SetMaxOpenConns(1)
-	return open(ctx, &database{dialect: dialect.SQLite, writer: writer, reader: reader, queue: riversqlite.New(writer)}, key)
+	return open(ctx, &database{dialect: dialect.SQLite, writer: writer, reader: reader, queue: riversqlite.New(writer)}, keys)
 }
 
 // OpenPostgres opens a database that several servers may share, migrating it
 // as needed.
-func OpenPostgres(ctx context.Context, databaseURL string, key *secret.Key) (*Store, error) {
+func OpenPostgres(ctx context.Context, databaseURL string, keys ...*secret.Key) (*Store, error) {
 	config, err := pgxpool.ParseConfig(databaseURL)
 	if err != nil {
 		return nil, err
@@ -86,12 +84,12 @@ func OpenPostgres(ctx context.Context, databaseURL string, key *secret.Key) (*St
 	return open(ctx, &database{
 		dialect: dialect.Postgres, writer: db, reader: db,
 		listener: listener, queue: riverdatabasesql.NewWithPgxListener(db, listener),
-	}, key)
+	}, keys)
 }
 
-func open(ctx context.Context, db *database, key *secret.Key) (*Store, error) {
+func open(ctx context.Context, db *database, keys []*secret.Key) (*Store, error) {
 	s := &Store{
-		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), key: key, dialect: db.dialect},
+		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), dialect: db.dialect},
 		database: db,
 		Log:      slog.New(slog.DiscardHandler),
 	}
@@ -99,32 +97,12 @@ func open(ctx context.Context, db *database, key *secret.Key) (*Store, error) {
 		if err := db.migrate(ctx); err != nil {
 			return err
 		}
-		return s.Write(ctx, func(tx *Tx) error { return s.identify(ctx, tx) })
+		return s.Write(ctx, func(tx *Tx) error { return s.identify(ctx, tx, keys) })
 	})
 	if err != nil {
 		return nil, errors.Join(err, db.close())
 	}
 	return s, nil
-}
-
-// identify reads the installation's ID, after making one in a new database.
-func (s *Store) identify(ctx context.Context, tx *Tx) error {
-	row, err := tx.client.Installation.Query().Only(ctx)
-	if ent.IsNotFound(err) {
-		if err := tx.client.Project.Create().SetID(DefaultProject).SetChanges(0).Exec(ctx); err != nil {
-			return failed(err)
-		}
-		id := uuid.NewString()
-		row, err = tx.client.Installation.Create().SetID(id).SetKeyCheck(s.key.Seal([]byte(id))).Save(ctx)
-	}
-	if err != nil {
-		return failed(err)
-	}
-	if _, err := s.key.Open(row.KeyCheck); err != nil {
-		return fmt.Errorf("the database was encrypted with another key: %w", err)
-	}
-	s.installation = row.ID
-	return nil
 }
 
 // QueueDriver returns River's view of the database.

@@ -15,6 +15,21 @@ func (q Queries) Resources(ctx context.Context, stackID string) ([]*record.Resou
 	return decodeAll(rows, err, q.decodeResource)
 }
 
+// KnownResources returns which of some IDs have a row, in any project.
+func (q Queries) KnownResources(ctx context.Context, ids []string) (map[string]bool, error) {
+	known := map[string]bool{}
+	for chunk := range slices.Chunk(ids, chunkSize) {
+		found, err := q.client.Resource.Query().Where(resource.IDIn(chunk...)).IDs(ctx)
+		if err != nil {
+			return nil, failed(err)
+		}
+		for _, id := range found {
+			known[id] = true
+		}
+	}
+	return known, nil
+}
+
 // ResourceFilter narrows a list of a stack's resources.
 type ResourceFilter struct {
 	StackID    string

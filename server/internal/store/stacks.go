@@ -29,6 +29,17 @@ func (q Queries) Stack(ctx context.Context, project, id string) (*record.Stack, 
 	return q.decodeStack(row)
 }
 
+// StackAnywhere returns the stack with an ID in whichever project, or nil.
+func (q Queries) StackAnywhere(ctx context.Context, id string) (*record.Stack, error) {
+	row, err := q.client.Stack.Get(ctx, id)
+	if ent.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, failed(err)
+	}
+	return q.decodeStack(row)
+}
+
 // StackIDs returns the ID of every stack that has or had this name or ID.
 func (q Queries) StackIDs(ctx context.Context, project, nameOrID string) ([]string, error) {
 	ids, err := q.client.Stack.Query().Where(stack.Project(project), stack.Name(nameOrID)).IDs(ctx)
@@ -101,7 +112,7 @@ func (tx *Tx) PutStack(ctx context.Context, s *record.Stack) error {
 		create.SetLiveName(s.Name)
 	}
 	return failed(create.OnConflictColumns(stack.FieldID).Update(func(set *ent.StackUpsert) {
-		set.UpdateLiveName().UpdateStatus().UpdateRetryAt().UpdateExpiresAt().UpdateDetail().UpdateSealed()
+		set.UpdateName().UpdateLiveName().UpdateStatus().UpdateRetryAt().UpdateExpiresAt().UpdateDetail().UpdateSealed()
 	}).Exec(ctx))
 }
 

@@ -38,19 +38,21 @@ func newKey(t *testing.T) *secret.Key {
 	return key
 }
 
+var firstKey, _ = secret.Parse(secret.Generate())
+
 // opener opens one database, as often as a test likes.
-type opener func(*secret.Key) (*Store, error)
+type opener func(...*secret.Key) (*Store, error)
 
 func onBothDatabases(t *testing.T, test func(*testing.T, *Store, opener)) {
 	for _, name := range []string{"sqlite", "postgres"} {
 		t.Run(name, func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "a b?.db")
-			open := func(key *secret.Key) (*Store, error) { return OpenSQLite(t.Context(), file, key) }
+			open := func(keys ...*secret.Key) (*Store, error) { return OpenSQLite(t.Context(), file, keys...) }
 			if name == "postgres" {
 				url := services.Postgres(t)
-				open = func(key *secret.Key) (*Store, error) { return OpenPostgres(t.Context(), url, key) }
+				open = func(keys ...*secret.Key) (*Store, error) { return OpenPostgres(t.Context(), url, keys...) }
 			}
-			s, err := open(newKey(t))
+			s, err := open(firstKey)
 			must(t, err)
 			defer func() { must(t, s.Close()) }()
 			test(t, s, open)
@@ -76,7 +78,7 @@ func TestTheMigrationsGiveTheSchemaThatEntExpects(t *testing.T) {
 
 func TestADatabaseOpensOnlyWithItsKeyAndItsSchema(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Store, open opener) {
-		again, err := open(s.key)
+		again, err := open(firstKey)
 		must(t, err)
 		if must(t, again.Close()); again.Installation() != s.Installation() || s.Installation() == "" {
 			t.Errorf("the installation was %q, and is now %q", s.Installation(), again.Installation())
@@ -86,8 +88,26 @@ func TestADatabaseOpensOnlyWithItsKeyAndItsSchema(t *testing.T) {
 		}
 		_, err = s.database.writer.ExecContext(t.Context(), "INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)")
 		must(t, err)
-		if _, err := open(s.key); err == nil || !strings.Contains(err.Error(), "newer Belay") {
+		if _, err := open(firstKey); err == nil || !strings.Contains(err.Error(), "newer Belay") {
 			t.Errorf("a schema from the future gave %v", err)
+		}
+	})
+}
+
+func TestARotatedKeyOpensWhatTheOldOneStored(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Store, open opener) {
+		bundle, next := &record.Bundle{Entry: "a", Files: map[string][]byte{"a": []byte("text")}}, newKey(t)
+		must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.PutBundle(t.Context(), s.BundleID(bundle), bundle) }))
+		for _, keys := range [][]*secret.Key{{next, firstKey}, {next}} {
+			rotated, err := open(keys...)
+			must(t, err)
+			stored, err := rotated.Bundle(t.Context(), rotated.BundleID(bundle))
+			if must(t, errors.Join(err, rotated.Close())); !cmp.Equal(stored, bundle) {
+				t.Errorf("the bundle is now %v", stored)
+			}
+		}
+		if _, err := open(firstKey); !errors.Is(err, secret.ErrWrongKey) {
+			t.Errorf("the old key gave %v", err)
 		}
 	})
 }

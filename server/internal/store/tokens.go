@@ -2,23 +2,92 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
+	"github.com/belay-run/belay/ent"
+	"github.com/belay-run/belay/ent/audit"
+	"github.com/belay-run/belay/ent/project"
 	"github.com/belay-run/belay/ent/token"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// TokenName returns the name of the token with this hash, or "" if there is none.
-func (q Queries) TokenName(ctx context.Context, hash string) (string, error) {
-	names, err := q.client.Token.Query().Where(token.Hash(hash)).Select(token.FieldName).Strings(ctx)
-	if len(names) == 0 {
-		return "", failed(err)
+// Token returns the token with this hash, or nil if there is none or it is revoked.
+func (q Queries) Token(ctx context.Context, hash string) (*record.Token, error) {
+	row, err := q.client.Token.Query().Where(token.Hash(hash), token.Revoked(false)).Only(ctx)
+	if ent.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, failed(err)
 	}
-	return names[0], nil
+	return decodeToken(row)
 }
 
-// AddAdminToken records a token for every project, unless it is on record.
-func (tx *Tx) AddAdminToken(ctx context.Context, name, hash string) error {
-	return failed(tx.client.Token.Create().SetID(record.NewID()).SetName(name).SetHash(hash).SetRole("admin").SetProject("").
-		SetCreatedAt(time.Now().UTC()).OnConflictColumns(token.FieldHash).Ignore().Exec(ctx))
+// TokenFilter narrows a list of tokens. With no projects, it admits any.
+type TokenFilter struct {
+	Projects []string
+	Name     string
+}
+
+// ListTokens lists those that are not revoked, by name and ID.
+func (q Queries) ListTokens(ctx context.Context, filter TokenFilter, page Page) ([]*record.Token, error) {
+	query := q.client.Token.Query().Where(token.Revoked(false), oneOf(token.FieldName, filter.Name), after(token.FieldName, page.After))
+	if len(filter.Projects) > 0 {
+		query.Where(token.ProjectIn(filter.Projects...))
+	}
+	rows, err := query.Order(token.ByName(), token.ByID()).Limit(page.Limit).All(ctx)
+	return decodeAll(rows, err, decodeToken)
+}
+
+// AddToken records a token, unless its hash is on record, even as revoked.
+func (tx *Tx) AddToken(ctx context.Context, t *record.Token, hash string) error {
+	var expires int64
+	if !t.ExpiresAt.IsZero() {
+		expires = t.ExpiresAt.UnixMilli()
+	}
+	return failed(tx.client.Token.Create().SetID(t.ID).SetName(t.Name).SetHash(hash).SetRole(string(t.Role)).SetProject(t.Project).
+		SetCreatedAt(t.CreatedAt.UTC()).SetExpiresAt(expires).SetRevoked(false).OnConflictColumns(token.FieldHash).Ignore().Exec(ctx))
+}
+
+// RevokeToken keeps the row, so that a restart does not admit admin.token again.
+func (tx *Tx) RevokeToken(ctx context.Context, id string) error {
+	return failed(tx.client.Token.Update().Where(token.ID(id)).SetRevoked(true).Exec(ctx))
+}
+
+func decodeToken(row *ent.Token) (*record.Token, error) {
+	t := &record.Token{ID: row.ID, Name: row.Name, Role: record.Access(row.Role), Project: row.Project, CreatedAt: row.CreatedAt}
+	if row.ExpiresAt > 0 {
+		t.ExpiresAt = time.UnixMilli(row.ExpiresAt)
+	}
+	return t, nil
+}
+
+// Projects returns the projects' names in order.
+func (q Queries) Projects(ctx context.Context) ([]string, error) {
+	names, err := q.client.Project.Query().Order(project.ByID()).IDs(ctx)
+	return names, failed(err)
+}
+
+// AddProject makes a project, unless it exists.
+func (tx *Tx) AddProject(ctx context.Context, name string) error {
+	return failed(tx.client.Project.Create().SetID(name).SetChanges(0).OnConflictColumns(project.FieldID).Ignore().Exec(ctx))
+}
+
+// AddAuditEntry appends to the audit trail.
+func (tx *Tx) AddAuditEntry(ctx context.Context, entry record.AuditEntry) error {
+	return failed(tx.client.Audit.Create().SetID(entry.ID).SetProject(entry.Project).SetCaller(entry.Caller).SetDetail(encode(entry)).Exec(ctx))
+}
+
+// ListAuditEntries lists by ID, newest first. An empty caller admits any.
+func (q Queries) ListAuditEntries(ctx context.Context, project, caller string, page Page) ([]record.AuditEntry, error) {
+	query := q.client.Audit.Query().Where(audit.Project(project), oneOf(audit.FieldCaller, caller))
+	if page.After.ID != "" {
+		query.Where(audit.IDLT(page.After.ID))
+	}
+	rows, err := query.Order(ent.Desc(audit.FieldID)).Limit(page.Limit).All(ctx)
+	return decodeAll(rows, err, func(row *ent.Audit) (record.AuditEntry, error) {
+		entry := record.AuditEntry{ID: row.ID, Project: row.Project}
+		err := json.Unmarshal(row.Detail, &entry)
+		return entry, err
+	})
 }

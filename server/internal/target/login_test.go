@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
+	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/secret"
 	"github.com/belay-run/belay/server/internal/store"
@@ -22,7 +23,7 @@ func TestALoginServesOnlyItsHolder(t *testing.T) {
 	}
 	defer st.Close()
 	targets := target.Service{Pool: target.NewPool(st, provider.NewRegistry(hpc.Providers(false)...), "home")}
-	ada, bob := auth.WithCaller(t.Context(), "ada"), auth.WithCaller(t.Context(), "bob")
+	ada, bob := auth.WithToken(t.Context(), &record.Token{Name: "ada"}), auth.WithToken(t.Context(), &record.Token{Name: "bob"})
 	err = errors.Join(
 		targets.Create(ada, store.Request{Project: store.DefaultProject}, "hpc", "slurm", map[string]string{
 			"host": "127.0.0.1", "user": "shared", "password": "ours",

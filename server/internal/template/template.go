@@ -101,6 +101,8 @@ type Resource struct {
 	DependsOn           []string
 	DeletionPolicy      Policy
 	UpdateReplacePolicy Policy
+	// DeletionPolicyWritten tells an explicit Delete from none.
+	DeletionPolicyWritten bool
 	// Protected refuses deletion and replacement (Metadata.Belay.Protect).
 	Protected bool
 	// Target is the alias of the target to use (Metadata.Belay.Target). Empty

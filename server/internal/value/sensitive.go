@@ -2,6 +2,7 @@ package value
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,18 @@ func (v Value) Sensitive() Value { return v.SensitiveIf(true) }
 // passes on the bit with result.SensitiveIf(argument.HasSensitive()).
 func (v Value) SensitiveIf(tainted bool) Value {
 	v.sensitive = v.sensitive || tainted
+	return v
+}
+
+// Revealed returns the value with nothing in it marked as a secret.
+func (v Value) Revealed() Value {
+	v.sensitive, v.items, v.fields = false, slices.Clone(v.items), maps.Clone(v.fields)
+	for i, item := range v.items {
+		v.items[i] = item.Revealed()
+	}
+	for key, field := range v.fields {
+		v.fields[key] = field.Revealed()
+	}
 	return v
 }
 

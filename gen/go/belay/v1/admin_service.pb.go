@@ -466,6 +466,424 @@ func (x *SweepResponse) GetCandidates() []*SweepCandidate {
 	return nil
 }
 
+// The orphans that carry one stack's ID and one installation's.
+type OrphanedStack struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	StackId      string                 `protobuf:"bytes,1,opt,name=stack_id,json=stackId,proto3" json:"stack_id,omitempty"`
+	StackName    string                 `protobuf:"bytes,2,opt,name=stack_name,json=stackName,proto3" json:"stack_name,omitempty"`
+	Installation string                 `protobuf:"bytes,3,opt,name=installation,proto3" json:"installation,omitempty"`
+	// Another installation's stack may be alive and well.
+	OtherInstallation bool `protobuf:"varint,4,opt,name=other_installation,json=otherInstallation,proto3" json:"other_installation,omitempty"`
+	// Whether the stack is on record here, though these objects are not.
+	OnRecord bool `protobuf:"varint,5,opt,name=on_record,json=onRecord,proto3" json:"on_record,omitempty"`
+	// By logical ID.
+	Objects       []*OrphanedStack_Object `protobuf:"bytes,6,rep,name=objects,proto3" json:"objects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OrphanedStack) Reset() {
+	*x = OrphanedStack{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OrphanedStack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OrphanedStack) ProtoMessage() {}
+
+func (x *OrphanedStack) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OrphanedStack.ProtoReflect.Descriptor instead.
+func (*OrphanedStack) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *OrphanedStack) GetStackId() string {
+	if x != nil {
+		return x.StackId
+	}
+	return ""
+}
+
+func (x *OrphanedStack) GetStackName() string {
+	if x != nil {
+		return x.StackName
+	}
+	return ""
+}
+
+func (x *OrphanedStack) GetInstallation() string {
+	if x != nil {
+		return x.Installation
+	}
+	return ""
+}
+
+func (x *OrphanedStack) GetOtherInstallation() bool {
+	if x != nil {
+		return x.OtherInstallation
+	}
+	return false
+}
+
+func (x *OrphanedStack) GetOnRecord() bool {
+	if x != nil {
+		return x.OnRecord
+	}
+	return false
+}
+
+func (x *OrphanedStack) GetObjects() []*OrphanedStack_Object {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
+type ListOrphansRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "default" if empty.
+	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Target        string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOrphansRequest) Reset() {
+	*x = ListOrphansRequest{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOrphansRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOrphansRequest) ProtoMessage() {}
+
+func (x *ListOrphansRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOrphansRequest.ProtoReflect.Descriptor instead.
+func (*ListOrphansRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListOrphansRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ListOrphansRequest) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+// One scan, whole. It has no pages, since each would cost the scan again.
+type ListOrphansResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By name, then ID.
+	Stacks []*OrphanedStack `protobuf:"bytes,1,rep,name=stacks,proto3" json:"stacks,omitempty"`
+	// The types that were listed to the end, sorted.
+	CoveredTypes []string `protobuf:"bytes,2,rep,name=covered_types,json=coveredTypes,proto3" json:"covered_types,omitempty"`
+	// The listings that broke off. With any, the scan is incomplete.
+	Failures []string `protobuf:"bytes,3,rep,name=failures,proto3" json:"failures,omitempty"`
+	// What the target offers no way to list.
+	Warnings      []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOrphansResponse) Reset() {
+	*x = ListOrphansResponse{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOrphansResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOrphansResponse) ProtoMessage() {}
+
+func (x *ListOrphansResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOrphansResponse.ProtoReflect.Descriptor instead.
+func (*ListOrphansResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListOrphansResponse) GetStacks() []*OrphanedStack {
+	if x != nil {
+		return x.Stacks
+	}
+	return nil
+}
+
+func (x *ListOrphansResponse) GetCoveredTypes() []string {
+	if x != nil {
+		return x.CoveredTypes
+	}
+	return nil
+}
+
+func (x *ListOrphansResponse) GetFailures() []string {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
+}
+
+func (x *ListOrphansResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+type ReapStackRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "default" if empty.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Target  string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// From ListOrphans.
+	StackId string `protobuf:"bytes,3,opt,name=stack_id,json=stackId,proto3" json:"stack_id,omitempty"`
+	// Needed if another installation made the stack, to confirm that it is gone.
+	FromInstallation string `protobuf:"bytes,4,opt,name=from_installation,json=fromInstallation,proto3" json:"from_installation,omitempty"`
+	// As in DestroyStackRequest.
+	EmptyBuckets bool `protobuf:"varint,5,opt,name=empty_buckets,json=emptyBuckets,proto3" json:"empty_buckets,omitempty"`
+	// Makes the call safe to repeat: the same ID gets the first call's result.
+	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReapStackRequest) Reset() {
+	*x = ReapStackRequest{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReapStackRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReapStackRequest) ProtoMessage() {}
+
+func (x *ReapStackRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReapStackRequest.ProtoReflect.Descriptor instead.
+func (*ReapStackRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ReapStackRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ReapStackRequest) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *ReapStackRequest) GetStackId() string {
+	if x != nil {
+		return x.StackId
+	}
+	return ""
+}
+
+func (x *ReapStackRequest) GetFromInstallation() string {
+	if x != nil {
+		return x.FromInstallation
+	}
+	return ""
+}
+
+func (x *ReapStackRequest) GetEmptyBuckets() bool {
+	if x != nil {
+		return x.EmptyBuckets
+	}
+	return false
+}
+
+func (x *ReapStackRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type ReapStackResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A DESTROY. It fails if the scan was incomplete.
+	Operation     *Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReapStackResponse) Reset() {
+	*x = ReapStackResponse{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReapStackResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReapStackResponse) ProtoMessage() {}
+
+func (x *ReapStackResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReapStackResponse.ProtoReflect.Descriptor instead.
+func (*ReapStackResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ReapStackResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+// A marked object.
+type OrphanedStack_Object struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	LogicalId  string                 `protobuf:"bytes,1,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
+	Type       string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	PhysicalId string                 `protobuf:"bytes,3,opt,name=physical_id,json=physicalId,proto3" json:"physical_id,omitempty"`
+	// Whether it is marked to keep.
+	Keep          bool `protobuf:"varint,4,opt,name=keep,proto3" json:"keep,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OrphanedStack_Object) Reset() {
+	*x = OrphanedStack_Object{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OrphanedStack_Object) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OrphanedStack_Object) ProtoMessage() {}
+
+func (x *OrphanedStack_Object) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OrphanedStack_Object.ProtoReflect.Descriptor instead.
+func (*OrphanedStack_Object) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *OrphanedStack_Object) GetLogicalId() string {
+	if x != nil {
+		return x.LogicalId
+	}
+	return ""
+}
+
+func (x *OrphanedStack_Object) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *OrphanedStack_Object) GetPhysicalId() string {
+	if x != nil {
+		return x.PhysicalId
+	}
+	return ""
+}
+
+func (x *OrphanedStack_Object) GetKeep() bool {
+	if x != nil {
+		return x.Keep
+	}
+	return false
+}
+
 var File_belay_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_admin_service_proto_rawDesc = "" +
@@ -509,10 +927,47 @@ const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\rSweepResponse\x128\n" +
 	"\n" +
 	"candidates\x18\x01 \x03(\v2\x18.belay.v1.SweepCandidateR\n" +
-	"candidates2\x98\x01\n" +
+	"candidates\"\xe5\x02\n" +
+	"\rOrphanedStack\x12\x19\n" +
+	"\bstack_id\x18\x01 \x01(\tR\astackId\x12\x1d\n" +
+	"\n" +
+	"stack_name\x18\x02 \x01(\tR\tstackName\x12\"\n" +
+	"\finstallation\x18\x03 \x01(\tR\finstallation\x12-\n" +
+	"\x12other_installation\x18\x04 \x01(\bR\x11otherInstallation\x12\x1b\n" +
+	"\ton_record\x18\x05 \x01(\bR\bonRecord\x128\n" +
+	"\aobjects\x18\x06 \x03(\v2\x1e.belay.v1.OrphanedStack.ObjectR\aobjects\x1ap\n" +
+	"\x06Object\x12\x1d\n" +
+	"\n" +
+	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1f\n" +
+	"\vphysical_id\x18\x03 \x01(\tR\n" +
+	"physicalId\x12\x12\n" +
+	"\x04keep\x18\x04 \x01(\bR\x04keep\"\\\n" +
+	"\x12ListOrphansRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
+	"\x06target\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x06target\"\xa3\x01\n" +
+	"\x13ListOrphansResponse\x12/\n" +
+	"\x06stacks\x18\x01 \x03(\v2\x17.belay.v1.OrphanedStackR\x06stacks\x12#\n" +
+	"\rcovered_types\x18\x02 \x03(\tR\fcoveredTypes\x12\x1a\n" +
+	"\bfailures\x18\x03 \x03(\tR\bfailures\x12\x1a\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\x84\x02\n" +
+	"\x10ReapStackRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
+	"\x06target\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x06target\x12#\n" +
+	"\bstack_id\x18\x03 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\astackId\x125\n" +
+	"\x11from_installation\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x10fromInstallation\x12#\n" +
+	"\rempty_buckets\x18\x05 \x01(\bR\femptyBuckets\x12'\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"F\n" +
+	"\x11ReapStackResponse\x121\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation2\xaf\x02\n" +
 	"\fAdminService\x12I\n" +
 	"\tPlanSweep\x12\x1a.belay.v1.PlanSweepRequest\x1a\x1b.belay.v1.PlanSweepResponse\"\x03\x90\x02\x01\x12=\n" +
-	"\x05Sweep\x12\x16.belay.v1.SweepRequest\x1a\x17.belay.v1.SweepResponse\"\x03\x90\x02\x02B\x96\x01\n" +
+	"\x05Sweep\x12\x16.belay.v1.SweepRequest\x1a\x17.belay.v1.SweepResponse\"\x03\x90\x02\x02\x12O\n" +
+	"\vListOrphans\x12\x1c.belay.v1.ListOrphansRequest\x1a\x1d.belay.v1.ListOrphansResponse\"\x03\x90\x02\x01\x12D\n" +
+	"\tReapStack\x12\x1a.belay.v1.ReapStackRequest\x1a\x1b.belay.v1.ReapStackResponseB\x96\x01\n" +
 	"\fcom.belay.v1B\x11AdminServiceProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
 var (
@@ -528,35 +983,48 @@ func file_belay_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_belay_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_belay_v1_admin_service_proto_goTypes = []any{
-	(SweepCandidate_Kind)(0),    // 0: belay.v1.SweepCandidate.Kind
-	(*SweepCriteria)(nil),       // 1: belay.v1.SweepCriteria
-	(*SweepCandidate)(nil),      // 2: belay.v1.SweepCandidate
-	(*PlanSweepRequest)(nil),    // 3: belay.v1.PlanSweepRequest
-	(*PlanSweepResponse)(nil),   // 4: belay.v1.PlanSweepResponse
-	(*SweepRequest)(nil),        // 5: belay.v1.SweepRequest
-	(*SweepResponse)(nil),       // 6: belay.v1.SweepResponse
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
-	(*Operation)(nil),           // 8: belay.v1.Operation
+	(SweepCandidate_Kind)(0),     // 0: belay.v1.SweepCandidate.Kind
+	(*SweepCriteria)(nil),        // 1: belay.v1.SweepCriteria
+	(*SweepCandidate)(nil),       // 2: belay.v1.SweepCandidate
+	(*PlanSweepRequest)(nil),     // 3: belay.v1.PlanSweepRequest
+	(*PlanSweepResponse)(nil),    // 4: belay.v1.PlanSweepResponse
+	(*SweepRequest)(nil),         // 5: belay.v1.SweepRequest
+	(*SweepResponse)(nil),        // 6: belay.v1.SweepResponse
+	(*OrphanedStack)(nil),        // 7: belay.v1.OrphanedStack
+	(*ListOrphansRequest)(nil),   // 8: belay.v1.ListOrphansRequest
+	(*ListOrphansResponse)(nil),  // 9: belay.v1.ListOrphansResponse
+	(*ReapStackRequest)(nil),     // 10: belay.v1.ReapStackRequest
+	(*ReapStackResponse)(nil),    // 11: belay.v1.ReapStackResponse
+	(*OrphanedStack_Object)(nil), // 12: belay.v1.OrphanedStack.Object
+	(*durationpb.Duration)(nil),  // 13: google.protobuf.Duration
+	(*Operation)(nil),            // 14: belay.v1.Operation
 }
 var file_belay_v1_admin_service_proto_depIdxs = []int32{
-	7, // 0: belay.v1.SweepCriteria.older_than:type_name -> google.protobuf.Duration
-	0, // 1: belay.v1.SweepCandidate.kind:type_name -> belay.v1.SweepCandidate.Kind
-	8, // 2: belay.v1.SweepCandidate.operation:type_name -> belay.v1.Operation
-	1, // 3: belay.v1.PlanSweepRequest.criteria:type_name -> belay.v1.SweepCriteria
-	2, // 4: belay.v1.PlanSweepResponse.candidates:type_name -> belay.v1.SweepCandidate
-	1, // 5: belay.v1.SweepRequest.criteria:type_name -> belay.v1.SweepCriteria
-	2, // 6: belay.v1.SweepResponse.candidates:type_name -> belay.v1.SweepCandidate
-	3, // 7: belay.v1.AdminService.PlanSweep:input_type -> belay.v1.PlanSweepRequest
-	5, // 8: belay.v1.AdminService.Sweep:input_type -> belay.v1.SweepRequest
-	4, // 9: belay.v1.AdminService.PlanSweep:output_type -> belay.v1.PlanSweepResponse
-	6, // 10: belay.v1.AdminService.Sweep:output_type -> belay.v1.SweepResponse
-	9, // [9:11] is the sub-list for method output_type
-	7, // [7:9] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	13, // 0: belay.v1.SweepCriteria.older_than:type_name -> google.protobuf.Duration
+	0,  // 1: belay.v1.SweepCandidate.kind:type_name -> belay.v1.SweepCandidate.Kind
+	14, // 2: belay.v1.SweepCandidate.operation:type_name -> belay.v1.Operation
+	1,  // 3: belay.v1.PlanSweepRequest.criteria:type_name -> belay.v1.SweepCriteria
+	2,  // 4: belay.v1.PlanSweepResponse.candidates:type_name -> belay.v1.SweepCandidate
+	1,  // 5: belay.v1.SweepRequest.criteria:type_name -> belay.v1.SweepCriteria
+	2,  // 6: belay.v1.SweepResponse.candidates:type_name -> belay.v1.SweepCandidate
+	12, // 7: belay.v1.OrphanedStack.objects:type_name -> belay.v1.OrphanedStack.Object
+	7,  // 8: belay.v1.ListOrphansResponse.stacks:type_name -> belay.v1.OrphanedStack
+	14, // 9: belay.v1.ReapStackResponse.operation:type_name -> belay.v1.Operation
+	3,  // 10: belay.v1.AdminService.PlanSweep:input_type -> belay.v1.PlanSweepRequest
+	5,  // 11: belay.v1.AdminService.Sweep:input_type -> belay.v1.SweepRequest
+	8,  // 12: belay.v1.AdminService.ListOrphans:input_type -> belay.v1.ListOrphansRequest
+	10, // 13: belay.v1.AdminService.ReapStack:input_type -> belay.v1.ReapStackRequest
+	4,  // 14: belay.v1.AdminService.PlanSweep:output_type -> belay.v1.PlanSweepResponse
+	6,  // 15: belay.v1.AdminService.Sweep:output_type -> belay.v1.SweepResponse
+	9,  // 16: belay.v1.AdminService.ListOrphans:output_type -> belay.v1.ListOrphansResponse
+	11, // 17: belay.v1.AdminService.ReapStack:output_type -> belay.v1.ReapStackResponse
+	14, // [14:18] is the sub-list for method output_type
+	10, // [10:14] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_admin_service_proto_init() }
@@ -571,7 +1039,7 @@ func file_belay_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_admin_service_proto_rawDesc), len(file_belay_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

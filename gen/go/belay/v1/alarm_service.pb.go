@@ -96,8 +96,10 @@ type Alarm struct {
 	Threshold         float64              `protobuf:"fixed64,10,opt,name=threshold,proto3" json:"threshold,omitempty"`
 	Period            *durationpb.Duration `protobuf:"bytes,11,opt,name=period,proto3" json:"period,omitempty"`
 	EvaluationPeriods int32                `protobuf:"varint,12,opt,name=evaluation_periods,json=evaluationPeriods,proto3" json:"evaluation_periods,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The last 120, oldest first. A period that gave no figure has none.
+	Readings      []*Alarm_Reading `protobuf:"bytes,13,rep,name=readings,proto3" json:"readings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Alarm) Reset() {
@@ -212,6 +214,13 @@ func (x *Alarm) GetEvaluationPeriods() int32 {
 		return x.EvaluationPeriods
 	}
 	return 0
+}
+
+func (x *Alarm) GetReadings() []*Alarm_Reading {
+	if x != nil {
+		return x.Readings
+	}
+	return nil
 }
 
 // One measurement. It counts in the period in which it arrives.
@@ -659,11 +668,65 @@ func (x *SetAlarmStateResponse) GetOperation() *Operation {
 	return nil
 }
 
+// The statistic of one period.
+type Alarm_Reading struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the period ended.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Value         float64                `protobuf:"fixed64,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Alarm_Reading) Reset() {
+	*x = Alarm_Reading{}
+	mi := &file_belay_v1_alarm_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Alarm_Reading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Alarm_Reading) ProtoMessage() {}
+
+func (x *Alarm_Reading) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_alarm_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Alarm_Reading.ProtoReflect.Descriptor instead.
+func (*Alarm_Reading) Descriptor() ([]byte, []int) {
+	return file_belay_v1_alarm_service_proto_rawDescGZIP(), []int{0, 0}
+}
+
+func (x *Alarm_Reading) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Alarm_Reading) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
 var File_belay_v1_alarm_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_alarm_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/alarm_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe5\x04\n" +
+	"\x1cbelay/v1/alarm_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x05\n" +
 	"\x05Alarm\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +
@@ -683,7 +746,11 @@ const file_belay_v1_alarm_service_proto_rawDesc = "" +
 	"\tthreshold\x18\n" +
 	" \x01(\x01R\tthreshold\x121\n" +
 	"\x06period\x18\v \x01(\v2\x19.google.protobuf.DurationR\x06period\x12-\n" +
-	"\x12evaluation_periods\x18\f \x01(\x05R\x11evaluationPeriods\x1a=\n" +
+	"\x12evaluation_periods\x18\f \x01(\x05R\x11evaluationPeriods\x123\n" +
+	"\breadings\x18\r \x03(\v2\x17.belay.v1.Alarm.ReadingR\breadings\x1aO\n" +
+	"\aReading\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value\x1a=\n" +
 	"\x0fDimensionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
@@ -756,7 +823,7 @@ func file_belay_v1_alarm_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_alarm_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_alarm_service_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_belay_v1_alarm_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_belay_v1_alarm_service_proto_goTypes = []any{
 	(Alarm_State)(0),              // 0: belay.v1.Alarm.State
 	(*Alarm)(nil),                 // 1: belay.v1.Alarm
@@ -767,34 +834,37 @@ var file_belay_v1_alarm_service_proto_goTypes = []any{
 	(*ListAlarmsResponse)(nil),    // 6: belay.v1.ListAlarmsResponse
 	(*SetAlarmStateRequest)(nil),  // 7: belay.v1.SetAlarmStateRequest
 	(*SetAlarmStateResponse)(nil), // 8: belay.v1.SetAlarmStateResponse
-	nil,                           // 9: belay.v1.Alarm.DimensionsEntry
-	nil,                           // 10: belay.v1.Sample.DimensionsEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
-	(*Operation)(nil),             // 13: belay.v1.Operation
+	(*Alarm_Reading)(nil),         // 9: belay.v1.Alarm.Reading
+	nil,                           // 10: belay.v1.Alarm.DimensionsEntry
+	nil,                           // 11: belay.v1.Sample.DimensionsEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
+	(*Operation)(nil),             // 14: belay.v1.Operation
 }
 var file_belay_v1_alarm_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Alarm.state:type_name -> belay.v1.Alarm.State
-	11, // 1: belay.v1.Alarm.state_time:type_name -> google.protobuf.Timestamp
-	9,  // 2: belay.v1.Alarm.dimensions:type_name -> belay.v1.Alarm.DimensionsEntry
-	12, // 3: belay.v1.Alarm.period:type_name -> google.protobuf.Duration
-	10, // 4: belay.v1.Sample.dimensions:type_name -> belay.v1.Sample.DimensionsEntry
-	2,  // 5: belay.v1.PushSamplesRequest.samples:type_name -> belay.v1.Sample
-	1,  // 6: belay.v1.ListAlarmsResponse.alarms:type_name -> belay.v1.Alarm
-	0,  // 7: belay.v1.SetAlarmStateRequest.state:type_name -> belay.v1.Alarm.State
-	1,  // 8: belay.v1.SetAlarmStateResponse.alarm:type_name -> belay.v1.Alarm
-	13, // 9: belay.v1.SetAlarmStateResponse.operation:type_name -> belay.v1.Operation
-	3,  // 10: belay.v1.AlarmService.PushSamples:input_type -> belay.v1.PushSamplesRequest
-	5,  // 11: belay.v1.AlarmService.ListAlarms:input_type -> belay.v1.ListAlarmsRequest
-	7,  // 12: belay.v1.AlarmService.SetAlarmState:input_type -> belay.v1.SetAlarmStateRequest
-	4,  // 13: belay.v1.AlarmService.PushSamples:output_type -> belay.v1.PushSamplesResponse
-	6,  // 14: belay.v1.AlarmService.ListAlarms:output_type -> belay.v1.ListAlarmsResponse
-	8,  // 15: belay.v1.AlarmService.SetAlarmState:output_type -> belay.v1.SetAlarmStateResponse
-	13, // [13:16] is the sub-list for method output_type
-	10, // [10:13] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 1: belay.v1.Alarm.state_time:type_name -> google.protobuf.Timestamp
+	10, // 2: belay.v1.Alarm.dimensions:type_name -> belay.v1.Alarm.DimensionsEntry
+	13, // 3: belay.v1.Alarm.period:type_name -> google.protobuf.Duration
+	9,  // 4: belay.v1.Alarm.readings:type_name -> belay.v1.Alarm.Reading
+	11, // 5: belay.v1.Sample.dimensions:type_name -> belay.v1.Sample.DimensionsEntry
+	2,  // 6: belay.v1.PushSamplesRequest.samples:type_name -> belay.v1.Sample
+	1,  // 7: belay.v1.ListAlarmsResponse.alarms:type_name -> belay.v1.Alarm
+	0,  // 8: belay.v1.SetAlarmStateRequest.state:type_name -> belay.v1.Alarm.State
+	1,  // 9: belay.v1.SetAlarmStateResponse.alarm:type_name -> belay.v1.Alarm
+	14, // 10: belay.v1.SetAlarmStateResponse.operation:type_name -> belay.v1.Operation
+	12, // 11: belay.v1.Alarm.Reading.time:type_name -> google.protobuf.Timestamp
+	3,  // 12: belay.v1.AlarmService.PushSamples:input_type -> belay.v1.PushSamplesRequest
+	5,  // 13: belay.v1.AlarmService.ListAlarms:input_type -> belay.v1.ListAlarmsRequest
+	7,  // 14: belay.v1.AlarmService.SetAlarmState:input_type -> belay.v1.SetAlarmStateRequest
+	4,  // 15: belay.v1.AlarmService.PushSamples:output_type -> belay.v1.PushSamplesResponse
+	6,  // 16: belay.v1.AlarmService.ListAlarms:output_type -> belay.v1.ListAlarmsResponse
+	8,  // 17: belay.v1.AlarmService.SetAlarmState:output_type -> belay.v1.SetAlarmStateResponse
+	15, // [15:18] is the sub-list for method output_type
+	12, // [12:15] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_alarm_service_proto_init() }
@@ -809,7 +879,7 @@ func file_belay_v1_alarm_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_alarm_service_proto_rawDesc), len(file_belay_v1_alarm_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,6 +41,8 @@ const (
 	Operation_SCALE Operation_Kind = 9
 	// A restarter's replacement of its instance and of what depends on that.
 	Operation_RESTART Operation_Kind = 10
+	// Rebuilding a lost record from the marks.
+	Operation_RECOVER Operation_Kind = 11
 )
 
 // Enum value maps for Operation_Kind.
@@ -57,6 +59,7 @@ var (
 		8:  "RUN",
 		9:  "SCALE",
 		10: "RESTART",
+		11: "RECOVER",
 	}
 	Operation_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -70,6 +73,7 @@ var (
 		"RUN":              8,
 		"SCALE":            9,
 		"RESTART":          10,
+		"RECOVER":          11,
 	}
 )
 
@@ -950,7 +954,7 @@ var File_belay_v1_operation_proto protoreflect.FileDescriptor
 
 const file_belay_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\t\n" +
+	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\t\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12,\n" +
@@ -979,7 +983,7 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\bProgress\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x05R\x04done\x12\x16\n" +
-	"\x06failed\x18\x03 \x01(\x05R\x06failed\"\x9c\x01\n" +
+	"\x06failed\x18\x03 \x01(\x05R\x06failed\"\xa9\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -994,7 +998,8 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\x03RUN\x10\b\x12\t\n" +
 	"\x05SCALE\x10\t\x12\v\n" +
 	"\aRESTART\x10\n" +
-	"\"a\n" +
+	"\x12\v\n" +
+	"\aRECOVER\x10\v\"a\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +

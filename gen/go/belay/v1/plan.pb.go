@@ -32,6 +32,8 @@ const (
 	Change_UPDATE  Change_Action = 2
 	Change_REPLACE Change_Action = 3
 	Change_REMOVE  Change_Action = 4
+	// An existing object is adopted.
+	Change_IMPORT Change_Action = 5
 )
 
 // Enum value maps for Change_Action.
@@ -42,6 +44,7 @@ var (
 		2: "UPDATE",
 		3: "REPLACE",
 		4: "REMOVE",
+		5: "IMPORT",
 	}
 	Change_Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED": 0,
@@ -49,6 +52,7 @@ var (
 		"UPDATE":             2,
 		"REPLACE":            3,
 		"REMOVE":             4,
+		"IMPORT":             5,
 	}
 )
 
@@ -79,6 +83,67 @@ func (Change_Action) EnumDescriptor() ([]byte, []int) {
 	return file_belay_v1_plan_proto_rawDescGZIP(), []int{3, 0}
 }
 
+type Drift_State int32
+
+const (
+	Drift_STATE_UNSPECIFIED Drift_State = 0
+	// In all that could be compared.
+	Drift_IN_SYNC Drift_State = 1
+	Drift_CHANGED Drift_State = 2
+	Drift_MISSING Drift_State = 3
+	// What has its ID is no longer recognisable as ours. A repair leaves it alone.
+	Drift_FOREIGN Drift_State = 4
+	// It could not be read.
+	Drift_UNCHECKED Drift_State = 5
+)
+
+// Enum value maps for Drift_State.
+var (
+	Drift_State_name = map[int32]string{
+		0: "STATE_UNSPECIFIED",
+		1: "IN_SYNC",
+		2: "CHANGED",
+		3: "MISSING",
+		4: "FOREIGN",
+		5: "UNCHECKED",
+	}
+	Drift_State_value = map[string]int32{
+		"STATE_UNSPECIFIED": 0,
+		"IN_SYNC":           1,
+		"CHANGED":           2,
+		"MISSING":           3,
+		"FOREIGN":           4,
+		"UNCHECKED":         5,
+	}
+)
+
+func (x Drift_State) Enum() *Drift_State {
+	p := new(Drift_State)
+	*p = x
+	return p
+}
+
+func (x Drift_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Drift_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_belay_v1_plan_proto_enumTypes[1].Descriptor()
+}
+
+func (Drift_State) Type() protoreflect.EnumType {
+	return &file_belay_v1_plan_proto_enumTypes[1]
+}
+
+func (x Drift_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Drift_State.Descriptor instead.
+func (Drift_State) EnumDescriptor() ([]byte, []int) {
+	return file_belay_v1_plan_proto_rawDescGZIP(), []int{5, 0}
+}
+
 // What a stack should be. Whatever is omitted keeps its committed value, or,
 // if the stack never completed, that of its last attempt.
 type StackSpec struct {
@@ -101,7 +166,15 @@ type StackSpec struct {
 	// because both need the same name. A rollback cannot bring back their data.
 	DeleteFirst []string `protobuf:"bytes,8,rep,name=delete_first,json=deleteFirst,proto3" json:"delete_first,omitempty"`
 	// The template language: "cloudformation", "heat" or "blueprint". Empty detects it.
-	Dialect       string `protobuf:"bytes,9,opt,name=dialect,proto3" json:"dialect,omitempty"`
+	Dialect string `protobuf:"bytes,9,opt,name=dialect,proto3" json:"dialect,omitempty"`
+	// Existing objects to adopt in place of creating them: physical IDs by logical
+	// ID. Only their marks are written, and a rollback erases those again. They are
+	// retained unless their DeletionPolicy says Delete.
+	Imports map[string]string `protobuf:"bytes,10,rep,name=imports,proto3" json:"imports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Plans from the objects as they are now, and not as they are on record.
+	RepairDrift bool `protobuf:"varint,11,opt,name=repair_drift,json=repairDrift,proto3" json:"repair_drift,omitempty"`
+	// Lets what a recovery could not find be made anew.
+	AcceptNew     bool `protobuf:"varint,12,opt,name=accept_new,json=acceptNew,proto3" json:"accept_new,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -208,6 +281,27 @@ func (x *StackSpec) GetDialect() string {
 		return x.Dialect
 	}
 	return ""
+}
+
+func (x *StackSpec) GetImports() map[string]string {
+	if x != nil {
+		return x.Imports
+	}
+	return nil
+}
+
+func (x *StackSpec) GetRepairDrift() bool {
+	if x != nil {
+		return x.RepairDrift
+	}
+	return false
+}
+
+func (x *StackSpec) GetAcceptNew() bool {
+	if x != nil {
+		return x.AcceptNew
+	}
+	return false
 }
 
 type isStackSpec_Source interface {
@@ -593,11 +687,107 @@ func (x *Difference) GetForcesReplacement() bool {
 	return false
 }
 
+// How one object differs from its record.
+type Drift struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	LogicalId  string                 `protobuf:"bytes,1,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
+	Type       string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	PhysicalId string                 `protobuf:"bytes,3,opt,name=physical_id,json=physicalId,proto3" json:"physical_id,omitempty"`
+	State      Drift_State            `protobuf:"varint,4,opt,name=state,proto3,enum=belay.v1.Drift_State" json:"state,omitempty"`
+	// From the record to the object.
+	Differences []*Difference `protobuf:"bytes,5,rep,name=differences,proto3" json:"differences,omitempty"`
+	// The properties that cannot be read back, sorted.
+	UnreadProperties []string `protobuf:"bytes,6,rep,name=unread_properties,json=unreadProperties,proto3" json:"unread_properties,omitempty"`
+	// The cause, for FOREIGN and UNCHECKED.
+	Problem       string `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Drift) Reset() {
+	*x = Drift{}
+	mi := &file_belay_v1_plan_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Drift) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Drift) ProtoMessage() {}
+
+func (x *Drift) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_plan_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Drift.ProtoReflect.Descriptor instead.
+func (*Drift) Descriptor() ([]byte, []int) {
+	return file_belay_v1_plan_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Drift) GetLogicalId() string {
+	if x != nil {
+		return x.LogicalId
+	}
+	return ""
+}
+
+func (x *Drift) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Drift) GetPhysicalId() string {
+	if x != nil {
+		return x.PhysicalId
+	}
+	return ""
+}
+
+func (x *Drift) GetState() Drift_State {
+	if x != nil {
+		return x.State
+	}
+	return Drift_STATE_UNSPECIFIED
+}
+
+func (x *Drift) GetDifferences() []*Difference {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+func (x *Drift) GetUnreadProperties() []string {
+	if x != nil {
+		return x.UnreadProperties
+	}
+	return nil
+}
+
+func (x *Drift) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 var File_belay_v1_plan_proto protoreflect.FileDescriptor
 
 const file_belay_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x13belay/v1/plan.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x84\x05\n" +
+	"\x13belay/v1/plan.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xd2\x06\n" +
 	"\tStackSpec\x12*\n" +
 	"\x06bundle\x18\x01 \x01(\v2\x10.belay.v1.BundleH\x00R\x06bundle\x12%\n" +
 	"\brevision\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02 \x00H\x00R\brevision\x12N\n" +
@@ -610,11 +800,19 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\vremove_tags\x18\a \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\n" +
 	"removeTags\x12,\n" +
 	"\fdelete_first\x18\b \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x90NR\vdeleteFirst\x12!\n" +
-	"\adialect\x18\t \x01(\tB\a\xbaH\x04r\x02\x18@R\adialect\x1aU\n" +
+	"\adialect\x18\t \x01(\tB\a\xbaH\x04r\x02\x18@R\adialect\x12N\n" +
+	"\aimports\x18\n" +
+	" \x03(\v2 .belay.v1.StackSpec.ImportsEntryB\x12\xbaH\x0f\x9a\x01\f\x10\x90N*\ar\x05\x10\x01\x18\x80\x10R\aimports\x12!\n" +
+	"\frepair_drift\x18\v \x01(\bR\vrepairDrift\x12\x1d\n" +
+	"\n" +
+	"accept_new\x18\f \x01(\bR\tacceptNew\x1aU\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fImportsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06source\"S\n" +
@@ -633,7 +831,7 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"parameters\x18\a \x03(\v2\x14.belay.v1.DifferenceR\n" +
 	"parameters\x120\n" +
-	"\bwarnings\x18\b \x03(\v2\x14.belay.v1.DiagnosticR\bwarnings\"\xb1\x03\n" +
+	"\bwarnings\x18\b \x03(\v2\x14.belay.v1.DiagnosticR\bwarnings\"\xbd\x03\n" +
 	"\x06Change\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +
@@ -647,7 +845,7 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\bretained\x18\b \x01(\bR\bretained\x12\x12\n" +
 	"\x04note\x18\t \x01(\tR\x04note\x12%\n" +
 	"\x05place\x18\n" +
-	" \x01(\v2\x0f.belay.v1.PlaceR\x05place\"N\n" +
+	" \x01(\v2\x0f.belay.v1.PlaceR\x05place\"Z\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\a\n" +
 	"\x03ADD\x10\x01\x12\n" +
@@ -655,14 +853,33 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\x06UPDATE\x10\x02\x12\v\n" +
 	"\aREPLACE\x10\x03\x12\n" +
 	"\n" +
-	"\x06REMOVE\x10\x04\"\xd9\x01\n" +
+	"\x06REMOVE\x10\x04\x12\n" +
+	"\n" +
+	"\x06IMPORT\x10\x05\"\xd9\x01\n" +
 	"\n" +
 	"Difference\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12.\n" +
 	"\x06before\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x06before\x12,\n" +
 	"\x05after\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x05after\x12*\n" +
 	"\x11known_after_apply\x18\x04 \x01(\bR\x0fknownAfterApply\x12-\n" +
-	"\x12forces_replacement\x18\x05 \x01(\bR\x11forcesReplacementB\x8e\x01\n" +
+	"\x12forces_replacement\x18\x05 \x01(\bR\x11forcesReplacement\"\xea\x02\n" +
+	"\x05Drift\x12\x1d\n" +
+	"\n" +
+	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1f\n" +
+	"\vphysical_id\x18\x03 \x01(\tR\n" +
+	"physicalId\x12+\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x15.belay.v1.Drift.StateR\x05state\x126\n" +
+	"\vdifferences\x18\x05 \x03(\v2\x14.belay.v1.DifferenceR\vdifferences\x12+\n" +
+	"\x11unread_properties\x18\x06 \x03(\tR\x10unreadProperties\x12\x18\n" +
+	"\aproblem\x18\a \x01(\tR\aproblem\"a\n" +
+	"\x05State\x12\x15\n" +
+	"\x11STATE_UNSPECIFIED\x10\x00\x12\v\n" +
+	"\aIN_SYNC\x10\x01\x12\v\n" +
+	"\aCHANGED\x10\x02\x12\v\n" +
+	"\aMISSING\x10\x03\x12\v\n" +
+	"\aFOREIGN\x10\x04\x12\r\n" +
+	"\tUNCHECKED\x10\x05B\x8e\x01\n" +
 	"\fcom.belay.v1B\tPlanProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
 var (
@@ -677,42 +894,48 @@ func file_belay_v1_plan_proto_rawDescGZIP() []byte {
 	return file_belay_v1_plan_proto_rawDescData
 }
 
-var file_belay_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_belay_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_belay_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_belay_v1_plan_proto_goTypes = []any{
 	(Change_Action)(0),     // 0: belay.v1.Change.Action
-	(*StackSpec)(nil),      // 1: belay.v1.StackSpec
-	(*TargetBinding)(nil),  // 2: belay.v1.TargetBinding
-	(*Plan)(nil),           // 3: belay.v1.Plan
-	(*Change)(nil),         // 4: belay.v1.Change
-	(*Difference)(nil),     // 5: belay.v1.Difference
-	nil,                    // 6: belay.v1.StackSpec.ParametersEntry
-	nil,                    // 7: belay.v1.StackSpec.TagsEntry
-	(*Bundle)(nil),         // 8: belay.v1.Bundle
-	(*Diagnostic)(nil),     // 9: belay.v1.Diagnostic
-	(*Place)(nil),          // 10: belay.v1.Place
-	(*structpb.Value)(nil), // 11: google.protobuf.Value
+	(Drift_State)(0),       // 1: belay.v1.Drift.State
+	(*StackSpec)(nil),      // 2: belay.v1.StackSpec
+	(*TargetBinding)(nil),  // 3: belay.v1.TargetBinding
+	(*Plan)(nil),           // 4: belay.v1.Plan
+	(*Change)(nil),         // 5: belay.v1.Change
+	(*Difference)(nil),     // 6: belay.v1.Difference
+	(*Drift)(nil),          // 7: belay.v1.Drift
+	nil,                    // 8: belay.v1.StackSpec.ParametersEntry
+	nil,                    // 9: belay.v1.StackSpec.TagsEntry
+	nil,                    // 10: belay.v1.StackSpec.ImportsEntry
+	(*Bundle)(nil),         // 11: belay.v1.Bundle
+	(*Diagnostic)(nil),     // 12: belay.v1.Diagnostic
+	(*Place)(nil),          // 13: belay.v1.Place
+	(*structpb.Value)(nil), // 14: google.protobuf.Value
 }
 var file_belay_v1_plan_proto_depIdxs = []int32{
-	8,  // 0: belay.v1.StackSpec.bundle:type_name -> belay.v1.Bundle
-	6,  // 1: belay.v1.StackSpec.parameters:type_name -> belay.v1.StackSpec.ParametersEntry
-	2,  // 2: belay.v1.StackSpec.targets:type_name -> belay.v1.TargetBinding
-	7,  // 3: belay.v1.StackSpec.tags:type_name -> belay.v1.StackSpec.TagsEntry
-	4,  // 4: belay.v1.Plan.changes:type_name -> belay.v1.Change
-	5,  // 5: belay.v1.Plan.outputs:type_name -> belay.v1.Difference
-	5,  // 6: belay.v1.Plan.parameters:type_name -> belay.v1.Difference
-	9,  // 7: belay.v1.Plan.warnings:type_name -> belay.v1.Diagnostic
-	0,  // 8: belay.v1.Change.action:type_name -> belay.v1.Change.Action
-	5,  // 9: belay.v1.Change.differences:type_name -> belay.v1.Difference
-	10, // 10: belay.v1.Change.place:type_name -> belay.v1.Place
-	11, // 11: belay.v1.Difference.before:type_name -> google.protobuf.Value
-	11, // 12: belay.v1.Difference.after:type_name -> google.protobuf.Value
-	11, // 13: belay.v1.StackSpec.ParametersEntry.value:type_name -> google.protobuf.Value
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	11, // 0: belay.v1.StackSpec.bundle:type_name -> belay.v1.Bundle
+	8,  // 1: belay.v1.StackSpec.parameters:type_name -> belay.v1.StackSpec.ParametersEntry
+	3,  // 2: belay.v1.StackSpec.targets:type_name -> belay.v1.TargetBinding
+	9,  // 3: belay.v1.StackSpec.tags:type_name -> belay.v1.StackSpec.TagsEntry
+	10, // 4: belay.v1.StackSpec.imports:type_name -> belay.v1.StackSpec.ImportsEntry
+	5,  // 5: belay.v1.Plan.changes:type_name -> belay.v1.Change
+	6,  // 6: belay.v1.Plan.outputs:type_name -> belay.v1.Difference
+	6,  // 7: belay.v1.Plan.parameters:type_name -> belay.v1.Difference
+	12, // 8: belay.v1.Plan.warnings:type_name -> belay.v1.Diagnostic
+	0,  // 9: belay.v1.Change.action:type_name -> belay.v1.Change.Action
+	6,  // 10: belay.v1.Change.differences:type_name -> belay.v1.Difference
+	13, // 11: belay.v1.Change.place:type_name -> belay.v1.Place
+	14, // 12: belay.v1.Difference.before:type_name -> google.protobuf.Value
+	14, // 13: belay.v1.Difference.after:type_name -> google.protobuf.Value
+	1,  // 14: belay.v1.Drift.state:type_name -> belay.v1.Drift.State
+	6,  // 15: belay.v1.Drift.differences:type_name -> belay.v1.Difference
+	14, // 16: belay.v1.StackSpec.ParametersEntry.value:type_name -> google.protobuf.Value
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_plan_proto_init() }
@@ -730,8 +953,8 @@ func file_belay_v1_plan_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_plan_proto_rawDesc), len(file_belay_v1_plan_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   7,
+			NumEnums:      2,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -326,6 +326,8 @@ const (
 	Leftover_FORCED Leftover_Cause = 2
 	// It no longer carries our mark, so it was left alone.
 	Leftover_FOREIGN Leftover_Cause = 3
+	// A recovery found it with the stack's mark, but no resource to match it to.
+	Leftover_UNMATCHED Leftover_Cause = 4
 )
 
 // Enum value maps for Leftover_Cause.
@@ -335,12 +337,14 @@ var (
 		1: "RETAINED",
 		2: "FORCED",
 		3: "FOREIGN",
+		4: "UNMATCHED",
 	}
 	Leftover_Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED": 0,
 		"RETAINED":          1,
 		"FORCED":            2,
 		"FOREIGN":           3,
+		"UNMATCHED":         4,
 	}
 )
 
@@ -372,7 +376,7 @@ func (Leftover_Cause) EnumDescriptor() ([]byte, []int) {
 }
 
 // A deployed template. In every message of this API a sensitive value is
-// replaced by the string "****".
+// replaced by the string "****", but for the reply to RevealSecrets.
 type Stack struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Random. Every object of the stack is marked with it.
@@ -1200,19 +1204,20 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\aCURRENT\x10\x02\x12\x0e\n" +
 	"\n" +
 	"SUPERSEDED\x10\x03\x12\r\n" +
-	"\tABANDONED\x10\x04\"\xeb\x01\n" +
+	"\tABANDONED\x10\x04\"\xfa\x01\n" +
 	"\bLeftover\x12.\n" +
 	"\bresource\x18\x01 \x01(\v2\x12.belay.v1.ResourceR\bresource\x12\x19\n" +
 	"\bstack_id\x18\x02 \x01(\tR\astackId\x12\x1d\n" +
 	"\n" +
 	"stack_name\x18\x03 \x01(\tR\tstackName\x12.\n" +
-	"\x05cause\x18\x04 \x01(\x0e2\x18.belay.v1.Leftover.CauseR\x05cause\"E\n" +
+	"\x05cause\x18\x04 \x01(\x0e2\x18.belay.v1.Leftover.CauseR\x05cause\"T\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bRETAINED\x10\x01\x12\n" +
 	"\n" +
 	"\x06FORCED\x10\x02\x12\v\n" +
-	"\aFOREIGN\x10\x03\"\x81\x01\n" +
+	"\aFOREIGN\x10\x03\x12\r\n" +
+	"\tUNMATCHED\x10\x04\"\x81\x01\n" +
 	"\x06Export\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value\x12\x14\n" +

@@ -954,7 +954,9 @@ type DestroyStackRequest struct {
 	// As in ApplyOptions.
 	Parallel int32 `protobuf:"varint,6,opt,name=parallel,proto3" json:"parallel,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
-	RequestId     string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Destroys the data in the stack's buckets, which otherwise stay unless empty.
+	EmptyBuckets  bool `protobuf:"varint,8,opt,name=empty_buckets,json=emptyBuckets,proto3" json:"empty_buckets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1038,6 +1040,13 @@ func (x *DestroyStackRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *DestroyStackRequest) GetEmptyBuckets() bool {
+	if x != nil {
+		return x.EmptyBuckets
+	}
+	return false
+}
+
 type DestroyStackResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -1082,6 +1091,257 @@ func (x *DestroyStackResponse) GetOperation() *Operation {
 	return nil
 }
 
+type RecoverStackRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "default" if empty.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The name that the stack had.
+	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
+	// As it was last applied, with its targets, parameters and tags.
+	Spec *StackSpec `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	// From ListOrphans.
+	StackId string `protobuf:"bytes,4,opt,name=stack_id,json=stackId,proto3" json:"stack_id,omitempty"`
+	// Needed if another installation made the stack, to confirm that it is gone.
+	FromInstallation string `protobuf:"bytes,5,opt,name=from_installation,json=fromInstallation,proto3" json:"from_installation,omitempty"`
+	// What no mark can tell, by logical ID: a generated string, or a physical ID.
+	Supplied map[string]string `protobuf:"bytes,6,rep,name=supplied,proto3" json:"supplied,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Physical IDs to list as leftovers and not to match, where two claim one logical ID.
+	Ignored []string `protobuf:"bytes,7,rep,name=ignored,proto3" json:"ignored,omitempty"`
+	// Makes the call safe to repeat: the same ID gets the first call's result.
+	RequestId     string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecoverStackRequest) Reset() {
+	*x = RecoverStackRequest{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecoverStackRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecoverStackRequest) ProtoMessage() {}
+
+func (x *RecoverStackRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecoverStackRequest.ProtoReflect.Descriptor instead.
+func (*RecoverStackRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *RecoverStackRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *RecoverStackRequest) GetStack() string {
+	if x != nil {
+		return x.Stack
+	}
+	return ""
+}
+
+func (x *RecoverStackRequest) GetSpec() *StackSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *RecoverStackRequest) GetStackId() string {
+	if x != nil {
+		return x.StackId
+	}
+	return ""
+}
+
+func (x *RecoverStackRequest) GetFromInstallation() string {
+	if x != nil {
+		return x.FromInstallation
+	}
+	return ""
+}
+
+func (x *RecoverStackRequest) GetSupplied() map[string]string {
+	if x != nil {
+		return x.Supplied
+	}
+	return nil
+}
+
+func (x *RecoverStackRequest) GetIgnored() []string {
+	if x != nil {
+		return x.Ignored
+	}
+	return nil
+}
+
+func (x *RecoverStackRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type RecoverStackResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecoverStackResponse) Reset() {
+	*x = RecoverStackResponse{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecoverStackResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecoverStackResponse) ProtoMessage() {}
+
+func (x *RecoverStackResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecoverStackResponse.ProtoReflect.Descriptor instead.
+func (*RecoverStackResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RecoverStackResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+type DetectDriftRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "default" if empty.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The stack's name or ID.
+	Stack         string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DetectDriftRequest) Reset() {
+	*x = DetectDriftRequest{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DetectDriftRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DetectDriftRequest) ProtoMessage() {}
+
+func (x *DetectDriftRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DetectDriftRequest.ProtoReflect.Descriptor instead.
+func (*DetectDriftRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *DetectDriftRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *DetectDriftRequest) GetStack() string {
+	if x != nil {
+		return x.Stack
+	}
+	return ""
+}
+
+type DetectDriftResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By logical ID. Types that exist only on record are left out.
+	Resources     []*Drift `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DetectDriftResponse) Reset() {
+	*x = DetectDriftResponse{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DetectDriftResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DetectDriftResponse) ProtoMessage() {}
+
+func (x *DetectDriftResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DetectDriftResponse.ProtoReflect.Descriptor instead.
+func (*DetectDriftResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DetectDriftResponse) GetResources() []*Drift {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 type MoveResourceRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "default" if empty.
@@ -1100,7 +1360,7 @@ type MoveResourceRequest struct {
 
 func (x *MoveResourceRequest) Reset() {
 	*x = MoveResourceRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1372,7 @@ func (x *MoveResourceRequest) String() string {
 func (*MoveResourceRequest) ProtoMessage() {}
 
 func (x *MoveResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1385,7 @@ func (x *MoveResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceRequest.ProtoReflect.Descriptor instead.
 func (*MoveResourceRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{16}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *MoveResourceRequest) GetProject() string {
@@ -1172,7 +1432,7 @@ type MoveResourceResponse struct {
 
 func (x *MoveResourceResponse) Reset() {
 	*x = MoveResourceResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1184,7 +1444,7 @@ func (x *MoveResourceResponse) String() string {
 func (*MoveResourceResponse) ProtoMessage() {}
 
 func (x *MoveResourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1197,7 +1457,7 @@ func (x *MoveResourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceResponse.ProtoReflect.Descriptor instead.
 func (*MoveResourceResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{17}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *MoveResourceResponse) GetOperation() *Operation {
@@ -1226,7 +1486,7 @@ type SetProtectionRequest struct {
 
 func (x *SetProtectionRequest) Reset() {
 	*x = SetProtectionRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1498,7 @@ func (x *SetProtectionRequest) String() string {
 func (*SetProtectionRequest) ProtoMessage() {}
 
 func (x *SetProtectionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1511,7 @@ func (x *SetProtectionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetProtectionRequest.ProtoReflect.Descriptor instead.
 func (*SetProtectionRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{18}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetProtectionRequest) GetProject() string {
@@ -1298,7 +1558,7 @@ type SetProtectionResponse struct {
 
 func (x *SetProtectionResponse) Reset() {
 	*x = SetProtectionResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1570,7 @@ func (x *SetProtectionResponse) String() string {
 func (*SetProtectionResponse) ProtoMessage() {}
 
 func (x *SetProtectionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1583,7 @@ func (x *SetProtectionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetProtectionResponse.ProtoReflect.Descriptor instead.
 func (*SetProtectionResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{19}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SetProtectionResponse) GetStack() *Stack {
@@ -1357,7 +1617,7 @@ type SignalResourceRequest struct {
 
 func (x *SignalResourceRequest) Reset() {
 	*x = SignalResourceRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1629,7 @@ func (x *SignalResourceRequest) String() string {
 func (*SignalResourceRequest) ProtoMessage() {}
 
 func (x *SignalResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1642,7 @@ func (x *SignalResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalResourceRequest.ProtoReflect.Descriptor instead.
 func (*SignalResourceRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{20}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SignalResourceRequest) GetProject() string {
@@ -1453,7 +1713,7 @@ type SignalResourceResponse struct {
 
 func (x *SignalResourceResponse) Reset() {
 	*x = SignalResourceResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1725,7 @@ func (x *SignalResourceResponse) String() string {
 func (*SignalResourceResponse) ProtoMessage() {}
 
 func (x *SignalResourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1738,7 @@ func (x *SignalResourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalResourceResponse.ProtoReflect.Descriptor instead.
 func (*SignalResourceResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{21}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SignalResourceResponse) GetOperation() *Operation {
@@ -1495,6 +1755,104 @@ func (x *SignalResourceResponse) GetDropped() string {
 	return ""
 }
 
+type RevealSecretsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "default" if empty.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The stack's name or ID.
+	Stack         string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevealSecretsRequest) Reset() {
+	*x = RevealSecretsRequest{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevealSecretsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevealSecretsRequest) ProtoMessage() {}
+
+func (x *RevealSecretsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevealSecretsRequest.ProtoReflect.Descriptor instead.
+func (*RevealSecretsRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RevealSecretsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *RevealSecretsRequest) GetStack() string {
+	if x != nil {
+		return x.Stack
+	}
+	return ""
+}
+
+type RevealSecretsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stack         *Stack                 `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevealSecretsResponse) Reset() {
+	*x = RevealSecretsResponse{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevealSecretsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevealSecretsResponse) ProtoMessage() {}
+
+func (x *RevealSecretsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevealSecretsResponse.ProtoReflect.Descriptor instead.
+func (*RevealSecretsResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *RevealSecretsResponse) GetStack() *Stack {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
 type GetStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "default" if empty.
@@ -1507,7 +1865,7 @@ type GetStackRequest struct {
 
 func (x *GetStackRequest) Reset() {
 	*x = GetStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1877,7 @@ func (x *GetStackRequest) String() string {
 func (*GetStackRequest) ProtoMessage() {}
 
 func (x *GetStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1890,7 @@ func (x *GetStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStackRequest.ProtoReflect.Descriptor instead.
 func (*GetStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{22}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetStackRequest) GetProject() string {
@@ -1558,7 +1916,7 @@ type GetStackResponse struct {
 
 func (x *GetStackResponse) Reset() {
 	*x = GetStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1928,7 @@ func (x *GetStackResponse) String() string {
 func (*GetStackResponse) ProtoMessage() {}
 
 func (x *GetStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1941,7 @@ func (x *GetStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStackResponse.ProtoReflect.Descriptor instead.
 func (*GetStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{23}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetStackResponse) GetStack() *Stack {
@@ -1609,7 +1967,7 @@ type ListStacksRequest struct {
 
 func (x *ListStacksRequest) Reset() {
 	*x = ListStacksRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1979,7 @@ func (x *ListStacksRequest) String() string {
 func (*ListStacksRequest) ProtoMessage() {}
 
 func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1992,7 @@ func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksRequest.ProtoReflect.Descriptor instead.
 func (*ListStacksRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{24}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListStacksRequest) GetProject() string {
@@ -1683,7 +2041,7 @@ type ListStacksResponse struct {
 
 func (x *ListStacksResponse) Reset() {
 	*x = ListStacksResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +2053,7 @@ func (x *ListStacksResponse) String() string {
 func (*ListStacksResponse) ProtoMessage() {}
 
 func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +2066,7 @@ func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksResponse.ProtoReflect.Descriptor instead.
 func (*ListStacksResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{25}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListStacksResponse) GetStacks() []*Stack {
@@ -1744,7 +2102,7 @@ type ListResourcesRequest struct {
 
 func (x *ListResourcesRequest) Reset() {
 	*x = ListResourcesRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1756,7 +2114,7 @@ func (x *ListResourcesRequest) String() string {
 func (*ListResourcesRequest) ProtoMessage() {}
 
 func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1769,7 +2127,7 @@ func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourcesRequest.ProtoReflect.Descriptor instead.
 func (*ListResourcesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{26}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListResourcesRequest) GetProject() string {
@@ -1833,7 +2191,7 @@ type ListResourcesResponse struct {
 
 func (x *ListResourcesResponse) Reset() {
 	*x = ListResourcesResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +2203,7 @@ func (x *ListResourcesResponse) String() string {
 func (*ListResourcesResponse) ProtoMessage() {}
 
 func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2216,7 @@ func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourcesResponse.ProtoReflect.Descriptor instead.
 func (*ListResourcesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{27}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListResourcesResponse) GetResources() []*Resource {
@@ -1893,7 +2251,7 @@ type ListStackEventsRequest struct {
 
 func (x *ListStackEventsRequest) Reset() {
 	*x = ListStackEventsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +2263,7 @@ func (x *ListStackEventsRequest) String() string {
 func (*ListStackEventsRequest) ProtoMessage() {}
 
 func (x *ListStackEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2276,7 @@ func (x *ListStackEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStackEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListStackEventsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{28}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListStackEventsRequest) GetProject() string {
@@ -1974,7 +2332,7 @@ type ListStackEventsResponse struct {
 
 func (x *ListStackEventsResponse) Reset() {
 	*x = ListStackEventsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2344,7 @@ func (x *ListStackEventsResponse) String() string {
 func (*ListStackEventsResponse) ProtoMessage() {}
 
 func (x *ListStackEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2357,7 @@ func (x *ListStackEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStackEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListStackEventsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{29}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListStackEventsResponse) GetEvents() []*Event {
@@ -2030,7 +2388,7 @@ type GetRevisionRequest struct {
 
 func (x *GetRevisionRequest) Reset() {
 	*x = GetRevisionRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2042,7 +2400,7 @@ func (x *GetRevisionRequest) String() string {
 func (*GetRevisionRequest) ProtoMessage() {}
 
 func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2055,7 +2413,7 @@ func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRevisionRequest.ProtoReflect.Descriptor instead.
 func (*GetRevisionRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{30}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *GetRevisionRequest) GetProject() string {
@@ -2088,7 +2446,7 @@ type GetRevisionResponse struct {
 
 func (x *GetRevisionResponse) Reset() {
 	*x = GetRevisionResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2100,7 +2458,7 @@ func (x *GetRevisionResponse) String() string {
 func (*GetRevisionResponse) ProtoMessage() {}
 
 func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2113,7 +2471,7 @@ func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRevisionResponse.ProtoReflect.Descriptor instead.
 func (*GetRevisionResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{31}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *GetRevisionResponse) GetRevision() *Revision {
@@ -2138,7 +2496,7 @@ type ListRevisionsRequest struct {
 
 func (x *ListRevisionsRequest) Reset() {
 	*x = ListRevisionsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2150,7 +2508,7 @@ func (x *ListRevisionsRequest) String() string {
 func (*ListRevisionsRequest) ProtoMessage() {}
 
 func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2163,7 +2521,7 @@ func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{32}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListRevisionsRequest) GetProject() string {
@@ -2205,7 +2563,7 @@ type ListRevisionsResponse struct {
 
 func (x *ListRevisionsResponse) Reset() {
 	*x = ListRevisionsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2217,7 +2575,7 @@ func (x *ListRevisionsResponse) String() string {
 func (*ListRevisionsResponse) ProtoMessage() {}
 
 func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2230,7 +2588,7 @@ func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{33}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListRevisionsResponse) GetRevisions() []*Revision {
@@ -2261,7 +2619,7 @@ type ListExportsRequest struct {
 
 func (x *ListExportsRequest) Reset() {
 	*x = ListExportsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2273,7 +2631,7 @@ func (x *ListExportsRequest) String() string {
 func (*ListExportsRequest) ProtoMessage() {}
 
 func (x *ListExportsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2286,7 +2644,7 @@ func (x *ListExportsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExportsRequest.ProtoReflect.Descriptor instead.
 func (*ListExportsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{34}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListExportsRequest) GetProject() string {
@@ -2328,7 +2686,7 @@ type ListExportsResponse struct {
 
 func (x *ListExportsResponse) Reset() {
 	*x = ListExportsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2340,7 +2698,7 @@ func (x *ListExportsResponse) String() string {
 func (*ListExportsResponse) ProtoMessage() {}
 
 func (x *ListExportsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2353,7 +2711,7 @@ func (x *ListExportsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExportsResponse.ProtoReflect.Descriptor instead.
 func (*ListExportsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{35}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListExportsResponse) GetExports() []*Export {
@@ -2385,7 +2743,7 @@ type ListLeftoversRequest struct {
 
 func (x *ListLeftoversRequest) Reset() {
 	*x = ListLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2397,7 +2755,7 @@ func (x *ListLeftoversRequest) String() string {
 func (*ListLeftoversRequest) ProtoMessage() {}
 
 func (x *ListLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2410,7 +2768,7 @@ func (x *ListLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*ListLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{36}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListLeftoversRequest) GetProject() string {
@@ -2452,7 +2810,7 @@ type ListLeftoversResponse struct {
 
 func (x *ListLeftoversResponse) Reset() {
 	*x = ListLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2464,7 +2822,7 @@ func (x *ListLeftoversResponse) String() string {
 func (*ListLeftoversResponse) ProtoMessage() {}
 
 func (x *ListLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2477,7 +2835,7 @@ func (x *ListLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*ListLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{37}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListLeftoversResponse) GetLeftovers() []*Leftover {
@@ -2507,7 +2865,7 @@ type RetryLeftoversRequest struct {
 
 func (x *RetryLeftoversRequest) Reset() {
 	*x = RetryLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2519,7 +2877,7 @@ func (x *RetryLeftoversRequest) String() string {
 func (*RetryLeftoversRequest) ProtoMessage() {}
 
 func (x *RetryLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2532,7 +2890,7 @@ func (x *RetryLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*RetryLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{38}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *RetryLeftoversRequest) GetProject() string {
@@ -2565,7 +2923,7 @@ type RetryLeftoversResponse struct {
 
 func (x *RetryLeftoversResponse) Reset() {
 	*x = RetryLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2577,7 +2935,7 @@ func (x *RetryLeftoversResponse) String() string {
 func (*RetryLeftoversResponse) ProtoMessage() {}
 
 func (x *RetryLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2590,7 +2948,7 @@ func (x *RetryLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*RetryLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{39}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *RetryLeftoversResponse) GetOperation() *Operation {
@@ -2613,7 +2971,7 @@ type DismissLeftoversRequest struct {
 
 func (x *DismissLeftoversRequest) Reset() {
 	*x = DismissLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +2983,7 @@ func (x *DismissLeftoversRequest) String() string {
 func (*DismissLeftoversRequest) ProtoMessage() {}
 
 func (x *DismissLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2638,7 +2996,7 @@ func (x *DismissLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*DismissLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{40}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *DismissLeftoversRequest) GetProject() string {
@@ -2670,7 +3028,7 @@ type DismissLeftoversResponse struct {
 
 func (x *DismissLeftoversResponse) Reset() {
 	*x = DismissLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2682,7 +3040,7 @@ func (x *DismissLeftoversResponse) String() string {
 func (*DismissLeftoversResponse) ProtoMessage() {}
 
 func (x *DismissLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2695,7 +3053,7 @@ func (x *DismissLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*DismissLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{41}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{47}
 }
 
 type ListResourceTypesRequest struct {
@@ -2710,7 +3068,7 @@ type ListResourceTypesRequest struct {
 
 func (x *ListResourceTypesRequest) Reset() {
 	*x = ListResourceTypesRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2722,7 +3080,7 @@ func (x *ListResourceTypesRequest) String() string {
 func (*ListResourceTypesRequest) ProtoMessage() {}
 
 func (x *ListResourceTypesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2735,7 +3093,7 @@ func (x *ListResourceTypesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourceTypesRequest.ProtoReflect.Descriptor instead.
 func (*ListResourceTypesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{42}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListResourceTypesRequest) GetNamePrefix() string {
@@ -2770,7 +3128,7 @@ type ListResourceTypesResponse struct {
 
 func (x *ListResourceTypesResponse) Reset() {
 	*x = ListResourceTypesResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2782,7 +3140,7 @@ func (x *ListResourceTypesResponse) String() string {
 func (*ListResourceTypesResponse) ProtoMessage() {}
 
 func (x *ListResourceTypesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2795,7 +3153,7 @@ func (x *ListResourceTypesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourceTypesResponse.ProtoReflect.Descriptor instead.
 func (*ListResourceTypesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{43}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListResourceTypesResponse) GetTypes() []*ResourceType {
@@ -2887,7 +3245,7 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"J\n" +
 	"\x15RollbackStackResponse\x121\n" +
-	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\xa4\x02\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\xc9\x02\n" +
 	"\x13DestroyStackRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
 	"\x05stack\x18\x02 \x01(\tB\n" +
@@ -2898,9 +3256,31 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\bparallel\x18\x06 \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\x90N(\x00R\bparallel\x12'\n" +
 	"\n" +
-	"request_id\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"I\n" +
+	"request_id\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\x12#\n" +
+	"\rempty_buckets\x18\b \x01(\bR\femptyBuckets\"I\n" +
 	"\x14DestroyStackResponse\x121\n" +
-	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\x8c\x02\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\xdf\x03\n" +
+	"\x13RecoverStackRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x128\n" +
+	"\x05stack\x18\x02 \x01(\tB\"\xbaH\x1fr\x1d\x18\x80\x012\x18^[A-Za-z][A-Za-z0-9_-]*$R\x05stack\x12/\n" +
+	"\x04spec\x18\x03 \x01(\v2\x13.belay.v1.StackSpecB\x06\xbaH\x03\xc8\x01\x01R\x04spec\x12#\n" +
+	"\bstack_id\x18\x04 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\astackId\x125\n" +
+	"\x11from_installation\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x10fromInstallation\x12R\n" +
+	"\bsupplied\x18\x06 \x03(\v2+.belay.v1.RecoverStackRequest.SuppliedEntryB\t\xbaH\x06\x9a\x01\x03\x10\x90NR\bsupplied\x12#\n" +
+	"\aignored\x18\a \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x90NR\aignored\x12'\n" +
+	"\n" +
+	"request_id\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\x1a;\n" +
+	"\rSuppliedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"I\n" +
+	"\x14RecoverStackResponse\x121\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"Z\n" +
+	"\x12DetectDriftRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
+	"\x05stack\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x05stack\"D\n" +
+	"\x13DetectDriftResponse\x12-\n" +
+	"\tresources\x18\x01 \x03(\v2\x0f.belay.v1.DriftR\tresources\"\x8c\x02\n" +
 	"\x13MoveResourceRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
 	"\x05stack\x18\x02 \x01(\tB\n" +
@@ -2938,7 +3318,13 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"request_id\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"e\n" +
 	"\x16SignalResourceResponse\x121\n" +
 	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\x12\x18\n" +
-	"\adropped\x18\x02 \x01(\tR\adropped\"W\n" +
+	"\adropped\x18\x02 \x01(\tR\adropped\"\\\n" +
+	"\x14RevealSecretsRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
+	"\x05stack\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x05stack\">\n" +
+	"\x15RevealSecretsResponse\x12%\n" +
+	"\x05stack\x18\x01 \x01(\v2\x0f.belay.v1.StackR\x05stack\"W\n" +
 	"\x0fGetStackRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
 	"\x05stack\x18\x02 \x01(\tB\n" +
@@ -3046,7 +3432,7 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"q\n" +
 	"\x19ListResourceTypesResponse\x12,\n" +
 	"\x05types\x18\x01 \x03(\v2\x16.belay.v1.ResourceTypeR\x05types\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xe3\r\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xd5\x0f\n" +
 	"\fStackService\x12^\n" +
 	"\x10ValidateTemplate\x12!.belay.v1.ValidateTemplateRequest\x1a\".belay.v1.ValidateTemplateResponse\"\x03\x90\x02\x01\x12I\n" +
 	"\tPlanStack\x12\x1a.belay.v1.PlanStackRequest\x1a\x1b.belay.v1.PlanStackResponse\"\x03\x90\x02\x01\x12G\n" +
@@ -3056,9 +3442,12 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\vUpdateStack\x12\x1c.belay.v1.UpdateStackRequest\x1a\x1d.belay.v1.UpdateStackResponse\x12P\n" +
 	"\rRollbackStack\x12\x1e.belay.v1.RollbackStackRequest\x1a\x1f.belay.v1.RollbackStackResponse\x12M\n" +
 	"\fDestroyStack\x12\x1d.belay.v1.DestroyStackRequest\x1a\x1e.belay.v1.DestroyStackResponse\x12M\n" +
+	"\fRecoverStack\x12\x1d.belay.v1.RecoverStackRequest\x1a\x1e.belay.v1.RecoverStackResponse\x12O\n" +
+	"\vDetectDrift\x12\x1c.belay.v1.DetectDriftRequest\x1a\x1d.belay.v1.DetectDriftResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\fMoveResource\x12\x1d.belay.v1.MoveResourceRequest\x1a\x1e.belay.v1.MoveResourceResponse\x12U\n" +
 	"\rSetProtection\x12\x1e.belay.v1.SetProtectionRequest\x1a\x1f.belay.v1.SetProtectionResponse\"\x03\x90\x02\x02\x12S\n" +
-	"\x0eSignalResource\x12\x1f.belay.v1.SignalResourceRequest\x1a .belay.v1.SignalResourceResponse\x12F\n" +
+	"\x0eSignalResource\x12\x1f.belay.v1.SignalResourceRequest\x1a .belay.v1.SignalResourceResponse\x12P\n" +
+	"\rRevealSecrets\x12\x1e.belay.v1.RevealSecretsRequest\x1a\x1f.belay.v1.RevealSecretsResponse\x12F\n" +
 	"\bGetStack\x12\x19.belay.v1.GetStackRequest\x1a\x1a.belay.v1.GetStackResponse\"\x03\x90\x02\x01\x12L\n" +
 	"\n" +
 	"ListStacks\x12\x1b.belay.v1.ListStacksRequest\x1a\x1c.belay.v1.ListStacksResponse\"\x03\x90\x02\x01\x12U\n" +
@@ -3086,7 +3475,7 @@ func file_belay_v1_stack_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_stack_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_stack_service_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_belay_v1_stack_service_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_belay_v1_stack_service_proto_goTypes = []any{
 	(ApplyOptions_OnFailure)(0),       // 0: belay.v1.ApplyOptions.OnFailure
 	(*ApplyOptions)(nil),              // 1: belay.v1.ApplyOptions
@@ -3105,135 +3494,154 @@ var file_belay_v1_stack_service_proto_goTypes = []any{
 	(*RollbackStackResponse)(nil),     // 14: belay.v1.RollbackStackResponse
 	(*DestroyStackRequest)(nil),       // 15: belay.v1.DestroyStackRequest
 	(*DestroyStackResponse)(nil),      // 16: belay.v1.DestroyStackResponse
-	(*MoveResourceRequest)(nil),       // 17: belay.v1.MoveResourceRequest
-	(*MoveResourceResponse)(nil),      // 18: belay.v1.MoveResourceResponse
-	(*SetProtectionRequest)(nil),      // 19: belay.v1.SetProtectionRequest
-	(*SetProtectionResponse)(nil),     // 20: belay.v1.SetProtectionResponse
-	(*SignalResourceRequest)(nil),     // 21: belay.v1.SignalResourceRequest
-	(*SignalResourceResponse)(nil),    // 22: belay.v1.SignalResourceResponse
-	(*GetStackRequest)(nil),           // 23: belay.v1.GetStackRequest
-	(*GetStackResponse)(nil),          // 24: belay.v1.GetStackResponse
-	(*ListStacksRequest)(nil),         // 25: belay.v1.ListStacksRequest
-	(*ListStacksResponse)(nil),        // 26: belay.v1.ListStacksResponse
-	(*ListResourcesRequest)(nil),      // 27: belay.v1.ListResourcesRequest
-	(*ListResourcesResponse)(nil),     // 28: belay.v1.ListResourcesResponse
-	(*ListStackEventsRequest)(nil),    // 29: belay.v1.ListStackEventsRequest
-	(*ListStackEventsResponse)(nil),   // 30: belay.v1.ListStackEventsResponse
-	(*GetRevisionRequest)(nil),        // 31: belay.v1.GetRevisionRequest
-	(*GetRevisionResponse)(nil),       // 32: belay.v1.GetRevisionResponse
-	(*ListRevisionsRequest)(nil),      // 33: belay.v1.ListRevisionsRequest
-	(*ListRevisionsResponse)(nil),     // 34: belay.v1.ListRevisionsResponse
-	(*ListExportsRequest)(nil),        // 35: belay.v1.ListExportsRequest
-	(*ListExportsResponse)(nil),       // 36: belay.v1.ListExportsResponse
-	(*ListLeftoversRequest)(nil),      // 37: belay.v1.ListLeftoversRequest
-	(*ListLeftoversResponse)(nil),     // 38: belay.v1.ListLeftoversResponse
-	(*RetryLeftoversRequest)(nil),     // 39: belay.v1.RetryLeftoversRequest
-	(*RetryLeftoversResponse)(nil),    // 40: belay.v1.RetryLeftoversResponse
-	(*DismissLeftoversRequest)(nil),   // 41: belay.v1.DismissLeftoversRequest
-	(*DismissLeftoversResponse)(nil),  // 42: belay.v1.DismissLeftoversResponse
-	(*ListResourceTypesRequest)(nil),  // 43: belay.v1.ListResourceTypesRequest
-	(*ListResourceTypesResponse)(nil), // 44: belay.v1.ListResourceTypesResponse
-	(*durationpb.Duration)(nil),       // 45: google.protobuf.Duration
-	(*Bundle)(nil),                    // 46: belay.v1.Bundle
-	(*Diagnostic)(nil),                // 47: belay.v1.Diagnostic
-	(*ParameterDeclaration)(nil),      // 48: belay.v1.ParameterDeclaration
-	(*StackSpec)(nil),                 // 49: belay.v1.StackSpec
-	(*Plan)(nil),                      // 50: belay.v1.Plan
-	(*Operation)(nil),                 // 51: belay.v1.Operation
-	(*Stack)(nil),                     // 52: belay.v1.Stack
-	(Stack_Status)(0),                 // 53: belay.v1.Stack.Status
-	(Resource_Status)(0),              // 54: belay.v1.Resource.Status
-	(*Resource)(nil),                  // 55: belay.v1.Resource
-	(*Event)(nil),                     // 56: belay.v1.Event
-	(*Revision)(nil),                  // 57: belay.v1.Revision
-	(*Export)(nil),                    // 58: belay.v1.Export
-	(*Leftover)(nil),                  // 59: belay.v1.Leftover
-	(*ResourceType)(nil),              // 60: belay.v1.ResourceType
+	(*RecoverStackRequest)(nil),       // 17: belay.v1.RecoverStackRequest
+	(*RecoverStackResponse)(nil),      // 18: belay.v1.RecoverStackResponse
+	(*DetectDriftRequest)(nil),        // 19: belay.v1.DetectDriftRequest
+	(*DetectDriftResponse)(nil),       // 20: belay.v1.DetectDriftResponse
+	(*MoveResourceRequest)(nil),       // 21: belay.v1.MoveResourceRequest
+	(*MoveResourceResponse)(nil),      // 22: belay.v1.MoveResourceResponse
+	(*SetProtectionRequest)(nil),      // 23: belay.v1.SetProtectionRequest
+	(*SetProtectionResponse)(nil),     // 24: belay.v1.SetProtectionResponse
+	(*SignalResourceRequest)(nil),     // 25: belay.v1.SignalResourceRequest
+	(*SignalResourceResponse)(nil),    // 26: belay.v1.SignalResourceResponse
+	(*RevealSecretsRequest)(nil),      // 27: belay.v1.RevealSecretsRequest
+	(*RevealSecretsResponse)(nil),     // 28: belay.v1.RevealSecretsResponse
+	(*GetStackRequest)(nil),           // 29: belay.v1.GetStackRequest
+	(*GetStackResponse)(nil),          // 30: belay.v1.GetStackResponse
+	(*ListStacksRequest)(nil),         // 31: belay.v1.ListStacksRequest
+	(*ListStacksResponse)(nil),        // 32: belay.v1.ListStacksResponse
+	(*ListResourcesRequest)(nil),      // 33: belay.v1.ListResourcesRequest
+	(*ListResourcesResponse)(nil),     // 34: belay.v1.ListResourcesResponse
+	(*ListStackEventsRequest)(nil),    // 35: belay.v1.ListStackEventsRequest
+	(*ListStackEventsResponse)(nil),   // 36: belay.v1.ListStackEventsResponse
+	(*GetRevisionRequest)(nil),        // 37: belay.v1.GetRevisionRequest
+	(*GetRevisionResponse)(nil),       // 38: belay.v1.GetRevisionResponse
+	(*ListRevisionsRequest)(nil),      // 39: belay.v1.ListRevisionsRequest
+	(*ListRevisionsResponse)(nil),     // 40: belay.v1.ListRevisionsResponse
+	(*ListExportsRequest)(nil),        // 41: belay.v1.ListExportsRequest
+	(*ListExportsResponse)(nil),       // 42: belay.v1.ListExportsResponse
+	(*ListLeftoversRequest)(nil),      // 43: belay.v1.ListLeftoversRequest
+	(*ListLeftoversResponse)(nil),     // 44: belay.v1.ListLeftoversResponse
+	(*RetryLeftoversRequest)(nil),     // 45: belay.v1.RetryLeftoversRequest
+	(*RetryLeftoversResponse)(nil),    // 46: belay.v1.RetryLeftoversResponse
+	(*DismissLeftoversRequest)(nil),   // 47: belay.v1.DismissLeftoversRequest
+	(*DismissLeftoversResponse)(nil),  // 48: belay.v1.DismissLeftoversResponse
+	(*ListResourceTypesRequest)(nil),  // 49: belay.v1.ListResourceTypesRequest
+	(*ListResourceTypesResponse)(nil), // 50: belay.v1.ListResourceTypesResponse
+	nil,                               // 51: belay.v1.RecoverStackRequest.SuppliedEntry
+	(*durationpb.Duration)(nil),       // 52: google.protobuf.Duration
+	(*Bundle)(nil),                    // 53: belay.v1.Bundle
+	(*Diagnostic)(nil),                // 54: belay.v1.Diagnostic
+	(*ParameterDeclaration)(nil),      // 55: belay.v1.ParameterDeclaration
+	(*StackSpec)(nil),                 // 56: belay.v1.StackSpec
+	(*Plan)(nil),                      // 57: belay.v1.Plan
+	(*Operation)(nil),                 // 58: belay.v1.Operation
+	(*Drift)(nil),                     // 59: belay.v1.Drift
+	(*Stack)(nil),                     // 60: belay.v1.Stack
+	(Stack_Status)(0),                 // 61: belay.v1.Stack.Status
+	(Resource_Status)(0),              // 62: belay.v1.Resource.Status
+	(*Resource)(nil),                  // 63: belay.v1.Resource
+	(*Event)(nil),                     // 64: belay.v1.Event
+	(*Revision)(nil),                  // 65: belay.v1.Revision
+	(*Export)(nil),                    // 66: belay.v1.Export
+	(*Leftover)(nil),                  // 67: belay.v1.Leftover
+	(*ResourceType)(nil),              // 68: belay.v1.ResourceType
 }
 var file_belay_v1_stack_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.ApplyOptions.on_failure:type_name -> belay.v1.ApplyOptions.OnFailure
-	45, // 1: belay.v1.ApplyOptions.timeout:type_name -> google.protobuf.Duration
+	52, // 1: belay.v1.ApplyOptions.timeout:type_name -> google.protobuf.Duration
 	2,  // 2: belay.v1.ApplyOptions.time_to_live:type_name -> belay.v1.TimeToLive
-	45, // 3: belay.v1.TimeToLive.duration:type_name -> google.protobuf.Duration
-	46, // 4: belay.v1.ValidateTemplateRequest.bundle:type_name -> belay.v1.Bundle
-	47, // 5: belay.v1.ValidateTemplateResponse.diagnostics:type_name -> belay.v1.Diagnostic
-	48, // 6: belay.v1.ValidateTemplateResponse.parameters:type_name -> belay.v1.ParameterDeclaration
-	49, // 7: belay.v1.PlanStackRequest.spec:type_name -> belay.v1.StackSpec
-	50, // 8: belay.v1.PlanStackResponse.plan:type_name -> belay.v1.Plan
-	49, // 9: belay.v1.ApplyStackRequest.spec:type_name -> belay.v1.StackSpec
+	52, // 3: belay.v1.TimeToLive.duration:type_name -> google.protobuf.Duration
+	53, // 4: belay.v1.ValidateTemplateRequest.bundle:type_name -> belay.v1.Bundle
+	54, // 5: belay.v1.ValidateTemplateResponse.diagnostics:type_name -> belay.v1.Diagnostic
+	55, // 6: belay.v1.ValidateTemplateResponse.parameters:type_name -> belay.v1.ParameterDeclaration
+	56, // 7: belay.v1.PlanStackRequest.spec:type_name -> belay.v1.StackSpec
+	57, // 8: belay.v1.PlanStackResponse.plan:type_name -> belay.v1.Plan
+	56, // 9: belay.v1.ApplyStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 10: belay.v1.ApplyStackRequest.options:type_name -> belay.v1.ApplyOptions
-	51, // 11: belay.v1.ApplyStackResponse.operation:type_name -> belay.v1.Operation
-	49, // 12: belay.v1.CreateStackRequest.spec:type_name -> belay.v1.StackSpec
+	58, // 11: belay.v1.ApplyStackResponse.operation:type_name -> belay.v1.Operation
+	56, // 12: belay.v1.CreateStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 13: belay.v1.CreateStackRequest.options:type_name -> belay.v1.ApplyOptions
-	51, // 14: belay.v1.CreateStackResponse.operation:type_name -> belay.v1.Operation
-	49, // 15: belay.v1.UpdateStackRequest.spec:type_name -> belay.v1.StackSpec
+	58, // 14: belay.v1.CreateStackResponse.operation:type_name -> belay.v1.Operation
+	56, // 15: belay.v1.UpdateStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 16: belay.v1.UpdateStackRequest.options:type_name -> belay.v1.ApplyOptions
-	51, // 17: belay.v1.UpdateStackResponse.operation:type_name -> belay.v1.Operation
-	51, // 18: belay.v1.RollbackStackResponse.operation:type_name -> belay.v1.Operation
-	45, // 19: belay.v1.DestroyStackRequest.timeout:type_name -> google.protobuf.Duration
-	51, // 20: belay.v1.DestroyStackResponse.operation:type_name -> belay.v1.Operation
-	51, // 21: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
-	52, // 22: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
-	51, // 23: belay.v1.SignalResourceResponse.operation:type_name -> belay.v1.Operation
-	52, // 24: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
-	53, // 25: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
-	52, // 26: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
-	54, // 27: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
-	55, // 28: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
-	56, // 29: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
-	57, // 30: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
-	57, // 31: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
-	58, // 32: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
-	59, // 33: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
-	51, // 34: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
-	60, // 35: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
-	3,  // 36: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
-	5,  // 37: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
-	7,  // 38: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
-	9,  // 39: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
-	11, // 40: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
-	13, // 41: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
-	15, // 42: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
-	17, // 43: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
-	19, // 44: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
-	21, // 45: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
-	23, // 46: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
-	25, // 47: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
-	27, // 48: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
-	29, // 49: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
-	31, // 50: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
-	33, // 51: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
-	35, // 52: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
-	37, // 53: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
-	39, // 54: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
-	41, // 55: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
-	43, // 56: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
-	4,  // 57: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
-	6,  // 58: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
-	8,  // 59: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
-	10, // 60: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
-	12, // 61: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
-	14, // 62: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
-	16, // 63: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
-	18, // 64: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
-	20, // 65: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
-	22, // 66: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
-	24, // 67: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
-	26, // 68: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
-	28, // 69: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
-	30, // 70: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
-	32, // 71: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
-	34, // 72: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
-	36, // 73: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
-	38, // 74: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
-	40, // 75: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
-	42, // 76: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
-	44, // 77: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
-	57, // [57:78] is the sub-list for method output_type
-	36, // [36:57] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	58, // 17: belay.v1.UpdateStackResponse.operation:type_name -> belay.v1.Operation
+	58, // 18: belay.v1.RollbackStackResponse.operation:type_name -> belay.v1.Operation
+	52, // 19: belay.v1.DestroyStackRequest.timeout:type_name -> google.protobuf.Duration
+	58, // 20: belay.v1.DestroyStackResponse.operation:type_name -> belay.v1.Operation
+	56, // 21: belay.v1.RecoverStackRequest.spec:type_name -> belay.v1.StackSpec
+	51, // 22: belay.v1.RecoverStackRequest.supplied:type_name -> belay.v1.RecoverStackRequest.SuppliedEntry
+	58, // 23: belay.v1.RecoverStackResponse.operation:type_name -> belay.v1.Operation
+	59, // 24: belay.v1.DetectDriftResponse.resources:type_name -> belay.v1.Drift
+	58, // 25: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
+	60, // 26: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
+	58, // 27: belay.v1.SignalResourceResponse.operation:type_name -> belay.v1.Operation
+	60, // 28: belay.v1.RevealSecretsResponse.stack:type_name -> belay.v1.Stack
+	60, // 29: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
+	61, // 30: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
+	60, // 31: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
+	62, // 32: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
+	63, // 33: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
+	64, // 34: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
+	65, // 35: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
+	65, // 36: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
+	66, // 37: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
+	67, // 38: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
+	58, // 39: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
+	68, // 40: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
+	3,  // 41: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
+	5,  // 42: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
+	7,  // 43: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
+	9,  // 44: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
+	11, // 45: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
+	13, // 46: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
+	15, // 47: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
+	17, // 48: belay.v1.StackService.RecoverStack:input_type -> belay.v1.RecoverStackRequest
+	19, // 49: belay.v1.StackService.DetectDrift:input_type -> belay.v1.DetectDriftRequest
+	21, // 50: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
+	23, // 51: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
+	25, // 52: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
+	27, // 53: belay.v1.StackService.RevealSecrets:input_type -> belay.v1.RevealSecretsRequest
+	29, // 54: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
+	31, // 55: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
+	33, // 56: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
+	35, // 57: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
+	37, // 58: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
+	39, // 59: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
+	41, // 60: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
+	43, // 61: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
+	45, // 62: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
+	47, // 63: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
+	49, // 64: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
+	4,  // 65: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
+	6,  // 66: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
+	8,  // 67: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
+	10, // 68: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
+	12, // 69: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
+	14, // 70: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
+	16, // 71: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
+	18, // 72: belay.v1.StackService.RecoverStack:output_type -> belay.v1.RecoverStackResponse
+	20, // 73: belay.v1.StackService.DetectDrift:output_type -> belay.v1.DetectDriftResponse
+	22, // 74: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
+	24, // 75: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
+	26, // 76: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
+	28, // 77: belay.v1.StackService.RevealSecrets:output_type -> belay.v1.RevealSecretsResponse
+	30, // 78: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
+	32, // 79: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
+	34, // 80: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
+	36, // 81: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
+	38, // 82: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
+	40, // 83: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
+	42, // 84: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
+	44, // 85: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
+	46, // 86: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
+	48, // 87: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
+	50, // 88: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
+	65, // [65:89] is the sub-list for method output_type
+	41, // [41:65] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_service_proto_init() }
@@ -3251,7 +3659,7 @@ func file_belay_v1_stack_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_stack_service_proto_rawDesc), len(file_belay_v1_stack_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   44,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

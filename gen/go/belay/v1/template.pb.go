@@ -485,8 +485,10 @@ type ResourceType struct {
 	// The kind of target it needs. Empty if it needs none.
 	TargetKind string `protobuf:"bytes,2,opt,name=target_kind,json=targetKind,proto3" json:"target_kind,omitempty"`
 	// Sorted by name. A property that is not listed is refused.
-	Properties    []*ResourceType_Property `protobuf:"bytes,3,rep,name=properties,proto3" json:"properties,omitempty"`
-	Attributes    []string                 `protobuf:"bytes,4,rep,name=attributes,proto3" json:"attributes,omitempty"`
+	Properties []*ResourceType_Property `protobuf:"bytes,3,rep,name=properties,proto3" json:"properties,omitempty"`
+	Attributes []string                 `protobuf:"bytes,4,rep,name=attributes,proto3" json:"attributes,omitempty"`
+	// Whether it has no handler of its own, and goes through AWS's Cloud Control API.
+	Fallback      bool `protobuf:"varint,5,opt,name=fallback,proto3" json:"fallback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -547,6 +549,13 @@ func (x *ResourceType) GetAttributes() []string {
 		return x.Attributes
 	}
 	return nil
+}
+
+func (x *ResourceType) GetFallback() bool {
+	if x != nil {
+		return x.Fallback
+	}
+	return false
 }
 
 type ResourceType_Property struct {
@@ -648,7 +657,7 @@ const file_belay_v1_template_proto_rawDesc = "" +
 	"\rdefault_value\x18\x04 \x01(\v2\x16.google.protobuf.ValueR\fdefaultValue\x12\x1a\n" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x1c\n" +
 	"\tsensitive\x18\x06 \x01(\bR\tsensitive\x12=\n" +
-	"\x0eallowed_values\x18\a \x03(\v2\x16.google.protobuf.ValueR\rallowedValues\"\xfc\x01\n" +
+	"\x0eallowed_values\x18\a \x03(\v2\x16.google.protobuf.ValueR\rallowedValues\"\x98\x02\n" +
 	"\fResourceType\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vtarget_kind\x18\x02 \x01(\tR\n" +
@@ -658,7 +667,8 @@ const file_belay_v1_template_proto_rawDesc = "" +
 	"properties\x12\x1e\n" +
 	"\n" +
 	"attributes\x18\x04 \x03(\tR\n" +
-	"attributes\x1aV\n" +
+	"attributes\x12\x1a\n" +
+	"\bfallback\x18\x05 \x01(\bR\bfallback\x1aV\n" +
 	"\bProperty\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brequired\x18\x02 \x01(\bR\brequired\x12\x1a\n" +

@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/admin_service.proto.
  */
 export const file_belay_v1_admin_service: GenFile = /*@__PURE__*/
-  fileDesc("ChxiZWxheS92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEghiZWxheS52MSKFAQoNU3dlZXBDcml0ZXJpYRIOCgZmYWlsZWQYASABKAgSNwoKb2xkZXJfdGhhbhgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIIukgFqgECMgASEwoLdW51c2VkX2FwcHMYAyABKAgSFgoOZGVsZXRlX3Jlc3VsdHMYBCABKAgiiAIKDlN3ZWVwQ2FuZGlkYXRlEgoKAmlkGAEgASgJEisKBGtpbmQYAiABKA4yHS5iZWxheS52MS5Td2VlcENhbmRpZGF0ZS5LaW5kEgwKBG5hbWUYAyABKAkSDgoGcmVhc29uGAQgASgJEhMKC3NraXBfcmVhc29uGAUgASgJEhcKD2tlcHRfd29ya3NwYWNlcxgGIAMoCRImCglvcGVyYXRpb24YByABKAsyEy5iZWxheS52MS5PcGVyYXRpb24iSQoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASCQoFU1RBQ0sQARIOCgpERVBMT1lNRU5UEAISBwoDSk9CEAMSBwoDQVBQEAQiWAoQUGxhblN3ZWVwUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIpCghjcml0ZXJpYRgCIAEoCzIXLmJlbGF5LnYxLlN3ZWVwQ3JpdGVyaWEiQQoRUGxhblN3ZWVwUmVzcG9uc2USLAoKY2FuZGlkYXRlcxgBIAMoCzIYLmJlbGF5LnYxLlN3ZWVwQ2FuZGlkYXRlIogBCgxTd2VlcFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESKQoIY3JpdGVyaWEYAiABKAsyFy5iZWxheS52MS5Td2VlcENyaXRlcmlhEiMKDWNhbmRpZGF0ZV9pZHMYAyADKAlCDLpICZIBBggBEKCNBhINCgVmb3JjZRgEIAEoCCI9Cg1Td2VlcFJlc3BvbnNlEiwKCmNhbmRpZGF0ZXMYASADKAsyGC5iZWxheS52MS5Td2VlcENhbmRpZGF0ZTKYAQoMQWRtaW5TZXJ2aWNlEkkKCVBsYW5Td2VlcBIaLmJlbGF5LnYxLlBsYW5Td2VlcFJlcXVlc3QaGy5iZWxheS52MS5QbGFuU3dlZXBSZXNwb25zZSIDkAIBEj0KBVN3ZWVwEhYuYmVsYXkudjEuU3dlZXBSZXF1ZXN0GhcuYmVsYXkudjEuU3dlZXBSZXNwb25zZSIDkAICQpYBCgxjb20uYmVsYXkudjFCEUFkbWluU2VydmljZVByb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_belay_v1_operation, file_buf_validate_validate, file_google_protobuf_duration]);
+  fileDesc("ChxiZWxheS92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEghiZWxheS52MSKFAQoNU3dlZXBDcml0ZXJpYRIOCgZmYWlsZWQYASABKAgSNwoKb2xkZXJfdGhhbhgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIIukgFqgECMgASEwoLdW51c2VkX2FwcHMYAyABKAgSFgoOZGVsZXRlX3Jlc3VsdHMYBCABKAgiiAIKDlN3ZWVwQ2FuZGlkYXRlEgoKAmlkGAEgASgJEisKBGtpbmQYAiABKA4yHS5iZWxheS52MS5Td2VlcENhbmRpZGF0ZS5LaW5kEgwKBG5hbWUYAyABKAkSDgoGcmVhc29uGAQgASgJEhMKC3NraXBfcmVhc29uGAUgASgJEhcKD2tlcHRfd29ya3NwYWNlcxgGIAMoCRImCglvcGVyYXRpb24YByABKAsyEy5iZWxheS52MS5PcGVyYXRpb24iSQoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASCQoFU1RBQ0sQARIOCgpERVBMT1lNRU5UEAISBwoDSk9CEAMSBwoDQVBQEAQiWAoQUGxhblN3ZWVwUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIpCghjcml0ZXJpYRgCIAEoCzIXLmJlbGF5LnYxLlN3ZWVwQ3JpdGVyaWEiQQoRUGxhblN3ZWVwUmVzcG9uc2USLAoKY2FuZGlkYXRlcxgBIAMoCzIYLmJlbGF5LnYxLlN3ZWVwQ2FuZGlkYXRlIogBCgxTd2VlcFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESKQoIY3JpdGVyaWEYAiABKAsyFy5iZWxheS52MS5Td2VlcENyaXRlcmlhEiMKDWNhbmRpZGF0ZV9pZHMYAyADKAlCDLpICZIBBggBEKCNBhINCgVmb3JjZRgEIAEoCCI9Cg1Td2VlcFJlc3BvbnNlEiwKCmNhbmRpZGF0ZXMYASADKAsyGC5iZWxheS52MS5Td2VlcENhbmRpZGF0ZSL6AQoNT3JwaGFuZWRTdGFjaxIQCghzdGFja19pZBgBIAEoCRISCgpzdGFja19uYW1lGAIgASgJEhQKDGluc3RhbGxhdGlvbhgDIAEoCRIaChJvdGhlcl9pbnN0YWxsYXRpb24YBCABKAgSEQoJb25fcmVjb3JkGAUgASgIEi8KB29iamVjdHMYBiADKAsyHi5iZWxheS52MS5PcnBoYW5lZFN0YWNrLk9iamVjdBpNCgZPYmplY3QSEgoKbG9naWNhbF9pZBgBIAEoCRIMCgR0eXBlGAIgASgJEhMKC3BoeXNpY2FsX2lkGAMgASgJEgwKBGtlZXAYBCABKAgiSwoSTGlzdE9ycGhhbnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhoKBnRhcmdldBgCIAEoCUIKukgHcgUQARiAASJ5ChNMaXN0T3JwaGFuc1Jlc3BvbnNlEicKBnN0YWNrcxgBIAMoCzIXLmJlbGF5LnYxLk9ycGhhbmVkU3RhY2sSFQoNY292ZXJlZF90eXBlcxgCIAMoCRIQCghmYWlsdXJlcxgDIAMoCRIQCgh3YXJuaW5ncxgEIAMoCSK/AQoQUmVhcFN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIaCgZ0YXJnZXQYAiABKAlCCrpIB3IFEAEYgAESGgoIc3RhY2tfaWQYAyABKAlCCLpIBXIDsAEBEiMKEWZyb21faW5zdGFsbGF0aW9uGAQgASgJQgi6SAVyAxiAARIVCg1lbXB0eV9idWNrZXRzGAUgASgIEhwKCnJlcXVlc3RfaWQYBiABKAlCCLpIBXIDGIABIjsKEVJlYXBTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbjKvAgoMQWRtaW5TZXJ2aWNlEkkKCVBsYW5Td2VlcBIaLmJlbGF5LnYxLlBsYW5Td2VlcFJlcXVlc3QaGy5iZWxheS52MS5QbGFuU3dlZXBSZXNwb25zZSIDkAIBEj0KBVN3ZWVwEhYuYmVsYXkudjEuU3dlZXBSZXF1ZXN0GhcuYmVsYXkudjEuU3dlZXBSZXNwb25zZSIDkAICEk8KC0xpc3RPcnBoYW5zEhwuYmVsYXkudjEuTGlzdE9ycGhhbnNSZXF1ZXN0Gh0uYmVsYXkudjEuTGlzdE9ycGhhbnNSZXNwb25zZSIDkAIBEkQKCVJlYXBTdGFjaxIaLmJlbGF5LnYxLlJlYXBTdGFja1JlcXVlc3QaGy5iZWxheS52MS5SZWFwU3RhY2tSZXNwb25zZUKWAQoMY29tLmJlbGF5LnYxQhFBZG1pblNlcnZpY2VQcm90b1ABWjJnaXRodWIuY29tL2JlbGF5LXJ1bi9iZWxheS9nZW4vZ28vYmVsYXkvdjE7YmVsYXl2MaICA0JYWKoCCEJlbGF5LlYxygIIQmVsYXlcVjHiAhRCZWxheVxWMVxHUEJNZXRhZGF0YeoCCUJlbGF5OjpWMWIGcHJvdG8z", [file_belay_v1_operation, file_buf_validate_validate, file_google_protobuf_duration]);
 
 /**
  * What to sweep. With nothing set, it is `failed`.
@@ -258,6 +258,229 @@ export const SweepResponseSchema: GenMessage<SweepResponse> = /*@__PURE__*/
   messageDesc(file_belay_v1_admin_service, 5);
 
 /**
+ * The orphans that carry one stack's ID and one installation's.
+ *
+ * @generated from message belay.v1.OrphanedStack
+ */
+export type OrphanedStack = Message<"belay.v1.OrphanedStack"> & {
+  /**
+   * @generated from field: string stack_id = 1;
+   */
+  stackId: string;
+
+  /**
+   * @generated from field: string stack_name = 2;
+   */
+  stackName: string;
+
+  /**
+   * @generated from field: string installation = 3;
+   */
+  installation: string;
+
+  /**
+   * Another installation's stack may be alive and well.
+   *
+   * @generated from field: bool other_installation = 4;
+   */
+  otherInstallation: boolean;
+
+  /**
+   * Whether the stack is on record here, though these objects are not.
+   *
+   * @generated from field: bool on_record = 5;
+   */
+  onRecord: boolean;
+
+  /**
+   * By logical ID.
+   *
+   * @generated from field: repeated belay.v1.OrphanedStack.Object objects = 6;
+   */
+  objects: OrphanedStack_Object[];
+};
+
+/**
+ * Describes the message belay.v1.OrphanedStack.
+ * Use `create(OrphanedStackSchema)` to create a new message.
+ */
+export const OrphanedStackSchema: GenMessage<OrphanedStack> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 6);
+
+/**
+ * A marked object.
+ *
+ * @generated from message belay.v1.OrphanedStack.Object
+ */
+export type OrphanedStack_Object = Message<"belay.v1.OrphanedStack.Object"> & {
+  /**
+   * @generated from field: string logical_id = 1;
+   */
+  logicalId: string;
+
+  /**
+   * @generated from field: string type = 2;
+   */
+  type: string;
+
+  /**
+   * @generated from field: string physical_id = 3;
+   */
+  physicalId: string;
+
+  /**
+   * Whether it is marked to keep.
+   *
+   * @generated from field: bool keep = 4;
+   */
+  keep: boolean;
+};
+
+/**
+ * Describes the message belay.v1.OrphanedStack.Object.
+ * Use `create(OrphanedStack_ObjectSchema)` to create a new message.
+ */
+export const OrphanedStack_ObjectSchema: GenMessage<OrphanedStack_Object> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 6, 0);
+
+/**
+ * @generated from message belay.v1.ListOrphansRequest
+ */
+export type ListOrphansRequest = Message<"belay.v1.ListOrphansRequest"> & {
+  /**
+   * "default" if empty.
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * @generated from field: string target = 2;
+   */
+  target: string;
+};
+
+/**
+ * Describes the message belay.v1.ListOrphansRequest.
+ * Use `create(ListOrphansRequestSchema)` to create a new message.
+ */
+export const ListOrphansRequestSchema: GenMessage<ListOrphansRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 7);
+
+/**
+ * One scan, whole. It has no pages, since each would cost the scan again.
+ *
+ * @generated from message belay.v1.ListOrphansResponse
+ */
+export type ListOrphansResponse = Message<"belay.v1.ListOrphansResponse"> & {
+  /**
+   * By name, then ID.
+   *
+   * @generated from field: repeated belay.v1.OrphanedStack stacks = 1;
+   */
+  stacks: OrphanedStack[];
+
+  /**
+   * The types that were listed to the end, sorted.
+   *
+   * @generated from field: repeated string covered_types = 2;
+   */
+  coveredTypes: string[];
+
+  /**
+   * The listings that broke off. With any, the scan is incomplete.
+   *
+   * @generated from field: repeated string failures = 3;
+   */
+  failures: string[];
+
+  /**
+   * What the target offers no way to list.
+   *
+   * @generated from field: repeated string warnings = 4;
+   */
+  warnings: string[];
+};
+
+/**
+ * Describes the message belay.v1.ListOrphansResponse.
+ * Use `create(ListOrphansResponseSchema)` to create a new message.
+ */
+export const ListOrphansResponseSchema: GenMessage<ListOrphansResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 8);
+
+/**
+ * @generated from message belay.v1.ReapStackRequest
+ */
+export type ReapStackRequest = Message<"belay.v1.ReapStackRequest"> & {
+  /**
+   * "default" if empty.
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * @generated from field: string target = 2;
+   */
+  target: string;
+
+  /**
+   * From ListOrphans.
+   *
+   * @generated from field: string stack_id = 3;
+   */
+  stackId: string;
+
+  /**
+   * Needed if another installation made the stack, to confirm that it is gone.
+   *
+   * @generated from field: string from_installation = 4;
+   */
+  fromInstallation: string;
+
+  /**
+   * As in DestroyStackRequest.
+   *
+   * @generated from field: bool empty_buckets = 5;
+   */
+  emptyBuckets: boolean;
+
+  /**
+   * Makes the call safe to repeat: the same ID gets the first call's result.
+   *
+   * @generated from field: string request_id = 6;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message belay.v1.ReapStackRequest.
+ * Use `create(ReapStackRequestSchema)` to create a new message.
+ */
+export const ReapStackRequestSchema: GenMessage<ReapStackRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 9);
+
+/**
+ * @generated from message belay.v1.ReapStackResponse
+ */
+export type ReapStackResponse = Message<"belay.v1.ReapStackResponse"> & {
+  /**
+   * A DESTROY. It fails if the scan was incomplete.
+   *
+   * @generated from field: belay.v1.Operation operation = 1;
+   */
+  operation?: Operation | undefined;
+};
+
+/**
+ * Describes the message belay.v1.ReapStackResponse.
+ * Use `create(ReapStackResponseSchema)` to create a new message.
+ */
+export const ReapStackResponseSchema: GenMessage<ReapStackResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 10);
+
+/**
  * Clears up after others.
  *
  * @generated from service belay.v1.AdminService
@@ -283,6 +506,28 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof SweepRequestSchema;
     output: typeof SweepResponseSchema;
+  },
+  /**
+   * Scans a target for marked objects that no record knows.
+   *
+   * @generated from rpc belay.v1.AdminService.ListOrphans
+   */
+  listOrphans: {
+    methodKind: "unary";
+    input: typeof ListOrphansRequestSchema;
+    output: typeof ListOrphansResponseSchema;
+  },
+  /**
+   * Deletes the objects of one lost stack, by their marks alone. It spares those
+   * marked to keep, and refuses a stack that is on record. If some cannot be
+   * deleted they are on record as the stack "reap-ID", and it may be repeated.
+   *
+   * @generated from rpc belay.v1.AdminService.ReapStack
+   */
+  reapStack: {
+    methodKind: "unary";
+    input: typeof ReapStackRequestSchema;
+    output: typeof ReapStackResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_belay_v1_admin_service, 0);

@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/plan.proto.
  */
 export const file_belay_v1_plan: GenFile = /*@__PURE__*/
-  fileDesc("ChNiZWxheS92MS9wbGFuLnByb3RvEghiZWxheS52MSKMBAoJU3RhY2tTcGVjEiIKBmJ1bmRsZRgBIAEoCzIQLmJlbGF5LnYxLkJ1bmRsZUgAEhsKCHJldmlzaW9uGAIgASgFQge6SAQaAiAASAASQgoKcGFyYW1ldGVycxgDIAMoCzIjLmJlbGF5LnYxLlN0YWNrU3BlYy5QYXJhbWV0ZXJzRW50cnlCCbpIBpoBAxCQThIjChByZXNldF9wYXJhbWV0ZXJzGAQgAygJQgm6SAaSAQMQkE4SMgoHdGFyZ2V0cxgFIAMoCzIXLmJlbGF5LnYxLlRhcmdldEJpbmRpbmdCCLpIBZIBAhBkEkUKBHRhZ3MYBiADKAsyHS5iZWxheS52MS5TdGFja1NwZWMuVGFnc0VudHJ5Qhi6SBWaARIQKCIHcgUQARiAASoFcgMYgAISHQoLcmVtb3ZlX3RhZ3MYByADKAlCCLpIBZIBAhBkEh8KDGRlbGV0ZV9maXJzdBgIIAMoCUIJukgGkgEDEJBOEhgKB2RpYWxlY3QYCSABKAlCB7pIBHICGEAaSQoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZToCOAEaKwoJVGFnc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCCAoGc291cmNlIkQKDVRhcmdldEJpbmRpbmcSGgoGdGFyZ2V0GAEgASgJQgq6SAdyBRABGIABEhcKBWFsaWFzGAIgASgJQgi6SAVyAxiAASLxAQoEUGxhbhITCgtmaW5nZXJwcmludBgBIAEoCRIRCgluZXdfc3RhY2sYAiABKAgSEgoKbm9fY2hhbmdlcxgDIAEoCBIhCgdjaGFuZ2VzGAQgAygLMhAuYmVsYXkudjEuQ2hhbmdlEhEKCXVuY2hhbmdlZBgFIAEoBRIlCgdvdXRwdXRzGAYgAygLMhQuYmVsYXkudjEuRGlmZmVyZW5jZRIoCgpwYXJhbWV0ZXJzGAcgAygLMhQuYmVsYXkudjEuRGlmZmVyZW5jZRImCgh3YXJuaW5ncxgIIAMoCzIULmJlbGF5LnYxLkRpYWdub3N0aWMizgIKBkNoYW5nZRISCgpsb2dpY2FsX2lkGAEgASgJEgwKBHR5cGUYAiABKAkSJwoGYWN0aW9uGAMgASgOMhcuYmVsYXkudjEuQ2hhbmdlLkFjdGlvbhITCgtjb25kaXRpb25hbBgEIAEoCBITCgtwaHlzaWNhbF9pZBgFIAEoCRIpCgtkaWZmZXJlbmNlcxgGIAMoCzIULmJlbGF5LnYxLkRpZmZlcmVuY2USFAoMZGVsZXRlX2ZpcnN0GAcgASgIEhAKCHJldGFpbmVkGAggASgIEgwKBG5vdGUYCSABKAkSHgoFcGxhY2UYCiABKAsyDy5iZWxheS52MS5QbGFjZSJOCgZBY3Rpb24SFgoSQUNUSU9OX1VOU1BFQ0lGSUVEEAASBwoDQUREEAESCgoGVVBEQVRFEAISCwoHUkVQTEFDRRADEgoKBlJFTU9WRRAEIqABCgpEaWZmZXJlbmNlEgwKBHBhdGgYASABKAkSJgoGYmVmb3JlGAIgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlEiUKBWFmdGVyGAMgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlEhkKEWtub3duX2FmdGVyX2FwcGx5GAQgASgIEhoKEmZvcmNlc19yZXBsYWNlbWVudBgFIAEoCEKOAQoMY29tLmJlbGF5LnYxQglQbGFuUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_belay_v1_template, file_buf_validate_validate, file_google_protobuf_struct]);
+  fileDesc("ChNiZWxheS92MS9wbGFuLnByb3RvEghiZWxheS52MSKtBQoJU3RhY2tTcGVjEiIKBmJ1bmRsZRgBIAEoCzIQLmJlbGF5LnYxLkJ1bmRsZUgAEhsKCHJldmlzaW9uGAIgASgFQge6SAQaAiAASAASQgoKcGFyYW1ldGVycxgDIAMoCzIjLmJlbGF5LnYxLlN0YWNrU3BlYy5QYXJhbWV0ZXJzRW50cnlCCbpIBpoBAxCQThIjChByZXNldF9wYXJhbWV0ZXJzGAQgAygJQgm6SAaSAQMQkE4SMgoHdGFyZ2V0cxgFIAMoCzIXLmJlbGF5LnYxLlRhcmdldEJpbmRpbmdCCLpIBZIBAhBkEkUKBHRhZ3MYBiADKAsyHS5iZWxheS52MS5TdGFja1NwZWMuVGFnc0VudHJ5Qhi6SBWaARIQKCIHcgUQARiAASoFcgMYgAISHQoLcmVtb3ZlX3RhZ3MYByADKAlCCLpIBZIBAhBkEh8KDGRlbGV0ZV9maXJzdBgIIAMoCUIJukgGkgEDEJBOEhgKB2RpYWxlY3QYCSABKAlCB7pIBHICGEASRQoHaW1wb3J0cxgKIAMoCzIgLmJlbGF5LnYxLlN0YWNrU3BlYy5JbXBvcnRzRW50cnlCErpID5oBDBCQTioHcgUQARiAEBIUCgxyZXBhaXJfZHJpZnQYCyABKAgSEgoKYWNjZXB0X25ldxgMIAEoCBpJCg9QYXJhbWV0ZXJzRW50cnkSCwoDa2V5GAEgASgJEiUKBXZhbHVlGAIgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlOgI4ARorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARouCgxJbXBvcnRzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIICgZzb3VyY2UiRAoNVGFyZ2V0QmluZGluZxIaCgZ0YXJnZXQYASABKAlCCrpIB3IFEAEYgAESFwoFYWxpYXMYAiABKAlCCLpIBXIDGIABIvEBCgRQbGFuEhMKC2ZpbmdlcnByaW50GAEgASgJEhEKCW5ld19zdGFjaxgCIAEoCBISCgpub19jaGFuZ2VzGAMgASgIEiEKB2NoYW5nZXMYBCADKAsyEC5iZWxheS52MS5DaGFuZ2USEQoJdW5jaGFuZ2VkGAUgASgFEiUKB291dHB1dHMYBiADKAsyFC5iZWxheS52MS5EaWZmZXJlbmNlEigKCnBhcmFtZXRlcnMYByADKAsyFC5iZWxheS52MS5EaWZmZXJlbmNlEiYKCHdhcm5pbmdzGAggAygLMhQuYmVsYXkudjEuRGlhZ25vc3RpYyLaAgoGQ2hhbmdlEhIKCmxvZ2ljYWxfaWQYASABKAkSDAoEdHlwZRgCIAEoCRInCgZhY3Rpb24YAyABKA4yFy5iZWxheS52MS5DaGFuZ2UuQWN0aW9uEhMKC2NvbmRpdGlvbmFsGAQgASgIEhMKC3BoeXNpY2FsX2lkGAUgASgJEikKC2RpZmZlcmVuY2VzGAYgAygLMhQuYmVsYXkudjEuRGlmZmVyZW5jZRIUCgxkZWxldGVfZmlyc3QYByABKAgSEAoIcmV0YWluZWQYCCABKAgSDAoEbm90ZRgJIAEoCRIeCgVwbGFjZRgKIAEoCzIPLmJlbGF5LnYxLlBsYWNlIloKBkFjdGlvbhIWChJBQ1RJT05fVU5TUEVDSUZJRUQQABIHCgNBREQQARIKCgZVUERBVEUQAhILCgdSRVBMQUNFEAMSCgoGUkVNT1ZFEAQSCgoGSU1QT1JUEAUioAEKCkRpZmZlcmVuY2USDAoEcGF0aBgBIAEoCRImCgZiZWZvcmUYAiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSJQoFYWZ0ZXIYAyABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSGQoRa25vd25fYWZ0ZXJfYXBwbHkYBCABKAgSGgoSZm9yY2VzX3JlcGxhY2VtZW50GAUgASgIIp4CCgVEcmlmdBISCgpsb2dpY2FsX2lkGAEgASgJEgwKBHR5cGUYAiABKAkSEwoLcGh5c2ljYWxfaWQYAyABKAkSJAoFc3RhdGUYBCABKA4yFS5iZWxheS52MS5EcmlmdC5TdGF0ZRIpCgtkaWZmZXJlbmNlcxgFIAMoCzIULmJlbGF5LnYxLkRpZmZlcmVuY2USGQoRdW5yZWFkX3Byb3BlcnRpZXMYBiADKAkSDwoHcHJvYmxlbRgHIAEoCSJhCgVTdGF0ZRIVChFTVEFURV9VTlNQRUNJRklFRBAAEgsKB0lOX1NZTkMQARILCgdDSEFOR0VEEAISCwoHTUlTU0lORxADEgsKB0ZPUkVJR04QBBINCglVTkNIRUNLRUQQBUKOAQoMY29tLmJlbGF5LnYxQglQbGFuUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_belay_v1_template, file_buf_validate_validate, file_google_protobuf_struct]);
 
 /**
  * What a stack should be. Whatever is omitted keeps its committed value, or,
@@ -91,6 +91,29 @@ export type StackSpec = Message<"belay.v1.StackSpec"> & {
    * @generated from field: string dialect = 9;
    */
   dialect: string;
+
+  /**
+   * Existing objects to adopt in place of creating them: physical IDs by logical
+   * ID. Only their marks are written, and a rollback erases those again. They are
+   * retained unless their DeletionPolicy says Delete.
+   *
+   * @generated from field: map<string, string> imports = 10;
+   */
+  imports: { [key: string]: string };
+
+  /**
+   * Plans from the objects as they are now, and not as they are on record.
+   *
+   * @generated from field: bool repair_drift = 11;
+   */
+  repairDrift: boolean;
+
+  /**
+   * Lets what a recovery could not find be made anew.
+   *
+   * @generated from field: bool accept_new = 12;
+   */
+  acceptNew: boolean;
 };
 
 /**
@@ -298,6 +321,13 @@ export enum Change_Action {
    * @generated from enum value: REMOVE = 4;
    */
   REMOVE = 4,
+
+  /**
+   * An existing object is adopted.
+   *
+   * @generated from enum value: IMPORT = 5;
+   */
+  IMPORT = 5,
 }
 
 /**
@@ -350,4 +380,106 @@ export type Difference = Message<"belay.v1.Difference"> & {
  */
 export const DifferenceSchema: GenMessage<Difference> = /*@__PURE__*/
   messageDesc(file_belay_v1_plan, 4);
+
+/**
+ * How one object differs from its record.
+ *
+ * @generated from message belay.v1.Drift
+ */
+export type Drift = Message<"belay.v1.Drift"> & {
+  /**
+   * @generated from field: string logical_id = 1;
+   */
+  logicalId: string;
+
+  /**
+   * @generated from field: string type = 2;
+   */
+  type: string;
+
+  /**
+   * @generated from field: string physical_id = 3;
+   */
+  physicalId: string;
+
+  /**
+   * @generated from field: belay.v1.Drift.State state = 4;
+   */
+  state: Drift_State;
+
+  /**
+   * From the record to the object.
+   *
+   * @generated from field: repeated belay.v1.Difference differences = 5;
+   */
+  differences: Difference[];
+
+  /**
+   * The properties that cannot be read back, sorted.
+   *
+   * @generated from field: repeated string unread_properties = 6;
+   */
+  unreadProperties: string[];
+
+  /**
+   * The cause, for FOREIGN and UNCHECKED.
+   *
+   * @generated from field: string problem = 7;
+   */
+  problem: string;
+};
+
+/**
+ * Describes the message belay.v1.Drift.
+ * Use `create(DriftSchema)` to create a new message.
+ */
+export const DriftSchema: GenMessage<Drift> = /*@__PURE__*/
+  messageDesc(file_belay_v1_plan, 5);
+
+/**
+ * @generated from enum belay.v1.Drift.State
+ */
+export enum Drift_State {
+  /**
+   * @generated from enum value: STATE_UNSPECIFIED = 0;
+   */
+  STATE_UNSPECIFIED = 0,
+
+  /**
+   * In all that could be compared.
+   *
+   * @generated from enum value: IN_SYNC = 1;
+   */
+  IN_SYNC = 1,
+
+  /**
+   * @generated from enum value: CHANGED = 2;
+   */
+  CHANGED = 2,
+
+  /**
+   * @generated from enum value: MISSING = 3;
+   */
+  MISSING = 3,
+
+  /**
+   * What has its ID is no longer recognisable as ours. A repair leaves it alone.
+   *
+   * @generated from enum value: FOREIGN = 4;
+   */
+  FOREIGN = 4,
+
+  /**
+   * It could not be read.
+   *
+   * @generated from enum value: UNCHECKED = 5;
+   */
+  UNCHECKED = 5,
+}
+
+/**
+ * Describes the enum belay.v1.Drift.State.
+ */
+export const Drift_StateSchema: GenEnum<Drift_State> = /*@__PURE__*/
+  enumDesc(file_belay_v1_plan, 5, 0);
 

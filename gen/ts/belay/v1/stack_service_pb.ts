@@ -6,7 +6,7 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Event, Operation } from "./operation_pb.js";
 import { file_belay_v1_operation } from "./operation_pb.js";
-import type { Plan, StackSpec } from "./plan_pb.js";
+import type { Drift, Plan, StackSpec } from "./plan_pb.js";
 import { file_belay_v1_plan } from "./plan_pb.js";
 import type { Export, Leftover, Resource, Resource_Status, Revision, Stack, Stack_Status } from "./stack_pb.js";
 import { file_belay_v1_stack } from "./stack_pb.js";
@@ -21,7 +21,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/stack_service.proto.
  */
 export const file_belay_v1_stack_service: GenFile = /*@__PURE__*/
-  fileDesc("ChxiZWxheS92MS9zdGFja19zZXJ2aWNlLnByb3RvEghiZWxheS52MSLJAgoMQXBwbHlPcHRpb25zEiIKEHBsYW5fZmluZ2VycHJpbnQYASABKAlCCLpIBXIDGIABEj4KCm9uX2ZhaWx1cmUYAiABKA4yIC5iZWxheS52MS5BcHBseU9wdGlvbnMuT25GYWlsdXJlQgi6SAWCAQIQARI0Cgd0aW1lb3V0GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgEIAEoBUIKukgHGgUYkE4oABIqCgx0aW1lX3RvX2xpdmUYBSABKAsyFC5iZWxheS52MS5UaW1lVG9MaXZlEhQKDHNraXBfc2lnbmFscxgGIAEoCCI/CglPbkZhaWx1cmUSGgoWT05fRkFJTFVSRV9VTlNQRUNJRklFRBAAEgwKCFJPTExCQUNLEAESCAoESE9MRBACIlsKClRpbWVUb0xpdmUSNQoIZHVyYXRpb24YASABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CCLpIBaoBAjIAEhYKDmRlbGV0ZV9yZXN1bHRzGAIgASgIIngKF1ZhbGlkYXRlVGVtcGxhdGVSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEigKBmJ1bmRsZRgCIAEoCzIQLmJlbGF5LnYxLkJ1bmRsZUIGukgDyAEBEhgKB2RpYWxlY3QYAyABKAlCB7pIBHICGEAinQEKGFZhbGlkYXRlVGVtcGxhdGVSZXNwb25zZRINCgV2YWxpZBgBIAEoCBIpCgtkaWFnbm9zdGljcxgCIAMoCzIULmJlbGF5LnYxLkRpYWdub3N0aWMSEwoLZGVzY3JpcHRpb24YAyABKAkSMgoKcGFyYW1ldGVycxgEIAMoCzIeLmJlbGF5LnYxLlBhcmFtZXRlckRlY2xhcmF0aW9uIosBChBQbGFuU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjEKBXN0YWNrGAIgASgJQiK6SB9yHRiAATIYXltBLVphLXpdW0EtWmEtejAtOV8tXSokEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBASIxChFQbGFuU3RhY2tSZXNwb25zZRIcCgRwbGFuGAEgASgLMg4uYmVsYXkudjEuUGxhbiLTAQoRQXBwbHlTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESMQoFc3RhY2sYAiABKAlCIrpIH3IdGIABMhheW0EtWmEtel1bQS1aYS16MC05Xy1dKiQSKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEicKB29wdGlvbnMYBCABKAsyFi5iZWxheS52MS5BcHBseU9wdGlvbnMSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPAoSQXBwbHlTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiLUAQoSQ3JlYXRlU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjEKBXN0YWNrGAIgASgJQiK6SB9yHRiAATIYXltBLVphLXpdW0EtWmEtejAtOV8tXSokEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBARInCgdvcHRpb25zGAQgASgLMhYuYmVsYXkudjEuQXBwbHlPcHRpb25zEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIj0KE0NyZWF0ZVN0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uIrwBChJVcGRhdGVTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEicKB29wdGlvbnMYBCABKAsyFi5iZWxheS52MS5BcHBseU9wdGlvbnMSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPQoTVXBkYXRlU3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24iagoUUm9sbGJhY2tTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAEiPwoVUm9sbGJhY2tTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiLnAQoTRGVzdHJveVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARINCgVmb3JjZRgDIAEoCBIZCgZyZXRhaW4YBCADKAlCCbpIBpIBAxCQThI0Cgd0aW1lb3V0GAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgGIAEoBUIKukgHGgUYkE4oABIcCgpyZXF1ZXN0X2lkGAcgASgJQgi6SAVyAxiAASI+ChREZXN0cm95U3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24i1QEKE01vdmVSZXNvdXJjZVJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESIwoPZnJvbV9sb2dpY2FsX2lkGAMgASgJQgq6SAdyBRABGIAgEkUKDXRvX2xvZ2ljYWxfaWQYBCABKAlCLrpIK3IpGIAgMiReW0EtWmEtejAtOV8uLV0rKC9bQS1aYS16MC05Xy4tXSspKiQSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPgoUTW92ZVJlc291cmNlUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uIpsBChRTZXRQcm90ZWN0aW9uUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIcCgpsb2dpY2FsX2lkGAMgASgJQgi6SAVyAxiAIBIRCglwcm90ZWN0ZWQYBCABKAgSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiNwoVU2V0UHJvdGVjdGlvblJlc3BvbnNlEh4KBXN0YWNrGAEgASgLMg8uYmVsYXkudjEuU3RhY2si7AEKFVNpZ25hbFJlc291cmNlUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIeCgpsb2dpY2FsX2lkGAMgASgJQgq6SAdyBRABGIAgEhsKCXVuaXF1ZV9pZBgEIAEoCUIIukgFcgMY/wESDwoHZmFpbHVyZRgFIAEoCBIYCgZyZWFzb24YBiABKAlCCLpIBXIDGIAgEhcKBGRhdGEYByABKAlCCbpIBnIEGICABBIcCgpyZXF1ZXN0X2lkGAggASgJQgi6SAVyAxiAASJRChZTaWduYWxSZXNvdXJjZVJlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbhIPCgdkcm9wcGVkGAIgASgJIkcKD0dldFN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAASIyChBHZXRTdGFja1Jlc3BvbnNlEh4KBXN0YWNrGAEgASgLMg8uYmVsYXkudjEuU3RhY2sixQEKEUxpc3RTdGFja3NSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjkKCHN0YXR1c2VzGAIgAygOMhYuYmVsYXkudjEuU3RhY2suU3RhdHVzQg+6SAySAQkiB4IBBBABIAASHQoLbmFtZV9wcmVmaXgYAyABKAlCCLpIBXIDGIABEh0KCXBhZ2Vfc2l6ZRgEIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAUgASgJQgi6SAVyAxiAICJOChJMaXN0U3RhY2tzUmVzcG9uc2USHwoGc3RhY2tzGAEgAygLMg8uYmVsYXkudjEuU3RhY2sSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIoQCChRMaXN0UmVzb3VyY2VzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARI8CghzdGF0dXNlcxgDIAMoDjIZLmJlbGF5LnYxLlJlc291cmNlLlN0YXR1c0IPukgMkgEJIgeCAQQQASAAEhYKBHR5cGUYBCABKAlCCLpIBXIDGIACEiMKEWxvZ2ljYWxfaWRfcHJlZml4GAUgASgJQgi6SAVyAxiAIBIdCglwYWdlX3NpemUYBiABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgHIAEoCUIIukgFcgMYgCAiVwoVTGlzdFJlc291cmNlc1Jlc3BvbnNlEiUKCXJlc291cmNlcxgBIAMoCzISLmJlbGF5LnYxLlJlc291cmNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSK/AQoWTGlzdFN0YWNrRXZlbnRzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIcCgpsb2dpY2FsX2lkGAMgASgJQgi6SAVyAxiAIBIUCgxuZXdlc3RfZmlyc3QYBCABKAgSHQoJcGFnZV9zaXplGAUgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBiABKAlCCLpIBXIDGIAgIlMKF0xpc3RTdGFja0V2ZW50c1Jlc3BvbnNlEh8KBmV2ZW50cxgBIAMoCzIPLmJlbGF5LnYxLkV2ZW50EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJjChJHZXRSZXZpc2lvblJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESFwoGbnVtYmVyGAMgASgFQge6SAQaAigAIjsKE0dldFJldmlzaW9uUmVzcG9uc2USJAoIcmV2aXNpb24YASABKAsyEi5iZWxheS52MS5SZXZpc2lvbiKJAQoUTGlzdFJldmlzaW9uc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIlcKFUxpc3RSZXZpc2lvbnNSZXNwb25zZRIlCglyZXZpc2lvbnMYASADKAsyEi5iZWxheS52MS5SZXZpc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiiwEKEkxpc3RFeHBvcnRzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIdCgtuYW1lX3ByZWZpeBgCIAEoCUIIukgFcgMYgAgSHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIlEKE0xpc3RFeHBvcnRzUmVzcG9uc2USIQoHZXhwb3J0cxgBIAMoCzIQLmJlbGF5LnYxLkV4cG9ydBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkihwEKFExpc3RMZWZ0b3ZlcnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhcKBXN0YWNrGAIgASgJQgi6SAVyAxiAARIdCglwYWdlX3NpemUYAyABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgEIAEoCUIIukgFcgMYgCAiVwoVTGlzdExlZnRvdmVyc1Jlc3BvbnNlEiUKCWxlZnRvdmVycxgBIAMoCzISLmJlbGF5LnYxLkxlZnRvdmVyEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJqChVSZXRyeUxlZnRvdmVyc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoDaWRzGAIgAygJQgu6SAiSAQUIARCQThIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAASJAChZSZXRyeUxlZnRvdmVyc1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiJsChdEaXNtaXNzTGVmdG92ZXJzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIYCgNpZHMYAiADKAlCC7pICJIBBQgBEJBOEhwKCnJlcXVlc3RfaWQYAyABKAlCCLpIBXIDGIABIhoKGERpc21pc3NMZWZ0b3ZlcnNSZXNwb25zZSJ2ChhMaXN0UmVzb3VyY2VUeXBlc1JlcXVlc3QSHQoLbmFtZV9wcmVmaXgYASABKAlCCLpIBXIDGIACEh0KCXBhZ2Vfc2l6ZRgCIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiAICJbChlMaXN0UmVzb3VyY2VUeXBlc1Jlc3BvbnNlEiUKBXR5cGVzGAEgAygLMhYuYmVsYXkudjEuUmVzb3VyY2VUeXBlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCTLjDQoMU3RhY2tTZXJ2aWNlEl4KEFZhbGlkYXRlVGVtcGxhdGUSIS5iZWxheS52MS5WYWxpZGF0ZVRlbXBsYXRlUmVxdWVzdBoiLmJlbGF5LnYxLlZhbGlkYXRlVGVtcGxhdGVSZXNwb25zZSIDkAIBEkkKCVBsYW5TdGFjaxIaLmJlbGF5LnYxLlBsYW5TdGFja1JlcXVlc3QaGy5iZWxheS52MS5QbGFuU3RhY2tSZXNwb25zZSIDkAIBEkcKCkFwcGx5U3RhY2sSGy5iZWxheS52MS5BcHBseVN0YWNrUmVxdWVzdBocLmJlbGF5LnYxLkFwcGx5U3RhY2tSZXNwb25zZRJKCgtDcmVhdGVTdGFjaxIcLmJlbGF5LnYxLkNyZWF0ZVN0YWNrUmVxdWVzdBodLmJlbGF5LnYxLkNyZWF0ZVN0YWNrUmVzcG9uc2USSgoLVXBkYXRlU3RhY2sSHC5iZWxheS52MS5VcGRhdGVTdGFja1JlcXVlc3QaHS5iZWxheS52MS5VcGRhdGVTdGFja1Jlc3BvbnNlElAKDVJvbGxiYWNrU3RhY2sSHi5iZWxheS52MS5Sb2xsYmFja1N0YWNrUmVxdWVzdBofLmJlbGF5LnYxLlJvbGxiYWNrU3RhY2tSZXNwb25zZRJNCgxEZXN0cm95U3RhY2sSHS5iZWxheS52MS5EZXN0cm95U3RhY2tSZXF1ZXN0Gh4uYmVsYXkudjEuRGVzdHJveVN0YWNrUmVzcG9uc2USTQoMTW92ZVJlc291cmNlEh0uYmVsYXkudjEuTW92ZVJlc291cmNlUmVxdWVzdBoeLmJlbGF5LnYxLk1vdmVSZXNvdXJjZVJlc3BvbnNlElUKDVNldFByb3RlY3Rpb24SHi5iZWxheS52MS5TZXRQcm90ZWN0aW9uUmVxdWVzdBofLmJlbGF5LnYxLlNldFByb3RlY3Rpb25SZXNwb25zZSIDkAICElMKDlNpZ25hbFJlc291cmNlEh8uYmVsYXkudjEuU2lnbmFsUmVzb3VyY2VSZXF1ZXN0GiAuYmVsYXkudjEuU2lnbmFsUmVzb3VyY2VSZXNwb25zZRJGCghHZXRTdGFjaxIZLmJlbGF5LnYxLkdldFN0YWNrUmVxdWVzdBoaLmJlbGF5LnYxLkdldFN0YWNrUmVzcG9uc2UiA5ACARJMCgpMaXN0U3RhY2tzEhsuYmVsYXkudjEuTGlzdFN0YWNrc1JlcXVlc3QaHC5iZWxheS52MS5MaXN0U3RhY2tzUmVzcG9uc2UiA5ACARJVCg1MaXN0UmVzb3VyY2VzEh4uYmVsYXkudjEuTGlzdFJlc291cmNlc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0UmVzb3VyY2VzUmVzcG9uc2UiA5ACARJbCg9MaXN0U3RhY2tFdmVudHMSIC5iZWxheS52MS5MaXN0U3RhY2tFdmVudHNSZXF1ZXN0GiEuYmVsYXkudjEuTGlzdFN0YWNrRXZlbnRzUmVzcG9uc2UiA5ACARJPCgtHZXRSZXZpc2lvbhIcLmJlbGF5LnYxLkdldFJldmlzaW9uUmVxdWVzdBodLmJlbGF5LnYxLkdldFJldmlzaW9uUmVzcG9uc2UiA5ACARJVCg1MaXN0UmV2aXNpb25zEh4uYmVsYXkudjEuTGlzdFJldmlzaW9uc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0UmV2aXNpb25zUmVzcG9uc2UiA5ACARJPCgtMaXN0RXhwb3J0cxIcLmJlbGF5LnYxLkxpc3RFeHBvcnRzUmVxdWVzdBodLmJlbGF5LnYxLkxpc3RFeHBvcnRzUmVzcG9uc2UiA5ACARJVCg1MaXN0TGVmdG92ZXJzEh4uYmVsYXkudjEuTGlzdExlZnRvdmVyc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0TGVmdG92ZXJzUmVzcG9uc2UiA5ACARJTCg5SZXRyeUxlZnRvdmVycxIfLmJlbGF5LnYxLlJldHJ5TGVmdG92ZXJzUmVxdWVzdBogLmJlbGF5LnYxLlJldHJ5TGVmdG92ZXJzUmVzcG9uc2USWQoQRGlzbWlzc0xlZnRvdmVycxIhLmJlbGF5LnYxLkRpc21pc3NMZWZ0b3ZlcnNSZXF1ZXN0GiIuYmVsYXkudjEuRGlzbWlzc0xlZnRvdmVyc1Jlc3BvbnNlEmEKEUxpc3RSZXNvdXJjZVR5cGVzEiIuYmVsYXkudjEuTGlzdFJlc291cmNlVHlwZXNSZXF1ZXN0GiMuYmVsYXkudjEuTGlzdFJlc291cmNlVHlwZXNSZXNwb25zZSIDkAIBQpYBCgxjb20uYmVsYXkudjFCEVN0YWNrU2VydmljZVByb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_belay_v1_operation, file_belay_v1_plan, file_belay_v1_stack, file_belay_v1_template, file_buf_validate_validate, file_google_protobuf_duration]);
+  fileDesc("ChxiZWxheS92MS9zdGFja19zZXJ2aWNlLnByb3RvEghiZWxheS52MSLJAgoMQXBwbHlPcHRpb25zEiIKEHBsYW5fZmluZ2VycHJpbnQYASABKAlCCLpIBXIDGIABEj4KCm9uX2ZhaWx1cmUYAiABKA4yIC5iZWxheS52MS5BcHBseU9wdGlvbnMuT25GYWlsdXJlQgi6SAWCAQIQARI0Cgd0aW1lb3V0GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgEIAEoBUIKukgHGgUYkE4oABIqCgx0aW1lX3RvX2xpdmUYBSABKAsyFC5iZWxheS52MS5UaW1lVG9MaXZlEhQKDHNraXBfc2lnbmFscxgGIAEoCCI/CglPbkZhaWx1cmUSGgoWT05fRkFJTFVSRV9VTlNQRUNJRklFRBAAEgwKCFJPTExCQUNLEAESCAoESE9MRBACIlsKClRpbWVUb0xpdmUSNQoIZHVyYXRpb24YASABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CCLpIBaoBAjIAEhYKDmRlbGV0ZV9yZXN1bHRzGAIgASgIIngKF1ZhbGlkYXRlVGVtcGxhdGVSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEigKBmJ1bmRsZRgCIAEoCzIQLmJlbGF5LnYxLkJ1bmRsZUIGukgDyAEBEhgKB2RpYWxlY3QYAyABKAlCB7pIBHICGEAinQEKGFZhbGlkYXRlVGVtcGxhdGVSZXNwb25zZRINCgV2YWxpZBgBIAEoCBIpCgtkaWFnbm9zdGljcxgCIAMoCzIULmJlbGF5LnYxLkRpYWdub3N0aWMSEwoLZGVzY3JpcHRpb24YAyABKAkSMgoKcGFyYW1ldGVycxgEIAMoCzIeLmJlbGF5LnYxLlBhcmFtZXRlckRlY2xhcmF0aW9uIosBChBQbGFuU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjEKBXN0YWNrGAIgASgJQiK6SB9yHRiAATIYXltBLVphLXpdW0EtWmEtejAtOV8tXSokEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBASIxChFQbGFuU3RhY2tSZXNwb25zZRIcCgRwbGFuGAEgASgLMg4uYmVsYXkudjEuUGxhbiLTAQoRQXBwbHlTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESMQoFc3RhY2sYAiABKAlCIrpIH3IdGIABMhheW0EtWmEtel1bQS1aYS16MC05Xy1dKiQSKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEicKB29wdGlvbnMYBCABKAsyFi5iZWxheS52MS5BcHBseU9wdGlvbnMSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPAoSQXBwbHlTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiLUAQoSQ3JlYXRlU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjEKBXN0YWNrGAIgASgJQiK6SB9yHRiAATIYXltBLVphLXpdW0EtWmEtejAtOV8tXSokEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBARInCgdvcHRpb25zGAQgASgLMhYuYmVsYXkudjEuQXBwbHlPcHRpb25zEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIj0KE0NyZWF0ZVN0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uIrwBChJVcGRhdGVTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEicKB29wdGlvbnMYBCABKAsyFi5iZWxheS52MS5BcHBseU9wdGlvbnMSHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAEiPQoTVXBkYXRlU3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24iagoUUm9sbGJhY2tTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAEiPwoVUm9sbGJhY2tTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiL+AQoTRGVzdHJveVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARINCgVmb3JjZRgDIAEoCBIZCgZyZXRhaW4YBCADKAlCCbpIBpIBAxCQThI0Cgd0aW1lb3V0GAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgGIAEoBUIKukgHGgUYkE4oABIcCgpyZXF1ZXN0X2lkGAcgASgJQgi6SAVyAxiAARIVCg1lbXB0eV9idWNrZXRzGAggASgIIj4KFERlc3Ryb3lTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiKEAwoTUmVjb3ZlclN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIxCgVzdGFjaxgCIAEoCUIiukgfch0YgAEyGF5bQS1aYS16XVtBLVphLXowLTlfLV0qJBIpCgRzcGVjGAMgASgLMhMuYmVsYXkudjEuU3RhY2tTcGVjQga6SAPIAQESGgoIc3RhY2tfaWQYBCABKAlCCLpIBXIDsAEBEiMKEWZyb21faW5zdGFsbGF0aW9uGAUgASgJQgi6SAVyAxiAARJICghzdXBwbGllZBgGIAMoCzIrLmJlbGF5LnYxLlJlY292ZXJTdGFja1JlcXVlc3QuU3VwcGxpZWRFbnRyeUIJukgGmgEDEJBOEhoKB2lnbm9yZWQYByADKAlCCbpIBpIBAxCQThIcCgpyZXF1ZXN0X2lkGAggASgJQgi6SAVyAxiAARovCg1TdXBwbGllZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiPgoUUmVjb3ZlclN0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uIkoKEkRldGVjdERyaWZ0UmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAASI5ChNEZXRlY3REcmlmdFJlc3BvbnNlEiIKCXJlc291cmNlcxgBIAMoCzIPLmJlbGF5LnYxLkRyaWZ0ItUBChNNb3ZlUmVzb3VyY2VSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEiMKD2Zyb21fbG9naWNhbF9pZBgDIAEoCUIKukgHcgUQARiAIBJFCg10b19sb2dpY2FsX2lkGAQgASgJQi66SCtyKRiAIDIkXltBLVphLXowLTlfLi1dKygvW0EtWmEtejAtOV8uLV0rKSokEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIj4KFE1vdmVSZXNvdXJjZVJlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiKbAQoUU2V0UHJvdGVjdGlvblJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHAoKbG9naWNhbF9pZBgDIAEoCUIIukgFcgMYgCASEQoJcHJvdGVjdGVkGAQgASgIEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIjcKFVNldFByb3RlY3Rpb25SZXNwb25zZRIeCgVzdGFjaxgBIAEoCzIPLmJlbGF5LnYxLlN0YWNrIuwBChVTaWduYWxSZXNvdXJjZVJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHgoKbG9naWNhbF9pZBgDIAEoCUIKukgHcgUQARiAIBIbCgl1bmlxdWVfaWQYBCABKAlCCLpIBXIDGP8BEg8KB2ZhaWx1cmUYBSABKAgSGAoGcmVhc29uGAYgASgJQgi6SAVyAxiAIBIXCgRkYXRhGAcgASgJQgm6SAZyBBiAgAQSHAoKcmVxdWVzdF9pZBgIIAEoCUIIukgFcgMYgAEiUQoWU2lnbmFsUmVzb3VyY2VSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24SDwoHZHJvcHBlZBgCIAEoCSJMChRSZXZlYWxTZWNyZXRzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAASI3ChVSZXZlYWxTZWNyZXRzUmVzcG9uc2USHgoFc3RhY2sYASABKAsyDy5iZWxheS52MS5TdGFjayJHCg9HZXRTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAEiMgoQR2V0U3RhY2tSZXNwb25zZRIeCgVzdGFjaxgBIAEoCzIPLmJlbGF5LnYxLlN0YWNrIsUBChFMaXN0U3RhY2tzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARI5CghzdGF0dXNlcxgCIAMoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1c0IPukgMkgEJIgeCAQQQASAAEh0KC25hbWVfcHJlZml4GAMgASgJQgi6SAVyAxiAARIdCglwYWdlX3NpemUYBCABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgFIAEoCUIIukgFcgMYgCAiTgoSTGlzdFN0YWNrc1Jlc3BvbnNlEh8KBnN0YWNrcxgBIAMoCzIPLmJlbGF5LnYxLlN0YWNrEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKEAgoUTGlzdFJlc291cmNlc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESPAoIc3RhdHVzZXMYAyADKA4yGS5iZWxheS52MS5SZXNvdXJjZS5TdGF0dXNCD7pIDJIBCSIHggEEEAEgABIWCgR0eXBlGAQgASgJQgi6SAVyAxiAAhIjChFsb2dpY2FsX2lkX3ByZWZpeBgFIAEoCUIIukgFcgMYgCASHQoJcGFnZV9zaXplGAYgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAgIlcKFUxpc3RSZXNvdXJjZXNSZXNwb25zZRIlCglyZXNvdXJjZXMYASADKAsyEi5iZWxheS52MS5SZXNvdXJjZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkivwEKFkxpc3RTdGFja0V2ZW50c1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHAoKbG9naWNhbF9pZBgDIAEoCUIIukgFcgMYgCASFAoMbmV3ZXN0X2ZpcnN0GAQgASgIEh0KCXBhZ2Vfc2l6ZRgFIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAYgASgJQgi6SAVyAxiAICJTChdMaXN0U3RhY2tFdmVudHNSZXNwb25zZRIfCgZldmVudHMYASADKAsyDy5iZWxheS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiYwoSR2V0UmV2aXNpb25SZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEhcKBm51bWJlchgDIAEoBUIHukgEGgIoACI7ChNHZXRSZXZpc2lvblJlc3BvbnNlEiQKCHJldmlzaW9uGAEgASgLMhIuYmVsYXkudjEuUmV2aXNpb24iiQEKFExpc3RSZXZpc2lvbnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJXChVMaXN0UmV2aXNpb25zUmVzcG9uc2USJQoJcmV2aXNpb25zGAEgAygLMhIuYmVsYXkudjEuUmV2aXNpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIosBChJMaXN0RXhwb3J0c1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESHQoLbmFtZV9wcmVmaXgYAiABKAlCCLpIBXIDGIAIEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJRChNMaXN0RXhwb3J0c1Jlc3BvbnNlEiEKB2V4cG9ydHMYASADKAsyEC5iZWxheS52MS5FeHBvcnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIocBChRMaXN0TGVmdG92ZXJzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIXCgVzdGFjaxgCIAEoCUIIukgFcgMYgAESHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIlcKFUxpc3RMZWZ0b3ZlcnNSZXNwb25zZRIlCglsZWZ0b3ZlcnMYASADKAsyEi5iZWxheS52MS5MZWZ0b3ZlchIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiagoVUmV0cnlMZWZ0b3ZlcnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKA2lkcxgCIAMoCUILukgIkgEFCAEQkE4SHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAEiQAoWUmV0cnlMZWZ0b3ZlcnNSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24ibAoXRGlzbWlzc0xlZnRvdmVyc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoDaWRzGAIgAygJQgu6SAiSAQUIARCQThIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAASIaChhEaXNtaXNzTGVmdG92ZXJzUmVzcG9uc2UidgoYTGlzdFJlc291cmNlVHlwZXNSZXF1ZXN0Eh0KC25hbWVfcHJlZml4GAEgASgJQgi6SAVyAxiAAhIdCglwYWdlX3NpemUYAiABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgCAiWwoZTGlzdFJlc291cmNlVHlwZXNSZXNwb25zZRIlCgV0eXBlcxgBIAMoCzIWLmJlbGF5LnYxLlJlc291cmNlVHlwZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAky1Q8KDFN0YWNrU2VydmljZRJeChBWYWxpZGF0ZVRlbXBsYXRlEiEuYmVsYXkudjEuVmFsaWRhdGVUZW1wbGF0ZVJlcXVlc3QaIi5iZWxheS52MS5WYWxpZGF0ZVRlbXBsYXRlUmVzcG9uc2UiA5ACARJJCglQbGFuU3RhY2sSGi5iZWxheS52MS5QbGFuU3RhY2tSZXF1ZXN0GhsuYmVsYXkudjEuUGxhblN0YWNrUmVzcG9uc2UiA5ACARJHCgpBcHBseVN0YWNrEhsuYmVsYXkudjEuQXBwbHlTdGFja1JlcXVlc3QaHC5iZWxheS52MS5BcHBseVN0YWNrUmVzcG9uc2USSgoLQ3JlYXRlU3RhY2sSHC5iZWxheS52MS5DcmVhdGVTdGFja1JlcXVlc3QaHS5iZWxheS52MS5DcmVhdGVTdGFja1Jlc3BvbnNlEkoKC1VwZGF0ZVN0YWNrEhwuYmVsYXkudjEuVXBkYXRlU3RhY2tSZXF1ZXN0Gh0uYmVsYXkudjEuVXBkYXRlU3RhY2tSZXNwb25zZRJQCg1Sb2xsYmFja1N0YWNrEh4uYmVsYXkudjEuUm9sbGJhY2tTdGFja1JlcXVlc3QaHy5iZWxheS52MS5Sb2xsYmFja1N0YWNrUmVzcG9uc2USTQoMRGVzdHJveVN0YWNrEh0uYmVsYXkudjEuRGVzdHJveVN0YWNrUmVxdWVzdBoeLmJlbGF5LnYxLkRlc3Ryb3lTdGFja1Jlc3BvbnNlEk0KDFJlY292ZXJTdGFjaxIdLmJlbGF5LnYxLlJlY292ZXJTdGFja1JlcXVlc3QaHi5iZWxheS52MS5SZWNvdmVyU3RhY2tSZXNwb25zZRJPCgtEZXRlY3REcmlmdBIcLmJlbGF5LnYxLkRldGVjdERyaWZ0UmVxdWVzdBodLmJlbGF5LnYxLkRldGVjdERyaWZ0UmVzcG9uc2UiA5ACARJNCgxNb3ZlUmVzb3VyY2USHS5iZWxheS52MS5Nb3ZlUmVzb3VyY2VSZXF1ZXN0Gh4uYmVsYXkudjEuTW92ZVJlc291cmNlUmVzcG9uc2USVQoNU2V0UHJvdGVjdGlvbhIeLmJlbGF5LnYxLlNldFByb3RlY3Rpb25SZXF1ZXN0Gh8uYmVsYXkudjEuU2V0UHJvdGVjdGlvblJlc3BvbnNlIgOQAgISUwoOU2lnbmFsUmVzb3VyY2USHy5iZWxheS52MS5TaWduYWxSZXNvdXJjZVJlcXVlc3QaIC5iZWxheS52MS5TaWduYWxSZXNvdXJjZVJlc3BvbnNlElAKDVJldmVhbFNlY3JldHMSHi5iZWxheS52MS5SZXZlYWxTZWNyZXRzUmVxdWVzdBofLmJlbGF5LnYxLlJldmVhbFNlY3JldHNSZXNwb25zZRJGCghHZXRTdGFjaxIZLmJlbGF5LnYxLkdldFN0YWNrUmVxdWVzdBoaLmJlbGF5LnYxLkdldFN0YWNrUmVzcG9uc2UiA5ACARJMCgpMaXN0U3RhY2tzEhsuYmVsYXkudjEuTGlzdFN0YWNrc1JlcXVlc3QaHC5iZWxheS52MS5MaXN0U3RhY2tzUmVzcG9uc2UiA5ACARJVCg1MaXN0UmVzb3VyY2VzEh4uYmVsYXkudjEuTGlzdFJlc291cmNlc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0UmVzb3VyY2VzUmVzcG9uc2UiA5ACARJbCg9MaXN0U3RhY2tFdmVudHMSIC5iZWxheS52MS5MaXN0U3RhY2tFdmVudHNSZXF1ZXN0GiEuYmVsYXkudjEuTGlzdFN0YWNrRXZlbnRzUmVzcG9uc2UiA5ACARJPCgtHZXRSZXZpc2lvbhIcLmJlbGF5LnYxLkdldFJldmlzaW9uUmVxdWVzdBodLmJlbGF5LnYxLkdldFJldmlzaW9uUmVzcG9uc2UiA5ACARJVCg1MaXN0UmV2aXNpb25zEh4uYmVsYXkudjEuTGlzdFJldmlzaW9uc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0UmV2aXNpb25zUmVzcG9uc2UiA5ACARJPCgtMaXN0RXhwb3J0cxIcLmJlbGF5LnYxLkxpc3RFeHBvcnRzUmVxdWVzdBodLmJlbGF5LnYxLkxpc3RFeHBvcnRzUmVzcG9uc2UiA5ACARJVCg1MaXN0TGVmdG92ZXJzEh4uYmVsYXkudjEuTGlzdExlZnRvdmVyc1JlcXVlc3QaHy5iZWxheS52MS5MaXN0TGVmdG92ZXJzUmVzcG9uc2UiA5ACARJTCg5SZXRyeUxlZnRvdmVycxIfLmJlbGF5LnYxLlJldHJ5TGVmdG92ZXJzUmVxdWVzdBogLmJlbGF5LnYxLlJldHJ5TGVmdG92ZXJzUmVzcG9uc2USWQoQRGlzbWlzc0xlZnRvdmVycxIhLmJlbGF5LnYxLkRpc21pc3NMZWZ0b3ZlcnNSZXF1ZXN0GiIuYmVsYXkudjEuRGlzbWlzc0xlZnRvdmVyc1Jlc3BvbnNlEmEKEUxpc3RSZXNvdXJjZVR5cGVzEiIuYmVsYXkudjEuTGlzdFJlc291cmNlVHlwZXNSZXF1ZXN0GiMuYmVsYXkudjEuTGlzdFJlc291cmNlVHlwZXNSZXNwb25zZSIDkAIBQpYBCgxjb20uYmVsYXkudjFCEVN0YWNrU2VydmljZVByb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_belay_v1_operation, file_belay_v1_plan, file_belay_v1_stack, file_belay_v1_template, file_buf_validate_validate, file_google_protobuf_duration]);
 
 /**
  * How to run a create or update.
@@ -542,6 +542,13 @@ export type DestroyStackRequest = Message<"belay.v1.DestroyStackRequest"> & {
    * @generated from field: string request_id = 7;
    */
   requestId: string;
+
+  /**
+   * Destroys the data in the stack's buckets, which otherwise stay unless empty.
+   *
+   * @generated from field: bool empty_buckets = 8;
+   */
+  emptyBuckets: boolean;
 };
 
 /**
@@ -567,6 +574,136 @@ export type DestroyStackResponse = Message<"belay.v1.DestroyStackResponse"> & {
  */
 export const DestroyStackResponseSchema: GenMessage<DestroyStackResponse> = /*@__PURE__*/
   messageDesc(file_belay_v1_stack_service, 15);
+
+/**
+ * @generated from message belay.v1.RecoverStackRequest
+ */
+export type RecoverStackRequest = Message<"belay.v1.RecoverStackRequest"> & {
+  /**
+   * "default" if empty.
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * The name that the stack had.
+   *
+   * @generated from field: string stack = 2;
+   */
+  stack: string;
+
+  /**
+   * As it was last applied, with its targets, parameters and tags.
+   *
+   * @generated from field: belay.v1.StackSpec spec = 3;
+   */
+  spec?: StackSpec | undefined;
+
+  /**
+   * From ListOrphans.
+   *
+   * @generated from field: string stack_id = 4;
+   */
+  stackId: string;
+
+  /**
+   * Needed if another installation made the stack, to confirm that it is gone.
+   *
+   * @generated from field: string from_installation = 5;
+   */
+  fromInstallation: string;
+
+  /**
+   * What no mark can tell, by logical ID: a generated string, or a physical ID.
+   *
+   * @generated from field: map<string, string> supplied = 6;
+   */
+  supplied: { [key: string]: string };
+
+  /**
+   * Physical IDs to list as leftovers and not to match, where two claim one logical ID.
+   *
+   * @generated from field: repeated string ignored = 7;
+   */
+  ignored: string[];
+
+  /**
+   * Makes the call safe to repeat: the same ID gets the first call's result.
+   *
+   * @generated from field: string request_id = 8;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message belay.v1.RecoverStackRequest.
+ * Use `create(RecoverStackRequestSchema)` to create a new message.
+ */
+export const RecoverStackRequestSchema: GenMessage<RecoverStackRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 16);
+
+/**
+ * @generated from message belay.v1.RecoverStackResponse
+ */
+export type RecoverStackResponse = Message<"belay.v1.RecoverStackResponse"> & {
+  /**
+   * @generated from field: belay.v1.Operation operation = 1;
+   */
+  operation?: Operation | undefined;
+};
+
+/**
+ * Describes the message belay.v1.RecoverStackResponse.
+ * Use `create(RecoverStackResponseSchema)` to create a new message.
+ */
+export const RecoverStackResponseSchema: GenMessage<RecoverStackResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 17);
+
+/**
+ * @generated from message belay.v1.DetectDriftRequest
+ */
+export type DetectDriftRequest = Message<"belay.v1.DetectDriftRequest"> & {
+  /**
+   * "default" if empty.
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * The stack's name or ID.
+   *
+   * @generated from field: string stack = 2;
+   */
+  stack: string;
+};
+
+/**
+ * Describes the message belay.v1.DetectDriftRequest.
+ * Use `create(DetectDriftRequestSchema)` to create a new message.
+ */
+export const DetectDriftRequestSchema: GenMessage<DetectDriftRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 18);
+
+/**
+ * @generated from message belay.v1.DetectDriftResponse
+ */
+export type DetectDriftResponse = Message<"belay.v1.DetectDriftResponse"> & {
+  /**
+   * By logical ID. Types that exist only on record are left out.
+   *
+   * @generated from field: repeated belay.v1.Drift resources = 1;
+   */
+  resources: Drift[];
+};
+
+/**
+ * Describes the message belay.v1.DetectDriftResponse.
+ * Use `create(DetectDriftResponseSchema)` to create a new message.
+ */
+export const DetectDriftResponseSchema: GenMessage<DetectDriftResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 19);
 
 /**
  * @generated from message belay.v1.MoveResourceRequest
@@ -613,7 +750,7 @@ export type MoveResourceRequest = Message<"belay.v1.MoveResourceRequest"> & {
  * Use `create(MoveResourceRequestSchema)` to create a new message.
  */
 export const MoveResourceRequestSchema: GenMessage<MoveResourceRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 16);
+  messageDesc(file_belay_v1_stack_service, 20);
 
 /**
  * @generated from message belay.v1.MoveResourceResponse
@@ -630,7 +767,7 @@ export type MoveResourceResponse = Message<"belay.v1.MoveResourceResponse"> & {
  * Use `create(MoveResourceResponseSchema)` to create a new message.
  */
 export const MoveResourceResponseSchema: GenMessage<MoveResourceResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 17);
+  messageDesc(file_belay_v1_stack_service, 21);
 
 /**
  * @generated from message belay.v1.SetProtectionRequest
@@ -677,7 +814,7 @@ export type SetProtectionRequest = Message<"belay.v1.SetProtectionRequest"> & {
  * Use `create(SetProtectionRequestSchema)` to create a new message.
  */
 export const SetProtectionRequestSchema: GenMessage<SetProtectionRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 18);
+  messageDesc(file_belay_v1_stack_service, 22);
 
 /**
  * @generated from message belay.v1.SetProtectionResponse
@@ -694,7 +831,7 @@ export type SetProtectionResponse = Message<"belay.v1.SetProtectionResponse"> & 
  * Use `create(SetProtectionResponseSchema)` to create a new message.
  */
 export const SetProtectionResponseSchema: GenMessage<SetProtectionResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 19);
+  messageDesc(file_belay_v1_stack_service, 23);
 
 /**
  * @generated from message belay.v1.SignalResourceRequest
@@ -760,7 +897,7 @@ export type SignalResourceRequest = Message<"belay.v1.SignalResourceRequest"> & 
  * Use `create(SignalResourceRequestSchema)` to create a new message.
  */
 export const SignalResourceRequestSchema: GenMessage<SignalResourceRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 20);
+  messageDesc(file_belay_v1_stack_service, 24);
 
 /**
  * @generated from message belay.v1.SignalResourceResponse
@@ -786,7 +923,50 @@ export type SignalResourceResponse = Message<"belay.v1.SignalResourceResponse"> 
  * Use `create(SignalResourceResponseSchema)` to create a new message.
  */
 export const SignalResourceResponseSchema: GenMessage<SignalResourceResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 21);
+  messageDesc(file_belay_v1_stack_service, 25);
+
+/**
+ * @generated from message belay.v1.RevealSecretsRequest
+ */
+export type RevealSecretsRequest = Message<"belay.v1.RevealSecretsRequest"> & {
+  /**
+   * "default" if empty.
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * The stack's name or ID.
+   *
+   * @generated from field: string stack = 2;
+   */
+  stack: string;
+};
+
+/**
+ * Describes the message belay.v1.RevealSecretsRequest.
+ * Use `create(RevealSecretsRequestSchema)` to create a new message.
+ */
+export const RevealSecretsRequestSchema: GenMessage<RevealSecretsRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 26);
+
+/**
+ * @generated from message belay.v1.RevealSecretsResponse
+ */
+export type RevealSecretsResponse = Message<"belay.v1.RevealSecretsResponse"> & {
+  /**
+   * @generated from field: belay.v1.Stack stack = 1;
+   */
+  stack?: Stack | undefined;
+};
+
+/**
+ * Describes the message belay.v1.RevealSecretsResponse.
+ * Use `create(RevealSecretsResponseSchema)` to create a new message.
+ */
+export const RevealSecretsResponseSchema: GenMessage<RevealSecretsResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 27);
 
 /**
  * @generated from message belay.v1.GetStackRequest
@@ -812,7 +992,7 @@ export type GetStackRequest = Message<"belay.v1.GetStackRequest"> & {
  * Use `create(GetStackRequestSchema)` to create a new message.
  */
 export const GetStackRequestSchema: GenMessage<GetStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 22);
+  messageDesc(file_belay_v1_stack_service, 28);
 
 /**
  * @generated from message belay.v1.GetStackResponse
@@ -829,7 +1009,7 @@ export type GetStackResponse = Message<"belay.v1.GetStackResponse"> & {
  * Use `create(GetStackResponseSchema)` to create a new message.
  */
 export const GetStackResponseSchema: GenMessage<GetStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 23);
+  messageDesc(file_belay_v1_stack_service, 29);
 
 /**
  * @generated from message belay.v1.ListStacksRequest
@@ -872,7 +1052,7 @@ export type ListStacksRequest = Message<"belay.v1.ListStacksRequest"> & {
  * Use `create(ListStacksRequestSchema)` to create a new message.
  */
 export const ListStacksRequestSchema: GenMessage<ListStacksRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 24);
+  messageDesc(file_belay_v1_stack_service, 30);
 
 /**
  * @generated from message belay.v1.ListStacksResponse
@@ -896,7 +1076,7 @@ export type ListStacksResponse = Message<"belay.v1.ListStacksResponse"> & {
  * Use `create(ListStacksResponseSchema)` to create a new message.
  */
 export const ListStacksResponseSchema: GenMessage<ListStacksResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 25);
+  messageDesc(file_belay_v1_stack_service, 31);
 
 /**
  * @generated from message belay.v1.ListResourcesRequest
@@ -951,7 +1131,7 @@ export type ListResourcesRequest = Message<"belay.v1.ListResourcesRequest"> & {
  * Use `create(ListResourcesRequestSchema)` to create a new message.
  */
 export const ListResourcesRequestSchema: GenMessage<ListResourcesRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 26);
+  messageDesc(file_belay_v1_stack_service, 32);
 
 /**
  * @generated from message belay.v1.ListResourcesResponse
@@ -977,7 +1157,7 @@ export type ListResourcesResponse = Message<"belay.v1.ListResourcesResponse"> & 
  * Use `create(ListResourcesResponseSchema)` to create a new message.
  */
 export const ListResourcesResponseSchema: GenMessage<ListResourcesResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 27);
+  messageDesc(file_belay_v1_stack_service, 33);
 
 /**
  * @generated from message belay.v1.ListStackEventsRequest
@@ -1027,7 +1207,7 @@ export type ListStackEventsRequest = Message<"belay.v1.ListStackEventsRequest"> 
  * Use `create(ListStackEventsRequestSchema)` to create a new message.
  */
 export const ListStackEventsRequestSchema: GenMessage<ListStackEventsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 28);
+  messageDesc(file_belay_v1_stack_service, 34);
 
 /**
  * @generated from message belay.v1.ListStackEventsResponse
@@ -1051,7 +1231,7 @@ export type ListStackEventsResponse = Message<"belay.v1.ListStackEventsResponse"
  * Use `create(ListStackEventsResponseSchema)` to create a new message.
  */
 export const ListStackEventsResponseSchema: GenMessage<ListStackEventsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 29);
+  messageDesc(file_belay_v1_stack_service, 35);
 
 /**
  * @generated from message belay.v1.GetRevisionRequest
@@ -1084,7 +1264,7 @@ export type GetRevisionRequest = Message<"belay.v1.GetRevisionRequest"> & {
  * Use `create(GetRevisionRequestSchema)` to create a new message.
  */
 export const GetRevisionRequestSchema: GenMessage<GetRevisionRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 30);
+  messageDesc(file_belay_v1_stack_service, 36);
 
 /**
  * @generated from message belay.v1.GetRevisionResponse
@@ -1101,7 +1281,7 @@ export type GetRevisionResponse = Message<"belay.v1.GetRevisionResponse"> & {
  * Use `create(GetRevisionResponseSchema)` to create a new message.
  */
 export const GetRevisionResponseSchema: GenMessage<GetRevisionResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 31);
+  messageDesc(file_belay_v1_stack_service, 37);
 
 /**
  * @generated from message belay.v1.ListRevisionsRequest
@@ -1139,7 +1319,7 @@ export type ListRevisionsRequest = Message<"belay.v1.ListRevisionsRequest"> & {
  * Use `create(ListRevisionsRequestSchema)` to create a new message.
  */
 export const ListRevisionsRequestSchema: GenMessage<ListRevisionsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 32);
+  messageDesc(file_belay_v1_stack_service, 38);
 
 /**
  * @generated from message belay.v1.ListRevisionsResponse
@@ -1163,7 +1343,7 @@ export type ListRevisionsResponse = Message<"belay.v1.ListRevisionsResponse"> & 
  * Use `create(ListRevisionsResponseSchema)` to create a new message.
  */
 export const ListRevisionsResponseSchema: GenMessage<ListRevisionsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 33);
+  messageDesc(file_belay_v1_stack_service, 39);
 
 /**
  * @generated from message belay.v1.ListExportsRequest
@@ -1199,7 +1379,7 @@ export type ListExportsRequest = Message<"belay.v1.ListExportsRequest"> & {
  * Use `create(ListExportsRequestSchema)` to create a new message.
  */
 export const ListExportsRequestSchema: GenMessage<ListExportsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 34);
+  messageDesc(file_belay_v1_stack_service, 40);
 
 /**
  * @generated from message belay.v1.ListExportsResponse
@@ -1223,7 +1403,7 @@ export type ListExportsResponse = Message<"belay.v1.ListExportsResponse"> & {
  * Use `create(ListExportsResponseSchema)` to create a new message.
  */
 export const ListExportsResponseSchema: GenMessage<ListExportsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 35);
+  messageDesc(file_belay_v1_stack_service, 41);
 
 /**
  * @generated from message belay.v1.ListLeftoversRequest
@@ -1261,7 +1441,7 @@ export type ListLeftoversRequest = Message<"belay.v1.ListLeftoversRequest"> & {
  * Use `create(ListLeftoversRequestSchema)` to create a new message.
  */
 export const ListLeftoversRequestSchema: GenMessage<ListLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 36);
+  messageDesc(file_belay_v1_stack_service, 42);
 
 /**
  * @generated from message belay.v1.ListLeftoversResponse
@@ -1285,7 +1465,7 @@ export type ListLeftoversResponse = Message<"belay.v1.ListLeftoversResponse"> & 
  * Use `create(ListLeftoversResponseSchema)` to create a new message.
  */
 export const ListLeftoversResponseSchema: GenMessage<ListLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 37);
+  messageDesc(file_belay_v1_stack_service, 43);
 
 /**
  * @generated from message belay.v1.RetryLeftoversRequest
@@ -1316,7 +1496,7 @@ export type RetryLeftoversRequest = Message<"belay.v1.RetryLeftoversRequest"> & 
  * Use `create(RetryLeftoversRequestSchema)` to create a new message.
  */
 export const RetryLeftoversRequestSchema: GenMessage<RetryLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 38);
+  messageDesc(file_belay_v1_stack_service, 44);
 
 /**
  * @generated from message belay.v1.RetryLeftoversResponse
@@ -1333,7 +1513,7 @@ export type RetryLeftoversResponse = Message<"belay.v1.RetryLeftoversResponse"> 
  * Use `create(RetryLeftoversResponseSchema)` to create a new message.
  */
 export const RetryLeftoversResponseSchema: GenMessage<RetryLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 39);
+  messageDesc(file_belay_v1_stack_service, 45);
 
 /**
  * @generated from message belay.v1.DismissLeftoversRequest
@@ -1364,7 +1544,7 @@ export type DismissLeftoversRequest = Message<"belay.v1.DismissLeftoversRequest"
  * Use `create(DismissLeftoversRequestSchema)` to create a new message.
  */
 export const DismissLeftoversRequestSchema: GenMessage<DismissLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 40);
+  messageDesc(file_belay_v1_stack_service, 46);
 
 /**
  * @generated from message belay.v1.DismissLeftoversResponse
@@ -1377,7 +1557,7 @@ export type DismissLeftoversResponse = Message<"belay.v1.DismissLeftoversRespons
  * Use `create(DismissLeftoversResponseSchema)` to create a new message.
  */
 export const DismissLeftoversResponseSchema: GenMessage<DismissLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 41);
+  messageDesc(file_belay_v1_stack_service, 47);
 
 /**
  * @generated from message belay.v1.ListResourceTypesRequest
@@ -1406,7 +1586,7 @@ export type ListResourceTypesRequest = Message<"belay.v1.ListResourceTypesReques
  * Use `create(ListResourceTypesRequestSchema)` to create a new message.
  */
 export const ListResourceTypesRequestSchema: GenMessage<ListResourceTypesRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 42);
+  messageDesc(file_belay_v1_stack_service, 48);
 
 /**
  * @generated from message belay.v1.ListResourceTypesResponse
@@ -1430,7 +1610,7 @@ export type ListResourceTypesResponse = Message<"belay.v1.ListResourceTypesRespo
  * Use `create(ListResourceTypesResponseSchema)` to create a new message.
  */
 export const ListResourceTypesResponseSchema: GenMessage<ListResourceTypesResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 43);
+  messageDesc(file_belay_v1_stack_service, 49);
 
 /**
  * Deploys templates as stacks.
@@ -1515,6 +1695,28 @@ export const StackService: GenService<{
     output: typeof DestroyStackResponseSchema;
   },
   /**
+   * Rebuilds a lost stack's record from its marks and its template, and changes
+   * nothing on its targets. If it fails, nothing is kept. It may be repeated
+   * for as long as something of the stack is listed as not recovered.
+   *
+   * @generated from rpc belay.v1.StackService.RecoverStack
+   */
+  recoverStack: {
+    methodKind: "unary";
+    input: typeof RecoverStackRequestSchema;
+    output: typeof RecoverStackResponseSchema;
+  },
+  /**
+   * Compares each live object with its record.
+   *
+   * @generated from rpc belay.v1.StackService.DetectDrift
+   */
+  detectDrift: {
+    methodKind: "unary";
+    input: typeof DetectDriftRequestSchema;
+    output: typeof DetectDriftResponseSchema;
+  },
+  /**
    * Gives a resource another logical ID, changing only its object's mark.
    *
    * @generated from rpc belay.v1.StackService.MoveResource
@@ -1544,6 +1746,16 @@ export const StackService: GenService<{
     methodKind: "unary";
     input: typeof SignalResourceRequestSchema;
     output: typeof SignalResourceResponseSchema;
+  },
+  /**
+   * Returns a stack's outputs and parameters unmasked. It is in the audit trail.
+   *
+   * @generated from rpc belay.v1.StackService.RevealSecrets
+   */
+  revealSecrets: {
+    methodKind: "unary";
+    input: typeof RevealSecretsRequestSchema;
+    output: typeof RevealSecretsResponseSchema;
   },
   /**
    * Finds a destroyed stack by its ID only.

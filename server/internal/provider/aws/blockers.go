@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider"
 )
+
+// passing ends the name of a holder that AWS may yet remove by itself.
+const passing = " (managed by AWS)"
 
 // suspects names the objects that may hold one which the selector describes.
 type suspects func(context.Context, *ec2.Client, selector) ([]string, error)
@@ -30,7 +34,10 @@ func heldBy(err error, names []string) error {
 		return err
 	}
 	slices.Sort(names)
-	return provider.InUse.Errorf("%w It is held by %s, which Belay left alone", err, strings.Join(slices.Compact(names), ", "))
+	return &provider.Error{
+		Class: provider.InUse, Lasting: !slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, passing) }),
+		Err: fmt.Errorf("%w It is held by %s, which Belay left alone", err, strings.Join(slices.Compact(names), ", ")),
+	}
 }
 
 func interfacesIn(ctx context.Context, client *ec2.Client, s selector) ([]string, error) {
@@ -39,6 +46,9 @@ func interfacesIn(ctx context.Context, client *ec2.Client, s selector) ([]string
 			return page.NetworkInterfaces
 		})
 	return column(interfaces, func(held types.NetworkInterface) *string {
+		if aws.ToBool(held.RequesterManaged) || held.InterfaceType != "" && held.InterfaceType != types.NetworkInterfaceTypeInterface {
+			return aws.String(strings.TrimSpace(aws.ToString(held.NetworkInterfaceId)+" "+aws.ToString(held.Description)) + passing)
+		}
 		if held.Attachment != nil && aws.ToString(held.Attachment.InstanceId) != "" {
 			return held.Attachment.InstanceId
 		}

@@ -97,6 +97,10 @@ func runInstance(ctx context.Context, client *ec2.Client, asked creation, tags [
 	}
 	for _, mapping := range bound[[]deviceMapping](properties.Get("BlockDeviceMappings")) {
 		converted := types.BlockDeviceMapping{DeviceName: mapping.DeviceName, VirtualName: mapping.VirtualName, Ebs: mapping.Ebs}
+		// That is CloudFormation's default. A volume that stayed would have no mark and no record.
+		if converted.Ebs != nil && converted.Ebs.DeleteOnTermination == nil {
+			converted.Ebs.DeleteOnTermination = new(true)
+		}
 		if mapping.NoDevice != nil {
 			converted.NoDevice = new("")
 		}

@@ -40,7 +40,9 @@ type resource struct {
 
 	dataless bool
 	release  time.Duration
-	kind     kind
+	// rolls are the properties that an UpdatePolicy acts on.
+	rolls string
+	kind  kind
 }
 
 // kind is a way of owning an object.
@@ -65,6 +67,8 @@ func (r *resource) declare() *provider.Type {
 		Unmarked:   !r.kind.carriesMark(),
 		Dataless:   r.dataless,
 		Lag:        lag,
+		Alters:     alterations[r.name],
+		Rolls:      strings.Fields(r.rolls),
 		Release:    cmp.Or(r.release, time.Minute),
 	}
 	for name, shape := range all {
@@ -177,4 +181,13 @@ func (n naming) inCase(name string) string {
 func digest(text string, digits int) string {
 	sum := sha256.Sum256([]byte(text))
 	return base32.StdEncoding.EncodeToString(sum[:])[:digits]
+}
+
+// alterations says which types change the attributes of which others.
+var alterations = map[string][]string{
+	"AWS::EC2::VPCCidrBlock":                    {"AWS::EC2::VPC"},
+	"AWS::EC2::EIP":                             {"AWS::EC2::Instance"},
+	"AWS::EC2::EIPAssociation":                  {"AWS::EC2::Instance"},
+	"AWS::ElasticLoadBalancingV2::Listener":     {"AWS::ElasticLoadBalancingV2::TargetGroup"},
+	"AWS::ElasticLoadBalancingV2::ListenerRule": {"AWS::ElasticLoadBalancingV2::TargetGroup"},
 }

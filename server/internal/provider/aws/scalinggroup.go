@@ -47,6 +47,7 @@ var scalingGroupType = resource{
 	naming:  naming{property: "AutoScalingGroupName", limit: 255},
 	check:   exactlyOne("LaunchConfigurationName", "LaunchTemplate", "MixedInstancesPolicy"),
 	release: 10 * time.Minute,
+	rolls:   "LaunchConfigurationName LaunchTemplate MixedInstancesPolicy PlacementGroup VPCZoneIdentifier",
 	kind: marked{
 		holder: byName,
 		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {

@@ -63,6 +63,10 @@ func (recorded) Create(_ context.Context, object provider.Object) (provider.Iden
 	return provider.Identity{ID: object.Mark.Token}, nil
 }
 
+func (recorded) Restore(object provider.Object, _ string) (provider.Identity, error) {
+	return provider.Identity{ID: object.Mark.Token}, nil
+}
+
 // Find finds nothing: a create that was not recorded left no trace.
 func (recorded) Find(context.Context, provider.Object) (provider.Identity, error) {
 	return provider.Identity{}, errGone

@@ -63,7 +63,8 @@ var (
 
 func (l *link) declare() *provider.Type {
 	t := &provider.Type{
-		Name: l.name, Unmarked: true, Dataless: true, Release: release, Timeout: joinTimeout, Properties: map[string]provider.Property{},
+		Name: l.name, Unmarked: true, Dataless: true, Release: release, Timeout: joinTimeout, Alters: []string{floatingIP.name, volume.name},
+		Properties: map[string]provider.Property{},
 		Check: func(properties value.Value) []provider.Problem {
 			return checkEither(properties, [][]string{l.parent, l.peer})
 		},

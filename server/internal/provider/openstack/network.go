@@ -43,6 +43,7 @@ var subnet = resource{
 	}),
 	either: [][]string{{"network", "network_id"}},
 	lacks:  []string{"prefixlen", "segment", "subnetpool", "tenant_id"},
+	alters: []string{"OS::Neutron::Net"},
 	copied: []string{
 		"allocation_pools", "cidr", "dns_nameservers", "enable_dhcp", "gateway_ip", "host_routes", "ip_version", "name", "network_id", "show", "tenant_id",
 	},

@@ -122,8 +122,9 @@ type resource struct {
 	fields map[string]field
 	// either lists sets of properties of which exactly one is needed.
 	either [][]string
-	lacks  []string
-	check  func(properties value.Value) []provider.Problem
+	// lacks and alters are provider.Type's.
+	lacks, alters []string
+	check         func(properties value.Value) []provider.Problem
 	// replaces is provider.Type's Replaces.
 	replaces func(before, after value.Value) []string
 	// lasting objects hold data, and outlast a restart.
@@ -147,7 +148,7 @@ type resource struct {
 
 func (r *resource) declare() *provider.Type {
 	t := &provider.Type{
-		Name: r.name, Lacks: r.lacks, Lasting: r.lasting, Release: release, Check: r.checkAll, Replaces: r.replaces,
+		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lasting: r.lasting, Release: release, Check: r.checkAll, Replaces: r.replaces,
 		Properties: map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
 	}
 	if r.at.service == octavia {

@@ -111,6 +111,11 @@ func (c custom) Find(ctx context.Context, object provider.Object) (provider.Iden
 	return c.identity(object), err
 }
 
+// Restore takes the resource to exist, since only its provider could tell.
+func (custom) Restore(object provider.Object, physicalID string) (provider.Identity, error) {
+	return provider.Identity{ID: cmp.Or(physicalID, object.Mark.Token)}, nil
+}
+
 func (c custom) Read(ctx context.Context, object provider.Object) (provider.State, error) {
 	now := time.Now()
 	e, err := c.exchange(ctx, object)
@@ -126,6 +131,10 @@ func (c custom) Read(ctx context.Context, object provider.Object) (provider.Stat
 		}
 	}
 	switch {
+	case e.current == nil && object.Action == provider.Create && object.WasReady: // restored, with no response on record
+		if state.Ref = value.Unknown(); e.physicalID != "" {
+			state.Ref = value.String(e.physicalID)
+		}
 	case e.current == nil && object.Action == provider.Update && !changed(object):
 	case e.current == nil && now.Sub(start) > timeoutOf(object):
 		state.Phase, state.Reason = failed, fmt.Sprintf(
@@ -153,7 +162,7 @@ func (c custom) Update(ctx context.Context, object provider.Object) error {
 		return err
 	}
 	return c.send(ctx, object, "Update", map[string]any{
-		"PhysicalResourceId": e.physicalID, "OldResourceProperties": stringified(object.Earlier[len(object.Earlier)-1].Properties),
+		"PhysicalResourceId": cmp.Or(e.physicalID, object.ID), "OldResourceProperties": stringified(object.Earlier[len(object.Earlier)-1].Properties),
 	})
 }
 

@@ -37,6 +37,11 @@ const (
 	AdminServicePlanSweepProcedure = "/belay.v1.AdminService/PlanSweep"
 	// AdminServiceSweepProcedure is the fully-qualified name of the AdminService's Sweep RPC.
 	AdminServiceSweepProcedure = "/belay.v1.AdminService/Sweep"
+	// AdminServiceListOrphansProcedure is the fully-qualified name of the AdminService's ListOrphans
+	// RPC.
+	AdminServiceListOrphansProcedure = "/belay.v1.AdminService/ListOrphans"
+	// AdminServiceReapStackProcedure is the fully-qualified name of the AdminService's ReapStack RPC.
+	AdminServiceReapStackProcedure = "/belay.v1.AdminService/ReapStack"
 )
 
 // AdminServiceClient is a client for the belay.v1.AdminService service.
@@ -46,6 +51,12 @@ type AdminServiceClient interface {
 	// Starts to remove the named candidates that still qualify. Each stands alone:
 	// one that is refused holds up no other.
 	Sweep(context.Context, *v1.SweepRequest) (*v1.SweepResponse, error)
+	// Scans a target for marked objects that no record knows.
+	ListOrphans(context.Context, *v1.ListOrphansRequest) (*v1.ListOrphansResponse, error)
+	// Deletes the objects of one lost stack, by their marks alone. It spares those
+	// marked to keep, and refuses a stack that is on record. If some cannot be
+	// deleted they are on record as the stack "reap-ID", and it may be repeated.
+	ReapStack(context.Context, *v1.ReapStackRequest) (*v1.ReapStackResponse, error)
 }
 
 // NewAdminServiceClient constructs a client for the belay.v1.AdminService service. By default, it
@@ -73,13 +84,28 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithIdempotency(connect.IdempotencyIdempotent),
 			connect.WithClientOptions(opts...),
 		),
+		listOrphans: connect.NewClient[v1.ListOrphansRequest, v1.ListOrphansResponse](
+			httpClient,
+			baseURL+AdminServiceListOrphansProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ListOrphans")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		reapStack: connect.NewClient[v1.ReapStackRequest, v1.ReapStackResponse](
+			httpClient,
+			baseURL+AdminServiceReapStackProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ReapStack")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // adminServiceClient implements AdminServiceClient.
 type adminServiceClient struct {
-	planSweep *connect.Client[v1.PlanSweepRequest, v1.PlanSweepResponse]
-	sweep     *connect.Client[v1.SweepRequest, v1.SweepResponse]
+	planSweep   *connect.Client[v1.PlanSweepRequest, v1.PlanSweepResponse]
+	sweep       *connect.Client[v1.SweepRequest, v1.SweepResponse]
+	listOrphans *connect.Client[v1.ListOrphansRequest, v1.ListOrphansResponse]
+	reapStack   *connect.Client[v1.ReapStackRequest, v1.ReapStackResponse]
 }
 
 // PlanSweep calls belay.v1.AdminService.PlanSweep.
@@ -100,6 +126,24 @@ func (c *adminServiceClient) Sweep(ctx context.Context, req *v1.SweepRequest) (*
 	return nil, err
 }
 
+// ListOrphans calls belay.v1.AdminService.ListOrphans.
+func (c *adminServiceClient) ListOrphans(ctx context.Context, req *v1.ListOrphansRequest) (*v1.ListOrphansResponse, error) {
+	response, err := c.listOrphans.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ReapStack calls belay.v1.AdminService.ReapStack.
+func (c *adminServiceClient) ReapStack(ctx context.Context, req *v1.ReapStackRequest) (*v1.ReapStackResponse, error) {
+	response, err := c.reapStack.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // AdminServiceHandler is an implementation of the belay.v1.AdminService service.
 type AdminServiceHandler interface {
 	// Lists what a sweep would remove, and what it would skip.
@@ -107,6 +151,12 @@ type AdminServiceHandler interface {
 	// Starts to remove the named candidates that still qualify. Each stands alone:
 	// one that is refused holds up no other.
 	Sweep(context.Context, *v1.SweepRequest) (*v1.SweepResponse, error)
+	// Scans a target for marked objects that no record knows.
+	ListOrphans(context.Context, *v1.ListOrphansRequest) (*v1.ListOrphansResponse, error)
+	// Deletes the objects of one lost stack, by their marks alone. It spares those
+	// marked to keep, and refuses a stack that is on record. If some cannot be
+	// deleted they are on record as the stack "reap-ID", and it may be repeated.
+	ReapStack(context.Context, *v1.ReapStackRequest) (*v1.ReapStackResponse, error)
 }
 
 // NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -130,12 +180,29 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithIdempotency(connect.IdempotencyIdempotent),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceListOrphansHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceListOrphansProcedure,
+		svc.ListOrphans,
+		connect.WithSchema(adminServiceMethods.ByName("ListOrphans")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceReapStackHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceReapStackProcedure,
+		svc.ReapStack,
+		connect.WithSchema(adminServiceMethods.ByName("ReapStack")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/belay.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case AdminServicePlanSweepProcedure:
 			adminServicePlanSweepHandler.ServeHTTP(w, r)
 		case AdminServiceSweepProcedure:
 			adminServiceSweepHandler.ServeHTTP(w, r)
+		case AdminServiceListOrphansProcedure:
+			adminServiceListOrphansHandler.ServeHTTP(w, r)
+		case AdminServiceReapStackProcedure:
+			adminServiceReapStackHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -151,4 +218,12 @@ func (UnimplementedAdminServiceHandler) PlanSweep(context.Context, *v1.PlanSweep
 
 func (UnimplementedAdminServiceHandler) Sweep(context.Context, *v1.SweepRequest) (*v1.SweepResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.AdminService.Sweep is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ListOrphans(context.Context, *v1.ListOrphansRequest) (*v1.ListOrphansResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.AdminService.ListOrphans is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ReapStack(context.Context, *v1.ReapStackRequest) (*v1.ReapStackResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.AdminService.ReapStack is not implemented"))
 }

@@ -52,6 +52,12 @@ const (
 	// StackServiceDestroyStackProcedure is the fully-qualified name of the StackService's DestroyStack
 	// RPC.
 	StackServiceDestroyStackProcedure = "/belay.v1.StackService/DestroyStack"
+	// StackServiceRecoverStackProcedure is the fully-qualified name of the StackService's RecoverStack
+	// RPC.
+	StackServiceRecoverStackProcedure = "/belay.v1.StackService/RecoverStack"
+	// StackServiceDetectDriftProcedure is the fully-qualified name of the StackService's DetectDrift
+	// RPC.
+	StackServiceDetectDriftProcedure = "/belay.v1.StackService/DetectDrift"
 	// StackServiceMoveResourceProcedure is the fully-qualified name of the StackService's MoveResource
 	// RPC.
 	StackServiceMoveResourceProcedure = "/belay.v1.StackService/MoveResource"
@@ -61,6 +67,9 @@ const (
 	// StackServiceSignalResourceProcedure is the fully-qualified name of the StackService's
 	// SignalResource RPC.
 	StackServiceSignalResourceProcedure = "/belay.v1.StackService/SignalResource"
+	// StackServiceRevealSecretsProcedure is the fully-qualified name of the StackService's
+	// RevealSecrets RPC.
+	StackServiceRevealSecretsProcedure = "/belay.v1.StackService/RevealSecrets"
 	// StackServiceGetStackProcedure is the fully-qualified name of the StackService's GetStack RPC.
 	StackServiceGetStackProcedure = "/belay.v1.StackService/GetStack"
 	// StackServiceListStacksProcedure is the fully-qualified name of the StackService's ListStacks RPC.
@@ -111,6 +120,12 @@ type StackServiceClient interface {
 	RollbackStack(context.Context, *v1.RollbackStackRequest) (*v1.RollbackStackResponse, error)
 	// Deletes a stack's objects, from any state and from the record alone.
 	DestroyStack(context.Context, *v1.DestroyStackRequest) (*v1.DestroyStackResponse, error)
+	// Rebuilds a lost stack's record from its marks and its template, and changes
+	// nothing on its targets. If it fails, nothing is kept. It may be repeated
+	// for as long as something of the stack is listed as not recovered.
+	RecoverStack(context.Context, *v1.RecoverStackRequest) (*v1.RecoverStackResponse, error)
+	// Compares each live object with its record.
+	DetectDrift(context.Context, *v1.DetectDriftRequest) (*v1.DetectDriftResponse, error)
 	// Gives a resource another logical ID, changing only its object's mark.
 	MoveResource(context.Context, *v1.MoveResourceRequest) (*v1.MoveResourceResponse, error)
 	// Sets or lifts deletion protection, on the record only.
@@ -118,6 +133,8 @@ type StackServiceClient interface {
 	// Signals a resource that waits for its CreationPolicy, a wait condition or its
 	// handle, a scaling policy or a restarter.
 	SignalResource(context.Context, *v1.SignalResourceRequest) (*v1.SignalResourceResponse, error)
+	// Returns a stack's outputs and parameters unmasked. It is in the audit trail.
+	RevealSecrets(context.Context, *v1.RevealSecretsRequest) (*v1.RevealSecretsResponse, error)
 	// Finds a destroyed stack by its ID only.
 	GetStack(context.Context, *v1.GetStackRequest) (*v1.GetStackResponse, error)
 	// Lists by name.
@@ -197,6 +214,19 @@ func NewStackServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(stackServiceMethods.ByName("DestroyStack")),
 			connect.WithClientOptions(opts...),
 		),
+		recoverStack: connect.NewClient[v1.RecoverStackRequest, v1.RecoverStackResponse](
+			httpClient,
+			baseURL+StackServiceRecoverStackProcedure,
+			connect.WithSchema(stackServiceMethods.ByName("RecoverStack")),
+			connect.WithClientOptions(opts...),
+		),
+		detectDrift: connect.NewClient[v1.DetectDriftRequest, v1.DetectDriftResponse](
+			httpClient,
+			baseURL+StackServiceDetectDriftProcedure,
+			connect.WithSchema(stackServiceMethods.ByName("DetectDrift")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
 		moveResource: connect.NewClient[v1.MoveResourceRequest, v1.MoveResourceResponse](
 			httpClient,
 			baseURL+StackServiceMoveResourceProcedure,
@@ -214,6 +244,12 @@ func NewStackServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+StackServiceSignalResourceProcedure,
 			connect.WithSchema(stackServiceMethods.ByName("SignalResource")),
+			connect.WithClientOptions(opts...),
+		),
+		revealSecrets: connect.NewClient[v1.RevealSecretsRequest, v1.RevealSecretsResponse](
+			httpClient,
+			baseURL+StackServiceRevealSecretsProcedure,
+			connect.WithSchema(stackServiceMethods.ByName("RevealSecrets")),
 			connect.WithClientOptions(opts...),
 		),
 		getStack: connect.NewClient[v1.GetStackRequest, v1.GetStackResponse](
@@ -303,9 +339,12 @@ type stackServiceClient struct {
 	updateStack       *connect.Client[v1.UpdateStackRequest, v1.UpdateStackResponse]
 	rollbackStack     *connect.Client[v1.RollbackStackRequest, v1.RollbackStackResponse]
 	destroyStack      *connect.Client[v1.DestroyStackRequest, v1.DestroyStackResponse]
+	recoverStack      *connect.Client[v1.RecoverStackRequest, v1.RecoverStackResponse]
+	detectDrift       *connect.Client[v1.DetectDriftRequest, v1.DetectDriftResponse]
 	moveResource      *connect.Client[v1.MoveResourceRequest, v1.MoveResourceResponse]
 	setProtection     *connect.Client[v1.SetProtectionRequest, v1.SetProtectionResponse]
 	signalResource    *connect.Client[v1.SignalResourceRequest, v1.SignalResourceResponse]
+	revealSecrets     *connect.Client[v1.RevealSecretsRequest, v1.RevealSecretsResponse]
 	getStack          *connect.Client[v1.GetStackRequest, v1.GetStackResponse]
 	listStacks        *connect.Client[v1.ListStacksRequest, v1.ListStacksResponse]
 	listResources     *connect.Client[v1.ListResourcesRequest, v1.ListResourcesResponse]
@@ -382,6 +421,24 @@ func (c *stackServiceClient) DestroyStack(ctx context.Context, req *v1.DestroySt
 	return nil, err
 }
 
+// RecoverStack calls belay.v1.StackService.RecoverStack.
+func (c *stackServiceClient) RecoverStack(ctx context.Context, req *v1.RecoverStackRequest) (*v1.RecoverStackResponse, error) {
+	response, err := c.recoverStack.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DetectDrift calls belay.v1.StackService.DetectDrift.
+func (c *stackServiceClient) DetectDrift(ctx context.Context, req *v1.DetectDriftRequest) (*v1.DetectDriftResponse, error) {
+	response, err := c.detectDrift.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // MoveResource calls belay.v1.StackService.MoveResource.
 func (c *stackServiceClient) MoveResource(ctx context.Context, req *v1.MoveResourceRequest) (*v1.MoveResourceResponse, error) {
 	response, err := c.moveResource.CallUnary(ctx, connect.NewRequest(req))
@@ -403,6 +460,15 @@ func (c *stackServiceClient) SetProtection(ctx context.Context, req *v1.SetProte
 // SignalResource calls belay.v1.StackService.SignalResource.
 func (c *stackServiceClient) SignalResource(ctx context.Context, req *v1.SignalResourceRequest) (*v1.SignalResourceResponse, error) {
 	response, err := c.signalResource.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RevealSecrets calls belay.v1.StackService.RevealSecrets.
+func (c *stackServiceClient) RevealSecrets(ctx context.Context, req *v1.RevealSecretsRequest) (*v1.RevealSecretsResponse, error) {
+	response, err := c.revealSecrets.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -525,6 +591,12 @@ type StackServiceHandler interface {
 	RollbackStack(context.Context, *v1.RollbackStackRequest) (*v1.RollbackStackResponse, error)
 	// Deletes a stack's objects, from any state and from the record alone.
 	DestroyStack(context.Context, *v1.DestroyStackRequest) (*v1.DestroyStackResponse, error)
+	// Rebuilds a lost stack's record from its marks and its template, and changes
+	// nothing on its targets. If it fails, nothing is kept. It may be repeated
+	// for as long as something of the stack is listed as not recovered.
+	RecoverStack(context.Context, *v1.RecoverStackRequest) (*v1.RecoverStackResponse, error)
+	// Compares each live object with its record.
+	DetectDrift(context.Context, *v1.DetectDriftRequest) (*v1.DetectDriftResponse, error)
 	// Gives a resource another logical ID, changing only its object's mark.
 	MoveResource(context.Context, *v1.MoveResourceRequest) (*v1.MoveResourceResponse, error)
 	// Sets or lifts deletion protection, on the record only.
@@ -532,6 +604,8 @@ type StackServiceHandler interface {
 	// Signals a resource that waits for its CreationPolicy, a wait condition or its
 	// handle, a scaling policy or a restarter.
 	SignalResource(context.Context, *v1.SignalResourceRequest) (*v1.SignalResourceResponse, error)
+	// Returns a stack's outputs and parameters unmasked. It is in the audit trail.
+	RevealSecrets(context.Context, *v1.RevealSecretsRequest) (*v1.RevealSecretsResponse, error)
 	// Finds a destroyed stack by its ID only.
 	GetStack(context.Context, *v1.GetStackRequest) (*v1.GetStackResponse, error)
 	// Lists by name.
@@ -607,6 +681,19 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(stackServiceMethods.ByName("DestroyStack")),
 		connect.WithHandlerOptions(opts...),
 	)
+	stackServiceRecoverStackHandler := connect.NewUnaryHandlerSimple(
+		StackServiceRecoverStackProcedure,
+		svc.RecoverStack,
+		connect.WithSchema(stackServiceMethods.ByName("RecoverStack")),
+		connect.WithHandlerOptions(opts...),
+	)
+	stackServiceDetectDriftHandler := connect.NewUnaryHandlerSimple(
+		StackServiceDetectDriftProcedure,
+		svc.DetectDrift,
+		connect.WithSchema(stackServiceMethods.ByName("DetectDrift")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
 	stackServiceMoveResourceHandler := connect.NewUnaryHandlerSimple(
 		StackServiceMoveResourceProcedure,
 		svc.MoveResource,
@@ -624,6 +711,12 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 		StackServiceSignalResourceProcedure,
 		svc.SignalResource,
 		connect.WithSchema(stackServiceMethods.ByName("SignalResource")),
+		connect.WithHandlerOptions(opts...),
+	)
+	stackServiceRevealSecretsHandler := connect.NewUnaryHandlerSimple(
+		StackServiceRevealSecretsProcedure,
+		svc.RevealSecrets,
+		connect.WithSchema(stackServiceMethods.ByName("RevealSecrets")),
 		connect.WithHandlerOptions(opts...),
 	)
 	stackServiceGetStackHandler := connect.NewUnaryHandlerSimple(
@@ -717,12 +810,18 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 			stackServiceRollbackStackHandler.ServeHTTP(w, r)
 		case StackServiceDestroyStackProcedure:
 			stackServiceDestroyStackHandler.ServeHTTP(w, r)
+		case StackServiceRecoverStackProcedure:
+			stackServiceRecoverStackHandler.ServeHTTP(w, r)
+		case StackServiceDetectDriftProcedure:
+			stackServiceDetectDriftHandler.ServeHTTP(w, r)
 		case StackServiceMoveResourceProcedure:
 			stackServiceMoveResourceHandler.ServeHTTP(w, r)
 		case StackServiceSetProtectionProcedure:
 			stackServiceSetProtectionHandler.ServeHTTP(w, r)
 		case StackServiceSignalResourceProcedure:
 			stackServiceSignalResourceHandler.ServeHTTP(w, r)
+		case StackServiceRevealSecretsProcedure:
+			stackServiceRevealSecretsHandler.ServeHTTP(w, r)
 		case StackServiceGetStackProcedure:
 			stackServiceGetStackHandler.ServeHTTP(w, r)
 		case StackServiceListStacksProcedure:
@@ -782,6 +881,14 @@ func (UnimplementedStackServiceHandler) DestroyStack(context.Context, *v1.Destro
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.DestroyStack is not implemented"))
 }
 
+func (UnimplementedStackServiceHandler) RecoverStack(context.Context, *v1.RecoverStackRequest) (*v1.RecoverStackResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.RecoverStack is not implemented"))
+}
+
+func (UnimplementedStackServiceHandler) DetectDrift(context.Context, *v1.DetectDriftRequest) (*v1.DetectDriftResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.DetectDrift is not implemented"))
+}
+
 func (UnimplementedStackServiceHandler) MoveResource(context.Context, *v1.MoveResourceRequest) (*v1.MoveResourceResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.MoveResource is not implemented"))
 }
@@ -792,6 +899,10 @@ func (UnimplementedStackServiceHandler) SetProtection(context.Context, *v1.SetPr
 
 func (UnimplementedStackServiceHandler) SignalResource(context.Context, *v1.SignalResourceRequest) (*v1.SignalResourceResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.SignalResource is not implemented"))
+}
+
+func (UnimplementedStackServiceHandler) RevealSecrets(context.Context, *v1.RevealSecretsRequest) (*v1.RevealSecretsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.RevealSecrets is not implemented"))
 }
 
 func (UnimplementedStackServiceHandler) GetStack(context.Context, *v1.GetStackRequest) (*v1.GetStackResponse, error) {

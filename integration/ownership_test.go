@@ -1,0 +1,200 @@
+package integration
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/awsproxy"
+	"github.com/belay-run/belay/integration/services"
+)
+
+const trust = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"}]}`
+
+const roleStack = `
+Resources:
+  Queue: {Type: AWS::SQS::Queue}
+  Role: {Type: AWS::IAM::Role, DependsOn: Queue, Properties: {RoleName: prod-master, AssumeRolePolicyDocument: ` + trust + `}}
+`
+
+// account is a strict AWS account, with what was in it when it was last noted.
+type account struct {
+	*awsproxy.Proxy
+	t     *testing.T
+	noted []string
+}
+
+func newAccount(t *testing.T) *account {
+	a := &account{Proxy: awsproxy.Start(t, services.MotoAccount(t)), t: t}
+	a.note()
+	return a
+}
+
+func (a *account) note() { a.noted = a.Moto.Inventory(a.t) }
+
+func (a *account) wantAsNoted() {
+	a.t.Helper()
+	if diff := cmp.Diff(a.noted, a.Moto.Inventory(a.t)); diff != "" {
+		a.t.Fatalf("the account is not as it was:\n%s", diff)
+	}
+}
+
+// server starts an installation of its own, with the account as its target "aws".
+func (a *account) server() *server {
+	s := start(a.t)
+	s.addTarget("aws", "aws", a.Account.Settings())
+	return s
+}
+
+// foreignRole makes someone else's role, and returns a check that it is unchanged.
+func (a *account) foreignRole() (wantUntouched func()) {
+	a.Moto.Must(a.t, "iam CreateRole RoleName=prod-master&Tags.member.1.Key=owner&Tags.member.1.Value=them&AssumeRolePolicyDocument=%s", url.QueryEscape(trust))
+	a.note()
+	describe := func() []string { return a.Moto.Must(a.t, "iam GetRole RoleName=prod-master").Lines("RequestId") }
+	before := describe()
+	return func() {
+		a.t.Helper()
+		if diff := cmp.Diff(before, describe()); diff != "" {
+			a.t.Fatalf("someone else's role has changed:\n%s", diff)
+		}
+	}
+}
+
+func TestARoleThatWasThereFirstIsNeverTouched(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	wantUntouched, s, file := a.foreignRole(), a.server(), template(t, roleStack)
+	wantText(t, s.exits(1, "stack", "up", "prod", "-f", file, "--target", "aws", "--yes").stderr, "Role", "prod-master", "already exists")
+	s.wantStatus("prod", belayv1.Stack_ROLLBACK_COMPLETE)
+	wantUntouched()
+
+	s.exits(1, "stack", "up", "prod", "--on-failure", "hold", "--yes")
+	s.ok("stack", "destroy", "prod", "--yes")
+	wantUntouched()
+
+	s.exits(1, "stack", "up", "prod", "-f", file, "--target", "aws", "--on-failure", "hold", "--yes")
+	s.kill()
+	a.server().reapAll(1)
+	wantUntouched()
+	a.wantAsNoted()
+}
+
+func TestTwoStacksOfOneNameNeverTouchEachOthersObjects(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	first, second, file := a.server(), a.server(), template(t, roleStack)
+	empty := a.noted
+	// They race for the one name.
+	ids := []string{first.begin("stack", "up", "prod", "-f", file, "--target", "aws"), second.begin("stack", "up", "prod", "-f", file, "--target", "aws")}
+	op, err := first.client.Wait(t.Context(), ids[0])
+	must(t, err)
+	if op.GetState() == belayv1.Operation_FAILED {
+		first, second, ids[0], ids[1] = second, first, ids[1], ids[0]
+	}
+	first.await(ids[0], belayv1.Operation_SUCCEEDED)
+	wantText(t, second.await(ids[1], belayv1.Operation_FAILED).GetReason(), "prod-master")
+	a.note()
+
+	second.ok("stack", "up", "prod", "-f", template(t, "Resources: {Queue: {Type: AWS::SQS::Queue}}"), "--yes")
+	second.ok("stack", "destroy", "prod", "--yes")
+	theirs := first.stack("prod").GetId()
+	wantText(t, second.exits(2, "admin", "reap", "--target", "aws", "--stack-id", theirs, "--yes").stderr, "--from-installation")
+	wantText(t, first.exits(2, "admin", "reap", "--target", "aws", "--stack-id", theirs, "--yes").stderr, "on record")
+	a.wantAsNoted()
+	wantText(t, first.ok("stack", "drift", "prod"), "2 of 2 objects in sync")
+
+	first.ok("stack", "destroy", "prod", "--yes")
+	a.noted = empty
+	a.wantAsNoted()
+}
+
+func TestAnImportThatIsRolledBackLeavesTheObjectAsItWas(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	wantUntouched, s := a.foreignRole(), a.server()
+	failing := template(t, roleStack+"  Fails: {Type: OS::Heat::TestResource, DependsOn: Role, Properties: {fail: true}}\n")
+	wantText(t, s.exits(1, "stack", "import", "prod", "Role=prod-master", "-f", failing, "--target", "aws", "--yes").stderr, "CREATE_COMPLETE     Role", "import was undone")
+	wantUntouched()
+	a.wantAsNoted()
+
+	wantText(t, s.exits(1, "stack", "import", "prod", "Role=absent", "-f", template(t, roleStack), "--yes").stderr, "absent")
+	wantText(t, s.exits(2, "stack", "import", "prod", "Rol=prod-master", "--yes").stderr, `"Role"`)
+	s.ok("stack", "import", "prod", "Role=prod-master", "--yes")
+	if !slices.Contains(a.Moto.Must(t, "iam GetRole RoleName=prod-master").Texts("Value"), s.stack("prod").GetId()) {
+		t.Error("the imported role has no mark")
+	}
+	if plan := get(s, &belayv1.Plan{}, "stack", "plan", "prod"); !plan.GetNoChanges() {
+		t.Errorf("after the import, the plan is %v", plan)
+	}
+	s.ok("stack", "destroy", "prod", "--yes")
+	a.wantAsNoted()
+}
+
+func TestABucketIsEmptiedOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	s.ok("stack", "up", "data", "--target", "aws", "--yes", "-f", template(t, `
+Resources:
+  Bucket: {Type: AWS::S3::Bucket}
+  Queue: {Type: AWS::SQS::Queue}
+`))
+	bucket := s.resources("data")["Bucket"].GetPhysicalId()
+	a.Moto.Must(t, "s3 PUT /%s/old from before versioning", bucket)
+	a.Moto.Must(t, "s3 PUT /%s?versioning <VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>", bucket)
+	for i := range 1010 {
+		a.Moto.Must(t, "s3 PUT /%s/key%d data", bucket, i%100)
+	}
+	a.Moto.Must(t, "s3 DELETE /%s/key0", bucket)
+
+	wantText(t, s.exits(1, "stack", "destroy", "data", "--yes").stderr, "--empty-buckets")
+	if left, keys := s.resources("data"), a.Moto.Must(t, "s3 GET /%s", bucket).Texts("Key"); len(left) != 1 || len(keys) != 100 {
+		t.Fatalf("the record holds %v, and the bucket %d keys", left, len(keys))
+	}
+	s.ok("stack", "destroy", "data", "--empty-buckets", "--yes")
+	a.wantAsNoted()
+}
+
+func TestDriftIsShownAndRepaired(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	s.ok("stack", "up", "app", "--target", "aws", "--yes", "-f", template(t, `
+Resources:
+  Queue: {Type: AWS::SQS::Queue, Properties: {VisibilityTimeout: 45}}
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  Subnet: {Type: AWS::EC2::Subnet, Properties: {VpcId: !Ref Vpc, CidrBlock: 10.0.0.0/24}}
+  Pointer: {Type: AWS::SSM::Parameter, Properties: {Type: String, Value: !Ref Subnet}}
+`))
+	drifted := func() (lines []string) {
+		for _, drift := range get(s, &belayv1.DetectDriftResponse{}, "stack", "drift", "app").GetResources() {
+			line := fmt.Sprint(drift.GetLogicalId(), " ", drift.GetState())
+			for _, d := range drift.GetDifferences() {
+				line += fmt.Sprint(" ", d.GetPath(), " ", d.GetBefore().AsInterface(), " → ", d.GetAfter().AsInterface())
+			}
+			if !strings.HasSuffix(line, "IN_SYNC") {
+				lines = append(lines, line)
+			}
+		}
+		return lines
+	}
+	before := s.resources("app")
+	a.Moto.Must(t, `sqs SetQueueAttributes {"QueueUrl": %q, "Attributes": {"VisibilityTimeout": "5"}}`, before["Queue"].GetPhysicalId())
+	a.Moto.Must(t, "ec2 DeleteSubnet SubnetId=%s", before["Subnet"].GetPhysicalId())
+	if diff := cmp.Diff([]string{"Queue CHANGED VisibilityTimeout 45 → 5", "Subnet MISSING"}, drifted()); diff != "" {
+		t.Fatal(diff)
+	}
+	s.ok("stack", "drift", "app", "--repair", "--yes")
+	after := s.resources("app")
+	pointer := a.Moto.Must(t, `ssm GetParameter {"Name": %q}`, after["Pointer"].GetPhysicalId()).First("Value")
+	if lines := drifted(); len(lines) > 0 || pointer != after["Subnet"].GetPhysicalId() || pointer == before["Subnet"].GetPhysicalId() {
+		t.Errorf("after the repair the drift is %v, and the pointer %s", lines, pointer)
+	}
+	s.ok("stack", "destroy", "app", "--yes")
+	a.wantAsNoted()
+}

@@ -1,0 +1,177 @@
+package integration
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/awsproxy"
+)
+
+const lostStack = `
+Resources:
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  Subnet: {Type: AWS::EC2::Subnet, Properties: {VpcId: !Ref Vpc, CidrBlock: 10.0.0.0/24}}
+  A: {Type: AWS::EC2::SecurityGroup, Properties: {VpcId: !Ref Vpc, GroupDescription: a}}
+  B: {Type: AWS::EC2::SecurityGroup, Properties: {VpcId: !Ref Vpc, GroupDescription: b}}
+  AFromB: {Type: AWS::EC2::SecurityGroupIngress, Properties: {GroupId: !Ref A, SourceSecurityGroupId: !Ref B, IpProtocol: tcp, FromPort: 1, ToPort: 1}}
+  BFromA: {Type: AWS::EC2::SecurityGroupIngress, Properties: {GroupId: !Ref B, SourceSecurityGroupId: !Ref A, IpProtocol: tcp, FromPort: 2, ToPort: 2}}
+  Unrelated: {Type: AWS::IAM::User}
+`
+
+func (s *server) orphans() []*belayv1.OrphanedStack {
+	s.t.Helper()
+	return get(s, &belayv1.ListOrphansResponse{}, "admin", "orphans", "--target", "aws").GetStacks()
+}
+
+func identify(lost *belayv1.OrphanedStack) []string {
+	return []string{"--target", "aws", "--stack-id", lost.GetStackId(), "--from-installation", lost.GetInstallation(), "--yes"}
+}
+
+func (s *server) reap(code int, lost *belayv1.OrphanedStack) result {
+	s.t.Helper()
+	return s.exits(code, append([]string{"admin", "reap"}, identify(lost)...)...)
+}
+
+// reapAll removes the lost stacks, of which there must be so many, last name first.
+func (s *server) reapAll(stacks int) {
+	s.t.Helper()
+	lost := s.orphans()
+	if len(lost) != stacks {
+		s.t.Fatalf("the orphans are %v", lost)
+	}
+	for _, stack := range slices.Backward(lost) {
+		s.reap(0, stack)
+	}
+}
+
+// lose deploys a stack, and returns a server that has no record of it.
+func (a *account) lose(text string) (*server, *belayv1.OrphanedStack, map[string]*belayv1.Resource) {
+	former := a.server()
+	former.ok("stack", "up", "lost", "-f", template(a.t, text), "--target", "aws", "--yes")
+	resources := former.resources("lost")
+	if orphans := former.orphans(); len(orphans) > 0 {
+		a.t.Fatalf("what is on record is listed as lost: %v", orphans)
+	}
+	former.kill()
+	s := a.server()
+	return s, s.orphans()[0], resources
+}
+
+func TestAReapNamesForeignBlockersAndDeletesTheRest(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s, lost, was := a.lose(lostStack)
+	theirs := a.Moto.Must(t, "ec2 CreateSecurityGroup GroupName=theirs&GroupDescription=x&VpcId=%s", was["Vpc"].GetPhysicalId()).First("groupId")
+	a.Moto.Must(t, "ec2 AuthorizeSecurityGroupIngress GroupId=%s&IpPermissions.1.IpProtocol=-1&IpPermissions.1.Groups.1.GroupId=%s", theirs, was["A"].GetPhysicalId())
+	blocker := a.Moto.Must(t, "ec2 CreateNetworkInterface SubnetId=%s", was["Subnet"].GetPhysicalId()).First("networkInterfaceId")
+
+	wantText(t, s.reap(1, lost).stderr, theirs, blocker)
+	left := s.resources(lost.GetStackId())
+	if len(left) != 3 || left["A"] == nil || left["Subnet"] == nil || left["Vpc"] == nil {
+		t.Fatalf("what is left is %v", left)
+	}
+	if rule := a.Moto.Must(t, "ec2 DescribeSecurityGroups GroupId.1=%s", theirs).Texts("groupId"); !slices.Contains(rule, was["A"].GetPhysicalId()) {
+		t.Error("someone else's rule is gone")
+	}
+	// What is left does not keep the name from a new stack.
+	s.ok("stack", "up", "lost", "-f", template(t, "Resources: {}"), "--yes")
+
+	a.Moto.Must(t, "ec2 DeleteNetworkInterface NetworkInterfaceId=%s", blocker)
+	a.Moto.Must(t, "ec2 DeleteSecurityGroup GroupId=%s", theirs)
+	s.reap(0, lost)
+	a.wantAsNoted()
+	s.reap(2, lost)
+}
+
+func TestAScanThatIsDeniedIsIncompleteAndAReapSparesWhatIsKept(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s, lost, was := a.lose("Resources: {User: {Type: AWS::IAM::User}, Queue: {Type: AWS::SQS::Queue}, Data: {Type: AWS::S3::Bucket, DeletionPolicy: Retain}}")
+	allow := a.Deny("ListUsers")
+	wantText(t, s.exits(1, "admin", "orphans", "--target", "aws").String(), "incomplete:", "AWS::IAM::User", was["Queue"].GetPhysicalId())
+	wantText(t, s.reap(1, lost).stderr, "scan is incomplete")
+	allow()
+	a.Throttle("ListUsers", 2)
+	s.reap(0, lost)
+	if leftovers := get(s, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers(); len(leftovers) != 1 || len(s.orphans()) > 0 {
+		t.Fatalf("the leftovers are %v", leftovers)
+	}
+	a.Moto.Must(t, "s3 DELETE /%s", was["Data"].GetPhysicalId())
+	a.wantAsNoted()
+}
+
+// readsOnly fails the test if a call that could change something is made before end.
+func (a *account) readsOnly() (end func()) {
+	return a.Intercept("", awsproxy.Always, func(call *awsproxy.Call, next func() *awsproxy.Reply) *awsproxy.Reply {
+		if !slices.ContainsFunc([]string{"Describe", "Get", "List", "GET ", "HEAD ", "Head"}, func(verb string) bool { return strings.HasPrefix(call.Action, verb) }) {
+			a.t.Errorf("%s was called", call.Action)
+		}
+		return next()
+	})
+}
+
+func TestARecoveredStackWaitsForItsGeneratedSecrets(t *testing.T) {
+	t.Parallel()
+	const text = `
+Resources:
+  Password: {Type: OS::Heat::RandomString}
+  Stored: {Type: AWS::SSM::Parameter, Properties: {Name: password, Type: String, Value: !Ref Password}}
+`
+	for _, way := range []string{"supplied", "made anew"} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			a := newAccount(t)
+			s, lost, _ := a.lose(text)
+			stored := func() string { return a.Moto.Must(t, `ssm GetParameter {"Name": "password"}`).First("Value") }
+			original, recovery := stored(), append([]string{"stack", "recover", "lost", "-f", template(t, text)}, identify(lost)...)
+			wantText(t, s.exits(0, recovery...).stderr, "Password: Not recovered")
+			wantText(t, s.exits(2, "stack", "up", "lost", "--yes").stderr, "Password", "--supply", "--accept-new")
+			if way == "supplied" {
+				s.ok(append(recovery, "--supply", "Password="+original)...)
+			} else {
+				s.ok("stack", "up", "lost", "--accept-new", "--yes")
+			}
+			if plan := get(s, &belayv1.Plan{}, "stack", "plan", "lost"); !plan.GetNoChanges() || (stored() == original) != (way == "supplied") {
+				t.Errorf("the password went from %q to %q, and the plan is %v", original, stored(), plan)
+			}
+			s.ok("stack", "destroy", "lost", "--yes")
+			a.wantAsNoted()
+		})
+	}
+}
+
+func TestARecoveryChangesNothingAndRefusesToGuess(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	text := read(t, "../examples/network/network.yaml")
+	s, lost, was := a.lose(text)
+	twin := a.Moto.Must(t, "ec2 CreateInternetGateway").First("internetGatewayId")
+	a.Moto.Must(t, "ec2 CreateTags ResourceId.1=%s&Tag.1.Key=belay:stack-id&Tag.1.Value=%s&Tag.2.Key=belay:path&Tag.2.Value=Gateway&Tag.3.Key=belay:token&Tag.3.Value=copied", twin, lost.GetStackId())
+	recovery := func(name string, more ...string) []string {
+		return slices.Concat([]string{"stack", "recover", name, "-f", template(t, text)}, identify(lost), more)
+	}
+	allow := a.Deny("DescribeVpcs")
+	wantText(t, s.exits(2, recovery("lost", "--ignore", twin)...).stderr, "incomplete")
+	allow()
+	end := a.readsOnly()
+	wantText(t, s.exits(2, recovery("lost")...).stderr, "ambiguous", twin, was["Gateway"].GetPhysicalId())
+	wantText(t, s.exits(2, recovery("other", "--ignore", twin)...).stderr, "was called lost")
+	s.ok(recovery("lost", "--ignore", twin)...)
+	end()
+	for id, resource := range s.resources("lost") {
+		if resource.GetPhysicalId() != was[id].GetPhysicalId() {
+			t.Errorf("%s was %s, and is now %v", id, was[id].GetPhysicalId(), resource)
+		}
+	}
+	if plan := get(s, &belayv1.Plan{}, "stack", "plan", "lost"); !plan.GetNoChanges() || int(plan.GetUnchanged()) != len(was) {
+		t.Errorf("after the recovery, the plan is %v", plan)
+	}
+	wantText(t, s.exits(2, recovery("lost", "--ignore", twin)...).stderr, "not lost")
+
+	s.ok("stack", "up", "lost", "-p", "ZoneCount=2", "--yes")
+	s.ok("stack", "destroy", "lost", "--yes")
+	a.Moto.Must(t, "ec2 DeleteInternetGateway InternetGatewayId=%s", twin)
+	a.wantAsNoted()
+}

@@ -1,0 +1,258 @@
+package integration
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/services"
+)
+
+const (
+	farm = `
+heat_template_version: wallaby
+parameters: {cooldown: {type: number, default: 600}}
+resources:
+  balancer: {type: OS::Octavia::LoadBalancer, properties: {vip_subnet: private-subnet}}
+  listener: {type: OS::Octavia::Listener, properties: {loadbalancer: {get_resource: balancer}, protocol: HTTP, protocol_port: 80}}
+  pool: {type: OS::Octavia::Pool, properties: {listener: {get_resource: listener}, protocol: HTTP, lb_algorithm: ROUND_ROBIN}}
+  group:
+    type: OS::Heat::AutoScalingGroup
+    properties:
+      min_size: 1
+      max_size: 9
+      resource: {type: member.yaml, properties: {pool: {get_resource: pool}}}
+  grow:
+    type: OS::Heat::ScalingPolicy
+    properties: {auto_scaling_group_id: {get_resource: group}, adjustment_type: change_in_capacity, scaling_adjustment: 2, cooldown: {get_param: cooldown}}
+  high:
+    type: Belay::Alarm
+    properties:
+      {MetricName: Load, Statistic: Average, Period: 1, EvaluationPeriods: 2, Threshold: 0.8, ComparisonOperator: GreaterThanThreshold,
+       AlarmActions: [get_resource: grow]}
+outputs:
+  addresses: {value: {get_attr: [group, outputs_list, address]}}
+  size: {value: {get_attr: [group, current_size]}}
+  webhook: {value: {get_attr: [grow, alarm_url]}}
+  metrics: {value: {get_attr: [high, MetricsUrl]}}
+`
+	farmMember = `
+heat_template_version: wallaby
+parameters: {pool: {type: string}}
+resources:
+  server: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.tiny}}
+  member: {type: OS::Octavia::PoolMember, properties: {pool: {get_param: pool}, address: {get_attr: [server, first_address]}, protocol_port: 80}}
+outputs:
+  address: {value: {get_attr: [server, first_address]}}
+`
+)
+
+func (s *server) deployFarm() {
+	s.t.Helper()
+	s.ok("stack", "up", "farm", "--yes", "--target", "cloud", "-f", write(s.t, "farm.yaml", farm, "member.yaml", farmMember))
+}
+
+// keepPushing sends a sample ten times a second, until stop is called. The server may be down at times.
+func (s *server) keepPushing(stack string, sample *belayv1.Sample) (stop func()) {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	client := s.client
+	var pusher sync.WaitGroup
+	pusher.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			_, _ = client.Alarms.PushSamples(ctx, &belayv1.PushSamplesRequest{Stack: stack, Samples: []*belayv1.Sample{sample}})
+		}
+	})
+	stop = func() { cancel(); pusher.Wait() }
+	s.t.Cleanup(stop)
+	return stop
+}
+
+// operations returns the IDs of those of a kind.
+func (s *server) operations(kind belayv1.Operation_Kind) (ids []string) {
+	s.t.Helper()
+	listed, err := s.client.Operations.ListOperations(s.t.Context(), &belayv1.ListOperationsRequest{})
+	must(s.t, err)
+	for _, op := range listed.GetOperations() {
+		if op.GetKind() == kind {
+			ids = append(ids, op.GetId())
+		}
+	}
+	return ids
+}
+
+// awaitAlarm waits until a stack's first alarm gives a reason.
+func (s *server) awaitAlarm(stack string, state belayv1.Alarm_State, reason string) {
+	s.t.Helper()
+	eventually(s.t, "the alarm to be "+state.String()+" and say "+reason, func() bool {
+		listed, err := s.client.Alarms.ListAlarms(s.t.Context(), &belayv1.ListAlarmsRequest{Stack: stack})
+		must(s.t, err)
+		alarm := listed.GetAlarms()[0]
+		return alarm.GetState() == state && strings.Contains(alarm.GetStateReason(), reason)
+	})
+}
+
+// wantFarm checks that the servers, the balancer and the outputs all agree.
+func (s *server) wantFarm(cloud mockCloud, size int) {
+	s.t.Helper()
+	var addresses []string
+	outputs := s.outputs("farm")
+	for _, address := range outputs["addresses"].([]any) {
+		addresses = append(addresses, address.(string))
+	}
+	slices.Sort(addresses)
+	members := cloud.values("members", "address")
+	if len(cloud.servers()) != size || outputs["size"] != float64(size) || len(members) != size || !slices.Equal(members, addresses) {
+		s.t.Fatalf("the size should be %d, but there are the servers %v, the members %v and the outputs %v", size, cloud.servers(), members, outputs)
+	}
+}
+
+func TestLoadGrowsTheGroupOnceThroughACrash(t *testing.T) {
+	t.Parallel()
+	onBothDatabases(t, func(t *testing.T, flags ...string) {
+		s := start(t, flags...)
+		cloud := startMockCloud(s)
+		s.deployFarm()
+		s.wantFarm(cloud, 1)
+		send(t, "POST", s.outputs("farm")["metrics"].(string), `{"value": 0.2}`, 200)
+		stop := s.keepPushing("farm", &belayv1.Sample{Metric: "Load", Value: 0.2})
+		s.awaitAlarm("farm", belayv1.Alarm_OK, "was 0.2")
+		stop()
+
+		cloud.Hold("build", true)
+		s.keepPushing("farm", &belayv1.Sample{Metric: "Load", Value: 0.9})
+		cloud.awaitServers(3)
+		s.kill()
+		cloud.Hold("build", false)
+		s.restart()
+		s.await(s.operations(belayv1.Operation_SCALE)[0], belayv1.Operation_SUCCEEDED)
+		s.wantFarm(cloud, 3)
+
+		s.awaitAlarm("farm", belayv1.Alarm_ALARM, "cooldown")
+		wantText(t, send(t, "POST", s.outputs("farm")["webhook"].(string), "", 200), "cooldown")
+		if resizes, creates := len(s.operations(belayv1.Operation_SCALE)), cloud.Requests(createServer); resizes != 1 || creates != 3 {
+			t.Errorf("there were %d resizes and %d creates of a server", resizes, creates)
+		}
+		// An update leaves the size that the policy chose.
+		s.ok("stack", "up", "farm", "--yes", "-p", "cooldown=601")
+		s.wantFarm(cloud, 3)
+		s.ok("stack", "destroy", "farm", "--yes")
+		cloud.wantEmpty()
+	})
+}
+
+func TestAlarmActsOnceAcrossReplicas(t *testing.T) {
+	t.Parallel()
+	database, key := services.Postgres(t), []string{"BELAY_SECRET_KEY=" + strings.Repeat("ab", 32)}
+	s, other := startIn(t, t.TempDir(), key, "--database-url", database), startIn(t, t.TempDir(), key, "--database-url", database)
+	cloud := startMockCloud(s)
+	s.deployFarm()
+	other.keepPushing("farm", &belayv1.Sample{Metric: "Load", Value: 0.9})
+	s.awaitAlarm("farm", belayv1.Alarm_ALARM, "cooldown")
+	s.wantFarm(cloud, 3)
+	if resizes := s.operations(belayv1.Operation_SCALE); len(resizes) != 1 {
+		t.Errorf("resizes = %v", resizes)
+	}
+}
+
+func TestDestroyDuringAnAlarmActionLeavesNothing(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	cloud := startMockCloud(s)
+	s.deployFarm()
+	webhook := s.outputs("farm")["webhook"].(string)
+	cloud.Hold("build", true)
+	resize := s.begin("alarm", "set", "farm", "high", "alarm")
+	cloud.awaitServers(3)
+	wantText(t, send(t, "POST", webhook, "", 200), "the stack is UPDATE_IN_PROGRESS")
+
+	id := s.stack("farm").GetId()
+	s.ok("stack", "destroy", "farm", "--yes")
+	s.await(resize, belayv1.Operation_CANCELLED)
+	cloud.wantEmpty()
+	send(t, "POST", webhook, "", 403)
+	if alarms := get(s, &belayv1.ListAlarmsResponse{}, "alarm", "list", id).GetAlarms(); len(alarms) > 0 {
+		t.Errorf("alarms = %v", alarms)
+	}
+}
+
+func TestFailedResizeRollsBackAndStartsNoCooldown(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	cloud := startMockCloud(s)
+	s.deployFarm()
+	cloud.SetQuota("servers", 2)
+	wantText(t, s.exits(1, "stack", "signal", "farm", "grow").stderr, "Quota exceeded")
+	s.wantFarm(cloud, 1)
+	cloud.SetQuota("servers", 9)
+	s.ok("stack", "signal", "farm", "grow")
+	s.wantFarm(cloud, 3)
+}
+
+const rolling = `
+heat_template_version: wallaby
+parameters:
+  value: {type: string, default: a}
+  fail: {type: boolean, default: false}
+  max: {type: number, default: 9}
+  in_service: {type: number, default: 0}
+resources:
+  group:
+    type: OS::Heat::AutoScalingGroup
+    properties:
+      min_size: 1
+      max_size: {get_param: max}
+      rolling_updates: {max_batch_size: 2, min_in_service: {get_param: in_service}, pause_time: 0.3}
+      resource: {type: OS::Heat::TestResource, properties: {value: {get_param: value}, fail: {get_param: fail}, wait_secs: 0.1}}
+  four: {type: OS::Heat::ScalingPolicy, properties: {auto_scaling_group_id: {get_resource: group}, adjustment_type: exact_capacity, scaling_adjustment: 4}}
+outputs:
+  values: {value: {get_attr: [group, outputs, output]}}
+`
+
+func TestRollingUpdateGoesInBatchesAndRollsBack(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.ok("stack", "up", "r", "--yes", "-f", template(t, rolling))
+	s.ok("stack", "signal", "r", "four")
+	wantValues := func(want string) {
+		t.Helper()
+		wantText(t, strings.Join(strings.Fields(s.ok("stack", "outputs", "r", "-o", "json")), ""), want)
+	}
+	// history gives the members' events of a phase, as "0:UPDATE_COMPLETE", with their times.
+	history := func(op string, phase belayv1.Operation_Phase) (order []string, times map[string]time.Time) {
+		times = map[string]time.Time{}
+		for _, event := range s.events(op) {
+			if member, ok := strings.CutPrefix(event.GetResource().GetLogicalId(), "group/"); ok && event.GetPhase() == phase {
+				name := member + ":" + event.GetResource().GetStatus().String()
+				order, times[name] = append(order, name), event.GetTime().AsTime()
+			}
+		}
+		return order, times
+	}
+
+	op := s.begin("stack", "up", "r", "-p", "value=b", "-p", "in_service=3")
+	s.await(op, belayv1.Operation_SUCCEEDED)
+	order, at := history(op, belayv1.Operation_APPLYING)
+	if len(order) != 10 || order[1] != "spare0:CREATE_COMPLETE" || at["2:UPDATE_IN_PROGRESS"].Sub(at["1:UPDATE_COMPLETE"]) < 300*time.Millisecond ||
+		at["1:UPDATE_IN_PROGRESS"].After(at["0:UPDATE_COMPLETE"]) {
+		t.Errorf("a spare, then 0 and 1, a pause, and 2 and 3 should have changed: %v", at)
+	}
+	if _, left := s.resources("r")["group/spare0"]; left {
+		t.Error("the spare member is still there")
+	}
+	wantValues(`{"0":"b","1":"b","2":"b","3":"b"}`)
+
+	op = s.begin("stack", "up", "r", "-p", "value=c", "-p", "fail=true", "-p", "in_service=0")
+	s.await(op, belayv1.Operation_FAILED)
+	if order, _ = history(op, belayv1.Operation_APPLYING); len(order) == 0 || slices.Contains(order, "2:UPDATE_IN_PROGRESS") {
+		t.Errorf("the first batch should have failed, and stopped the second: %v", order)
+	}
+	s.wantStatus("r", belayv1.Stack_UPDATE_ROLLBACK_COMPLETE)
+	wantValues(`{"0":"b","1":"b","2":"b","3":"b"}`)
+
+	s.ok("stack", "up", "r", "--yes", "-p", "max=2")
+	wantValues(`{"2":"b","3":"b"}`)
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	belay "github.com/belay-run/belay/sdk/go"
+)
+
+func (a *app) tokenCommand() *cobra.Command {
+	return group("token", "Say who may do what", `
+belay token create ada --role operator --project physics
+belay token revoke ada --project physics`,
+		a.tokenCreate(), a.tokenList(), a.tokenRevoke())
+}
+
+func (a *app) tokenCreate() *cobra.Command {
+	var (
+		request  belayv1.CreateTokenRequest
+		role     = choice{allowed: []string{"viewer", "operator", "admin"}}
+		lifetime age
+	)
+	command := a.command("create NAME", "Make a token, and its project if that is new", `
+belay token create ada --role operator --project physics --expires-in 90d
+belay token create ops --role admin --all-projects`,
+		nil, func(ctx context.Context, args []string) error {
+			request.Name, request.Lifetime = args[0], lifetime.Duration
+			request.Role = belayv1.Token_Role(belayv1.Token_Role_value[strings.ToUpper(role.value)])
+			created, err := a.client.Tokens.CreateToken(ctx, &request)
+			if err != nil {
+				return err
+			}
+			if a.wantsJSON() {
+				return a.printJSON(created)
+			}
+			a.stderr.printf("This is the only time that the token is shown. Put it in BELAY_TOKEN.\n")
+			a.stdout.printf("%s\n", created.GetSecret())
+			return nil
+		})
+	command.Flags().Var(&role, "role", "a viewer reads, an operator deploys, an admin manages targets and tokens")
+	command.Flags().Var(&lifetime, "expires-in", "how long it works, such as 90d (default for ever)")
+	command.Flags().BoolVar(&request.AllProjects, "all-projects", false, "make an admin of every project")
+	completeFlag(command, "role", role.complete)
+	cobra.CheckErr(command.MarkFlagRequired("role"))
+	return command
+}
+
+func (a *app) tokenList() *cobra.Command {
+	return a.command("list", "List a project's tokens", `
+belay token list --project physics`,
+		nil, func(ctx context.Context, _ []string) error {
+			request := &belayv1.ListTokensRequest{PageSize: pageSize}
+			tokens, err := collect(belay.All(ctx, a.client.Tokens.ListTokens, request, (*belayv1.ListTokensResponse).GetTokens), 0)
+			if err != nil {
+				return err
+			}
+			if a.wantsJSON() {
+				return a.printJSON(&belayv1.ListTokensResponse{Tokens: tokens})
+			}
+			t := newTable("NAME", "ROLE", "PROJECT", "CREATED", "EXPIRES")
+			for _, token := range tokens {
+				t.add(token.GetName(), words(token.GetRole()), cmp.Or(token.GetProject(), "(all)"), localTime(token.GetCreateTime()), expiry(token.GetExpireTime()))
+			}
+			a.printList(t, "tokens")
+			return nil
+		})
+}
+
+func expiry(at *timestamppb.Timestamp) string {
+	if at == nil {
+		return "never"
+	}
+	return localTime(at)
+}
+
+func (a *app) tokenRevoke() *cobra.Command {
+	return a.asking(a.command("revoke NAME", "End a token, and its streams", `
+belay token revoke ada --project physics`,
+		nil, func(ctx context.Context, args []string) error {
+			if err := a.confirm(ctx, fmt.Sprintf("Revoke the token %s?", args[0])); err != nil {
+				return err
+			}
+			revoked, err := a.client.Tokens.RevokeToken(ctx, &belayv1.RevokeTokenRequest{Name: args[0]})
+			if err == nil && a.wantsJSON() {
+				return a.printJSON(revoked)
+			}
+			return err
+		}))
+}
+
+func (a *app) adminAudit() *cobra.Command {
+	request, last := belayv1.ListAuditEntriesRequest{PageSize: pageSize}, 0
+	command := a.command("audit", "List who did what in a project, newest first", `
+belay admin audit --caller ada --last 20`,
+		nil, func(ctx context.Context, _ []string) error {
+			entries, err := collect(belay.All(ctx, a.client.Tokens.ListAuditEntries, &request, (*belayv1.ListAuditEntriesResponse).GetEntries), last)
+			if err != nil {
+				return err
+			}
+			if a.wantsJSON() {
+				return a.printJSON(&belayv1.ListAuditEntriesResponse{Entries: entries})
+			}
+			t := newTable("TIME", "CALLER", "METHOD", "SUBJECT", "OUTCOME", "OPERATION")
+			for _, entry := range entries {
+				t.add(localTime(entry.GetTime()), entry.GetCaller(), entry.GetMethod(), entry.GetSubject(), entry.GetOutcome(), faint.of(entry.GetOperationId()))
+			}
+			a.printList(t, "entries")
+			return nil
+		})
+	command.Flags().StringVar(&request.Caller, "caller", "", "only those of the token `NAME`")
+	command.Flags().IntVar(&last, "last", 0, "only the newest `N`")
+	return command
+}

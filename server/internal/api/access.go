@@ -1,0 +1,88 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/belay-run/belay/server/internal/auth"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/retry"
+)
+
+// recheckEvery is how long a stream can outlast its token.
+const recheckEvery = time.Second
+
+// roles gives the least role for each method. One that is not here is refused to all.
+var roles = byMethod(map[record.Access]string{
+	record.Viewer: `
+		ValidateTemplate GetStack ListStacks ListResources ListStackEvents GetRevision ListRevisions ListExports ListLeftovers
+		ListResourceTypes DetectDrift GetOperation ListOperations WaitOperation WatchOperation GetTarget ListTargets ListAlarms
+		GetApp ListApps ListAppVersions GetDeployment ListDeployments GetJob ListJobs GetCaller CreateSignInCode`,
+	// A plan reads through the target. Logs and files are not masked.
+	record.Operator: `
+		PlanStack ApplyStack CreateStack UpdateStack RollbackStack DestroyStack MoveResource SetProtection SignalResource RevealSecrets
+		RetryLeftovers DismissLeftovers CancelOperation CheckTarget AttachLogin DetachLogin PushSamples SetAlarmState AddApp DeleteApp
+		PlanDeployment CreateDeployment UpdateDeployment RunDeployment DestroyDeployment
+		SubmitJob ReleaseJob CancelJob DeleteJob ReadJobLog UploadFile DownloadFiles`,
+	record.Admin: `
+		CreateTarget UpdateTarget DeleteTarget PlanSweep Sweep ListOrphans ReapStack RecoverStack
+		CreateToken ListTokens RevokeToken ListAuditEntries`,
+})
+
+func byMethod(methods map[record.Access]string) map[string]record.Access {
+	roles := map[string]record.Access{}
+	for role, names := range methods {
+		for name := range strings.FieldsSeq(names) {
+			roles[name] = role
+		}
+	}
+	return roles
+}
+
+func denied(format string, args ...any) error {
+	return connect.NewError(connect.CodePermissionDenied, fmt.Errorf(format, args...))
+}
+
+// authorize refuses a call that the request's token may not make in a project.
+func authorize(ctx context.Context, procedure, project string) error {
+	token, method := auth.TokenOf(ctx), procedure[strings.LastIndexByte(procedure, '/')+1:]
+	switch role, ruled := roles[method]; {
+	case !ruled:
+		return denied("no role may call %s", method)
+	case token.Project != "" && project != token.Project:
+		return denied("the token %q is for the project %q alone", token.Name, token.Project)
+	case !auth.Holds(token, role):
+		return denied("%s needs the role %s, and the token %q has the role %s", method, strings.ToLower(string(role)), token.Name, strings.ToLower(string(token.Role)))
+	}
+	return nil
+}
+
+// authenticated checks the token before any of the body is read, and again for
+// as long as the request lasts.
+func (s Services) authenticated(next http.Handler) http.Handler {
+	writer := connect.NewErrorWriter()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := r.Header.Get("Authorization")
+		token, err := auth.Check(r.Context(), s.Store.Queries, header)
+		if err != nil {
+			_ = writer.Write(w, r, coder{s.Log}.code(r.Context(), r.URL.Path, err)) // fails only if the client has gone
+			return
+		}
+		ctx, end := context.WithCancelCause(auth.WithToken(r.Context(), token))
+		defer end(nil)
+		go func() {
+			for retry.Sleep(ctx, recheckEvery) == nil {
+				if _, err := auth.Check(ctx, s.Store.Queries, header); errors.Is(err, auth.ErrDenied) {
+					end(err)
+				}
+			}
+		}()
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}

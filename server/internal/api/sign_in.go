@@ -1,0 +1,37 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
+	"github.com/belay-run/belay/server/internal/auth"
+)
+
+type signInHandler struct{ Services }
+
+// routeRedeem serves the one call that needs no token, and so reads little.
+func (s Services) routeRedeem(mux *http.ServeMux) {
+	const procedure = belayv1connect.SignInServiceRedeemSignInCodeProcedure
+	mux.Handle(procedure, connect.NewUnaryHandlerSimple(procedure, signInHandler{s}.RedeemSignInCode,
+		connect.WithReadMaxBytes(4<<10), connect.WithInterceptors(coder{s.Log})))
+}
+
+func (h signInHandler) CreateSignInCode(ctx context.Context, _ *belayv1.CreateSignInCodeRequest) (*belayv1.CreateSignInCodeResponse, error) {
+	call, _ := connect.CallInfoForHandlerContext(ctx)
+	code, expires := auth.NewCode(h.Store.Queries, call.RequestHeader().Get("Authorization"), time.Now())
+	return &belayv1.CreateSignInCodeResponse{Code: code, ExpireTime: timeToProto(expires)}, nil
+}
+
+func (h signInHandler) RedeemSignInCode(ctx context.Context, r *belayv1.RedeemSignInCodeRequest) (*belayv1.RedeemSignInCodeResponse, error) {
+	token, err := auth.Redeem(ctx, h.Store, r.GetCode(), time.Now())
+	if errors.Is(err, auth.ErrBadCode) {
+		return nil, connect.NewError(connect.CodeUnauthenticated, err)
+	}
+	return &belayv1.RedeemSignInCodeResponse{Token: token}, err
+}

@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/api"
+)
+
+// listen also returns how a client on this machine reaches the listener.
+func listen(ctx context.Context, config Config) (listener net.Listener, url string, err error) {
+	address, err := net.ResolveTCPAddr("tcp", config.Listen)
+	if err != nil {
+		return nil, "", fmt.Errorf("--listen: %w", err)
+	}
+	var secure *tls.Config
+	if config.TLSCert != "" || config.TLSKey != "" {
+		certificate, err := tls.LoadX509KeyPair(config.TLSCert, config.TLSKey)
+		if err != nil {
+			return nil, "", fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}
+	} else if !address.IP.IsLoopback() && !config.Plaintext {
+		return nil, "", fmt.Errorf("at %s, tokens would cross the network in the clear. "+
+			"Pass --tls-cert and --tls-key, or --allow-plaintext if a proxy or a private network protects them", config.Listen)
+	}
+	if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String()); err != nil {
+		return nil, "", fmt.Errorf("%w. Choose another address with --listen", err)
+	}
+	if address = listener.Addr().(*net.TCPAddr); address.IP.IsUnspecified() {
+		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
+	}
+	if secure != nil {
+		return tls.NewListener(listener, secure), "https://" + address.String(), nil
+	}
+	return listener, "http://" + address.String(), nil
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, log *slog.Logger, handler http.Handler) error {
+	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer endRequests(nil)
+	server := &http.Server{
+		Handler: handler, Protocols: new(http.Protocols), ReadHeaderTimeout: 10 * time.Second,
+		BaseContext: func(net.Listener) context.Context { return requests },
+		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true) // for gRPC
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	log.InfoContext(ctx, "stopping")
+	// Streams would go on for ever. Their clients resume elsewhere, or later.
+	endRequests(api.ErrStopping)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
+}

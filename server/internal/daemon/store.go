@@ -1,0 +1,47 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+func openStore(ctx context.Context, config Config) (st *store.Store, err error) {
+	data := folder(config.Data)
+	text, origin := config.Key, "BELAY_SECRET_KEY"
+	if text == "" {
+		origin = data.path(keyFile)
+		if text, err = data.keep(keyFile, secret.Generate); err != nil {
+			return nil, err
+		}
+	}
+	key, err := secret.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", origin, err)
+	}
+	keys := []*secret.Key{key}
+	if config.PreviousKey != "" {
+		previous, err := secret.Parse(config.PreviousKey)
+		if err != nil {
+			return nil, fmt.Errorf("BELAY_PREVIOUS_SECRET_KEY: %w", err)
+		}
+		keys = append(keys, previous)
+	}
+	if config.DatabaseURL == "" {
+		st, err = store.OpenSQLite(ctx, data.path(databaseFile), keys...)
+	} else {
+		st, err = store.OpenPostgres(ctx, config.DatabaseURL, keys...)
+	}
+	switch {
+	case errors.Is(err, secret.ErrWrongKey):
+		return nil, fmt.Errorf("the key in %s is not the one that the database was encrypted with. "+
+			"Every server of a database needs the %s of the first: copy that file here, or set BELAY_SECRET_KEY to its text", origin, keyFile)
+	case err != nil:
+		return nil, fmt.Errorf("opening the database: %w", err)
+	}
+	st.Log = config.Log
+	return st, nil
+}

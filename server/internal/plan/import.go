@@ -1,0 +1,48 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Imports reports whether a decision leaves room to adopt an object.
+func (decision Decision) Imports() bool {
+	return decision.Step == Create && (decision.Replaced == nil || decision.Replaced.Stage == record.Rejected)
+}
+
+// importing plans an adoption, and reports whether that settles the resource.
+func (p *planner) importing(scope *Scope, d *Desired, decision Decision, id string) bool {
+	if !decision.Imports() {
+		// An import that was held, or has been done, may be asked for again.
+		if decision.Row == nil || !decision.Row.Imported {
+			p.problems = append(p.problems, d.Resource.Place.Errorf("the stack already has an object for it, so %q cannot be imported here.", id))
+		}
+		return false
+	}
+	scope.forecast(d.Resource.ID, predicted(d))
+	change := Change{
+		Path: d.Path, Type: d.ShownType(), Action: Import, PhysicalID: id, Place: d.Resource.Place,
+		Differences: Compare(value.Map(nil), d.Spec.Properties), Note: "Only its mark is written. `belay stack drift` will show where it differs from the template.",
+	}
+	if d.PolicyFor(&record.Resource{Imported: true}) == template.Delete {
+		change.Note += " It will be deleted with the stack."
+	}
+	p.Changes = append(p.Changes, change)
+	return true
+}
+
+// checkGiven refuses an ID or a secret that no resource would get.
+func (p *planner) checkGiven() {
+	for path := range p.consent.Given {
+		_, declared := p.selection[path]
+		undecided := slices.ContainsFunc(p.Replace, func(nest string) bool { return record.Within(path, nest) })
+		if !declared && !undecided && !p.problems.Failed() {
+			p.problems = append(p.problems, template.Place{}.Errorf("the template has no resource %q.%s",
+				path, template.DidYouMean(path, slices.Collect(maps.Keys(p.selection)))))
+		}
+	}
+}

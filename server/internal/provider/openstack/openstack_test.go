@@ -1,0 +1,130 @@
+package openstack_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/belay-run/belay/integration/openstackmock"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/openstack"
+	"github.com/belay-run/belay/server/internal/provider/providertest"
+)
+
+func TestSigningIn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	keystone := w.url + "/identity/v3"
+	clouds := fmt.Sprintf(`
+clouds:
+  other: {auth: {auth_url: "http://127.0.0.1:1"}}
+  mock:
+    region_name: RegionOne
+    identity_api_version: 3
+    auth: {auth_url: %q, username: demo, password: %s, project_name: demo, user_domain_name: Default}`, keystone, openstackmock.Password)
+	for name, c := range map[string]struct {
+		settings map[string]string
+		renews   bool
+	}{
+		"clouds.yaml": {map[string]string{"clouds-yaml": clouds, "cloud": "mock"}, true},
+		"application credential": {map[string]string{
+			"auth-url": keystone, "application-credential-id": openstackmock.CredentialID, "application-credential-secret": openstackmock.CredentialKey,
+		}, true},
+		"token": {map[string]string{"auth-url": keystone, "token": ""}, false},
+	} {
+		if _, byToken := c.settings["token"]; byToken {
+			c.settings["token"] = w.Token()
+		}
+		connection := providertest.NewStack(t, openstack.New(), c.settings).Connection
+		if account, err := connection.Account(t.Context()); err != nil || account != openstackmock.Project+"/RegionOne" {
+			t.Errorf("%s: Account = %q, %v", name, account, err)
+		}
+		w.ExpireTokens()
+		if _, err := connection.Account(t.Context()); c.renews && err != nil || !c.renews && !provider.Permanent.Is(err) {
+			t.Errorf("%s: after the token expired, Account gave %v", name, err)
+		}
+	}
+
+	wrong := openstackmock.Settings(w.url)
+	wrong["password"] = "wrong"
+	if _, err := providertest.NewStack(t, openstack.New(), wrong).Connection.Account(t.Context()); !provider.Permanent.Is(err) {
+		t.Errorf("a wrong password gave %v", err)
+	}
+}
+
+func TestBadSettings(t *testing.T) {
+	t.Parallel()
+	const url = "http://127.0.0.1:1"
+	for want, settings := range map[string]map[string]string{
+		"auth-url: must be":       {"password": "x"},
+		"exactly one of":          {"auth-url": url, "password": "x", "token": "y"},
+		"project-name: it or":     {"auth-url": url, "password": "x", "username": "u"},
+		"has the clouds a, b":     {"clouds-yaml": "clouds: {a: {}, b: {}}"},
+		"the server reads no fil": {"clouds-yaml": "clouds: {a: {cacert: ca.pem}}"},
+		"support auth.trust_id":   {"clouds-yaml": "clouds: {a: {auth: {trust_id: t}}}"},
+		"is not YAML":             {"clouds-yaml": "clouds: [hunter2"},
+	} {
+		if _, err := openstack.New().Open(settings); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestSurveyReadsEveryPageAndALongMark(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for range 7 {
+		w.network()
+	}
+	deep := w.Declare(t, "Heat::EC2::SecurityGroup", properties{"GroupDescription": "x"})
+	deep.Mark.Path = strings.Repeat("a,b%2F/", 60) + "é"
+	deep.Start(t)
+	deep.Complete(t)
+	unfinished := w.Declare(t, "OS::Neutron::Router", nil)
+	unfinished.Start(t) // and no Finish, as after a crash
+
+	survey := w.Connection.(provider.Surveyor).Survey(t.Context())
+	if len(survey.Found) != 9 || len(survey.Failures) > 0 {
+		t.Fatalf("survey = %+v", survey)
+	}
+	if group, router := survey.Found[0], survey.Found[1]; group.Type != deep.Type.Name || group.Mark != deep.Mark || !router.Mark.SameObject(unfinished.Mark) {
+		t.Errorf("found %+v and %+v", group, router)
+	}
+}
+
+func TestWhatOthersDidIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	address := w.id("OS::Neutron::FloatingIP", properties{"floating_network": "public", "port_id": w.port()})
+	before := fmt.Sprint(w.Contents()["floatingips"])
+	rival := w.Declare(t, "OS::Neutron::FloatingIPAssociation", properties{"floatingip_id": address, "port_id": w.port()})
+	if err := rival.Call(t); !provider.Foreign.Is(err) || fmt.Sprint(w.Contents()["floatingips"]) != before {
+		t.Errorf("associating an address in use gave %v", err)
+	}
+
+	volume := w.Create(t, "OS::Cinder::Volume", properties{"size": 1, "metadata": properties{"ours": "1"}})
+	w.Edit("volumes", volume.ID, openstackmock.Object{"metadata": withKey(w.Contents()["volumes"][0]["metadata"], "theirs")})
+	volume.Update(t, properties{"size": 2})
+	grown := w.Contents()["volumes"][0]
+	if metadata := grown.Text("metadata"); !strings.Contains(metadata, "theirs") || strings.Contains(metadata, "ours") || grown.Text("size") != "2" {
+		t.Errorf("volume = %v", grown)
+	}
+}
+
+func withKey(metadata any, key string) any {
+	metadata.(map[string]any)[key] = "1"
+	return metadata
+}
+
+func TestAMissingReferenceIsNotAMissingObject(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	unrouted := w.network()
+	w.id("OS::Neutron::Subnet", properties{"network": unrouted, "cidr": "10.0.0.0/24"})
+	address := w.Create(t, "OS::Neutron::FloatingIP", properties{"floating_network": "public"})
+	// Neutron answers 404 when no router reaches the port.
+	address.IntendUpdate(t, properties{"floating_network": "public", "port_id": w.id("OS::Neutron::Port", properties{"network": unrouted})})
+	if err := address.Call(t); !provider.Permanent.Is(err) || !strings.Contains(err.Error(), "404") {
+		t.Errorf("Update = %v", err)
+	}
+}

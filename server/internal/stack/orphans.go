@@ -1,0 +1,206 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/operation"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Orphans are the marked objects of one stack and installation that no record knows.
+type Orphans struct {
+	StackID, StackName, Installation string
+	OtherInstallation, OnRecord      bool
+	Objects                          []provider.Found
+}
+
+// Lost names a stack that is not on record.
+type Lost struct {
+	StackID string
+	// FromInstallation confirms that the installation which made it is gone.
+	FromInstallation string
+}
+
+// scan is a survey, with where it was made.
+type scan struct {
+	provider.Survey
+	binding record.Binding
+}
+
+func (s *Service) scanTarget(ctx context.Context, project, name string) (scan, error) {
+	binding, err := s.Targets.Bind(ctx, project, name)
+	if err != nil {
+		return scan{}, err
+	}
+	result, able, err := s.scan(ctx, project, binding)
+	if err == nil && !able {
+		err = refusal.Invalid.Errorf("target", name, "a target of kind %s cannot be scanned for marks.", binding.Kind)
+	}
+	return result, err
+}
+
+func (s *Service) scan(ctx context.Context, project string, binding record.Binding) (result scan, able bool, err error) {
+	session, err := s.Targets.Connect(ctx, project, binding)
+	if err != nil {
+		return scan{}, false, err
+	}
+	surveyor, able := session.Connection.(provider.Surveyor)
+	if !able {
+		return scan{}, false, nil
+	}
+	result = scan{surveyor.Survey(ctx), binding}
+	for i, failure := range result.Failures {
+		result.Failures[i] = value.Redact(failure, session.Secrets)
+	}
+	return result, true, ctx.Err()
+}
+
+// ListOrphans scans a target.
+func (s *Service) ListOrphans(ctx context.Context, project, target string) (stacks []*Orphans, survey provider.Survey, err error) {
+	scanned, err := s.scanTarget(ctx, project, target)
+	if err != nil {
+		return nil, survey, err
+	}
+	tokens := make([]string, len(scanned.Found))
+	for i, found := range scanned.Found {
+		tokens[i] = found.Mark.Token
+	}
+	// Read after the scan. Intent comes before each create, so a new object is known by now.
+	known, err := s.Store.KnownResources(ctx, tokens)
+	if err != nil {
+		return nil, survey, err
+	}
+	groups := map[[2]string]*Orphans{}
+	for _, found := range scanned.Found {
+		mark := found.Mark
+		key := [2]string{mark.StackID, mark.Installation}
+		if known[mark.Token] {
+			continue
+		}
+		if groups[key] == nil {
+			stack, err := s.Store.StackAnywhere(ctx, mark.StackID)
+			if err != nil {
+				return nil, survey, err
+			}
+			groups[key] = &Orphans{
+				StackID: mark.StackID, Installation: mark.Installation, OtherInstallation: mark.Installation != s.Store.Installation(),
+				OnRecord: stack != nil && stack.Status != record.DeleteComplete,
+			}
+			stacks = append(stacks, groups[key])
+		}
+		groups[key].StackName, groups[key].Objects = cmp.Or(groups[key].StackName, mark.StackName), append(groups[key].Objects, found)
+	}
+	for _, group := range stacks {
+		slices.SortFunc(group.Objects, func(a, b provider.Found) int {
+			return cmp.Or(cmp.Compare(a.Mark.Path, b.Mark.Path), cmp.Compare(a.ID, b.ID))
+		})
+	}
+	slices.SortFunc(stacks, func(a, b *Orphans) int {
+		return cmp.Or(cmp.Compare(a.StackName, b.StackName), cmp.Compare(a.StackID, b.StackID), cmp.Compare(a.Installation, b.Installation))
+	})
+	return stacks, scanned.Survey, nil
+}
+
+// rowsOf returns a row for each object of a lost stack.
+func (s *Service) rowsOf(lost Lost, scans ...scan) (rows []*record.Resource, err error) {
+	installation := cmp.Or(lost.FromInstallation, s.Store.Installation())
+	taken := map[string]bool{}
+	for _, scanned := range scans {
+		for _, found := range scanned.Found {
+			if found.Mark.StackID != lost.StackID {
+				continue
+			}
+			if made := cmp.Or(found.Mark.Installation, installation); made != installation {
+				return nil, refusal.WrongState.Errorf("stack", lost.StackID,
+					"the stack %s was made by the installation %s, which may still be using it. If that one is gone for good, pass --from-installation %[2]s.", lost.StackID, made)
+			}
+			row := &record.Resource{
+				ID: found.Mark.Token, StackID: lost.StackID, Path: cmp.Or(found.Mark.Path, found.ID), Type: found.Type, Binding: scanned.binding,
+				Standing: record.Provisional, Stage: record.Found, Wave: found.Wave + 1, UpdatedAt: time.Now(),
+				Object: provider.Object{Identity: found.Identity, Spec: provider.Spec{Properties: value.Map(nil), Mark: found.Mark}, Action: provider.Create, Step: 1},
+			}
+			// Anyone can copy a tag, or write one.
+			if uuid.Validate(row.ID) != nil || taken[row.ID] {
+				row.ID = record.NewID()
+			}
+			rows, taken[row.ID] = append(rows, row), true
+		}
+	}
+	return rows, nil
+}
+
+// reopen returns the record to hold a lost stack, and stores the rows in it.
+// If there is a record already, it must be destroyed or one that again admits.
+func reopen(ctx context.Context, tx *store.Tx, project, id string, found []*record.Resource, again func(*record.Stack, []*record.Resource) bool) (*record.Stack, error) {
+	stack, err := tx.StackAnywhere(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := tx.Resources(ctx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case stack == nil:
+		stack = &record.Stack{ID: id, Project: project, CreatedAt: time.Now()}
+	case stack.Project != project:
+		return nil, refusal.AlreadyExists.Errorf("stack", id, "the stack %s is on record in another project.", id)
+	case stack.Holder != "":
+		return nil, operation.Busy(stack, stack.Holder)
+	case stack.Status != record.DeleteComplete && !again(stack, rows):
+		return nil, refusal.AlreadyExists.Errorf("stack", id, "the stack %s is not lost: it is on record as %s. To remove it, use `belay stack destroy %[2]s`.", id, stack.Name)
+	}
+	if err := tx.DropResources(ctx, engine.Recoverable(rows)); err != nil {
+		return nil, err
+	}
+	ids := make([]string, len(found))
+	for i, row := range found {
+		ids[i] = row.ID
+	}
+	known, err := tx.KnownResources(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	stack.Committed, stack.Pending = 0, 0
+	return stack, tx.PutResources(ctx, project, slices.DeleteFunc(slices.Clone(found), func(row *record.Resource) bool { return known[row.ID] }))
+}
+
+// Reap puts what a scan finds of a lost stack on record, and destroys it like any other.
+func (s *Service) Reap(ctx context.Context, request store.Request, target string, lost Lost, options record.Options) (*record.Operation, error) {
+	var rows []*record.Resource
+	scanned, refused := s.scanTarget(ctx, request.Project, target)
+	if refused == nil {
+		rows, refused = s.rowsOf(lost, scanned)
+	}
+	return s.Operations.Accept(ctx, request, func(tx *store.Tx) (string, error) {
+		if refused != nil {
+			return "", refused
+		}
+		stack, err := reopen(ctx, tx, request.Project, lost.StackID, rows, func(stack *record.Stack, earlier []*record.Resource) bool {
+			return stack.Reaped && !slices.ContainsFunc(earlier, func(row *record.Resource) bool { return row.Binding.Target != target })
+		})
+		if err != nil {
+			return "", err
+		}
+		if len(rows) == 0 && len(scanned.Failures) == 0 && stack.Status != record.DeleteFailed {
+			return "", nothingMarked(lost)
+		}
+		// The name that it had must stay free for a new stack.
+		stack.Name, stack.Reaped, options.ScanFailures = "reap-"+stack.ID, true, scanned.Failures
+		op := operation.New(stack, record.KindDestroy, options)
+		return op.ID, s.Operations.Start(ctx, tx, stack, op)
+	})
+}
+
+func nothingMarked(lost Lost) error {
+	return refusal.NotFound.Errorf("stack", lost.StackID, "nothing has the mark of the stack %s. `belay admin orphans` lists the stacks that can be found.", lost.StackID)
+}

@@ -1,0 +1,40 @@
+package store
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/belay-run/belay/ent"
+	"github.com/belay-run/belay/server/internal/secret"
+)
+
+// identify reads the installation's ID and data key, after making them in a new database.
+//
+// The data key encrypts the rows, and is itself stored encrypted with the first
+// of keys. If a later one opens it, it is encrypted again with the first. That is
+// a rotation, and it leaves rows and signed URLs as they are.
+func (s *Store) identify(ctx context.Context, tx *Tx, keys []*secret.Key) error {
+	row, err := tx.client.Installation.Query().Only(ctx)
+	if ent.IsNotFound(err) {
+		if err := tx.AddProject(ctx, DefaultProject); err != nil {
+			return err
+		}
+		row, err = tx.client.Installation.Create().SetID(uuid.NewString()).SetDataKey(keys[0].Seal([]byte(secret.Generate()))).Save(ctx)
+	}
+	if err != nil {
+		return failed(err)
+	}
+	for i, key := range keys {
+		text, err := key.Open(row.DataKey)
+		if err != nil {
+			continue
+		}
+		s.installation = row.ID
+		if s.key, err = secret.Parse(string(text)); err != nil || i == 0 {
+			return err
+		}
+		return failed(row.Update().SetDataKey(keys[0].Seal(text)).Exec(ctx))
+	}
+	return secret.ErrWrongKey
+}

@@ -1,0 +1,89 @@
+import { Operation_Kind, Stack_Status, type Operation, type Stack } from "@belay-run/sdk";
+import { Button, Checkbox } from "@mantine/core";
+import { Link, useNavigate } from "react-router";
+import { useOperations } from "../api/queries";
+import { belay } from "../api/session";
+import { Failures } from "../operation/Failures";
+import { LiveProgress } from "../operation/Progress";
+import { Ask, primary } from "../ui/Ask";
+import { when } from "../ui/format";
+import { Problem } from "../ui/Loaded";
+import { pathOf } from "./StackList";
+
+const undoable = [Stack_Status.CREATE_FAILED, Stack_Status.UPDATE_FAILED, Stack_Status.ROLLBACK_FAILED, Stack_Status.UPDATE_ROLLBACK_FAILED];
+
+/** What can always be done to a stack, or to the deployment that owns it. */
+export function Actions({ stack }: { stack: Stack }) {
+  if (stack.status === Stack_Status.DELETE_COMPLETE) return null;
+  const verb = stack.protected ? "Unprotect" : "Protect";
+  return (
+    <>
+      <Button component={Link} to={`${pathOf(stack)}/update`} variant={stack.app ? "default" : "filled"}>Update</Button>
+      <Ask label={verb} title={`${verb} ${stack.name}`} act={() => belay.stacks.setProtection({ stack: stack.id, protected: !stack.protected })}>
+        While it is protected, nothing can destroy or sweep it.
+      </Ask>
+      <Destroy stack={stack} />
+    </>
+  );
+}
+
+/** The operation that is under way, or the failure of the last with its ways out. */
+export function Situation({ stack }: { stack: Stack }) {
+  const { data, error } = useOperations({ stack: stack.id, pageSize: 1 });
+  const last = data?.[0];
+  return (
+    <>
+      <Problem error={data ? undefined : error} />
+      {stack.activeOperationId && <LiveProgress key={stack.activeOperationId} id={stack.activeOperationId} />}
+      {last && (
+        <Failures operation={last}>
+          {last.done && stack.status !== Stack_Status.DELETE_COMPLETE && <WaysOut stack={stack} failed={last} />}
+        </Failures>
+      )}
+    </>
+  );
+}
+
+function WaysOut({ stack, failed }: { stack: Stack; failed: Operation }) {
+  const { id, name, status, retryTime } = stack;
+  if (failed.kind === Operation_Kind.RUN) {
+    return stack.app && (
+      <Ask label="Resume" title={`Resume ${name}`} button={primary} act={() => belay.deployments.runDeployment({ deployment: id, resume: true })}>
+        Repeats only the jobs that did not succeed, with the same inputs.
+      </Ask>
+    );
+  }
+  return (
+    <>
+      {status !== Stack_Status.DELETE_FAILED && <Button component={Link} to={`${pathOf(stack)}/update?revision=${failed.revision}`}>Edit and retry</Button>}
+      {undoable.includes(status) && (
+        <Ask label="Roll back" title={`Roll back ${name}`} name={name} act={() => belay.stacks.rollbackStack({ stack: id })}>
+          {stack.revision ? `Returns to revision ${stack.revision}, and deletes` : "Deletes"} what the failed attempt made.
+        </Ask>
+      )}
+      <Destroy stack={stack} />
+      <Destroy stack={stack} force />
+      {retryTime && <span>Belay tries again by itself at {when(retryTime)}.</span>}
+    </>
+  );
+}
+
+function Destroy({ stack: { id, name, app }, force }: { stack: Stack; force?: boolean }) {
+  const navigate = useNavigate();
+  const [plain, forced] = app ? ["Undeploy", "Force undeploy"] : ["Destroy", "Force destroy"];
+  const label = force ? forced : plain;
+  async function destroy(fields: FormData) {
+    const { operation } = await (app
+      ? belay.deployments.destroyDeployment({ deployment: id, force, keepResults: fields.has("keep") })
+      : belay.stacks.destroyStack({ stack: id, force, emptyBuckets: fields.has("empty") }));
+    // Once it is gone, its name finds nothing, but its operation stays.
+    await navigate(`/operations/${operation?.id}`);
+  }
+  return (
+    <Ask label={label} title={`${label} ${name}`} name={name} act={destroy}>
+      {app ? "Cancels live jobs, runs the reverts and removes the workspaces." : "Deletes every object of the stack, except those marked to be retained."}
+      {force && " Whatever cannot be removed is given up on, and listed as a leftover."}
+      {app ? <Checkbox name="keep" label="Keep each workspace in which a job has run" /> : <Checkbox name="empty" label="Also destroy the data in its buckets" />}
+    </Ask>
+  );
+}
