@@ -65,7 +65,7 @@ func TestAReapNamesForeignBlockersAndDeletesTheRest(t *testing.T) {
 	s, lost, was := a.lose(lostStack)
 	theirs := a.Moto.Must(t, "ec2 CreateSecurityGroup GroupName=theirs&GroupDescription=x&VpcId=%s", was["Vpc"].GetPhysicalId()).First("groupId")
 	a.Moto.Must(t, "ec2 AuthorizeSecurityGroupIngress GroupId=%s&IpPermissions.1.IpProtocol=-1&IpPermissions.1.Groups.1.GroupId=%s", theirs, was["A"].GetPhysicalId())
-	blocker := a.Moto.Must(t, "ec2 CreateNetworkInterface SubnetId=%s", was["Subnet"].GetPhysicalId()).First("networkInterfaceId")
+	blocker := a.Moto.Must(t, "ec2 RunInstances MinCount=1&MaxCount=1&ImageId=ami-12c6146b&SubnetId=%s", was["Subnet"].GetPhysicalId()).First("instanceId")
 
 	wantText(t, s.reap(1, lost).stderr, theirs, blocker)
 	left := s.resources(lost.GetStackId())
@@ -78,7 +78,7 @@ func TestAReapNamesForeignBlockersAndDeletesTheRest(t *testing.T) {
 	// What is left does not keep the name from a new stack.
 	s.ok("stack", "up", "lost", "-f", template(t, "Resources: {}"), "--yes")
 
-	a.Moto.Must(t, "ec2 DeleteNetworkInterface NetworkInterfaceId=%s", blocker)
+	a.Moto.Must(t, "ec2 TerminateInstances InstanceId.1=%s", blocker)
 	a.Moto.Must(t, "ec2 DeleteSecurityGroup GroupId=%s", theirs)
 	s.reap(0, lost)
 	a.wantAsNoted()
