@@ -113,7 +113,7 @@ Outputs:
 		}
 	}
 	want("one", "one", "one", "one")
-	s.ok("stack", "signal", "web", "Halve")
+	s.ok("stack", "signal", "web", "Halve", "--yes")
 	want("one", "one")
 	s.ok("stack", "up", "web", "--yes", "-p", "Script=two")
 	want("two", "two")

@@ -141,16 +141,17 @@ func (c mockCloud) argumentsFor(declared []*belayv1.ParameterDeclaration) map[st
 			{"(public|external|floating).*net", openstackmock.PublicNetwork, true}, {"sub_?net", openstackmock.PrivateSubnet, true},
 			{"net(work)?(_id)?$", openstackmock.PrivateNetwork, true}, {"instance_id", "outsider", false}, {"zone", "nova", false},
 			{"index", "0", false}, {"size|count|num|port|lengths", "8", false}, {"email", "a@example.com", false}, {"metadata", "{}", false},
-			{"pool_id", "outside-pool", false}, {"security_group", "default", false},
+			{"^admin_pass$", "Passw0rd", false}, {"pool_id", "outside-pool", false}, {"security_group", "default", false},
 		} {
 			if regexp.MustCompile(rule.pattern).MatchString(strings.ToLower(parameter.GetName())) {
 				guess, always = rule.text, rule.always
 				break
 			}
 		}
-		if guess == "outsider" {
+		switch guess {
+		case "outsider":
 			guess = c.Boot()
-		} else if guess == "outside-pool" {
+		case "outside-pool":
 			c.Seed("loadbalancers", openstackmock.Object{"id": guess, "provisioning_status": "ACTIVE"})
 			c.Seed("pools", openstackmock.Object{"name": guess, "loadbalancer_id": guess})
 		}

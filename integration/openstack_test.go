@@ -185,7 +185,7 @@ func TestOpenStackDriftRecoverAndReap(t *testing.T) {
 	flags := siteFlags(t)
 	first.ok(append([]string{"stack", "up", "site", "--yes"}, flags...)...)
 	first.deployFarm()
-	first.ok("stack", "signal", "farm", "grow")
+	first.ok("stack", "signal", "farm", "grow", "--yes")
 	first.ok("stack", "drift", "site")
 	cloud.Edit("networks", first.resources("site")["net"].GetPhysicalId(), openstackmock.Object{"name": "renamed"})
 	wantText(t, first.try("stack", "drift", "site").String(), "net", "renamed")

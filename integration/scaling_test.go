@@ -44,7 +44,7 @@ outputs:
 heat_template_version: wallaby
 parameters: {pool: {type: string}}
 resources:
-  server: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.tiny}}
+  server: {type: OS::Nova::Server, properties: {image: cirros, flavor: m1.tiny, networks: [network: private]}}
   member: {type: OS::Octavia::PoolMember, properties: {pool: {get_param: pool}, address: {get_attr: [server, first_address]}, protocol_port: 80}}
 outputs:
   address: {value: {get_attr: [server, first_address]}}
@@ -105,8 +105,9 @@ func (s *server) wantFarm(cloud mockCloud, size int) {
 	}
 	slices.Sort(addresses)
 	members := cloud.values("members", "address")
-	if len(cloud.servers()) != size || outputs["size"] != float64(size) || len(members) != size || !slices.Equal(members, addresses) {
-		s.t.Fatalf("the size should be %d, but there are the servers %v, the members %v and the outputs %v", size, cloud.servers(), members, outputs)
+	servers := slices.DeleteFunc(cloud.values("servers", "name"), func(name string) bool { return !strings.HasPrefix(name, "farm-") })
+	if len(servers) != size || outputs["size"] != float64(size) || len(members) != size || !slices.Equal(members, addresses) {
+		s.t.Fatalf("the size should be %d, but there are the servers %v, the members %v and the outputs %v", size, servers, members, outputs)
 	}
 }
 
@@ -185,10 +186,10 @@ func TestFailedResizeRollsBackAndStartsNoCooldown(t *testing.T) {
 	cloud := startMockCloud(s)
 	s.deployFarm()
 	cloud.SetQuota("servers", 2)
-	wantText(t, s.exits(1, "stack", "signal", "farm", "grow").stderr, "Quota exceeded")
+	wantText(t, s.exits(1, "stack", "signal", "farm", "grow", "--yes").stderr, "Quota exceeded")
 	s.wantFarm(cloud, 1)
 	cloud.SetQuota("servers", 9)
-	s.ok("stack", "signal", "farm", "grow")
+	s.ok("stack", "signal", "farm", "grow", "--yes")
 	s.wantFarm(cloud, 3)
 }
 
@@ -216,7 +217,7 @@ func TestRollingUpdateGoesInBatchesAndRollsBack(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.ok("stack", "up", "r", "--yes", "-f", template(t, rolling))
-	s.ok("stack", "signal", "r", "four")
+	s.ok("stack", "signal", "r", "four", "--yes")
 	wantValues := func(want string) {
 		t.Helper()
 		wantText(t, strings.Join(strings.Fields(s.ok("stack", "outputs", "r", "-o", "json")), ""), want)
@@ -255,4 +256,40 @@ func TestRollingUpdateGoesInBatchesAndRollsBack(t *testing.T) {
 
 	s.ok("stack", "up", "r", "--yes", "-p", "max=2")
 	wantValues(`{"2":"b","3":"b"}`)
+}
+
+func TestResourceGroupGoesInBatches(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	file := template(t, `
+heat_template_version: wallaby
+parameters: {value: {type: string}}
+resources:
+  g:
+    type: OS::Heat::ResourceGroup
+    update_policy: {batch_create: {max_batch_size: 2}, rolling_update: {max_batch_size: 3, min_in_service: 3, pause_time: 0.2}}
+    properties: {count: 4, resource_def: {type: OS::Heat::TestResource, properties: {value: {get_param: value}, wait_secs: 0.1}}}
+`)
+	for _, c := range []struct {
+		value  string
+		atOnce int
+		least  time.Duration
+	}{{"created", 2, 200 * time.Millisecond}, {"updated", 1, time.Second}} {
+		op := s.await(s.begin("stack", "up", "g", "-f", file, "-p", "value="+c.value), belayv1.Operation_SUCCEEDED)
+		running, most := 0, 0
+		for _, event := range s.events(op.GetId()) {
+			if change := event.GetResource(); !strings.HasPrefix(change.GetLogicalId(), "g.") {
+				continue
+			} else if running--; strings.HasSuffix(change.GetStatus().String(), "IN_PROGRESS") {
+				running += 2
+			}
+			most = max(most, running)
+		}
+		if took := op.GetEndTime().AsTime().Sub(op.GetCreateTime().AsTime()); most != c.atOnce || took < c.least {
+			t.Errorf("%d members were %s at once, in %s", most, c.value, took)
+		}
+	}
+	if edges := s.resources("g")["g.3"].GetDependsOn(); len(edges) > 0 {
+		t.Errorf("a member depends on %v", edges)
+	}
 }

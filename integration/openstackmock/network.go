@@ -25,7 +25,7 @@ func (c *Cloud) routeNetwork() {
 		{
 			path: "subnets", one: "subnet", many: "subnets", create: plain(c.createSubnet), remove: c.removeSubnet,
 			creates: "name description network_id! cidr! #ip_version! gateway_ip allocation_pools dns_nameservers enable_dhcp host_routes",
-			updates: "name description dns_nameservers enable_dhcp host_routes",
+			updates: "name description allocation_pools dns_nameservers enable_dhcp host_routes",
 		},
 		{
 			path: "ports", one: "port", many: "ports", create: plain(c.createPort), remove: c.removePort, update: c.updatePort,
@@ -174,12 +174,15 @@ func (c *Cloud) allocate(networkID, portID string, asked []Object) []any {
 
 func (c *Cloud) createPort(given Object) Object {
 	given["fixed_ips"] = c.allocate(c.need("networks", given.Text("network_id")).id(), "", given.children("fixed_ips"))
+	if given["security_groups"] == nil {
+		given["security_groups"] = []any{c.where("security_groups", "name", "default")[0].id()}
+	}
 	for _, id := range given.items("security_groups") {
 		c.need("security_groups", fmt.Sprint(id))
 	}
 	c.serial++
 	return c.add("ports", neutronDefaults(given, Object{
-		"status": "DOWN", "admin_state_up": true, "device_id": "", "device_owner": "", "security_groups": []any{}, "allowed_address_pairs": []any{},
+		"status": "DOWN", "admin_state_up": true, "device_id": "", "device_owner": "", "allowed_address_pairs": []any{},
 		"port_security_enabled": true, "mac_address": fmt.Sprintf("fa:16:3e:00:%02x:%02x", c.serial>>8&0xff, c.serial&0xff),
 	}))
 }

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +19,9 @@ belay stack signal web Server --failure --reason "the database did not start"
 belay stack signal web scale_up`,
 		a.stackNames, func(ctx context.Context, args []string) error {
 			request.Stack, request.LogicalId = args[0], args[1]
+			if err := a.confirmSignal(ctx, args[0], args[1]); err != nil {
+				return err
+			}
 			result, err := a.client.Stacks.SignalResource(ctx, request)
 			switch {
 			case err != nil:
@@ -38,4 +43,16 @@ belay stack signal web scale_up`,
 	flags.StringVar(&request.Reason, "reason", "", "say why, as `TEXT`")
 	flags.StringVar(&request.Data, "data", "", "add `TEXT` to the wait condition's data")
 	return a.starting(command)
+}
+
+// confirmSignal asks only if the signal may start an operation.
+func (a *app) confirmSignal(ctx context.Context, stack, id string) error {
+	listed, err := a.client.Stacks.ListResources(ctx, &belayv1.ListResourcesRequest{Stack: stack, LogicalIdPrefix: id, PageSize: 1})
+	for _, resource := range listed.GetResources() {
+		kind := resource.GetType()
+		if resource.GetLogicalId() == id && (strings.HasSuffix(kind, "::ScalingPolicy") || strings.HasSuffix(kind, "::HARestarter")) {
+			return a.confirm(ctx, fmt.Sprintf("Set off %s, which is an %s?", id, kind))
+		}
+	}
+	return err
 }

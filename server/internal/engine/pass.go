@@ -87,10 +87,11 @@ func (p *pass) open(number int, path string) *plan.Source {
 func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inherited lineage) (members []string, outputs []record.Output, ok bool) {
 	resources := scope.Resources
 	index := make(map[string]int, len(resources))
-	after := make([][]int, len(resources))
+	after, turns := make([][]int, len(resources)), make([]template.Turn, len(resources))
 	for i, resource := range resources {
 		index[resource.ID] = i
-		for _, id := range resource.DependsOn {
+		turns[i] = p.turnOf(scope, resource)
+		for _, id := range slices.Concat(resource.DependsOn, turns[i].After) {
 			after[i] = append(after[i], index[id])
 		}
 	}
@@ -105,9 +106,12 @@ func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inheri
 		after:      after,
 		weightless: func(i int) bool { return plan.IsNest(resources[i].Type) },
 		visit: func(i int) bool {
+			if p.pauseBefore(ctx, scope, turns[i]) != nil {
+				return false
+			}
 			own := inherited
 			own.edges = slices.Clone(inherited.edges)
-			for _, dependency := range after[i] {
+			for _, dependency := range after[i][:len(resources[i].DependsOn)] {
 				own.edges = append(own.edges, members[dependency])
 			}
 			slices.Sort(own.edges)

@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/retry"
+	"github.com/belay-run/belay/server/internal/template"
 )
 
 // clearForRestart deletes the rows that a restart has doomed. The pass that
@@ -78,4 +79,26 @@ func (p *pass) unchoose(scope *plan.Scope) {
 		root := scope.PathOf(resource)
 		maps.DeleteFunc(p.selection, func(path string, _ plan.Selected) bool { return record.Within(path, root) })
 	}
+}
+
+// turnOf returns when a member of a batch may start. Going backward, none waits.
+func (p *pass) turnOf(scope *plan.Scope, resource *template.Resource) template.Turn {
+	switch {
+	case p.restoring || resource.CreateTurn.After == nil && resource.UpdateTurn.After == nil:
+		return template.Turn{}
+	case p.rows.LiveAt(scope.PathOf(resource)) == nil:
+		return resource.CreateTurn
+	}
+	return resource.UpdateTurn
+}
+
+// pauseBefore waits out a turn's pause if the batch before it has just changed.
+func (p *pass) pauseBefore(ctx context.Context, scope *plan.Scope, turn template.Turn) error {
+	changed := func(row *record.Resource) bool { return row.Object.Since.After(p.started) }
+	for _, id := range turn.After {
+		if turn.Pause > 0 && slices.ContainsFunc(p.rows.Within(scope.PathOf(&template.Resource{ID: id})), changed) {
+			return retry.Sleep(ctx, turn.Pause)
+		}
+	}
+	return nil
 }

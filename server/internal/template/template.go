@@ -7,6 +7,8 @@
 package template
 
 import (
+	"time"
+
 	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/value"
 )
@@ -119,6 +121,16 @@ type Resource struct {
 	ExternalID string
 	// CreationPolicy and UpdatePolicy are nil when absent.
 	CreationPolicy, UpdatePolicy Expr
+	// CreateTurn and UpdateTurn pace a resource that is new, and one that is not.
+	CreateTurn, UpdateTurn Turn
+}
+
+// Turn is a place in a series of batches. It orders the work, but makes nothing depend on anything.
+type Turn struct {
+	// After names the batch before, which comes earlier in the graph.
+	After []string
+	// Pause follows that batch if it changed.
+	Pause time.Duration
 }
 
 // Output is one declared output whose condition holds.

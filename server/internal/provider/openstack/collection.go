@@ -3,6 +3,8 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -101,9 +103,7 @@ func (c *connection) list(ctx context.Context, at *collection, parent string, fi
 		path += "/detail"
 	}
 	query := url.Values{}
-	for key, values := range filter {
-		query[key] = values
-	}
+	maps.Copy(query, filter)
 	for {
 		page, err := c.call(ctx, at.service, http.MethodGet, strings.TrimSuffix(path+"?"+query.Encode(), "?"), value.Null())
 		switch {
@@ -149,6 +149,8 @@ func (c *connection) named(ctx context.Context, at *collection, nameOrID string)
 	return slices.DeleteFunc(found, func(other value.Value) bool { return other.Get(key).Text() != nameOrID }), err
 }
 
+var errNoSuch = errors.New("the project has no")
+
 // resolve returns the one object with a name or an ID.
 func (c *connection) resolve(ctx context.Context, at *collection, nameOrID string) (value.Value, error) {
 	found, err := c.named(ctx, at, nameOrID)
@@ -157,7 +159,7 @@ func (c *connection) resolve(ctx context.Context, at *collection, nameOrID strin
 	case err != nil:
 		return value.Null(), err
 	case len(found) == 0 || nameOrID == "":
-		return value.Null(), provider.Permanent.Errorf("the project has no %s %q. Give the name or the ID of one", kind, nameOrID)
+		return value.Null(), provider.Permanent.Errorf("%w %s %q. Give the name or the ID of one", errNoSuch, kind, nameOrID)
 	case len(found) > 1:
 		return value.Null(), provider.Permanent.Errorf("more than one %s is named %q. Give its ID", kind, nameOrID)
 	}

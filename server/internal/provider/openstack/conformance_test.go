@@ -59,6 +59,8 @@ var classicBalancer = properties{
 }
 
 // cases give each type's properties, and those of them that then change in place.
+//
+//nolint:unparam // nothing of some types changes in place
 var cases = map[string]func(w world) (given, changed properties){
 	"OS::Neutron::Net": func(world) (_, _ properties) {
 		return properties{"name": "a", "tags": list("blue")}, properties{"name": "b", "tags": list("green"), "admin_state_up": false}
@@ -66,9 +68,9 @@ var cases = map[string]func(w world) (given, changed properties){
 	"OS::Neutron::Subnet": func(w world) (_, _ properties) {
 		return properties{"network": w.network(), "cidr": "10.0.0.0/24"}, properties{"dns_nameservers": list("10.0.0.9"), "enable_dhcp": false}
 	},
-	"OS::Neutron::Port": func(world) (_, _ properties) {
+	"OS::Neutron::Port": func(w world) (_, _ properties) {
 		return properties{"network": "private", "fixed_ips": list(properties{"subnet": "private-subnet", "ip_address": "10.99.0.7"})},
-			properties{"security_groups": list("default"), "fixed_ips": list(properties{"ip_address": "10.99.0.8"})}
+			properties{"security_groups": list(w.id("OS::Neutron::SecurityGroup", nil)), "fixed_ips": list(properties{"ip_address": "10.99.0.8"})}
 	},
 	"OS::Neutron::Router": func(world) (_, _ properties) {
 		return properties{"name": "a"}, properties{"name": "b", "external_gateway_info": properties{"network": "public"}}

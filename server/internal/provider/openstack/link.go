@@ -3,6 +3,7 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -120,7 +121,7 @@ func (l linked) Find(ctx context.Context, object provider.Object) (provider.Iden
 	}
 	// If the peer has gone since, the claim is all that is left to delete.
 	_, identity, err := l.locate(ctx, object)
-	if provider.Permanent.Is(err) {
+	if errors.Is(err, errNoSuch) {
 		err = nil
 	}
 	return identity, err

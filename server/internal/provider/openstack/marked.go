@@ -3,6 +3,7 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -77,7 +78,9 @@ func (m marked) Create(ctx context.Context, object provider.Object) (identity pr
 
 func (m marked) Find(ctx context.Context, object provider.Object) (identity provider.Identity, err error) {
 	parent, err := m.parentOf(ctx, object)
-	if err != nil {
+	if errors.Is(err, errNoSuch) {
+		return identity, provider.NotFound.Errorf("its parent is gone")
+	} else if err != nil {
 		return identity, err
 	}
 	filters := []url.Values{{"tags": {m.at.label(provider.TagToken, object.Mark.Token)}}}
@@ -204,12 +207,16 @@ func (m marked) changes(ctx context.Context, object provider.Object, document va
 	changed := fields{}
 	body := fields{}
 	for name, f := range m.fields {
-		if f.api == "" || f.Replaces || !object.Changed(name) {
+		if f.api == "" || f.Replaces || f.createOnly || !object.Changed(name) {
 			continue
 		}
 		// What a template no longer gives goes back to nothing.
 		changed[name], body[f.api] = object.Properties.Get(name), value.Null()
 		switch {
+		case changed[name].IsNull() && !f.reset.IsNull():
+			changed[name] = f.reset
+		case changed[name].IsNull() && m.replaces != nil && slices.Contains(m.replaces(wrap(name, true), object.Properties), name):
+			delete(body, f.api) // a rollback, which has no first value to go back to
 		case f.api == "name":
 			body[f.api] = value.String(nameOf(object))
 		case f.api == "description":

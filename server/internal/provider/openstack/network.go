@@ -19,8 +19,8 @@ var network = resource{
 	name: "OS::Neutron::Net", at: networks,
 	fields: with(neutronFields, adminState, map[string]field{
 		"shared":                mutable("shared", provider.Bool).or(false),
-		"port_security_enabled": mutable("port_security_enabled", provider.Bool),
-		"dns_domain":            mutable("dns_domain", provider.String),
+		"port_security_enabled": mutable("port_security_enabled", provider.Bool).resetTo(true),
+		"dns_domain":            mutable("dns_domain", provider.String).resetTo(""),
 	}),
 	lacks:  []string{"availability_zone_hints", "dhcp_agent_ids", "qos_policy", "tenant_id"},
 	copied: []string{"admin_state_up", "mtu", "name", "port_security_enabled", "show", "status", "subnets", "tenant_id"},
@@ -34,7 +34,7 @@ var subnet = resource{
 		"cidr":              fixed("cidr", provider.String).required(),
 		"ip_version":        fixed("ip_version", provider.Integer).or(4),
 		"gateway_ip":        fixed("gateway_ip", provider.String),
-		"allocation_pools":  fixed("allocation_pools", provider.List),
+		"allocation_pools":  mutable("allocation_pools", provider.List),
 		"ipv6_address_mode": fixed("ipv6_address_mode", provider.String),
 		"ipv6_ra_mode":      fixed("ipv6_ra_mode", provider.String),
 		"dns_nameservers":   mutable("dns_nameservers", provider.StringList),
@@ -43,7 +43,7 @@ var subnet = resource{
 	}),
 	either: [][]string{{"network", "network_id"}},
 	lacks:  []string{"prefixlen", "segment", "subnetpool", "tenant_id"},
-	alters: []string{"OS::Neutron::Net"},
+	alters: []string{"OS::Neutron::Net"}, replaces: whenRemoved("allocation_pools"),
 	copied: []string{
 		"allocation_pools", "cidr", "dns_nameservers", "enable_dhcp", "gateway_ip", "host_routes", "ip_version", "name", "network_id", "show", "tenant_id",
 	},
@@ -71,18 +71,32 @@ var port = resource{
 		"binding:vnic_type":     fixed("binding:vnic_type", provider.String),
 		"device_id":             fixed("device_id", provider.String),
 		"device_owner":          fixed("device_owner", provider.String),
-		"dns_name":              mutable("dns_name", provider.String),
-		"security_groups":       mutable("security_groups", provider.StringList).naming(securityGroups),
+		"dns_name":              mutable("dns_name", provider.String).resetTo(""),
+		"security_groups":       mutable("security_groups", provider.StringList).naming(securityGroups).resetTo([]any{"default"}),
 		"allowed_address_pairs": mutable("allowed_address_pairs", provider.List),
-		"port_security_enabled": mutable("port_security_enabled", provider.Bool),
+		"port_security_enabled": mutable("port_security_enabled", provider.Bool).resetTo(true),
 	}),
-	either: [][]string{{"network", "network_id"}},
-	lacks:  []string{"no_fixed_ips", "propagate_uplink_status", "qos_policy", "replacement_policy"},
+	either:   [][]string{{"network", "network_id"}},
+	lacks:    []string{"no_fixed_ips", "propagate_uplink_status", "qos_policy", "replacement_policy"},
+	replaces: whenRemoved("fixed_ips"),
+	computed: []string{"subnets"},
+	describe: func(ctx context.Context, c *connection, document value.Value, outputs *provider.Outputs) error {
+		var all []value.Value
+		for _, address := range document.Get("fixed_ips").Items() {
+			found, err := c.get(ctx, subnets, address.Get("subnet_id").Text())
+			if err != nil && !provider.NotFound.Is(err) { // another project's may be hidden
+				return err
+			}
+			all = append(all, subnets.shown(found))
+		}
+		outputs.Attributes["subnets"] = value.List(all...)
+		return nil
+	},
 	check: func(properties value.Value) []provider.Problem {
 		return provider.CheckEntries(properties, "fixed_ips", nil, keysOf(fixedIPFields)...)
 	},
 	copied: []string{
-		"admin_state_up", "allowed_address_pairs", "device_id", "device_owner", "fixed_ips", "mac_address", "name", "network_id",
+		"admin_state_up", "allowed_address_pairs", "device_id", "device_owner", "dns_assignment", "fixed_ips", "mac_address", "name", "network_id",
 		"port_security_enabled", "security_groups", "show", "status", "tenant_id",
 	},
 }

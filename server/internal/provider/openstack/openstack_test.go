@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/openstack"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 func TestSigningIn(t *testing.T) {
@@ -126,5 +127,26 @@ func TestAMissingReferenceIsNotAMissingObject(t *testing.T) {
 	address.IntendUpdate(t, properties{"floating_network": "public", "port_id": w.id("OS::Neutron::Port", properties{"network": unrouted})})
 	if err := address.Call(t); !provider.Permanent.Is(err) || !strings.Contains(err.Error(), "404") {
 		t.Errorf("Update = %v", err)
+	}
+}
+
+func TestWhatReplaces(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, c := range []struct {
+		typeName      string
+		before, after properties
+		want          string
+	}{
+		{"OS::Nova::Server", properties{"user_data": "a"}, properties{"user_data": "b"}, "user_data"},
+		{"OS::Nova::Server", properties{"user_data": "a"}, properties{"user_data": "b", "user_data_update_policy": "IGNORE"}, ""},
+		{"OS::Cinder::Volume", properties{"size": 2}, properties{"size": 3}, ""},
+		{"OS::Cinder::Volume", properties{"size": 2}, properties{"size": 1}, "size"},
+		{"OS::Neutron::Port", properties{}, properties{"fixed_ips": list()}, ""},
+		{"OS::Neutron::Port", properties{"fixed_ips": list()}, properties{}, "fixed_ips"},
+	} {
+		if got := strings.Join(w.Type(t, c.typeName).Replacing(value.Of(c.before), value.Of(c.after)), " "); got != c.want {
+			t.Errorf("%s from %v to %v is replaced for %q", c.typeName, c.before, c.after, got)
+		}
 	}
 }

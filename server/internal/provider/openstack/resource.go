@@ -22,7 +22,10 @@ type field struct {
 	// api is its name in the API, or "" if one of the resource's functions serves it.
 	api string
 	// convert is nil if the API takes the value as it is.
-	convert converter
+	convert    converter
+	createOnly bool
+	// reset stands in for the value once a template no longer gives one.
+	reset value.Value
 	// labels, if set, makes labels of the value.
 	labels func(value.Value) []string
 }
@@ -38,6 +41,18 @@ func mutable(api string, kind provider.Kind) field {
 func (f field) required() field             { f.Required = true; return f }
 func (f field) or(fallback any) field       { f.Default = value.Of(fallback); return f }
 func (f field) through(how converter) field { f.convert = how; return f }
+
+// onlyAtCreate leaves it to the resource to say whether a change replaces.
+func (f field) onlyAtCreate() field { f.Replaces, f.createOnly = false, true; return f }
+
+func (f field) resetTo(initial any) field { f.reset = value.Of(initial); return f }
+
+// whenRemoved replaces an object that loses a property which the API cannot work out again.
+func whenRemoved(names ...string) func(before, after value.Value) []string {
+	return func(before, after value.Value) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return before.Get(name).IsNull() || !after.Get(name).IsNull() })
+	}
+}
 
 // naming makes the field take the name or the ID of an object.
 func (f field) naming(at *collection) field { return f.through(idOf(at)) }
@@ -165,7 +180,7 @@ func (r *resource) declare() *provider.Type {
 
 // isVolatile reports whether an update in place can change an attribute.
 func (r *resource) isVolatile(attribute string) bool {
-	return slices.Contains([]string{"show", "status", "size", "fixed_ip_address", "router_id"}, attribute) ||
+	return slices.Contains([]string{"show", "status", "size", "subnets", "dns_assignment", "fixed_ip_address", "router_id"}, attribute) ||
 		slices.ContainsFunc(slices.Collect(maps.Values(r.fields)), func(f field) bool { return f.api == attribute && !f.Replaces })
 }
 

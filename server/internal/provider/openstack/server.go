@@ -69,17 +69,25 @@ var server = resource{
 		"block_device_mapping":    fixed("block_device_mapping", provider.List).through(eachOf(mapOf(legacyDiskFields))),
 		"block_device_mapping_v2": fixed("block_device_mapping_v2", provider.List).through(eachOf(diskOf)),
 		"security_groups":         groupsField,
-		"user_data":               userDataField,
+		"user_data":               userDataField.onlyAtCreate(),
+		"user_data_update_policy": mutable("", provider.String),
 		// User data goes to the server as it is, whichever of Heat's formats it has.
 		"user_data_format": mutable("", provider.String),
 	},
 	lacks: []string{
 		"deployment_swift_data", "flavor_update_policy", "image_update_policy", "personality", "reservation_id",
-		"software_config_transport", "tags", "user_data_update_policy",
+		"software_config_transport", "tags",
+	},
+	replaces: func(before, after value.Value) []string {
+		if before.Get("user_data").Equal(after.Get("user_data")) || after.Get("user_data_update_policy").Text() == "IGNORE" {
+			return nil
+		}
+		return []string{"user_data"}
 	},
 	check: func(properties value.Value) []provider.Problem {
 		problems := slices.Concat(checkUserData(properties, "user_data"),
 			provider.CheckChoice(properties, "user_data_format", "HEAT_CFNTOOLS", "RAW", "SOFTWARE_CONFIG"),
+			provider.CheckChoice(properties, "user_data_update_policy", "REPLACE", "IGNORE"),
 			provider.CheckEntries(properties, "networks", nil, keysOf(nicFields)...),
 			provider.CheckEntries(properties, "block_device_mapping", []string{"device_name"}, keysOf(legacyDiskFields)...),
 			provider.CheckEntries(properties, "block_device_mapping_v2", nil, keysOf(diskFields)...))

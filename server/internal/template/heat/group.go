@@ -58,6 +58,7 @@ func (l *lowering) group(r *template.Resource, d definition) view {
 	g := &groupView{id: r.ID, removed: l.removed(properties, d.indexes)}
 	count, indexVariable := l.count(properties, d.indexes), l.indexVariable(properties, d.indexes)
 	member, ok := l.memberDefinition(properties["resource_def"], d.indexes)
+	var lowered [][]*template.Resource
 	for index := 0; ok && len(g.members) < count && l.b.Spend(l.node, memberWeight); index++ {
 		name := strconv.Itoa(index)
 		if _, removed := slices.BinarySearch(g.removed, name); removed {
@@ -69,9 +70,12 @@ func (l *lowering) group(r *template.Resource, d definition) view {
 			l.b.KeyErrorf(l.node, "a member of this group is named %q, and so is another resource. Rename that one.", resource.ID)
 		}
 		member.indexes = append(slices.Clip(d.indexes), swap{indexVariable, value.String(name)})
+		first := len(l.members)
 		g.names, g.members = append(g.names, name), append(g.members, l.lower(resource, member))
 		l.members, r.DependsOn = append(l.members, resource), append(r.DependsOn, resource.ID)
+		lowered = append(lowered, l.members[first:])
 	}
+	l.pace(l.setting(d.facade, "update_policy", nil), lowered)
 	return g
 }
 

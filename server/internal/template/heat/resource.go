@@ -43,15 +43,18 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 		r.Kind.Required = nil
 	}
 	p.Properties(r, n, p.get(n, "properties"))
-	if d.target.Name == groupType {
+	switch d.target.Name {
+	case groupType:
 		p.checkMember(p.get(n, "properties").Get("resource_def"))
-	} else if d.target.Name == scalingGroupType {
+	case scalingGroupType:
 		p.checkMember(p.get(n, "properties").Get("resource"))
 	}
 	r.Condition = p.condition(p.get(n, "condition"))
 	r.DeletionPolicy, r.UpdatePolicy = p.Expr(p.get(n, "deletion_policy")), p.Expr(p.get(n, "update_policy"))
 	r.Metadata = p.Metadata(p.get(n, "metadata"))
-	if d.target.isTemplate {
+	if d.target.Name == groupType {
+		d.updatePolicy, r.UpdatePolicy = r.UpdatePolicy, nil
+	} else if d.target.isTemplate {
 		// These are for the template to read, and mean nothing to the stack it becomes.
 		d.metadata, d.updatePolicy, r.UpdatePolicy = p.Expr(p.get(n, "metadata")), r.UpdatePolicy, nil
 	}
