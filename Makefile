@@ -15,6 +15,10 @@ VALIDATE_PROTO := .cache/proto/buf/validate/validate.proto
 PROTOC_GEN_ES := tools/node_modules/.package-lock.json
 GENERATORS := $(BUF) $(VALIDATE_PROTO) $(PROTOC_GEN_ES)
 
+TS_SDK := sdk/ts/dist/index.js
+CONSOLE := web/static/console/index.html
+HAS_NODE := $(shell command -v npm >/dev/null && node -p 'process.versions.node.localeCompare("20.19", "en", {numeric: true}) < 0 ? "" : "yes"')
+
 SIMULATION := ./server/internal/simulation
 # gotestsum ends with the tests that were skipped, and why.
 GO_TEST := $(GOTESTSUM) --format-hide-empty-pkg -- -timeout 30m
@@ -22,7 +26,8 @@ HAS_CC = $(shell command -v "$$(go env CC | cut -d' ' -f1)")
 RACE_TEST = $(if $(HAS_CC),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST))
 
 .PHONY: build
-build: ## Build bin/belay (the default)
+build: $(if $(HAS_NODE),$(CONSOLE)) ## Build bin/belay (the default)
+	@$(if $(HAS_NODE),,echo "No Node 20.19 or later, so the console is not built.")
 	go build -ldflags '-X github.com/belay-run/belay/sdk/cli.release=$(VERSION)' -o bin/belay ./server/cmd/belay
 
 .PHONY: demo
@@ -38,13 +43,15 @@ test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a 
 	$(RACE_TEST) $(SIMULATION) -histories 30
 	$(GO_TEST) $(SIMULATION) -histories 1000 -sabotage
 	BELAY_TEST_BINARY="$$PWD/bin/belay" $(RACE_TEST) -count 1 ./integration
+	cd sdk/ts && npm test
+	cd web && npm test
 
 .PHONY: soak
 soak: ## Simulate 100,000 histories of faults and crashes
 	go test -count 1 -timeout 0 $(SIMULATION) -histories 100000
 
 .PHONY: lint
-lint: $(GENERATORS) ## Check Go, the protos, and that generated code is current
+lint: $(GENERATORS) $(TS_SDK) web/node_modules/.package-lock.json ## Check Go, TypeScript, the protos, and that generated code is current
 	@.ci/fetch-tools golangci-lint
 	$(BUF) lint
 	$(BUF) format --diff --exit-code proto
@@ -52,6 +59,7 @@ lint: $(GENERATORS) ## Check Go, the protos, and that generated code is current
 	go vet ./...
 	.cache/lint/bin/golangci-lint run ./...
 	cd tools && go vet ./... && ../.cache/lint/bin/golangci-lint run ./...
+	cd web && npm run lint
 
 .PHONY: generate
 generate: $(GENERATORS) ## Regenerate gen/ and ent/
@@ -69,8 +77,14 @@ $(BUF): tools/go.mod
 $(VALIDATE_PROTO): tools/go.mod tools/printvalidate/main.go
 	cd tools && go run ./printvalidate ../.cache/proto
 
-$(PROTOC_GEN_ES): tools/package-lock.json
-	cd tools && npm ci --ignore-scripts --no-audit --no-fund
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund
+
+$(TS_SDK): sdk/ts/node_modules/.package-lock.json $(wildcard sdk/ts/*.js* sdk/ts/src/*.ts gen/ts/*/*/*.ts)
+	cd sdk/ts && npm run build
+
+$(CONSOLE): $(TS_SDK) web/node_modules/.package-lock.json web/index.html web/vite.config.ts $(wildcard web/src/* web/src/*/*)
+	cd web && npm run build
 
 $(GOTESTSUM):
 	GOBIN="$$PWD/$(@D)" go install gotest.tools/gotestsum@v1.13.0

@@ -15,17 +15,38 @@ const liveJobs = [Job_State.SUBMITTING, Job_State.PENDING, Job_State.RUNNING];
 export function Overview() {
   const stacks = useStacks();
   const running = useOperations({ states: [Operation_State.QUEUED, Operation_State.RUNNING], pageSize: 1000 });
-  const recent = useOperations({ states: [Operation_State.SUCCEEDED, Operation_State.FAILED, Operation_State.CANCELLED], pageSize: 8 });
-  const jobs = useList(["live jobs"], (page) => belay.jobs.listJobs({ ...page, states: liveJobs }), (page) => page.jobs);
+  const recent = useOperations({
+    states: [Operation_State.SUCCEEDED, Operation_State.FAILED, Operation_State.CANCELLED],
+    pageSize: 8,
+  });
+  const jobs = useList(
+    ["live jobs"],
+    (page) => belay.jobs.listJobs({ ...page, states: liveJobs }),
+    (page) => page.jobs,
+  );
   const leftovers = useLeftovers();
   return (
-    <Page title="Overview" actions={<>
-      <Button component={Link} to="/apps" variant="default">Deploy an app</Button>
-      <Button component={Link} to="/new-stack">New stack</Button>
-    </>}>
+    <Page
+      title="Overview"
+      actions={
+        <>
+          <Button component={Link} to="/apps" variant="default">
+            Deploy an app
+          </Button>
+          <Button component={Link} to="/new-stack">
+            New stack
+          </Button>
+        </>
+      }
+    >
       <Section title="Broken">
         <Loaded query={stacks}>
-          {(all) => <StackRows stacks={all.filter(({ status }) => /FAILED$|ROLLBACK_COMPLETE$/.test(Stack_Status[status]))} empty={all.length > 0 ? `Nothing, of ${count(all.length, "stack")}.` : "Nothing has been deployed yet."} />}
+          {(all) => (
+            <StackRows
+              stacks={all.filter(({ status }) => /FAILED$|ROLLBACK_COMPLETE$/.test(Stack_Status[status]))}
+              empty={all.length > 0 ? `Nothing, of ${count(all.length, "stack")}.` : "Nothing has been deployed yet."}
+            />
+          )}
         </Loaded>
       </Section>
       <Section title="Running">
@@ -34,13 +55,22 @@ export function Overview() {
       </Section>
       <Section title="Left over">
         <Loaded query={leftovers}>
-          {({ length }) => length === 0 ? <div className="empty">Nothing has been left behind.</div> : (
-            <Notice tone="warn">{count(length, "object")} that Belay no longer manages may still exist. <To path="/admin?tab=leftovers">Review the leftovers</To></Notice>
-          )}
+          {({ length }) =>
+            length === 0 ? (
+              <div className="empty">Nothing has been left behind.</div>
+            ) : (
+              <Notice tone="warn">
+                {count(length, "object")} that Belay no longer manages may still exist.{" "}
+                <To path="/admin?tab=leftovers">Review the leftovers</To>
+              </Notice>
+            )
+          }
         </Loaded>
       </Section>
       <Section title="Recently finished">
-        <Loaded query={recent}>{(operations) => <OperationRows operations={operations} empty="No operation has finished yet." />}</Loaded>
+        <Loaded query={recent}>
+          {(operations) => <OperationRows operations={operations} empty="No operation has finished yet." />}
+        </Loaded>
       </Section>
     </Page>
   );

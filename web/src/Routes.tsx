@@ -25,8 +25,16 @@ const pages = [
   page("jobs", () => import("./hpc/JobList"), "JobList"),
   page("jobs/:id", () => import("./hpc/JobPage"), "JobPage"),
   page("targets", () => import("./admin/Targets"), "Targets"),
+  page("tokens", () => import("./admin/Tokens"), "Tokens"),
   page("admin", () => import("./admin/Admin"), "Admin"),
-  { path: "*", element: <Page title="No such page"><To path="/">Go to the overview</To></Page> },
+  {
+    path: "*",
+    element: (
+      <Page title="No such page">
+        <To path="/">Go to the overview</To>
+      </Page>
+    ),
+  },
 ];
 
 function Broken() {
@@ -45,5 +53,7 @@ export function Routes() {
 
 // Made late, so that it never sees a sign-in code in the address.
 function openRouter() {
-  return (router ??= createBrowserRouter([{ Component: Shell, children: [{ ErrorBoundary: Broken, HydrateFallback: Loading, children: pages }] }]));
+  return (router ??= createBrowserRouter([
+    { Component: Shell, children: [{ ErrorBoundary: Broken, HydrateFallback: Loading, children: pages }] },
+  ]));
 }

@@ -30,7 +30,10 @@ const colours: CSSVariablesResolver = () => ({
 // A sign-in link pasted over an open console changes only the fragment.
 addEventListener("hashchange", () => location.hash.includes("sign-in=") && location.reload());
 
-const { signedIn, problem } = await openSession();
+const { signedIn, problem } = await openSession().then(
+  (found) => ({ signedIn: found, problem: undefined }),
+  (error: unknown) => ({ signedIn: false, problem: error }),
+);
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>
     <MantineProvider theme={theme} cssVariablesResolver={colours} defaultColorScheme="auto" getStyleNonce={() => nonce}>

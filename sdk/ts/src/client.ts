@@ -16,7 +16,7 @@ export interface Config {
   /** The base URL. A bare HOST:PORT means plain HTTP. */
   server: string;
   token?: string;
-  /** Put in every request that names none. Without it the server uses "default". */
+  /** Put in every request that names none. Without it the server takes the token's, or "default". */
   project?: string;
   /** How long a call is repeated while the server is unavailable. 30 seconds by default. */
   retryForMs?: number;
@@ -41,6 +41,7 @@ export class Belay {
   readonly jobs: Omit<Client<typeof api.JobService>, "uploadFile">;
   readonly admin: Client<typeof api.AdminService>;
   readonly alarms: Client<typeof api.AlarmService>;
+  readonly tokens: Client<typeof api.TokenService>;
   readonly signIn: Client<typeof api.SignInService>;
 
   private readonly retrier: Retrier;
@@ -65,6 +66,7 @@ export class Belay {
     this.jobs = createClient(api.JobService, transport);
     this.admin = createClient(api.AdminService, transport);
     this.alarms = createClient(api.AlarmService, transport);
+    this.tokens = createClient(api.TokenService, transport);
     this.signIn = createClient(api.SignInService, transport);
   }
 

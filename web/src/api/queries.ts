@@ -21,11 +21,17 @@ export const readOnce = { staleTime: "static", refetchInterval: false } as const
 
 /** Reads again whatever is shown and has had its rest. */
 export function refreshRested() {
-  void cache.invalidateQueries({ predicate: ({ state }) => Date.now() - state.dataUpdatedAt > restMs(state.data) }, { cancelRefetch: false });
+  void cache.invalidateQueries(
+    { predicate: ({ state }) => Date.now() - state.dataUpdatedAt > restMs(state.data) },
+    { cancelRefetch: false },
+  );
 }
 
 /** A mutation, after which all that is shown is read again. */
-export function useChange<Result, Input = void>(change: (input: Input) => Promise<Result>, onSuccess?: (result: Result) => unknown) {
+export function useChange<Result, Input = void>(
+  change: (input: Input) => Promise<Result>,
+  onSuccess?: (result: Result) => unknown,
+) {
   return useMutation({
     mutationFn: change,
     onSuccess: async (result) => {
@@ -63,7 +69,10 @@ export function useResources({ id: stack, status }: Stack) {
     // With the status in the key, even a long list is never behind its stack.
     queryKey: ["resources", stack, status],
     queryFn: ({ signal }) =>
-      collect((pageToken) => belay.stacks.listResources({ stack, pageToken, pageSize }, { signal }), (page) => page.resources),
+      collect(
+        (pageToken) => belay.stacks.listResources({ stack, pageToken, pageSize }, { signal }),
+        (page) => page.resources,
+      ),
     placeholderData: keepPreviousData,
     staleTime: (query) => restMs(query.state.data),
   });
@@ -71,7 +80,10 @@ export function useResources({ id: stack, status }: Stack) {
 
 /** The newest operations. */
 export function useOperations(filter: { stack?: string; states?: Operation_State[]; pageSize: number }) {
-  return useQuery({ queryKey: ["operations", filter], queryFn: async () => (await belay.operations.listOperations(filter)).operations });
+  return useQuery({
+    queryKey: ["operations", filter],
+    queryFn: async () => (await belay.operations.listOperations(filter)).operations,
+  });
 }
 
 export function useRevision(stack: string, number: number) {
@@ -86,5 +98,32 @@ export function useRevision(stack: string, number: number) {
 export const shownRevision = (stack: Stack) => stack.revision || stack.pendingRevision;
 
 export function useJobs(deployment: string, run: number) {
-  return useList(["jobs", deployment, run], (page) => belay.jobs.listJobs({ ...page, deployment, run }), (page) => page.jobs);
+  return useList(
+    ["jobs", deployment, run],
+    (page) => belay.jobs.listJobs({ ...page, deployment, run }),
+    (page) => page.jobs,
+  );
+}
+
+export function useNewestEvents(stack: string) {
+  return useQuery({
+    queryKey: ["events", stack],
+    queryFn: () => belay.stacks.listStackEvents({ stack, newestFirst: true, pageSize }),
+  });
+}
+
+export function useDeployment(deployment: string) {
+  return useQuery({
+    queryKey: ["deployment", deployment],
+    queryFn: async () => present((await belay.deployments.getDeployment({ deployment })).deployment),
+  });
+}
+
+/** Version 0 is the latest. */
+export function useApp(name: string, version: number) {
+  return useQuery({
+    queryKey: ["app", name, version],
+    queryFn: async () => present((await belay.apps.getApp({ name, version })).app),
+    placeholderData: keepPreviousData,
+  });
 }

@@ -13,18 +13,40 @@ const destroys = ({ action }: Change) => action === Change_Action.REPLACE || act
 export function Differences({ of }: { of: Difference[] }) {
   return of.map(({ path, before, after, knownAfterApply, forcesReplacement }) => (
     <div key={path} className="mono">
-      <b>{path}</b>: {before && <><del>{valueText(before)}</del> → </>}
+      <b>{path}</b>:{" "}
+      {before && (
+        <>
+          <del>{valueText(before)}</del> →{" "}
+        </>
+      )}
       {knownAfterApply ? "(known after apply)" : after ? valueText(after) : "(removed)"}
-      {forcesReplacement && <Text span inherit fw={700} c="var(--bad)"> forces replacement</Text>}
+      {forcesReplacement && (
+        <Text span inherit fw={700} c="var(--bad)">
+          {" "}
+          forces replacement
+        </Text>
+      )}
     </div>
   ));
 }
 
 function remarks({ conditional, deleteFirst, retained, note }: Change): string {
-  return [conditional && "Only if the values turn out to differ.", deleteFirst && "The old object is deleted first.", retained && "The old object is left in place.", note].filter(Boolean).join(" ");
+  return [
+    conditional && "Only if the values turn out to differ.",
+    deleteFirst && "The old object is deleted first.",
+    retained && "The old object is left in place.",
+    note,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
-interface Props { name: string; plan: Plan; apply: () => Promise<unknown>; close: () => void }
+interface Props {
+  name: string;
+  plan: Plan;
+  apply: () => Promise<unknown>;
+  close: () => void;
+}
 
 /** Shows a plan and asks for a yes. One that destroys something asks for the name. */
 export function PlanReview({ name, plan, apply, close }: Props) {
@@ -33,27 +55,79 @@ export function PlanReview({ name, plan, apply, close }: Props) {
   const destructive = plan.changes.filter(destroys);
   return (
     <Modal opened onClose={close} title={<b>Plan for {name}</b>} size={1000}>
-      <form onSubmit={(event) => { event.preventDefault(); change.mutate(); }}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          change.mutate();
+        }}
+      >
         <Stack>
-          {destructive.length > 0 && <Notice tone="bad">This replaces or removes {count(destructive.length, "resource")}.</Notice>}
+          {destructive.length > 0 && (
+            <Notice tone="bad">This replaces or removes {count(destructive.length, "resource")}.</Notice>
+          )}
           <Diagnostics of={plan.warnings} />
-          <Rows label="Changes" items={[...destructive, ...plan.changes.filter((item) => !destroys(item))]} empty="No resource changes." tone={(item) => (destroys(item) ? "bad" : undefined)} columns={[
-            ["Action", ({ action }) => <Status name={Change_Action[action]} />, 115],
-            ["Resource", ({ logicalId, type }) => <><b>{logicalId}</b><div>{type}</div></>, "28%"],
-            ["Changes", (item) => <><Differences of={item.differences} />{remarks(item)}</>],
-          ]} />
-          {plan.unchanged > 0 && <Text size="sm" c="dimmed">{count(plan.unchanged, "resource")} unchanged.</Text>}
-          {plan.parameters.length > 0 && <Section title="Parameters"><Differences of={plan.parameters} /></Section>}
-          {plan.outputs.length > 0 && <Section title="Outputs"><Differences of={plan.outputs} /></Section>}
-          {destructive.length > 0 && <TextInput label={`Type ${name} to confirm`} autoComplete="off" value={typed} onChange={(event) => setTyped(event.target.value)} />}
+          <Rows
+            label="Changes"
+            items={[...destructive, ...plan.changes.filter((item) => !destroys(item))]}
+            empty="No resource changes."
+            tone={(item) => (destroys(item) ? "bad" : undefined)}
+            columns={[
+              ["Action", ({ action }) => <Status name={Change_Action[action]} />, 115],
+              [
+                "Resource",
+                ({ logicalId, type }) => (
+                  <>
+                    <b>{logicalId}</b>
+                    <div>{type}</div>
+                  </>
+                ),
+                "28%",
+              ],
+              [
+                "Changes",
+                (item) => (
+                  <>
+                    <Differences of={item.differences} />
+                    {remarks(item)}
+                  </>
+                ),
+              ],
+            ]}
+          />
+          {plan.unchanged > 0 && (
+            <Text size="sm" c="dimmed">
+              {count(plan.unchanged, "resource")} unchanged.
+            </Text>
+          )}
+          {plan.parameters.length > 0 && (
+            <Section title="Parameters">
+              <Differences of={plan.parameters} />
+            </Section>
+          )}
+          {plan.outputs.length > 0 && (
+            <Section title="Outputs">
+              <Differences of={plan.outputs} />
+            </Section>
+          )}
+          {destructive.length > 0 && (
+            <TextInput
+              label={`Type ${name} to confirm`}
+              autoComplete="off"
+              value={typed}
+              onChange={(event) => setTyped(event.target.value)}
+            />
+          )}
           <Problem error={change.error} />
           <Group justify="flex-end">
-            <Button variant="default" onClick={close}>Back</Button>
-            <Button type="submit" loading={change.isPending} disabled={destructive.length > 0 && typed !== name}>Apply</Button>
+            <Button variant="default" onClick={close}>
+              Back
+            </Button>
+            <Button type="submit" loading={change.isPending} disabled={destructive.length > 0 && typed !== name}>
+              Apply
+            </Button>
           </Group>
         </Stack>
       </form>
     </Modal>
   );
 }
-

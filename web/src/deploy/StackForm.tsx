@@ -14,7 +14,11 @@ import { draftOf } from "./files";
 import { PlanReview } from "./PlanView";
 
 export function NewStack() {
-  return <Page title="New stack" about="From a CloudFormation or Heat template. Nothing changes until you have seen the plan."><StackForm /></Page>;
+  return (
+    <Page title="New stack" about="From a CloudFormation or Heat template. Nothing changes until you have seen the plan.">
+      <StackForm />
+    </Page>
+  );
 }
 
 export function UpdateStack() {
@@ -28,7 +32,10 @@ function Update({ stack }: { stack: Stack }) {
   return (
     <Loaded query={useRevision(stack.id, number)}>
       {(base) => (
-        <Page title={`Update ${stack.name}`} about={`Starting from revision ${base.number}. Nothing changes until you have seen the plan.`}>
+        <Page
+          title={`Update ${stack.name}`}
+          about={`Starting from revision ${base.number}. Nothing changes until you have seen the plan.`}
+        >
           <StackForm stack={stack} base={base} repair={search.has("repair")} />
         </Page>
       )}
@@ -51,9 +58,14 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
     if (base && !source.edited) return { ...spec, source: { case: "revision", value: base.number } };
     // With a new bundle the server keeps the committed values, but the form shows the base's.
     const shown = Object.entries(base?.parameters ?? {}).filter(
-      ([key, value]) => declared.some((item) => item.name === key && !item.sensitive) && valueText(value) !== valueText(stack?.parameters[key]),
+      ([key, value]) =>
+        declared.some((item) => item.name === key && !item.sensitive) && valueText(value) !== valueText(stack?.parameters[key]),
     );
-    return { ...spec, parameters: { ...Object.fromEntries(shown), ...spec.parameters }, source: { case: "bundle", value: source.draft } };
+    return {
+      ...spec,
+      parameters: { ...Object.fromEntries(shown), ...spec.parameters },
+      source: { case: "bundle", value: source.draft },
+    };
   }
   const planning = useMutation({
     async mutationFn(spec: Request<typeof StackSpecSchema>) {
@@ -63,23 +75,45 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
     },
   });
   async function apply() {
-    const options = { planFingerprint: planning.data?.fingerprint, onFailure: hold ? ApplyOptions_OnFailure.HOLD : ApplyOptions_OnFailure.ROLLBACK };
+    const options = {
+      planFingerprint: planning.data?.fingerprint,
+      onFailure: hold ? ApplyOptions_OnFailure.HOLD : ApplyOptions_OnFailure.ROLLBACK,
+    };
     await belay.stacks.applyStack({ stack: name, spec: planning.variables, options });
     await navigate(`/stacks/${name}`);
   }
   return (
     <Grid gap="lg">
-      <Grid.Col span={{ base: 12, md: 8 }}><DraftEditor {...source} refusal={planning.error} /></Grid.Col>
+      <Grid.Col span={{ base: 12, md: 8 }}>
+        <DraftEditor {...source} refusal={planning.error} />
+      </Grid.Col>
       <Grid.Col span={{ base: 12, md: 4 }}>
-        <form onSubmit={(event) => { event.preventDefault(); planning.mutate(specOf()); }}>
+        <form
+          onSubmit={(event) => {
+            event.preventDefault();
+            planning.mutate(specOf());
+          }}
+        >
           <Column>
             {!stack && <NameField value={name} onChange={setName} />}
             <ParameterFields declared={declared} kept={base?.parameters} edits={edits} onChange={setEdits} />
             <TargetsField label="Targets" value={targets} onChange={setTargets} />
-            <Checkbox label="On failure, hold instead of rolling back" checked={hold} onChange={(event) => setHold(event.target.checked)} />
-            {stack && <Checkbox label="Repair drift" checked={repairDrift} onChange={(event) => setRepairDrift(event.target.checked)} />}
+            <Checkbox
+              label="On failure, hold instead of rolling back"
+              checked={hold}
+              onChange={(event) => setHold(event.target.checked)}
+            />
+            {stack && (
+              <Checkbox label="Repair drift" checked={repairDrift} onChange={(event) => setRepairDrift(event.target.checked)} />
+            )}
             <Problem error={planning.error} />
-            <Button type="submit" loading={planning.isPending} disabled={source.edited || !base ? !source.valid : source.check.isPending}>Review the plan</Button>
+            <Button
+              type="submit"
+              loading={planning.isPending}
+              disabled={source.edited || !base ? !source.valid : source.check.isPending}
+            >
+              Review the plan
+            </Button>
           </Column>
         </form>
         {planning.data && <PlanReview name={name} plan={planning.data} apply={apply} close={planning.reset} />}

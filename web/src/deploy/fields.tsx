@@ -17,7 +17,9 @@ interface Props {
 /** A value as it is typed: a plain list with commas, other structures as JSON. */
 function typed(value?: Value): string {
   const json = fromValue(value);
-  return Array.isArray(json) && json.every((item) => typeof item !== "object" && !String(item).includes(",")) ? json.join(",") : valueText(value);
+  return Array.isArray(json) && json.every((item) => typeof item !== "object" && !String(item).includes(","))
+    ? json.join(",")
+    : valueText(value);
 }
 
 export function ParameterFields({ declared, kept = {}, edits, onChange }: Props) {
@@ -30,7 +32,16 @@ export function ParameterFields({ declared, kept = {}, edits, onChange }: Props)
       value: edits[name] ?? (sensitive ? "" : typed(kept[name] ?? defaultValue)),
       onChange: (event: { target: { value: string } }) => onChange({ ...edits, [name]: event.target.value }),
     };
-    if (sensitive) return <TextInput key={name} {...props} type="password" autoComplete="new-password" placeholder={name in kept ? "Unchanged" : ""} />;
+    if (sensitive)
+      return (
+        <TextInput
+          key={name}
+          {...props}
+          type="password"
+          autoComplete="new-password"
+          placeholder={name in kept ? "Unchanged" : ""}
+        />
+      );
     if (allowedValues.length > 0 && !/list/i.test(type)) {
       return <NativeSelect key={name} {...props} data={[...new Set([...allowedValues.map(typed), props.value])]} />;
     }
@@ -40,10 +51,12 @@ export function ParameterFields({ declared, kept = {}, edits, onChange }: Props)
 
 /** The edits as a request takes them. A secret that was typed and rubbed out again is not one. */
 export function parametersOf(declared: ParameterDeclaration[], edits: Edits): Record<string, Value> {
-  return Object.fromEntries(declared.flatMap(({ name, sensitive }) => {
-    const text = edits[name];
-    return text === undefined || (sensitive && text === "") ? [] : [[name, toValue(text)]];
-  }));
+  return Object.fromEntries(
+    declared.flatMap(({ name, sensitive }) => {
+      const text = edits[name];
+      return text === undefined || (sensitive && text === "") ? [] : [[name, toValue(text)]];
+    }),
+  );
 }
 
 export function TargetsField(props: { label: string; value: string[]; onChange: (bindings: string[]) => void }) {
@@ -56,8 +69,19 @@ export function bindingOf(text: string) {
   return { alias: text.slice(0, Math.max(at, 0)), target: text.slice(at + 1) };
 }
 
-export const bindingTexts = (targets: Record<string, string> = {}) => Object.entries(targets).map(([alias, target]) => `${alias}=${target}`);
+export const bindingTexts = (targets: Record<string, string> = {}) =>
+  Object.entries(targets).map(([alias, target]) => `${alias}=${target}`);
 
 export function NameField(props: { value: string; onChange: (name: string) => void }) {
-  return <TextInput label="Name" description="A letter, then letters, digits, hyphens and underscores" required pattern="[A-Za-z][A-Za-z0-9_\-]*" maxLength={128} value={props.value} onChange={(event) => props.onChange(event.target.value)} />;
+  return (
+    <TextInput
+      label="Name"
+      description="A letter, then letters, digits, hyphens and underscores"
+      required
+      pattern="[A-Za-z][A-Za-z0-9_\-]*"
+      maxLength={128}
+      value={props.value}
+      onChange={(event) => props.onChange(event.target.value)}
+    />
+  );
 }

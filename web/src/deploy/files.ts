@@ -15,7 +15,12 @@ export const blankDraft: Draft = {
 };
 
 export function draftOf({ entry, files, environments, mappedUrlPrefixes }: Draft = blankDraft): Draft {
-  return { entry: entry || (files[0]?.path ?? ""), files: files.map(({ path, content }) => ({ path, content })), environments, mappedUrlPrefixes };
+  return {
+    entry: entry || (files[0]?.path ?? ""),
+    files: files.map(({ path, content }) => ({ path, content })),
+    environments,
+    mappedUrlPrefixes,
+  };
 }
 
 export function withText(draft: Draft, path: string, value: string): Draft {
@@ -36,10 +41,15 @@ function contentOf(bytes: Uint8Array): BundleFile["content"] {
  */
 export async function readUpload(chosen: File[], old: Draft): Promise<Draft> {
   const named = chosen.map((file) => ({ file, path: file.webkitRelativePath.replace(/^[^/]*\//, "") || file.name }));
-  const wanted = named.filter(({ file, path }) => !file.webkitRelativePath || !/(^|\/)\./.test(path)).sort((a, b) => a.path.localeCompare(b.path));
-  const files = await Promise.all(wanted.map(async ({ file, path }) => ({ path, content: contentOf(new Uint8Array(await file.arrayBuffer())) })));
+  const wanted = named
+    .filter(({ file, path }) => !file.webkitRelativePath || !/(^|\/)\./.test(path))
+    .sort((a, b) => a.path.localeCompare(b.path));
+  const files = await Promise.all(
+    wanted.map(async ({ file, path }) => ({ path, content: contentOf(new Uint8Array(await file.arrayBuffer())) })),
+  );
   const templates = files.filter((file) => /\b(Resources|resources|node_templates)"?\s*:/.test(textOf(file) ?? ""));
-  const isNamed = (path: string) => templates.some((other) => other.path !== path && textOf(other)?.includes(path.split("/").at(-1) ?? path));
+  const isNamed = (path: string) =>
+    templates.some((other) => other.path !== path && textOf(other)?.includes(path.split("/").at(-1) ?? path));
   const entry = templates.find(({ path }) => path === old.entry) ?? templates.find(({ path }) => !isNamed(path)) ?? files[0];
   if (!entry) throw new Error("That folder holds no files, apart from hidden ones.");
   const environments = old.environments.filter((name) => files.some(({ path }) => path === name));

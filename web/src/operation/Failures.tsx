@@ -11,23 +11,38 @@ import { titleOf } from "./OperationRows";
 
 /** Why an operation did not succeed, root cause first. Its children are the ways out. */
 export function Failures({ operation, children }: { operation: Operation; children?: ReactNode }) {
-  const { id, state, reason, failures: [root, ...rest] } = operation;
+  const {
+    id,
+    state,
+    reason,
+    failures: [root, ...rest],
+  } = operation;
   const cancelled = state === Operation_State.CANCELLED;
   if (!root && !cancelled && state !== Operation_State.FAILED) return reason ? <Notice tone="idle">{reason}</Notice> : null;
   return (
     <Notice tone={cancelled ? "warn" : "bad"}>
       <Stack gap="xs">
-        <Title order={2}>{root?.logicalId ? `Root cause: ${root.logicalId}` : `${titleOf(operation)} ${cancelled ? "was cancelled" : "failed"}`}</Title>
+        <Title order={2}>
+          {root?.logicalId ? `Root cause: ${root.logicalId}` : `${titleOf(operation)} ${cancelled ? "was cancelled" : "failed"}`}
+        </Title>
         <div>{root?.message ?? reason}</div>
         {root?.place?.line ? <Excerpt operation={operation} place={root.place} /> : null}
         {rest.length > 0 && (
-          <Rows<Failure> label="Other failures" items={rest} empty="" columns={[
-            ["Also failed", ({ logicalId }) => <b>{logicalId}</b>, "25%"],
-            ["While", ({ phase }) => words(Operation_Phase[phase]), 130],
-            ["Cause", ({ message }) => message],
-          ]} />
+          <Rows<Failure>
+            label="Other failures"
+            items={rest}
+            empty=""
+            columns={[
+              ["Also failed", ({ logicalId }) => <b>{logicalId}</b>, "25%"],
+              ["While", ({ phase }) => words(Operation_Phase[phase]), 130],
+              ["Cause", ({ message }) => message],
+            ]}
+          />
         )}
-        <Group gap="xs">{children}{children && <To path={`/operations/${id}`}>See the timeline</To>}</Group>
+        <Group gap="xs">
+          {children}
+          {children && <To path={`/operations/${id}`}>See the timeline</To>}
+        </Group>
       </Stack>
     </Notice>
   );
@@ -36,11 +51,17 @@ export function Failures({ operation, children }: { operation: Operation; childr
 function Excerpt({ operation, place: { file, line } }: { operation: Operation; place: Place }) {
   const { data: revision } = useRevision(operation.stackId, operation.revision);
   const first = Math.max(line - 1, 1);
-  const lines = textOf(revision?.bundle?.files.find(({ path }) => path === file))?.split("\n").slice(first - 1, line + 4);
+  const lines = textOf(revision?.bundle?.files.find(({ path }) => path === file))
+    ?.split("\n")
+    .slice(first - 1, line + 4);
   const search = new URLSearchParams({ tab: "template", revision: String(revision?.number ?? 0), file, line: String(line) });
   return (
     <>
-      <div><To path={`/stacks/${operation.stackId}?${search}`}>{file}, line {line}</To></div>
+      <div>
+        <To path={`/stacks/${operation.stackId}?${search}`}>
+          {file}, line {line}
+        </To>
+      </div>
       {lines && (
         <pre className="frame mono excerpt">
           {lines.map((text, index) => {

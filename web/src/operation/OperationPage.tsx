@@ -15,19 +15,36 @@ import { Timeline } from "./Timeline";
 
 export function OperationPage() {
   const { operation, events, disconnected, error } = useWatch(useParams().id ?? "");
-  if (error) return <Page title="Operation"><Problem error={error} /></Page>;
+  if (error)
+    return (
+      <Page title="Operation">
+        <Problem error={error} />
+      </Page>
+    );
   return operation ? <Followed operation={operation} events={events} disconnected={disconnected} /> : <Loading />;
 }
 
 function Followed({ operation, events, disconnected }: { operation: Operation; events: Event[]; disconnected?: boolean }) {
   const { createTime, endTime, stackId, stackName, run } = operation;
   const stack = useStack(stackId);
-  const timeline = operation.kind === Operation_Kind.RUN && run > 0
-    ? <RunTimeline deployment={stackId} run={run} events={events} />
-    : <Loaded query={stack}>{(found) => <StackTimeline stack={found} events={events} />}</Loaded>;
+  const timeline =
+    operation.kind === Operation_Kind.RUN && run > 0 ? (
+      <RunTimeline deployment={stackId} run={run} events={events} />
+    ) : (
+      <Loaded query={stack}>{(found) => <StackTimeline stack={found} events={events} />}</Loaded>
+    );
   return (
-    <Page title={titleOf(operation)} status={<Status name={Operation_State[operation.state]} />}
-      about={<>Started {when(createTime)}{endTime && `, took ${between(createTime, endTime)}`}. {stack.data && <To path={pathOf(stack.data)}>Go to {stackName}</To>}</>}>
+    <Page
+      title={titleOf(operation)}
+      status={<Status name={Operation_State[operation.state]} />}
+      about={
+        <>
+          Started {when(createTime)}
+          {endTime && `, took ${between(createTime, endTime)}`}.{" "}
+          {stack.data && <To path={pathOf(stack.data)}>Go to {stackName}</To>}
+        </>
+      }
+    >
       <Progress operation={operation} disconnected={disconnected} />
       <Failures operation={operation} />
       <LinkedTabs tabs={{ Timeline: timeline, Events: <EventRows events={events} /> }} />

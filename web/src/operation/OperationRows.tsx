@@ -1,39 +1,67 @@
-import { Job_State, Operation_Kind, Operation_State, Resource_Status, Stack_Status, type Event, type Operation } from "@belay-run/sdk";
+import {
+  Job_State,
+  Operation_Kind,
+  Operation_State,
+  Resource_Status,
+  Stack_Status,
+  type Event,
+  type Operation,
+} from "@belay-run/sdk";
 import { between, when, words } from "../ui/format";
 import { To } from "../ui/Page";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
-export const titleOf = ({ kind, run, stackName }: Operation) => `${words(Operation_Kind[kind])} ${run ? `${run} of ` : ""}${stackName}`;
+export const titleOf = ({ kind, run, stackName }: Operation) =>
+  `${words(Operation_Kind[kind])} ${run ? `${run} of ` : ""}${stackName}`;
 
 export function OperationRows({ operations, empty }: { operations: Operation[]; empty: string }) {
   return (
-    <Rows label="Operations" items={operations} empty={empty} columns={[
-      ["Operation", (operation) => <To path={`/operations/${operation.id}`}>{titleOf(operation)}</To>],
-      ["State", ({ state }) => <Status name={Operation_State[state]} />, 140],
-      ["Started", ({ createTime }) => when(createTime), 220],
-      ["Took", ({ done, progress, createTime, endTime }) => done ? between(createTime, endTime) : `${progress?.done ?? 0} of ${progress?.total ?? 0} done`, 150],
-    ]} />
+    <Rows
+      label="Operations"
+      items={operations}
+      empty={empty}
+      columns={[
+        ["Operation", (operation) => <To path={`/operations/${operation.id}`}>{titleOf(operation)}</To>],
+        ["State", ({ state }) => <Status name={Operation_State[state]} />, 140],
+        ["Started", ({ createTime }) => when(createTime), 220],
+        [
+          "Took",
+          ({ done, progress, createTime, endTime }) =>
+            done ? between(createTime, endTime) : `${progress?.done ?? 0} of ${progress?.total ?? 0} done`,
+          150,
+        ],
+      ]}
+    />
   );
 }
 
 /** What an event is about, and the name of the state that it entered. */
 export function subjectOf({ subject }: Event): { name: string; status?: string } {
   switch (subject.case) {
-    case "resource": return { name: subject.value.logicalId, status: Resource_Status[subject.value.status] };
-    case "job": return { name: subject.value.name, status: Job_State[subject.value.state] };
-    case "stack": return { name: "The stack", status: Stack_Status[subject.value.status] };
-    default: return { name: subject.value?.logicalId ?? "" };
+    case "resource":
+      return { name: subject.value.logicalId, status: Resource_Status[subject.value.status] };
+    case "job":
+      return { name: subject.value.name, status: Job_State[subject.value.state] };
+    case "stack":
+      return { name: "The stack", status: Stack_Status[subject.value.status] };
+    default:
+      return { name: subject.value?.logicalId ?? "" };
   }
 }
 
 export function EventRows({ events }: { events: Event[] }) {
   return (
-    <Rows label="Events" items={events} empty="No events yet." columns={[
-      ["Time", ({ time }) => when(time), 210],
-      ["Subject", (event) => <b>{subjectOf(event).name}</b>, "20%"],
-      ["Status", (event) => <Status name={subjectOf(event).status ?? "NOTICE"} />, 240],
-      ["Message", ({ message }) => message && <span className="text">{message}</span>],
-    ]} />
+    <Rows
+      label="Events"
+      items={events}
+      empty="No events yet."
+      columns={[
+        ["Time", ({ time }) => when(time), 210],
+        ["Subject", (event) => <b>{subjectOf(event).name}</b>, "20%"],
+        ["Status", (event) => <Status name={subjectOf(event).status ?? "NOTICE"} />, 240],
+        ["Message", ({ message }) => message && <span className="text">{message}</span>],
+      ]}
+    />
   );
 }

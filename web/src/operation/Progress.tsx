@@ -11,7 +11,12 @@ import { titleOf } from "./OperationRows";
 /** Follows the operation that holds a stack. */
 export function LiveProgress({ id }: { id: string }) {
   const { operation, disconnected, error } = useWatch(id);
-  return <><Problem error={error} />{operation && <Progress operation={operation} disconnected={disconnected} />}</>;
+  return (
+    <>
+      <Problem error={error} />
+      {operation && <Progress operation={operation} disconnected={disconnected} />}
+    </>
+  );
 }
 
 export function Progress({ operation, disconnected }: { operation: Operation; disconnected?: boolean }) {
@@ -24,17 +29,28 @@ export function Progress({ operation, disconnected }: { operation: Operation; di
       <Stack gap="xs">
         <Group justify="space-between">
           <span>
-            <To path={`/operations/${id}`}>{titleOf(operation)}</To>: {phase ? words(Operation_Phase[phase]).toLowerCase() : "queued"}, {progress?.done ?? 0} of {progress?.total ?? 0} done.
+            <To path={`/operations/${id}`}>{titleOf(operation)}</To>:{" "}
+            {phase ? words(Operation_Phase[phase]).toLowerCase() : "queued"}, {progress?.done ?? 0} of {progress?.total ?? 0}{" "}
+            done.
             {cancelRequested && " It has been asked to stop."}
             {disconnected && " The server cannot be reached. Reconnecting…"}
           </span>
           {stoppable && (
-            <Ask label="Cancel operation" title={`Cancel: ${titleOf(operation)}`} button={small} act={() => belay.operations.cancelOperation({ id })}>
+            <Ask
+              label="Cancel operation"
+              title={`Cancel: ${titleOf(operation)}`}
+              button={small}
+              act={() => belay.operations.cancelOperation({ id })}
+            >
               A create or update treats this as a failure. A run cancels its live jobs.
             </Ask>
           )}
         </Group>
-        <Bar aria-label="Progress" value={(100 * (progress?.done ?? 0)) / (progress?.total || 1)} color={undoing ? "orange" : undefined} />
+        <Bar
+          aria-label="Progress"
+          value={(100 * (progress?.done ?? 0)) / (progress?.total || 1)}
+          color={undoing ? "orange" : undefined}
+        />
       </Stack>
     </Notice>
   );

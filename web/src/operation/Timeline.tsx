@@ -18,21 +18,39 @@ export function Timeline({ events, waitsFor }: { events: Event[]; waitsFor: Map<
     <Stack gap="xs">
       <Group justify="space-between">
         <Text size="sm" c="dimmed">
-          Solid bars are the critical path. {rollback > 0 && `Rollback began after ${lasting(rollback - origin)}, at the dashed line.`}
+          Solid bars are the critical path.{" "}
+          {rollback > 0 && `Rollback began after ${lasting(rollback - origin)}, at the dashed line.`}
         </Text>
-        <Checkbox label="Only the critical path" checked={onlyCritical} onChange={(event) => setOnlyCritical(event.target.checked)} />
+        <Checkbox
+          label="Only the critical path"
+          checked={onlyCritical}
+          onChange={(event) => setOnlyCritical(event.target.checked)}
+        />
       </Group>
-      <Rows label="Timeline" items={spans.filter(({ critical }) => critical || !onlyCritical)} empty="Nothing has been worked on." columns={[
-        ["Step", ({ name, critical }) => (critical ? <b>{name}</b> : name), "22%"],
-        ["Status", ({ status }) => <Status name={status} />, 180],
-        ["Took", ({ start, end }) => lasting(end - start), 110],
-        [`0 to ${lasting(total)}`, ({ start, end, status, critical }) => (
-          <div className="track">
-            <div className="bar" data-tone={toneOf(status)} data-critical={critical || undefined} style={{ left: share(start - origin), width: share(end - start) }} />
-            {rollback > 0 && <div className="rollback" style={{ left: share(rollback - origin) }} />}
-          </div>
-        )],
-      ]} />
+      <Rows
+        label="Timeline"
+        items={spans.filter(({ critical }) => critical || !onlyCritical)}
+        empty="Nothing has been worked on."
+        columns={[
+          ["Step", ({ name, critical }) => (critical ? <b>{name}</b> : name), "22%"],
+          ["Status", ({ status }) => <Status name={status} />, 180],
+          ["Took", ({ start, end }) => lasting(end - start), 110],
+          [
+            `0 to ${lasting(total)}`,
+            ({ start, end, status, critical }) => (
+              <div className="track">
+                <div
+                  className="bar"
+                  data-tone={toneOf(status)}
+                  data-critical={critical || undefined}
+                  style={{ left: share(start - origin), width: share(end - start) }}
+                />
+                {rollback > 0 && <div className="rollback" style={{ left: share(rollback - origin) }} />}
+              </div>
+            ),
+          ],
+        ]}
+      />
     </Stack>
   );
 }

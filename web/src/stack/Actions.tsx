@@ -10,7 +10,12 @@ import { when } from "../ui/format";
 import { Problem } from "../ui/Loaded";
 import { pathOf } from "./StackList";
 
-const undoable = [Stack_Status.CREATE_FAILED, Stack_Status.UPDATE_FAILED, Stack_Status.ROLLBACK_FAILED, Stack_Status.UPDATE_ROLLBACK_FAILED];
+const undoable = [
+  Stack_Status.CREATE_FAILED,
+  Stack_Status.UPDATE_FAILED,
+  Stack_Status.ROLLBACK_FAILED,
+  Stack_Status.UPDATE_ROLLBACK_FAILED,
+];
 
 /** What can always be done to a stack, or to the deployment that owns it. */
 export function Actions({ stack }: { stack: Stack }) {
@@ -18,8 +23,14 @@ export function Actions({ stack }: { stack: Stack }) {
   const verb = stack.protected ? "Unprotect" : "Protect";
   return (
     <>
-      <Button component={Link} to={`${pathOf(stack)}/update`} variant={stack.app ? "default" : "filled"}>Update</Button>
-      <Ask label={verb} title={`${verb} ${stack.name}`} act={() => belay.stacks.setProtection({ stack: stack.id, protected: !stack.protected })}>
+      <Button component={Link} to={`${pathOf(stack)}/update`} variant={stack.app ? "default" : "filled"}>
+        Update
+      </Button>
+      <Ask
+        label={verb}
+        title={`${verb} ${stack.name}`}
+        act={() => belay.stacks.setProtection({ stack: stack.id, protected: !stack.protected })}
+      >
         While it is protected, nothing can destroy or sweep it.
       </Ask>
       <Destroy stack={stack} />
@@ -47,15 +58,26 @@ export function Situation({ stack }: { stack: Stack }) {
 function WaysOut({ stack, failed }: { stack: Stack; failed: Operation }) {
   const { id, name, status, retryTime } = stack;
   if (failed.kind === Operation_Kind.RUN) {
-    return stack.app && (
-      <Ask label="Resume" title={`Resume ${name}`} button={primary} act={() => belay.deployments.runDeployment({ deployment: id, resume: true })}>
-        Repeats only the jobs that did not succeed, with the same inputs.
-      </Ask>
+    return (
+      stack.app && (
+        <Ask
+          label="Resume"
+          title={`Resume ${name}`}
+          button={primary}
+          act={() => belay.deployments.runDeployment({ deployment: id, resume: true })}
+        >
+          Repeats only the jobs that did not succeed, with the same inputs.
+        </Ask>
+      )
     );
   }
   return (
     <>
-      {status !== Stack_Status.DELETE_FAILED && <Button component={Link} to={`${pathOf(stack)}/update?revision=${failed.revision}`}>Edit and retry</Button>}
+      {status !== Stack_Status.DELETE_FAILED && (
+        <Button component={Link} to={`${pathOf(stack)}/update?revision=${failed.revision}`}>
+          Edit and retry
+        </Button>
+      )}
       {undoable.includes(status) && (
         <Ask label="Roll back" title={`Roll back ${name}`} name={name} act={() => belay.stacks.rollbackStack({ stack: id })}>
           {stack.revision ? `Returns to revision ${stack.revision}, and deletes` : "Deletes"} what the failed attempt made.
@@ -81,9 +103,15 @@ function Destroy({ stack: { id, name, app }, force }: { stack: Stack; force?: bo
   }
   return (
     <Ask label={label} title={`${label} ${name}`} name={name} act={destroy}>
-      {app ? "Cancels live jobs, runs the reverts and removes the workspaces." : "Deletes every object of the stack, except those marked to be retained."}
+      {app
+        ? "Cancels live jobs, runs the reverts and removes the workspaces."
+        : "Deletes every object of the stack, except those marked to be retained."}
       {force && " Whatever cannot be removed is given up on, and listed as a leftover."}
-      {app ? <Checkbox name="keep" label="Keep each workspace in which a job has run" /> : <Checkbox name="empty" label="Also destroy the data in its buckets" />}
+      {app ? (
+        <Checkbox name="keep" label="Keep each workspace in which a job has run" />
+      ) : (
+        <Checkbox name="empty" label="Also destroy the data in its buckets" />
+      )}
     </Ask>
   );
 }

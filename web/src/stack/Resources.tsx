@@ -24,15 +24,34 @@ export function Resources({ stack }: { stack: Stack }) {
         return (
           <Column gap="xs">
             <Group>
-              <TextInput type="search" aria-label="Filter" placeholder="Filter by name, type or status" w={320} value={filter} onChange={(event) => setFilter(event.target.value)} />
-              <Text size="sm" c="dimmed">{count(shown.length, "resource")}</Text>
+              <TextInput
+                type="search"
+                aria-label="Filter"
+                placeholder="Filter by name, type or status"
+                w={320}
+                value={filter}
+                onChange={(event) => setFilter(event.target.value)}
+              />
+              <Text size="sm" c="dimmed">
+                {count(shown.length, "resource")}
+              </Text>
             </Group>
-            <Rows label="Resources" items={shown} empty={filter ? "None matches." : "No resources exist."} columns={[
-              ["Resource", ({ logicalId }) => <To path={`?${new URLSearchParams({ tab: "resources", resource: logicalId })}`}>{logicalId}</To>],
-              ["Type", ({ type }) => type],
-              ["Status", ({ status }) => <Status name={Resource_Status[status]} />, 180],
-              ["Physical ID", ({ physicalId }) => <span className="mono">{physicalId}</span>, "32%"],
-            ]} />
+            <Rows
+              label="Resources"
+              items={shown}
+              empty={filter ? "None matches." : "No resources exist."}
+              columns={[
+                [
+                  "Resource",
+                  ({ logicalId }) => (
+                    <To path={`?${new URLSearchParams({ tab: "resources", resource: logicalId })}`}>{logicalId}</To>
+                  ),
+                ],
+                ["Type", ({ type }) => type],
+                ["Status", ({ status }) => <Status name={Resource_Status[status]} />, 180],
+                ["Physical ID", ({ physicalId }) => <span className="mono">{physicalId}</span>, "32%"],
+              ]}
+            />
             <ResourceDrawer resources={resources} />
           </Column>
         );
@@ -48,14 +67,30 @@ export function ResourceDrawer({ resources }: { resources: Resource[] }) {
   const objects = resources.filter(({ logicalId }) => logicalId === chosen);
   const close = () => setSearch([...search].filter(([name]) => name !== "resource"));
   return (
-    <Drawer opened={objects.length > 0} onClose={close} position="right" size="lg" title={<b>{chosen}</b>} closeButtonProps={{ "aria-label": "Close" }} transitionProps={{ duration: 0 }}>
+    <Drawer
+      opened={objects.length > 0}
+      onClose={close}
+      position="right"
+      size="lg"
+      title={<b>{chosen}</b>}
+      closeButtonProps={{ "aria-label": "Close" }}
+      transitionProps={{ duration: 0 }}
+    >
       {objects.map((object) => (
         <Column key={object.id} mb="xl">
-          <Facts of={{
-            Type: object.type, Status: <Status name={Resource_Status[object.status]} />, Reason: object.statusReason,
-            Standing: words(Resource_Standing[object.standing]), "Physical ID": object.physicalId, Target: object.target,
-            "Deletion policy": object.deletionPolicy, Protected: object.protected ? "Yes" : "", Changed: when(object.updateTime),
-          }} />
+          <Facts
+            of={{
+              Type: object.type,
+              Status: <Status name={Resource_Status[object.status]} />,
+              Reason: object.statusReason,
+              Standing: words(Resource_Standing[object.standing]),
+              "Physical ID": object.physicalId,
+              Target: object.target,
+              "Deletion policy": object.deletionPolicy,
+              Protected: object.protected ? "Yes" : "",
+              Changed: when(object.updateTime),
+            }}
+          />
           <Values title="Properties" of={object.properties} />
           <Values title="Attributes" of={object.attributes} />
         </Column>
@@ -66,9 +101,20 @@ export function ResourceDrawer({ resources }: { resources: Resource[] }) {
 
 function Values({ title, of = {} }: { title: string; of?: object }) {
   const entries = Object.entries(of).sort(([a], [b]) => a.localeCompare(b));
-  return entries.length > 0 && (
-    <Section title={title}>
-      <Facts of={Object.fromEntries(entries.map(([name, value]) => [name, <span key={name} className="mono">{jsonText(value)}</span>]))} />
-    </Section>
+  return (
+    entries.length > 0 && (
+      <Section title={title}>
+        <Facts
+          of={Object.fromEntries(
+            entries.map(([name, value]) => [
+              name,
+              <span key={name} className="mono">
+                {jsonText(value)}
+              </span>,
+            ]),
+          )}
+        />
+      </Section>
+    )
   );
 }

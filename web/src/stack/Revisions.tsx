@@ -22,9 +22,19 @@ export function Template({ stack }: { stack: Stack }) {
         if (!bundle || !file) return <div className="empty">This stack has no template.</div>;
         return (
           <Column gap="xs">
-            <NativeSelect label={`File of revision ${number}`} maw={420} data={bundle.files.map(({ path }) => path)} value={file.path}
-              onChange={(event) => setSearch({ tab: "template", revision: String(number), file: event.target.value })} />
-            <Editor key={`${number} ${file.path} ${search.get("line")}`} label="Template" text={textOf(file) ?? binary} line={Number(search.get("line"))} />
+            <NativeSelect
+              label={`File of revision ${number}`}
+              maw={420}
+              data={bundle.files.map(({ path }) => path)}
+              value={file.path}
+              onChange={(event) => setSearch({ tab: "template", revision: String(number), file: event.target.value })}
+            />
+            <Editor
+              key={`${number} ${file.path} ${search.get("line")}`}
+              label="Template"
+              text={textOf(file) ?? binary}
+              line={Number(search.get("line"))}
+            />
           </Column>
         );
       }}
@@ -34,7 +44,11 @@ export function Template({ stack }: { stack: Stack }) {
 
 export function Revisions({ stack }: { stack: Stack }) {
   const [search, setSearch] = useSearchParams();
-  const query = useList(["revisions", stack.id], (page) => belay.stacks.listRevisions({ ...page, stack: stack.id }), (page) => page.revisions);
+  const query = useList(
+    ["revisions", stack.id],
+    (page) => belay.stacks.listRevisions({ ...page, stack: stack.id }),
+    (page) => page.revisions,
+  );
   return (
     <Loaded query={query}>
       {(revisions) => {
@@ -42,17 +56,39 @@ export function Revisions({ stack }: { stack: Stack }) {
         const [from, to] = [search.get("from") ?? numbers[1], search.get("to") ?? numbers[0]];
         return (
           <Column gap="lg">
-            <Rows label="Revisions" items={revisions} empty="No revisions." columns={[
-              ["Revision", ({ number }) => <To path={`?tab=template&revision=${number}`}>Revision {number}</To>],
-              ["State", ({ state }) => <Status name={Revision_State[state]} />],
-              ["Made", ({ createTime, operationId }) => <To path={`/operations/${operationId}`}>{when(createTime)}</To>],
-              ["Action", ({ number, state }) => !stack.app && state !== Revision_State.CURRENT && <To path={`/stacks/${stack.id}/update?revision=${number}`}>Deploy this again</To>],
-            ]} />
+            <Rows
+              label="Revisions"
+              items={revisions}
+              empty="No revisions."
+              columns={[
+                ["Revision", ({ number }) => <To path={`?tab=template&revision=${number}`}>Revision {number}</To>],
+                ["State", ({ state }) => <Status name={Revision_State[state]} />],
+                ["Made", ({ createTime, operationId }) => <To path={`/operations/${operationId}`}>{when(createTime)}</To>],
+                [
+                  "Action",
+                  ({ number, state }) =>
+                    !stack.app &&
+                    state !== Revision_State.CURRENT && (
+                      <To path={`/stacks/${stack.id}/update?revision=${number}`}>Deploy this again</To>
+                    ),
+                ],
+              ]}
+            />
             {from && to && (
               <Section title="Differences">
                 <Group>
-                  <NativeSelect label="From" data={numbers} value={from} onChange={(event) => setSearch({ tab: "revisions", from: event.target.value, to })} />
-                  <NativeSelect label="To" data={numbers} value={to} onChange={(event) => setSearch({ tab: "revisions", from, to: event.target.value })} />
+                  <NativeSelect
+                    label="From"
+                    data={numbers}
+                    value={from}
+                    onChange={(event) => setSearch({ tab: "revisions", from: event.target.value, to })}
+                  />
+                  <NativeSelect
+                    label="To"
+                    data={numbers}
+                    value={to}
+                    onChange={(event) => setSearch({ tab: "revisions", from, to: event.target.value })}
+                  />
                 </Group>
                 <Comparison key={`${from} ${to}`} stack={stack.id} from={Number(from)} to={Number(to)} />
               </Section>
@@ -79,9 +115,13 @@ function Comparison({ stack, from, to }: { stack: string; from: number; to: numb
   const [older, newer] = [useRevision(stack, from), useRevision(stack, to)];
   function compare(before: Map<string, string>, after: Map<string, string>) {
     const changed = [...new Set([...before.keys(), ...after.keys()])].filter((name) => before.get(name) !== after.get(name));
-    if (changed.length === 0) return <div className="empty">They read the same. Secrets and files that are not text are not compared.</div>;
+    if (changed.length === 0)
+      return <div className="empty">They read the same. Secrets and files that are not text are not compared.</div>;
     return changed.map((name) => (
-      <div key={name}><b className="mono">{name}</b><Editor label={name} original={before.get(name) ?? ""} text={after.get(name) ?? ""} /></div>
+      <div key={name}>
+        <b className="mono">{name}</b>
+        <Editor label={name} original={before.get(name) ?? ""} text={after.get(name) ?? ""} />
+      </div>
     ));
   }
   return <Loaded query={older}>{(a) => <Loaded query={newer}>{(b) => compare(textsOf(a), textsOf(b))}</Loaded>}</Loaded>;

@@ -30,13 +30,34 @@ function Level({ name, resources }: { name: string; resources: Resource[] }) {
         <Breadcrumbs fz="sm">
           {[name, ...steps].map((step, depth) => (
             <span key={depth}>
-              {depth === steps.length ? step : <To path={`?${new URLSearchParams({ in: steps.slice(0, depth).map((part) => `${part}/`).join("") })}`}>{step}</To>}
+              {depth === steps.length ? (
+                step
+              ) : (
+                <To
+                  path={`?${new URLSearchParams({
+                    in: steps
+                      .slice(0, depth)
+                      .map((part) => `${part}/`)
+                      .join(""),
+                  })}`}
+                >
+                  {step}
+                </To>
+              )}
             </span>
           ))}
         </Breadcrumbs>
       )}
-      {groups && <Text size="sm" c="dimmed">These are too many to draw, so they are gathered by type and status. Choose a group to list it.</Text>}
-      {nodes.length > 0 ? <Graph nodes={groups ?? nodes} onSelect={select} /> : <div className="empty">No resources exist here.</div>}
+      {groups && (
+        <Text size="sm" c="dimmed">
+          These are too many to draw, so they are gathered by type and status. Choose a group to list it.
+        </Text>
+      )}
+      {nodes.length > 0 ? (
+        <Graph nodes={groups ?? nodes} onSelect={select} />
+      ) : (
+        <div className="empty">No resources exist here.</div>
+      )}
       <ResourceDrawer resources={resources} />
     </Column>
   );

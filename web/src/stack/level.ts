@@ -17,7 +17,9 @@ export function levelOf(resources: Resource[], inside: string): GraphNode[] {
   return Array.from(Map.groupBy(within, nameOf), ([name, all]) => {
     const members = all.filter(({ logicalId }) => logicalId !== inside + name).length;
     const current = all.filter(({ standing }) => standing !== Resource_Standing.OBSOLETE);
-    const after = new Set((current.length > 0 ? current : all).flatMap(({ dependsOn }) => dependsOn.flatMap((id) => names.get(id) ?? [])));
+    const after = new Set(
+      (current.length > 0 ? current : all).flatMap(({ dependsOn }) => dependsOn.flatMap((id) => names.get(id) ?? [])),
+    );
     after.delete(name);
     return {
       id: name,
@@ -35,10 +37,20 @@ export function collapse(nodes: GraphNode[]): GraphNode[] | undefined {
   if (nodes.length <= graphLimit) return undefined;
   const kindOf = ({ opens, detail }: GraphNode) => (opens ? "" : detail);
   const groupOf = new Map(nodes.map((node) => [node.id, `${kindOf(node)} ${node.status}`.trim()]));
-  return Array.from(Map.groupBy(nodes, ({ id }) => groupOf.get(id) ?? ""), ([id, members]) => {
-    const first = members[0] as GraphNode;
-    const after = new Set(members.flatMap((member) => member.after.flatMap((name) => groupOf.get(name) ?? [])));
-    after.delete(id);
-    return { id, label: count(members.length, "resource"), detail: kindOf(first) || "Nested", status: first.status, after: [...after].sort(), opens: true };
-  });
+  return Array.from(
+    Map.groupBy(nodes, ({ id }) => groupOf.get(id) ?? ""),
+    ([id, members]) => {
+      const first = members[0] as GraphNode;
+      const after = new Set(members.flatMap((member) => member.after.flatMap((name) => groupOf.get(name) ?? [])));
+      after.delete(id);
+      return {
+        id,
+        label: count(members.length, "resource"),
+        detail: kindOf(first) || "Nested",
+        status: first.status,
+        after: [...after].sort(),
+        opens: true,
+      };
+    },
+  );
 }

@@ -20,7 +20,9 @@ export function Ask(props: Props) {
   const [open, setOpen] = useState(false);
   return (
     <>
-      <Button variant="default" c={props.name ? "var(--bad)" : undefined} {...props.button} onClick={() => setOpen(true)}>{props.label}</Button>
+      <Button variant="default" c={props.name ? "var(--bad)" : undefined} {...props.button} onClick={() => setOpen(true)}>
+        {props.label}
+      </Button>
       <Modal opened={open} onClose={() => setOpen(false)} title={<b>{props.title}</b>} size="lg">
         <Question {...props} close={() => setOpen(false)} />
       </Modal>
@@ -32,18 +34,32 @@ function Question({ label, name, act, children, close }: Props & { close: () => 
   const [typed, setTyped] = useState("");
   const change = useChange(act, close);
   return (
-    <form onSubmit={(event) => {
-      event.preventDefault();
-      event.stopPropagation();
-      change.mutate(new FormData(event.currentTarget));
-    }}>
+    <form
+      onSubmit={(event) => {
+        event.preventDefault();
+        event.stopPropagation();
+        change.mutate(new FormData(event.currentTarget));
+      }}
+    >
       <Stack fz="sm">
         {children}
-        {name && <TextInput label={`Type ${name} to confirm`} value={typed} onChange={(event) => setTyped(event.target.value)} autoComplete="off" data-autofocus />}
+        {name && (
+          <TextInput
+            label={`Type ${name} to confirm`}
+            value={typed}
+            onChange={(event) => setTyped(event.target.value)}
+            autoComplete="off"
+            data-autofocus
+          />
+        )}
         <Problem error={change.error} />
         <Group justify="flex-end">
-          <Button variant="default" onClick={close}>Back</Button>
-          <Button type="submit" color={name && "red.9"} disabled={typed !== (name ?? "")} loading={change.isPending}>{label}</Button>
+          <Button variant="default" onClick={close}>
+            Back
+          </Button>
+          <Button type="submit" color={name && "red.9"} disabled={typed !== (name ?? "")} loading={change.isPending}>
+            {label}
+          </Button>
         </Group>
       </Stack>
     </form>

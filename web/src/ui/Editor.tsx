@@ -32,12 +32,14 @@ const look = [
     ".cm-scroller": { minHeight: "10rem" },
     "& .cm-gutters": { background: "var(--panel)", color: "var(--idle)", border: "none" },
   }),
-  syntaxHighlighting(HighlightStyle.define([
-    { tag: tags.propertyName, color: "var(--busy)" },
-    { tag: tags.string, color: "var(--good)" },
-    { tag: [tags.typeName, tags.labelName], color: "var(--warn)" },
-    { tag: tags.comment, color: "var(--idle)", fontStyle: "italic" },
-  ])),
+  syntaxHighlighting(
+    HighlightStyle.define([
+      { tag: tags.propertyName, color: "var(--busy)" },
+      { tag: tags.string, color: "var(--good)" },
+      { tag: [tags.typeName, tags.labelName], color: "var(--warn)" },
+      { tag: tags.comment, color: "var(--idle)", fontStyle: "italic" },
+    ]),
+  ),
 ];
 
 const lineAt = (doc: Text, line = 1) => doc.line(Math.min(Math.max(line, 1), doc.lines));
@@ -59,7 +61,9 @@ export function Editor({ label, text, onChange, diagnostics, original, line }: P
     const state = EditorState.create({
       doc: text,
       extensions: [
-        basicSetup, yaml(), look,
+        basicSetup,
+        yaml(),
+        look,
         EditorView.darkTheme.of(darkTheme),
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
         EditorView.updateListener.of((update) => update.docChanged && changed(update.state.doc)),

@@ -30,7 +30,13 @@ function Box({ data, sourcePosition, targetPosition }: NodeProps<Node<GraphNode>
   return (
     <>
       <Handle type="target" position={targetPosition ?? Position.Left} />
-      <button type="button" className="node" data-tone={toneOf(data.status)} data-opens={data.opens || undefined} title={data.label}>
+      <button
+        type="button"
+        className="node"
+        data-tone={toneOf(data.status)}
+        data-opens={data.opens || undefined}
+        title={data.label}
+      >
         <strong>{data.label}</strong> <span>{data.detail}</span> <span>{words(data.status)}</span>
       </button>
       <Handle type="source" position={sourcePosition ?? Position.Right} />
@@ -58,17 +64,30 @@ export function Graph({ nodes, onSelect }: { nodes: GraphNode[]; onSelect: (node
       <ReactFlow
         key={shape + downwards}
         nodes={nodes.map((data) => ({
-          id: data.id, type: "box", data, ...size, measured: size,
+          id: data.id,
+          type: "box",
+          data,
+          ...size,
+          measured: size,
           position: { x: layout.node(data.id).x ?? 0, y: layout.node(data.id).y ?? 0 },
           sourcePosition: downwards ? Position.Bottom : Position.Right,
           targetPosition: downwards ? Position.Top : Position.Left,
         }))}
-        edges={layout.edges().map(({ v, w }) => ({ id: `${v} ${w}`, source: v, target: w, markerEnd: { type: MarkerType.ArrowClosed } }))}
+        edges={layout
+          .edges()
+          .map(({ v, w }) => ({ id: `${v} ${w}`, source: v, target: w, markerEnd: { type: MarkerType.ArrowClosed } }))}
         nodeTypes={nodeTypes}
         onNodeClick={(_, node) => onSelect(node.data)}
         colorMode={useComputedColorScheme()}
-        fitView fitViewOptions={{ maxZoom: 1 }} minZoom={0.1}
-        nodesDraggable={false} nodesConnectable={false} nodesFocusable={false} edgesFocusable={false} zoomOnScroll={false} preventScrolling={false}
+        fitView
+        fitViewOptions={{ maxZoom: 1 }}
+        minZoom={0.1}
+        nodesDraggable={false}
+        nodesConnectable={false}
+        nodesFocusable={false}
+        edgesFocusable={false}
+        zoomOnScroll={false}
+        preventScrolling={false}
       >
         <Controls showInteractive={false} />
       </ReactFlow>

@@ -6,7 +6,11 @@ import { placeText } from "./format";
 import type { Tone } from "./Status";
 
 export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) {
-  return <div className="notice text" data-tone={tone} role={tone === "bad" ? "alert" : "status"}>{children}</div>;
+  return (
+    <div className="notice text" data-tone={tone} role={tone === "bad" ? "alert" : "status"}>
+      {children}
+    </div>
+  );
 }
 
 export function Diagnostics({ of }: { of: Diagnostic[] }) {
@@ -23,7 +27,8 @@ export function Problem({ error }: { error: unknown }) {
   const diagnostics = diagnosticsOf(error);
   if (diagnostics.length > 0) return <Diagnostics of={diagnostics} />;
   const { cause, rawMessage } = ConnectError.from(error);
-  const message = cause instanceof TypeError && /fetch|load|network/i.test(rawMessage) ? "The server cannot be reached." : rawMessage;
+  const message =
+    cause instanceof TypeError && /fetch|load|network/i.test(rawMessage) ? "The server cannot be reached." : rawMessage;
   return <Notice tone="bad">{message}</Notice>;
 }
 
@@ -44,7 +49,9 @@ export function Loaded<Data>({ query, children }: { query: UseQueryResult<Data>;
       {query.isError && (
         <Stack gap="xs" align="flex-start" mb="md">
           <Problem error={query.error} />
-          <Button variant="default" size="xs" loading={query.isFetching} onClick={() => void query.refetch()}>Try again</Button>
+          <Button variant="default" size="xs" loading={query.isFetching} onClick={() => void query.refetch()}>
+            Try again
+          </Button>
         </Stack>
       )}
       {query.data !== undefined && children(query.data)}

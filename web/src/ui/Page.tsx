@@ -2,7 +2,13 @@ import { Anchor, Group, Stack, Tabs, Text, Title } from "@mantine/core";
 import { Fragment, type ReactNode } from "react";
 import { Link, useSearchParams } from "react-router";
 
-interface PageProps { title: string; status?: ReactNode; about?: ReactNode; actions?: ReactNode; children?: ReactNode }
+interface PageProps {
+  title: string;
+  status?: ReactNode;
+  about?: ReactNode;
+  actions?: ReactNode;
+  children?: ReactNode;
+}
 
 export function Page({ title, status, about, actions, children }: PageProps) {
   return (
@@ -10,8 +16,15 @@ export function Page({ title, status, about, actions, children }: PageProps) {
       <title>{`${title} · Belay`}</title>
       <Group justify="space-between" align="flex-start">
         <div>
-          <Group gap="sm"><Title order={1}>{title}</Title>{status}</Group>
-          {about && <Text c="dimmed" size="sm" maw={720}>{about}</Text>}
+          <Group gap="sm">
+            <Title order={1}>{title}</Title>
+            {status}
+          </Group>
+          {about && (
+            <Text c="dimmed" size="sm" maw={720}>
+              {about}
+            </Text>
+          )}
         </div>
         <Group gap="xs">{actions}</Group>
       </Group>
@@ -21,7 +34,12 @@ export function Page({ title, status, about, actions, children }: PageProps) {
 }
 
 export function Section({ title, children }: { title: string; children: ReactNode }) {
-  return <Stack component="section" aria-label={title} gap="xs"><Title order={2}>{title}</Title>{children}</Stack>;
+  return (
+    <Stack component="section" aria-label={title} gap="xs">
+      <Title order={2}>{title}</Title>
+      {children}
+    </Stack>
+  );
 }
 
 /** Tabs that can be linked to, as ?tab=NAME. Only the open one is mounted. */
@@ -31,8 +49,18 @@ export function LinkedTabs({ tabs }: { tabs: Record<string, ReactNode> }) {
   const open = names.find((name) => name.toLowerCase() === search.get("tab")) ?? names[0];
   return (
     <Tabs value={open} onChange={(name) => name && setSearch({ tab: name.toLowerCase() })}>
-      <Tabs.List mb="md">{names.map((name) => <Tabs.Tab key={name} value={name}>{name}</Tabs.Tab>)}</Tabs.List>
-      {names.map((name) => <Tabs.Panel key={name} value={name}>{name === open && tabs[name]}</Tabs.Panel>)}
+      <Tabs.List mb="md">
+        {names.map((name) => (
+          <Tabs.Tab key={name} value={name}>
+            {name}
+          </Tabs.Tab>
+        ))}
+      </Tabs.List>
+      {names.map((name) => (
+        <Tabs.Panel key={name} value={name}>
+          {name === open && tabs[name]}
+        </Tabs.Panel>
+      ))}
     </Tabs>
   );
 }
@@ -41,13 +69,22 @@ export function LinkedTabs({ tabs }: { tabs: Record<string, ReactNode> }) {
 export function Facts({ of }: { of: Record<string, ReactNode> }) {
   return (
     <dl className="facts">
-      {Object.entries(of).filter(([, value]) => value !== "" && value !== undefined).map(([name, value]) => (
-        <Fragment key={name}><dt>{name}</dt><dd>{value}</dd></Fragment>
-      ))}
+      {Object.entries(of)
+        .filter(([, value]) => value !== "" && value !== undefined)
+        .map(([name, value]) => (
+          <Fragment key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </Fragment>
+        ))}
     </dl>
   );
 }
 
 export function To({ path, children }: { path: string; children: ReactNode }) {
-  return <Anchor component={Link} to={path} inherit underline="always">{children}</Anchor>;
+  return (
+    <Anchor component={Link} to={path} inherit underline="always">
+      {children}
+    </Anchor>
+  );
 }

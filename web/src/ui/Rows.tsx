@@ -25,18 +25,39 @@ export function Rows<Item>({ label, items, columns, empty, tone, identify }: Pro
   if (items.length === 0) return <div className="empty">{empty}</div>;
   const rows = list.getVirtualItems();
   return (
-    <ScrollArea.Autosize className="frame" mah="70vh" type="auto" scrollbars="y" viewportRef={setViewport} viewportProps={{ tabIndex: 0 }}>
+    <ScrollArea.Autosize
+      className="frame"
+      mah="70vh"
+      type="auto"
+      scrollbars="y"
+      viewportRef={setViewport}
+      viewportProps={{ tabIndex: 0 }}
+    >
       <table className="rows" aria-label={label} aria-rowcount={items.length + 1}>
         <thead>
-          <tr>{columns.map(([title, , width]) => <th key={title} style={{ width }}>{title}</th>)}</tr>
+          <tr>
+            {columns.map(([title, , width]) => (
+              <th key={title} style={{ width }}>
+                {title}
+              </th>
+            ))}
+          </tr>
         </thead>
         <tbody>
           <tr aria-hidden style={{ height: rows[0]?.start }} />
           {rows.map(({ index }) => {
             const item = items[index] as Item;
             return (
-              <tr key={identify?.(item) ?? index} ref={list.measureElement} data-index={index} data-tone={tone?.(item)} aria-rowindex={index + 2}>
-                {columns.map(([title, cell]) => <td key={title}>{cell(item)}</td>)}
+              <tr
+                key={identify?.(item) ?? index}
+                ref={list.measureElement}
+                data-index={index}
+                data-tone={tone?.(item)}
+                aria-rowindex={index + 2}
+              >
+                {columns.map(([title, cell]) => (
+                  <td key={title}>{cell(item)}</td>
+                ))}
               </tr>
             );
           })}

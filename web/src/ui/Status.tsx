@@ -14,5 +14,9 @@ export const toneOf = (name = ""): Tone => tones.find(([pattern]) => pattern.tes
 
 /** The name of any state or status, in its colour. */
 export function Status({ name }: { name?: string }) {
-  return <span className="status" data-tone={toneOf(name)}>{words(name)}</span>;
+  return (
+    <span className="status" data-tone={toneOf(name)}>
+      {words(name)}
+    </span>
+  );
 }

@@ -1,0 +1,59 @@
+import { Operation_State, Stack_Status } from "@belay-run/sdk";
+import { Button } from "@mantine/core";
+import { Link } from "react-router";
+import { useList } from "../api/queries";
+import { belay } from "../api/session";
+import { Loaded } from "../ui/Loaded";
+import { Page, To } from "../ui/Page";
+import { Rows } from "../ui/Rows";
+import { Status } from "../ui/Status";
+
+export function DeploymentRows({ app }: { app?: string }) {
+  const query = useList(
+    ["deployments", app],
+    (page) => belay.deployments.listDeployments({ ...page, app }),
+    (page) => page.deployments,
+  );
+  return (
+    <Loaded query={query}>
+      {(deployments) => (
+        <Rows
+          label="Deployments"
+          items={deployments}
+          empty="No deployments yet. A deployment is an app installed on a cluster."
+          columns={[
+            ["Name", ({ name }) => <To path={`/deployments/${name}`}>{name}</To>],
+            ["App", (deployment) => `${deployment.app}, version ${deployment.appVersion}`],
+            ["Status", ({ status }) => <Status name={Stack_Status[status]} />],
+            [
+              "Last run",
+              ({ lastRun }) =>
+                lastRun ? (
+                  <>
+                    Run {lastRun.run} <Status name={Operation_State[lastRun.state]} />
+                  </>
+                ) : (
+                  "Never run"
+                ),
+            ],
+          ]}
+        />
+      )}
+    </Loaded>
+  );
+}
+
+export function DeploymentList() {
+  return (
+    <Page
+      title="Deployments"
+      actions={
+        <Button component={Link} to="/apps">
+          Deploy an app
+        </Button>
+      }
+    >
+      <DeploymentRows />
+    </Page>
+  );
+}
