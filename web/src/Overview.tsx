@@ -1,6 +1,4 @@
 import { Job_State, Operation_State, Stack_Status } from "@belay-run/sdk";
-import { Button } from "@mantine/core";
-import { Link } from "react-router";
 import { useLeftovers, useList, useOperations, useStacks } from "./api/queries";
 import { belay } from "./api/session";
 import { JobRows } from "./hpc/JobList";
@@ -8,6 +6,7 @@ import { OperationRows } from "./operation/OperationRows";
 import { StackRows } from "./stack/StackList";
 import { count } from "./ui/format";
 import { Loaded, Notice } from "./ui/Loaded";
+import { Offer } from "./ui/Offer";
 import { Page, Section, To } from "./ui/Page";
 
 const liveJobs = [Job_State.SUBMITTING, Job_State.PENDING, Job_State.RUNNING];
@@ -30,12 +29,10 @@ export function Overview() {
       title="Overview"
       actions={
         <>
-          <Button component={Link} to="/apps" variant="default">
+          <Offer to="/apps" variant="default">
             Deploy an app
-          </Button>
-          <Button component={Link} to="/new-stack">
-            New stack
-          </Button>
+          </Offer>
+          <Offer to="/new-stack">New stack</Offer>
         </>
       }
     >

@@ -1,10 +1,11 @@
 import { expect } from "@playwright/test";
-import { existsSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { Server } from "../../sdk/ts/test/server.js";
-import { confirm, expectStatus, follow, inspect, openTab, press, row, test, writeTemplate } from "./console";
+import { checkout, Server } from "../../sdk/ts/test/server.js";
+import { confirm, expectStatus, follow, inspect, press, row, test, writeTemplate } from "./console";
 
-test("roll back a held stack, sweep what failed, and reap orphans", async ({ page, server }) => {
+test("roll back a held stack, and sweep what failed", async ({ page, server }) => {
   const failing = writeTemplate(server, {
     Resources: { Doomed: { Type: "OS::Heat::TestResource", Properties: { fail: true } } },
   });
@@ -30,27 +31,45 @@ test("roll back a held stack, sweep what failed, and reap orphans", async ({ pag
   await follow(page, "Stacks");
   await expect(page.getByRole("table").getByRole("link")).toHaveText(["network"]);
   await inspect(page, "stacks");
+});
 
-  // The files of a server whose record is lost.
+test("find and reap the objects of a lost stack", async ({ page, server }) => {
+  const program = join(checkout, ".cache/moto/bin/moto_server");
+  test.skip(!existsSync(program), "It needs moto: run .ci/fetch-tools moto");
+  const moto = spawn(program, ["--host", "127.0.0.1", "--port", "0"], { env: { AWS_EC2_METADATA_DISABLED: "true" } });
   const lost = await new Server().start();
   try {
-    await lost.cli("stack", "up", "site", "-f", "examples/site/site.yaml", "--yes");
-    for (const name of readdirSync(join(server.data, "local"))) rmSync(join(server.data, "local", name), { recursive: true });
-    for (const name of readdirSync(join(lost.data, "local")))
-      renameSync(join(lost.data, "local", name), join(server.data, "local", name));
+    let log = "";
+    moto.stderr.on("data", (text) => (log += text));
+    const address = /http:\/\/127\.0\.0\.1:\d+/;
+    await expect.poll(() => log).toMatch(address);
+    const settings = [`endpoint=${address.exec(log)?.[0]}`, "region=us-east-1", "access-key-id=test", "secret-access-key=test"];
+    for (const each of [server, lost])
+      await each.cli("target", "add", "cloud", "--kind", "aws", ...settings.flatMap((text) => ["--set", text]));
+    await lost.cli(
+      "stack",
+      "up",
+      "mail",
+      "--target",
+      "cloud",
+      "--yes",
+      "-f",
+      writeTemplate(lost, { Resources: { Inbox: { Type: "AWS::SQS::Queue" } } }),
+    );
+
+    await page.goto(`${server.url}/admin?tab=orphans`);
+    await press(page, "Scan");
+    await expect(row(page, "Inbox")).toContainText("AWS::SQS::Queue", { timeout: 90_000 });
+    await inspect(page, "orphans");
+    await press(page, "Reap");
+    await page.getByLabel("I know that it is gone").check();
+    await confirm(page, "Reap", "mail");
+    await expectStatus(page, "Succeeded");
+    await expect(row(page, "Inbox")).toContainText("Delete complete");
   } finally {
+    moto.kill();
     await lost.remove();
   }
-  await follow(page, "Admin");
-  await openTab(page, "Orphans");
-  await press(page, "Scan");
-  await expect(row(page, "site/index.html")).toBeVisible();
-  await inspect(page, "orphans");
-  await press(page, "Reap");
-  await page.getByLabel("I know that it is gone").check();
-  await confirm(page, "Reap", "site");
-  await expectStatus(page, "Succeeded");
-  expect(existsSync(join(server.data, "local/site"))).toBe(false);
 });
 
 test.describe(() => {
@@ -83,6 +102,7 @@ test.describe(() => {
     await page.getByLabel("Token").fill(secret);
     await page.keyboard.press("Enter");
     await expect(page.getByText("grace (viewer)")).toBeVisible();
+    await expect(page.getByRole("link", { name: "New stack" })).toBeHidden();
     await server.cli("token", "revoke", "grace", "--yes");
     await expect(page.getByRole("heading", { name: "Sign in to Belay" })).toBeVisible();
   });

@@ -15,7 +15,8 @@ test("deploy a stack, watch an update fail and roll back, mend drift, destroy", 
 
   // Slow enough to be seen on its way there and back.
   const site = readFileSync(join(checkout, "examples/site/site.yaml"), "utf8");
-  await editor.fill(site.replace("{ create: 1 }", "{ create: 2, delete: 2 }"));
+  await editor.press("ControlOrMeta+a");
+  await page.keyboard.insertText(site.replace("{ create: 1 }", "{ create: 2, delete: 2 }"));
   await page.getByLabel("Name").fill("site");
   await expect(page.getByLabel("Release")).toHaveValue("1");
   await press(page, "Review the plan");
@@ -68,7 +69,7 @@ test("deploy a stack, watch an update fail and roll back, mend drift, destroy", 
   await inspect(page, "drift");
   await follow(page, "Plan a repair");
   await press(page, "Review the plan");
-  await press(page, "Apply");
+  await confirm(page, "Apply", "site");
   await expectStatus(page, "Update complete");
   expect(readFileSync(index, "utf8")).toContain("Release 1");
 

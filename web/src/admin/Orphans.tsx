@@ -7,13 +7,27 @@ import { useTargets } from "../api/queries";
 import { belay } from "../api/session";
 import { Ask } from "../ui/Ask";
 import { count } from "../ui/format";
-import { Notice, Problem } from "../ui/Loaded";
+import { Loaded, Notice, Problem } from "../ui/Loaded";
 import { Section } from "../ui/Page";
 import { Rows } from "../ui/Rows";
 
 export function Orphans() {
-  const targets = useTargets();
-  const [chosen, setChosen] = useState("local");
+  return (
+    <Loaded query={useTargets()}>
+      {(targets) => {
+        const clouds = targets.filter(({ kind }) => kind === "aws" || kind === "openstack").map(({ name }) => name);
+        return clouds.length > 0 ? (
+          <Scan clouds={clouds} />
+        ) : (
+          <div className="empty">Only clouds can be scanned for orphans, and there is no such target.</div>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function Scan({ clouds }: { clouds: string[] }) {
+  const [chosen, setChosen] = useState(clouds[0] ?? "");
   const scan = useMutation({ mutationFn: (target: string) => belay.admin.listOrphans({ target }) });
   const found = scan.data;
   return (
@@ -22,7 +36,7 @@ export function Orphans() {
       <Group align="flex-end">
         <NativeSelect
           label="Target"
-          data={targets.data?.map(({ name }) => name)}
+          data={clouds}
           value={chosen}
           onChange={(event) => {
             setChosen(event.target.value);
@@ -33,7 +47,7 @@ export function Orphans() {
           Scan
         </Button>
       </Group>
-      <Problem error={scan.error ?? targets.error} />
+      <Problem error={scan.error} />
       {found && found.failures.length > 0 && (
         <Notice tone="bad">{["The scan is incomplete.", ...found.failures].join("\n")}</Notice>
       )}

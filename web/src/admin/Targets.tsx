@@ -67,9 +67,11 @@ function TargetCard({ target: { name, kind, settings } }: { target: Target }) {
             </Text>
           </Group>
           <Group gap="xs">
-            <Button variant="default" {...small} loading={check.isPending} onClick={() => check.mutate()}>
-              Check the connection
-            </Button>
+            {may(Token_Role.OPERATOR) && (
+              <Button variant="default" {...small} loading={check.isPending} onClick={() => check.mutate()}>
+                Check the connection
+              </Button>
+            )}
             {settings.host && (
               <Ask
                 label="Use my own login"

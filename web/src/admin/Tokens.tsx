@@ -53,7 +53,7 @@ export function Tokens() {
               ["Name", ({ name }) => <b>{name}</b>],
               ["Role", ({ role, project }) => `${words(Token_Role[role])}${project ? "" : " of every project"}`],
               ["Created", ({ createTime }) => when(createTime)],
-              ["Expires", ({ expireTime }) => when(expireTime) || "Never"],
+              ["Expires", ({ expireTime }) => when(expireTime) || "No expiry"],
               [
                 "Action",
                 ({ name }) => (

@@ -1,22 +1,15 @@
-import { Button, Card, SimpleGrid, Text, Title } from "@mantine/core";
+import { Card, SimpleGrid, Text, Title } from "@mantine/core";
 import { Link } from "react-router";
 import { useList } from "../api/queries";
 import { belay } from "../api/session";
 import { Loaded } from "../ui/Loaded";
+import { Offer } from "../ui/Offer";
 import { Page } from "../ui/Page";
 
 export function AppList() {
   const query = useList(["apps"], belay.apps.listApps, (page) => page.apps);
   return (
-    <Page
-      title="Apps"
-      about="Choose one to deploy it on a cluster."
-      actions={
-        <Button component={Link} to="/new-app">
-          Add an app
-        </Button>
-      }
-    >
+    <Page title="Apps" about="Choose one to deploy it on a cluster." actions={<Offer to="/new-app">Add an app</Offer>}>
       <Loaded query={query}>
         {(apps) =>
           apps.length === 0 ? (

@@ -1,9 +1,8 @@
 import { Operation_State, Stack_Status } from "@belay-run/sdk";
-import { Button } from "@mantine/core";
-import { Link } from "react-router";
 import { useList } from "../api/queries";
 import { belay } from "../api/session";
 import { Loaded } from "../ui/Loaded";
+import { Offer } from "../ui/Offer";
 import { Page, To } from "../ui/Page";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
@@ -45,14 +44,7 @@ export function DeploymentRows({ app }: { app?: string }) {
 
 export function DeploymentList() {
   return (
-    <Page
-      title="Deployments"
-      actions={
-        <Button component={Link} to="/apps">
-          Deploy an app
-        </Button>
-      }
-    >
+    <Page title="Deployments" actions={<Offer to="/apps">Deploy an app</Offer>}>
       <DeploymentRows />
     </Page>
   );

@@ -1,6 +1,6 @@
 import { Operation_Kind, Stack_Status, type Operation, type Stack } from "@belay-run/sdk";
-import { Button, Checkbox } from "@mantine/core";
-import { Link, useNavigate } from "react-router";
+import { Checkbox } from "@mantine/core";
+import { useNavigate } from "react-router";
 import { useOperations } from "../api/queries";
 import { belay } from "../api/session";
 import { Failures } from "../operation/Failures";
@@ -8,6 +8,7 @@ import { LiveProgress } from "../operation/Progress";
 import { Ask, primary } from "../ui/Ask";
 import { when } from "../ui/format";
 import { Problem } from "../ui/Loaded";
+import { Offer } from "../ui/Offer";
 import { pathOf } from "./StackList";
 
 const undoable = [
@@ -23,9 +24,9 @@ export function Actions({ stack }: { stack: Stack }) {
   const verb = stack.protected ? "Unprotect" : "Protect";
   return (
     <>
-      <Button component={Link} to={`${pathOf(stack)}/update`} variant={stack.app ? "default" : "filled"}>
+      <Offer to={`${pathOf(stack)}/update`} variant={stack.app ? "default" : "filled"}>
         Update
-      </Button>
+      </Offer>
       <Ask
         label={verb}
         title={`${verb} ${stack.name}`}
@@ -74,17 +75,21 @@ function WaysOut({ stack, failed }: { stack: Stack; failed: Operation }) {
   return (
     <>
       {status !== Stack_Status.DELETE_FAILED && (
-        <Button component={Link} to={`${pathOf(stack)}/update?revision=${failed.revision}`}>
-          Edit and retry
-        </Button>
+        <Offer to={`${pathOf(stack)}/update?revision=${failed.revision}`}>Edit and retry</Offer>
       )}
       {undoable.includes(status) && (
         <Ask label="Roll back" title={`Roll back ${name}`} name={name} act={() => belay.stacks.rollbackStack({ stack: id })}>
           {stack.revision ? `Returns to revision ${stack.revision}, and deletes` : "Deletes"} what the failed attempt made.
         </Ask>
       )}
-      <Destroy stack={stack} />
-      <Destroy stack={stack} force />
+      {status === Stack_Status.UPDATE_ROLLBACK_COMPLETE ? (
+        <span>It is back at revision {stack.revision}.</span>
+      ) : (
+        <>
+          <Destroy stack={stack} />
+          <Destroy stack={stack} force />
+        </>
+      )}
       {retryTime && <span>Belay tries again by itself at {when(retryTime)}.</span>}
     </>
   );

@@ -1,10 +1,10 @@
 import { Drift_State, type Stack } from "@belay-run/sdk";
 import { Button, Stack as Column, Group, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { Link } from "react-router";
 import { belay } from "../api/session";
 import { Differences } from "../deploy/PlanView";
 import { Problem } from "../ui/Loaded";
+import { Offer } from "../ui/Offer";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
@@ -20,11 +20,7 @@ export function Drift({ stack }: { stack: Stack }) {
         <Button variant="default" loading={check.isPending} onClick={() => check.mutate()}>
           Check for drift
         </Button>
-        {repairable && (
-          <Button component={Link} to={`/stacks/${stack.id}/update?repair`}>
-            Plan a repair
-          </Button>
-        )}
+        {repairable && <Offer to={`/stacks/${stack.id}/update?repair`}>Plan a repair</Offer>}
         <Text size="sm" c="dimmed">
           Reads each object and compares it with its record. It changes nothing.
         </Text>

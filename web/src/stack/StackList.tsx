@@ -1,10 +1,10 @@
 import { Stack_Status, type Stack } from "@belay-run/sdk";
-import { Button, TextInput } from "@mantine/core";
+import { TextInput } from "@mantine/core";
 import { useState } from "react";
-import { Link } from "react-router";
 import { useStacks } from "../api/queries";
 import { when } from "../ui/format";
 import { Loaded } from "../ui/Loaded";
+import { Offer } from "../ui/Offer";
 import { Page, To } from "../ui/Page";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
@@ -32,14 +32,7 @@ export function StackRows({ stacks, empty }: { stacks: Stack[]; empty: string })
 export function StackList() {
   const [filter, setFilter] = useState("");
   return (
-    <Page
-      title="Stacks"
-      actions={
-        <Button component={Link} to="/new-stack">
-          New stack
-        </Button>
-      }
-    >
+    <Page title="Stacks" actions={<Offer to="/new-stack">New stack</Offer>}>
       <TextInput
         type="search"
         aria-label="Filter by name"

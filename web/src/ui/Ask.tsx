@@ -1,6 +1,8 @@
+import { Token_Role } from "@belay-run/sdk";
 import { Button, Group, Modal, Stack, TextInput, type ButtonProps } from "@mantine/core";
 import { useState, type ReactNode } from "react";
 import { useChange } from "../api/queries";
+import { may } from "../api/session";
 import { Problem } from "./Loaded";
 
 interface Props {
@@ -15,9 +17,10 @@ interface Props {
   children?: ReactNode;
 }
 
-/** A button that asks before it acts. */
+/** A button that asks before it acts. A viewer is not offered it. */
 export function Ask(props: Props) {
   const [open, setOpen] = useState(false);
+  if (!may(Token_Role.OPERATOR)) return null;
   return (
     <>
       <Button variant="default" c={props.name ? "var(--bad)" : undefined} {...props.button} onClick={() => setOpen(true)}>

@@ -29,7 +29,7 @@ const look = [
   EditorView.lineWrapping,
   EditorView.theme({
     "&": { maxHeight: "60vh", fontSize: "13px" },
-    ".cm-scroller": { minHeight: "10rem" },
+    "&.cm-editor .cm-activeLine, &.cm-editor .cm-activeLineGutter": { background: "#8882" },
     "& .cm-gutters": { background: "var(--panel)", color: "var(--idle)", border: "none" },
   }),
   syntaxHighlighting(
@@ -41,6 +41,17 @@ const look = [
     ]),
   ),
 ];
+
+const roomToWrite = EditorView.theme({ ".cm-content, .cm-gutter": { minHeight: "45vh" } });
+
+// Left to itself, Chrome types over a selection with inline styles, which the policy forbids.
+const typeOver = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== "insertText" || data === null || view.state.selection.main.empty) return false;
+    view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+    return true;
+  },
+});
 
 const lineAt = (doc: Text, line = 1) => doc.line(Math.min(Math.max(line, 1), doc.lines));
 
@@ -67,7 +78,7 @@ export function Editor({ label, text, onChange, diagnostics, original, line }: P
         EditorView.darkTheme.of(darkTheme),
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
         EditorView.updateListener.of((update) => update.docChanged && changed(update.state.doc)),
-        onChange ? lintGutter() : EditorState.readOnly.of(true),
+        onChange ? [lintGutter(), roomToWrite, typeOver] : EditorState.readOnly.of(true),
         original === undefined ? [] : unifiedMergeView({ original, mergeControls: false, syntaxHighlightDeletions: false }),
       ],
     });

@@ -3,8 +3,18 @@ import "@xyflow/react/dist/style.css";
 import dagre from "@dagrejs/dagre";
 import { useComputedColorScheme } from "@mantine/core";
 import { useMediaQuery } from "@mantine/hooks";
-import { Controls, Handle, MarkerType, Position, ReactFlow, type Node, type NodeProps } from "@xyflow/react";
-import { useMemo } from "react";
+import {
+  Controls,
+  Handle,
+  MarkerType,
+  Position,
+  ReactFlow,
+  useReactFlow,
+  useStore,
+  type Node,
+  type NodeProps,
+} from "@xyflow/react";
+import { useEffect, useMemo } from "react";
 import { words } from "./format";
 import { toneOf } from "./Status";
 
@@ -24,6 +34,7 @@ export type GraphNode = {
 export const graphLimit = 120;
 
 const size = { width: 190, height: 68 };
+const fitting = { maxZoom: 1 };
 const nodeTypes = { box: Box };
 
 function Box({ data, sourcePosition, targetPosition }: NodeProps<Node<GraphNode>>) {
@@ -45,12 +56,22 @@ function Box({ data, sourcePosition, targetPosition }: NodeProps<Node<GraphNode>
 }
 
 function layOut(shape: string, downwards: boolean) {
-  const graph = new dagre.graphlib.Graph().setGraph({ rankdir: downwards ? "TB" : "LR", nodesep: 20, ranksep: 48 });
+  const graph = new dagre.graphlib.Graph().setGraph({ rankdir: downwards ? "TB" : "LR", nodesep: 20, edgesep: 70, ranksep: 48 });
   const nodes = JSON.parse(shape) as [id: string, after: string[]][];
   for (const [id] of nodes) graph.setNode(id, { ...size });
   for (const [id, after] of nodes) for (const source of after) if (graph.hasNode(source)) graph.setEdge(source, id, {});
   dagre.layout(graph);
   return graph;
+}
+
+/** Brings all into view when the frame or the graph changes shape. */
+function Fit({ shape }: { shape: string }) {
+  const { fitView } = useReactFlow();
+  const frame = useStore(({ width, height }) => width * height);
+  useEffect(() => {
+    if (frame > 0 && shape) void fitView(fitting);
+  }, [fitView, frame, shape]);
+  return <Controls showInteractive={false} fitViewOptions={fitting} />;
 }
 
 /** A dependency graph. Arrows point from what comes first to what waits for it. */
@@ -62,7 +83,7 @@ export function Graph({ nodes, onSelect }: { nodes: GraphNode[]; onSelect: (node
   return (
     <div className="frame graph" style={{ height: `clamp(260px, ${(layout.graph().height ?? 0) + 80}px, 65vh)` }}>
       <ReactFlow
-        key={shape + downwards}
+        key={String(downwards)}
         nodes={nodes.map((data) => ({
           id: data.id,
           type: "box",
@@ -80,7 +101,7 @@ export function Graph({ nodes, onSelect }: { nodes: GraphNode[]; onSelect: (node
         onNodeClick={(_, node) => onSelect(node.data)}
         colorMode={useComputedColorScheme()}
         fitView
-        fitViewOptions={{ maxZoom: 1 }}
+        fitViewOptions={fitting}
         minZoom={0.1}
         nodesDraggable={false}
         nodesConnectable={false}
@@ -89,7 +110,7 @@ export function Graph({ nodes, onSelect }: { nodes: GraphNode[]; onSelect: (node
         zoomOnScroll={false}
         preventScrolling={false}
       >
-        <Controls showInteractive={false} />
+        <Fit shape={shape} />
       </ReactFlow>
     </div>
   );
