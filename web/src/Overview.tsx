@@ -1,5 +1,5 @@
 import { Job_State, Operation_State, Stack_Status } from "@belay-run/sdk";
-import { useLeftovers, useList, useOperations, useStacks } from "./api/queries";
+import { useDeployments, useLeftovers, useList, useOperations, useStacks } from "./api/queries";
 import { belay } from "./api/session";
 import { JobRows } from "./hpc/JobList";
 import { OperationRows } from "./operation/OperationRows";
@@ -23,6 +23,8 @@ export function Overview() {
     (page) => belay.jobs.listJobs({ ...page, states: liveJobs }),
     (page) => page.jobs,
   );
+  const failedRuns =
+    useDeployments().data?.flatMap(({ lastRun }) => (lastRun?.state === Operation_State.FAILED ? lastRun : [])) ?? [];
   const leftovers = useLeftovers();
   return (
     <Page
@@ -41,10 +43,11 @@ export function Overview() {
           {(all) => (
             <StackRows
               stacks={all.filter(({ status }) => /FAILED$|ROLLBACK_COMPLETE$/.test(Stack_Status[status]))}
-              empty={all.length > 0 ? `Nothing, of ${count(all.length, "stack")}.` : "Nothing has been deployed yet."}
+              empty={all.length > 0 ? "No stack is broken." : "Nothing has been deployed yet."}
             />
           )}
         </Loaded>
+        {failedRuns.length > 0 && <OperationRows operations={failedRuns} empty="" />}
       </Section>
       <Section title="Running">
         <Loaded query={running}>{(operations) => <OperationRows operations={operations} empty="Nothing is under way." />}</Loaded>

@@ -5,20 +5,30 @@ import { join } from "node:path";
 import { checkout, Server } from "../../sdk/ts/test/server.js";
 import { confirm, expectStatus, follow, inspect, press, row, test, writeTemplate } from "./console";
 
-test("roll back a held stack, and sweep what failed", async ({ page, server }) => {
+test("roll back a held stack, mend another, and sweep what failed", async ({ page, server }) => {
   const failing = writeTemplate(server, {
     Resources: { Doomed: { Type: "OS::Heat::TestResource", Properties: { fail: true } } },
   });
   await expect(server.cli("stack", "up", "doomed", "-f", failing, "--on-failure", "hold", "--yes")).rejects.toMatchObject({
     code: 1,
   });
-  await server.cli("stack", "up", "network", "-f", "examples/cells/fleet.yaml", "--yes");
+  await expect(server.cli("stack", "up", "mended", "-f", failing, "--yes")).rejects.toMatchObject({ code: 1 });
   await expect(page.getByRole("region", { name: "Broken" })).toContainText("Create failed");
   await inspect(page, "overview");
   await follow(page, "doomed");
   await press(page, "Roll back");
   await confirm(page, "Roll back", "doomed");
   await expectStatus(page, "Rollback complete");
+
+  await follow(page, "Stacks");
+  await follow(page, "mended");
+  await follow(page, "Edit and retry");
+  await inspect(page, "update-stack");
+  await page.getByRole("textbox", { name: "Template" }).press("ControlOrMeta+a");
+  await page.keyboard.insertText("Resources: {Doomed: {Type: OS::Heat::TestResource}}");
+  await press(page, "Review the plan");
+  await press(page, "Apply");
+  await expectStatus(page, "Create complete");
 
   await follow(page, "Admin");
   await press(page, "Preview");
@@ -29,7 +39,7 @@ test("roll back a held stack, and sweep what failed", async ({ page, server }) =
   await follow(page, "Follow its removal");
   await expectStatus(page, "Succeeded");
   await follow(page, "Stacks");
-  await expect(page.getByRole("table").getByRole("link")).toHaveText(["network"]);
+  await expect(page.getByRole("table").getByRole("link")).toHaveText(["mended"]);
   await inspect(page, "stacks");
 });
 

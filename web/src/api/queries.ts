@@ -112,6 +112,14 @@ export function useNewestEvents(stack: string) {
   });
 }
 
+export function useDeployments(app?: string) {
+  return useList(
+    ["deployments", app],
+    (page) => belay.deployments.listDeployments({ ...page, app }),
+    (page) => page.deployments,
+  );
+}
+
 export function useDeployment(deployment: string) {
   return useQuery({
     queryKey: ["deployment", deployment],

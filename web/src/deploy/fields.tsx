@@ -61,7 +61,7 @@ export function parametersOf(declared: ParameterDeclaration[], edits: Edits): Re
 
 export function TargetsField(props: { label: string; value: string[]; onChange: (bindings: string[]) => void }) {
   const names = useTargets().data?.map(({ name }) => name);
-  return <TagsInput {...props} description="Choose one, or type ALIAS=TARGET" data={names} />;
+  return <TagsInput {...props} description="Choose one, or type ALIAS=TARGET. An alias, once bound, stays." data={names} />;
 }
 
 export function bindingOf(text: string) {

@@ -1,6 +1,5 @@
 import { Operation_State, Stack_Status } from "@belay-run/sdk";
-import { useList } from "../api/queries";
-import { belay } from "../api/session";
+import { useDeployments } from "../api/queries";
 import { Loaded } from "../ui/Loaded";
 import { Offer } from "../ui/Offer";
 import { Page, To } from "../ui/Page";
@@ -8,11 +7,7 @@ import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
 export function DeploymentRows({ app }: { app?: string }) {
-  const query = useList(
-    ["deployments", app],
-    (page) => belay.deployments.listDeployments({ ...page, app }),
-    (page) => page.deployments,
-  );
+  const query = useDeployments(app);
   return (
     <Loaded query={query}>
       {(deployments) => (
