@@ -15,12 +15,14 @@ Resources:
       Workspace: !Ref Workspace
       Environment: {GUEST: !Ref Guest}
       Script: echo "Hello, $GUEST" | tee greeting.txt; for i in $(seq 600); do [ -e go ] || sleep 0.2; done; echo Goodbye
-      Bootstrap: "true"
-      Revert: echo "the licence server is down" >&2; exit 1
   Linger:
     Type: Belay::HPC::Job
     DependsOn: Greet
-    Properties: {Workspace: !Ref Workspace, Script: sleep 120}
+    Properties:
+      Workspace: !Ref Workspace
+      Script: sleep 120
+      Bootstrap: "true"
+      Revert: echo "the licence server is down" >&2; exit 1
 `;
 
 test("add a cluster and an app, run it, read its log, and remove it though it is broken", async ({ page, server }) => {
@@ -111,9 +113,9 @@ test("add a cluster and an app, run it, read its log, and remove it though it is
 
   await follow(page, "Overview");
   await follow(page, "Review the leftovers");
-  await expect(row(page, "hello/Greet")).toContainText("Forced");
+  await expect(row(page, "hello/Linger")).toContainText("Forced");
   await inspect(page, "leftovers");
-  await row(page, "hello/Greet").getByRole("button", { name: "Dismiss" }).click();
-  await confirm(page, "Dismiss", "Greet");
-  await expect(row(page, "hello/Greet")).toBeHidden();
+  await row(page, "hello/Linger").getByRole("button", { name: "Dismiss" }).click();
+  await confirm(page, "Dismiss", "Linger");
+  await expect(row(page, "hello/Linger")).toBeHidden();
 });
