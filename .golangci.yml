@@ -132,6 +132,9 @@ linters:
       # Examples show their results by printing them.
       - path: example_test\.go
         linters: [forbidigo]
+      # A test builds a short text most readably with +=.
+      - path: _test\.go
+        text: "^stringsbuilder:"
       # These errors are sentences that users read, with a cause and a way out.
       - linters: [staticcheck]
         text: ST1005

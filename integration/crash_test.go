@@ -21,10 +21,10 @@ import (
 )
 
 // commands returns a template of commands that each add a line to a file of their own.
-func commands(t *testing.T, count int, pause string) string {
+func commands(t *testing.T, count int) string {
 	text := "Resources:\n"
 	for i := range count {
-		text += fmt.Sprintf("  C%d: {Type: Belay::Local::Command, Properties: {Create: 'echo made >> c%[1]d; sleep %s', Delete: 'echo deleted >> c%[1]d; sleep %[2]s'}}\n", i, pause)
+		text += fmt.Sprintf("  C%d: {Type: Belay::Local::Command, Properties: {Create: 'echo made >> c%[1]d; sleep 0.1', Delete: 'echo deleted >> c%[1]d; sleep 0.1'}}\n", i)
 	}
 	return template(t, text)
 }
@@ -66,7 +66,7 @@ func TestEachCommandRunsOnceHoweverOftenTheServerIsKilled(t *testing.T) {
 		s.restart()
 	}
 	// The CLI follows the operation through it all.
-	followed, id := make(chan result), s.begin("stack", "up", "s", "-f", commands(t, 200, "0.1"), "--parallel", "8")
+	followed, id := make(chan result), s.begin("stack", "up", "s", "-f", commands(t, 200), "--parallel", "8")
 	env := []string{"BELAY_SERVER=" + s.url, "BELAY_TOKEN=" + s.token}
 	go func() { followed <- execute(t, env, "operation", "watch", id) }()
 	killRepeatedly(t, s, "made\n", kill)
@@ -107,7 +107,7 @@ func TestEachCommandRunsOnceAmongThreeReplicas(t *testing.T) {
 		replicas = append(replicas, startIn(t, data, nil, "--database-url", database, "--allow-local-exec"))
 	}
 	s := replicas[0]
-	id := s.begin("stack", "up", "s", "-f", commands(t, 200, "0.1"), "--parallel", "8")
+	id := s.begin("stack", "up", "s", "-f", commands(t, 200), "--parallel", "8")
 	killRepeatedly(t, s, "made\n", func() {
 		victim, before := runner(t, replicas, id), s.holding("made\n")
 		victim.kill()
@@ -171,7 +171,7 @@ func TestAFrozenReplicaIsFenced(t *testing.T) {
 	for range 2 {
 		replicas = append(replicas, startIn(t, data, nil, "--database-url", database, "--allow-local-exec"))
 	}
-	id := replicas[0].begin("stack", "up", "s", "-f", commands(t, 60, "0.1"), "--parallel", "4")
+	id := replicas[0].begin("stack", "up", "s", "-f", commands(t, 60), "--parallel", "4")
 	frozen := runner(t, replicas, id)
 	eventually(t, "some commands to run", func() bool { return frozen.holding("made\n") >= 8 })
 	frozen.signal(syscall.SIGSTOP)
@@ -244,7 +244,7 @@ func TestAServerThatCouldDoHarmDoesNotStart(t *testing.T) {
 
 // wantPause checks that an operation stands still while the database fails, and then completes.
 func wantPause(t *testing.T, s *server, fail, recover func()) {
-	id := s.begin("stack", "up", "s", "-f", commands(t, 40, "0.1"), "--parallel", "2")
+	id := s.begin("stack", "up", "s", "-f", commands(t, 40), "--parallel", "2")
 	eventually(t, "some commands to run", func() bool { return s.holding("made\n") >= 4 })
 	fail()
 	eventually(t, "the failure to be noticed", func() bool { return strings.Contains(s.log.String(), "paused") })

@@ -156,3 +156,32 @@ Resources:
 	s.wantFiles("cell1.account")
 	wantRegistered("cell1")
 }
+
+func TestAnEarlierAttemptAtACommandDoesNotUndoALaterOne(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	file := template(t, `
+Parameters: {Version: {Type: String, Default: "1"}}
+Resources:
+  C:
+    Type: Belay::Local::Command
+    Properties: {Create: "touch made; test -e may-create", Delete: "test -e may-delete && rm -f made", Triggers: !Ref Version}
+  Kept: {Type: Belay::Local::File, DeletionPolicy: Retain, Properties: {Path: kept}}
+`)
+	allow := func(what string) { must(t, os.WriteFile(s.local("may-"+what), nil, 0o644)) }
+	s.exits(1, "stack", "up", "s", "-f", file, "--on-failure", "hold", "--yes")
+	allow("create")
+	allow("delete")
+	s.ok("stack", "up", "s", "--yes")
+	s.wantFiles("kept", "made", "may-create", "may-delete")
+
+	s.ok("stack", "up", "s", "-p", "Version=2", "--delete-first", "C", "--yes")
+	s.wantFiles("kept", "made", "may-create", "may-delete")
+
+	// Nor does a destroy that failed half way stand in the way, with what it has retained.
+	must(t, os.Remove(s.local("may-delete")))
+	s.exits(1, "stack", "destroy", "s", "--yes")
+	allow("delete")
+	s.ok("stack", "up", "s", "--yes")
+	s.wantFiles("kept", "made", "may-create", "may-delete")
+}

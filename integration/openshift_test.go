@@ -80,7 +80,16 @@ func (c *openShift) playTheFunctions() {
 		}
 		c.registered.Add(map[string]int32{"Create": 1, "Delete": -1}[request.RequestType])
 		response := fmt.Sprintf(`{"Status": "SUCCESS", "RequestId": %q, "PhysicalResourceId": %q}`, request.RequestID, request.LogicalResourceID)
-		go send(c.t, "PUT", request.ResponseURL, response, http.StatusOK)
+		answer, err := http.NewRequestWithContext(c.t.Context(), http.MethodPut, request.ResponseURL, strings.NewReader(response))
+		if err == nil {
+			var reply *http.Response
+			if reply, err = http.DefaultClient.Do(answer); err == nil {
+				err = reply.Body.Close()
+			}
+		}
+		if err != nil {
+			c.t.Error(err)
+		}
 		return call.Refuse(http.StatusAccepted, "", "")
 	})
 }

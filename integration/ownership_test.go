@@ -198,3 +198,40 @@ Resources:
 	s.ok("stack", "destroy", "app", "--yes")
 	a.wantAsNoted()
 }
+
+func TestAnImportTakesOnlyWhatItShould(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	const queue = "Resources: {Q: {Type: AWS::SQS::Queue, DeletionPolicy: %s, Properties: {QueueName: %s}}}"
+	s.ok("stack", "up", "first", "-f", template(t, fmt.Sprintf(queue, "Retain", "jobs")), "--target", "aws", "--yes")
+	id := s.resources("first")["Q"].GetPhysicalId()
+	adopt := func(code int, path, file string) string {
+		return s.exits(code, "stack", "import", "second", path+"="+id, "-f", file, "--target", "aws", "--yes").stderr
+	}
+	file := template(t, fmt.Sprintf(queue, "Delete", "jobs"))
+	wantText(t, adopt(1, "Q", file), "belongs to the stack first")
+	s.ok("stack", "destroy", "first", "--yes")
+	wantText(t, adopt(1, "Q", template(t, fmt.Sprintf(queue, "Delete", "other"))), "other", "not that of")
+
+	// Its cell commits, and then the stack rolls back.
+	tags := func() []string { return a.Moto.Must(t, `sqs ListQueueTags {"QueueUrl": %q}`, id).Lines() }
+	before := tags()
+	wantText(t, adopt(1, "F/one/Q", write(t, "root.yaml", `
+Resources:
+  F: {Type: Belay::Cells, Properties: {Template: cell.yaml, Cells: {one: {}}}}
+  Fails: {Type: OS::Heat::TestResource, DependsOn: F, Properties: {fail: true}}
+`, "cell.yaml", read(t, file))), "import was undone")
+	if diff := cmp.Diff(before, tags()); diff != "" || len(before) == 0 {
+		t.Fatalf("the leftover's mark is not as it was:\n%s", diff)
+	}
+
+	adopt(0, "Q", file)
+	if leftovers := get(s, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers(); len(leftovers) > 0 {
+		t.Errorf("it is still listed: %v", leftovers)
+	}
+	s.ok("stack", "destroy", "second", "--yes")
+	a.wantAsNoted()
+	tagged := "Parameters: {P: {Type: String, NoEcho: true, Default: canary}}\nResources: {Q: {Type: AWS::SQS::Queue, Properties: {Tags: [{Key: k, Value: !Ref P}]}}}"
+	wantText(t, s.exits(2, "stack", "plan", "third", "-f", template(t, tagged), "--target", "aws").stderr, "a tag is visible")
+}

@@ -158,6 +158,7 @@ func TestARecoveryChangesNothingAndRefusesToGuess(t *testing.T) {
 	end := a.readsOnly()
 	wantText(t, s.exits(2, recovery("lost")...).stderr, "ambiguous", twin, was["Gateway"].GetPhysicalId())
 	wantText(t, s.exits(2, recovery("other", "--ignore", twin)...).stderr, "was called lost")
+	wantText(t, s.exits(1, recovery("lost", "--ignore", twin, "-p", "Cidr=10.99.0.0/16")...).stderr, "another CidrBlock")
 	s.ok(recovery("lost", "--ignore", twin)...)
 	end()
 	for id, resource := range s.resources("lost") {

@@ -36,6 +36,10 @@ func (p *Proxy) completeDevices(call *Call, next func() *Reply) *Reply {
 			fallBack(device+"Ebs.VolumeSize", "8")
 		}
 		fallBack(device+"Ebs.DeleteOnTermination", "true")
+		// moto adds a second root volume beside a launch template's, and loses track of its own.
+		if call.Action != "RunInstances" && form.Get(device+"DeviceName") == "/dev/sda1" {
+			form.Set(device+"DeviceName", "/dev/xvda")
+		}
 		// moto loses an instance's Iops on the way to its volume, and then misses them.
 		if form.Has(device + "Ebs.Iops") {
 			form.Set(device+"Ebs.VolumeType", "gp3")

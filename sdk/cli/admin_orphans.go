@@ -105,6 +105,6 @@ belay admin reap --target aws --stack-id ID --from-installation ID`,
 		})
 	a.addScanTarget(command, &request.Target)
 	addLostFlags(command, &request.StackId, &request.FromInstallation)
-	command.Flags().BoolVar(&request.EmptyBuckets, "empty-buckets", false, "destroy the data in its buckets, so that they can be deleted")
+	addEmptyBuckets(command, &request.EmptyBuckets)
 	return a.starting(command)
 }

@@ -84,7 +84,7 @@ func TestAUsageErrorIsExitTwoAndSaysWhatIsWrong(t *testing.T) {
 	serveOneStack(t)
 	for line, want := range map[string]string{
 		"stak list":                                 `Did you mean "stack"?`,
-		"stack destory net --yes":                   `Did you mean "destroy"?`,
+		"stack destroi net --yes":                   `Did you mean "destroy"?`,
 		"stack up":                                  "NAME is missing",
 		"stack move net A":                          "TO is missing",
 		"stack show a b":                            `unexpected argument "b"`,

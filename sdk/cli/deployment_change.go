@@ -28,7 +28,7 @@ func addInputFlags(command *cobra.Command, s *specFlags) {
 
 func (a *app) addInstallFlags(command *cobra.Command, f *installFlags) {
 	addInputFlags(command, &f.specFlags)
-	f.pacing.addFlags(command)
+	f.addFlags(command)
 	f.life.addFlags(command)
 	f.onFailure = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
 	flags := command.Flags()

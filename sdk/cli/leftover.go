@@ -55,15 +55,18 @@ belay leftover list --stack net -o json`,
 }
 
 func (a *app) leftoverRetry() *cobra.Command {
-	return a.starting(a.command("retry ID...", "Try again to delete leftovers of one stack", `
+	var emptyBuckets bool
+	command := a.starting(a.command("retry ID...", "Try again to delete leftovers of one stack", `
 belay leftover retry ID`,
 		a.leftoverIDs, func(ctx context.Context, ids []string) error {
 			if err := a.confirmLeftovers(ctx, ids, "These objects will be deleted, even those that were retained:", "Delete them?"); err != nil {
 				return err
 			}
-			started, err := a.client.Stacks.RetryLeftovers(ctx, &belayv1.RetryLeftoversRequest{Ids: ids})
+			started, err := a.client.Stacks.RetryLeftovers(ctx, &belayv1.RetryLeftoversRequest{Ids: ids, EmptyBuckets: emptyBuckets})
 			return a.attend(ctx, started, err)
 		}))
+	addEmptyBuckets(command, &emptyBuckets)
+	return command
 }
 
 func (a *app) leftoverDismiss() *cobra.Command {

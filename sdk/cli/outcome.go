@@ -70,6 +70,11 @@ func (a *app) wayOut(operation *belayv1.Operation) string {
 		return a.deploymentWayOut(operation)
 	}
 	on := func(verb string) string { return a.suggest("stack " + verb + " " + operation.GetStackName()) }
+	// With no more said, `up` aims at the committed revision.
+	again := on("up")
+	if operation.GetKind() == belayv1.Operation_UPDATE {
+		again = a.suggest(fmt.Sprintf("stack up %s --revision %d", operation.GetStackName(), operation.GetRevision()))
+	}
 	if operation.GetKind() == belayv1.Operation_RETRY_LEFTOVERS {
 		return fmt.Sprintf("What was not deleted is still listed. Retry when the cause is gone, or forget it with %s.", a.suggest("leftover dismiss ID"))
 	}
@@ -77,9 +82,9 @@ func (a *app) wayOut(operation *belayv1.Operation) string {
 	case belayv1.Stack_ROLLBACK_COMPLETE:
 		return fmt.Sprintf("The create was undone. Try again with %s, or remove the record with %s.", on("up"), on("destroy"))
 	case belayv1.Stack_UPDATE_ROLLBACK_COMPLETE:
-		return fmt.Sprintf("The stack is back at its committed revision. Try again with %s.", on("up"))
+		return fmt.Sprintf("The stack is back at its committed revision. Try again with %s.", again)
 	case belayv1.Stack_CREATE_FAILED, belayv1.Stack_UPDATE_FAILED:
-		return fmt.Sprintf("The stack is held as it stands. Go on with %s, or undo the change with %s.", on("up"), on("rollback"))
+		return fmt.Sprintf("The stack is held as it stands. Go on with %s, or undo the change with %s.", again, on("rollback"))
 	case belayv1.Stack_ROLLBACK_FAILED, belayv1.Stack_UPDATE_ROLLBACK_FAILED:
 		return fmt.Sprintf("The rollback is not complete. When the cause is gone, finish it with %s; %s and %s work too.", on("rollback"), on("up"), on("destroy"))
 	case belayv1.Stack_UPDATE_CLEANUP_FAILED:

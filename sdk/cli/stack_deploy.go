@@ -97,12 +97,13 @@ func (a *app) plan(ctx context.Context, command *cobra.Command, stack string, fl
 
 func (a *app) stackUp() *cobra.Command {
 	var (
-		flags       specFlags
-		pace        pacing
-		life        lifetime
-		skipSignals bool
-		onFailure   = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
-		command     *cobra.Command
+		flags        specFlags
+		pace         pacing
+		life         lifetime
+		skipSignals  bool
+		emptyBuckets bool
+		onFailure    = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
+		command      *cobra.Command
 	)
 	command = a.command("up NAME", "Create a stack or update it", `
 belay stack up net -f network.yaml --target aws --params prod.json
@@ -111,10 +112,11 @@ belay stack up net -f network.yaml --on-failure hold --timeout 20m
 belay stack up net --revision 2`,
 		a.stackNames, func(ctx context.Context, args []string) error {
 			options := &belayv1.ApplyOptions{
-				Timeout:     pace.timeoutMessage(),
-				Parallel:    pace.parallel,
-				TimeToLive:  life.message(),
-				SkipSignals: skipSignals,
+				Timeout:      pace.timeoutMessage(),
+				Parallel:     pace.parallel,
+				TimeToLive:   life.message(),
+				SkipSignals:  skipSignals,
+				EmptyBuckets: emptyBuckets,
 			}
 			if onFailure.value == "hold" {
 				options.OnFailure = belayv1.ApplyOptions_HOLD
@@ -128,6 +130,7 @@ It shows the plan, asks, and applies exactly that plan. Whatever is left out
 	a.addSpecFlags(command, &flags)
 	pace.addFlags(command)
 	life.addFlags(command)
+	addEmptyBuckets(command, &emptyBuckets)
 	command.Flags().BoolVar(&skipSignals, "skip-signals", false, "count every CreationPolicy as met")
 	command.Flags().Var(&onFailure, "on-failure", "undo a failed change, or leave it in place to debug")
 	completeFlag(command, "on-failure", onFailure.complete)

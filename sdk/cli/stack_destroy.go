@@ -40,9 +40,13 @@ belay stack destroy net --force`,
 		})
 	command.Flags().BoolVar(&request.Force, "force", false, "give up on what cannot be deleted, and list it as leftovers")
 	command.Flags().StringArrayVar(&request.Retain, "retain", nil, "leave resource `ID` in place, as a leftover")
-	command.Flags().BoolVar(&request.EmptyBuckets, "empty-buckets", false, "destroy the data in its buckets, so that they can be deleted")
+	addEmptyBuckets(command, &request.EmptyBuckets)
 	pace.addFlags(command)
 	return a.starting(command)
+}
+
+func addEmptyBuckets(command *cobra.Command, empty *bool) {
+	command.Flags().BoolVar(empty, "empty-buckets", false, "destroy the data in any bucket that is to be deleted")
 }
 
 func (a *app) previewDestroy(stack *belayv1.Stack, resources []*belayv1.Resource, request *belayv1.DestroyStackRequest) {

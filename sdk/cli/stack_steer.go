@@ -89,6 +89,15 @@ func (a *app) protectionCommand(protected bool, usage, summary, example string) 
 		if err != nil {
 			return err
 		}
+		if marking := result.GetOperation(); marking != nil {
+			if marking, err = a.client.Wait(ctx, marking.GetId()); err != nil {
+				return err
+			}
+			if marking.GetState() != belayv1.Operation_SUCCEEDED {
+				a.stderr.printf("The record is changed, but not every mark, which is what a reap goes by:\n%s\n", marking.GetReason())
+				return exitFailed
+			}
+		}
 		if a.wantsJSON() {
 			return a.printJSON(result.GetStack())
 		}

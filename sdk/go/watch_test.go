@@ -52,7 +52,7 @@ func TestWatchResumesWithNoEventLostOrRepeated(t *testing.T) {
 		"the server shuts down":    func(context.Context) error { return errUnavailable },
 		"the handler is cancelled": func(context.Context) error { return context.Canceled },
 		"the stream just ends":     func(context.Context) error { return nil },
-		"the server freezes":       func(ctx context.Context) error { <-ctx.Done(); return nil },
+		"the server freezes":       func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -56,7 +56,8 @@ func applicationOf(name string, mode stack.Mode, spec stack.Spec, options *belay
 	a := stack.Application{
 		Stack: name, Mode: mode, Spec: spec, Fingerprint: options.GetPlanFingerprint(),
 		Options: record.Options{
-			Hold: options.GetOnFailure() == belayv1.ApplyOptions_HOLD, Parallel: int(options.GetParallel()), Timeout: options.GetTimeout().AsDuration(),
+			EmptyBuckets: options.GetEmptyBuckets(),
+			Hold:         options.GetOnFailure() == belayv1.ApplyOptions_HOLD, Parallel: int(options.GetParallel()), Timeout: options.GetTimeout().AsDuration(),
 			SkipSignals: options.GetSkipSignals(),
 		},
 	}
@@ -99,16 +100,16 @@ func (h stackHandler) MoveResource(ctx context.Context, r *belayv1.MoveResourceR
 }
 
 func (h stackHandler) SetProtection(ctx context.Context, r *belayv1.SetProtectionRequest) (*belayv1.SetProtectionResponse, error) {
-	changed, err := h.Stacks.SetProtection(ctx, h.identify(r), r.GetStack(), r.GetLogicalId(), r.GetProtected())
+	changed, op, err := h.Stacks.SetProtection(ctx, h.identify(r), r.GetStack(), r.GetLogicalId(), r.GetProtected())
 	if err != nil {
 		return nil, err
 	}
 	described, err := h.describe(ctx, changed)
-	return &belayv1.SetProtectionResponse{Stack: described}, err
+	return &belayv1.SetProtectionResponse{Stack: described, Operation: operationToProto(op)}, err
 }
 
 func (h stackHandler) RetryLeftovers(ctx context.Context, r *belayv1.RetryLeftoversRequest) (*belayv1.RetryLeftoversResponse, error) {
-	op, err := h.Stacks.RetryLeftovers(ctx, h.identify(r), r.GetIds())
+	op, err := h.Stacks.RetryLeftovers(ctx, h.identify(r), record.Options{Leftovers: r.GetIds(), EmptyBuckets: r.GetEmptyBuckets()})
 	return &belayv1.RetryLeftoversResponse{Operation: operationToProto(op)}, err
 }
 

@@ -117,6 +117,9 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 			return err
 		}
 	}
+	if err := p.clearWreckage(s.ctx, d); err != nil {
+		return err
+	}
 	row := p.newRow(d, from, func(row *record.Resource) {
 		row.Displaced, row.Expects = lost || slices.ContainsFunc(namesakes, (*record.Resource).MayHoldData), d.Expects
 	})
@@ -125,6 +128,22 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 	}
 	if lost && !d.Type.Dataless {
 		p.journal.record(entry{remarks: []string{d.Path + ": The original had been deleted, so it was created again. Its data was not restored."}})
+	}
+	return nil
+}
+
+// clearWreckage deletes what earlier attempts left at an entangled resource's
+// path. What will not go is given up on, or the stack could never be mended.
+func (p *pass) clearWreckage(ctx context.Context, d *plan.Desired) error {
+	for _, row := range p.rows.At(d.Path) {
+		if !d.Type.Entangled || row.Type != d.Type.Name || row.Usable() {
+			continue
+		}
+		if err := p.delete(ctx, row); interrupted(err) {
+			return err
+		} else if err != nil {
+			p.giveUp(row, err)
+		}
 	}
 	return nil
 }

@@ -65,6 +65,7 @@ func (s *step) bringAbout(inDoubt bool) error {
 		case everInDoubt, interrupted(err) && handingOver(s.ctx):
 			// An earlier call may be what this one ran into, so a delete must still look.
 			// After a handover, the next server goes on from here.
+			s.row = s.row.With(func(row *record.Resource) { row.Contested = row.Contested || provider.Foreign.Is(err) })
 			return s.setback(record.Intended, record.CreateFailed, err)
 		default:
 			return s.setback(record.Rejected, record.CreateFailed, err)

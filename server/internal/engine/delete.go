@@ -14,6 +14,13 @@ import (
 // delete removes an object, using nothing but its row. When it returns nil the
 // object is gone, or has turned out to be someone else's.
 func (r *run) delete(ctx context.Context, row *record.Resource) error {
+	if row.Lost && row.Binding.Target != "" {
+		if row.Standing == record.Leftover {
+			return errors.New("a recovery could not identify it, so it cannot be deleted. If it exists, delete it by hand. Then dismiss it")
+		}
+		r.leave(row, record.Unmatched, "It may still exist. "+row.Note)
+		return nil
+	}
 	if row.Stage == record.Rejected {
 		r.forget(row, "It was never made.")
 		return nil
@@ -42,6 +49,10 @@ func (s *step) delete() error {
 		identity, found, err := s.seek()
 		if err != nil {
 			return s.deleteFailed(s.row, calls{}, err)
+		}
+		if !found && s.row.Contested && s.row.Standing != record.Leftover {
+			s.leave(s.row, record.Foreign, "The reply to its create was lost, and what has its name has no mark. That may be what the create made.")
+			return nil
 		}
 		if !found {
 			s.forget(s.row, "It was never made.")
@@ -127,6 +138,14 @@ func (r *run) leave(row *record.Resource, cause record.Cause, why string) {
 	})
 }
 
+// giveUp lists an object whose delete has failed.
+func (r *run) giveUp(row *record.Resource, err error) {
+	if left, ok := errors.AsType[setback](err); ok {
+		row = left.row
+	}
+	r.leave(row, record.Forced, "Given up on: "+sentence(err.Error()))
+}
+
 // pastNests replaces each edge to a nest with the nest's own. A leftover outlives
 // the rows of nests, and a later try at it must still know the order.
 func (r *run) pastNests(edges []string) (objects []string) {
@@ -151,14 +170,8 @@ func (r *run) pastNests(edges []string) (objects []string) {
 func (r *run) retain(ctx context.Context, row *record.Resource, why string) error {
 	served, known := r.Types.Type(row.Type)
 	if known && !served.Unmarked && !row.Object.Mark.Keep && row.Usable() {
-		spec := row.Object.Spec
-		spec.Mark.Keep = true
-		s, err := r.stepOn(ctx, row)
-		if err == nil {
-			err = s.update(spec, func(*record.Resource) {})
-			row = s.row
-		}
-		switch {
+		var err error
+		switch row, err = r.setKeep(ctx, row, true); {
 		case errors.Is(err, errVanished):
 			return nil
 		case interrupted(err):

@@ -165,6 +165,8 @@ func (r *run) perform(op *record.Operation) (err error) {
 		err = r.runJobs(op)
 	case op.Kind == record.KindRecover && op.Phase == record.Applying:
 		err = r.recover()
+	case op.Kind == record.KindMark:
+		err = r.markProtection()
 	case op.Kind == record.KindMove:
 		err = r.move()
 	case op.Phase == record.Applying:

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/plan"
@@ -27,9 +28,16 @@ func (p *pass) borrow(s *step, d *plan.Desired, from lineage, id string) error {
 	} else if err != nil {
 		return err
 	}
-	row := s.row.With(func(row *record.Resource) { row.Object.Identity, row.MadeAt = identity, time.Now() })
-	if twin := p.rows.Twin(row); twin != nil && twin.Stage != record.Broken {
-		return fmt.Errorf("%s is already this stack's %s", identity.ID, twin.Path)
+	s.row = s.row.With(func(row *record.Resource) { row.Object.Identity, row.MadeAt = identity, time.Now() })
+	if err := s.checkName(identifier); err != nil {
+		return err
+	}
+	if err := s.checkProperties(); err != nil {
+		return err
+	}
+	row := s.row
+	if row.Former, err = p.formerMark(row); err != nil {
+		return err
 	}
 	s.row = nil // so that the intent has its event
 	if err := s.intend(row); err != nil {
@@ -38,10 +46,95 @@ func (p *pass) borrow(s *step, d *plan.Desired, from lineage, id string) error {
 	return s.mark()
 }
 
+// checkName refuses an object that the template calls something else.
+func (s *step) checkName(identifier provider.Identifier) error {
+	if s.kind.UniqueName == nil || !s.kind.UniqueName(s.row.Object.Properties).IsScalar() {
+		return nil
+	}
+	var named provider.Identity
+	err := s.ask(func(ctx context.Context) (err error) {
+		named, err = identifier.Identify(ctx, provider.Object{Spec: s.row.Object.Spec}, "")
+		return err
+	})
+	if provider.NotFound.Is(err) || err == nil && named.ID != s.row.Object.ID {
+		return fmt.Errorf("the template gives it the %s, which is not that of %s", s.kind.UniqueName(s.row.Object.Properties).Text(), s.row.Object.ID)
+	}
+	if provider.Permanent.Is(err) {
+		return nil // the name does not single one out
+	}
+	return err
+}
+
+// checkProperties refuses a template that contradicts an object which the stack
+// did not just make, where putting the template right would replace the object.
+func (s *step) checkProperties() error {
+	observer, observes := s.handler.(provider.Observer)
+	if !observes || !s.row.Object.Properties.Known() {
+		return nil
+	}
+	var seen provider.Observation
+	err := s.ask(func(ctx context.Context) (err error) {
+		seen, err = observer.Observe(ctx, s.row.Object)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if names := s.kind.Replacing(seen.Properties, s.row.Object.Properties); len(names) > 0 {
+		return fmt.Errorf("%s has another %s than the template gives it. Correct the template or its parameters", s.row.Object.ID, strings.Join(names, " and "))
+	}
+	if !seen.Properties.Equal(s.row.Object.Properties) {
+		s.journal.record(entry{remarks: []string{s.row.Path + ": It differs from the template. `belay stack drift` shows how."}})
+	}
+	return nil
+}
+
+// formerMark refuses an object that is on record, marked or not, unless it is one
+// of the project's leftovers. Then it returns that one's mark.
+func (p *pass) formerMark(row *record.Resource) (former provider.Mark, err error) {
+	if twin := p.rows.Twin(row); twin != nil && twin.Stage != record.Broken {
+		return former, fmt.Errorf("%s is already this stack's %s", row.Object.ID, twin.Path)
+	}
+	err = p.Store.Patiently(p.alive, func() error {
+		others, err := p.Store.ResourcesOfType(p.alive, row.Type)
+		for _, other := range others {
+			leftover := other.Standing == record.Leftover
+			if other.Object.ID != row.Object.ID || other.Binding.Account != row.Binding.Account || other.Cause == record.Foreign || other.StackID == row.StackID && !leftover {
+				continue
+			}
+			owner, err := p.Store.StackAnywhere(p.alive, other.StackID)
+			switch {
+			case err != nil:
+				return err
+			case owner.Project != p.stack.Project:
+				return fmt.Errorf("%s belongs to a stack of another project", row.Object.ID)
+			case !leftover:
+				return fmt.Errorf("%s belongs to the stack %s, as %s. Have that stack retain it first", row.Object.ID, owner.Name, other.Path)
+			}
+			former = other.Object.Mark
+		}
+		return err
+	})
+	return former, err
+}
+
+// withFormerMark makes a call on the object as the leftover that it was.
+func (s *step) withFormerMark(call func(context.Context, provider.Object) error) error {
+	if s.row.Former.Token == "" {
+		return nil
+	}
+	return s.insist(func(ctx context.Context, object provider.Object) error {
+		object.Mark = s.row.Former
+		return call(ctx, object)
+	})
+}
+
 // mark writes the mark of a borrowed object. The handler refuses one that has another.
 func (s *step) mark() (err error) {
 	if adopter, ok := s.handler.(provider.Adopter); ok && !s.kind.Unmarked {
-		err = s.insist(adopter.Adopt)
+		if err = s.withFormerMark(adopter.Disown); err == nil {
+			err = s.insist(adopter.Adopt)
+		}
 	}
 	if err == nil {
 		err = s.complete(false)
@@ -55,7 +148,11 @@ func (s *step) mark() (err error) {
 // giveBack undoes an import that never committed. The object is not deleted.
 func (s *step) giveBack() error {
 	if adopter, ok := s.handler.(provider.Adopter); ok && !s.kind.Unmarked {
-		if err := s.insist(adopter.Disown); err != nil && !provider.NotFound.Is(err) {
+		err := s.insist(adopter.Disown)
+		if err == nil {
+			err = s.withFormerMark(adopter.Adopt)
+		}
+		if err != nil && !provider.NotFound.Is(err) {
 			return s.setback(record.DeleteBroke, record.DeleteFailed, err)
 		}
 	}

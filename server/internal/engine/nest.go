@@ -135,7 +135,12 @@ func (p *pass) settleCell(own *record.Resource, verdict plan.Verdict) {
 		rows = append(slices.DeleteFunc(rows, func(row *record.Resource) bool { return row.ID == own.ID }), own)
 		e.put = append(e.put, own)
 	}
-	e.put = append(e.put, plan.Settle(rows, p.selection, verdict)...)
+	for _, settled := range plan.Settle(rows, p.selection, verdict) {
+		// An import is final only once the whole stack commits.
+		before := p.rows.Get(settled.ID)
+		settled.Borrowed = before != nil && before.Borrowed
+		e.put = append(e.put, settled)
+	}
 	p.journal.record(e)
 }
 

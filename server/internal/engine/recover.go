@@ -37,7 +37,7 @@ func (r *run) recover() (err error) {
 			return err
 		}
 		t.stack.Pending = 0
-		t.op.Remarks = []string{"Nothing was recovered, and nothing was changed."}
+		t.op.Remarks = []string{"Nothing on a target was changed, and the stack is not on record. Recover it again."}
 		if err := t.DropResources(t.ctx, Recoverable(rows)); err != nil {
 			return err
 		}
@@ -102,6 +102,9 @@ func (p *pass) reclaim(ctx context.Context, d *plan.Desired, from lineage) (*rec
 		return nil, err
 	}
 	state, err := s.locate(p.consent.Given[d.Path])
+	if err == nil {
+		err = s.checkProperties()
+	}
 	if provider.NotFound.Is(err) || provider.Foreign.Is(err) {
 		return p.standIn(row, sentence(err.Error())), nil
 	} else if err != nil {
@@ -129,6 +132,9 @@ func (s *step) locate(given string) (provider.State, error) {
 	case restores:
 		identity, err = restorer.Restore(s.row.Object, given)
 	case !s.kind.Unmarked:
+		if _, scans := s.session.Connection.(provider.Surveyor); !scans {
+			err = provider.NotFound.Errorf("its target cannot be scanned for marks")
+		}
 	case !s.row.Object.Properties.Known():
 		err = provider.NotFound.Errorf("it has no mark, and depends on what was not recovered")
 	case identifies:

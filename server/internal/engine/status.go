@@ -63,6 +63,9 @@ func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Op
 	case record.KindRun:
 		op.Phase, op.StackStatus = record.RunningJobs, stack.Status
 		return nil
+	case record.KindMark:
+		op.Phase, op.StackStatus = record.Applying, stack.Status
+		return nil
 	case record.KindRetryLeftovers:
 		// Leftovers are no part of the stack, so its status says nothing of them.
 		op.Phase, op.StackStatus = record.CleaningUp, stack.Status

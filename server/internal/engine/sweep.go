@@ -91,10 +91,7 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 		err = r.delete(ctx, row)
 	}
 	if err != nil && s.force && !interrupted(err) {
-		if left, ok := errors.AsType[setback](err); ok {
-			row = left.row
-		}
-		r.leave(row, record.Forced, "Given up on: "+sentence(err.Error()))
+		r.giveUp(row, err)
 		err = nil
 	}
 	if err != nil {

@@ -64,14 +64,20 @@ func (r *run) transit(work func(*transition) error) error {
 
 func (r *run) writeTransition(t *transition) error {
 	// A commit makes most rows live and changes nothing else in them.
-	var live []string
+	var live, reclaimed []string
 	var rewritten []*record.Resource
 	for _, row := range t.settled {
+		if row.Standing == record.Live && row.Former.Token != "" {
+			reclaimed = append(reclaimed, row.Former.Token) // it is a leftover no more
+		}
 		if old := r.rows.Get(row.ID); row.Standing == record.Live && old.Standing == record.Provisional && row.Spare == old.Spare && !old.Borrowed {
 			live = append(live, row.ID)
 		} else {
 			rewritten = append(rewritten, row)
 		}
+	}
+	if err := t.DropResources(t.ctx, reclaimed); err != nil {
+		return err
 	}
 	if err := t.SetStanding(t.ctx, live, record.Live); err != nil {
 		return err

@@ -11,6 +11,11 @@ type graph struct {
 	visit      func(node int) bool
 }
 
+// independent returns a graph with no edges.
+func independent(nodes int, visit func(node int) bool) graph {
+	return graph{after: make([][]int, nodes), weightless: func(int) bool { return false }, visit: visit}
+}
+
 // walk visits every node that can be reached, and returns which succeeded. Once
 // ctx ends it starts no more, but it always waits for those it has started.
 func (r *run) walk(ctx context.Context, g graph) (succeeded []bool) {

@@ -34,19 +34,15 @@ func (r *run) sever(rows []*record.Resource) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(row *record.Resource) bool {
 		return row.Wave == 0 || row.Object.Mark.Keep || slices.ContainsFunc(r.options.Retain, func(path string) bool { return record.Within(row.Path, path) })
 	})
-	r.walk(r.wanted, graph{
-		after:      make([][]int, len(rows)),
-		weightless: func(int) bool { return false },
-		visit: func(i int) bool {
-			s, err := r.stepOn(r.wanted, rows[i])
-			if err != nil {
-				return false
-			}
-			// If this fails, the delete says what is in the way.
-			if severer, ok := s.handler.(provider.Severer); ok {
-				_, err = s.change(s.row, severer.Sever)
-			}
-			return err == nil
-		},
-	})
+	r.walk(r.wanted, independent(len(rows), func(i int) bool {
+		s, err := r.stepOn(r.wanted, rows[i])
+		if err != nil {
+			return false
+		}
+		// If this fails, the delete says what is in the way.
+		if severer, ok := s.handler.(provider.Severer); ok {
+			_, err = s.change(s.row, severer.Sever)
+		}
+		return err == nil
+	}))
 }

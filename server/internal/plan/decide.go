@@ -93,22 +93,28 @@ func BaselineOf(revision int, properties value.Value) record.Baseline {
 	return record.Baseline{Revision: revision, Digest: hex.EncodeToString(digest[:12])}
 }
 
-// Namesakes returns the stack's own objects that hold the name which a new
-// object needs, and so must be deleted first. It is an error if one of them may
+// Namesakes returns the stack's own objects that hold the name or the place which
+// a new object needs, and so must be deleted first. It is an error if one of them may
 // hold data that the user has not agreed to lose.
 func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) ([]*record.Resource, error) {
 	name := uniqueName(d.Type, d.Spec.Properties)
-	if !name.IsScalar() {
-		return nil, nil
+	var namesakes []*record.Resource
+	if name.IsScalar() {
+		namesakes = rows.find(nameKey(d.Binding, name))
 	}
-	namesakes := rows.find(nameKey(d.Binding, name))
+	// The user may know of a conflict that the type does not, such as address ranges that overlap.
+	for _, row := range rows.At(d.Path) {
+		if slices.Contains(consent.DeleteFirst, d.Path) && row.Nest == nil && row.Stage != record.Rejected && !slices.Contains(namesakes, row) {
+			namesakes = append(namesakes, row)
+		}
+	}
 	for _, row := range namesakes {
 		served, _ := rows.types.Type(row.Type)
 		agreed := slices.Contains(consent.DeleteFirst, d.Path) || slices.Contains(consent.DeleteFirst, row.Path)
 		kept := row.MayHoldData() && (row.Spare || row.Standing == record.Provisional && row.DeletionPolicy == template.Retain)
 		switch {
 		case row.Guarded():
-			return nil, fmt.Errorf("it needs the %s, which the protected resource %s has. Lift the protection first, in a change of its own", name.Text(), row.Path)
+			return nil, fmt.Errorf("the protected resource %s is in its way. Lift the protection first, in a change of its own", row.Path)
 		case agreed:
 		case row.Standing == record.Live && spareOnRetirement(row, d):
 			return nil, fmt.Errorf("it needs the %s, which %s has and is to retain. Choose another name, or give up that object with --delete-first %s",

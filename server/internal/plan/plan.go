@@ -198,10 +198,10 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	if decision.Row != nil {
 		p.accounted[decision.Row.ID] = true
 	}
-	switch row := decision.Row; {
-	case decision.Step == Keep:
+	switch row := decision.Row; decision.Step {
+	case Keep:
 		scope.Set(d, row.Outputs)
-	case decision.Step == Update:
+	case Update:
 		scope.forecast(d.Resource.ID, afterUpdate(d, row))
 	default:
 		scope.forecast(d.Resource.ID, predicted(d))
@@ -214,12 +214,14 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	default:
 		change.Action, change.PhysicalID, change.Differences = Modify, row.Object.ID, differences(row, d, nil)
 		change.Conditional = row.Stage == record.Ready && allUnknown(change.Differences, false)
-		if row.Stage != record.Ready {
+		switch {
+		case row.Stage != record.Ready:
 			change.Note = "Its last change did not complete."
-		} else if decision.Step == Keep && len(change.Differences) == 0 {
+		case len(change.Differences) > 0:
+		case decision.Step == Keep:
 			p.Unchanged++
 			return
-		} else if len(change.Differences) == 0 {
+		default:
 			change.Note = "Only its mark changes."
 		}
 	}

@@ -126,6 +126,9 @@ func (s *Scope) Resolve(resource *template.Resource) (*Desired, template.Diagnos
 		problems = append(problems, resource.Place.Errorf(
 			"its name comes from a sensitive value, but a name is shown and is needed to delete it. Name it from a value that is not secret."))
 	}
+	if d.Binding.Target != "" && !d.Type.Open && (properties.Get("Tags").HasSensitive() || properties.Get("tags").HasSensitive()) {
+		problems = append(problems, d.placeOf("Tags").Errorf("a tag is visible to all, so it cannot hold a sensitive value."))
+	}
 	if problems.Failed() {
 		return nil, problems
 	}

@@ -71,7 +71,7 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*re
 		case row.Standing == record.Live && verdict == Restored:
 			spare = false // a cell committed it, but the stack never did
 		}
-		if standing != row.Standing || spare != row.Spare || note != row.Note || protected != row.Protected || policy != row.DeletionPolicy {
+		if standing != row.Standing || row.Borrowed && standing == record.Live || spare != row.Spare || note != row.Note || protected != row.Protected || policy != row.DeletionPolicy {
 			settled := *row
 			settled.Standing, settled.Spare, settled.Note = standing, spare, note
 			settled.Protected, settled.DeletionPolicy = protected, policy

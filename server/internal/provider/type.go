@@ -48,6 +48,9 @@ type Type struct {
 	Dataless bool
 	// Lasting objects stay in place when a restarter replaces what they depend on.
 	Lasting bool
+	// Entangled objects of one path act on the same things, so deleting a broken
+	// one after its successor is made would undo the successor.
+	Entangled bool
 	// Rolls names the properties whose change an UpdatePolicy would act on. Belay
 	// does not, so with such a policy it refuses to change them.
 	Rolls []string

@@ -19,6 +19,7 @@ const (
 	KindRollback       Kind = "ROLLBACK"
 	KindCleanup        Kind = "CLEANUP"
 	KindMove           Kind = "MOVE"
+	KindMark           Kind = "MARK"
 	KindRecover        Kind = "RECOVER"
 	KindRetryLeftovers Kind = "RETRY_LEFTOVERS"
 	KindScale          Kind = "SCALE"
@@ -27,7 +28,7 @@ const (
 )
 
 // SetsStatus reports whether an operation of this kind decides its stack's status.
-func (k Kind) SetsStatus() bool { return k != KindRetryLeftovers && k != KindRun }
+func (k Kind) SetsStatus() bool { return k != KindRetryLeftovers && k != KindMark && k != KindRun }
 
 // State is where an operation is in its life.
 type State string
@@ -110,6 +111,8 @@ type Options struct {
 	Move     Move          `json:"move,omitzero"`
 	// Leftovers holds the IDs of the rows to delete.
 	Leftovers []string `json:"leftovers,omitempty"`
+	// Path is the resource whose marks are to be brought up to date.
+	Path string `json:"path,omitempty"`
 	// EmptyBuckets lets a delete destroy the data that would block it.
 	EmptyBuckets bool `json:"emptyBuckets,omitempty"`
 	// ScanFailures say why a reap may not have found everything.

@@ -86,6 +86,10 @@ type Resource struct {
 	// are Borrowed, and are given back where others would be deleted.
 	Imported bool `json:"imported,omitempty"`
 	Borrowed bool `json:"borrowed,omitempty"`
+	// Former is the mark that a borrowed object had as one of the project's leftovers.
+	Former provider.Mark `json:"former,omitzero"`
+	// Contested is set when a create that may have gone through later found its name taken.
+	Contested bool `json:"contested,omitempty"`
 	// Lost is set on the stand-in for what a recovery could not find.
 	Lost bool `json:"lost,omitempty"`
 	// Wave orders the deletion of objects that were found, and so have no edges.

@@ -37,7 +37,7 @@ const lag = 2 * time.Second
 // it is told to someone else's object, and only notes that it was told.
 type cloud struct {
 	seed uint64
-	// decide picks the fault of the nth call of a kind on a path.
+	// decide picks the fault of a call, which n tells from all others.
 	decide func(path, call string, n int) fault
 	// boundary is passed on both sides of every call's effect.
 	boundary func()
@@ -52,6 +52,7 @@ type cloud struct {
 	tokens     map[string]bool
 	calls      map[string]int // by "call path"
 	injected   map[string]int
+	sent       map[string]int
 	violations []string
 	log        []string
 	began      time.Time
@@ -77,7 +78,7 @@ type object struct {
 func newCloud(seed uint64) *cloud {
 	return &cloud{
 		seed: seed, account: "account-1", began: time.Now(), decide: func(string, string, int) fault { return none },
-		objects: map[string]*object{}, serials: map[string]int{}, tokens: map[string]bool{}, calls: map[string]int{}, injected: map[string]int{},
+		objects: map[string]*object{}, serials: map[string]int{}, tokens: map[string]bool{}, calls: map[string]int{}, injected: map[string]int{}, sent: map[string]int{},
 	}
 }
 
@@ -105,7 +106,10 @@ func (c *cloud) serve(ctx context.Context, call string, request provider.Object,
 	path := request.Mark.Path
 	c.mu.Lock()
 	c.calls[call+" "+path]++
-	n := c.calls[call+" "+path]
+	// Two objects at one path may be called at one instant, in either order, so each counts for itself.
+	sender := fmt.Sprint(call, path, request.ID, request.Step, request.Since.Sub(c.began), request.Properties)
+	c.sent[sender]++
+	n := int(roll(c.seed, sender, c.sent[sender]) >> 1)
 	injected := c.decide(path, call, n)
 	if injected != none {
 		c.injected[call+" "+path]++

@@ -72,7 +72,7 @@ func TestAStackOnATargetThatIsGoneCanBeForcedAway(t *testing.T) {
 
 		s.cloud.account = "account-1"
 		rows := s.rows(s.stackID)
-		s.ends(record.DeleteComplete)(s.RetryLeftovers(s.ctx, request, []string{rows[0].ID, rows[1].ID}))
+		s.ends(record.DeleteComplete)(s.RetryLeftovers(s.ctx, request, record.Options{Leftovers: []string{rows[0].ID, rows[1].ID}}))
 		s.wantCloud()
 		s.wantRecord()
 	})
@@ -105,8 +105,11 @@ func TestProtectionOutlivesItsDeclaration(t *testing.T) {
 	t.Run("set by hand", func(t *testing.T) {
 		scenario(t, func(t *testing.T, s *script) {
 			protect := func(path string, on bool) {
-				_, err := s.SetProtection(s.ctx, request, "s", path, on)
+				_, _, err := s.SetProtection(s.ctx, request, "s", path, on)
 				must(t, err)
+				if s.settle(); path != "" && s.cloud.objects["Db#1"].mark.Keep != on {
+					t.Errorf("with protection %v, the mark is %+v", on, s.cloud.objects["Db#1"].mark)
+				}
 			}
 			s.up(record.CreateComplete, resources("Db Thing"))
 			protect("Db", true)

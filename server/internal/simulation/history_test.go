@@ -406,7 +406,7 @@ func (h *history) windUp() {
 	}
 	if len(leftovers) > 0 && len(h.faults) == 0 {
 		h.cloud.notef("> retry the leftovers")
-		op, err := h.RetryLeftovers(h.ctx, request, leftovers)
+		op, err := h.RetryLeftovers(h.ctx, request, record.Options{Leftovers: leftovers})
 		if h.settle(); !h.meddled { // else one may have become someone else's
 			expect(op, err)
 		}

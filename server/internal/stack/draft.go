@@ -51,7 +51,7 @@ type draft struct {
 	revision *record.Revision
 	bundle   *record.Bundle
 	warnings template.Diagnostics
-	// observed are the rows to store first, of objects that have drifted.
+	// observed are the rows to store first, of objects that are not as the record has them.
 	observed []*record.Resource
 }
 

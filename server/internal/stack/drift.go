@@ -138,11 +138,11 @@ func (s *Service) observe(ctx context.Context, session *target.Session, row *rec
 	return provider.Observation{Properties: row.Object.Properties, Unread: row.Object.Properties.Keys()}, err
 }
 
-// asObserved returns the rows as their objects are now, so that an ordinary plan
-// mends the drift.
-func (s *Service) asObserved(ctx context.Context, d *draft, rows []*record.Resource) ([]*record.Resource, error) {
+// noteDrift gives the draft the rows as their objects are now, so that an
+// ordinary plan mends the drift.
+func (s *Service) noteDrift(ctx context.Context, d *draft, rows []*record.Resource) error {
 	if d.stack.Holder != "" {
-		return nil, operation.Busy(d.stack, d.stack.Holder)
+		return operation.Busy(d.stack, d.stack.Holder)
 	}
 	drifts, err := s.detect(ctx, d.stack.Project, rows)
 	for _, drift := range drifts {
@@ -156,8 +156,8 @@ func (s *Service) asObserved(ctx context.Context, d *draft, rows []*record.Resou
 		case Foreign:
 			d.warnings = append(d.warnings, template.Place{Path: drift.Row.Path}.Warningf("it is left alone: %s.", drift.Problem))
 		case Unchecked:
-			return nil, refusal.TargetUnusable.Errorf("resource", drift.Row.Path, "%s cannot be read: %s", drift.Row.Path, drift.Problem)
+			return refusal.TargetUnusable.Errorf("resource", drift.Row.Path, "%s cannot be read: %s", drift.Row.Path, drift.Problem)
 		}
 	}
-	return append(rows, d.observed...), err // of two with one ID, the later counts
+	return err
 }

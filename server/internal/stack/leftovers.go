@@ -11,16 +11,16 @@ import (
 )
 
 // RetryLeftovers starts another try at deleting leftovers of one stack.
-func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, ids []string) (*record.Operation, error) {
+func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, options record.Options) (*record.Operation, error) {
 	return s.Operations.Accept(ctx, request, func(tx *store.Tx) (string, error) {
-		stacks, err := ownersOf(ctx, tx, request.Project, ids)
+		stacks, err := ownersOf(ctx, tx, request.Project, options.Leftovers)
 		if err != nil {
 			return "", err
 		}
 		if len(stacks) > 1 {
 			return "", refusal.Invalid.Errorf("field", "ids", "these leftovers are of %d stacks. Retry those of one stack at a time.", len(stacks))
 		}
-		op := operation.New(stacks[0], record.KindRetryLeftovers, record.Options{Leftovers: ids})
+		op := operation.New(stacks[0], record.KindRetryLeftovers, options)
 		return op.ID, s.Operations.Start(ctx, tx, stacks[0], op)
 	})
 }

@@ -2,15 +2,19 @@ package stack
 
 import (
 	"context"
+	"slices"
+	"strings"
 
+	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
 // SetProtection protects a stack, or with a path the objects there, or lifts that.
-func (s *Service) SetProtection(ctx context.Context, request store.Request, name, path string, protected bool) (*record.Stack, error) {
-	id, err := s.Store.Once(ctx, request, func(tx *store.Tx) (string, error) {
+// If marks have to follow, it starts an operation for those.
+func (s *Service) SetProtection(ctx context.Context, request store.Request, name, path string, protected bool) (stack *record.Stack, marking *record.Operation, err error) {
+	ids, err := s.Store.Once(ctx, request, func(tx *store.Tx) (string, error) {
 		stack, err := findStanding(ctx, tx.Queries, request.Project, name)
 		if err != nil {
 			return "", err
@@ -19,29 +23,37 @@ func (s *Service) SetProtection(ctx context.Context, request store.Request, name
 		if stack.Holder != "" {
 			return "", operation.Busy(stack, stack.Holder)
 		}
+		var pinned []*record.Resource
 		if path == "" {
 			stack.Protected = protected
-		} else if err := pin(ctx, tx, stack, path, protected); err != nil {
+		} else if pinned, err = pin(ctx, tx, stack, path, protected); err != nil {
 			return "", err
 		}
 		if protected && stack.Retry.Kind == record.KindDestroy {
 			stack.Retry = record.Retry{}
 		}
+		if slices.ContainsFunc(pinned, func(row *record.Resource) bool { return engine.MarkIsStale(s.Types, row) }) {
+			op := operation.New(stack, record.KindMark, record.Options{Path: path})
+			return stack.ID + " " + op.ID, s.Operations.Start(ctx, tx, stack, op)
+		}
 		stack.Serial++
 		return stack.ID, tx.PutStack(ctx, stack)
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return s.Store.Stack(ctx, request.Project, id)
+	stackID, operationID, started := strings.Cut(ids, " ")
+	if stack, err = s.Store.Stack(ctx, request.Project, stackID); err == nil && started {
+		marking, err = s.Store.Operation(ctx, request.Project, operationID)
+	}
+	return stack, marking, err
 }
 
-func pin(ctx context.Context, tx *store.Tx, stack *record.Stack, path string, protected bool) error {
+func pin(ctx context.Context, tx *store.Tx, stack *record.Stack, path string, protected bool) (changed []*record.Resource, err error) {
 	rows, err := tx.Resources(ctx, stack.ID)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var changed []*record.Resource
 	for _, row := range rows {
 		wanted := row.Standing == record.Live || row.Standing == record.Provisional && row.MayHoldData()
 		if wanted && record.Within(row.Path, path) {
@@ -51,7 +63,7 @@ func pin(ctx context.Context, tx *store.Tx, stack *record.Stack, path string, pr
 		}
 	}
 	if len(changed) == 0 {
-		return noSuchResource(stack, rows, path)
+		return nil, noSuchResource(stack, rows, path)
 	}
-	return tx.PutResources(ctx, stack.Project, changed)
+	return changed, tx.PutResources(ctx, stack.Project, changed)
 }

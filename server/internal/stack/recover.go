@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
@@ -43,6 +44,10 @@ func (s *Service) Recover(ctx context.Context, request store.Request, r Recovery
 			return stack.Status == record.CreateComplete && slices.ContainsFunc(earlier, func(row *record.Resource) bool { return row.Outputs.Ref.IsUnknown() })
 		})
 		if err != nil {
+			return "", err
+		}
+		// A second recovery that fails takes the first one's exports with it.
+		if err := engine.CheckExports(ctx, tx.Queries, stack, nil, true); err != nil {
 			return "", err
 		}
 		if err := recheckInputs(ctx, tx, p, stack); err != nil {
@@ -142,8 +147,16 @@ func (s *Service) rowsFor(ctx context.Context, d *draft, spec Spec) ([]*record.R
 			"the recovery of %s could not find %s. Supply the values with `belay stack recover --supply ID=VALUE`, or pass --accept-new to make new ones.",
 			d.stack.Name, strings.Join(lost, ", ")).By(lost...)
 	}
-	if spec.RepairDrift {
-		return s.asObserved(ctx, d, rows)
+	// A destroy that failed half way must not keep from the stack what it retained.
+	for _, row := range rows {
+		if d.stack.Status == record.DeleteFailed && row.Standing == record.Leftover && row.Cause == record.Retained && row.Usable() {
+			d.observed = append(d.observed, row.With(func(row *record.Resource) { row.Standing, row.Cause, row.Spare = record.Provisional, "", true }))
+		}
 	}
-	return rows, nil
+	if spec.RepairDrift {
+		if err := s.noteDrift(ctx, d, rows); err != nil {
+			return nil, err
+		}
+	}
+	return append(rows, d.observed...), nil // of two with one ID, the later counts
 }

@@ -15,6 +15,12 @@ func (q Queries) Resources(ctx context.Context, stackID string) ([]*record.Resou
 	return decodeAll(rows, err, q.decodeResource)
 }
 
+// ResourcesOfType returns every row of a type, in any stack. It reads the whole table.
+func (q Queries) ResourcesOfType(ctx context.Context, typeName string) ([]*record.Resource, error) {
+	rows, err := q.client.Resource.Query().Where(resource.Type(typeName)).All(ctx)
+	return decodeAll(rows, err, q.decodeResource)
+}
+
 // KnownResources returns which of some IDs have a row, in any project.
 func (q Queries) KnownResources(ctx context.Context, ids []string) (map[string]bool, error) {
 	known := map[string]bool{}

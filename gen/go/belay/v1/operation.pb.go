@@ -43,6 +43,8 @@ const (
 	Operation_RESTART Operation_Kind = 10
 	// Rebuilding a lost record from the marks.
 	Operation_RECOVER Operation_Kind = 11
+	// Bringing objects' marks in line with a change of their protection.
+	Operation_MARK Operation_Kind = 12
 )
 
 // Enum value maps for Operation_Kind.
@@ -60,6 +62,7 @@ var (
 		9:  "SCALE",
 		10: "RESTART",
 		11: "RECOVER",
+		12: "MARK",
 	}
 	Operation_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -74,6 +77,7 @@ var (
 		"SCALE":            9,
 		"RESTART":          10,
 		"RECOVER":          11,
+		"MARK":             12,
 	}
 )
 
@@ -954,7 +958,7 @@ var File_belay_v1_operation_proto protoreflect.FileDescriptor
 
 const file_belay_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\t\n" +
+	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xce\t\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12,\n" +
@@ -983,7 +987,7 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\bProgress\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x05R\x04done\x12\x16\n" +
-	"\x06failed\x18\x03 \x01(\x05R\x06failed\"\xa9\x01\n" +
+	"\x06failed\x18\x03 \x01(\x05R\x06failed\"\xb3\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -999,7 +1003,8 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\x05SCALE\x10\t\x12\v\n" +
 	"\aRESTART\x10\n" +
 	"\x12\v\n" +
-	"\aRECOVER\x10\v\"a\n" +
+	"\aRECOVER\x10\v\x12\b\n" +
+	"\x04MARK\x10\f\"a\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +

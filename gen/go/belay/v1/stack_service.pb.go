@@ -88,7 +88,9 @@ type ApplyOptions struct {
 	// Left out, the stack keeps the one it has. It takes effect even if the apply fails.
 	TimeToLive *TimeToLive `protobuf:"bytes,5,opt,name=time_to_live,json=timeToLive,proto3" json:"time_to_live,omitempty"`
 	// Counts every CreationPolicy as met. Wait conditions with a handle still wait.
-	SkipSignals   bool `protobuf:"varint,6,opt,name=skip_signals,json=skipSignals,proto3" json:"skip_signals,omitempty"`
+	SkipSignals bool `protobuf:"varint,6,opt,name=skip_signals,json=skipSignals,proto3" json:"skip_signals,omitempty"`
+	// Destroys the data in the buckets that a clean-up or a rollback deletes.
+	EmptyBuckets  bool `protobuf:"varint,7,opt,name=empty_buckets,json=emptyBuckets,proto3" json:"empty_buckets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -161,6 +163,13 @@ func (x *ApplyOptions) GetTimeToLive() *TimeToLive {
 func (x *ApplyOptions) GetSkipSignals() bool {
 	if x != nil {
 		return x.SkipSignals
+	}
+	return false
+}
+
+func (x *ApplyOptions) GetEmptyBuckets() bool {
+	if x != nil {
+		return x.EmptyBuckets
 	}
 	return false
 }
@@ -1550,8 +1559,10 @@ func (x *SetProtectionRequest) GetRequestId() string {
 }
 
 type SetProtectionResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Stack         *Stack                 `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stack *Stack                 `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	// If a resource's objects have marks, it tells those to keep, or no longer.
+	Operation     *Operation `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1589,6 +1600,13 @@ func (*SetProtectionResponse) Descriptor() ([]byte, []int) {
 func (x *SetProtectionResponse) GetStack() *Stack {
 	if x != nil {
 		return x.Stack
+	}
+	return nil
+}
+
+func (x *SetProtectionResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
 	}
 	return nil
 }
@@ -2858,7 +2876,9 @@ type RetryLeftoversRequest struct {
 	Project string   `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Ids     []string `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
-	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// As in DestroyStackRequest.
+	EmptyBuckets  bool `protobuf:"varint,4,opt,name=empty_buckets,json=emptyBuckets,proto3" json:"empty_buckets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2912,6 +2932,13 @@ func (x *RetryLeftoversRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *RetryLeftoversRequest) GetEmptyBuckets() bool {
+	if x != nil {
+		return x.EmptyBuckets
+	}
+	return false
 }
 
 type RetryLeftoversResponse struct {
@@ -3174,7 +3201,7 @@ var File_belay_v1_stack_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/stack_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\x91\x03\n" +
+	"\x1cbelay/v1/stack_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb6\x03\n" +
 	"\fApplyOptions\x123\n" +
 	"\x10plan_fingerprint\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x0fplanFingerprint\x12I\n" +
 	"\n" +
@@ -3184,7 +3211,8 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\xbaH\a\x1a\x05\x18\x90N(\x00R\bparallel\x126\n" +
 	"\ftime_to_live\x18\x05 \x01(\v2\x14.belay.v1.TimeToLiveR\n" +
 	"timeToLive\x12!\n" +
-	"\fskip_signals\x18\x06 \x01(\bR\vskipSignals\"?\n" +
+	"\fskip_signals\x18\x06 \x01(\bR\vskipSignals\x12#\n" +
+	"\rempty_buckets\x18\a \x01(\bR\femptyBuckets\"?\n" +
 	"\tOnFailure\x12\x1a\n" +
 	"\x16ON_FAILURE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bROLLBACK\x10\x01\x12\b\n" +
@@ -3300,9 +3328,10 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"logical_id\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tlogicalId\x12\x1c\n" +
 	"\tprotected\x18\x04 \x01(\bR\tprotected\x12'\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\">\n" +
+	"request_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"q\n" +
 	"\x15SetProtectionResponse\x12%\n" +
-	"\x05stack\x18\x01 \x01(\v2\x0f.belay.v1.StackR\x05stack\"\xb3\x02\n" +
+	"\x05stack\x18\x01 \x01(\v2\x0f.belay.v1.StackR\x05stack\x121\n" +
+	"\toperation\x18\x02 \x01(\v2\x13.belay.v1.OperationR\toperation\"\xb3\x02\n" +
 	"\x15SignalResourceRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
 	"\x05stack\x18\x02 \x01(\tB\n" +
@@ -3409,12 +3438,13 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"q\n" +
 	"\x15ListLeftoversResponse\x120\n" +
 	"\tleftovers\x18\x01 \x03(\v2\x12.belay.v1.LeftoverR\tleftovers\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x83\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa8\x01\n" +
 	"\x15RetryLeftoversRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\x1d\n" +
 	"\x03ids\x18\x02 \x03(\tB\v\xbaH\b\x92\x01\x05\b\x01\x10\x90NR\x03ids\x12'\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"K\n" +
+	"request_id\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\x12#\n" +
+	"\rempty_buckets\x18\x04 \x01(\bR\femptyBuckets\"K\n" +
 	"\x16RetryLeftoversResponse\x121\n" +
 	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\x85\x01\n" +
 	"\x17DismissLeftoversRequest\x12\"\n" +
@@ -3575,73 +3605,74 @@ var file_belay_v1_stack_service_proto_depIdxs = []int32{
 	59, // 24: belay.v1.DetectDriftResponse.resources:type_name -> belay.v1.Drift
 	58, // 25: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
 	60, // 26: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
-	58, // 27: belay.v1.SignalResourceResponse.operation:type_name -> belay.v1.Operation
-	60, // 28: belay.v1.RevealSecretsResponse.stack:type_name -> belay.v1.Stack
-	60, // 29: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
-	61, // 30: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
-	60, // 31: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
-	62, // 32: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
-	63, // 33: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
-	64, // 34: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
-	65, // 35: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
-	65, // 36: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
-	66, // 37: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
-	67, // 38: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
-	58, // 39: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
-	68, // 40: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
-	3,  // 41: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
-	5,  // 42: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
-	7,  // 43: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
-	9,  // 44: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
-	11, // 45: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
-	13, // 46: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
-	15, // 47: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
-	17, // 48: belay.v1.StackService.RecoverStack:input_type -> belay.v1.RecoverStackRequest
-	19, // 49: belay.v1.StackService.DetectDrift:input_type -> belay.v1.DetectDriftRequest
-	21, // 50: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
-	23, // 51: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
-	25, // 52: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
-	27, // 53: belay.v1.StackService.RevealSecrets:input_type -> belay.v1.RevealSecretsRequest
-	29, // 54: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
-	31, // 55: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
-	33, // 56: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
-	35, // 57: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
-	37, // 58: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
-	39, // 59: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
-	41, // 60: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
-	43, // 61: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
-	45, // 62: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
-	47, // 63: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
-	49, // 64: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
-	4,  // 65: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
-	6,  // 66: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
-	8,  // 67: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
-	10, // 68: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
-	12, // 69: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
-	14, // 70: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
-	16, // 71: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
-	18, // 72: belay.v1.StackService.RecoverStack:output_type -> belay.v1.RecoverStackResponse
-	20, // 73: belay.v1.StackService.DetectDrift:output_type -> belay.v1.DetectDriftResponse
-	22, // 74: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
-	24, // 75: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
-	26, // 76: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
-	28, // 77: belay.v1.StackService.RevealSecrets:output_type -> belay.v1.RevealSecretsResponse
-	30, // 78: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
-	32, // 79: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
-	34, // 80: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
-	36, // 81: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
-	38, // 82: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
-	40, // 83: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
-	42, // 84: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
-	44, // 85: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
-	46, // 86: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
-	48, // 87: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
-	50, // 88: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
-	65, // [65:89] is the sub-list for method output_type
-	41, // [41:65] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	58, // 27: belay.v1.SetProtectionResponse.operation:type_name -> belay.v1.Operation
+	58, // 28: belay.v1.SignalResourceResponse.operation:type_name -> belay.v1.Operation
+	60, // 29: belay.v1.RevealSecretsResponse.stack:type_name -> belay.v1.Stack
+	60, // 30: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
+	61, // 31: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
+	60, // 32: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
+	62, // 33: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
+	63, // 34: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
+	64, // 35: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
+	65, // 36: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
+	65, // 37: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
+	66, // 38: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
+	67, // 39: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
+	58, // 40: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
+	68, // 41: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
+	3,  // 42: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
+	5,  // 43: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
+	7,  // 44: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
+	9,  // 45: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
+	11, // 46: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
+	13, // 47: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
+	15, // 48: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
+	17, // 49: belay.v1.StackService.RecoverStack:input_type -> belay.v1.RecoverStackRequest
+	19, // 50: belay.v1.StackService.DetectDrift:input_type -> belay.v1.DetectDriftRequest
+	21, // 51: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
+	23, // 52: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
+	25, // 53: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
+	27, // 54: belay.v1.StackService.RevealSecrets:input_type -> belay.v1.RevealSecretsRequest
+	29, // 55: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
+	31, // 56: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
+	33, // 57: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
+	35, // 58: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
+	37, // 59: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
+	39, // 60: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
+	41, // 61: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
+	43, // 62: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
+	45, // 63: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
+	47, // 64: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
+	49, // 65: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
+	4,  // 66: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
+	6,  // 67: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
+	8,  // 68: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
+	10, // 69: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
+	12, // 70: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
+	14, // 71: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
+	16, // 72: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
+	18, // 73: belay.v1.StackService.RecoverStack:output_type -> belay.v1.RecoverStackResponse
+	20, // 74: belay.v1.StackService.DetectDrift:output_type -> belay.v1.DetectDriftResponse
+	22, // 75: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
+	24, // 76: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
+	26, // 77: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
+	28, // 78: belay.v1.StackService.RevealSecrets:output_type -> belay.v1.RevealSecretsResponse
+	30, // 79: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
+	32, // 80: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
+	34, // 81: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
+	36, // 82: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
+	38, // 83: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
+	40, // 84: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
+	42, // 85: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
+	44, // 86: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
+	46, // 87: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
+	48, // 88: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
+	50, // 89: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
+	66, // [66:90] is the sub-list for method output_type
+	42, // [42:66] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_service_proto_init() }

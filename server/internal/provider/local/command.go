@@ -33,6 +33,7 @@ func newCommandType(allowExec bool) *provider.Type {
 			"Environment": {Kind: provider.Map},
 			"Triggers":    {Replaces: true},
 		},
+		Entangled:  true,
 		Attributes: map[string]provider.Attribute{"Stdout": {Volatile: true}},
 		Check: func(properties value.Value) []provider.Problem {
 			if !allowExec {

@@ -128,7 +128,7 @@ type StackServiceClient interface {
 	DetectDrift(context.Context, *v1.DetectDriftRequest) (*v1.DetectDriftResponse, error)
 	// Gives a resource another logical ID, changing only its object's mark.
 	MoveResource(context.Context, *v1.MoveResourceRequest) (*v1.MoveResourceResponse, error)
-	// Sets or lifts deletion protection, on the record only.
+	// Sets or lifts deletion protection, with effect at once.
 	SetProtection(context.Context, *v1.SetProtectionRequest) (*v1.SetProtectionResponse, error)
 	// Signals a resource that waits for its CreationPolicy, a wait condition or its
 	// handle, a scaling policy or a restarter.
@@ -599,7 +599,7 @@ type StackServiceHandler interface {
 	DetectDrift(context.Context, *v1.DetectDriftRequest) (*v1.DetectDriftResponse, error)
 	// Gives a resource another logical ID, changing only its object's mark.
 	MoveResource(context.Context, *v1.MoveResourceRequest) (*v1.MoveResourceResponse, error)
-	// Sets or lifts deletion protection, on the record only.
+	// Sets or lifts deletion protection, with effect at once.
 	SetProtection(context.Context, *v1.SetProtectionRequest) (*v1.SetProtectionResponse, error)
 	// Signals a resource that waits for its CreationPolicy, a wait condition or its
 	// handle, a scaling policy or a restarter.
