@@ -42,7 +42,7 @@ test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a 
 	$(RACE_TEST) $$(go list ./... | grep -vE '/(simulation|integration)$$')
 	$(RACE_TEST) $(SIMULATION) -histories 30
 	$(GO_TEST) $(SIMULATION) -histories 1000 -sabotage
-	BELAY_TEST_BINARY="$$PWD/bin/belay" $(RACE_TEST) -count 1 ./integration
+	BELAY_TEST_BINARY="$$PWD/bin/belay" $(RACE_TEST) -count 1 -parallel 4 ./integration
 	cd sdk/ts && npm test
 	cd web && npm test
 

@@ -45,7 +45,7 @@ test("roll back a held stack, mend another, and sweep what failed", async ({ pag
 
 test("find and reap the objects of a lost stack", async ({ page, server }) => {
   const program = join(checkout, ".cache/moto/bin/moto_server");
-  test.skip(!existsSync(program), "It needs moto: run .ci/fetch-tools moto");
+  test.skip(!existsSync(program) && process.env.CI !== "true", "It needs moto: run .ci/fetch-tools moto");
   const moto = spawn(program, ["--host", "127.0.0.1", "--port", "0"], { env: { AWS_EC2_METADATA_DISABLED: "true" } });
   const lost = await new Server().start();
   try {
