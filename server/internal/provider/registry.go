@@ -26,7 +26,7 @@ func NewRegistry(providers ...Provider) *Registry {
 	for _, p := range providers {
 		registry.providers[p.Kind()] = p
 		for _, t := range p.Types() {
-			kinds := append(registry.types[t.Name].Kinds, p.Kind())
+			kinds := slices.Concat(registry.types[t.Name].Kinds, []string{p.Kind()})
 			registry.types[t.Name] = Served{Type: t, Kind: kinds[0], Kinds: kinds}
 		}
 	}

@@ -207,7 +207,10 @@ func (s *script) wantCauses(op *record.Operation, want ...string) {
 
 func (s *script) wantCalls(call string, want int) {
 	s.t.Helper()
-	if got := s.cloud.calls[call]; got != want {
+	s.cloud.mu.Lock()
+	got := s.cloud.calls[call]
+	s.cloud.mu.Unlock()
+	if got != want {
 		s.t.Fatalf("%s was called %d times, and should be %d", call, got, want)
 	}
 }
