@@ -144,10 +144,15 @@ func TestAFailureAtEachStepOfARunCanBeDestroyed(t *testing.T) {
 				step.sbatch = `exec $real "$@"`
 			}
 			c.node.Intercept(t, "sbatch", counted+step.sbatch)
-			c.deploy("flow", workflow("A | "+step.properties, "Queued | Script: 'true', Partition: closed", "B A | "+logs("B", "")))
+			// A refusal rightly keeps a sibling from being submitted, if it comes first. So there Queued waits for A.
+			queued, tries := "Queued", "x x"
+			if name == "the scheduler refuses" {
+				queued, tries = "Queued A", "x"
+			}
+			c.deploy("flow", workflow("A | "+step.properties, queued+" | Script: 'true', Partition: closed", "B A | "+logs("B", "")))
 			step.then(c, c.begin("deployment", "run", "flow"))
 			c.wantRemovable("flow")
-			c.wantNoted("tries", "x x")
+			c.wantNoted("tries", tries)
 			c.wantNoted("ran", "")
 			for _, job := range get(c.server, &belayv1.ListJobsResponse{}, "job", "list").GetJobs() {
 				if !job.GetDone() {
