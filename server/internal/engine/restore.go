@@ -38,7 +38,12 @@ func (r *run) rollBack() error {
 	if err != nil {
 		return err
 	}
-	if err := r.tidy(record.RollingBack, restored); err != nil {
+	if restored {
+		err = r.tidy(record.RollingBack, true)
+	} else {
+		err = r.tidyPartly(p.selection)
+	}
+	if err != nil {
 		return err
 	}
 	for _, row := range r.rows.Within("") {
@@ -104,6 +109,16 @@ func (r *run) tidy(phase record.Phase, sound bool) error {
 		}
 		r.sweep(r.working, sweeping{phase: phase, doomed: r.obsolete("", untried)})
 	}
+	return r.halted()
+}
+
+// tidyPartly sweeps after a rollback that failed. A cell commits before its stack,
+// so an obsolete object in one may be an original that the next rollback needs.
+func (r *run) tidyPartly(reached plan.Selection) error {
+	r.sweep(r.working, sweeping{phase: record.RollingBack, doomed: r.obsolete("", func(row *record.Resource) bool {
+		_, restored := reached[row.Path]
+		return restored || row.Cell == "" || row.Nest == nil && !row.Usable()
+	})})
 	return r.halted()
 }
 

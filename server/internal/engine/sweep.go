@@ -75,7 +75,8 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 	listed := slices.ContainsFunc(s.retain, func(path string) bool { return record.Within(row.Path, path) })
 	switch {
 	case row.Stage == record.Rejected, row.Borrowed, row.Standing == record.Leftover:
-		err = r.delete(ctx, row)
+		// What was given up on once does not fail a destroy.
+		err, s.force = r.delete(ctx, row), s.force || row.Standing == record.Leftover && s.phase == record.Destroying
 	case row.Guarded() && row.Standing != record.Obsolete && !listed:
 		// The operation that a destroy pre-empted may have just protected it.
 		err, s.force = Protected([]string{row.Path}), false
