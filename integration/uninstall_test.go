@@ -210,7 +210,11 @@ func TestSweepGoesOnPastFailuresAndSparesWhatMatters(t *testing.T) {
 	if got := names(); got != "busy done guarded idle stubborn " {
 		t.Fatalf("after sweeping the failed: %s", got)
 	}
-	wantText(t, c.exits(1, "admin", "sweep", "--older-than", "0s", "--unused-apps", "--yes").stderr,
+	c.ok("admin", "sweep", "--older-than", "0s", "--unused-apps", "--yes")
+	if got := names(); got != "busy done guarded idle stubborn " {
+		t.Fatalf("after sweeping old apps: %s", got)
+	}
+	wantText(t, c.exits(1, "admin", "sweep", "--older-than", "0s", "--yes").stderr,
 		"it has live jobs", "it is protected", "The revert failed", "its results stay in "+results)
 	if got := names(); got != "busy guarded stubborn " || read(t, filepath.Join(results, "answer")) != "42\n" || exists(unused) {
 		t.Errorf("after sweeping the old: %s", got)

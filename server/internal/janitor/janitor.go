@@ -36,7 +36,7 @@ func New(stacks *stack.Service) Janitor {
 // Criteria says what to sweep. With nothing set it is Failed.
 type Criteria struct {
 	Failed, UnusedApps bool
-	// OlderThan narrows the other two. Without Failed, it selects stacks by itself.
+	// OlderThan narrows the other two. Alone, it selects stacks of any status.
 	OlderThan     *time.Duration
 	DeleteResults bool
 }
@@ -63,7 +63,7 @@ type Candidate struct {
 func (j Janitor) Find(ctx context.Context, project string, criteria Criteria, now time.Time) (found []*Candidate, err error) {
 	criteria.Failed = criteria.Failed || criteria.OlderThan == nil && !criteria.UnusedApps
 	st := j.Stacks.Store
-	for page := (store.Page{Limit: 500}); criteria.Failed || criteria.OlderThan != nil; {
+	for page := (store.Page{Limit: 500}); criteria.Failed || !criteria.UnusedApps; {
 		stacks, err := st.ListStacks(ctx, store.StackFilter{Project: project}, page)
 		if err != nil {
 			return nil, err

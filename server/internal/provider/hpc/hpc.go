@@ -136,6 +136,7 @@ ours() {
   read -r line <"$1" || exit
   case $line in *"\"token\":\"$2\""*) ;; *) foreign "$3" ;; esac
 }
+mounted() { [ -d "$1" ] || fail 1 "the base folder $1 is missing. Mount it, or make it again if it was removed"; }
 put() { printf '%%s\n' "$2" >"$1.new" && mv -f "$1.new" "$1" || exit; }
 erase() { rm -rf "$@" 2>/dev/null || { find "$@" -type d ! -perm -700 -exec chmod u+rwx {} \; 2>/dev/null; rm -rf "$@"; } || exit; }
 `, exitNotFound, exitForeign)

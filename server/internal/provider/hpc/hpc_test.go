@@ -104,6 +104,25 @@ func TestOnlyAMarkedWorkspaceIsRemoved(t *testing.T) {
 	}
 }
 
+func TestAMissingBaseFolderIsNotTakenForADeletion(t *testing.T) {
+	stack := localStack(t)
+	workspace := stack.Create(t, hpc.WorkspaceType, nil)
+	job := stack.Create(t, hpc.JobType, properties{"Workspace": workspace.ID, "Script": "true"})
+	base := filepath.Dir(workspace.ID)
+	check(t, os.Rename(base, base+".away"))
+	job.Intend(provider.Delete)
+	workspace.Intend(provider.Delete)
+	for _, err := range []error{job.Call(t), workspace.Call(t)} {
+		if err == nil || provider.NotFound.Is(err) || !strings.Contains(err.Error(), "Mount it") {
+			t.Errorf("with the base folder away: Delete = %v", err)
+		}
+	}
+	check(t, os.Mkdir(base, 0o755))
+	if err := workspace.Call(t); !provider.NotFound.Is(err) {
+		t.Errorf("with an empty base folder: Delete = %v", err)
+	}
+}
+
 func TestKeepSparesAWorkspaceThatHoldsAnything(t *testing.T) {
 	stack := localStack(t)
 	empty, full := stack.Create(t, hpc.WorkspaceType, properties{"Keep": true}), stack.Create(t, hpc.WorkspaceType, properties{"Keep": true})

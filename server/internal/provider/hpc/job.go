@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"path"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
@@ -87,7 +88,11 @@ fi
 
 // enter returns shell text that sets $own, or ends if there is no such resource.
 func (job) enter(object provider.Object) string {
-	return prelude + "own=" + shell.Quote(JobOf(object.Spec).GroupFolder()) + `
+	work, script := JobOf(object.Spec), prelude
+	if object.WasReady { // a file system that is away must not cost it its revert
+		script += "mounted " + shell.Quote(path.Dir(work.Workspace)) + "\n"
+	}
+	return script + "own=" + shell.Quote(work.GroupFolder()) + `
 [ -f "$own/mark" ] || { [ ! -d "$own" ] || erase "$own"; gone "the job"; }
 `
 }

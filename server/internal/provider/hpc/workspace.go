@@ -74,7 +74,7 @@ func (workspace) enter(object provider.Object) string {
 draft=${folder%%/*}/.belay-%s
 [ ! -e "$draft" ] || erase "$draft"
 [ ! -L "$folder" ] || foreign "$folder"
-[ -e "$folder" ] || { [ ! -d "${folder%%/*}" ] || [ -x "${folder%%/*}" ] || fail 1 "$folder cannot be looked for: permission denied"; gone "$folder"; }
+[ -e "$folder" ] || { mounted "${folder%%/*}/"; [ -x "${folder%%/*}/" ] || fail 1 "$folder cannot be looked for: permission denied"; gone "$folder"; }
 [ -x "$folder" ] || chmod u+rwx "$folder" || exit
 [ ! -e "$folder/.belay/kept-"%[2]s ] || gone "$folder"
 `, shell.Quote(object.ID), shell.Quote(object.Mark.Token))
