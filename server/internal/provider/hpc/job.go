@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
-	"path"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
