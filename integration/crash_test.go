@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,10 +22,13 @@ import (
 )
 
 // commands returns a template of commands that each add a line to a file of their own.
-func commands(t *testing.T, count int) string {
+func commands(t *testing.T, count int) string { return commandsThen(t, count, "sleep 0.1") }
+
+// commandsThen is commands, with shell text that each create ends in.
+func commandsThen(t *testing.T, count int, then string) string {
 	text := "Resources:\n"
 	for i := range count {
-		text += fmt.Sprintf("  C%d: {Type: Belay::Local::Command, Properties: {Create: 'echo made >> c%[1]d; sleep 0.1', Delete: 'echo deleted >> c%[1]d; sleep 0.1'}}\n", i)
+		text += fmt.Sprintf("  C%d: {Type: Belay::Local::Command, Properties: {Create: 'echo made >> c%[1]d; %[2]s', Delete: 'echo deleted >> c%[1]d; sleep 0.1'}}\n", i, then)
 	}
 	return template(t, text)
 }
@@ -107,12 +111,20 @@ func TestEachCommandRunsOnceAmongThreeReplicas(t *testing.T) {
 		replicas = append(replicas, startIn(t, data, nil, "--database-url", database, "--allow-local-exec"))
 	}
 	s := replicas[0]
-	id := s.begin("stack", "up", "s", "-f", commands(t, 200), "--parallel", "8")
+	// The commands wait during a restart, or a slow one would leave none for the next kill.
+	pause := filepath.Join(t.TempDir(), "pause")
+	id := s.begin("stack", "up", "s", "-f", commandsThen(t, 200, fmt.Sprintf("sleep 0.2; while [ -e %q ]; do sleep 0.05; done", pause)), "--parallel", "8")
 	killRepeatedly(t, s, "made\n", func() {
 		victim, before := runner(t, replicas, id), s.holding("made\n")
 		victim.kill()
 		eventually(t, "another replica to take over", func() bool { return runner(t, replicas, id) != victim || s.holding("made\n") > before+20 })
+		if err := os.Mkdir(pause, 0o700); err != nil {
+			t.Fatal(err)
+		}
 		victim.restart()
+		if err := os.Remove(pause); err != nil {
+			t.Fatal(err)
+		}
 	})
 	s.await(id, belayv1.Operation_SUCCEEDED)
 	s.wantEachRanOnce(200, "made\n")
