@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
@@ -52,7 +51,7 @@ func (r *run) withForcedUsers(rows []*record.Resource) ([]*record.Resource, erro
 	})
 	users := map[string][]*record.Resource{}
 	for _, row := range leftovers {
-		if row.Cause == record.Forced && !slices.ContainsFunc(r.options.Retain, func(path string) bool { return record.Within(row.Path, path) }) {
+		if row.Cause == record.Forced && !record.WithinAny(row.Path, r.options.Retain) {
 			for _, id := range row.DependsOn {
 				users[id] = append(users[id], row)
 			}

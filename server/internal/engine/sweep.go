@@ -72,7 +72,7 @@ func (r *run) sweep(ctx context.Context, s sweeping) {
 // remove deletes an object or gives up on it, and reports whether it did.
 func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool {
 	var err error
-	listed := slices.ContainsFunc(s.retain, func(path string) bool { return record.Within(row.Path, path) })
+	listed := record.WithinAny(row.Path, s.retain)
 	switch {
 	case row.Stage == record.Rejected, row.Borrowed, row.Standing == record.Leftover:
 		// What was given up on once does not fail a destroy.

@@ -32,7 +32,7 @@ func (r *run) sweepInWaves(all sweeping) {
 // done for a whole wave first, since objects may hold each other that way.
 func (r *run) sever(rows []*record.Resource) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(row *record.Resource) bool {
-		return row.Wave == 0 || row.Object.Mark.Keep || slices.ContainsFunc(r.options.Retain, func(path string) bool { return record.Within(row.Path, path) })
+		return row.Wave == 0 || row.Object.Mark.Keep || record.WithinAny(row.Path, r.options.Retain)
 	})
 	r.walk(r.wanted, independent(len(rows), func(i int) bool {
 		s, err := r.stepOn(r.wanted, rows[i])

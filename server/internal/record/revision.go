@@ -114,3 +114,13 @@ func Parent(path string) string { return path[:max(strings.LastIndexByte(path, '
 func Within(path, root string) bool {
 	return root == "" || strings.HasPrefix(path, root) && (len(path) == len(root) || path[len(root)] == '/')
 }
+
+// WithinAny reports whether a path is within one of the roots.
+func WithinAny(path string, roots []string) bool {
+	for _, root := range roots {
+		if Within(path, root) {
+			return true
+		}
+	}
+	return false
+}

@@ -54,7 +54,7 @@ func (s *Service) checkRows(ctx context.Context, project, name string, retain []
 	}
 	var protected []string
 	for _, row := range rows {
-		retained := slices.ContainsFunc(retain, func(path string) bool { return record.Within(row.Path, path) })
+		retained := record.WithinAny(row.Path, retain)
 		if row.Guarded() && !retained && (row.Standing == record.Live || row.Standing == record.Provisional) {
 			protected = append(protected, row.Path)
 		}
