@@ -4,6 +4,7 @@
 // queue, and in a folder of the job's workspace, .belay/GROUP/TOKEN:
 //
 //	script, batch   what the user wrote, and the wrapper that runs it
+//	hand, minder    the commands around its submission, and what runs and stops them
 //	try.N           made exclusively before the Nth call to the scheduler, then given its reply
 //	owner           made exclusively by the first copy of the job to start; any other exits
 //	node            the machine that a shell job is on
@@ -63,6 +64,8 @@ type Job struct {
 	// BeforeSubmit and AfterSubmit are shell text, run on the login node.
 	BeforeSubmit string `json:"beforeSubmit,omitempty"`
 	AfterSubmit  string `json:"afterSubmit,omitempty"`
+	// Lingers lets what a shell job leaves in the background outlive its end.
+	Lingers bool `json:"lingers,omitempty"`
 
 	Environment map[string]string `json:"environment,omitempty"`
 	Modules     []string          `json:"modules,omitempty"`

@@ -61,6 +61,17 @@ func (e evidence) id(before Status) string {
 
 // judge decides how a job stands.
 func judge(before Status, e evidence, patience Patience) finding {
+	found := judgeJob(before, e, patience)
+	if e.cancelled && e.handing && found.Done() {
+		found.Progress, found.Lost = Progress{State: Submitting, Reason: "the commands around its submission are being stopped", StartedAt: found.StartedAt}, false
+		if found.Accepted {
+			found.State = Running
+		}
+	}
+	return found
+}
+
+func judgeJob(before Status, e evidence, patience Patience) finding {
 	found := finding{Status: Status{ID: e.id(before)}}
 	for _, seen := range e.queue {
 		secondCopy := e.owner != "" && seen.id != e.owner && !e.local
@@ -116,6 +127,8 @@ func judgeSubmission(e evidence, patience Patience) (progress Progress, try int)
 	waited, wait := e.now.Sub(e.triedAt), patience.Submission
 	progress = Progress{State: Submitting, Reason: e.reply.message}
 	switch {
+	case e.cancelled && e.code != nil && *e.code == unprepared:
+		return Progress{State: Cancelled}, 0
 	case e.reply.verdict == rejected:
 		return Progress{State: Failed, Reason: "it was not accepted: " + e.reply.message, EndedAt: e.triedAt}, 0
 	case e.tries > 0 && e.queueFault != "":

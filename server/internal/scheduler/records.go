@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// readRecords defines `records FOLDER KEY`. It starts no process, since one
-// poll calls it for every job.
+// readRecords defines `records FOLDER KEY`. One poll calls it for every job, so
+// it starts a process only to see that a live ID has not been reused.
 const readRecords = `records() {
   echo "job $2"
   for file in "$1"/cancelled "$1"/expired "$1"/owner "$1"/node "$1"/try.* "$1"/task.*; do
@@ -15,7 +15,8 @@ const readRecords = `records() {
     echo "file ${file##*/}"
     while IFS= read -r line; do printf '|%s\n' "$line"; done <"$file"
   done
-  [ -e "$1/hand.pid" ] && read -r line <"$1/hand.pid" && kill -0 "$line" 2>/dev/null && echo "file hand.pid"
+  [ -e "$1/hand.pid" ] && read -r line <"$1/hand.pid" && kill -0 "$line" 2>/dev/null &&
+    { [ ! -r /proc/self/cmdline ] || grep -qsF "/${1##*/}/minder" "/proc/$line/cmdline"; } && echo "file hand.pid"
 }
 `
 

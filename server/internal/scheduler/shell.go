@@ -37,14 +37,15 @@ func (plainShell) Ignored(job Job) (fields []string) {
 }
 
 // launch runs the tasks in a few lanes. The wrapper leads the process group, so
-// `kill 0` reaches all that the job has started and nothing else.
+// `kill 0` reaches nothing but what the job has started. As on Slurm, that ends
+// with the job.
 func (plainShell) launch(job Job) string {
 	var text strings.Builder
-	text.WriteString(`shift
+	text.WriteString(leaderFunctions(job.jobTag()) + `shift
 belay_id=$$
 belay_own
 uname -n >"$belay_folder/node"
-trap 'trap "" TERM; belay_stopped=1; { sleep 5; kill -s KILL 0; } &' TERM
+trap 'trap "" TERM; belay_stopped=1; { belay_send TERM; sleep 5; belay_kill; } &' TERM
 `)
 	if limit, _ := parseTimeLimit(job.Time); limit > 0 {
 		fmt.Fprintf(&text, `sh -c 'sleep "$1" & trap "kill $!; exit" USR1; wait $! && : >"$2" && kill 0' sh %d "$belay_folder/expired" &`+"\nbelay_timer=$!\n", int(limit.Seconds()))
@@ -73,19 +74,18 @@ belay_lanes="$belay_lanes $!"
 	text.WriteString(`for belay_lane in $belay_lanes; do
   while wait $belay_lane; kill -0 $belay_lane 2>/dev/null; do :; done
 done
-[ -z "$belay_stopped" ] || kill -s KILL 0
 [ -z "$belay_timer" ] || kill -s USR1 $belay_timer
 `)
+	if job.Lingers {
+		text.WriteString(`[ -n "$belay_stopped" ] || exit` + "\n")
+	}
+	text.WriteString("belay_clear\n")
 	return text.String()
 }
 
 // submit tags the wrapper's command line, and returns once it shows the tag.
 func (plainShell) submit(job Job) string {
-	return `detach() {
-  command -v setsid >/dev/null && exec setsid "$@"
-  exec perl -MPOSIX -e 'setsid; exec @ARGV' "$@"
-}
-detach ` + wrapperShell(job) + ` "$belay_folder/batch" belay-job=` + job.key() + ` "$@" >"$belay_folder/wrapper.log" 2>&1 &
+	return detach + `detach ` + wrapperShell(job) + ` "$belay_folder/batch" belay-job=` + job.key() + ` "$@" >"$belay_folder/wrapper.log" 2>&1 &
 until [ -s "$belay_folder/owner" ] || ! kill -0 $! 2>/dev/null; do sleep 0.01 2>/dev/null || sleep 1; done
 [ -s "$belay_folder/owner" ] || { cat "$belay_folder/wrapper.log"; false; }`
 }

@@ -52,7 +52,7 @@ done
 		return 0, err
 	}
 	open := slices.ContainsFunc(slices.Collect(maps.Values(parseRecords(result.Stdout))), func(r *records) bool {
-		return r.tries > 1 || r.tries == 1 && !r.complete()
+		return r.handing || r.tries > 1 || r.tries == 1 && !r.complete()
 	})
 	if !open && result.Code == 0 {
 		return 0, nil

@@ -69,7 +69,7 @@ func Exports(environment map[string]string) string {
 func wrapper(s Scheduler, job Job) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "belay_folder=%s\n", shell.Quote(job.folder()))
-	text.WriteString(shell.Interpret + wrapperFunctions)
+	text.WriteString("belay_exec=belay_with_signals\n" + withSignals + shell.Interpret + wrapperFunctions)
 
 	locate := ":"
 	if own := append(directives(job.Script), job.Options...); s.directive() != "" && (outputOption.in(own) || errorOption.in(own)) {
@@ -79,6 +79,9 @@ stderr $(readlink /proc/$$/fd/2)
 "`
 	}
 	fmt.Fprintf(&text, "belay_locate_output() { %s; }\nbelay_script() {\n%s", locate, Exports(job.Environment))
+	if s == Shell {
+		fmt.Fprintf(&text, "export %s=%s\n", processTag, job.jobTag())
+	}
 	if len(job.Modules) > 0 {
 		fmt.Fprintf(&text, "module load %s || exit\n", shell.Join(job.Modules...))
 	}
@@ -96,7 +99,7 @@ const unprepared = 1000
 // made. It prints nothing but a fault that kept it from leaving a record.
 func submission(s Scheduler, job Job, try int) string {
 	var hand strings.Builder
-	fmt.Fprintf(&hand, "trap 'echo \"reply %d\" >>\"$belay_try\"' EXIT\n", unprepared)
+	fmt.Fprintf(&hand, "trap '{ echo; echo \"reply %d\"; } >>\"$belay_try\"' EXIT\n", unprepared)
 	hand.WriteString(Exports(job.Environment))
 	if job.BeforeSubmit != "" {
 		fmt.Fprintf(&hand, "eval %s || { echo \"the commands before submission failed with exit code $?\"; exit; }\n", shell.Quote(job.BeforeSubmit))
@@ -114,20 +117,26 @@ func submission(s Scheduler, job Job, try int) string {
 		fmt.Fprintf(&hand, "sed -n -e '/^[[:space:]]*[^#[:space:]]/q' -e '/^%s/p' \"$belay_folder/script\"; echo\n", s.directive())
 	}
 	fmt.Fprintf(&hand, "printf %%s %s\n} >\"$belay_folder/batch\" || exit\n", shell.Quote(wrapper(s, job)))
-	fmt.Fprintf(&hand, "trap - EXIT\n%s\nbelay_code=$?\n", s.submit(job))
+	if job.BeforeSubmit != "" { // it may have taken any time
+		hand.WriteString(`[ ! -e "$belay_folder/cancelled" ] || exit` + "\n" + `{ echo; echo "tried-at $(date +%s)"; } >>"$belay_try"` + "\n")
+	}
+	// The job must not inherit the tag of the commands around it.
+	fmt.Fprintf(&hand, "trap - EXIT\nunset %s\n%s\nbelay_code=$?\n", processTag, s.submit(job))
 	// The wait for a job whose reply was lost starts now, however long the batch has taken.
 	hand.WriteString(`{ echo; [ $belay_code = 0 ] || echo "tried-at $(date +%s)"; echo "reply $belay_code"; } >>"$belay_try"` + "\n")
 	if job.AfterSubmit != "" {
+		fmt.Fprintf(&hand, "export %s=%s\n", processTag, job.handTag())
 		fmt.Fprintf(&hand, "[ $belay_code != 0 ] || eval %s >>%s.submit.log 2>&1\n", shell.Quote(job.AfterSubmit), shell.Quote(job.logStem()))
 	}
 
 	// The user's own commands may take any time, and want a login shell.
 	run := "(\n" + hand.String() + `) >>"$belay_try" 2>&1`
 	if job.BeforeSubmit != "" || job.AfterSubmit != "" {
-		run = fmt.Sprintf(`printf %%s %s >"$belay_folder/hand"
+		run = detach + fmt.Sprintf(`printf %%s %s >"$belay_folder/hand"
+printf %%s %s >"$belay_folder/minder"
 export belay_folder belay_try
-nohup bash -l "$belay_folder/hand" >>"$belay_try" 2>&1 &
-echo $! >"$belay_folder/hand.pid"`, shell.Quote(hand.String()))
+detach bash "$belay_folder/minder" >>"$belay_try" 2>&1 &
+echo $! >"$belay_folder/hand.pid"`, shell.Quote(hand.String()), shell.Quote(minder(job.Ref)))
 	}
 	return fmt.Sprintf(`(
 belay_folder=%s

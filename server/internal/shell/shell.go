@@ -56,13 +56,14 @@ func IsName(text string) bool { return variableName.MatchString(text) }
 
 // Interpret defines the function `interpret FILE [ARGUMENT]...`, which replaces
 // the shell with the interpreter that the file's #! line names, or else bash.
-// Unlike running the file, it works on a file system mounted noexec.
+// Unlike running the file, it works on a file system mounted noexec. The variable
+// belay_exec may name a function to use in place of exec.
 const Interpret = `interpret() {
   IFS= read -r belay_line <"$1"
   case $belay_line in
-    '#!'*) set -f; exec ${belay_line#??} "$@" ;;
+    '#!'*) set -f; ${belay_exec:-exec} ${belay_line#??} "$@" ;;
   esac
-  command -v bash >/dev/null && exec bash "$@"
-  exec sh "$@"
+  command -v bash >/dev/null && ${belay_exec:-exec} bash "$@"
+  ${belay_exec:-exec} sh "$@"
 }
 `
