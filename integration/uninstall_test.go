@@ -3,6 +3,7 @@ package integration
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -254,5 +255,56 @@ func TestATimeToLiveWaitsForLiveJobs(t *testing.T) {
 	eventually(t, "keeps to go", gone("keeps"))
 	if exists(work) || read(t, filepath.Join(kept, "answer")) != "42\n" {
 		t.Error("results were kept or deleted against the order")
+	}
+}
+
+func TestKeptResultsAreSparedTheReverts(t *testing.T) {
+	t.Parallel()
+	for name, remove := range map[string]func(*hpcSite){
+		"a sweep": func(c *hpcSite) { c.ok("admin", "sweep", "--older-than", "0s", "--yes") },
+		"a time to live": func(c *hpcSite) {
+			c.ok("deployment", "update", "flow", "--ttl", "1ms", "--yes")
+			eventually(c.t, "it to go", func() bool { return c.try("stack", "show", "flow").code == 2 })
+		},
+		"a destroy amid a run that cannot cancel": func(c *hpcSite) {
+			must(c.t, os.Remove(filepath.Join(c.node.Home, "go")))
+			c.begin("deployment", "run", "flow")
+			c.awaitJob("flow/A", belayv1.Job_RUNNING)
+			// So it is the destroy that has to, and not the run as it gives way.
+			c.node.Intercept(c.t, "scancel", `[ -e ~/may ] && exec $real "$@"`)
+			run := c.deployment("flow").GetLastRun().GetId()
+			destroy := c.begin("deployment", "destroy", "flow", "--keep-results")
+			eventually(c.t, "the run to give way", func() bool { return get(c.server, &belayv1.Operation{}, "operation", "show", run).GetDone() })
+			must(c.t, os.WriteFile(filepath.Join(c.node.Home, "may"), nil, 0o644))
+			c.await(destroy, belayv1.Operation_SUCCEEDED)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := startCluster(t)
+			work := c.deploy("flow", workflow(
+				"A | Script: 'echo 42 >answer; "+untilGo+"', Revert: 'rm answer; echo downA >>~/steps'",
+				"B A | Script: 'true'",
+				"C B | Script: 'true', Revert: 'sleep 1; echo downC >>~/steps'",
+				"D C | Script: 'true'"))
+			c.release()
+			c.ok("deployment", "run", "flow", "--yes")
+			remove(c)
+			c.wantNoted("steps", "")
+			if live := c.slurm.Command(t, "squeue", "--noheader"); live != "" || read(t, filepath.Join(work, "answer")) != "42\n" {
+				t.Errorf("the answer changed, or jobs live on: %s", live)
+			}
+
+			retry, left := []string{"leftover", "retry", "--yes"}, []string{}
+			for _, leftover := range get(c.server, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers() {
+				retry, left = append(retry, leftover.GetResource().GetId()), append(left, leftover.GetResource().GetLogicalId())
+			}
+			if slices.Sort(left); strings.Join(left, " ") != "A B C Work" {
+				t.Errorf("leftovers: %v", left)
+			}
+			c.ok(retry...)
+			c.wantNoted("steps", "downC downA")
+			c.wantClean()
+		})
 	}
 }

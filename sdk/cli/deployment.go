@@ -140,7 +140,7 @@ belay deployment destroy wing --force`,
 			}
 			fate := "These go with all that is in them, unless the app keeps them"
 			if request.GetKeepResults() {
-				fate = "These stay if a job has run in them"
+				fate = "These stay if a job has run in them, and their reverts are put off"
 			}
 			a.stderr.section(fate, deployment.GetWorkspaces())
 			if err := a.confirm(ctx, fmt.Sprintf("Destroy %s?", deployment.GetName())); err != nil {
@@ -157,7 +157,7 @@ belay deployment destroy wing --force`,
 			return err
 		})
 	command.Flags().BoolVar(&request.Force, "force", false, "give up on what cannot be removed, and list it as leftovers")
-	command.Flags().BoolVar(&request.KeepResults, "keep-results", false, "leave each workspace in which a job has run")
+	command.Flags().BoolVar(&request.KeepResults, "keep-results", false, "leave each workspace in which a job has run, and put off its reverts")
 	command.Flags().DurationVar(&pace.timeout, "timeout", 0, "stop trying after this long, such as 10m")
 	return a.starting(command)
 }

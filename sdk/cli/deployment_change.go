@@ -120,7 +120,8 @@ belay deployment update wing --app solver@3`,
 			started, err := a.client.Deployments.UpdateDeployment(ctx, &belayv1.UpdateDeploymentRequest{Deployment: deployment.GetId(), Spec: spec, Options: options})
 			return a.attend(ctx, started, err)
 		})
-	command.Long = command.Short + ".\n\nWhatever is left out keeps its value. The version changes only with --app."
+	command.Long = command.Short + ".\n\nWhatever is left out keeps its value. The version changes only with --app. " +
+		"A new --target installs it afresh there, and makes a simulation real."
 	a.addInstallFlags(command, &flags)
 	command.Flags().StringArrayVar(&flags.resetParameters, "reset-param", nil, "return the input `KEY` to its default")
 	return a.starting(command)
@@ -147,7 +148,7 @@ belay deployment run wing --resume`,
 			}
 			jobs := "the jobs"
 			if request.GetResume() {
-				jobs = "the jobs that did not succeed in the last run"
+				jobs = "the jobs that did not succeed or have changed, and their descendants,"
 			}
 			a.stderr.printf("Run %d of %s submits %s of %s.\n", deployment.GetLastRun().GetRun()+1, bold.of(deployment.GetName()), jobs, appOf(deployment))
 			if err := a.confirm(ctx, fmt.Sprintf("Run %s?", deployment.GetName())); err != nil {
@@ -158,7 +159,7 @@ belay deployment run wing --resume`,
 		})
 	addInputFlags(command, &inputs)
 	command.Flags().BoolVar(&request.KeepGoing, "keep-going", false, "when a job fails, skip only its descendants")
-	command.Flags().BoolVar(&request.Resume, "resume", false, "repeat only the jobs that did not succeed in the last run")
+	command.Flags().BoolVar(&request.Resume, "resume", false, "repeat only the jobs that did not succeed in the last run or have changed since, and their descendants")
 	command.Flags().DurationVar(&pace.timeout, "timeout", 0, "cancel the jobs if the run takes longer than this (default none)")
 	return a.starting(command)
 }

@@ -7,8 +7,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/stack"
@@ -32,8 +30,14 @@ type owner struct {
 	app      record.AppVersion // empty to keep the bundle
 	mode     stack.Mode
 	simulate bool
-	// simulated is whether the installed revision is.
-	simulated bool
+	targets  []stack.TargetChoice
+
+	// installed is nil until an install has completed.
+	installed *record.Revision
+	// placed says, by path, where each resource is.
+	placed map[string]record.Binding
+	// results are the workspaces in which a job has run.
+	results []*record.Resource
 }
 
 func (o owner) Admit(s *record.Stack) error {
@@ -48,7 +52,7 @@ func (o owner) Admit(s *record.Stack) error {
 		return refusal.AlreadyExists.Errorf("deployment", s.Name, "the deployment %s already exists. Change it with `belay deployment update %[1]s`.", s.Name)
 	case o.app.Name != "" && o.app.Name != s.App.Name:
 		return refusal.Invalid.Errorf("field", "spec.app", "%s is a deployment of %s, and cannot become one of %s. Destroy it first.", s.Name, s.App.Name, o.app.Name)
-	case o.simulate && !o.simulated && s.Committed > 0:
+	case o.simulate && o.installed != nil && !o.installed.Simulate:
 		return refusal.Invalid.Errorf("field", "spec.simulate", "%s is installed for real, and cannot become a simulation.", s.Name)
 	}
 	return nil
@@ -60,10 +64,26 @@ func (o owner) Adopt(ctx context.Context, tx *store.Tx, s *record.Stack) error {
 	return err
 }
 
+// survey notes what an update would start from.
+func (o *owner) survey(ctx context.Context, q store.Queries, s *record.Stack, installed *record.Revision) error {
+	rows, err := q.Resources(ctx, s.ID)
+	if err != nil {
+		return err
+	}
+	o.installed, o.placed = installed, map[string]record.Binding{}
+	for _, row := range rows {
+		if row.Standing == record.Live {
+			o.placed[row.Path] = row.Binding
+		}
+	}
+	o.results, err = Results(ctx, q, s)
+	return err
+}
+
 // complete turns a spec that names an app into one that has its bundle.
 func (s Service) complete(ctx context.Context, project, name string, mode stack.Mode, spec stack.Spec) (stack.Spec, error) {
 	st := s.Stacks.Store
-	own := owner{mode: mode, simulate: spec.Simulate}
+	own := owner{mode: mode, simulate: spec.Simulate, targets: spec.Targets}
 	existing, err := Find(ctx, st.Queries, project, name)
 	if refusal.NotFound.Is(err) && mode != stack.UpdateOnly {
 		existing, err = &record.Stack{}, nil
@@ -71,12 +91,18 @@ func (s Service) complete(ctx context.Context, project, name string, mode stack.
 	if err != nil {
 		return spec, err
 	}
-	if existing.Committed > 0 {
-		installed, err := st.Revision(ctx, existing.ID, existing.Committed)
+	if number := cmp.Or(existing.Committed, existing.Latest); number > 0 {
+		base, err := st.Revision(ctx, existing.ID, number)
 		if err != nil {
 			return spec, err
 		}
-		own.simulated, spec.Simulate = installed.Simulate, installed.Simulate
+		// A simulation stays one until it is given a target.
+		spec.Simulate = spec.Simulate || base.Simulate && len(spec.Targets) == 0
+		if existing.Committed > 0 {
+			if err := own.survey(ctx, st.Queries, existing, base); err != nil {
+				return spec, err
+			}
+		}
 	}
 	if spec.App.Version > 0 {
 		spec.App.Name = cmp.Or(spec.App.Name, existing.App.Name)
@@ -140,51 +166,9 @@ func (s Service) Destroy(ctx context.Context, request store.Request, name string
 		if err != nil {
 			return nil, err
 		}
-		for _, row := range kept {
-			options.Retain = append(options.Retain, row.Path)
+		if options.Retain, err = Sparing(ctx, st.Queries, kept); err != nil {
+			return nil, err
 		}
 	}
 	return s.Stacks.Destroy(ctx, request, found.ID, options)
-}
-
-// Workspaces returns the rows of the workspaces that a stack has on record.
-func Workspaces(ctx context.Context, q store.Queries, stackID string) (workspaces []*record.Resource, err error) {
-	rows, err := q.Resources(ctx, stackID)
-	for _, row := range rows {
-		if row.Type == hpc.WorkspaceType && row.Object.ID != "" && row.Standing != record.Leftover {
-			workspaces = append(workspaces, row)
-		}
-	}
-	return workspaces, err
-}
-
-// Results returns the workspaces in which a job may have run. It goes by the
-// record, so it needs no connection.
-func Results(ctx context.Context, q store.Queries, s *record.Stack) (results []*record.Resource, err error) {
-	if s.Role == "" {
-		return nil, nil
-	}
-	workspaces, err := Workspaces(ctx, q, s.ID)
-	used := map[string]bool{}
-	for page := (store.Page{Limit: 1000}); err == nil && len(used) < len(workspaces); {
-		var jobs []*record.Job
-		if jobs, err = q.ListJobs(ctx, store.JobFilter{Project: s.Project, StackID: s.ID}, page); len(jobs) == 0 {
-			break
-		}
-		for _, job := range jobs {
-			submitted := job.Status.Accepted || job.Attempt > 1 || job.Ref.Token != "" && !job.Status.State.Final()
-			for _, row := range workspaces {
-				if submitted && job.Binding.Kind != provider.Simulated && job.Ref.Workspace == row.Object.ID {
-					used[row.ID] = true
-				}
-			}
-		}
-		page.After.ID = jobs[len(jobs)-1].ID
-	}
-	for _, row := range workspaces {
-		if used[row.ID] {
-			results = append(results, row)
-		}
-	}
-	return results, err
 }

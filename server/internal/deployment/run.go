@@ -83,10 +83,13 @@ func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOp
 	if !stack.Status.Sound() && stack.Status != record.UpdateCleanupFailed {
 		return nil, wrongState(stack, "is %s, so it is not fully installed. Mend it with `belay deployment update %s`, or destroy it.", stack.Status, stack.Name)
 	}
+	var earlier []*record.Job
 	overrides := map[string]value.Value{}
-	succeeded, err := s.succeeded(ctx, stack, options.Resume, overrides)
-	if err != nil {
-		return nil, err
+	if options.Resume {
+		var err error
+		if earlier, overrides, err = s.lastRun(ctx, stack); err != nil {
+			return nil, err
+		}
 	}
 	maps.Copy(overrides, options.Parameters)
 	rows, err := st.Resources(ctx, stack.ID)
@@ -99,7 +102,7 @@ func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOp
 	}
 
 	var jobs []*record.Job
-	number, parentsOf := stack.LastRun.Number+1, ancestry(rows)
+	number, before := stack.LastRun.Number+1, ancestry(rows)
 	for _, row := range rows {
 		if row.Type != hpc.JobType || row.Standing != record.Live {
 			continue
@@ -107,20 +110,25 @@ func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOp
 		if err := target.CheckCaller(ctx, row.Binding); err != nil {
 			return nil, err
 		}
-		job := succeeded[row.Path]
-		if job == nil || job.Ref.Group != row.ID { // a replacement starts afresh
-			spec := row.Object.Spec
-			if properties, overridden := changed[row.Path]; overridden {
-				spec.Properties = properties
-			}
-			job = newJob(stack, row, spec, number)
+		spec := row.Object.Spec
+		if properties, overridden := changed[row.Path]; overridden {
+			spec.Properties = properties
 		}
-		job.ID, job.Parents, job.CreatedAt, job.Spec.Overrides = record.NewID(), parentsOf(row), time.Now(), overrides
+		job := newJob(stack, row, spec, number)
+		for _, parent := range before(row) {
+			if parent.Type == hpc.JobType {
+				job.Parents = append(job.Parents, parent.Path)
+			}
+		}
+		job.Spec.Definition, job.Spec.Overrides = definition(row, spec.Properties, before(row)), overrides
 		job.Spec.Secrets = append(job.Spec.Secrets, value.Map(overrides).Secrets()...)
 		jobs = append(jobs, job)
 	}
 	if len(jobs) == 0 {
 		return nil, wrongState(stack, "has no jobs to run.")
+	}
+	if carry(jobs, earlier) == len(jobs) {
+		return nil, nothingToResume(stack)
 	}
 	return jobs, nil
 }
@@ -134,63 +142,41 @@ func newJob(stack *record.Stack, row *record.Resource, spec provider.Spec, run i
 	}
 	work.Environment["BELAY_RUN"], work.Environment["BELAY_WORKSPACE"] = strconv.Itoa(run), work.Workspace
 	return &record.Job{
+		ID: record.NewID(), CreatedAt: time.Now(),
 		Project: stack.Project, StackID: stack.ID, Deployment: stack.Name, Name: row.Path, Binding: row.Binding, Ref: work.Ref, Attempt: 1,
 		Status: scheduler.Status{Progress: scheduler.Progress{State: record.Waiting}},
 		Spec:   &record.JobSpec{Work: work, Retries: hpc.RetriesOf(spec), Secrets: slices.Concat(row.Secrets, spec.Properties.Secrets())},
 	}
 }
 
-// succeeded returns, by name, the jobs that a resumed run need not repeat, and
-// adds the last run's own inputs to overrides.
-func (s Service) succeeded(ctx context.Context, stack *record.Stack, resume bool, overrides map[string]value.Value) (map[string]*record.Job, error) {
-	if !resume {
-		return nil, nil
-	}
-	earlier, err := s.Stacks.Store.JobsOfRun(ctx, stack.ID, stack.LastRun.Number)
-	if err != nil {
-		return nil, err
-	}
-	succeeded := map[string]*record.Job{}
-	for _, job := range earlier {
-		if maps.Copy(overrides, job.Spec.Overrides); job.Status.State == scheduler.Succeeded {
-			if succeeded[job.Name] = job; job.CarriedFrom == 0 {
-				job.CarriedFrom = job.Run.Number
-			}
-		}
-	}
-	if len(succeeded) == len(earlier) {
-		return nil, wrongState(stack, "has no run that did not succeed, so there is nothing to resume. Leave out --resume.")
-	}
-	return succeeded, nil
-}
-
-// ancestry returns a function that names the jobs a row waits for, directly or
-// through resources that are no jobs.
-func ancestry(rows []*record.Resource) func(*record.Resource) []string {
-	byID, known := map[string]*record.Resource{}, map[string][]string{}
+// ancestry returns a function that lists, by path, what a row waits for: the
+// nearest jobs, and the other resources on the way to them.
+func ancestry(rows []*record.Resource) func(*record.Resource) []*record.Resource {
+	byID, known := map[string]*record.Resource{}, map[string][]*record.Resource{}
 	for _, row := range rows {
 		if row.Standing == record.Live {
 			byID[row.ID] = row
 		}
 	}
-	var parentsOf func(*record.Resource) []string
-	parentsOf = func(row *record.Resource) []string {
-		names, done := known[row.ID]
+	var before func(*record.Resource) []*record.Resource
+	before = func(row *record.Resource) []*record.Resource {
+		found, done := known[row.ID]
 		if done {
-			return names
+			return found
 		}
 		known[row.ID] = nil
 		for _, id := range row.DependsOn {
 			if parent := byID[id]; parent != nil && parent.Type == hpc.JobType {
-				names = append(names, parent.Path)
+				found = append(found, parent)
 			} else if parent != nil {
-				names = append(names, parentsOf(parent)...)
+				found = append(append(found, parent), before(parent)...)
 			}
 		}
-		known[row.ID] = slices.Compact(slices.Sorted(slices.Values(names)))
+		slices.SortFunc(found, func(a, b *record.Resource) int { return strings.Compare(a.Path, b.Path) })
+		known[row.ID] = slices.Compact(found)
 		return known[row.ID]
 	}
-	return parentsOf
+	return before
 }
 
 // override plans the installed revision with other inputs, and returns by path

@@ -169,7 +169,15 @@ func (r *run) pastNests(edges []string) (objects []string) {
 // record spares it too.
 func (r *run) retain(ctx context.Context, row *record.Resource, why string) error {
 	served, known := r.Types.Type(row.Type)
-	if known && !served.Unmarked && !row.Object.Mark.Keep && row.Usable() {
+	mark := known && !served.Unmarked && !row.Object.Mark.Keep && row.Usable()
+	if known && served.Stops && row.Object.ID != "" {
+		if err := r.stopWork(ctx, row); err != nil {
+			return (&step{row: row}).deleteFailed(row, calls{}, err)
+		}
+		// To mark it would take up an update that broke off, and so start more work.
+		mark = mark && len(row.Object.Earlier) == 0
+	}
+	if mark {
 		var err error
 		switch row, err = r.setKeep(ctx, row, true); {
 		case errors.Is(err, errVanished):
@@ -182,4 +190,16 @@ func (r *run) retain(ctx context.Context, row *record.Resource, why string) erro
 	}
 	r.leave(row, record.Retained, why)
 	return nil
+}
+
+func (r *run) stopWork(ctx context.Context, row *record.Resource) error {
+	s, err := r.stepOn(ctx, row)
+	if err != nil {
+		return err
+	}
+	stopper, ok := s.handler.(provider.Stopper)
+	if !ok {
+		return nil
+	}
+	return s.ask(func(ctx context.Context) error { return stopper.Stop(ctx, row.Object) })
 }

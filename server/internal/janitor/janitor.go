@@ -214,8 +214,8 @@ func (j Janitor) remove(ctx context.Context, c *Candidate, force bool, also func
 		return j.Apps.Delete(ctx, store.Request{Project: c.app.Project}, c.app.Name, c.app.Version)
 	}
 	options := record.Options{Force: force}
-	for _, row := range c.Kept {
-		options.Retain = append(options.Retain, row.Path)
+	if options.Retain, err = deployment.Sparing(ctx, j.Stacks.Store.Queries, c.Kept); err != nil {
+		return err
 	}
 	c.Operation, err = j.Stacks.DestroyIf(ctx, store.Request{Project: c.stack.Project}, c.stack.ID, options, func(current *record.Stack) error {
 		// A destroy pre-empts anything, so it must not meet a run that has just begun.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/operation"
+	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/scheduler"
@@ -47,7 +48,7 @@ func (s Service) Submit(ctx context.Context, request store.Request, submission S
 	if err != nil {
 		return nil, nil, err
 	}
-	if binding.Kind != scheduler.Slurm.Name() && binding.Kind != scheduler.Shell.Name() {
+	if !hpc.IsCluster(binding.Kind) {
 		return nil, nil, refusal.Invalid.Errorf("target", binding.Target, "a job needs a target of kind slurm or shell, but %q is of kind %s.", binding.Target, binding.Kind)
 	}
 	work.Log = "job"
@@ -80,7 +81,8 @@ type owner struct {
 	hold bool
 }
 
-func (owner) Admit(*record.Stack) error { return nil }
+func (owner) Admit(*record.Stack) error                      { return nil }
+func (owner) Review(*stack.Proposal, *record.Revision) error { return nil }
 
 // Adopt lines the run up behind the create, so that no crash can come between them.
 func (o owner) Adopt(ctx context.Context, tx *store.Tx, s *record.Stack) error {

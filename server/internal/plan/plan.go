@@ -57,6 +57,9 @@ type Plan struct {
 	Protected []string
 	// Home is the data folder that resources live in, if any do.
 	Home string
+	// Bindings say where each object would be, by path. A nest whose members are
+	// known only after apply has the zero binding.
+	Bindings map[string]record.Binding
 }
 
 // planner walks a revision in order, standing forecasts in for what it would do.
@@ -83,7 +86,7 @@ func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
 		source: source, rows: rows, consent: source.Revision.Consent, problems: problems,
 		selection: Selection{}, accounted: map[string]bool{}, names: map[rowKey]string{},
 	}
-	p.Parameters, p.ExportsKnown = root.Parameters, true
+	p.Parameters, p.ExportsKnown, p.Bindings = root.Parameters, true, map[string]record.Binding{}
 	if root.Undecided {
 		p.undecided("")
 		p.problems = append(p.problems, template.Place{}.Warningf("which resources there are depends on the stack's ID, so it is known only after apply."))
@@ -174,7 +177,7 @@ func (p *planner) nest(scope *Scope, d *Desired) {
 // undecided leaves all inside a nest to the engine, and returns how much that is.
 func (p *planner) undecided(path string) (objects int) {
 	p.ExportsKnown, p.Home = false, p.source.Revision.Targets[provider.Local].Home
-	p.Replace = append(p.Replace, path)
+	p.Replace, p.Bindings[path] = append(p.Replace, path), record.Binding{}
 	for _, row := range p.rows.Within(path) {
 		p.accounted[row.ID] = true
 		if row.Nest == nil {
@@ -185,7 +188,7 @@ func (p *planner) undecided(path string) (objects int) {
 }
 
 func (p *planner) object(scope *Scope, d *Desired) {
-	p.Home = cmp.Or(p.Home, d.Binding.Home)
+	p.Home, p.Bindings[d.Path] = cmp.Or(p.Home, d.Binding.Home), d.Binding
 	p.claimName(d)
 	p.checkExternal(d)
 	decision := Decide(d, p.rows, 0)

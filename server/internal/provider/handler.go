@@ -38,6 +38,14 @@ type Finisher interface {
 	Finish(ctx context.Context, object Object) error
 }
 
+// Stopper is a Handler whose objects do work that must not go on once their
+// stack has let go of them.
+type Stopper interface {
+	// Stop ends that work, of an object that is being retained, and changes
+	// nothing else. It returns Unfinished until the work has ended.
+	Stop(ctx context.Context, object Object) error
+}
+
 // Spec is what an object should be.
 type Spec struct {
 	// Properties is a fully known map that has passed [Type.Prepare].

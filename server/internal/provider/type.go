@@ -46,6 +46,8 @@ type Type struct {
 	Unmarked bool
 	// Dataless objects may be deleted before their replacement is made.
 	Dataless bool
+	// Stops says that its handlers are Stoppers, which is then worth a connection to retain an object.
+	Stops bool
 	// Lasting objects stay in place when a restarter replaces what they depend on.
 	Lasting bool
 	// Entangled objects of one path act on the same things, so deleting a broken

@@ -86,6 +86,8 @@ type Job struct {
 type JobSpec struct {
 	Work    scheduler.Job `json:"work"`
 	Retries int           `json:"retries,omitempty"`
+	// Definition changes with whatever would make an earlier success stale.
+	Definition string `json:"definition,omitempty"`
 	// Secrets are masked in what the cluster says.
 	Secrets []string `json:"secrets,omitempty"`
 	// Overrides are the inputs that were given to its run alone.

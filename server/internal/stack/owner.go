@@ -14,6 +14,8 @@ import (
 type Owner interface {
 	// Admit refuses a stack that it must not apply to. A new one has no ID.
 	Admit(*record.Stack) error
+	// Review may refuse the plan of a revision, or add to its warnings.
+	Review(*Proposal, *record.Revision) error
 	// Adopt is called in the transaction that accepts a change, before the stack is stored.
 	Adopt(context.Context, *store.Tx, *record.Stack) error
 }

@@ -77,6 +77,11 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 		return cmp.Or(cmp.Compare(a.Query.Kind, b.Query.Kind), cmp.Compare(a.Query.Type, b.Query.Type), cmp.Compare(a.Query.Key, b.Query.Key))
 	})
 	p := &Proposal{Plan: planned, NewStack: stack.ID == "", Warnings: append(problems, d.warnings...).Sorted(), draft: d}
+	if spec.Owner != nil {
+		if err := spec.Owner.Review(p, d.revision); err != nil {
+			return nil, err
+		}
+	}
 	return p, s.compare(ctx, p, entry)
 }
 

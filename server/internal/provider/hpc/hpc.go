@@ -16,6 +16,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/scheduler"
 	"github.com/belay-run/belay/server/internal/scheduler/host"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 // The types.
@@ -30,6 +31,11 @@ var types = []*provider.Type{jobType, workspaceType}
 // allowLocalExec is set, a target must have a host.
 func Providers(allowLocalExec bool) []provider.Provider {
 	return []provider.Provider{kind{scheduler.Slurm, allowLocalExec}, kind{scheduler.Shell, allowLocalExec}, simulation{}}
+}
+
+// IsCluster reports whether targets of a kind run jobs.
+func IsCluster(kind string) bool {
+	return kind == scheduler.Slurm.Name() || kind == scheduler.Shell.Name()
 }
 
 type kind struct {
@@ -128,6 +134,8 @@ func classed(err error) error {
 
 // prelude defines what the scripts share. `ours FILE TOKEN WHAT` ends the script
 // unless a mark holds the token, and `put FILE TEXT` writes a file atomically.
+// `mounted FOLDER MOUNT` ends it unless the folder is on the file system that
+// `mount_of` once named: an empty mount point is no proof of a deletion.
 var prelude = fmt.Sprintf(`fail() { code=$1; shift; printf '%%s\n' "$*" >&2; exit "$code"; }
 gone() { fail %d "$1 does not exist"; }
 foreign() { fail %d "$1 does not carry this stack's mark"; }
@@ -136,10 +144,19 @@ ours() {
   read -r line <"$1" || exit
   case $line in *"\"token\":\"$2\""*) ;; *) foreign "$3" ;; esac
 }
-mounted() { [ -d "$1" ] || fail 1 "the base folder $1 is missing. Mount it, or make it again if it was removed"; }
+mount_of() { LC_ALL=C df -P "$1" 2>/dev/null | sed -n '2s/^[^%%]*[0-9]%% *//p'; }
+mounted() {
+  [ -d "$1" ] || fail 1 "the base folder $1 is missing. Mount it, or make it again if it was removed"
+  [ -z "$2" ] || [ "$(mount_of "$1")" = "$2" ] || fail 1 "the base folder $1 was on the file system at $2, and now is not. Mount it, or use --force if it is gone for good"
+}
 put() { printf '%%s\n' "$2" >"$1.new" && mv -f "$1.new" "$1" || exit; }
 erase() { rm -rf "$@" 2>/dev/null || { find "$@" -type d ! -perm -700 -exec chmod u+rwx {} \; 2>/dev/null; rm -rf "$@"; } || exit; }
 `, exitNotFound, exitForeign)
+
+// identityOf is the identity of an object whose memo is what `mount_of` printed.
+func identityOf(id, mount string) provider.Identity {
+	return provider.Identity{ID: id, Memo: value.String(strings.TrimSuffix(mount, "\n"))}
+}
 
 func markText(mark provider.Mark) string {
 	text, _ := json.Marshal(mark) // it holds only strings and a boolean

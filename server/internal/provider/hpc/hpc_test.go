@@ -123,6 +123,50 @@ func TestAMissingBaseFolderIsNotTakenForADeletion(t *testing.T) {
 	}
 }
 
+func TestAnEmptyMountPointIsNotTakenForADeletion(t *testing.T) {
+	t.Parallel()
+	// A link to another file system stands in for a mount, which would need root.
+	volume, err := os.MkdirTemp("/dev/shm", "belay-")
+	if err != nil {
+		t.Skipf("no second file system: %v", err)
+	}
+	t.Cleanup(func() { check(t, os.RemoveAll(volume)) })
+	base := filepath.Join(t.TempDir(), "scratch")
+	check(t, os.Symlink(volume, base))
+	stack := providertest.NewStack(t, shellKind, map[string]string{"base-dir": base})
+	workspace := stack.Create(t, hpc.WorkspaceType, nil)
+	job := stack.Create(t, hpc.JobType, properties{"Workspace": workspace.ID, "Script": "true", "Revert": "echo ran >../reverted"})
+
+	check(t, os.Remove(base))
+	check(t, os.Mkdir(base, 0o755))
+	job.Intend(provider.Delete)
+	workspace.Intend(provider.Delete)
+	for _, err := range []error{job.Call(t), workspace.Call(t)} {
+		if !provider.Permanent.Is(err) || !strings.Contains(err.Error(), "was on the file system at /dev/shm") {
+			t.Errorf("while it is not mounted: Delete = %v", err)
+		}
+	}
+
+	check(t, os.Remove(base))
+	check(t, os.Symlink(volume, base))
+	job.Delete(t)
+	workspace.Delete(t)
+	if read(volume, "reverted") != "ran\n" || exists(workspace.ID) {
+		t.Error("once it was back, the revert did not run or the workspace stayed")
+	}
+}
+
+func TestWhatABootstrapLeavesRunningIsItsRevertsToStop(t *testing.T) {
+	stack := localStack(t)
+	folder := stack.Create(t, hpc.WorkspaceType, nil).ID
+	stack.Create(t, hpc.JobType, properties{
+		"Workspace": folder, "Script": "true", "Bootstrap": "sleep 60 & echo $! >pid", "Revert": "grep -c sleep /proc/$(cat pid)/cmdline >found; kill $(cat pid)",
+	}).Delete(t)
+	if got := read(folder, "found"); got != "1\n" {
+		t.Errorf("the revert found %q", got)
+	}
+}
+
 func TestKeepSparesAWorkspaceThatHoldsAnything(t *testing.T) {
 	stack := localStack(t)
 	empty, full := stack.Create(t, hpc.WorkspaceType, properties{"Keep": true}), stack.Create(t, hpc.WorkspaceType, properties{"Keep": true})

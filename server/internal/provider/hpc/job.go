@@ -35,7 +35,7 @@ type job struct{ *Connection }
 // nothing to run.
 func stepOf(object provider.Object) scheduler.Job {
 	declared := JobOf(object.Spec)
-	step := scheduler.Job{Ref: declared.Ref}
+	step := scheduler.Job{Ref: declared.Ref, Lingers: true} // what a bootstrap starts is its revert's to stop
 	step.Token = "step-" + strconv.Itoa(object.Step)
 	step.Log = "install/" + scheduler.FileName(object.Mark.Path) + "." + object.Mark.Token + "." + strconv.Itoa(object.Step)
 
@@ -89,8 +89,8 @@ fi
 // enter returns shell text that sets $own, or ends if there is no such resource.
 func (job) enter(object provider.Object) string {
 	work, script := JobOf(object.Spec), prelude
-	if object.WasReady { // a file system that is away must not cost it its revert
-		script += "mounted " + shell.Quote(path.Dir(work.Workspace)) + "\n"
+	if object.ID != "" { // a file system that is away must not cost it its revert
+		script += "[ -d " + shell.Quote(work.Workspace) + " ] || mounted " + shell.Join(path.Dir(work.Workspace), object.Memo.Text()) + "\n"
 	}
 	return script + "own=" + shell.Quote(work.GroupFolder()) + `
 [ -f "$own/mark" ] || { [ ! -d "$own" ] || erase "$own"; gone "the job"; }
@@ -99,20 +99,21 @@ func (job) enter(object provider.Object) string {
 
 func (j job) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	step := stepOf(object)
-	_, err := j.run(ctx, prelude+fmt.Sprintf(`[ -f %[1]s/.belay/mark ] || fail 1 %[1]s "is not a workspace on this target. Set Workspace to the Ref of one"
-mkdir -p %[2]s && put %[2]s/mark %[3]s`, shell.Quote(step.Workspace), shell.Quote(step.GroupFolder()), shell.Quote(markText(object.Mark))))
+	mount, err := j.run(ctx, prelude+fmt.Sprintf(`[ -f %[1]s/.belay/mark ] || fail 1 %[1]s "is not a workspace on this target. Set Workspace to the Ref of one"
+mkdir -p %[2]s && put %[2]s/mark %[3]s && mount_of %[1]s/..`, shell.Quote(step.Workspace), shell.Quote(step.GroupFolder()), shell.Quote(markText(object.Mark))))
 	if err != nil {
 		return provider.Identity{}, err
 	}
 	// Read starts the bootstrap, by which time the ID is on record.
-	return provider.Identity{ID: object.Mark.Token}, nil
+	return identityOf(object.Mark.Token, mount), nil
 }
 
 func (j job) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
-	if _, err := j.run(ctx, j.enter(object)); err != nil {
+	mount, err := j.run(ctx, j.enter(object)+"mount_of "+shell.Quote(JobOf(object.Spec).Workspace+"/.."))
+	if err != nil {
 		return provider.Identity{}, err
 	}
-	return provider.Identity{ID: object.Mark.Token}, nil
+	return identityOf(object.Mark.Token, mount), nil
 }
 
 func (j job) Read(ctx context.Context, object provider.Object) (provider.State, error) {
@@ -176,6 +177,16 @@ func (j job) stop(ctx context.Context, step scheduler.Job) (live bool, err error
 		return count > 0, classed(err)
 	}
 	return j.stopSteps(ctx, step)
+}
+
+// Stop implements provider.Stopper.
+func (j job) Stop(ctx context.Context, object provider.Object) error {
+	step := stepOf(object)
+	step.Token = "" // no step is to go on
+	if live, err := j.stop(ctx, step); live || err != nil {
+		return cmp.Or(err, provider.Unfinished.Errorf("its jobs have yet to stop"))
+	}
+	return nil
 }
 
 func (j job) owned(object provider.Object) string {

@@ -3,6 +3,7 @@ package hpc
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
@@ -45,6 +46,7 @@ var jobType = &provider.Type{
 	},
 	Attributes: map[string]provider.Attribute{"Workspace": {}},
 	Check:      checkJob,
+	Stops:      true,
 }
 
 func checkJob(properties value.Value) (problems []provider.Problem) {
@@ -122,6 +124,15 @@ func RetriesOf(spec provider.Spec) int {
 
 // InstalledProperties take effect when a job is installed, not when it runs.
 var InstalledProperties = []string{"Bootstrap", "Revert", "Workspace"}
+
+// IncidentalProperties have no bearing on what a job that succeeds has made.
+var IncidentalProperties = []string{"Retries", "Revert"}
+
+// OwesRevert reports whether deleting a job may run a script.
+func OwesRevert(object provider.Object) bool {
+	reverts := func(spec provider.Spec) bool { return spec.Properties.Get("Revert").Text() != "" }
+	return reverts(object.Spec) || slices.ContainsFunc(object.Earlier, reverts)
+}
 
 func jobOutputs(spec provider.Spec) provider.Outputs {
 	return provider.Outputs{Attributes: map[string]value.Value{"Workspace": spec.Properties.Get("Workspace")}}

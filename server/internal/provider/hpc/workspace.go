@@ -27,6 +27,12 @@ var workspaceType = &provider.Type{
 	},
 }
 
+// Keeps reports whether a workspace is handed over to its user instead of being removed.
+func Keeps(spec provider.Spec) bool {
+	keep, _ := spec.Properties.Get("Keep").AsBool()
+	return keep
+}
+
 // workspace is a folder that only its user can enter. Its mark is the file
 // .belay/mark. It appears with the mark and leaves with it, each by one rename.
 type workspace struct{ *Connection }
@@ -49,11 +55,19 @@ if [ -e "$folder" ] || [ -L "$folder" ]; then
 else
   mkdir "$draft/.belay" && put "$draft/.belay/mark" %s && mv "$draft" "$folder" || exit
 fi
-printf %%s "$folder"`, shell.Quote(object.Mark.Token), shell.Quote(markText(object.Mark))))
+`, shell.Quote(object.Mark.Token), shell.Quote(markText(object.Mark)))+tellPlace)
 	if err != nil {
 		return provider.Identity{}, fmt.Errorf("make the workspace: %w", err)
 	}
-	return provider.Identity{ID: path.Clean(printed)}, nil
+	return placeOf(printed), nil
+}
+
+// tellPlace prints what placeOf reads.
+const tellPlace = `printf '%s\n%s' "$(mount_of "$base")" "$folder"`
+
+func placeOf(printed string) provider.Identity {
+	mount, folder, _ := strings.Cut(printed, "\n")
+	return identityOf(path.Clean(folder), mount)
 }
 
 func (w workspace) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
@@ -61,11 +75,11 @@ func (w workspace) Find(ctx context.Context, object provider.Object) (provider.I
 	printed, err := w.run(ctx, w.locate(object)+fmt.Sprintf(`mv "$draft" "$draft.old" 2>/dev/null; rm -rf "$draft.old"
 foreign() { gone "the workspace"; }
 ours "$folder/.belay/mark" %s
-printf %%s "$folder"`, shell.Quote(object.Mark.Token)))
+`, shell.Quote(object.Mark.Token))+tellPlace)
 	if err != nil {
 		return provider.Identity{}, err
 	}
-	return provider.Identity{ID: path.Clean(printed)}, nil
+	return placeOf(printed), nil
 }
 
 // enter returns shell text that sets $folder, or ends if the workspace is gone.
@@ -74,10 +88,10 @@ func (workspace) enter(object provider.Object) string {
 draft=${folder%%/*}/.belay-%s
 [ ! -e "$draft" ] || erase "$draft"
 [ ! -L "$folder" ] || foreign "$folder"
-[ -e "$folder" ] || { mounted "${folder%%/*}/"; [ -x "${folder%%/*}/" ] || fail 1 "$folder cannot be looked for: permission denied"; gone "$folder"; }
+[ -e "$folder" ] || { mounted "${folder%%/*}/" %[3]s; [ -x "${folder%%/*}/" ] || fail 1 "$folder cannot be looked for: permission denied"; gone "$folder"; }
 [ -x "$folder" ] || chmod u+rwx "$folder" || exit
 [ ! -e "$folder/.belay/kept-"%[2]s ] || gone "$folder"
-`, shell.Quote(object.ID), shell.Quote(object.Mark.Token))
+`, shell.Quote(object.ID), shell.Quote(object.Mark.Token), shell.Quote(object.Memo.Text()))
 }
 
 func (w workspace) owned(object provider.Object) string {
@@ -98,7 +112,7 @@ func (w workspace) Update(ctx context.Context, object provider.Object) error {
 // mark. One that holds nothing is not worth keeping.
 func (w workspace) Delete(ctx context.Context, object provider.Object) error {
 	script := w.owned(object)
-	if keep, _ := object.Properties.Get("Keep").AsBool(); keep {
+	if Keeps(object.Spec) {
 		script += `if [ "$(ls -A "$folder")" != .belay ] || [ -n "$(find "$folder/.belay/logs" -type f -size +0 2>/dev/null)" ]; then
   exec mv "$folder/.belay/mark" "$folder/.belay/kept-"` + shell.Quote(object.Mark.Token) + "\nfi\n"
 	}
