@@ -37,7 +37,7 @@ type Deployment struct {
 	AppVersion   int32        `protobuf:"varint,5,opt,name=app_version,json=appVersion,proto3" json:"app_version,omitempty"`
 	Status       Stack_Status `protobuf:"varint,6,opt,name=status,proto3,enum=belay.v1.Stack_Status" json:"status,omitempty"`
 	StatusReason string       `protobuf:"bytes,7,opt,name=status_reason,json=statusReason,proto3" json:"status_reason,omitempty"`
-	// Whether it was created with `simulate`. Left out of lists.
+	// Whether it is a simulation. Left out of lists.
 	Simulated bool `protobuf:"varint,8,opt,name=simulated,proto3" json:"simulated,omitempty"`
 	// Left out of lists.
 	Parameters map[string]*structpb.Value `protobuf:"bytes,9,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -227,10 +227,11 @@ type DeploymentSpec struct {
 	Parameters map[string]*structpb.Value `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Inputs that return to their defaults.
 	ResetParameters []string `protobuf:"bytes,4,rep,name=reset_parameters,json=resetParameters,proto3" json:"reset_parameters,omitempty"`
-	// For a blueprint with several cluster nodes, each alias is a node's name.
+	// For a blueprint with several cluster nodes, each alias is a node's name. In an
+	// update, a new cluster is installed on afresh, and refused if nothing would use it.
 	Targets []*TargetBinding `protobuf:"bytes,5,rep,name=targets,proto3" json:"targets,omitempty"`
-	// Goes through everything with no target and no connection. It cannot be
-	// changed once the deployment is installed.
+	// Goes through everything with no target and no connection. A simulation stays
+	// one until an update gives it a target. What is installed cannot become one.
 	Simulate      bool `protobuf:"varint,6,opt,name=simulate,proto3" json:"simulate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -671,7 +672,9 @@ type RunDeploymentRequest struct {
 	Parameters map[string]*structpb.Value `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// After a job fails, skips only its descendants. By default the rest are cancelled.
 	KeepGoing bool `protobuf:"varint,4,opt,name=keep_going,json=keepGoing,proto3" json:"keep_going,omitempty"`
-	// Repeats only the jobs that did not succeed in the last run, with its inputs.
+	// Repeats only the jobs that did not succeed in the last run or have changed
+	// since, and their descendants. That run's own inputs still hold, but for any
+	// that an update has changed.
 	Resume bool `protobuf:"varint,5,opt,name=resume,proto3" json:"resume,omitempty"`
 	// Counted from the call. None by default.
 	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
@@ -812,7 +815,8 @@ type DestroyDeploymentRequest struct {
 	Deployment string `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
 	// Tries everything, then gives up on the rest and lists it as leftovers.
 	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
-	// Leaves each workspace in which a job has run, as a leftover.
+	// Leaves each workspace in which a job has run, as a leftover. Live jobs are
+	// cancelled. Those with a revert become leftovers too, and it is not run.
 	KeepResults bool `protobuf:"varint,4,opt,name=keep_results,json=keepResults,proto3" json:"keep_results,omitempty"`
 	// Counted from the call. None by default. With `force`, it ends a revert that hangs.
 	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`

@@ -69,7 +69,7 @@ export type Deployment = Message<"belay.v1.Deployment"> & {
   statusReason: string;
 
   /**
-   * Whether it was created with `simulate`. Left out of lists.
+   * Whether it is a simulation. Left out of lists.
    *
    * @generated from field: bool simulated = 8;
    */
@@ -181,15 +181,16 @@ export type DeploymentSpec = Message<"belay.v1.DeploymentSpec"> & {
   resetParameters: string[];
 
   /**
-   * For a blueprint with several cluster nodes, each alias is a node's name.
+   * For a blueprint with several cluster nodes, each alias is a node's name. In an
+   * update, a new cluster is installed on afresh, and refused if nothing would use it.
    *
    * @generated from field: repeated belay.v1.TargetBinding targets = 5;
    */
   targets: TargetBinding[];
 
   /**
-   * Goes through everything with no target and no connection. It cannot be
-   * changed once the deployment is installed.
+   * Goes through everything with no target and no connection. A simulation stays
+   * one until an update gives it a target. What is installed cannot become one.
    *
    * @generated from field: bool simulate = 6;
    */
@@ -406,7 +407,9 @@ export type RunDeploymentRequest = Message<"belay.v1.RunDeploymentRequest"> & {
   keepGoing: boolean;
 
   /**
-   * Repeats only the jobs that did not succeed in the last run, with its inputs.
+   * Repeats only the jobs that did not succeed in the last run or have changed
+   * since, and their descendants. That run's own inputs still hold, but for any
+   * that an update has changed.
    *
    * @generated from field: bool resume = 5;
    */
@@ -477,7 +480,8 @@ export type DestroyDeploymentRequest = Message<"belay.v1.DestroyDeploymentReques
   force: boolean;
 
   /**
-   * Leaves each workspace in which a job has run, as a leftover.
+   * Leaves each workspace in which a job has run, as a leftover. Live jobs are
+   * cancelled. Those with a revert become leftovers too, and it is not run.
    *
    * @generated from field: bool keep_results = 4;
    */
