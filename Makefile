@@ -46,6 +46,11 @@ test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a 
 	cd sdk/ts && npm test
 	cd web && npm test
 
+.PHONY: bench
+bench: build ## Time Belay against OpenTofu and Snakemake; ONLY=PATTERN and ROUNDS=N narrow it
+	@.ci/fetch-tools postgres moto opentofu
+	@integration/bench.sh '$(ONLY)' '$(ROUNDS)'
+
 .PHONY: soak
 soak: ## Simulate 100,000 histories of faults and crashes
 	go test -count 1 -timeout 0 $(SIMULATION) -histories 100000

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs the benchmarks whose names match a pattern, on bin/belay. See docs/benchmarks.md.
+#
+#   integration/bench.sh [PATTERN] [ROUNDS]
+set -euo pipefail
+cd "$(dirname "$0")"
+PATH=$PATH:/usr/sbin
+export BELAY_TEST_BINARY=$PWD/../bin/belay BELAY_TEST_SERVICES=processes
+
+go test -c -tags bench -o ../bin/bench .
+bench=(../bin/bench -test.timeout 0 -test.v -rounds "${2:-3}")
+status=0
+for name in $(../bin/bench -test.list "^TestBench.*(${1:-})"); do
+  alone=()
+  if [ "$name" = TestBenchNetworkOnMoto ]; then
+    # OpenTofu's AWS provider makes up host names, so it gets a network with nothing but loopback.
+    alone=(unshare --net)
+    [ "$EUID" = 0 ] || alone+=(--map-current-user --keep-caps)
+    alone+=(sh -c 'ip link set lo up && exec "$@"' -)
+  fi
+  "${alone[@]}" "${bench[@]}" -test.run "^$name\$" | grep --line-buffered -vE '^(=== RUN|\s*--- PASS|PASS$)' || status=1
+done
+exit "$status"

@@ -1,0 +1,122 @@
+//go:build bench
+
+package integration
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const benchJobs = 200
+
+// startBenchCluster leaves the poll interval at its default.
+func startBenchCluster(t *testing.T, database string) *hpcSite {
+	c := startCluster(t, flagsFor(t, database)...)
+	c.ok("target", "update", "hpc", "--unset", "poll-interval")
+	return c
+}
+
+// login runs a script in the home folder of the login node, over one connection.
+func (c *hpcSite) login(script string) cost {
+	t := c.t
+	key, known := write(t, "key", c.node.PrivateKey), write(t, "known", c.node.KnownHosts)
+	must(t, os.Chmod(key, 0o600))
+	return c.submitting(func() (cost, string) {
+		return measure(t, exec.CommandContext(t.Context(), "ssh", "-F", "none", "-i", key, "-o", "UserKnownHostsFile="+known, "-o", "BatchMode=yes",
+			"-p", c.node.Port, c.node.User+"@127.0.0.1", "cd; "+script))
+	})
+}
+
+func (c *hpcSite) runAll() cost {
+	return c.submitting(func() (cost, string) { return c.measure("deployment", "run", "bench", "--yes") })
+}
+
+// submitting checks that work gives Slurm each job once, by the IDs of one job before it and one after.
+func (c *hpcSite) submitting(work func() (cost, string)) cost {
+	c.t.Helper()
+	nextID := func() int {
+		id := strings.TrimSpace(c.slurm.Command(c.t, "sbatch", "--parsable", "--hold", "--wrap=true"))
+		c.slurm.Command(c.t, "scancel", id)
+		number, err := strconv.Atoi(id)
+		must(c.t, err)
+		return number
+	}
+	before := nextID()
+	took, _ := work()
+	if got := nextID() - before - 1; got != benchJobs {
+		c.t.Fatalf("Slurm was given %d jobs", got)
+	}
+	return took
+}
+
+// The baseline is the least that could be done by hand.
+func TestBenchJobsAgainstABareLoop(t *testing.T) {
+	c := startBenchCluster(t, "SQLite")
+	jobs := make([]string, benchJobs)
+	for i := range jobs {
+		jobs[i] = fmt.Sprintf(`Job%d | Script: "#!/bin/sh\ntrue"`, i)
+	}
+	c.deploy("bench", workflow(jobs...))
+	loop := fmt.Sprintf(`mkdir -p bare; cd bare; printf '#!/bin/sh\ntrue\n' >job
+for i in $(seq %d); do sbatch job >/dev/null || exit; done
+while [ -n "$(squeue -h)" ]; do sleep 0.1; done`, benchJobs)
+	s := samples{}
+	for range *rounds {
+		s.add("loop", "run", c.login(loop))
+		s.add("Belay", "run", c.runAll())
+	}
+	c.wantRemovable("bench")
+	belay, bare := s.median("Belay", "run").seconds, s.median("loop", "run").seconds
+	table(t, "200 independent jobs\tBelay\tsbatch loop\tratio")("run\t%.1f s\t%.1f s\t%s", belay, bare, atMost(belay/bare, 1.5))
+}
+
+func TestBenchJobsAgainstSnakemake(t *testing.T) {
+	graph := layered(benchJobs, 40)
+	jobs := make([]string, benchJobs)
+	snakefile := fmt.Sprintf("rule all:\n    input: expand('done{i}', i=range(%d))\n", benchJobs)
+	for i := range jobs {
+		var names, inputs []string
+		for _, parent := range graph.parents(i) {
+			names, inputs = append(names, fmt.Sprint("Job", parent)), append(inputs, fmt.Sprintf("'done%d'", parent))
+		}
+		jobs[i] = fmt.Sprintf(`Job%d %s | Script: "#!/bin/sh\ntouch done%[1]d"`, i, strings.Join(names, ","))
+		snakefile += fmt.Sprintf("rule job%d:\n    input: [%s]\n    output: 'done%[1]d'\n    shell: 'touch {output}'\n", i, strings.Join(inputs, ", "))
+	}
+	// Its limits on the rate of submissions and checks are lifted.
+	snakemake := fmt.Sprintf(`cd "$(mktemp -d -p .)" && %s --snakefile %s --cluster sbatch --jobs %d --max-jobs-per-second 1000 --max-status-checks-per-second 1000`,
+		peer(t, "snakemake"), write(t, "Snakefile", snakefile), benchJobs)
+
+	sites := map[string]*hpcSite{}
+	for _, database := range databases {
+		c := startBenchCluster(t, database)
+		c.deploy("bench", workflow(jobs...))
+		for _, program := range []string{"squeue", "sacct", "scontrol"} {
+			c.node.Intercept(t, program, `echo asked >>~/asked; exec "$real" "$@"`)
+		}
+		sites[database] = c
+	}
+	s := samples{}
+	for range *rounds {
+		for _, database := range databases {
+			c := sites[database]
+			must(t, os.RemoveAll(filepath.Join(c.node.Home, "asked")))
+			run := c.runAll()
+			run.calls = float64(strings.Count(c.noted("asked"), "asked"))
+			s.add(database, "run", run)
+		}
+		s.add("Snakemake", "run", sites["SQLite"].login(snakemake))
+	}
+	row := table(t, "a graph of 200 jobs\tBelay\tSnakemake\tfaster\tstatus commands\ta second\tof SQLite")
+	peer, embedded := s.median("Snakemake", "run").seconds, s.median("SQLite", "run").seconds
+	for _, database := range databases {
+		sites[database].wantRemovable("bench")
+		run := s.median(database, "run")
+		row("%s\t%.1f s\t%.1f s\t%s\t%.0f\t%s\t%s", database, run.seconds, peer, atLeast(peer/run.seconds, 1),
+			run.calls, atMost(run.calls/run.seconds, 1), atMost(run.seconds/embedded, 2))
+	}
+}

@@ -1,0 +1,143 @@
+//go:build bench
+
+package integration
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/belay-run/belay/integration/services"
+)
+
+// A benchmark fails only if its work was not done. A goal that is missed is printed.
+
+var rounds = flag.Int("rounds", 3, "how often each side of a benchmark runs")
+
+var databases = []string{"SQLite", "Postgres"}
+
+// flagsFor returns the flags of a server with a new database.
+func flagsFor(t *testing.T, database string) []string {
+	t.Helper()
+	if database == "Postgres" {
+		return []string{"--database-url", services.Postgres(t)}
+	}
+	return nil
+}
+
+func startOn(t *testing.T, database string) *server {
+	t.Helper()
+	return start(t, flagsFor(t, database)...)
+}
+
+// cost is what one piece of work took.
+type cost struct{ seconds, mib, calls float64 }
+
+// then returns the cost of two pieces of work, one after the other.
+func (c cost) then(next cost) cost {
+	return cost{c.seconds + next.seconds, max(c.mib, next.mib), c.calls + next.calls}
+}
+
+// samples holds the cost in each round, by who did what.
+type samples map[[2]string][]cost
+
+func (s samples) add(who, what string, c cost) {
+	s[[2]string{who, what}] = append(s[[2]string{who, what}], c)
+}
+
+func (s samples) median(who, what string) cost {
+	var seconds, mib, calls []float64
+	for _, c := range s[[2]string{who, what}] {
+		seconds, mib, calls = append(seconds, c.seconds), append(mib, c.mib), append(calls, c.calls)
+	}
+	return cost{percentile(seconds, 50), percentile(mib, 50), percentile(calls, 50)}
+}
+
+func percentile(values []float64, rank int) float64 {
+	slices.Sort(values)
+	return values[len(values)*rank/100]
+}
+
+// peer returns the path of a program that `make bench` fetches.
+func peer(t *testing.T, program string) string {
+	t.Helper()
+	path, err := filepath.Abs(filepath.Join("../.cache/peers/bin", program))
+	if err == nil && !exists(path) {
+		path, err = exec.LookPath(program)
+	}
+	if err != nil {
+		t.Fatalf("this benchmark needs %s, from conda-forge or Debian: %v", program, err)
+	}
+	return path
+}
+
+// measure runs a command that must succeed, and returns all that it printed. GNU
+// time starts it, since a child of this process would inherit our peak memory.
+func measure(t *testing.T, cmd *exec.Cmd) (cost, string) {
+	t.Helper()
+	report := filepath.Join(t.TempDir(), "peak")
+	timed := exec.CommandContext(t.Context(), peer(t, "time"), append([]string{"--format=%M", "--output", report}, cmd.Args...)...)
+	var printed bytes.Buffer
+	timed.Dir, timed.Env, timed.Stdout, timed.Stderr = cmd.Dir, cmd.Env, &printed, &printed
+	began := time.Now()
+	err := timed.Run()
+	took := time.Since(began)
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, printed.Bytes()[max(0, printed.Len()-4000):])
+	}
+	kib, err := strconv.ParseFloat(strings.TrimSpace(read(t, report)), 64)
+	must(t, err)
+	return cost{seconds: took.Seconds(), mib: kib / 1024}, printed.String()
+}
+
+// measure runs a client command. Its memory is the client's peak plus the server's.
+func (s *server) measure(args ...string) (cost, string) {
+	s.t.Helper()
+	must(s.t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", s.process.Process.Pid), []byte("5"), 0)) // resets VmHWM
+	c, printed := measure(s.t, command(s.t.Context(), []string{"BELAY_SERVER=" + s.url, "BELAY_TOKEN=" + s.token}, args...))
+	c.mib += s.memory("VmHWM")
+	return c, printed
+}
+
+// memory returns a field of the server's /proc status, in MiB.
+func (s *server) memory(field string) float64 {
+	s.t.Helper()
+	status := read(s.t, fmt.Sprintf("/proc/%d/status", s.process.Process.Pid))
+	kib, err := strconv.ParseFloat(regexp.MustCompile(field + `:\s+(\d+)`).FindStringSubmatch(status)[1], 64)
+	must(s.t, err)
+	return kib / 1024
+}
+
+// table starts a report, which is printed when the benchmark ends. Cells end at tabs.
+func table(t *testing.T, heading string) (row func(format string, args ...any)) {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	row = func(format string, args ...any) { _, _ = fmt.Fprintf(out, format+"\n", args...) }
+	row("\n%s", heading)
+	t.Cleanup(func() { must(t, out.Flush()) })
+	return row
+}
+
+func atLeast(ratio, goal float64) string {
+	return fmt.Sprintf("%.2f× (%s ≥ %g)", ratio, verdict(ratio >= goal), goal)
+}
+
+func atMost(ratio, goal float64) string {
+	return fmt.Sprintf("%.2f× (%s ≤ %g)", ratio, verdict(ratio <= goal), goal)
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}
