@@ -27,11 +27,11 @@ belay stack destroy net --force`,
 			}
 			// By ID, so that a new stack of the same name is not the one destroyed.
 			request.Stack, request.Timeout, request.Parallel = stack.GetId(), pace.timeoutMessage(), pace.parallel
-			resources, err := a.listResources(ctx, &belayv1.ListResourcesRequest{Stack: stack.GetId()})
+			firstPage, err := a.client.Stacks.ListResources(ctx, &belayv1.ListResourcesRequest{Stack: stack.GetId(), PageSize: pageSize})
 			if err != nil {
 				return err
 			}
-			a.previewDestroy(stack, resources, &request)
+			a.previewDestroy(stack, firstPage, &request)
 			if err := a.confirm(ctx, fmt.Sprintf("Destroy %s?", stack.GetName())); err != nil {
 				return err
 			}
@@ -49,9 +49,13 @@ func addEmptyBuckets(command *cobra.Command, empty *bool) {
 	command.Flags().BoolVar(empty, "empty-buckets", false, "destroy the data in any bucket that is to be deleted")
 }
 
-func (a *app) previewDestroy(stack *belayv1.Stack, resources []*belayv1.Resource, request *belayv1.DestroyStackRequest) {
+func (a *app) previewDestroy(stack *belayv1.Stack, firstPage *belayv1.ListResourcesResponse, request *belayv1.DestroyStackRequest) {
+	resources, over := firstPage.GetResources(), ""
+	if firstPage.GetNextPageToken() != "" {
+		over = "over "
+	}
 	a.stderr.printf("Destroying stack %s, which is %s, with %s:\n\n",
-		bold.of(stack.GetName()), status(stack.GetStatus()), count(len(resources), "resource"))
+		bold.of(stack.GetName()), status(stack.GetStatus()), over+count(len(resources), "resource"))
 	t := &table{indent: "  "}
 	for _, resource := range resources[:min(len(resources), abridgeAfter)] {
 		fate := red.of("- delete")
@@ -62,7 +66,7 @@ func (a *app) previewDestroy(stack *belayv1.Stack, resources []*belayv1.Resource
 	}
 	a.stderr.table(t)
 	if rest := len(resources) - abridgeAfter; rest > 0 {
-		a.stderr.printf("  and %d more, which %s lists\n", rest, a.suggest("stack resources "+stack.GetName()))
+		a.stderr.printf("  and %s%d more, which %s lists\n", over, rest, a.suggest("stack resources "+stack.GetName()))
 	}
 	if stack.GetActiveOperationId() != "" {
 		a.stderr.printf("\nThis stops operation %s, which is running.\n", stack.GetActiveOperationId())

@@ -79,7 +79,7 @@ func (r *run) writeTransition(t *transition) error {
 	if err := t.DropResources(t.ctx, reclaimed); err != nil {
 		return err
 	}
-	if err := t.SetStanding(t.ctx, live, record.Live); err != nil {
+	if err := t.MakeLive(t.ctx, live); err != nil {
 		return err
 	}
 	if err := t.PutResources(t.ctx, t.op.Project, rewritten); err != nil {

@@ -43,7 +43,7 @@ func (d *Desired) cellGraph() *template.Graph {
 		properties := value.Map(map[string]value.Value{"Template": d.Spec.Properties.Get("Template"), "Parameters": cells.Get(name)})
 		graph.Resources = append(graph.Resources, &template.Resource{
 			ID: name, Type: cellType, Place: d.Resource.Place, Properties: template.Constant{Value: properties},
-			PropertyPlaces: map[string]template.Place{"Template": d.placeOf("Template")},
+			PropertyPlaces: template.Places{}.With("Template", d.placeOf("Template")),
 		})
 	}
 	return graph

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/value"
@@ -59,9 +60,9 @@ func itemAt(items []value.Value, i int) value.Value {
 
 // differences compares an object with what is desired of it.
 func differences(row *record.Resource, d *Desired, forcing []string) []Difference {
-	found := Compare(
-		settings(row.Type, row.Binding, row.DeletionPolicy, row.Protected, row.Object.Tags, d),
-		settings(d.Type.Name, d.Binding, d.PolicyFor(row), d.Protected, d.Spec.Tags, d))
+	found := compareSettings(
+		settings{row.Type, row.Binding.Target, row.DeletionPolicy, row.Protected, row.Object.Tags},
+		settings{d.Type.Name, d.Binding.Target, d.PolicyFor(row), d.Protected, d.Spec.Tags}, d.Type)
 	found = compare(found, "", row.Object.Properties, d.Spec.Properties)
 	for i := range found {
 		property := found[i].Path
@@ -73,22 +74,37 @@ func differences(row *record.Resource, d *Desired, forcing []string) []Differenc
 	return found
 }
 
-// settings gathers what is not a property, under names that no property has.
-func settings(typeName string, binding record.Binding, policy template.Policy, protected bool, tags map[string]string, d *Desired) value.Value {
-	fields := map[string]value.Value{
-		"@Type":           value.String(typeName),
-		"@DeletionPolicy": value.String(PolicyName(policy)),
-		"@Protect":        value.Bool(protected),
+// settings are what is not a property. They go by names that no property has.
+type settings struct {
+	typeName, target string
+	policy           template.Policy
+	protected        bool
+	tags             map[string]string
+}
+
+func compareSettings(before, after settings, t *provider.Type) []Difference {
+	found := compare(nil, "@DeletionPolicy", value.String(PolicyName(before.policy)), value.String(PolicyName(after.policy)))
+	found = compare(found, "@Protect", value.Bool(before.protected), value.Bool(after.protected))
+	if !t.Unmarked && !maps.Equal(before.tags, after.tags) {
+		found = compare(found, "@Tags", tagValues(before.tags), tagValues(after.tags))
 	}
-	if binding.Target != "" {
-		fields["@Target"] = value.String(binding.Target)
-	}
-	if !d.Type.Unmarked {
-		for _, key := range slices.Sorted(maps.Keys(tags)) {
-			fields["@Tags."+key] = value.String(tags[key])
-		}
+	found = compare(found, "@Target", nameOrNull(before.target), nameOrNull(after.target))
+	return compare(found, "@Type", value.String(before.typeName), value.String(after.typeName))
+}
+
+func tagValues(tags map[string]string) value.Value {
+	fields := make(map[string]value.Value, len(tags))
+	for key, text := range tags {
+		fields[key] = value.String(text)
 	}
 	return value.Map(fields)
+}
+
+func nameOrNull(name string) value.Value {
+	if name == "" {
+		return value.Null()
+	}
+	return value.String(name)
 }
 
 // PolicyName spells a policy as a template would.

@@ -64,7 +64,8 @@ func Catalog(types *provider.Registry) template.Catalog {
 	for _, name := range types.TypeNames() {
 		// The AWS types are checked against all that AWS allows, and not just what
 		// their handlers implement.
-		if served, _ := types.Type(name); !strings.HasPrefix(name, "AWS::") {
+		if !strings.HasPrefix(name, "AWS::") {
+			served, _ := types.Type(name)
 			catalog[name] = served.Shape()
 		}
 	}

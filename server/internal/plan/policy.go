@@ -87,10 +87,10 @@ func (p *planner) checkUpdatePolicy(d *Desired, decision Decision) {
 
 // externalize turns a resource with an external ID into one that is only read.
 func (s *Scope) externalize(d *Desired) template.Expr {
-	resource := *d.Resource
-	if resource.ExternalID == "" || IsNest(resource.Type) {
-		return resource.Properties
+	if d.Resource.ExternalID == "" || IsNest(d.Resource.Type) {
+		return d.Resource.Properties
 	}
+	resource := *d.Resource
 	served, _ := s.Source.Types.Type(provider.External(resource.Type))
 	resource.WrittenType = d.ShownType()
 	d.Resource, d.Type, d.DeletionPolicy, d.UpdateReplacePolicy = &resource, served.Type, template.Delete, template.Delete

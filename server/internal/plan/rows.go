@@ -15,22 +15,23 @@ import (
 type Rows struct {
 	types *provider.Registry
 
-	mu    sync.RWMutex
-	byID  map[string]*record.Resource
-	byKey map[rowKey][]string
+	mu     sync.RWMutex
+	byID   map[string]*record.Resource
+	byPath map[string][]string
+	byKey  map[rowKey][]string
 }
 
-// rowKey is a way to look rows up. Only the fields of one way are set.
+// rowKey is an object's unique name, or its type and physical ID, on one target.
 type rowKey struct {
-	path string
-	// An object's unique name, or its type and physical ID, on one target.
 	binding            record.Binding
 	name, typeName, id string
 }
 
 // NewRows indexes rows, less the leftovers among them.
 func NewRows(types *provider.Registry, rows []*record.Resource) *Rows {
-	index := &Rows{types: types, byID: make(map[string]*record.Resource, len(rows)), byKey: make(map[rowKey][]string, len(rows))}
+	index := &Rows{
+		types: types, byID: make(map[string]*record.Resource, len(rows)), byPath: make(map[string][]string, len(rows)), byKey: map[rowKey][]string{},
+	}
 	for _, row := range rows {
 		index.Put(row)
 	}
@@ -45,7 +46,7 @@ func (r *Rows) Put(row *record.Resource) {
 	if row.Standing == record.Leftover {
 		return
 	}
-	r.byID[row.ID] = row
+	r.byID[row.ID], r.byPath[row.Path] = row, append(r.byPath[row.Path], row.ID)
 	for _, key := range r.keys(row) {
 		r.byKey[key] = append(r.byKey[key], row.ID)
 	}
@@ -64,13 +65,14 @@ func (r *Rows) drop(id string) {
 		return
 	}
 	delete(r.byID, id)
+	dropped := func(other string) bool { return other == id }
+	r.byPath[row.Path] = slices.DeleteFunc(r.byPath[row.Path], dropped)
 	for _, key := range r.keys(row) {
-		r.byKey[key] = slices.DeleteFunc(r.byKey[key], func(other string) bool { return other == id })
+		r.byKey[key] = slices.DeleteFunc(r.byKey[key], dropped)
 	}
 }
 
-func (r *Rows) keys(row *record.Resource) []rowKey {
-	keys := []rowKey{{path: row.Path}}
+func (r *Rows) keys(row *record.Resource) (keys []rowKey) {
 	served, ok := r.types.Type(row.Type)
 	if !ok || row.Stage == record.Rejected {
 		return keys
@@ -109,7 +111,11 @@ func (r *Rows) Get(id string) *record.Resource {
 }
 
 // At returns the rows of a path: the live one first, then the newest.
-func (r *Rows) At(path string) []*record.Resource { return r.find(rowKey{path: path}) }
+func (r *Rows) At(path string) []*record.Resource {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.ranked(r.byPath[path])
+}
 
 // LiveAt returns the live row of a path, or nil.
 func (r *Rows) LiveAt(path string) *record.Resource {
@@ -132,8 +138,12 @@ func (r *Rows) Twin(row *record.Resource) *record.Resource {
 func (r *Rows) find(key rowKey) []*record.Resource {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	rows := make([]*record.Resource, len(r.byKey[key]))
-	for i, id := range r.byKey[key] {
+	return r.ranked(r.byKey[key])
+}
+
+func (r *Rows) ranked(ids []string) []*record.Resource {
+	rows := make([]*record.Resource, len(ids))
+	for i, id := range ids {
 		rows[i] = r.byID[id]
 	}
 	slices.SortFunc(rows, func(a, b *record.Resource) int {

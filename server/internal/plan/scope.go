@@ -184,7 +184,7 @@ func (s *Scope) unsupported(d *Desired) (problems template.Diagnostics) {
 }
 
 func (d *Desired) placeOf(property string) template.Place {
-	if place, ok := d.Resource.PropertyPlaces[property]; ok {
+	if place, ok := d.Resource.PropertyPlaces.Of(property); ok {
 		return place
 	}
 	return d.Resource.Place

@@ -24,7 +24,7 @@ type Courier interface {
 
 // With returns a registry that serves the guests too.
 func (r *Registry) With(guests ...Guest) *Registry {
-	extended := &Registry{providers: r.providers, types: maps.Clone(r.types), guests: map[string]Guest{}}
+	extended := &Registry{providers: r.providers, types: maps.Clone(r.types), deferred: r.deferred, guests: map[string]Guest{}}
 	maps.Copy(extended.guests, r.guests)
 	for _, guest := range guests {
 		extended.guests[guest.Type.Name] = guest

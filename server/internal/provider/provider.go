@@ -32,6 +32,12 @@ type Provider interface {
 	Open(settings map[string]string) (Connection, error)
 }
 
+// Deferring is a Provider with many more types than are used, each of which is
+// declared only when it is first needed.
+type Deferring interface {
+	DeferredTypes() map[string]func() *Type
+}
+
 // Setting is one key of a target's configuration.
 type Setting struct {
 	Name        string

@@ -9,6 +9,7 @@ import (
 type Registry struct {
 	providers map[string]Provider
 	types     map[string]Served
+	deferred  map[string]func() Served
 	guests    map[string]Guest
 }
 
@@ -22,12 +23,18 @@ type Served struct {
 
 // NewRegistry indexes the providers and their types.
 func NewRegistry(providers ...Provider) *Registry {
-	registry := &Registry{providers: map[string]Provider{}, types: map[string]Served{}}
+	registry := &Registry{providers: map[string]Provider{}, types: map[string]Served{}, deferred: map[string]func() Served{}}
 	for _, p := range providers {
 		registry.providers[p.Kind()] = p
 		for _, t := range p.Types() {
 			kinds := slices.Concat(registry.types[t.Name].Kinds, []string{p.Kind()})
 			registry.types[t.Name] = Served{Type: t, Kind: kinds[0], Kinds: kinds}
+		}
+		if deferring, ok := p.(Deferring); ok {
+			kinds := []string{p.Kind()}
+			for name, declare := range deferring.DeferredTypes() {
+				registry.deferred[name] = func() Served { return Served{Type: declare(), Kind: p.Kind(), Kinds: kinds} }
+			}
 		}
 	}
 	return registry
@@ -47,8 +54,15 @@ func (r *Registry) Type(name string) (Served, bool) {
 	if served, ok := r.types[name]; ok {
 		return served, true
 	}
+	if declare, ok := r.deferred[name]; ok {
+		return declare(), true
+	}
 	return r.derived(name)
 }
 
 // TypeNames returns the types' names in order.
-func (r *Registry) TypeNames() []string { return slices.Sorted(maps.Keys(r.types)) }
+func (r *Registry) TypeNames() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(r.types)), maps.Keys(r.deferred))
+	slices.Sort(names)
+	return slices.Compact(names)
+}

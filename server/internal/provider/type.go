@@ -126,7 +126,7 @@ func (t *Type) Prepare(properties value.Value) (value.Value, []Problem) {
 				"Belay does not support the property %s of %s.%s", name, t.Name, template.DidYouMean(name, names)))
 		}
 	}
-	fields := make(map[string]value.Value, properties.Len())
+	fields := map[string]value.Value{}
 	for name, property := range t.Properties {
 		given := properties.Get(name)
 		if given.IsNull() {

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/record"
@@ -23,6 +24,8 @@ type files struct {
 	bundle *record.Bundle
 	key    cacheKey // the entry's, less its name
 	lookup func(fact.Query) (value.Value, error)
+	// used keeps the shared cache from dropping what this revision comes back to.
+	used sync.Map // cacheKey → compiled
 }
 
 func (f *files) template(name string, from template.Place) (*template.Template, template.Diagnostics) {
@@ -36,9 +39,20 @@ func (f *files) template(name string, from template.Place) (*template.Template, 
 		entry, _ := f.template("", template.Place{}) // it compiled, or nothing would refer to this one
 		key.dialect = entry.Dialect
 	}
-	if result, ok := f.cache.Get(key); ok {
-		return result.template, result.problems
+	if used, ok := f.used.Load(key); ok {
+		return used.(compiled).template, used.(compiled).problems
 	}
+	result, ok := f.cache.get(key)
+	if !ok {
+		result = f.compile(key, name, from)
+	}
+	if result.template != nil {
+		f.used.Store(key, result)
+	}
+	return result.template, result.problems
+}
+
+func (f *files) compile(key cacheKey, name string, from template.Place) (result compiled) {
 	cacheable := true
 	read := func(name string, from template.Place) ([]byte, template.Diagnostics) {
 		file, err := f.resolve(name, from.File)
@@ -46,22 +60,24 @@ func (f *files) template(name string, from template.Place) (*template.Template, 
 			return nil, template.Diagnostics{from.Errorf("%s", err)}
 		}
 		cacheable = cacheable && !f.remote(file)
-		return f.read(file, from)
+		content, problems := f.read(file, from)
+		result.bytes += len(content)
+		return content, problems
 	}
 	content, problems := read(name, from)
 	if problems.Failed() {
-		return nil, problems
+		return compiled{problems: problems}
 	}
-	var result compiled
-	result.template, problems = dialect.Compile(file, content, dialect.Options{
+	f.cache.makeRoom(len(content))
+	result.template, problems = dialect.Compile(key.file, content, dialect.Options{
 		Catalog: f.catalog, Dialect: key.dialect, OpenStack: key.openStack, AWS: key.aws, Nested: key.nested,
 		Read: read, Environments: f.bundle.Environments,
 	})
 	// Callers append to the problems, and must not do so in shared memory.
 	if result.problems = slices.Clip(problems); cacheable {
-		f.cache.Add(key, result)
+		f.cache.add(key, result)
 	}
-	return result.template, result.problems
+	return result
 }
 
 func (f *files) read(file string, from template.Place) ([]byte, template.Diagnostics) {

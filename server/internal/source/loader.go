@@ -6,8 +6,6 @@ import (
 	"cmp"
 	"context"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
@@ -15,9 +13,6 @@ import (
 	"github.com/belay-run/belay/server/internal/target"
 	"github.com/belay-run/belay/server/internal/template"
 )
-
-// cachedTemplates lets a plan, its confirmation and its run share one parse.
-const cachedTemplates = 64
 
 // heatKind is the kind of target on which CloudFormation is read as Heat reads it.
 const heatKind = "openstack"
@@ -28,24 +23,12 @@ type Loader struct {
 	types   *provider.Registry
 	targets *target.Pool
 	catalog template.Catalog
-	cache   *lru.Cache[cacheKey, compiled]
-}
-
-// cacheKey is all that a compilation depends on, unless it reads from S3.
-type cacheKey struct {
-	bundleID, file, dialect string
-	nested, openStack, aws  bool
-}
-
-type compiled struct {
-	template *template.Template
-	problems template.Diagnostics
+	cache   *cache
 }
 
 // NewLoader returns a loader.
 func NewLoader(st *store.Store, types *provider.Registry, targets *target.Pool) *Loader {
-	cache, _ := lru.New[cacheKey, compiled](cachedTemplates) // fails only for a size below 1
-	return &Loader{store: st, types: types, targets: targets, catalog: plan.Catalog(types), cache: cache}
+	return &Loader{store: st, types: types, targets: targets, catalog: plan.Catalog(types), cache: newCache()}
 }
 
 // Draft opens a revision that is not stored yet. The answers it gets are added

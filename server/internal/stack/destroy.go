@@ -43,20 +43,19 @@ func (s *Service) checkRows(ctx context.Context, project, name string, retain []
 	if err != nil {
 		return err
 	}
-	rows, err := s.Store.Resources(ctx, stack.ID)
+	var paths, protected []string
+	err = s.Store.EachResource(ctx, stack.ID, func(row *record.Resource) {
+		paths = append(paths, row.Path)
+		if row.Guarded() && !record.WithinAny(row.Path, retain) && (row.Standing == record.Live || row.Standing == record.Provisional) {
+			protected = append(protected, row.Path)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	for _, path := range retain {
-		if path == "" || !slices.ContainsFunc(rows, func(row *record.Resource) bool { return record.Within(row.Path, path) }) {
-			return noSuchResource(stack, rows, path)
-		}
-	}
-	var protected []string
-	for _, row := range rows {
-		retained := record.WithinAny(row.Path, retain)
-		if row.Guarded() && !retained && (row.Standing == record.Live || row.Standing == record.Provisional) {
-			protected = append(protected, row.Path)
+	for _, root := range retain {
+		if root == "" || !slices.ContainsFunc(paths, func(path string) bool { return record.Within(path, root) }) {
+			return noSuchPath(stack, paths, root)
 		}
 	}
 	if len(protected) > 0 {
@@ -70,5 +69,9 @@ func noSuchResource(stack *record.Stack, rows []*record.Resource, path string) e
 	for i, row := range rows {
 		paths[i] = row.Path
 	}
+	return noSuchPath(stack, paths, path)
+}
+
+func noSuchPath(stack *record.Stack, paths []string, path string) error {
 	return refusal.NotFound.Errorf("resource", path, "the stack %s has no resource %q.%s", stack.Name, path, template.DidYouMean(path, paths))
 }

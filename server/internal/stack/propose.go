@@ -114,8 +114,16 @@ func (s *Service) compare(ctx context.Context, p *Proposal, entry *template.Temp
 	p.OutputChanges = compareByName(outputValues(p.stack.Outputs), outputValues(p.Outputs))
 	inputs := s.digestInputs(p.revision)
 	p.NoChanges = p.stack.Status.Sound() && len(p.Changes) == 0 && len(p.OutputChanges) == 0 && inputs == s.digestInputs(committed)
-	p.Fingerprint = s.digest(p.stack.Project, p.stack.Name, p.stack.ID, p.stack.Serial, inputs, p.revision.Consent, p.Changes, p.Outputs)
+	p.Fingerprint = s.digest(p.stack.Project, p.stack.Name, p.stack.ID, p.stack.Serial, inputs, p.revision.Consent, s.digestChanges(p.Changes), p.Outputs)
 	return nil
+}
+
+// digestChanges takes a few at a time, since their text can be larger than the rest of the plan.
+func (s *Service) digestChanges(changes []plan.Change) (digest string) {
+	for some := range slices.Chunk(changes, 100) {
+		digest = s.digest(digest, some)
+	}
+	return digest
 }
 
 func (s *Service) digestInputs(r *record.Revision) string {

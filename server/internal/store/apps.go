@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/belay-run/belay/ent"
@@ -65,5 +64,5 @@ func (tx *Tx) DropApp(ctx context.Context, project, name string) error {
 
 func decodeApp(row *ent.App) (*record.App, error) {
 	a := new(record.App)
-	return a, json.Unmarshal(row.Detail, a)
+	return a, decode(row.Detail, a)
 }

@@ -2,8 +2,7 @@ package store
 
 import (
 	"context"
-	"encoding/json"
-	"slices"
+	"database/sql"
 
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/event"
@@ -11,10 +10,15 @@ import (
 )
 
 // OperationEvents returns an operation's events after a sequence number.
-func (q Queries) OperationEvents(ctx context.Context, operationID string, after int64, limit int) ([]record.Event, error) {
-	rows, err := q.client.Event.Query().Where(event.OperationID(operationID), event.SequenceGT(after)).
-		Order(event.BySequence()).Limit(limit).All(ctx)
-	return decodeAll(rows, err, decodeEvent)
+func (q Queries) OperationEvents(ctx context.Context, operationID string, after int64, limit int) (events []record.Event, err error) {
+	columns := record.Event{OperationID: operationID}
+	var detail sql.RawBytes
+	err = q.scan(ctx, "SELECT id, sequence, path, detail FROM events WHERE operation_id = $1 AND sequence > $2 ORDER BY sequence LIMIT $3",
+		[]any{operationID, after, limit}, []any{&columns.Position, &columns.Sequence, &columns.Path, &detail}, func() error {
+			events = append(events, columns)
+			return decode(detail, &events[len(events)-1])
+		})
+	return events, err
 }
 
 // EventFilter narrows and orders a list of a stack's events.
@@ -38,22 +42,18 @@ func (q Queries) ListEvents(ctx context.Context, filter EventFilter, page Page) 
 	return decodeAll(rows, err, decodeEvent)
 }
 
+var addEvent = insertion("events", "", "stack_id text", "operation_id text", "sequence bigint", "path text", "detail bytea")
+
 // AddEvents appends events to a stack's history.
 func (tx *Tx) AddEvents(ctx context.Context, stackID string, events ...record.Event) error {
-	for chunk := range slices.Chunk(events, chunkSize) {
-		err := tx.client.Event.MapCreateBulk(chunk, func(create *ent.EventCreate, i int) {
-			e := chunk[i]
-			create.SetStackID(stackID).SetOperationID(e.OperationID).SetSequence(e.Sequence).SetPath(e.Path).SetDetail(encode(e))
-		}).Exec(ctx)
-		if err != nil {
-			return failed(err)
-		}
-	}
-	return nil
+	return addEvent.run(ctx, tx, len(events), func(i int) []any {
+		e := &events[i]
+		return []any{stackID, e.OperationID, e.Sequence, e.Path, encode(e)}
+	})
 }
 
 func decodeEvent(row *ent.Event) (record.Event, error) {
 	e := record.Event{Position: row.ID, OperationID: row.OperationID, Sequence: row.Sequence, Path: row.Path}
-	err := json.Unmarshal(row.Detail, &e)
+	err := decode(row.Detail, &e)
 	return e, err
 }

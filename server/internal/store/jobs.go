@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/belay-run/belay/ent"
@@ -103,7 +102,7 @@ func (tx *Tx) DropJobs(ctx context.Context, stackID string) error {
 
 func (q Queries) decodeJob(row *ent.Job) (*record.Job, error) {
 	j := &record.Job{CancelRequested: row.Cancel}
-	if err := json.Unmarshal(row.Detail, j); err != nil || row.Sealed == nil {
+	if err := decode(row.Detail, j); err != nil || row.Sealed == nil {
 		return j, err
 	}
 	return j, q.unseal(row.Sealed, &j.Spec)

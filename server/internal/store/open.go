@@ -89,7 +89,7 @@ func OpenPostgres(ctx context.Context, databaseURL string, keys ...*secret.Key) 
 
 func open(ctx context.Context, db *database, keys []*secret.Key) (*Store, error) {
 	s := &Store{
-		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), dialect: db.dialect},
+		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), sql: db.reader, dialect: db.dialect},
 		database: db,
 		Log:      slog.New(slog.DiscardHandler),
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/belay-run/belay/ent"
@@ -134,5 +133,5 @@ func decodeOperation(row *ent.Operation) (*record.Operation, error) {
 	if row.Detail == nil {
 		return op, nil
 	}
-	return op, json.Unmarshal(row.Detail, op)
+	return op, decode(row.Detail, op)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"slices"
 
 	"github.com/belay-run/belay/ent"
@@ -10,9 +11,24 @@ import (
 )
 
 // Resources returns every row of a stack, leftovers included, by path and age.
-func (q Queries) Resources(ctx context.Context, stackID string) ([]*record.Resource, error) {
-	rows, err := q.client.Resource.Query().Where(resource.StackID(stackID)).Order(resource.ByPath(), resource.ByID()).All(ctx)
-	return decodeAll(rows, err, q.decodeResource)
+func (q Queries) Resources(ctx context.Context, stackID string) (rows []*record.Resource, err error) {
+	err = q.EachResource(ctx, stackID, func(row *record.Resource) { rows = append(rows, row) })
+	return rows, err
+}
+
+// EachResource is Resources for a caller that need not hold them all.
+func (q Queries) EachResource(ctx context.Context, stackID string, visit func(*record.Resource)) error {
+	var id, path, standing string
+	var sealed sql.RawBytes
+	return q.scan(ctx, "SELECT id, path, standing, sealed FROM resources WHERE stack_id = $1 ORDER BY path, id",
+		[]any{stackID}, []any{&id, &path, &standing, &sealed}, func() error {
+			row := &record.Resource{ID: id, StackID: stackID, Path: path, Standing: record.Standing(standing)}
+			if err := q.unseal(sealed, row); err != nil {
+				return err
+			}
+			visit(row)
+			return nil
+		})
 }
 
 // ResourcesOfType returns every row of a type, in any stack. It reads the whole table.
@@ -69,38 +85,41 @@ func (q Queries) ListLeftovers(ctx context.Context, filter LeftoverFilter, page 
 	return decodeAll(rows, err, q.decodeResource)
 }
 
+var (
+	putResource = insertion("resources",
+		`ON CONFLICT (id) DO UPDATE SET path = excluded.path, type = excluded.type, target = excluded.target,
+			standing = excluded.standing, status = excluded.status, sealed = excluded.sealed`,
+		"id text", "stack_id text", "project text", "path text", "type text", "target text", "standing text", "status text", "sealed bytea")
+	makeLive = bulk{
+		sqlite:   "UPDATE resources SET standing = 'live' WHERE id = ?",
+		postgres: "UPDATE resources SET standing = 'live' WHERE id = ANY($1::text[])",
+	}
+	dropResource = bulk{
+		sqlite:   "DELETE FROM resources WHERE id = ?",
+		postgres: "DELETE FROM resources WHERE id = ANY($1::text[])",
+	}
+)
+
 // PutResources stores rows. No two may have the same ID.
 func (tx *Tx) PutResources(ctx context.Context, project string, resources []*record.Resource) error {
-	for chunk := range slices.Chunk(resources, chunkSize) {
-		err := tx.client.Resource.MapCreateBulk(chunk, func(create *ent.ResourceCreate, i int) {
-			r := chunk[i]
-			create.SetID(r.ID).SetStackID(r.StackID).SetProject(project).SetPath(r.Path).SetType(r.ShownType()).
-				SetTarget(r.Binding.Target).SetStanding(string(r.Standing)).SetStatus(string(r.Status())).SetSealed(tx.seal(r))
-		}).OnConflictColumns(resource.FieldID).UpdatePath().UpdateType().UpdateTarget().UpdateStanding().UpdateStatus().UpdateSealed().Exec(ctx)
-		if err != nil {
-			return failed(err)
-		}
-	}
-	return nil
+	return putResource.run(ctx, tx, len(resources), func(i int) []any {
+		r := resources[i]
+		return []any{r.ID, r.StackID, project, r.Path, r.ShownType(), r.Binding.Target, string(r.Standing), string(r.Status()), tx.seal(r)}
+	})
 }
 
-// SetStanding changes nothing but the rows' standing, which is all that a
-// commit does to most of them.
-func (tx *Tx) SetStanding(ctx context.Context, ids []string, standing record.Standing) error {
-	for chunk := range slices.Chunk(ids, chunkSize) {
-		if err := tx.client.Resource.Update().Where(resource.IDIn(chunk...)).SetStanding(string(standing)).Exec(ctx); err != nil {
-			return failed(err)
-		}
-	}
-	return nil
+// MakeLive changes nothing but the rows' standing, which is all that a commit
+// does to most of them.
+func (tx *Tx) MakeLive(ctx context.Context, ids []string) error {
+	return makeLive.run(ctx, tx, len(ids), func(i int) []any { return []any{ids[i]} })
 }
 
 // DropResources removes rows.
 func (tx *Tx) DropResources(ctx context.Context, ids []string) error {
+	if err := dropResource.run(ctx, tx, len(ids), func(i int) []any { return []any{ids[i]} }); err != nil {
+		return err
+	}
 	for chunk := range slices.Chunk(ids, chunkSize) {
-		if _, err := tx.client.Resource.Delete().Where(resource.IDIn(chunk...)).Exec(ctx); err != nil {
-			return failed(err)
-		}
 		if err := tx.DropSignals(ctx, chunk...); err != nil {
 			return err
 		}

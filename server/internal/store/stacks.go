@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/belay-run/belay/ent"
@@ -118,7 +117,7 @@ func (tx *Tx) PutStack(ctx context.Context, s *record.Stack) error {
 
 func (q Queries) decodeStack(row *ent.Stack) (*record.Stack, error) {
 	s := new(record.Stack)
-	if err := json.Unmarshal(row.Detail, s); err != nil || row.Sealed == nil {
+	if err := decode(row.Detail, s); err != nil || row.Sealed == nil {
 		return s, err
 	}
 	return s, q.unseal(row.Sealed, &s.Outputs)

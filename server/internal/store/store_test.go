@@ -120,7 +120,7 @@ func TestARowComesBackAsItWasStored(t *testing.T) {
 			Object: provider.Object{Identity: provider.Identity{ID: "id"}, Spec: provider.Spec{Properties: properties}}, UpdatedAt: time.Now(),
 		}
 		must(t, s.Write(t.Context(), func(tx *Tx) error {
-			return errors.Join(tx.PutResources(t.Context(), DefaultProject, []*record.Resource{row}), tx.SetStanding(t.Context(), []string{row.ID}, record.Live))
+			return errors.Join(tx.PutResources(t.Context(), DefaultProject, []*record.Resource{row}), tx.MakeLive(t.Context(), []string{row.ID}))
 		}))
 		rows, err := s.Resources(t.Context(), "s")
 		must(t, err)

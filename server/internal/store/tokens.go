@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/belay-run/belay/ent"
@@ -87,7 +86,7 @@ func (q Queries) ListAuditEntries(ctx context.Context, project, caller string, p
 	rows, err := query.Order(ent.Desc(audit.FieldID)).Limit(page.Limit).All(ctx)
 	return decodeAll(rows, err, func(row *ent.Audit) (record.AuditEntry, error) {
 		entry := record.AuditEntry{ID: row.ID, Project: row.Project}
-		err := json.Unmarshal(row.Detail, &entry)
+		err := decode(row.Detail, &entry)
 		return entry, err
 	})
 }

@@ -16,6 +16,29 @@ type Place struct {
 	Path string `json:"path,omitempty"`
 }
 
+// Places says where a few named things were written. A map would be most of the
+// memory that a compiled resource takes.
+type Places []NamedPlace
+
+// NamedPlace is one of them.
+type NamedPlace struct {
+	Name string
+	Place
+}
+
+// Of returns the last place given for a name.
+func (p Places) Of(name string) (Place, bool) {
+	for _, named := range slices.Backward(p) {
+		if named.Name == name {
+			return named.Place, true
+		}
+	}
+	return Place{}, false
+}
+
+// With returns the places and one more.
+func (p Places) With(name string, place Place) Places { return append(p, NamedPlace{name, place}) }
+
 // String gives "cluster.yaml:41:7: Resources.Role", less the missing parts.
 func (p Place) String() string {
 	position := p.File

@@ -97,7 +97,7 @@ type Resource struct {
 	// are gone from it, at any depth.
 	Properties Expr
 	// PropertyPlaces says where each top-level property was written.
-	PropertyPlaces map[string]Place
+	PropertyPlaces Places
 	// DependsOn is sorted and holds every resource that must exist first,
 	// whether named outright or referred to in a branch that was taken.
 	DependsOn           []string

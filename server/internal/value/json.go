@@ -1,18 +1,10 @@
 package value
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode/utf8"
-)
-
-// In the stored form a secret is wrapped as {"$sensitive": ...}, an unknown is
-// {"$unknown": true}, and a user's key that starts with $ gets a second $.
-const (
-	sensitiveKey = "$sensitive"
-	unknownKey   = "$unknown"
 )
 
 type form uint8
@@ -26,36 +18,23 @@ const (
 // JSON renders the data alone, with sorted keys and secrets in the clear.
 func (v Value) JSON() string { return string(v.appendJSON(nil, plain)) }
 
-// MarshalJSON writes the stored form, which keeps the sensitive bits.
-func (v Value) MarshalJSON() ([]byte, error) { return v.appendJSON(nil, stored), nil }
-
-// UnmarshalJSON reads the stored form.
-func (v *Value) UnmarshalJSON(data []byte) (err error) {
-	*v, err = parse(data, stored)
-	return err
-}
-
 // ParseJSON reads ordinary JSON. Numbers keep their spelling.
-func ParseJSON(text string) (Value, error) { return parse([]byte(text), plain) }
-
-func parse(data []byte, as form) (Value, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
+func ParseJSON(text string) (Value, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	var decoded any
 	if err := decoder.Decode(&decoded); err != nil {
 		return Value{}, err
 	}
-	if end := decoder.InputOffset(); len(bytes.TrimSpace(data[end:])) > 0 {
+	if end := decoder.InputOffset(); strings.TrimSpace(text[end:]) != "" {
 		return Value{}, fmt.Errorf("unexpected text after byte %d", end)
 	}
-	return fromGo(decoded, as), nil
+	return Of(decoded), nil
 }
 
 // Of converts what encoding/json decodes to, and ints, to a Value. Any other
 // type is a bug in the caller, and panics.
-func Of(data any) Value { return fromGo(data, plain) }
-
-func fromGo(data any, as form) Value {
+func Of(data any) Value {
 	switch data := data.(type) {
 	case nil:
 		return Null()
@@ -74,30 +53,17 @@ func fromGo(data any, as form) Value {
 	case []any:
 		items := make([]Value, len(data))
 		for i, item := range data {
-			items[i] = fromGo(item, as)
+			items[i] = Of(item)
 		}
 		return List(items...)
 	case map[string]any:
-		return mapFromGo(data, as)
+		fields := make(map[string]Value, len(data))
+		for key, field := range data {
+			fields[key] = Of(field)
+		}
+		return Map(fields)
 	}
 	panic(fmt.Sprintf("value: cannot convert %T", data))
-}
-
-func mapFromGo(data map[string]any, as form) Value {
-	fields := make(map[string]Value, len(data))
-	for key, field := range data {
-		if as == stored {
-			switch key {
-			case sensitiveKey:
-				return fromGo(field, as).Sensitive()
-			case unknownKey:
-				return Unknown()
-			}
-			key = strings.TrimPrefix(key, "$")
-		}
-		fields[key] = fromGo(field, as)
-	}
-	return Map(fields)
 }
 
 func (v Value) appendJSON(out []byte, as form) []byte {
@@ -115,7 +81,7 @@ func (v Value) appendJSON(out []byte, as form) []byte {
 		return appendQuoted(out, v.text)
 	case KindList:
 		out = append(out, '[')
-		for i, item := range v.items {
+		for i, item := range v.values() {
 			if i > 0 {
 				out = append(out, ',')
 			}
@@ -124,7 +90,7 @@ func (v Value) appendJSON(out []byte, as form) []byte {
 		return append(out, ']')
 	case KindMap:
 		out = append(out, '{')
-		for i, key := range v.Keys() {
+		for i, key := range v.keys() {
 			if i > 0 {
 				out = append(out, ',')
 			}
@@ -132,7 +98,7 @@ func (v Value) appendJSON(out []byte, as form) []byte {
 			if as == stored && strings.HasPrefix(key, "$") {
 				name = "$" + key
 			}
-			out = v.fields[key].appendJSON(append(appendQuoted(out, name), ':'), as)
+			out = v.parts.values[i].appendJSON(append(appendQuoted(out, name), ':'), as)
 		}
 		return append(out, '}')
 	case KindUnknown:

@@ -2,7 +2,6 @@ package value
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,12 +22,11 @@ func (v Value) SensitiveIf(tainted bool) Value {
 
 // Revealed returns the value with nothing in it marked as a secret.
 func (v Value) Revealed() Value {
-	v.sensitive, v.items, v.fields = false, slices.Clone(v.items), maps.Clone(v.fields)
-	for i, item := range v.items {
-		v.items[i] = item.Revealed()
+	if v.sensitive = false; v.parts != nil {
+		v.parts = &parts{v.keys(), slices.Clone(v.values())}
 	}
-	for key, field := range v.fields {
-		v.fields[key] = field.Revealed()
+	for i, part := range v.values() {
+		v.parts.values[i] = part.Revealed()
 	}
 	return v
 }
@@ -52,11 +50,8 @@ func (v Value) Secrets() []string {
 	if v.sensitive && v.text != "" && v.kind != KindBool {
 		secrets = append(secrets, v.text)
 	}
-	for _, item := range v.Items() {
-		secrets = append(secrets, item.Secrets()...)
-	}
-	for key := range v.fields {
-		secrets = append(secrets, v.Get(key).Secrets()...)
+	for _, part := range v.values() {
+		secrets = append(secrets, part.SensitiveIf(v.sensitive).Secrets()...)
 	}
 	return secrets
 }

@@ -3,7 +3,6 @@
 package value
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -28,16 +27,37 @@ func (k Kind) String() string {
 	return [...]string{"null", "a boolean", "a number", "a string", "a list", "a map", "not known yet"}[k]
 }
 
-// Value is immutable. Constructors keep the slice or map they are given and
-// accessors may return it, so neither side may change it afterwards.
+// Value is immutable. A list keeps the slice that it is given and
+// may return it, so neither side may change it afterwards.
 //
 // Whatever is taken out of a sensitive list or map is sensitive too.
 type Value struct {
 	kind      Kind
 	sensitive bool
 	text      string
-	items     []Value
-	fields    map[string]Value
+	parts     *parts // nil if there are none
+}
+
+// parts are a list's items, or a map's fields in order of key. A large stack
+// holds several small maps for each resource, which Go's own would make four
+// times as large.
+type parts struct {
+	keys   []string
+	values []Value
+}
+
+func (v Value) keys() []string {
+	if v.parts == nil {
+		return nil
+	}
+	return v.parts.keys
+}
+
+func (v Value) values() []Value {
+	if v.parts == nil {
+		return nil
+	}
+	return v.parts.values
 }
 
 // Null returns the absent value.
@@ -70,7 +90,12 @@ func Number(text string) (Value, bool) {
 }
 
 // List returns a list.
-func List(items ...Value) Value { return Value{kind: KindList, items: items} }
+func List(items ...Value) Value {
+	if len(items) == 0 {
+		return Value{kind: KindList}
+	}
+	return Value{kind: KindList, parts: &parts{values: items}}
+}
 
 // Strings returns a list of strings.
 func Strings(texts ...string) Value {
@@ -82,7 +107,20 @@ func Strings(texts ...string) Value {
 }
 
 // Map returns a map. Nil gives the empty map.
-func Map(fields map[string]Value) Value { return Value{kind: KindMap, fields: fields} }
+func Map(fields map[string]Value) Value {
+	if len(fields) == 0 {
+		return Value{kind: KindMap}
+	}
+	keys, values := make([]string, 0, len(fields)), make([]Value, len(fields))
+	for key := range fields {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	for i, key := range keys {
+		values[i] = fields[key]
+	}
+	return Value{kind: KindMap, parts: &parts{keys, values}}
+}
 
 // Kind returns the value's type.
 func (v Value) Kind() Kind { return v.kind }
@@ -139,14 +177,17 @@ func (v Value) AsInt() (int64, bool) {
 }
 
 // Len returns the size of a list or map, and 0 for the rest.
-func (v Value) Len() int { return len(v.items) + len(v.fields) }
+func (v Value) Len() int { return len(v.values()) }
 
 // Items returns a list's items, and nil for the rest.
 func (v Value) Items() []Value {
-	if !v.sensitive {
-		return v.items
+	if v.kind != KindList {
+		return nil
 	}
-	items := slices.Clone(v.items)
+	if !v.sensitive {
+		return v.values()
+	}
+	items := slices.Clone(v.values())
 	for i := range items {
 		items[i].sensitive = true
 	}
@@ -154,12 +195,15 @@ func (v Value) Items() []Value {
 }
 
 // Keys returns a map's keys in order, and nil for the rest.
-func (v Value) Keys() []string { return slices.Sorted(maps.Keys(v.fields)) }
+func (v Value) Keys() []string { return slices.Clone(v.keys()) }
 
 // Lookup returns a map's field and whether it is there.
 func (v Value) Lookup(key string) (Value, bool) {
-	field, ok := v.fields[key]
-	return field.SensitiveIf(ok && v.sensitive), ok
+	i, ok := slices.BinarySearch(v.keys(), key)
+	if !ok {
+		return Value{}, false
+	}
+	return v.parts.values[i].SensitiveIf(v.sensitive), true
 }
 
 // Get returns a map's field, or null.
@@ -170,9 +214,9 @@ func (v Value) Get(key string) Value {
 
 // Fields returns a copy of a map's fields, which the caller may change.
 func (v Value) Fields() map[string]Value {
-	fields := make(map[string]Value, len(v.fields))
-	for key := range v.fields {
-		fields[key] = v.Get(key)
+	fields := make(map[string]Value, len(v.keys()))
+	for i, key := range v.keys() {
+		fields[key] = v.parts.values[i].SensitiveIf(v.sensitive)
 	}
 	return fields
 }
@@ -181,29 +225,22 @@ func (v Value) Fields() map[string]Value {
 // data, and an unknown equals nothing.
 func (v Value) Equal(other Value) bool {
 	return v.kind == other.kind && v.kind != KindUnknown && v.text == other.text &&
-		slices.EqualFunc(v.items, other.items, Value.Equal) &&
-		maps.EqualFunc(v.fields, other.fields, Value.Equal)
+		slices.Equal(v.keys(), other.keys()) && slices.EqualFunc(v.values(), other.values(), Value.Equal)
 }
 
 // Identical is Equal with the same parts sensitive.
 func (v Value) Identical(other Value) bool {
 	return v.kind == other.kind && v.kind != KindUnknown && v.text == other.text &&
 		v.sensitive == other.sensitive &&
-		slices.EqualFunc(v.items, other.items, Value.Identical) &&
-		maps.EqualFunc(v.fields, other.fields, Value.Identical)
+		slices.Equal(v.keys(), other.keys()) && slices.EqualFunc(v.values(), other.values(), Value.Identical)
 }
 
 func (v Value) contains(match func(Value) bool) bool {
 	if match(v) {
 		return true
 	}
-	for _, item := range v.items {
+	for _, item := range v.values() {
 		if item.contains(match) {
-			return true
-		}
-	}
-	for _, field := range v.fields {
-		if field.contains(match) {
 			return true
 		}
 	}

@@ -44,27 +44,28 @@ var waves = [][]*resource{
 func New() provider.Provider { return theCloud() }
 
 var theCloud = sync.OnceValue(func() *cloud {
-	c := &cloud{served: make(map[string]served)}
+	c := &cloud{native: make(map[string]served), controlled: make(map[string]func() served)}
 	for wave, resources := range waves {
 		for _, r := range resources {
 			// Wave 0 is for Cloud Control's objects, which mostly stand on these.
-			c.served[r.name] = served{r, r.declare(), wave + 1}
+			c.native[r.name] = served{r, r.declare(), wave + 1}
 		}
 	}
 	for _, name := range awsspec.Names() {
-		if _, native := c.served[name]; !native && isControllable(name) {
-			c.served[name] = controlledType(name)
+		if _, native := c.native[name]; !native && isControllable(name) {
+			c.controlled[name] = sync.OnceValue(func() served { return controlledType(name) })
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.served)) {
-		c.types = append(c.types, c.served[name].declared)
+	for _, name := range slices.Sorted(maps.Keys(c.native)) {
+		c.types = append(c.types, c.native[name].declared)
 	}
 	return c
 })
 
 type cloud struct {
-	types  []*provider.Type
-	served map[string]served
+	types      []*provider.Type
+	native     map[string]served
+	controlled map[string]func() served
 }
 
 type served struct {
@@ -76,6 +77,22 @@ type served struct {
 func (*cloud) Kind() string                 { return "aws" }
 func (c *cloud) Types() []*provider.Type    { return c.types }
 func (*cloud) Settings() []provider.Setting { return knownSettings }
+
+func (c *cloud) DeferredTypes() map[string]func() *provider.Type {
+	types := make(map[string]func() *provider.Type, len(c.controlled))
+	for name, declare := range c.controlled {
+		types[name] = func() *provider.Type { return declare().declared }
+	}
+	return types
+}
+
+func (c *cloud) serving(typeName string) (served, bool) {
+	if declare, ok := c.controlled[typeName]; ok {
+		return declare(), true
+	}
+	native, ok := c.native[typeName]
+	return native, ok
+}
 
 func (c *cloud) Open(given map[string]string) (provider.Connection, error) {
 	s, err := parseSettings(given)

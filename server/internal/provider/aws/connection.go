@@ -178,7 +178,7 @@ func (c *connection) arn(ctx context.Context, service, resource string) (string,
 }
 
 func (c *connection) Handler(typeName string) provider.Handler {
-	served, ok := c.cloud.served[typeName]
+	served, ok := c.cloud.serving(typeName)
 	if !ok {
 		return nil
 	}

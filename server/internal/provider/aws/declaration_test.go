@@ -21,7 +21,7 @@ func TestNativeTypesDeclareOnlyWhatAWSDocuments(t *testing.T) {
 	t.Parallel()
 	for _, r := range slices.Concat(waves...) {
 		documented, _ := awsspec.Lookup(r.name)
-		declared := theCloud().served[r.name].declared
+		declared := theCloud().native[r.name].declared
 		properties := slices.Collect(maps.Keys(declared.Properties))
 		if unknown := without(properties, documented.PropertyNames()); len(unknown) > 0 {
 			t.Errorf("%s has no properties %v", r.name, unknown)
@@ -57,7 +57,7 @@ func TestWhatWouldNotBeSentIsRefusedAtPlanTime(t *testing.T) {
 		{"ElasticLoadBalancingV2::TargetGroup", args{"TargetGroupAttributes": oneTag("made.up", "1")}, "an attribute that Belay supports"},
 		{"Lambda::Function", args{"Role": "r", "Runtime": "java21", "Code": args{"ZipFile": "x"}}, "Python or Node.js"},
 	} {
-		_, problems := theCloud().served["AWS::"+c.typeName].declared.Prepare(value.Of(c.properties))
+		_, problems := theCloud().native["AWS::"+c.typeName].declared.Prepare(value.Of(c.properties))
 		if len(problems) != 1 || !strings.Contains(problems[0].Message, c.want) {
 			t.Errorf("%s with %s: got %v, want one problem that says %q", c.typeName, value.Of(c.properties), problems, c.want)
 		}

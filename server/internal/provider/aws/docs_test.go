@@ -33,9 +33,7 @@ func TestTheTypesPageIsCurrent(t *testing.T) {
 	for _, p := range []provider.Provider{builtin.New(), local.New(t.TempDir(), true), New()} {
 		fmt.Fprintf(&page, "\n## %s\n\n| Type | Properties | Attributes |\n|---|---|---|\n", p.Kind())
 		for _, declared := range p.Types() {
-			if !declared.Fallback {
-				page.WriteString(rowOf(declared))
-			}
+			page.WriteString(rowOf(declared))
 		}
 	}
 	if os.Getenv("BELAY_TEST_UPDATE") != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -40,7 +41,8 @@ func (c *connection) Survey(ctx context.Context) provider.Survey {
 	}
 	patient := c.patient()
 	group.SetLimit(surveyors)
-	for name, served := range c.cloud.served {
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(c.cloud.native)), maps.Keys(c.cloud.controlled)) {
+		served, _ := c.cloud.serving(name)
 		handler, ok := patient.Handler(name).(surveyed)
 		if !ok || served.declared.Fallback && provider.Permanent.Is(controllable) {
 			continue

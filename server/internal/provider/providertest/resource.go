@@ -4,7 +4,6 @@ package providertest
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -48,12 +47,11 @@ func (s Stack) Other() Stack {
 // Type returns one of the provider's types.
 func (s Stack) Type(t testing.TB, name string) *provider.Type {
 	t.Helper()
-	types := s.Provider.Types()
-	i := slices.IndexFunc(types, func(served *provider.Type) bool { return served.Name == name })
-	if i < 0 {
+	served, ok := provider.NewRegistry(s.Provider).Type(name)
+	if !ok {
 		t.Fatalf("the provider has no type %s", name)
 	}
-	return types[i]
+	return served.Type
 }
 
 var declarations atomic.Int64

@@ -127,7 +127,6 @@ func (p *pass) job(n *node) *template.Resource {
 	}
 	o := p.options(n, "job_options")
 	properties := map[string]value.Value{"Name": p.jobName(n, site{at: n.Node})}
-	resource.PropertyPlaces = map[string]template.Place{}
 	if !o.given.IsUnknown() {
 		o.resources(resource, properties)
 		o.program(n, resource, properties)
@@ -165,7 +164,7 @@ func (o *options) resources(resource *template.Resource, properties map[string]v
 		{"memory", "Memory"}, {"qos", "QOS"}, {"account", "Account"},
 	} {
 		if v := plain(pair[0]); !v.IsNull() {
-			properties[pair[1]], resource.PropertyPlaces[pair[1]] = v, o.at(pair[0]).Place()
+			properties[pair[1]], resource.PropertyPlaces = v, resource.PropertyPlaces.With(pair[1], o.at(pair[0]).Place())
 		}
 	}
 	var flags []value.Value
@@ -192,7 +191,7 @@ func (o *options) resources(resource *template.Resource, properties map[string]v
 		} else {
 			atOnce = count
 		}
-		properties["Array"], resource.PropertyPlaces["Array"] = value.String(array), o.at("scale").Place()
+		properties["Array"], resource.PropertyPlaces = value.String(array), resource.PropertyPlaces.With("Array", o.at("scale").Place())
 		prologue = append(prologue, value.String(fmt.Sprintf(`export SCALE_INDEX="$BELAY_TASK" SCALE_COUNT=%d SCALE_MAX=%d`, count, atOnce)))
 	}
 	properties["Setup"] = lines(prologue)

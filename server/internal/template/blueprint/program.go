@@ -50,7 +50,7 @@ func (o *options) program(n *node, resource *template.Resource, properties map[s
 		properties["ScriptFile"] = o.scalar("script")
 		around()
 	case o.has("local_script"):
-		properties["Script"], resource.PropertyPlaces["Script"] = o.file("local_script", resource.Simulated), o.at("local_script").Place()
+		properties["Script"], resource.PropertyPlaces = o.file("local_script", resource.Simulated), resource.PropertyPlaces.With("Script", o.at("local_script").Place())
 		around()
 	case o.has("commands"):
 		inJob(o.list("commands")...)

@@ -53,7 +53,7 @@ var helperScript = regexp.MustCompile(`\bcfn-(init|signal|hup|get-metadata)\b`)
 // defaultDeletionPolicy keeps CloudFormation's one exception, on which the
 // owner of a database may be relying.
 func defaultDeletionPolicy(r *compiler.Resource) template.Policy {
-	_, inCluster := r.PropertyPlaces["DBClusterIdentifier"]
+	_, inCluster := r.PropertyPlaces.Of("DBClusterIdentifier")
 	if r.TypeName.Name == "AWS::RDS::DBCluster" || r.TypeName.Name == "AWS::RDS::DBInstance" && !inCluster {
 		return template.Snapshot
 	}

@@ -71,7 +71,7 @@ func (p *Program) Bind(arguments map[string]value.Value, env template.Environmen
 // check reports what would be wrong whatever the arguments.
 func (p *Program) check(report *Reporter) mentions {
 	b := p.newBinder(report)
-	b.Checking, b.Env.StackID = true, value.Unknown()
+	b.Checking, b.Env.StackID, b.mentions.typeNames = true, value.Unknown(), map[string]bool{}
 	for _, declared := range p.Parameters {
 		b.Parameters[declared.Name] = value.Unknown().SensitiveIf(declared.Sensitive)
 	}

@@ -14,7 +14,7 @@ type Resource struct {
 	TypeName       template.Mention
 	Kind           *ResourceType
 	Place          template.Place
-	PropertyPlaces map[string]template.Place
+	PropertyPlaces template.Places
 
 	Condition, properties               *Expr
 	DependsOn                           []*Expr
@@ -38,11 +38,15 @@ type Lowered struct {
 }
 
 // mentions are what a template may use, whatever its arguments.
-type mentions struct{ types, includes []template.Mention }
+type mentions struct {
+	types, includes []template.Mention
+	typeNames       map[string]bool
+}
 
-// Mention notes a use of a type.
+// Mention notes the first use of a type.
 func (b *Binder) Mention(typeName template.Mention) {
-	if b.Checking {
+	if b.Checking && !b.mentions.typeNames[typeName.Name] {
+		b.mentions.typeNames[typeName.Name] = true
 		b.mentions.types = append(b.mentions.types, typeName)
 	}
 }
@@ -76,10 +80,10 @@ func (p *Parser) Properties(r *Resource, declared, n *document.Node) {
 	r.properties = p.exprResolving(n, p.inProperties)
 	p.inProperties = false
 
-	r.PropertyPlaces = make(map[string]template.Place, len(n.Children))
+	r.PropertyPlaces = make(template.Places, 0, len(n.Children))
 	for _, properties := range p.Branches(n) {
 		for _, property := range properties.Children {
-			r.PropertyPlaces[property.Key] = property.KeyPlace()
+			r.PropertyPlaces = r.PropertyPlaces.With(property.Key, property.KeyPlace())
 		}
 		if r.Kind.templateProperty != "" {
 			p.include(properties.Get(r.Kind.templateProperty))

@@ -185,7 +185,7 @@ func (l *lowering) nestProperties(r *template.Resource, d definition) compiler.T
 	}
 	r.Type, r.WrittenType = stackType, d.target.written
 	// The path is relative to the file that has it, which may be an environment.
-	r.PropertyPlaces = map[string]template.Place{"TemplateURL": d.target.Place}
+	r.PropertyPlaces = template.Places{}.With("TemplateURL", d.target.Place)
 	l.b.Mention(template.Mention{Name: stackType, Place: d.target.Place})
 	l.b.Include(d.target.Mention)
 	return compiler.Map(map[string]compiler.Term{

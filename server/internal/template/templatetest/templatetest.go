@@ -75,7 +75,8 @@ func (w World) Deploy(compiled *template.Template, problems template.Diagnostics
 func (w World) nest(s *Stack, resource *template.Resource) {
 	properties := s.Properties[resource.ID]
 	w.Arguments = properties.Get("Parameters").Fields()
-	nested := w.Deploy(w.Nested(properties.Get("TemplateURL").Text(), resource.PropertyPlaces["TemplateURL"]))
+	from, _ := resource.PropertyPlaces.Of("TemplateURL")
+	nested := w.Deploy(w.Nested(properties.Get("TemplateURL").Text(), from))
 	s.Problems = append(s.Problems, nested.Problems...)
 	s.attributes[resource.ID+".Outputs"] = value.Map(nested.Values)
 	for name, v := range nested.Values {
