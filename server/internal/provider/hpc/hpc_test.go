@@ -126,7 +126,7 @@ func TestAMissingBaseFolderIsNotTakenForADeletion(t *testing.T) {
 func TestAnEmptyMountPointIsNotTakenForADeletion(t *testing.T) {
 	t.Parallel()
 	// A link to another file system stands in for a mount, which would need root.
-	volume, err := os.MkdirTemp("/dev/shm", "belay-")
+	volume, err := os.MkdirTemp("/dev/shm", "belay-") //nolint:usetesting // it must be on another file system
 	if err != nil {
 		t.Skipf("no second file system: %v", err)
 	}
