@@ -2,7 +2,6 @@ package integration
 
 import (
 	"maps"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/integration/openstackmock"
+	"github.com/belay-run/belay/integration/services"
 )
 
 const (
@@ -20,17 +20,14 @@ const (
 
 // mockCloud is a mock OpenStack that servers know as the target "cloud".
 type mockCloud struct {
-	*openstackmock.Cloud
-	t   *testing.T
-	url string
+	openstackmock.Remote
+	t *testing.T
 }
 
 func startMockCloud(s *server) mockCloud {
-	cloud := openstackmock.New()
-	endpoint := httptest.NewServer(cloud)
-	s.t.Cleanup(endpoint.Close)
-	s.addTarget("cloud", "openstack", openstackmock.Settings(endpoint.URL))
-	return mockCloud{cloud, s.t, endpoint.URL}
+	cloud := services.OpenStack(s.t)
+	s.addTarget("cloud", "openstack", openstackmock.Settings(cloud.URL))
+	return mockCloud{cloud, s.t}
 }
 
 // values returns one field of each object of a kind, sorted.
@@ -198,7 +195,7 @@ func TestOpenStackDriftRecoverAndReap(t *testing.T) {
 	// successor has lost the database, and returns how to name each stack that it finds.
 	successor := func() (*server, map[string][]string) {
 		s, lost := start(t), map[string][]string{}
-		s.addTarget("cloud", "openstack", openstackmock.Settings(cloud.url))
+		s.addTarget("cloud", "openstack", openstackmock.Settings(cloud.URL))
 		for _, stack := range get(s, &belayv1.ListOrphansResponse{}, "admin", "orphans", "--target", "cloud").GetStacks() {
 			lost[stack.GetStackName()] = []string{"--stack-id", stack.GetStackId(), "--from-installation", stack.GetInstallation(), "--yes"}
 		}

@@ -52,7 +52,7 @@ func (c *Cloud) serve(pattern string, r request, handle func(request) Object) (r
 			refused = new(fault.(refusal))
 		}
 	}()
-	if open := strings.HasSuffix(pattern, "{$}") || strings.HasPrefix(pattern, "POST /identity"); !open && !c.tokens[r.Header.Get("X-Auth-Token")] {
+	if open := strings.HasSuffix(pattern, "{$}") || strings.HasPrefix(pattern, "POST /identity") || strings.Contains(pattern, controlPath); !open && !c.tokens[r.Header.Get("X-Auth-Token")] {
 		refuse(http.StatusUnauthorized, "The request you have made requires authentication.")
 	}
 	c.requests[pattern]++
@@ -225,12 +225,6 @@ func (c *Cloud) routeIdentity() {
 func (c *Cloud) issueToken() string {
 	token := uuid.NewString()
 	c.tokens[token] = true
-	return token
-}
-
-// Token returns a new token for the project.
-func (c *Cloud) Token() (token string) {
-	c.locked(func() { token = c.issueToken() })
 	return token
 }
 

@@ -8,7 +8,6 @@ package openstackmock
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -84,6 +83,7 @@ type Cloud struct {
 	objects  map[string][]Object // by the plural, oldest first
 	seeded   map[string]bool
 	tokens   map[string]bool
+	mounts   map[string]disk // by the volume
 	changes  []change
 	held     map[string]bool
 	quotas   map[string]int
@@ -113,13 +113,14 @@ func refuse(status int, format string, args ...any) {
 func New() *Cloud {
 	c := &Cloud{
 		mux: http.NewServeMux(), objects: map[string][]Object{}, seeded: map[string]bool{}, tokens: map[string]bool{},
-		held: map[string]bool{}, quotas: map[string]int{}, requests: map[string]int{},
+		held: map[string]bool{}, quotas: map[string]int{}, requests: map[string]int{}, mounts: map[string]disk{},
 	}
 	c.routeIdentity()
 	c.routeNetwork()
 	c.routeCompute()
 	c.routeVolumes()
 	c.routeBalancers()
+	c.routeControl()
 
 	public := c.createNetwork(Object{"name": PublicNetwork, "router:external": true})
 	c.createSubnet(Object{"name": "public-subnet", "network_id": public.id(), "cidr": "203.0.113.0/24", "ip_version": 4.0})
@@ -134,7 +135,7 @@ func New() *Cloud {
 	}
 	c.add("images", Object{"name": Image})
 	c.add("images", Object{"name": BrokenImage})
-	c.Baseline()
+	c.baseline()
 	return c
 }
 
@@ -158,63 +159,6 @@ func (c *Cloud) locked(work func()) {
 
 func (c *Cloud) later(kind string, apply func()) {
 	c.changes = append(c.changes, change{kind, time.Now().Add(delay), apply})
-}
-
-// Hold stops or resumes one kind of change: "build" or "delete", of servers.
-func (c *Cloud) Hold(kind string, held bool) { c.locked(func() { c.held[kind] = held }) }
-
-// SetQuota limits how many objects of a kind, such as "servers", there may be.
-func (c *Cloud) SetQuota(kind string, most int) { c.locked(func() { c.quotas[kind] = most }) }
-
-// ExpireTokens ends every session.
-func (c *Cloud) ExpireTokens() { c.locked(func() { clear(c.tokens) }) }
-
-// LoseReply serves the next request for a route, such as "POST /compute/v2.1/servers",
-// and then answers 502.
-func (c *Cloud) LoseReply(route string) { c.locked(func() { c.lose = append(c.lose, route) }) }
-
-// Requests counts those that a route has served.
-func (c *Cloud) Requests(route string) (n int) {
-	c.locked(func() { n = c.requests[route] })
-	return n
-}
-
-// Seed adds an object, such as an image, that Contents leaves out.
-func (c *Cloud) Seed(kind string, object Object) {
-	c.locked(func() { c.seeded[c.add(kind, object).id()] = true })
-}
-
-// Edit changes an object behind its owner's back.
-func (c *Cloud) Edit(kind, id string, fields Object) {
-	c.locked(func() { maps.Copy(c.need(kind, id), fields) })
-}
-
-// Baseline leaves all that exists now out of Contents.
-func (c *Cloud) Baseline() {
-	c.locked(func() {
-		for _, objects := range c.objects {
-			for _, object := range objects {
-				c.seeded[object.id()] = true
-			}
-		}
-	})
-}
-
-// Contents returns a copy of what has been made since the baseline, by kind.
-func (c *Cloud) Contents() (contents map[string][]Object) {
-	c.locked(func() {
-		made := map[string][]Object{}
-		for kind, objects := range c.objects {
-			for _, object := range objects {
-				if !c.seeded[object.id()] {
-					made[kind] = append(made[kind], object)
-				}
-			}
-		}
-		encoded, _ := json.Marshal(made) // it came from JSON
-		_ = json.Unmarshal(encoded, &contents)
-	})
-	return contents
 }
 
 func (c *Cloud) add(kind string, object Object) Object {

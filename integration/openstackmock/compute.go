@@ -3,10 +3,8 @@ package openstackmock
 import (
 	"cmp"
 	"encoding/base64"
-	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -36,6 +34,9 @@ func (c *Cloud) routeCompute() {
 		if volume["status"] != "in-use" {
 			refuse(http.StatusBadRequest, "Invalid volume: its status must be in-use, not %s.", volume["status"])
 		}
+		if c.mounts[volume.id()].boots {
+			refuse(http.StatusBadRequest, "Cannot detach a root device volume.")
+		}
 		volume["status"] = "detaching"
 		c.later("detach", func() { volume["status"], volume["attachments"] = "available", []any{} })
 		return nil
@@ -44,8 +45,38 @@ func (c *Cloud) routeCompute() {
 		return Object{"availabilityZoneInfo": []any{Object{"zoneName": "nova", "zoneState": Object{"available": true}}}}
 	})
 	c.routeKeyPairs(base + "os-keypairs")
+	c.routeInterfaces(base + "servers/{id}/os-interface")
 	c.route("GET /image/v2/images", http.StatusOK, func(r request) Object { return c.page(r, "images", func(image Object) Object { return image }) })
 	c.route("GET /image/v2/images/{id}", http.StatusOK, func(r request) Object { return c.need("images", r.PathValue("id")) })
+}
+
+func (c *Cloud) routeInterfaces(path string) {
+	c.route("POST "+path, http.StatusOK, func(r request) Object {
+		server, port := c.idleServer(r), c.need("ports", schema("port_id!").check(r.body.child("interfaceAttachment")).Text("port_id"))
+		if port.Text("device_id") != "" {
+			refuse(http.StatusConflict, "Port %s is still in use.", port.id())
+		}
+		port["device_id"], port["device_owner"] = server.id(), "compute:nova"
+		return r.body
+	})
+	c.route("DELETE "+path+"/{port}", http.StatusAccepted, func(r request) Object {
+		server, port := c.idleServer(r), c.need("ports", r.PathValue("port"))
+		if port.Text("device_id") != server.id() {
+			refuse(http.StatusNotFound, "Port %s is not attached.", port.id())
+		}
+		c.later("unplug", func() {
+			if port.Text("device_id") == server.id() {
+				c.unplug(r, port)
+			}
+		})
+		return nil
+	})
+}
+
+func (c *Cloud) unplug(r request, port Object) {
+	if port["device_id"], port["device_owner"] = "", ""; port["made_by_nova"] == true {
+		c.removePort(r, port)
+	}
 }
 
 func (c *Cloud) routeKeyPairs(path string) {
@@ -101,7 +132,13 @@ func (c *Cloud) valid(kind, id string) Object {
 }
 
 func (c *Cloud) createServer(given Object) Object {
-	image, flavor := c.valid("images", given.Text("imageRef")), c.valid("flavors", given.Text("flavorRef"))
+	flavor, disks := c.valid("flavors", given.Text("flavorRef")), c.checkDisks(given)
+	// A server that boots from a volume shows its image as "".
+	image, shownImage := Object{}, any("")
+	if given.Text("imageRef") != "" {
+		image = c.valid("images", given.Text("imageRef"))
+		shownImage = Object{"id": image.id()}
+	}
 	if given["key_name"] != nil {
 		c.valid("keypairs", given.Text("key_name"))
 	}
@@ -116,7 +153,7 @@ func (c *Cloud) createServer(given Object) Object {
 	nics := c.checkNICs(given.children("networks"))
 	server := c.add("servers", Object{
 		"name": given["name"], "status": "BUILD", taskState: "spawning", "metadata": checkMetadata(given), "key_name": given["key_name"],
-		"flavor": Object{"id": flavor.id()}, "image": Object{"id": image.id()}, "accessIPv4": "", "accessIPv6": "",
+		"flavor": Object{"id": flavor.id()}, "image": shownImage, "accessIPv4": "", "accessIPv6": "",
 		"OS-EXT-AZ:availability_zone": cmp.Or(given.Text("availability_zone"), "nova"), "user_data": string(userData),
 	})
 	for _, nic := range nics {
@@ -126,8 +163,8 @@ func (c *Cloud) createServer(given Object) Object {
 		}
 		port["device_id"], port["device_owner"] = server.id(), "compute:nova"
 	}
-	for _, disk := range append(given.children("block_device_mapping"), given.children("block_device_mapping_v2")...) {
-		c.attach(server, cmp.Or(disk.Text("volume_id"), disk.Text("uuid")))
+	for _, d := range disks {
+		c.mount(server, d)
 	}
 	c.later("build", func() {
 		if server[taskState] != "spawning" {
@@ -181,15 +218,9 @@ func (c *Cloud) removeServer(r request, server Object) {
 	server[taskState] = "deleting"
 	c.later("delete", func() {
 		for _, port := range c.where("ports", "device_id", server.id()) {
-			if port["device_id"], port["device_owner"] = "", ""; port["made_by_nova"] == true {
-				c.removePort(r, port)
-			}
+			c.unplug(r, port)
 		}
-		for _, volume := range c.objects["volumes"] {
-			if slices.ContainsFunc(volume.children("attachments"), func(a Object) bool { return a.Text("server_id") == server.id() }) {
-				volume["status"], volume["attachments"] = "available", []any{}
-			}
-		}
+		c.unmount(server)
 		c.drop("servers", server.id())
 	})
 }
@@ -213,65 +244,4 @@ func (c *Cloud) resize(r request) Object {
 		}
 	})
 	return nil
-}
-
-func (c *Cloud) attach(server Object, volumeID string) {
-	volume := c.availableVolume(volumeID)
-	volume["status"] = "attaching"
-	c.later("attach", func() {
-		if volume["status"] = "available"; c.find("servers", server.id()) != nil {
-			volume["status"], volume["attachments"] = "in-use", []any{Object{"server_id": server.id()}}
-		}
-	})
-}
-
-func (c *Cloud) availableVolume(id string) Object {
-	volume := c.need("volumes", id)
-	if volume["status"] != "available" {
-		refuse(http.StatusBadRequest, "Invalid volume: its status must be available, not %s.", volume["status"])
-	}
-	return volume
-}
-
-func (c *Cloud) routeVolumes() {
-	const path = "/volume/v3/" + Project + "/volumes"
-	pass := func(volume Object, status string, then func()) {
-		volume["status"] = status
-		c.later(status, func() { volume["status"] = "available"; then() })
-	}
-	c.routeKind(kind{
-		path: path, list: path + "/detail", one: "volume", many: "volumes",
-		creates: "name description #size! metadata availability_zone volume_type imageRef", updates: "name description",
-		create: plain(func(given Object) Object {
-			given["metadata"] = checkMetadata(given)
-			volume := c.add("volumes", defaults(given, Object{"attachments": []any{}, "availability_zone": "nova", "description": ""}))
-			pass(volume, "creating", func() {})
-			return volume
-		}),
-		remove: func(_ request, volume Object) {
-			pass(c.availableVolume(volume.id()), "deleting", func() { c.drop("volumes", volume.id()) })
-		},
-	})
-	c.route("PUT "+path+"/{id}/metadata", http.StatusOK, func(r request) Object {
-		c.need("volumes", r.PathValue("id"))["metadata"] = checkMetadata(r.body)
-		return r.body
-	})
-	c.route("POST "+path+"/{id}/action", http.StatusAccepted, func(r request) Object {
-		volume, size := c.availableVolume(r.PathValue("id")), schema("#new_size!").check(r.body.child("os-extend"))["new_size"]
-		if size.(float64) <= volume["size"].(float64) {
-			refuse(http.StatusBadRequest, "New size for extend must be greater than current size %s.", fmt.Sprint(volume["size"]))
-		}
-		pass(volume, "extending", func() { volume["size"] = size })
-		return nil
-	})
-}
-
-// Boot adds a running server to the baseline, and returns its ID.
-func (c *Cloud) Boot() (id string) {
-	c.locked(func() {
-		server := c.createServer(Object{"name": "outsider", "imageRef": c.where("images", "name", Image)[0].id(), "flavorRef": "1"})
-		id, server["status"], server[taskState] = server.id(), "ACTIVE", nil
-	})
-	c.Baseline()
-	return id
 }

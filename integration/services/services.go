@@ -1,4 +1,4 @@
-// Package services gives tests a real Postgres and moto, the mock of AWS.
+// Package services gives tests a real Postgres, moto, the mock of AWS, and the mock of OpenStack.
 //
 // Each is started when first asked for, once per test binary: in a container
 // where a Docker engine answers, otherwise as a plain process. A package that
@@ -39,7 +39,7 @@ var managed atomic.Bool
 func Run(m *testing.M) int {
 	managed.Store(true)
 	code := m.Run()
-	for _, s := range []*service{postgres, moto} {
+	for _, s := range []*service{postgres, moto, openStack} {
 		if err := s.stop(); err != nil {
 			fmt.Fprintf(os.Stderr, "stop %s: %v\n", s.name, err)
 			code = 1
@@ -87,6 +87,9 @@ func (s *service) address(t testing.TB) string {
 func (s *service) start(mode string) (instance, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
+	if s.container.image == "" {
+		mode = "processes"
+	}
 	switch mode {
 	case "containers":
 		return s.startContainer(ctx)

@@ -3,31 +3,31 @@ package openstack_test
 import (
 	"fmt"
 	"maps"
-	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/belay-run/belay/integration/openstackmock"
+	"github.com/belay-run/belay/integration/services"
 	"github.com/belay-run/belay/server/internal/provider/openstack"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
 )
+
+func TestMain(m *testing.M) { os.Exit(services.Run(m)) }
 
 type properties = providertest.Properties
 
 // world is a stack on a mock of its own.
 type world struct {
 	providertest.Stack
-	*openstackmock.Cloud
-	t   *testing.T
-	url string
+	openstackmock.Remote
+	t *testing.T
 }
 
 func newWorld(t *testing.T) world {
-	cloud := openstackmock.New()
-	endpoint := httptest.NewServer(cloud)
-	t.Cleanup(endpoint.Close)
-	return world{providertest.NewStack(t, openstack.New(), openstackmock.Settings(endpoint.URL)), cloud, t, endpoint.URL}
+	cloud := services.OpenStack(t)
+	return world{providertest.NewStack(t, openstack.New(), openstackmock.Settings(cloud.URL)), cloud, t}
 }
 
 func (w world) id(typeName string, given properties) string { return w.Create(w.t, typeName, given).ID }

@@ -15,7 +15,7 @@ import (
 func TestSigningIn(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	keystone := w.url + "/identity/v3"
+	keystone := w.URL + "/identity/v3"
 	clouds := fmt.Sprintf(`
 clouds:
   other: {auth: {auth_url: "http://127.0.0.1:1"}}
@@ -46,7 +46,7 @@ clouds:
 		}
 	}
 
-	wrong := openstackmock.Settings(w.url)
+	wrong := openstackmock.Settings(w.URL)
 	wrong["password"] = "wrong"
 	if _, err := providertest.NewStack(t, openstack.New(), wrong).Connection.Account(t.Context()); !provider.Permanent.Is(err) {
 		t.Errorf("a wrong password gave %v", err)
