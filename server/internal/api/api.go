@@ -43,7 +43,7 @@ func NewHandler(s Services) http.Handler {
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(maxRequestBytes),
 		connect.WithCompressMinBytes(64<<10),
-		connect.WithInterceptors(connect.UnaryInterceptorFunc(s.audited), coder{s.Log}, normalizer{s.Store}, validate.NewInterceptor()),
+		connect.WithInterceptors(connect.UnaryInterceptorFunc(s.audited), coder{s.Log}, normalizer{s.Store}, concealer{}, validate.NewInterceptor()),
 		connect.WithRecover(func(ctx context.Context, spec connect.Spec, _ http.Header, fault any) error {
 			s.Log.ErrorContext(ctx, "a handler panicked", "procedure", spec.Procedure, "panic", fault, "stack", string(debug.Stack()))
 			return errInternal()

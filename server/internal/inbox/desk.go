@@ -44,7 +44,7 @@ func ParseBase(text string) (string, error) {
 func (d Desk) URL(token string) string { return d.Base + Route + token + "/" + d.signature(token) }
 
 func (d Desk) signature(token string) string {
-	return d.Store.Digest([]byte("signed URL"), []byte(token))
+	return signaturePrefix + d.Store.Digest([]byte("signed URL"), []byte(token))
 }
 
 // Secret implements signalled.Desk.
