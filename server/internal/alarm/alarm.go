@@ -81,15 +81,18 @@ func (s Service) evaluate(ctx context.Context, tx *store.Tx, a *record.Alarm, aw
 		return false, err
 	}
 	now, start := time.Now(), a.Due.Add(-a.Period)
-	// A period is judged only if the stack stood still and Belay listened all through
-	// it. Otherwise an instance would be blamed for the heartbeats of its own boot.
-	calm := slices.MaxFunc([]time.Time{owner.UpdatedAt, awake}, time.Time.Compare)
-	if owner.Holder != "" || now.Sub(a.Due) > maxLateness {
+	// A period is judged only if Belay listened all through it, and no instance would
+	// be blamed for the heartbeats of its own boot.
+	calm, err := s.bootedAt(ctx, tx, owner, a, start)
+	if err != nil {
+		return false, err
+	}
+	if calm = slices.MaxFunc([]time.Time{calm, awake}, time.Time.Compare); now.Sub(a.Due) > maxLateness {
 		calm = now
 	}
 	if calm.After(start) {
-		a.Due, a.Breaches = calm.Add(a.Period), 0
-		if owner.Holder != "" {
+		a.Due, a.Breaches, a.Waiting = calm.Add(a.Period), 0, time.Time{}
+		if !calm.Before(now) {
 			_, err = tx.TakeSamples(ctx, a.ID, now)
 		}
 		return false, errors.Join(err, tx.PutAlarm(ctx, a))
@@ -102,28 +105,15 @@ func (s Service) evaluate(ctx context.Context, tx *store.Tx, a *record.Alarm, aw
 		a.Readings = append(a.Readings[max(len(a.Readings)-maxReadings+1, 0):], record.Reading{Time: now, Value: figure})
 	}
 	a.Due = now.Add(a.Period)
-	_, err = s.enter(ctx, tx, owner, a, Judge(a.AlarmRule, a.Breaches, values))
-	return true, err
+	enter(a, Judge(a.AlarmRule, a.Breaches, values))
+	return true, s.takeTurn(ctx, tx, owner, a)
 }
 
-// enter runs the actions of a state, whether or not it is a new one, as Heat does.
-func (s Service) enter(ctx context.Context, tx *store.Tx, owner *record.Stack, a *record.Alarm, verdict Verdict) (operationID string, err error) {
+func enter(a *record.Alarm, verdict Verdict) {
 	if a.State != verdict.State {
-		a.Since = time.Now()
+		a.Since, a.Waiting = time.Now(), time.Time{}
 	}
 	a.State, a.Reason, a.Breaches = verdict.State, verdict.Reason, verdict.Breaches
-	if actions := a.Actions[a.State]; len(actions) > 0 {
-		outcome, err := s.Scaling.React(ctx, tx, owner, actions...)
-		if err != nil {
-			return "", err
-		}
-		if operationID = outcome.OperationID; operationID != "" {
-			a.Reason += " It started the operation " + operationID + "."
-		} else {
-			a.Reason += " It did nothing, because " + outcome.Dropped + "."
-		}
-	}
-	return operationID, tx.PutAlarm(ctx, a)
 }
 
 // SetState puts an alarm, given by its path or name, in a state by hand.
@@ -146,7 +136,8 @@ func (s Service) SetState(ctx context.Context, request store.Request, stackName,
 		if err != nil {
 			return "", err
 		}
-		return s.enter(ctx, tx, owner, a, Verdict{State: state, Reason: "Set by hand.", Breaches: a.Breaches})
+		enter(a, Verdict{State: state, Reason: "Set by hand.", Breaches: a.Breaches})
+		return s.act(ctx, tx, owner, a)
 	})
 	if err == nil && a == nil { // a repeat
 		_, err = find(s.Store.Queries)

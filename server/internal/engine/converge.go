@@ -28,8 +28,17 @@ func (p *pass) object(ctx context.Context, d *plan.Desired, from lineage) (*reco
 	}
 	for {
 		decision := plan.Decide(d, p.rows, restoring)
+		if p.forgoReplacement(d, decision) {
+			decision = plan.Decide(d, p.rows, restoring)
+		}
 		if err := p.checkConsent(d, decision); err != nil {
 			return nil, err
+		}
+		if decision.Row != nil && decision.Row.Yielded {
+			if err := p.regain(ctx, d, decision.Row); err != nil && !errors.Is(err, errVanished) {
+				return nil, err
+			}
+			continue
 		}
 		if decision.Step == plan.Keep && decision.Row.Object.Properties.Identical(d.Spec.Properties) {
 			return p.adopt(decision.Row, d, from), nil
@@ -118,6 +127,9 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 		}
 	}
 	if err := p.clearWreckage(s.ctx, d); err != nil {
+		return err
+	}
+	if err := p.takeFromOthers(s.ctx, d, ""); err != nil {
 		return err
 	}
 	row := p.newRow(d, from, func(row *record.Resource) {

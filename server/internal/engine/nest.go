@@ -43,6 +43,9 @@ func (p *pass) members(ctx context.Context, d *plan.Desired, from lineage) (ids 
 	d.Muster(p.rows, p.resizes(), p.restoring)
 	scope, problems := d.Open()
 	if scope == nil {
+		scope = p.openAsItIs(d, problems)
+	}
+	if scope == nil {
 		p.report(ctx, problems, blame)
 		return nil, closed, false
 	}

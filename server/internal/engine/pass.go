@@ -126,7 +126,7 @@ func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inheri
 		return nil, nil, false
 	}
 	outputs, problems := scope.Publish()
-	if problems.Failed() {
+	if problems.Failed() && !p.excuseOutputs(ctx, problems) {
 		p.report(ctx, problems, record.Failure{Path: path})
 		return nil, nil, false
 	}
@@ -139,6 +139,9 @@ func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inheri
 // resource converges on one resource, and returns its row, or nil.
 func (p *pass) resource(ctx context.Context, scope *plan.Scope, resource *template.Resource, from lineage) (row *record.Resource) {
 	d, problems := scope.Resolve(resource)
+	if d == nil {
+		d = p.resolveAsItIs(scope, resource, problems)
+	}
 	switch {
 	case d == nil:
 		p.report(ctx, problems, record.Failure{Path: scope.PathOf(resource), Place: resource.Place})
@@ -171,6 +174,7 @@ func (p *pass) choose(d *plan.Desired, row *record.Resource) {
 	defer p.mu.Unlock()
 	p.selection[d.Path] = plan.Selected{
 		ID: row.ID, SpareReplaced: d.UpdateReplacePolicy != template.Delete, Protected: d.Protected, DeletionPolicy: d.PolicyFor(row),
+		Outdated: d.Outdated,
 	}
 }
 

@@ -22,7 +22,9 @@ func (r *run) clearForRestart() {
 	var e entry
 	for _, row := range r.rows.Within("") {
 		if isDoomed(row.ID) {
-			doomed = append(doomed, row)
+			// The nests let go below, so the order that they gave becomes its own.
+			row = row.With(func(row *record.Resource) { row.DependsOn = r.pastNests(row.DependsOn) })
+			doomed, e.put = append(doomed, row), append(e.put, row)
 		} else if slices.ContainsFunc(row.DependsOn, isDoomed) {
 			// What lasts lets go, and takes hold of the new objects in the pass.
 			e.put = append(e.put, row.With(func(row *record.Resource) { row.DependsOn = slices.DeleteFunc(slices.Clone(row.DependsOn), isDoomed) }))
@@ -36,7 +38,9 @@ func (p *pass) resizes() map[string]record.Resize {
 	if p.options.Reaction == nil {
 		return nil
 	}
-	return p.options.Reaction.Resizes
+	resizes := map[string]record.Resize{}
+	maps.Copy(resizes, p.options.Reaction.Resizes)
+	return resizes
 }
 
 // batches converges on the members of a nest, one batch after another.

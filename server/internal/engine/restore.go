@@ -57,7 +57,7 @@ func (r *run) rollBack() error {
 // pendingConsent is the harm that the user accepted on the way forward. Undoing
 // a replacement may take the same again.
 func (r *run) pendingConsent() (consent record.Consent, err error) {
-	if r.stack.Pending == 0 {
+	if r.stack.Pending == 0 || r.stack.Pending == r.stack.Committed { // a reaction has none
 		return consent, nil
 	}
 	err = r.Store.Patiently(r.alive, func() error {

@@ -131,6 +131,14 @@ func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) (
 	return namesakes, nil
 }
 
+// NeedsOf names what another object of the resource's path has to hand over.
+func (d *Desired) NeedsOf(row *record.Resource) []string {
+	if d.Type.Hands == nil || row.Type != d.Type.Name || row.Stage == record.Rejected {
+		return nil
+	}
+	return d.Type.Hands(row.Object.Properties, d.Spec.Properties)
+}
+
 // spareOnRetirement reports whether a live row is to be left in place when the
 // desired resource takes over from it.
 func spareOnRetirement(row *record.Resource, d *Desired) bool {

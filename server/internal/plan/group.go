@@ -52,6 +52,7 @@ type Batch struct {
 
 // Muster decides which members a scaling group is to have, and does nothing for
 // another resource. A resize wins over the template; a rollback keeps the live roster.
+// resizes is nil except in a reaction.
 func (d *Desired) Muster(rows *Rows, resizes map[string]record.Resize, restoring bool) {
 	g := d.group
 	if g == nil {
@@ -86,7 +87,8 @@ func (d *Desired) Muster(rows *Rows, resizes map[string]record.Resize, restoring
 		Members: slices.Clone(live.Members[max(len(live.Members)-size, 0):]), Next: live.Next, CoolsUntil: live.CoolsUntil,
 		Min: g.least, Max: g.most, Desired: g.desired, Cooldown: g.cooldown, Definition: d.definition(),
 	}
-	g.rolls, g.restoring = len(g.roster.Members) > 0 && live.Definition != g.roster.Definition, restoring
+	behind := g.rolling != nil && resizes == nil && slices.ContainsFunc(rows.Within(d.Path), func(row *record.Resource) bool { return row.Outdated })
+	g.rolls, g.restoring = len(g.roster.Members) > 0 && (behind || live.Definition != g.roster.Definition), restoring
 	for ; len(g.roster.Members) < size; g.roster.Next++ {
 		g.roster.Members = append(g.roster.Members, g.roster.Next)
 	}
@@ -209,20 +211,9 @@ func (d *Desired) groupOutputs(members *Scope) provider.Outputs {
 	var addresses []string
 	addressesKnown := true
 	for _, number := range d.group.roster.Members {
-		name := strconv.Itoa(number)
-		member, _ := members.result(name) // every member has been Set
-		ref, attributes := member.Ref, value.Map(member.Attributes)
-		switch {
-		case member.absent != nil && member.absent.IsUnknown():
-			attributes = value.Unknown()
-		case d.group.memberType == stackType:
-			attributes = attributes.Get("Outputs")
-			if own := attributes.Get("OS::stack_id"); !own.IsNull() {
-				ref = own
-			}
-		}
-		refs = append(refs, ref)
-		entries = append(entries, value.Map(map[string]value.Value{"name": value.String(name), "ref": ref, "attributes": attributes}))
+		entry := members.entry(strconv.Itoa(number), d.group.memberType)
+		entries, refs = append(entries, entry), append(refs, entry.Get("ref"))
+		attributes := entry.Get("attributes")
 		addresses, addressesKnown = append(addresses, attributes.Get("PublicIp").Text()), addressesKnown && attributes.Known()
 	}
 	outputs := provider.Outputs{Ref: value.String(d.source.stackName(d.declaredPath)), Attributes: map[string]value.Value{
@@ -235,6 +226,22 @@ func (d *Desired) groupOutputs(members *Scope) provider.Outputs {
 		}
 	}
 	return outputs
+}
+
+// entry describes a member of a group, which has been Set.
+func (s *Scope) entry(name, typeName string) value.Value {
+	member, _ := s.result(name)
+	ref, attributes := member.Ref, value.Map(member.Attributes)
+	switch {
+	case member.absent != nil && member.absent.IsUnknown():
+		attributes = value.Unknown()
+	case typeName == stackType:
+		attributes = attributes.Get("Outputs")
+		if own := attributes.Get("OS::stack_id"); !own.IsNull() {
+			ref = own
+		}
+	}
+	return value.Map(map[string]value.Value{"name": value.String(name), "ref": ref, "attributes": attributes})
 }
 
 // ShownType is the resource's type as its template spells it.

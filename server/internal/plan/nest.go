@@ -47,6 +47,7 @@ var nestTypes = map[string]*provider.Type{
 		Check:      checkCells,
 	},
 	heatGroupType: groupType(heatGroupType), awsGroupType: groupType(awsGroupType), instanceGroupType: groupType(instanceGroupType),
+	template.ExpandedType: {Name: template.ExpandedType, Open: true, Freeform: true},
 	cellType: {
 		Name:       cellType,
 		Properties: map[string]provider.Property{"Template": {Kind: provider.String}, "Parameters": {Kind: provider.Map}},
@@ -136,6 +137,13 @@ func (d *Desired) Open() (*Scope, template.Diagnostics) {
 	if d.Type.Name == cellsType {
 		return newScope(d.source, d.cellGraph(), inherited), nil
 	}
+	if d.Resource.Expand != nil {
+		graph, err := d.Resource.Expand(properties)
+		if err != nil {
+			return nil, Explain(err, d.Resource.Place)
+		}
+		return newScope(d.source, graph, inherited), nil
+	}
 	property := templateProperty(d.Type.Name)
 	file, arguments, tags := properties.Get(property), properties.Get("Parameters"), properties.Get("Tags")
 	switch {
@@ -176,6 +184,14 @@ func (d *Desired) Close(members *Scope, outputs []record.Output, rows *Rows) pro
 	closed := provider.Outputs{Ref: d.source.stackID(d.declaredPath)}
 	if d.Type.Name == cellsType {
 		closed.Attributes = d.cellsAttributes(members, rows)
+		return closed
+	}
+	if d.Resource.Expand != nil {
+		entries := make([]value.Value, len(members.Resources))
+		for i, member := range members.Resources {
+			entries[i] = members.entry(member.ID, member.Type)
+		}
+		closed.Attributes = map[string]value.Value{"members": value.List(entries...)}
 		return closed
 	}
 	fields := make(map[string]value.Value, len(outputs))

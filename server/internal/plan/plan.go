@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
@@ -248,6 +249,8 @@ func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
 		change.Note = old.Note
 	} else if len(decision.Forcing) == 0 {
 		change.Note = "Its deletion had begun, so it cannot be used again."
+	} else if things := d.NeedsOf(old); len(things) > 0 {
+		change.Note = "The new one takes the " + strings.Join(things, ", ") + " from the old. A rollback undoes that."
 	}
 	if old.Guarded() {
 		p.Protected = append(p.Protected, old.Path)

@@ -67,6 +67,8 @@ type Desired struct {
 	UpdateReplacePolicy template.Policy
 	// Expects is what its CreationPolicy waits for.
 	Expects record.Expectation
+	// Outdated is set if properties on record stand in for some of the template's.
+	Outdated bool
 
 	group        *group
 	source       *Source
@@ -298,12 +300,12 @@ func descend(within value.Value, id, reached, rest string) (value.Value, error) 
 
 // Publish evaluates the scope's outputs, in order of name, once every resource
 // has been Set. A forecast may leave an export's name unknown, and so empty.
+// An output that has no value is reported, and is null.
 func (s *Scope) Publish() (outputs []record.Output, problems template.Diagnostics) {
 	for _, output := range s.Outputs {
 		v, err := output.Value.Eval(s)
 		if err != nil {
-			problems = append(problems, Explain(err, output.Place)...)
-			continue
+			problems, v = append(problems, Explain(err, output.Place)...), value.Null()
 		}
 		if name := output.Export.Text(); len(name) > maxExportName || strings.ContainsRune(name, 0) {
 			problems = append(problems, output.Place.Errorf("an export's name is text of at most %d bytes.", maxExportName))

@@ -17,6 +17,7 @@ type Selected struct {
 	// A live row takes these on only now, so a change that fails lifts no safeguard.
 	Protected      bool
 	DeletionPolicy template.Policy
+	Outdated       bool
 }
 
 // Verdict is how a pass ended.
@@ -57,11 +58,11 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*re
 	var changed []*record.Resource
 	for _, row := range rows {
 		standing, spare, note := record.Obsolete, Spared(row), row.Note
-		protected, policy := row.Protected, row.DeletionPolicy
+		protected, policy, outdated := row.Protected, row.DeletionPolicy, row.Outdated
 		selected, reached := selection[row.Path]
 		switch {
 		case selected.ID == row.ID:
-			standing, spare, protected, policy = record.Live, false, selected.Protected, selected.DeletionPolicy
+			standing, spare, protected, policy, outdated = record.Live, false, selected.Protected, selected.DeletionPolicy, selected.Outdated
 		case kept[row.ID] != "":
 			standing, note = record.Provisional, kept[row.ID]
 		case row.Standing == record.Live && reached:
@@ -71,10 +72,11 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*re
 		case row.Standing == record.Live && verdict == Restored:
 			spare = false // a cell committed it, but the stack never did
 		}
-		if standing != row.Standing || row.Borrowed && standing == record.Live || spare != row.Spare || note != row.Note || protected != row.Protected || policy != row.DeletionPolicy {
+		if standing != row.Standing || row.Borrowed && standing == record.Live || spare != row.Spare || note != row.Note ||
+			protected != row.Protected || policy != row.DeletionPolicy || outdated != row.Outdated {
 			settled := *row
 			settled.Standing, settled.Spare, settled.Note = standing, spare, note
-			settled.Protected, settled.DeletionPolicy = protected, policy
+			settled.Protected, settled.DeletionPolicy, settled.Outdated = protected, policy, outdated
 			settled.Borrowed = row.Borrowed && standing != record.Live
 			changed = append(changed, &settled)
 		}

@@ -46,6 +46,15 @@ type Stopper interface {
 	Stop(ctx context.Context, object Object) error
 }
 
+// Yielder is a Handler whose objects hand things over to their replacements. Both
+// methods are safe to repeat, and fail as Unfinished until they are done.
+type Yielder interface {
+	// Yield lets go of the things that [Type.Hands] named.
+	Yield(ctx context.Context, object Object, things []string) error
+	// Regain takes back all that the object's properties give it.
+	Regain(ctx context.Context, object Object) error
+}
+
 // Spec is what an object should be.
 type Spec struct {
 	// Properties is a fully known map that has passed [Type.Prepare].

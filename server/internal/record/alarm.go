@@ -42,6 +42,10 @@ type Alarm struct {
 	Breaches int `json:"breaches,omitempty"`
 	// Due is when the current period ends.
 	Due time.Time `json:"due"`
+	// OperationID is the last operation that it started.
+	OperationID string `json:"operationId,omitempty"`
+	// Waiting is since when its actions have found the stack busy with another.
+	Waiting time.Time `json:"waiting,omitzero"`
 	// Readings are the latest, oldest first.
 	Readings []Reading `json:"readings,omitempty"`
 }

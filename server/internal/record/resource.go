@@ -96,6 +96,10 @@ type Resource struct {
 	Wave int `json:"wave,omitempty"`
 	// Displaced is set when the object that it replaces was deleted first.
 	Displaced bool `json:"displaced,omitempty"`
+	// Outdated is set when a resize or a restart could not give it what its template now asks.
+	Outdated bool `json:"outdated,omitempty"`
+	// Yielded is set once it may have handed something over to another object of its path.
+	Yielded bool `json:"yielded,omitempty"`
 	// Secrets are those that went into its sensitive properties. A provider may
 	// echo one alone, so each is masked in what the provider says.
 	Secrets []string `json:"secrets,omitempty"`

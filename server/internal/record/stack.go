@@ -87,6 +87,13 @@ type Stack struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
+// AtCommitted reports whether the stack is meant to be at its committed revision,
+// though it may have fallen short of that. No user's change is left half made.
+func (s *Stack) AtCommitted() bool {
+	failed := s.Status == UpdateCleanupFailed || s.Status == UpdateFailed || s.Status == UpdateRollbackFailed
+	return s.Status.Sound() || failed && (s.Pending == 0 || s.Pending == s.Committed)
+}
+
 // Retry is a background operation that is yet to start.
 type Retry struct {
 	At      time.Time `json:"at"`

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/operation"
-	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
@@ -36,23 +35,24 @@ type Outcome struct {
 // starts one operation for all that they ask. It runs under the project's lock,
 // so two replicas cannot both act. What cannot be done now is dropped.
 func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, ids ...string) (Outcome, error) {
-	if stack.Holder != "" || !stack.Status.Sound() {
+	if stack.Holder != "" || !stack.AtCommitted() {
 		return Outcome{Dropped: fmt.Sprintf("the stack is %s", stack.Status)}, nil
 	}
 	rows, err := tx.Resources(ctx, stack.ID)
 	if err != nil {
 		return Outcome{}, err
 	}
-	r := reaction{types: s.Types, now: time.Now(), Reaction: record.Reaction{Resizes: map[string]record.Resize{}}}
+	r := reaction{types: s.Types, now: time.Now(), sound: stack.Status.Sound(), Reaction: record.Reaction{Resizes: map[string]record.Resize{}}}
 	r.live = slices.DeleteFunc(rows, func(row *record.Resource) bool { return row.Standing != record.Live })
 	var reasons, remarks []string
+	kind := record.KindScale
 	for _, id := range ids {
 		what, dropped := "", "the resource is no longer part of the stack"
 		if row := r.find(func(row *record.Resource) bool { return row.ID == id }); row == nil {
 		} else if signalled.RoleOf(row.Type) == signalled.Policy {
 			what, dropped = r.resize(row)
-		} else {
-			what, dropped = r.restart(row)
+		} else if what, dropped = r.restart(row); dropped == "" {
+			kind = record.KindRestart
 		}
 		if dropped != "" {
 			reasons = append(reasons, dropped)
@@ -62,10 +62,6 @@ func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, i
 	}
 	if len(remarks) == 0 {
 		return Outcome{Dropped: strings.Join(reasons, "; ")}, nil
-	}
-	kind := record.KindScale
-	if len(r.Restart) > 0 {
-		kind = record.KindRestart
 	}
 	op := operation.New(stack, kind, record.Options{Revision: stack.Committed, Reaction: &r.Reaction})
 	op.Remarks = remarks
@@ -80,6 +76,7 @@ type reaction struct {
 	types *provider.Registry
 	live  []*record.Resource
 	now   time.Time
+	sound bool
 }
 
 func (r *reaction) find(match func(*record.Resource) bool) *record.Resource {
@@ -113,43 +110,4 @@ func (r *reaction) resize(policy *record.Resource) (what, dropped string) {
 	}
 	r.Resizes[group.Path] = resize
 	return fmt.Sprintf("%s asked for %s to go from %d to %d members.", policy.Path, group.Path, size, resize.Size), ""
-}
-
-// restart dooms the instance and all that depends on it in the same template,
-// but for what has to last.
-func (r *reaction) restart(restarter *record.Resource) (what, dropped string) {
-	ref := signalled.InstanceOf(restarter.Object.Properties)
-	instance := r.find(func(row *record.Resource) bool { return row.Nest == nil && row.Outputs.Ref.Text() == ref })
-	switch {
-	case instance == nil:
-		return "", restarter.Path + " names no resource of this stack"
-	case !r.replaceable(instance):
-		return "", instance.Path + " is protected, retained or holds data, so it is not replaced"
-	}
-	users := map[string][]*record.Resource{}
-	for _, row := range r.live {
-		for _, id := range row.DependsOn {
-			users[id] = append(users[id], row)
-		}
-	}
-	seen := map[string]bool{instance.ID: true}
-	for queue := []*record.Resource{instance}; len(queue) > 0; queue = queue[1:] {
-		row := queue[0]
-		if row.Nest == nil && !slices.Contains(r.Restart, row.ID) {
-			r.Restart = append(r.Restart, row.ID)
-		}
-		for _, user := range users[row.ID] {
-			parent := record.Parent(instance.Path)
-			inside := user.Path != parent && record.Within(user.Path, parent)
-			if !seen[user.ID] && inside && (user.Nest != nil || r.replaceable(user)) {
-				seen[user.ID], queue = true, append(queue, user)
-			}
-		}
-	}
-	return fmt.Sprintf("%s asked for %s to be replaced.", restarter.Path, instance.Path), ""
-}
-
-func (r *reaction) replaceable(row *record.Resource) bool {
-	served, ok := r.types.Type(row.Type)
-	return ok && !served.Lasting && !row.Guarded() && !plan.Spared(row)
 }

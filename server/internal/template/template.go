@@ -123,7 +123,13 @@ type Resource struct {
 	CreationPolicy, UpdatePolicy Expr
 	// CreateTurn and UpdateTurn pace a resource that is new, and one that is not.
 	CreateTurn, UpdateTurn Turn
+	// Expand is set for the ExpandedType, and gives its members from its properties.
+	Expand func(properties value.Value) (*Graph, error)
 }
+
+// ExpandedType is that of a group whose members are known only once other resources
+// exist. Its attribute "members" lists the name, ref and attributes of each.
+const ExpandedType = "Belay::Group"
 
 // Turn is a place in a series of batches. It orders the work, but makes nothing depend on anything.
 type Turn struct {

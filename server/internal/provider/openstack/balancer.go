@@ -62,7 +62,7 @@ var pool = resource{
 }
 
 var poolMember = resource{
-	name: "OS::Octavia::PoolMember", at: members,
+	name: "OS::Octavia::PoolMember", at: members, dataless: true,
 	fields: with(adminState, map[string]field{
 		"pool":            fixed("", provider.String).required(),
 		"address":         fixed("address", provider.String).required(),
@@ -180,7 +180,7 @@ func buildAWSBalancer(ctx context.Context, c *connection, object provider.Object
 
 // awsMember is an instance's place in such a balancer. A scaling group makes one for each member.
 var awsMember = resource{
-	name: "Heat::ElasticLoadBalancing::Member", at: members, alias: true,
+	name: "Heat::ElasticLoadBalancing::Member", at: members, dataless: true, alias: true,
 	fields: map[string]field{"LoadBalancerName": fixed("", provider.String).required(), "InstanceId": fixed("", provider.String).required()},
 	parent: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
 		found, err := c.resolve(ctx, balancers, properties.Get("LoadBalancerName").Text())

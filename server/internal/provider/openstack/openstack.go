@@ -64,7 +64,11 @@ func (*cloud) Open(given map[string]string) (provider.Connection, error) {
 func (c *connection) Handler(typeName string) provider.Handler {
 	for _, wave := range waves {
 		for _, r := range wave {
-			if r.name == typeName {
+			switch {
+			case r.name != typeName:
+			case r.hands != nil:
+				return portHolder{marked{c, r}}
+			default:
 				return marked{c, r}
 			}
 		}

@@ -140,10 +140,10 @@ type resource struct {
 	// lacks and alters are provider.Type's.
 	lacks, alters []string
 	check         func(properties value.Value) []provider.Problem
-	// replaces is provider.Type's Replaces.
-	replaces func(before, after value.Value) []string
-	// lasting objects hold data, and outlast a restart.
-	lasting bool
+	// These are provider.Type's too.
+	replaces, hands            func(before, after value.Value) []string
+	uniqueName                 func(properties value.Value) value.Value
+	lasting, follows, dataless bool
 
 	// copied attributes are the object's own fields. "show" is all of them.
 	copied []string
@@ -163,7 +163,8 @@ type resource struct {
 
 func (r *resource) declare() *provider.Type {
 	t := &provider.Type{
-		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lasting: r.lasting, Release: release, Check: r.checkAll, Replaces: r.replaces,
+		Name: r.name, Lacks: r.lacks, Alters: r.alters, Release: release, Check: r.checkAll,
+		Replaces: r.replaces, Hands: r.hands, UniqueName: r.uniqueName, Lasting: r.lasting, Follows: r.follows, Dataless: r.dataless,
 		Properties: map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
 	}
 	if r.at.service == octavia {

@@ -53,7 +53,7 @@ var (
 )
 
 var server = resource{
-	name: "OS::Nova::Server", at: servers,
+	name: "OS::Nova::Server", at: servers, hands: sharedPorts, uniqueName: exclusiveUse,
 	fields: map[string]field{
 		"name":                    mutable("name", provider.String),
 		"flavor":                  mutable("", provider.String).required(),

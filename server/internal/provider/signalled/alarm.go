@@ -17,7 +17,7 @@ var actionLists = map[record.AlarmState]string{
 
 func alarmType(name string) *provider.Type {
 	return &provider.Type{
-		Name: name, Unmarked: true, Dataless: true, Lasting: true, Check: checkAlarm,
+		Name: name, Unmarked: true, Dataless: true, Lasting: true, Follows: true, Check: checkAlarm,
 		Properties: map[string]provider.Property{
 			"MetricName":              {Kind: provider.String, Required: true},
 			"Statistic":               {Kind: provider.String, Required: true},

@@ -56,7 +56,7 @@ func (s policySpelling) declare(name string, urls ...string) *provider.Type {
 		attributes[url] = provider.Attribute{}
 	}
 	return &provider.Type{
-		Name: name, Unmarked: true, Dataless: true, Lasting: true, Attributes: attributes,
+		Name: name, Unmarked: true, Dataless: true, Lasting: true, Follows: true, Attributes: attributes,
 		Properties: map[string]provider.Property{
 			s.group:    {Kind: provider.String, Required: true},
 			s.kind:     {Kind: provider.String, Required: true},
@@ -96,7 +96,7 @@ func AdjustmentOf(typeName string, properties value.Value) Adjustment {
 
 // The instance changes in place, so that the URL outlives each restart.
 var restarterType = &provider.Type{
-	Name: "OS::Heat::HARestarter", Unmarked: true, Dataless: true, Lasting: true,
+	Name: "OS::Heat::HARestarter", Unmarked: true, Dataless: true, Lasting: true, Follows: true,
 	Properties: map[string]provider.Property{"InstanceId": {Kind: provider.String, Required: true}},
 	Attributes: map[string]provider.Attribute{"AlarmUrl": {}},
 }

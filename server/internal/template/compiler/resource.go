@@ -149,7 +149,8 @@ func (b *Binder) addMembers(ordered []*template.Resource) []*template.Resource {
 	all := make([]*template.Resource, 0, len(ordered))
 	for _, resource := range ordered {
 		if d := b.resources.byName[resource.ID]; d != nil && len(d.state.lowered.Members) > 0 {
-			members, outside := d.state.lowered.Members, SortedSet(slices.Concat(d.state.needs, d.state.mayNeed))
+			members := d.state.lowered.Members
+			outside := slices.DeleteFunc(slices.Clone(resource.DependsOn), func(id string) bool { return b.resources.byName[id] == nil })
 			if !b.Spend(d.node, ValueWeight*len(members)*len(outside)) {
 				return nil
 			}

@@ -51,10 +51,13 @@ func (p *parser) checkMember(written *document.Node) {
 func (l *lowering) group(r *template.Resource, d definition) view {
 	l.b.Mention(template.Mention{Name: placeholderType, Place: d.target.Place})
 	prototype := template.Resource{Place: r.Place, DeletionPolicy: r.DeletionPolicy, Protected: r.Protected, Target: r.Target}
+	properties, _ := compiler.Fields(d.properties)
+	if _, settled := compiler.Settled(properties["count"]); properties["count"] != nil && !settled {
+		return l.lateGroup(r, prototype, d)
+	}
 	r.Type, r.WrittenType, r.Target = placeholderType, d.target.written, ""
 	r.Properties = template.Constant{Value: value.Map(nil)}
 
-	properties, _ := compiler.Fields(d.properties)
 	g := &groupView{id: r.ID, removed: l.removed(properties, d.indexes)}
 	count, indexVariable := l.count(properties, d.indexes), l.indexVariable(properties, d.indexes)
 	member, ok := l.memberDefinition(properties["resource_def"], d.indexes)
@@ -75,7 +78,13 @@ func (l *lowering) group(r *template.Resource, d definition) view {
 		l.members, r.DependsOn = append(l.members, resource), append(r.DependsOn, resource.ID)
 		lowered = append(lowered, l.members[first:])
 	}
-	l.pace(l.setting(d.facade, "update_policy", nil), lowered)
+	paces := l.paces(d)
+	for _, p := range paces {
+		if p.inService >= len(lowered) && len(lowered) > 0 && !l.b.Checking {
+			l.b.Warningf(l.node, "min_in_service leaves no member free to change, so one changes at a time. Raise the count to keep that many in service.")
+		}
+		p.apply(lowered)
+	}
 	return g
 }
 

@@ -49,7 +49,7 @@ func implyDependencies(resources []*template.Resource) {
 			return slices.ContainsFunc(subnet.DependsOn, func(id string) bool {
 				return byID[id] != nil && byID[id].Type == "OS::Neutron::Net" && slices.Contains(r.DependsOn, id)
 			})
-		}, "OS::Neutron::Port", "OS::Nova::Server", scalingGroupType, stackType)
+		}, "OS::Neutron::Port", "OS::Nova::Server", scalingGroupType, stackType, placeholderType, template.ExpandedType)
 	}
 	for _, link := range byType["OS::Neutron::RouterInterface"] {
 		order(link, func(*template.Resource) bool { return true },

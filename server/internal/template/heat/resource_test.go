@@ -60,7 +60,11 @@ var stackCases = []struct{ name, resources, output, outline, want string }{
 	{"an empty group is still checked", "g: " + group("count: 0, ", "{type: OS::Heat::Value}"), "1", "", "error: needs the property value"},
 	{"a missing member", "g: " + group("", indexed), "{get_attr: [g, resource.5]}", "", `error: g has no member "5"`},
 	{"a negative count", "g: " + group("count: -1, ", indexed), "1", "", "error: must be a whole number from 0"},
-	{"a count from a resource", "a: " + none + ", g: " + group("count: {get_attr: [a, n]}, ", indexed), "1", "", "error: count cannot depend on a resource"},
+	{"a count from a resource leaves the members for later", "a: {type: OS::Heat::Value, properties: {value: 2}}, g: " + group("count: {get_attr: [a, value]}, ", indexed), "1", "a g<a", "1"},
+	{"they are still checked", "a: " + none + ", g: " + group("count: {get_attr: [a, n]}, ", "{type: OS::Heat::Value}"), "1", "", "error: needs the property value"},
+	{"and cannot be groups", "a: " + none + ", g: " + group("count: {get_attr: [a, n]}, ", group("", none)), "1", "", "error: Put the inner group in a template"},
+	{"members wait for their network's subnets", "net: {type: OS::Neutron::Net}, g: " + group("", "{type: OS::Neutron::Port, properties: {network: {get_resource: net}}}") +
+		", subnet: {type: OS::Neutron::Subnet, properties: {network: {get_resource: net}}}", "1", "net subnet<net g.0<net,subnet g<g.0,net,subnet", "1"},
 	{"a runaway count", "g: " + group("count: 1000000000, ", none), "1", "", "error: more than 512 MiB"},
 	{"removal by ID", "g: " + group("removal_policies: [{resource_list: [abc]}], ", indexed), "1", "", "error: removes a member by its number"},
 	{"a member's name is taken", "g.0: " + none + ", g: " + group("", indexed), "1", "", `error: a member of this group is named "g.0"`},

@@ -2,6 +2,7 @@ package heat
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template"
@@ -45,17 +46,13 @@ func (v scalingView) attributes(resolver template.Resolver) (value.Value, error)
 }
 
 func (v scalingView) attribute(resolver template.Resolver, name string, path []value.Value) (value.Value, error) {
-	members, err := resolver.Attribute(v.id, "members")
-	if err != nil || members.IsUnknown() {
-		return members, err
-	}
-	group := &groupView{id: v.id}
-	for _, member := range members.Items() {
-		group.names, group.members = append(group.names, member.Get("name").Text()), append(group.members, memberView{member})
+	group, err := listedMembers(resolver, v.id)
+	if group == nil {
+		return value.Unknown(), err
 	}
 	switch {
 	case name == "current_size":
-		return value.Int(int64(members.Len())), nil
+		return value.Int(int64(len(group.members))), nil
 	case name == "outputs":
 		return group.attribute(resolver, "attributes", path)
 	case name == "outputs_list" && len(path) == 0:
@@ -69,15 +66,32 @@ func (v scalingView) attribute(resolver template.Resolver, name string, path []v
 		}
 		return value.List(items...), nil
 	case strings.HasPrefix(name, "resource."):
-		// The number counts the members that there are now, from 0.
+		// The number counts the members that there are now, from 0. Any may go in a resize.
+		number, _, _ := strings.Cut(strings.TrimPrefix(name, "resource."), ".")
+		if n, err := strconv.Atoi(number); err == nil && n >= len(group.members) {
+			return value.Null(), nil
+		}
 		for i := range group.names {
-			group.names[i] = value.Int(int64(i)).Text()
+			group.names[i] = strconv.Itoa(i)
 		}
 	}
 	return group.attribute(resolver, name, path)
 }
 
-// memberView is one item of a scaling group's attribute "members".
+// listedMembers reads a group's attribute "members". It returns nil if that is not known.
+func listedMembers(resolver template.Resolver, id string) (*groupView, error) {
+	members, err := resolver.Attribute(id, "members")
+	if err != nil || members.IsUnknown() {
+		return nil, err
+	}
+	group := &groupView{id: id}
+	for _, member := range members.Items() {
+		group.names, group.members = append(group.names, member.Get("name").Text()), append(group.members, memberView{member})
+	}
+	return group, nil
+}
+
+// memberView is one item of a group's attribute "members".
 type memberView struct{ member value.Value }
 
 func (v memberView) ref(template.Resolver) (value.Value, error) { return v.member.Get("ref"), nil }

@@ -1,0 +1,102 @@
+package integration
+
+import (
+	"slices"
+	"testing"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/openstackmock"
+)
+
+func TestReplacedServerHandsOverItsPorts(t *testing.T) {
+	t.Parallel()
+	s, cloud := deployOnMock(t, hot(`
+  front: {type: OS::Neutron::Port, properties: {network: private}}
+  back: {type: OS::Neutron::Port, properties: {network: private}}
+  address: {type: OS::Neutron::FloatingIP, properties: {floating_network: public, port_id: {get_resource: front}}}
+  server:
+    type: OS::Nova::Server
+    properties: {image: {get_param: image}, flavor: m1.tiny, user_data: {get_param: script}, networks: [port: {get_resource: front}, port: {get_resource: back}]}
+  trap: {type: OS::Heat::TestResource, depends_on: server, properties: {fail: {get_param: fail}}}
+parameters: {image: {type: string, default: cirros}, script: {type: string, default: one}, fail: {type: boolean, default: false}}`))
+	first, ports := cloud.servers()[0], cloud.values("ports", "id")
+	// holder returns the only server, once it is seen to have both ports.
+	holder := func() string {
+		t.Helper()
+		servers, holders := cloud.servers(), cloud.values("ports", "device_id")
+		if len(servers) != 1 || !slices.Equal(holders, []string{servers[0], servers[0]}) || !slices.Equal(cloud.values("ports", "id"), ports) {
+			t.Fatalf("there are the servers %v, and the ports are on %q", servers, holders)
+		}
+		return servers[0]
+	}
+	const detach = "DELETE /compute/v2.1/servers/{id}/os-interface/{port}"
+	up := []string{"stack", "up", "s", "--yes", "-p", "script=two"}
+	rollsBack := func(cause string, flags ...string) {
+		t.Helper()
+		detached := cloud.Requests(detach)
+		wantText(t, s.exits(1, append(up, flags...)...).stderr, cause)
+		if slices.Contains(flags, "hold") {
+			s.ok("stack", "rollback", "s", "--yes")
+		}
+		s.wantStatus("s", belayv1.Stack_UPDATE_ROLLBACK_COMPLETE)
+		if holder() != first || cloud.Requests(detach) == detached {
+			t.Fatalf("after %q the ports should have left %s and come back", cause, first)
+		}
+	}
+	wantText(t, s.ok("stack", "plan", "s", "-p", "script=two"), "takes the port")
+	rollsBack("trap", "-p", "fail=true")
+	rollsBack("No valid host", "-p", "image=broken", "--on-failure", "hold")
+	cloud.SetQuota("servers", 1)
+	rollsBack("Quota exceeded")
+	cloud.SetQuota("servers", 2)
+
+	cloud.Hold("unplug", true)
+	detached := cloud.Requests(detach)
+	op := s.begin(up...)
+	eventually(t, "a port to be coming off", func() bool { return cloud.Requests(detach) > detached })
+	s.kill()
+	cloud.Hold("unplug", false)
+	s.restart()
+	s.await(op, belayv1.Operation_SUCCEEDED)
+	second := holder()
+	if second == first || !slices.Contains(ports, cloud.values("floatingips", "port_id")[0]) {
+		t.Errorf("the server is still %s, or its address has gone", first)
+	}
+
+	// Nova takes no port off a broken server.
+	cloud.Edit("servers", second, openstackmock.Object{"status": "ERROR"})
+	wantText(t, s.exits(1, "stack", "up", "s", "--yes", "-p", "script=three").stderr, "--delete-first server")
+	s.wantStatus("s", belayv1.Stack_UPDATE_ROLLBACK_COMPLETE)
+	s.ok("stack", "up", "s", "--yes", "-p", "script=three", "--delete-first", "server")
+	s.ok("stack", "destroy", "s", "--yes")
+	cloud.wantEmpty()
+}
+
+func TestServersBootFromVolumes(t *testing.T) {
+	t.Parallel()
+	s, cloud := deployOnMock(t, hot(`
+  root: {type: OS::Cinder::Volume, properties: {size: 1, image: cirros}}
+  server: {type: OS::Nova::Server, properties: {flavor: m1.tiny, user_data: {get_param: script}, block_device_mapping_v2: [volume_id: {get_resource: root}]}}
+  restarter: {type: OS::Heat::HARestarter, properties: {InstanceId: {get_resource: server}}}
+  old_root: {type: OS::Cinder::Volume, properties: {size: 1, image: cirros}}
+  legacy: {type: OS::Nova::Server, properties: {flavor: m1.tiny, block_device_mapping: [{device_name: vda, volume_id: {get_resource: old_root}}]}}
+  imaged: {type: OS::Nova::Server, properties: {flavor: m1.tiny, block_device_mapping_v2: [{image: cirros, volume_size: 2, delete_on_termination: true}]}}
+parameters: {script: {type: string, default: one}}`))
+	if images, volumes := cloud.values("servers", "image"), cloud.values("volumes", "status"); !slices.Equal(images, []string{"", "", ""}) ||
+		!slices.Equal(volumes, []string{"in-use", "in-use", "in-use"}) {
+		t.Errorf("the servers have the images %q, and the volumes are %v", images, volumes)
+	}
+	s.ok("stack", "drift", "s")
+	if _, replaced := s.react("restarter", belayv1.Operation_SUCCEEDED); !slices.Equal(replaced, []string{"server"}) {
+		t.Errorf("the restart replaced %v", replaced)
+	}
+	wantText(t, s.exits(2, "stack", "up", "s", "--yes", "-p", "script=two").stderr, "both need the volume", "--delete-first server")
+	s.ok("stack", "up", "s", "--yes", "-p", "script=two", "--delete-first", "server")
+	s.ok("stack", "destroy", "s", "--yes")
+	cloud.wantEmpty()
+
+	wantText(t, s.exits(1, "stack", "up", "s", "--yes", "--target", "cloud", "-f", template(t, hot(`
+  blank: {type: OS::Cinder::Volume, properties: {size: 1}}
+  server: {type: OS::Nova::Server, properties: {flavor: m1.tiny, block_device_mapping_v2: [volume_id: {get_resource: blank}]}}`))).stderr, "not bootable")
+	cloud.wantEmpty()
+}

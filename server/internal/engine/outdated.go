@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// A resize or a restart changes what the rest of the stack reads, and nobody has
+// seen a plan of it. What cannot follow in place is left outdated, with a remark:
+// the reaction neither fails nor destroys anything, and the next plan shows it.
+
+// mayLag reports whether the pass can leave a live row behind its template.
+func (p *pass) mayLag(live *record.Resource) bool {
+	if live == nil || !live.Usable() || p.recovering || p.ctx.Err() != nil {
+		return false
+	}
+	undoesReaction := p.stack.Pending == p.stack.Committed
+	return p.options.Reaction != nil || p.restoring && (undoesReaction || live.Outdated)
+}
+
+func (p *pass) remarkOutdated(path, why string) {
+	p.journal.record(entry{remarks: []string{fmt.Sprintf("%s: It was not brought up to date. %s `belay stack plan` shows more.", path, sentence(why))}})
+}
+
+// forgoReplacement pins what would replace an object that holds data or is protected.
+func (p *pass) forgoReplacement(d *plan.Desired, decision plan.Decision) bool {
+	old := decision.Replaced
+	if len(decision.Forcing) == 0 || !p.mayLag(old) || old.Type != d.Type.Name || d.Type.Dataless && !old.Guarded() {
+		return false
+	}
+	d.Pin(old, decision.Forcing...)
+	p.remarkOutdated(d.Path, "A change of "+strings.Join(decision.Forcing, ", ")+" would replace it")
+	return true
+}
+
+// resolveAsItIs serves a resource whose properties have no value any more, or returns nil.
+func (p *pass) resolveAsItIs(scope *plan.Scope, resource *template.Resource, problems template.Diagnostics) *plan.Desired {
+	live := p.rows.LiveAt(scope.PathOf(resource))
+	if !p.mayLag(live) {
+		return nil
+	}
+	d := scope.ResolveAs(resource, live)
+	if d != nil {
+		p.remarkOutdated(d.Path, problems.Error())
+	}
+	return d
+}
+
+// openAsItIs serves a nest whose template refuses its new arguments, or returns nil.
+func (p *pass) openAsItIs(d *plan.Desired, problems template.Diagnostics) *plan.Scope {
+	live := p.rows.LiveAt(d.Path)
+	if !p.mayLag(live) {
+		return nil
+	}
+	d.Pin(live)
+	scope, _ := d.Open()
+	if scope != nil {
+		p.remarkOutdated(d.Path, problems.Error())
+	}
+	return scope
+}
+
+// excuseOutputs reports whether outputs that have no value may be published as null.
+// A rollback may, since it returns to what a reaction has left.
+func (p *pass) excuseOutputs(ctx context.Context, problems template.Diagnostics) bool {
+	if p.options.Reaction == nil && !p.restoring || p.recovering || ctx.Err() != nil {
+		return false
+	}
+	p.journal.record(entry{remarks: []string{"An output is null for now. " + sentence(problems.Error())}})
+	return true
+}

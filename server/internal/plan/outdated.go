@@ -1,0 +1,33 @@
+package plan
+
+import (
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// Pin gives the named properties the values that a row has, so that it is not
+// replaced. If that would not be enough, or none is named, it pins them all.
+func (d *Desired) Pin(row *record.Resource, names ...string) {
+	before, fields := row.Object.Properties, d.Spec.Properties.Fields()
+	for _, name := range names {
+		if fields[name] = before.Get(name); fields[name].IsNull() {
+			delete(fields, name)
+		}
+	}
+	d.Spec.Properties, d.Outdated = value.Map(fields), true
+	if len(names) == 0 || len(d.Type.Replacing(before, d.Spec.Properties)) > 0 {
+		d.Spec.Properties = before
+	}
+}
+
+// ResolveAs is Resolve with the properties that a row has. It returns nil if those will not do either.
+func (s *Scope) ResolveAs(resource *template.Resource, row *record.Resource) *Desired {
+	pinned := *resource
+	pinned.Properties = template.Constant{Value: row.Object.Properties}
+	d, _ := s.Resolve(&pinned)
+	if d != nil {
+		d.Outdated = true
+	}
+	return d
+}

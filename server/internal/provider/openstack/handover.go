@@ -1,0 +1,127 @@
+package openstack
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+const portPrefix = "port "
+
+// portsOf returns the names or IDs of the ports that a server's template gives it.
+func portsOf(properties value.Value) (names []string) {
+	for _, nic := range properties.Get("networks").Items() {
+		if name := nic.Get("port").Text(); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func sharedPorts(from, to value.Value) (things []string) {
+	for _, name := range portsOf(from) {
+		if slices.Contains(portsOf(to), name) {
+			things = append(things, portPrefix+name)
+		}
+	}
+	return things
+}
+
+// exclusiveUse names what a server has for life: its boot volume, or else an address that has no port of its own.
+func exclusiveUse(properties value.Value) value.Value {
+	named := func(kind string, parts ...value.Value) value.Value {
+		if whole := value.List(parts...); !whole.Known() || whole.HasSensitive() {
+			return value.Null() // Nova will tell
+		}
+		for _, part := range parts {
+			kind += " " + part.Text()
+		}
+		return value.String(kind)
+	}
+	for _, disk := range slices.Concat(properties.Get("block_device_mapping_v2").Items(), properties.Get("block_device_mapping").Items()) {
+		if id := disk.Get("volume_id"); id.Text() != "" && properties.Get("image").Text() == "" && isBootDisk(disk) {
+			return named("volume", id)
+		}
+	}
+	for _, nic := range properties.Get("networks").Items() {
+		if address := nic.Get("fixed_ip"); address.Text() != "" {
+			return named("address", address, value.String("on"), first(nic, "network", "uuid", "subnet"))
+		}
+	}
+	return value.Null()
+}
+
+func isBootDisk(disk value.Value) bool {
+	if index := disk.Get("boot_index"); !index.IsNull() {
+		return index.Text() == "0"
+	}
+	device := disk.Get("device_name").Text()
+	return device == "" || strings.HasSuffix(device, "da")
+}
+
+// portHolder handles servers, which hand their ports over to their replacements as in Heat.
+type portHolder struct{ marked }
+
+func (h portHolder) interfaces(object provider.Object) string {
+	return servers.pathOf(object.ID) + "/os-interface"
+}
+
+// Yield implements provider.Yielder.
+func (h portHolder) Yield(ctx context.Context, object provider.Object, things []string) error {
+	plugged, err := h.list(ctx, ports, "", url.Values{"device_id": {object.ID}})
+	at := slices.IndexFunc(plugged, func(port value.Value) bool {
+		return slices.Contains(things, portPrefix+port.Get("id").Text()) || slices.Contains(things, portPrefix+port.Get("name").Text())
+	})
+	if err != nil || at < 0 {
+		return err
+	}
+	if err := h.checkPluggable(ctx, object); err != nil {
+		return err
+	}
+	// Nova detaches in its own time, and has lost the port if that was just now.
+	id := plugged[at].Get("id").Text()
+	if _, err = h.call(ctx, nova, http.MethodDelete, h.interfaces(object)+"/"+segment(id), value.Null()); err != nil && !provider.NotFound.Is(err) {
+		return err
+	}
+	return provider.Unfinished.Errorf("the port %s has yet to come off the server %s", id, object.ID)
+}
+
+// Regain implements provider.Yielder.
+func (h portHolder) Regain(ctx context.Context, object provider.Object) error {
+	for _, name := range portsOf(object.Properties) {
+		found, err := h.resolve(ctx, ports, name)
+		switch holder := found.Get("device_id").Text(); {
+		case err != nil:
+			return err
+		case holder == object.ID:
+			continue
+		case holder != "":
+			return provider.InUse.Errorf("it needs its port %s back, and %s has that", name, holder)
+		}
+		if err := h.checkPluggable(ctx, object); err != nil {
+			return err
+		}
+		if _, err := h.call(ctx, nova, http.MethodPost, h.interfaces(object), wrap("interfaceAttachment", wrap("port_id", found.Get("id")))); err != nil {
+			return ofChange(err)
+		}
+	}
+	return nil
+}
+
+func (h portHolder) checkPluggable(ctx context.Context, object provider.Object) error {
+	document, err := h.get(ctx, servers, object.ID)
+	switch phase, reason := servers.phaseOf(document, provider.Update); {
+	case err != nil:
+		return err
+	case phase == provider.Pending:
+		return provider.Unfinished.Errorf("Nova is still at work on the server %s", object.ID)
+	case phase == provider.Failed:
+		return provider.Permanent.Errorf("no port can be moved while the server %s is broken (%s). Replace it with --delete-first %s", object.ID, reason, object.Mark.Path)
+	}
+	return nil
+}

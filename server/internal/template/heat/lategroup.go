@@ -1,0 +1,100 @@
+package heat
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/compiler"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+const maxLateCount = 10_000
+
+// lateGroup is a ResourceGroup whose count comes from a resource. Its members cannot
+// join its template's graph, so they are made inside it, as "g/0", "g/1", ...
+type lateGroup struct {
+	id            string
+	count         template.Expr
+	member        template.Resource
+	indexVariable string
+	removed       []string
+	paces         []pace
+}
+
+func (l *lowering) lateGroup(r *template.Resource, prototype template.Resource, d definition) view {
+	properties, _ := compiler.Fields(d.properties)
+	g := &lateGroup{
+		id: r.ID, count: compiler.Publish(l.indexed(properties["count"], d.indexes)), member: prototype,
+		indexVariable: l.indexVariable(properties, d.indexes), removed: l.removed(properties, d.indexes), paces: l.paces(d),
+	}
+	g.member.Properties, g.member.Target = template.Constant{Value: value.Map(nil)}, "" // it inherits the group's
+	switch member, ok := l.memberDefinition(properties["resource_def"], d.indexes); {
+	case !ok:
+	case member.target.Name == groupType:
+		l.b.KeyErrorf(l.node, "the count of a group of groups cannot depend on a resource. Put the inner group in a template, and make that the members' type.")
+	default:
+		member.indexes = d.indexes
+		l.lower(&g.member, member)
+	}
+	r.Type, r.WrittenType, r.Properties, r.Expand = template.ExpandedType, d.target.written, g, g.expand
+	return g
+}
+
+// Eval gives the group's properties.
+func (g *lateGroup) Eval(resolver template.Resolver) (value.Value, error) {
+	count, err := g.count.Eval(resolver)
+	if err != nil {
+		return value.Null(), err
+	}
+	properties, err := g.member.Properties.Eval(resolver)
+	return value.Map(map[string]value.Value{"count": count, "properties": properties}), err
+}
+
+func (g *lateGroup) expand(properties value.Value) (*template.Graph, error) {
+	given := properties.Get("count")
+	count, ok := given.AsInt()
+	switch {
+	case given.IsSensitive():
+		return nil, errors.New("the group's count cannot come from a secret, as its members are listed")
+	case given.IsUnknown():
+		return &template.Graph{Undecided: true}, nil
+	case !ok || count < 0 || count > maxLateCount:
+		return nil, fmt.Errorf("the group's count must be a whole number from 0 to %d, not %v", maxLateCount, given)
+	}
+	var members [][]*template.Resource
+	for index := 0; len(members) < int(count); index++ {
+		member := g.member
+		member.ID = strconv.Itoa(index)
+		if slices.Contains(g.removed, member.ID) {
+			continue
+		}
+		own, err := (&rewriter{swaps: []swap{{g.indexVariable, value.String(member.ID)}}}).rewrite(properties.Get("properties"))
+		if err != nil {
+			return nil, err
+		}
+		member.Properties = template.Constant{Value: own}
+		members = append(members, []*template.Resource{&member})
+	}
+	for _, p := range g.paces {
+		p.apply(members)
+	}
+	return &template.Graph{Resources: slices.Concat(members...)}, nil
+}
+
+func (g *lateGroup) ref(resolver template.Resolver) (value.Value, error) { return resolver.Ref(g.id) }
+
+func (g *lateGroup) attributes(resolver template.Resolver) (value.Value, error) {
+	return collect(g, resolver, "refs", "refs_map", "removed_rsrc_list")
+}
+
+func (g *lateGroup) attribute(resolver template.Resolver, name string, path []value.Value) (value.Value, error) {
+	group, err := listedMembers(resolver, g.id)
+	if group == nil {
+		return value.Unknown(), err
+	}
+	group.removed = g.removed
+	return group.attribute(resolver, name, path)
+}
