@@ -419,6 +419,11 @@ var (
 				Columns: []*schema.Column{StacksColumns[1], StacksColumns[4], StacksColumns[2], StacksColumns[0]},
 			},
 			{
+				Name:    "stack_project_role_live_name",
+				Unique:  false,
+				Columns: []*schema.Column{StacksColumns[1], StacksColumns[7], StacksColumns[3]},
+			},
+			{
 				Name:    "stack_retry_at",
 				Unique:  false,
 				Columns: []*schema.Column{StacksColumns[5]},

@@ -36,6 +36,7 @@ func (Stack) Indexes() []ent.Index {
 		index.Fields("project", "live_name").Unique(),
 		index.Fields("project", "name", "id"),
 		index.Fields("project", "status", "name", "id"),
+		index.Fields("project", "role", "live_name"),
 		index.Fields("retry_at"),
 		index.Fields("expires_at"),
 	}

@@ -149,6 +149,7 @@ CREATE TABLE "stacks" (
 CREATE UNIQUE INDEX "stack_project_live_name" ON "stacks" ("project", "live_name");
 CREATE INDEX "stack_project_name_id" ON "stacks" ("project", "name", "id");
 CREATE INDEX "stack_project_status_name_id" ON "stacks" ("project", "status", "name", "id");
+CREATE INDEX "stack_project_role_live_name" ON "stacks" ("project", "role", "live_name");
 CREATE INDEX "stack_retry_at" ON "stacks" ("retry_at");
 CREATE INDEX "stack_expires_at" ON "stacks" ("expires_at");
 

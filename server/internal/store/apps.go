@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	entsql "entgo.io/ent/dialect/sql"
+
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/app"
 	"github.com/belay-run/belay/ent/stack"
@@ -25,7 +27,9 @@ func (q Queries) App(ctx context.Context, project, name string, version int) (*r
 
 // ListApps lists the latest versions, by name.
 func (q Queries) ListApps(ctx context.Context, project string, page Page) ([]*record.App, error) {
-	rows, err := q.client.App.Query().Where(app.Project(project), app.Latest(true), app.NameGT(page.After.Name)).
+	// app.Latest(true) is the bare column, which SQLite does not look up in an index.
+	latest := entsql.FieldIn(app.FieldLatest, true)
+	rows, err := q.client.App.Query().Where(inProject(project), latest, app.NameGT(page.After.Name)).
 		Order(app.ByName()).Limit(page.Limit).All(ctx)
 	return decodeAll(rows, err, decodeApp)
 }

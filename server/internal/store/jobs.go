@@ -33,7 +33,7 @@ type JobFilter struct {
 
 // ListJobs lists by ID, newest first, without specs.
 func (q Queries) ListJobs(ctx context.Context, filter JobFilter, page Page) ([]*record.Job, error) {
-	query := q.client.Job.Query().Where(job.Project(filter.Project), oneOf(job.FieldStackID, filter.StackID), oneOf(job.FieldState, filter.States...))
+	query := q.client.Job.Query().Where(inProject(filter.Project), oneOf(job.FieldStackID, filter.StackID), oneOf(job.FieldState, filter.States...))
 	if filter.Run > 0 {
 		query.Where(job.Run(filter.Run))
 	}

@@ -36,7 +36,7 @@ func OpenSQLite(ctx context.Context, file string, keys ...*secret.Key) (*Store, 
 	// Foreign keys stay off, which keeps a migration that rebuilds a table from
 	// deleting rows by cascade.
 	writer, err := sql.Open("sqlite", location+
-		"&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)")
+		"&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-4000)")
 	if err != nil {
 		return nil, err
 	}

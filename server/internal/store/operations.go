@@ -40,7 +40,7 @@ type OperationFilter struct {
 
 // ListOperations lists by ID, newest first.
 func (q Queries) ListOperations(ctx context.Context, filter OperationFilter, page Page) ([]*record.Operation, error) {
-	query := q.client.Operation.Query().Where(operation.Project(filter.Project),
+	query := q.client.Operation.Query().Where(inProject(filter.Project),
 		oneOf(operation.FieldStackID, filter.StackIDs...), oneOf(operation.FieldState, filter.States...))
 	if page.After.ID != "" {
 		query.Where(operation.IDLT(page.After.ID))

@@ -1,6 +1,9 @@
 package store
 
-import entsql "entgo.io/ent/dialect/sql"
+import (
+	"entgo.io/ent/dialect"
+	entsql "entgo.io/ent/dialect/sql"
+)
 
 // chunkSize keeps a statement well under both databases' limits on parameters.
 const chunkSize = 500
@@ -26,6 +29,18 @@ func after(column string, position Position) func(*entsql.Selector) {
 	}
 }
 
+// inProject tells SQLite that a project holds most of a table. It would take it for
+// ten rows, and read them all rather than use the index of another filter.
+func inProject(name string) func(*entsql.Selector) {
+	return func(s *entsql.Selector) {
+		if s.Dialect() != dialect.SQLite {
+			s.Where(entsql.EQ(s.C("project"), name))
+			return
+		}
+		s.Where(entsql.ExprP("likely("+s.C("project")+" = ?)", name))
+	}
+}
+
 // hasPrefix is a range, since LIKE ignores case on SQLite and skips the index.
 func hasPrefix(column, prefix string) func(*entsql.Selector) {
 	return func(s *entsql.Selector) {
@@ -47,5 +62,21 @@ func oneOf[T ~string](column string, values ...T) func(*entsql.Selector) {
 		if len(given) > 0 {
 			s.Where(entsql.In(s.C(column), given...))
 		}
+	}
+}
+
+// seldom is oneOf where SQLite should seek each value in an index, and not hope
+// to meet enough of them in the order of another.
+func seldom[T ~string](column string, values []T) func(*entsql.Selector) {
+	return func(s *entsql.Selector) {
+		if s.Dialect() != dialect.SQLite {
+			oneOf(column, values...)(s)
+			return
+		}
+		given := make([]any, len(values))
+		for i, v := range values {
+			given[i] = string(v)
+		}
+		s.Where(entsql.P(func(b *entsql.Builder) { b.WriteString("likelihood(").Join(entsql.In(s.C(column), given...)).WriteString(", 0.001)") }))
 	}
 }

@@ -71,13 +71,15 @@ type StackFilter struct {
 
 // ListStacks lists by name and ID, without outputs.
 func (q Queries) ListStacks(ctx context.Context, filter StackFilter, page Page) ([]*record.Stack, error) {
-	query := q.client.Stack.Query().Where(stack.Project(filter.Project), oneOf(stack.FieldStatus, filter.Statuses...),
-		hasPrefix(stack.FieldName, filter.NamePrefix), after(stack.FieldName, page.After),
-		oneOf(stack.FieldRole, filter.Roles...), oneOf(stack.FieldApp, filter.App))
+	query := q.client.Stack.Query().Where(inProject(filter.Project), oneOf(stack.FieldRole, filter.Roles...), oneOf(stack.FieldApp, filter.App))
 	if len(filter.Statuses) == 0 {
-		query.Where(stack.StatusNEQ(string(record.DeleteComplete)))
+		// Only a stack that stands has a live name, so the destroyed ones are not even read.
+		query.Where(stack.LiveNameGT(page.After.Name), hasPrefix(stack.FieldLiveName, filter.NamePrefix)).Order(stack.ByLiveName())
+	} else {
+		query.Where(seldom(stack.FieldStatus, filter.Statuses), after(stack.FieldName, page.After), hasPrefix(stack.FieldName, filter.NamePrefix)).
+			Order(stack.ByName(), stack.ByID())
 	}
-	rows, err := query.Order(stack.ByName(), stack.ByID()).Limit(page.Limit).Select(stack.FieldDetail).All(ctx)
+	rows, err := query.Limit(page.Limit).Select(stack.FieldDetail).All(ctx)
 	return decodeAll(rows, err, q.decodeStack)
 }
 
