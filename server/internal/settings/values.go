@@ -1,0 +1,68 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// parsed is a flag whose text a function reads.
+type parsed[T any] struct {
+	into       *T
+	kind, text string
+	parse      func(string) (T, error)
+}
+
+func (p *parsed[T]) Type() string   { return p.kind }
+func (p *parsed[T]) String() string { return p.text }
+
+func (p *parsed[T]) Set(text string) (err error) {
+	p.text = text
+	*p.into, err = p.parse(text)
+	return err
+}
+
+// OneOf is a flag that takes one of a few words. Its default is what into holds.
+func OneOf(into *string, words ...string) pflag.Value {
+	return &parsed[string]{into, strings.Join(words, "|"), *into, func(text string) (string, error) {
+		if text = strings.ToLower(text); !slices.Contains(words, text) {
+			return "", fmt.Errorf("choose %s", strings.Join(words, " or "))
+		}
+		return text, nil
+	}}
+}
+
+// Count is a flag that takes a number from 1 to most. Its default is what into holds.
+func Count(into *int, most int) pflag.Value {
+	return &parsed[int]{into, "number", strconv.Itoa(*into), func(text string) (int, error) {
+		count, err := strconv.Atoi(text)
+		if err != nil || count < 1 || count > most {
+			return 0, fmt.Errorf("write a whole number from 1 to %d", most)
+		}
+		return count, nil
+	}}
+}
+
+// Lifetime is a flag for how long something is kept. Its default is "forever", which sets zero.
+func Lifetime(into *time.Duration) pflag.Value {
+	const forever, longest = "forever", 36500
+	return &parsed[time.Duration]{into, "duration", forever, func(text string) (time.Duration, error) {
+		if text == forever {
+			return 0, nil
+		}
+		length, _ := time.ParseDuration(text)
+		if days, err := strconv.Atoi(strings.TrimSuffix(text, "d")); err == nil && strings.HasSuffix(text, "d") && days > 0 && days <= longest {
+			length = time.Duration(days) * 24 * time.Hour
+		}
+		// Zero is refused, since some would mean none by it and others no limit.
+		if length <= 0 {
+			return 0, errors.New("write a time such as 12h or 90d, or forever")
+		}
+		return length, nil
+	}}
+}
