@@ -67,7 +67,11 @@ func TestEveryMethodHasARuleAndKeepsToItsProject(t *testing.T) {
 	theirs := root.as("them", "--role", "admin", "--project", "theirs")
 	theirs.addTarget("hidden", "aws", map[string]string{"region": "us-east-1", "endpoint": "http://127.0.0.1:1", "access-key-id": "a", "secret-access-key": "b"})
 	theirs.ok("stack", "up", "hidden", "--yes", "-f", template(t, "Resources: {}\nOutputs: {O: {Value: hidden, Export: {Name: hidden}}}"))
-	theirs.ok("app", "add", "hidden", "-f", template(t, "Resources: {}"))
+	theirs.ok("app", "add", "hidden", "-f", "../examples/jobs/pi.yaml")
+	theirs.ok("deployment", "create", "hidden-jobs", "--app", "hidden", "--simulate", "--yes")
+	theirs.ok("deployment", "run", "hidden-jobs", "--yes")
+	jobID := get(theirs, &belayv1.ListJobsResponse{}, "job", "list").GetJobs()[0].GetId()
+	deploymentID := get(theirs, &belayv1.Deployment{}, "deployment", "show", "hidden-jobs").GetId()
 	stackID := theirs.stack("hidden").GetId()
 	operationID := get(theirs, &belayv1.ListOperationsResponse{}, "operation", "list").GetOperations()[0].GetId()
 	admin, viewer := root.as("us", "--role", "admin", "--project", "ours"), root.as("reader", "--role", "viewer", "--project", "ours")
@@ -83,6 +87,11 @@ func TestEveryMethodHasARuleAndKeepsToItsProject(t *testing.T) {
 		if name == "RedeemSignInCode" {
 			continue
 		}
+		if name == "Backup" {
+			// It holds every project.
+			wantText(t, admin.call(method, "{}"), `"code":"permission_denied"`)
+			continue
+		}
 		if reply := admin.call(method, "{}"); strings.Contains(reply, `"code":"permission_denied"`) || strings.Contains(reply, "hidden") {
 			t.Errorf("%s lacks a rule, or shows another project: %s", name, reply)
 		}
@@ -92,7 +101,7 @@ func TestEveryMethodHasARuleAndKeepsToItsProject(t *testing.T) {
 		if reply := admin.call(method, `{"project": "theirs"}`); !strings.Contains(reply, `"code":"permission_denied"`) {
 			t.Errorf("%s in another project gave %s", name, reply)
 		}
-		for field, id := range map[protoreflect.Name]string{"stack": stackID, "id": operationID} {
+		for id, field := range map[string]protoreflect.Name{stackID: "stack", operationID: "id", jobID: "id", deploymentID: "deployment"} {
 			if fields.ByName(field) == nil {
 				continue
 			}
@@ -160,6 +169,16 @@ func TestRevealingASecretIsExplicitAndAudited(t *testing.T) {
 	if !slices.Equal(trail, want) {
 		t.Errorf("the trail is %q", trail)
 	}
+}
+
+func TestAnUploadIsAudited(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	s.addTarget("here", "shell", map[string]string{"base-dir": t.TempDir()})
+	s.ok("app", "add", "pi", "-f", "../examples/jobs/pi.yaml")
+	s.ok("deployment", "create", "pi", "--app", "pi", "--target", "here", "--yes")
+	s.ok("deployment", "upload", "pi", write(t, "mesh.dat", "data"))
+	wantText(t, s.ok("admin", "audit", "--last", "1"), "JobService/UploadFile", "mesh.dat", " ok")
 }
 
 func TestTheNetworkIsNotServedInTheClearByAccident(t *testing.T) {

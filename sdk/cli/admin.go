@@ -11,9 +11,9 @@ import (
 )
 
 func (a *app) adminCommand() *cobra.Command {
-	return group("admin", "Clear up after others", `
+	return group("admin", "Clear up after others, and back up", `
 belay admin sweep --failed --unused-apps`,
-		a.adminSweep(), a.adminOrphans(), a.adminReap(), a.adminAudit())
+		a.adminSweep(), a.adminOrphans(), a.adminReap(), a.adminAudit(), a.adminBackup())
 }
 
 func (a *app) adminSweep() *cobra.Command {

@@ -7,4 +7,4 @@ import (
 	"github.com/belay-run/belay/sdk/cli"
 )
 
-func main() { os.Exit(cli.Main(serveCommand())) }
+func main() { os.Exit(cli.Main(serveCommand(), restoreCommand())) }

@@ -1,17 +1,8 @@
 package main
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"log/slog"
-	"os"
-	"strings"
-
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	belay "github.com/belay-run/belay/sdk/go"
 	"github.com/belay-run/belay/server/internal/daemon"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/aws"
@@ -22,10 +13,9 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	var config daemon.Config
-	var allowExec bool
-	config.Providers = func(localRoot string) []provider.Provider {
-		return append(hpc.Providers(allowExec), builtin.New(), local.New(localRoot, allowExec), aws.New(), openstack.New())
+	o := newOptions()
+	o.Providers = func(localRoot string) []provider.Provider {
+		return append(hpc.Providers(o.allowExec), builtin.New(), local.New(localRoot, o.allowExec), aws.New(), openstack.New())
 	}
 	command := &cobra.Command{
 		Use:   "serve",
@@ -36,46 +26,21 @@ The first start writes admin.token and secret.key to the data folder. The key
 encrypts the database, so back it up. Servers that share a Postgres database
 need the same key: copy the file, or set BELAY_SECRET_KEY to its text.
 
-Each flag can also be set by a variable: --database-url by BELAY_DATABASE_URL.
+A flag that is not given is read from its variable, such as BELAY_DATABASE_URL,
+and failing that from the --config file.
 
 On SIGTERM the server records the calls it has sent and hands its work over.`,
 		Example: `  belay serve
   belay serve --data /var/lib/belay --database-url postgres://belay@db/belay`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := fillFromEnvironment(command.Flags()); err != nil {
+			if err := o.complete(command.ErrOrStderr()); err != nil {
 				return err
 			}
-			if config.Data = cmp.Or(config.Data, belay.DefaultDataDir()); config.Data == "" {
-				return errors.New("there is no home folder to keep data in. Choose a folder with --data")
-			}
-			config.Key, config.PreviousKey = os.Getenv("BELAY_SECRET_KEY"), os.Getenv("BELAY_PREVIOUS_SECRET_KEY")
-			config.Log = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
-			return daemon.Serve(command.Context(), config)
+			return daemon.Serve(command.Context(), o.Config)
 		},
 	}
-	flags := command.Flags()
-	flags.StringVar(&config.Data, "data", "", "keep state in `DIR` (default ~/.local/share/belay)")
-	flags.StringVar(&config.Listen, "listen", belay.DefaultAddress, "listen on `ADDRESS`")
-	flags.StringVar(&config.DatabaseURL, "database-url", "", "use the Postgres database at `URL` (default SQLite in the data folder)")
-	flags.StringVar(&config.PublicURL, "public-url", "", "start signed URLs with `URL`, at which instances reach any replica (default the listening address)")
-	flags.StringVar(&config.TLSCert, "tls-cert", "", "serve TLS with the certificate chain in the PEM `FILE`")
-	flags.StringVar(&config.TLSKey, "tls-key", "", "the certificate's private key, in the PEM `FILE`")
-	flags.BoolVar(&config.Plaintext, "allow-plaintext", false, "listen beyond loopback without TLS")
-	flags.BoolVar(&allowExec, "allow-local-exec", false, "let templates run commands on this machine, as this user")
+	command.Flags().AddFlagSet(o.flags)
 	cobra.CheckErr(command.MarkFlagDirname("data"))
 	return command
-}
-
-// fillFromEnvironment sets each flag that was not given from its BELAY_ variable.
-func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "BELAY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if text := os.Getenv(variable); text != "" && !flag.Changed {
-			if invalid := flag.Value.Set(text); invalid != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", variable, invalid))
-			}
-		}
-	})
-	return err
 }

@@ -32,7 +32,7 @@ var roles = byMethod(map[record.Access]string{
 		SubmitJob ReleaseJob CancelJob DeleteJob ReadJobLog UploadFile DownloadFiles`,
 	record.Admin: `
 		CreateTarget UpdateTarget DeleteTarget PlanSweep Sweep ListOrphans ReapStack RecoverStack
-		CreateToken ListTokens RevokeToken ListAuditEntries`,
+		CreateToken ListTokens RevokeToken ListAuditEntries Backup`,
 })
 
 func byMethod(methods map[record.Access]string) map[string]record.Access {
@@ -57,6 +57,8 @@ func authorize(ctx context.Context, procedure, project string) error {
 		return denied("no role may call %s", method)
 	case token.Project != "" && project != token.Project:
 		return denied("the token %q is for the project %q alone", token.Name, token.Project)
+	case token.Project != "" && method == "Backup":
+		return denied("a backup holds every project, and the token %q is for the project %q alone", token.Name, token.Project)
 	case !auth.Holds(token, role):
 		return denied("%s needs the role %s, and the token %q has the role %s", method, strings.ToLower(string(role)), token.Name, strings.ToLower(string(token.Role)))
 	}
@@ -71,7 +73,9 @@ func (s Services) authenticated(next http.Handler) http.Handler {
 		header := r.Header.Get("Authorization")
 		token, err := auth.Check(r.Context(), s.Store.Queries, header)
 		if err != nil {
-			_ = writer.Write(w, r, coder{s.Log}.code(r.Context(), r.URL.Path, err)) // fails only if the client has gone
+			// The path is anyone's to choose, so it must not become a metric's label.
+			err = measured{s}.around(r.Context(), "unknown", nil, func(ctx context.Context) error { return coder{s.Log}.code(ctx, r.URL.Path, err) })
+			_ = writer.Write(w, r, err) // fails only if the client has gone
 			return
 		}
 		ctx, end := context.WithCancelCause(auth.WithToken(r.Context(), token))

@@ -22,6 +22,7 @@ import (
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/server/internal/telemetry"
 	"github.com/belay-run/belay/web"
 )
 
@@ -30,11 +31,12 @@ const maxRequestBytes = 96 << 20
 
 // Services are what the handlers call.
 type Services struct {
-	Store   *store.Store
-	Stacks  *stack.Service
-	Targets target.Service
-	Inbox   inbox.Service
-	Log     *slog.Logger
+	Store     *store.Store
+	Stacks    *stack.Service
+	Targets   target.Service
+	Inbox     inbox.Service
+	Log       *slog.Logger
+	Telemetry telemetry.Recorder
 }
 
 // NewHandler returns all routes. Health and reflection need no token, since they
@@ -43,7 +45,7 @@ func NewHandler(s Services) http.Handler {
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(maxRequestBytes),
 		connect.WithCompressMinBytes(64<<10),
-		connect.WithInterceptors(connect.UnaryInterceptorFunc(s.audited), coder{s.Log}, normalizer{s.Store}, concealer{}, validate.NewInterceptor()),
+		connect.WithInterceptors(measured{s}, audited{s}, coder{s.Log}, normalizer{s.Store}, concealer{}, validate.NewInterceptor()),
 		connect.WithRecover(func(ctx context.Context, spec connect.Spec, _ http.Header, fault any) error {
 			s.Log.ErrorContext(ctx, "a handler panicked", "procedure", spec.Procedure, "panic", fault, "stack", string(debug.Stack()))
 			return errInternal()

@@ -23,39 +23,81 @@ const (
 )
 
 // subjectFields are those that say what a request is about, most telling first.
-var subjectFields = []protoreflect.Name{"stack", "deployment", "stack_id", "name", "app", "id", "target"}
+var subjectFields = []protoreflect.Name{"stack", "deployment", "stack_id", "name", "app", "id", "target", "path"}
 
 // audited records who made each call that has side effects, and how it ended.
-func (s Services) audited(next connect.UnaryFunc) connect.UnaryFunc {
+// Until that is known, its entry has the outcome "unknown".
+type audited struct{ Services }
+
+func needsAudit(spec connect.Spec) bool {
+	// Samples come by the second, and say nothing of who did what.
+	return spec.IdempotencyLevel != connect.IdempotencyNoSideEffects && spec.Procedure != belayv1connect.AlarmServicePushSamplesProcedure
+}
+
+func (a audited) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
-		response, err := next(ctx, request)
 		spec := request.Spec()
-		// Samples come by the second, and say nothing of who did what.
-		if spec.IdempotencyLevel == connect.IdempotencyNoSideEffects || spec.Procedure == belayv1connect.AlarmServicePushSamplesProcedure {
-			return response, err
+		if !needsAudit(spec) {
+			return next(ctx, request)
 		}
-		entry := auditEntry(ctx, request)
-		if err != nil {
-			entry.Outcome = connect.CodeOf(err).String()
-		} else if started, ok := response.Any().(interface{ GetOperation() *belayv1.Operation }); ok {
-			entry.OperationID = started.GetOperation().GetId()
+		entry := auditEntry(ctx, spec, request.Any())
+		response, err := next(store.Audited(ctx, entry), request)
+		if err == nil {
+			if started, ok := response.Any().(interface{ GetOperation() *belayv1.Operation }); ok {
+				entry.OperationID = started.GetOperation().GetId()
+			}
 		}
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditTimeout)
-		defer cancel()
-		failed := s.Store.Write(ctx, func(tx *store.Tx) error { return tx.AddAuditEntry(ctx, entry) })
-		switch {
-		case failed == nil:
-		case spec.Procedure == belayv1connect.StackServiceRevealSecretsProcedure:
-			return nil, coder{s.Log}.code(ctx, spec.Procedure, failed)
-		default: // it has happened, so the caller must still be told
-			s.Log.WarnContext(ctx, "a call is missing from the audit trail", "entry", entry, "error", failed)
+		// Any other call has had its effect, so the caller must still be told.
+		if failed := a.conclude(ctx, entry, err); failed != nil && spec.Procedure == belayv1connect.StackServiceRevealSecretsProcedure {
+			return nil, coder{a.Log}.code(ctx, spec.Procedure, failed)
 		}
 		return response, err
 	}
 }
 
-func auditEntry(ctx context.Context, request connect.AnyRequest) record.AuditEntry {
-	token, message := auth.TokenOf(ctx), request.Any().(proto.Message).ProtoReflect()
+// WrapStreamingHandler writes the entry before the handler sees the first message,
+// since what a stream does is outside the database.
+func (a audited) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
+	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
+		if !needsAudit(conn.Spec()) {
+			return next(ctx, conn)
+		}
+		var entry record.AuditEntry
+		err := next(ctx, inspectedStream{conn, func(message any) error {
+			if entry.ID != "" {
+				return nil
+			}
+			entry = auditEntry(ctx, conn.Spec(), message)
+			return a.write(ctx, entry)
+		}})
+		if entry.ID != "" {
+			_ = a.conclude(ctx, entry, err)
+		}
+		return err
+	}
+}
+
+func (audited) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
+	return next
+}
+
+func (a audited) conclude(ctx context.Context, entry record.AuditEntry, outcome error) error {
+	entry.Outcome = outcomeOf(outcome)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditTimeout)
+	defer cancel()
+	err := a.write(ctx, entry)
+	if err != nil {
+		a.Log.WarnContext(ctx, "a call's outcome is missing from the audit trail", "entry", entry, "error", err)
+	}
+	return err
+}
+
+func (a audited) write(ctx context.Context, entry record.AuditEntry) error {
+	return a.Store.Write(store.OnBehalfOf(ctx, entry.Project), func(tx *store.Tx) error { return tx.PutAuditEntry(ctx, entry) })
+}
+
+func auditEntry(ctx context.Context, spec connect.Spec, request any) record.AuditEntry {
+	token, message := auth.TokenOf(ctx), request.(proto.Message).ProtoReflect()
 	field := func(name protoreflect.Name) string {
 		if found := message.Descriptor().Fields().ByName(name); found != nil && found.Kind() == protoreflect.StringKind && !found.IsList() {
 			given := strings.ReplaceAll(message.Get(found).String(), "\x00", "")
@@ -64,7 +106,7 @@ func auditEntry(ctx context.Context, request connect.AnyRequest) record.AuditEnt
 		return ""
 	}
 	entry := record.AuditEntry{
-		ID: record.NewID(), Time: time.Now(), Caller: token.Name, Outcome: "ok", Method: strings.TrimPrefix(request.Spec().Procedure, "/belay.v1."),
+		ID: record.NewID(), Time: time.Now(), Caller: token.Name, Outcome: "unknown", Method: strings.TrimPrefix(spec.Procedure, "/belay.v1."),
 		// A token cannot write to the trail of a project that it does not reach.
 		Project: cmp.Or(token.Project, field("project"), store.DefaultProject),
 	}

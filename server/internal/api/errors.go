@@ -12,6 +12,7 @@ import (
 	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/telemetry"
 	"github.com/belay-run/belay/server/internal/template"
 )
 
@@ -84,6 +85,19 @@ func (c coder) code(ctx context.Context, procedure string, err error) error {
 	}
 	c.log.ErrorContext(ctx, "a request failed", "procedure", procedure, "error", err)
 	return errInternal()
+}
+
+// outcomeOf names how a call ended, given the error that the coder returned.
+func outcomeOf(err error) string {
+	switch _, coded := errors.AsType[*connect.Error](err); {
+	case err == nil:
+		return telemetry.OK
+	case !coded && errors.Is(err, context.Canceled):
+		return connect.CodeCanceled.String()
+	case !coded && errors.Is(err, context.DeadlineExceeded):
+		return connect.CodeDeadlineExceeded.String()
+	}
+	return connect.CodeOf(err).String()
 }
 
 func errInternal() error {

@@ -31,7 +31,7 @@ func (n normalizer) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 
 func (n normalizer) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
 	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
-		return next(ctx, normalizedStream{conn, func(message any) error { return n.normalize(ctx, conn.Spec().Procedure, message) }})
+		return next(ctx, inspectedStream{conn, func(message any) error { return n.normalize(ctx, conn.Spec().Procedure, message) }})
 	}
 }
 
@@ -39,16 +39,17 @@ func (normalizer) WrapStreamingClient(next connect.StreamingClientFunc) connect.
 	return next
 }
 
-type normalizedStream struct {
+// inspectedStream passes each message that it receives to a function.
+type inspectedStream struct {
 	connect.StreamingHandlerConn
-	normalize func(any) error
+	inspect func(any) error
 }
 
-func (s normalizedStream) Receive(message any) error {
+func (s inspectedStream) Receive(message any) error {
 	if err := s.StreamingHandlerConn.Receive(message); err != nil {
 		return err
 	}
-	return s.normalize(message)
+	return s.inspect(message)
 }
 
 func (n normalizer) normalize(ctx context.Context, procedure string, request any) error {

@@ -20,6 +20,7 @@ import (
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
+	"github.com/belay-run/belay/server/internal/retention"
 	"github.com/belay-run/belay/server/internal/scaling"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/target"
@@ -41,6 +42,13 @@ type Config struct {
 	// unless Plaintext is set.
 	TLSCert, TLSKey string
 	Plaintext       bool
+	// CORSOrigins are those whose pages may call the API.
+	CORSOrigins []string
+	// MetricsListen is where metrics are served, and OTLPEndpoint where traces are sent. Empty means off.
+	MetricsListen, OTLPEndpoint string
+	Retention                   retention.Policy
+	// MaxOperations is how many of one project's operations this server runs at once.
+	MaxOperations int
 	// Providers is given the root of the target "local".
 	Providers func(localRoot string) []provider.Provider
 	Log       *slog.Logger
@@ -48,9 +56,13 @@ type Config struct {
 
 // Serve runs a server until ctx ends, and then hands its operations over.
 func Serve(ctx context.Context, config Config) (err error) {
+	allowOrigins, err := crossOrigin(config.CORSOrigins)
+	if err != nil {
+		return err
+	}
 	data := folder(config.Data)
-	if err := os.MkdirAll(config.Data, 0o700); err != nil {
-		return fmt.Errorf("making the data folder: %w", err)
+	if err := data.create(); err != nil {
+		return err
 	}
 	if config.DatabaseURL == "" {
 		unlock, err := data.lock()
@@ -60,7 +72,7 @@ func Serve(ctx context.Context, config Config) (err error) {
 		defer func() { _ = unlock() }()
 	}
 	// Before any work is taken on, so that a server which cannot listen does none.
-	listener, url, err := listen(ctx, config)
+	listener, url, err := listen(ctx, config, "--listen", config.Listen)
 	if err != nil {
 		return err
 	}
@@ -75,6 +87,11 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
+	recorder, stopTelemetry, err := startTelemetry(ctx, config, st)
+	if err != nil {
+		return err
+	}
+	defer stopTelemetry()
 	token, err := data.keep(tokenFile, auth.NewToken)
 	if err != nil {
 		return err
@@ -91,7 +108,9 @@ func Serve(ctx context.Context, config Config) (err error) {
 	stacks := stack.NewService(st, provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(desk)...), home)
 	alarms := alarm.Service{Store: st, Scaling: scaling.Service{Types: stacks.Types, Operations: stacks.Operations}}
 	defer func() { _ = stacks.Targets.Close() }()
-	runner, err := operation.NewRunner(stacks.Operations, data.path(replicasDir), config.Log)
+	runner, err := operation.NewRunner(stacks.Operations, operation.Options{
+		LockDir: data.path(replicasDir), PerProject: config.MaxOperations, Log: config.Log, Telemetry: recorder,
+	})
 	if err != nil {
 		return err
 	}
@@ -104,13 +123,15 @@ func Serve(ctx context.Context, config Config) (err error) {
 	dutyCtx, endDuties := context.WithCancel(ctx)
 	duties.Go(func() { janitor.New(stacks).Run(dutyCtx, config.Log) })
 	duties.Go(func() { alarms.Run(dutyCtx) })
+	duties.Go(func() { config.Retention.Run(dutyCtx, st, config.Log) })
 	defer func() { endDuties(); duties.Wait() }()
 
 	if err := data.place(urlFile, url, os.Rename); err != nil {
 		return err
 	}
 	config.Log.InfoContext(ctx, "serving", "url", url, "data", config.Data, "token", data.path(tokenFile))
-	return serveHTTP(ctx, listener, config.Log, api.NewHandler(api.Services{
-		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets}, Inbox: inbox.Service{Desk: desk, Alarms: alarms}, Log: config.Log,
-	}))
+	return serveHTTP(ctx, listener, config.Log, allowOrigins(api.NewHandler(api.Services{
+		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets}, Inbox: inbox.Service{Desk: desk, Alarms: alarms},
+		Log: config.Log, Telemetry: recorder,
+	})))
 }

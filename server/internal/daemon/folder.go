@@ -28,6 +28,13 @@ type folder string
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 
+func (f folder) create() error {
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return fmt.Errorf("making the data folder: %w", err)
+	}
+	return nil
+}
+
 // lock keeps a second server off a folder's SQLite database. The system lets go
 // of it when the process ends, however that happens.
 func (f folder) lock() (unlock func() error, err error) {

@@ -13,10 +13,10 @@ import (
 )
 
 // listen also returns how a client on this machine reaches the listener.
-func listen(ctx context.Context, config Config) (listener net.Listener, url string, err error) {
-	address, err := net.ResolveTCPAddr("tcp", config.Listen)
+func listen(ctx context.Context, config Config, flag, at string) (listener net.Listener, url string, err error) {
+	address, err := net.ResolveTCPAddr("tcp", at)
 	if err != nil {
-		return nil, "", fmt.Errorf("--listen: %w", err)
+		return nil, "", fmt.Errorf("%s: %w", flag, err)
 	}
 	var secure *tls.Config
 	if config.TLSCert != "" || config.TLSKey != "" {
@@ -26,11 +26,11 @@ func listen(ctx context.Context, config Config) (listener net.Listener, url stri
 		}
 		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}
 	} else if !address.IP.IsLoopback() && !config.Plaintext {
-		return nil, "", fmt.Errorf("at %s, tokens would cross the network in the clear. "+
-			"Pass --tls-cert and --tls-key, or --allow-plaintext if a proxy or a private network protects them", config.Listen)
+		return nil, "", fmt.Errorf("%s: at %s, requests would cross the network in the clear. "+
+			"Pass --tls-cert and --tls-key, or --allow-plaintext if a proxy or a private network protects them", flag, at)
 	}
 	if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String()); err != nil {
-		return nil, "", fmt.Errorf("%w. Choose another address with --listen", err)
+		return nil, "", fmt.Errorf("%w. Choose another address with %s", err, flag)
 	}
 	if address = listener.Addr().(*net.TCPAddr); address.IP.IsUnspecified() {
 		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
@@ -41,17 +41,22 @@ func listen(ctx context.Context, config Config) (listener net.Listener, url stri
 	return listener, "http://" + address.String(), nil
 }
 
-func serveHTTP(ctx context.Context, listener net.Listener, log *slog.Logger, handler http.Handler) error {
-	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer endRequests(nil)
+func newServer(log *slog.Logger, handler http.Handler) *http.Server {
 	server := &http.Server{
 		Handler: handler, Protocols: new(http.Protocols), ReadHeaderTimeout: 10 * time.Second,
-		BaseContext: func(net.Listener) context.Context { return requests },
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true) // for gRPC
+	return server
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, log *slog.Logger, handler http.Handler) error {
+	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer endRequests(nil)
+	server := newServer(log, handler)
+	server.BaseContext = func(net.Listener) context.Context { return requests }
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

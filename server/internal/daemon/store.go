@@ -10,28 +10,12 @@ import (
 )
 
 func openStore(ctx context.Context, config Config) (st *store.Store, err error) {
-	data := folder(config.Data)
-	text, origin := config.Key, "BELAY_SECRET_KEY"
-	if text == "" {
-		origin = data.path(keyFile)
-		if text, err = data.keep(keyFile, secret.Generate); err != nil {
-			return nil, err
-		}
-	}
-	key, err := secret.Parse(text)
+	keys, origin, err := keysOf(config)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", origin, err)
-	}
-	keys := []*secret.Key{key}
-	if config.PreviousKey != "" {
-		previous, err := secret.Parse(config.PreviousKey)
-		if err != nil {
-			return nil, fmt.Errorf("BELAY_PREVIOUS_SECRET_KEY: %w", err)
-		}
-		keys = append(keys, previous)
+		return nil, err
 	}
 	if config.DatabaseURL == "" {
-		st, err = store.OpenSQLite(ctx, data.path(databaseFile), keys...)
+		st, err = store.OpenSQLite(ctx, folder(config.Data).path(databaseFile), keys...)
 	} else {
 		st, err = store.OpenPostgres(ctx, config.DatabaseURL, keys...)
 	}
@@ -44,4 +28,29 @@ func openStore(ctx context.Context, config Config) (st *store.Store, err error) 
 	}
 	st.Log = config.Log
 	return st, nil
+}
+
+// keysOf returns the key, then any previous one, and where the first came from.
+func keysOf(config Config) (keys []*secret.Key, origin string, err error) {
+	data := folder(config.Data)
+	text, origin := config.Key, "BELAY_SECRET_KEY"
+	if text == "" {
+		origin = data.path(keyFile)
+		if text, err = data.keep(keyFile, secret.Generate); err != nil {
+			return nil, "", err
+		}
+	}
+	key, err := secret.Parse(text)
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", origin, err)
+	}
+	keys = []*secret.Key{key}
+	if config.PreviousKey != "" {
+		previous, err := secret.Parse(config.PreviousKey)
+		if err != nil {
+			return nil, "", fmt.Errorf("BELAY_PREVIOUS_SECRET_KEY: %w", err)
+		}
+		keys = append(keys, previous)
+	}
+	return keys, origin, nil
 }

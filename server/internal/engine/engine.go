@@ -58,6 +58,8 @@ type Control struct {
 	// Lease returns once it is certain that nobody has taken the operation over.
 	// It is called before each side effect.
 	Lease func(context.Context) error
+	// Measure, unless it is nil, is called before each call of a handler, and end after it.
+	Measure func(ctx context.Context, typeName string, row *record.Resource) (end func(error))
 }
 
 // run is one worker's time with one operation.

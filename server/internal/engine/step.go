@@ -140,6 +140,10 @@ func (s *step) call(ctx context.Context, call func(context.Context) error) (err 
 		return errInterrupted
 	}
 	defer release()
+	if s.control.Measure != nil {
+		end := s.control.Measure(ctx, s.kind.Name, s.row)
+		defer func() { end(err) }()
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	defer func() {

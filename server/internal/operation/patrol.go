@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -51,11 +52,12 @@ func (r *Runner) patrol(ctx context.Context) error {
 	for _, op := range elsewhere {
 		switch {
 		case op.Replica == "":
-			err = errors.Join(err, r.checkQueued(ctx, op, waiting))
+			err = errors.Join(err, r.serveLane(ctx, laneOf(op)), r.checkQueued(ctx, op, waiting))
 		case op.Replica == self:
 			err = errors.Join(err, r.Reassign(ctx, op, true)) // its worker broke off, or it has just ended
 		case !alive[op.Replica]:
 			r.log.InfoContext(ctx, "resuming the operation of a dead server", "operation", op.ID)
+			r.options.Telemetry.Takeover()
 			err = errors.Join(err, r.takeOver(ctx, op, true))
 		}
 	}
@@ -94,7 +96,8 @@ func (r *Runner) exited(other store.Replica) bool {
 	return free
 }
 
-// checkQueued catches a server that died between taking a job and claiming it.
+// checkQueued catches a server that died between taking a job and claiming it. It
+// also moves an operation that was told to stop out of its project's backlog.
 func (r *Runner) checkQueued(ctx context.Context, op *record.Operation, waiting map[job]time.Time) error {
 	if op.JobID == 0 {
 		return nil // it waits for the operation that it pre-empts
@@ -107,7 +110,8 @@ func (r *Runner) checkQueued(ctx context.Context, op *record.Operation, waiting 
 		return nil
 	}
 	queued, err := r.jobs.JobGet(ctx, op.JobID)
-	if err == nil && queued.State == rivertype.JobStateAvailable || err != nil && !errors.Is(err, river.ErrNotFound) {
+	if err == nil && queued.State == rivertype.JobStateAvailable && strings.HasPrefix(queued.Queue, laneOf(op)) ||
+		err != nil && !errors.Is(err, river.ErrNotFound) {
 		return err
 	}
 	return r.takeOver(ctx, op, false)

@@ -38,11 +38,11 @@ type replica struct {
 }
 
 func (r *Runner) lockFile(replicaID string) string {
-	return filepath.Join(r.lockDir, replicaID+".lock")
+	return filepath.Join(r.options.LockDir, replicaID+".lock")
 }
 
 func (r *Runner) join(life context.Context) error {
-	if err := os.MkdirAll(r.lockDir, 0o700); err != nil {
+	if err := os.MkdirAll(r.options.LockDir, 0o700); err != nil {
 		return err
 	}
 	self := &replica{id: record.NewID()}

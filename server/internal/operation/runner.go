@@ -3,9 +3,9 @@ package operation
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,20 +15,28 @@ import (
 	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/telemetry"
 )
 
-const (
-	maxOperations = 2000 // at once, on one server
-	// handoverGrace is how long a stopping server waits for the calls it has sent.
-	handoverGrace = 20 * time.Second
-)
+// handoverGrace is how long a stopping server waits for the calls it has sent.
+const handoverGrace = 20 * time.Second
+
+// Options is how a server runs operations.
+type Options struct {
+	// LockDir is in its data folder.
+	LockDir string
+	// PerProject is how many of one project's operations it takes from a queue at once.
+	PerProject int
+	Log        *slog.Logger
+	Telemetry  telemetry.Recorder
+}
 
 // Runner runs operations on this server. It is the dispatcher's Queue.
 type Runner struct {
 	*Dispatcher
 	log     *slog.Logger
 	jobs    *river.Client[*sql.Tx]
-	lockDir string
+	options Options
 	poke    chan struct{}
 	self    atomic.Pointer[replica]
 
@@ -36,8 +44,11 @@ type Runner struct {
 	running  map[job]*worker
 	draining bool
 
-	// unclaimed is when each job was first seen waiting. Only the patrol uses it.
+	// Only the patrol uses these: when each job was first seen waiting, and the lanes being served.
 	unclaimed map[job]time.Time
+	lanes     map[string]bool
+	// stray is what tidyQueue saw last.
+	stray []int64
 }
 
 // job is the right to run an operation at one epoch.
@@ -57,43 +68,27 @@ type worker struct {
 	told  map[record.Stop]bool
 }
 
-// NewRunner returns the runner of a server. lockDir is in its data folder.
-func NewRunner(d *Dispatcher, lockDir string, log *slog.Logger) (*Runner, error) {
-	r := &Runner{Dispatcher: d, log: log, lockDir: lockDir, poke: make(chan struct{}, 1), running: map[job]*worker{}}
+// NewRunner returns the runner of a server.
+func NewRunner(d *Dispatcher, options Options) (*Runner, error) {
+	r := &Runner{Dispatcher: d, options: options, log: options.Log, poke: make(chan struct{}, 1), running: map[job]*worker{}, lanes: map[string]bool{}}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(func(_ context.Context, taken *river.Job[job]) error {
-		r.work(taken.Args)
+		var carried metadata
+		_ = json.Unmarshal(taken.Metadata, &carried) // without it, the trace starts here
+		r.work(taken.Args, carried.Trace)
 		return nil
 	}))
-	queues := map[string]river.QueueConfig{queueOf(""): {MaxWorkers: maxOperations}}
-	if d.store.Shared() {
-		queues[queueOf(d.engine.Targets.Home())] = river.QueueConfig{MaxWorkers: maxOperations}
-	}
 	var err error
 	r.jobs, err = river.NewClient(d.store.QueueDriver(), &river.Config{
-		Queues: queues, Workers: workers, Logger: slog.New(warningsOnly{log.Handler()}),
+		// The patrol adds the other lanes when they are first used.
+		Queues:  r.queuesOf(laneOf(&record.Operation{Project: store.DefaultProject})),
+		Workers: workers, Logger: slog.New(warningsOnly{r.log.Handler()}),
 		FetchCooldown: 5 * time.Millisecond,
 		// An operation has its own deadline, and a takeover queues a new job.
 		JobTimeout: -1, MaxAttempts: 1,
 	})
 	d.Queue = r
 	return r, err
-}
-
-func queueOf(home string) string {
-	if home == "" {
-		return river.QueueDefault
-	}
-	return "home_" + strings.ReplaceAll(home, "-", "")
-}
-
-// Enqueue implements Queue.
-func (r *Runner) Enqueue(ctx context.Context, tx *store.Tx, op *record.Operation, epoch int, home string) (int64, error) {
-	inserted, err := r.jobs.InsertTx(ctx, tx.SQL, job{op.Project, op.ID, epoch}, &river.InsertOpts{Queue: queueOf(home)})
-	if err != nil {
-		return 0, &store.Error{Err: err}
-	}
-	return inserted.Job.ID, nil
 }
 
 // StopRequested implements Queue.
@@ -128,6 +123,7 @@ func (r *Runner) Start(ctx context.Context) (stop func(), err error) {
 			return err
 		})
 	})
+	duties.Go(func() { r.every(dutyCtx, tidyInterval, nil, "tidying the job queue", r.tidyQueue) })
 	if r.store.Shared() {
 		duties.Go(func() {
 			r.every(dutyCtx, heartbeatInterval, nil, "sending a heartbeat", func(beat context.Context) error { return r.heartbeat(beat, ctx) })
@@ -164,7 +160,7 @@ func (r *Runner) every(ctx context.Context, interval time.Duration, early <-chan
 }
 
 // work runs an operation. If that leaves it unfinished, a patrol queues it again.
-func (r *Runner) work(j job) {
+func (r *Runner) work(j job, parent telemetry.Parent) {
 	self := r.self.Load()
 	w := &worker{stops: make(chan record.Stop, 3), told: map[record.Stop]bool{}}
 	r.mu.Lock()
@@ -184,7 +180,7 @@ func (r *Runner) work(j job) {
 	}
 	if err == nil {
 		r.log.Info("operation running", "operation", op.ID, "kind", op.Kind, "stack", op.StackName, "epoch", op.Epoch)
-		err = r.Run(self.ctx, op, engine.Control{Stops: w.stops, Lease: self.lease})
+		err = r.runMeasured(store.OnBehalfOf(self.ctx, op.Project), op, engine.Control{Stops: w.stops, Lease: self.lease}, parent)
 	}
 	switch {
 	case err == nil:
@@ -194,6 +190,23 @@ func (r *Runner) work(j job) {
 	default:
 		r.log.Error("operation broke off, and will be resumed", "operation", j.OperationID, "error", err)
 	}
+}
+
+func (r *Runner) runMeasured(ctx context.Context, op *record.Operation, control engine.Control, parent telemetry.Parent) error {
+	recorder := r.options.Telemetry
+	if recorder == (telemetry.Recorder{}) {
+		return r.Run(ctx, op, control)
+	}
+	ctx, end := recorder.Operation(ctx, op, parent)
+	control.Measure = recorder.Call
+	err, state := r.Run(ctx, op, control), record.Running
+	if err == nil {
+		if ended, unread := r.store.Operation(ctx, op.Project, op.ID); unread == nil {
+			state = ended.State
+		}
+	}
+	end(state)
+	return err
 }
 
 // tell passes each request on once, so it never blocks. The runner's lock is held.

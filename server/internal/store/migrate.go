@@ -36,26 +36,38 @@ func (db *database) exclusively(ctx context.Context, work func() error) error {
 	return work()
 }
 
-func (db *database) migrate(ctx context.Context) error {
+// migrator also returns the database's schema version, and the latest that this Belay knows.
+func (db *database) migrator(ctx context.Context) (migrator *goose.Provider, current, latest int64, err error) {
 	folder, gooseDialect := "sqlite", goose.DialectSQLite3
 	if db.dialect == dialect.Postgres {
 		folder, gooseDialect = "postgres", goose.DialectPostgres
 	}
 	files, err := fs.Sub(migrations.Files, folder)
 	if err != nil {
-		return err
+		return nil, 0, 0, err
 	}
-	migrator, err := goose.NewProvider(gooseDialect, db.writer, files)
+	if migrator, err = goose.NewProvider(gooseDialect, db.writer, files); err != nil {
+		return nil, 0, 0, err
+	}
+	if current, latest, err = migrator.GetVersions(ctx); err != nil {
+		return nil, 0, 0, fmt.Errorf("reading the schema version: %w", err)
+	}
+	return migrator, current, latest, nil
+}
+
+func tooNew(what string, version, latest int64) error {
+	return fmt.Errorf("the %s has schema version %d, and this Belay knows only %d. Run a newer Belay", what, version, latest)
+}
+
+func (db *database) migrate(ctx context.Context) error {
+	migrator, current, latest, err := db.migrator(ctx)
 	if err != nil {
 		return err
-	}
-	current, latest, err := migrator.GetVersions(ctx)
-	if err != nil {
-		return fmt.Errorf("reading the schema version: %w", err)
 	}
 	if current > latest {
-		return fmt.Errorf("the database has schema version %d, and this Belay knows only %d. Run a newer Belay", current, latest)
+		return tooNew("database", current, latest)
 	}
+	db.version = latest
 	if _, err := migrator.Up(ctx); err != nil {
 		return fmt.Errorf("migrating the schema: %w", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"time"
 
 	"entgo.io/ent/dialect"
 	entsql "entgo.io/ent/dialect/sql"
@@ -26,11 +27,21 @@ type database struct {
 	writer, reader *sql.DB
 	listener       *pgxpool.Pool // Postgres only
 	queue          riverdriver.Driver[*sql.Tx]
+	// version is that of the schema, once it has been migrated.
+	version int64
 }
 
 // OpenSQLite opens the database in a file, creating and migrating it as needed.
 // The caller makes sure that no other server has it open.
 func OpenSQLite(ctx context.Context, file string, keys ...*secret.Key) (*Store, error) {
+	db, err := connectSQLite(file)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, db, keys)
+}
+
+func connectSQLite(file string) (*database, error) {
 	location := (&url.URL{Scheme: "file", OmitHost: true, Path: file}).String() +
 		"?_pragma=busy_timeout(10000)&_time_format=sqlite&_pragma=temp_store(memory)"
 	// Foreign keys stay off, which keeps a migration that rebuilds a table from
@@ -46,7 +57,7 @@ func OpenSQLite(ctx context.Context, file string, keys ...*secret.Key) (*Store, 
 	}
 	reader.SetMaxOpenConns(4)
 	reader.SetMaxIdleConns(4)
-	return openSQLite(ctx, writer, reader, keys)
+	return newSQLite(writer, reader), nil
 }
 
 // OpenMemory opens a SQLite database that is never written to disk.
@@ -55,17 +66,25 @@ func OpenMemory(ctx context.Context, keys ...*secret.Key) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openSQLite(ctx, db, db, keys)
+	return open(ctx, newSQLite(db, db), keys)
 }
 
-func openSQLite(ctx context.Context, writer, reader *sql.DB, keys []*secret.Key) (*Store, error) {
+func newSQLite(writer, reader *sql.DB) *database {
 	writer.SetMaxOpenConns(1)
-	return open(ctx, &database{dialect: dialect.SQLite, writer: writer, reader: reader, queue: riversqlite.New(writer)}, keys)
+	return &database{dialect: dialect.SQLite, writer: writer, reader: reader, queue: riversqlite.New(writer)}
 }
 
 // OpenPostgres opens a database that several servers may share, migrating it
 // as needed.
 func OpenPostgres(ctx context.Context, databaseURL string, keys ...*secret.Key) (*Store, error) {
+	db, err := connectPostgres(ctx, databaseURL)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, db, keys)
+}
+
+func connectPostgres(ctx context.Context, databaseURL string) (*database, error) {
 	config, err := pgxpool.ParseConfig(databaseURL)
 	if err != nil {
 		return nil, err
@@ -74,25 +93,31 @@ func OpenPostgres(ctx context.Context, databaseURL string, keys ...*secret.Key) 
 	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "4s"
 	config.ConnConfig.RuntimeParams["synchronous_commit"] = "on"
 	db := stdlib.OpenDB(*config.ConnConfig)
-	db.SetMaxOpenConns(20)
-	db.SetMaxIdleConns(10)
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections)
+	db.SetConnMaxIdleTime(time.Minute)
 	config.MaxConns = 1
 	listener, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return open(ctx, &database{
+	return &database{
 		dialect: dialect.Postgres, writer: db, reader: db,
 		listener: listener, queue: riverdatabasesql.NewWithPgxListener(db, listener),
-	}, keys)
+	}, nil
+}
+
+func newStore(db *database) *Store {
+	return &Store{
+		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), sql: db.reader, dialect: db.dialect},
+		database: db,
+		turns:    newTurns(db.dialect),
+		Log:      slog.New(slog.DiscardHandler),
+	}
 }
 
 func open(ctx context.Context, db *database, keys []*secret.Key) (*Store, error) {
-	s := &Store{
-		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), sql: db.reader, dialect: db.dialect},
-		database: db,
-		Log:      slog.New(slog.DiscardHandler),
-	}
+	s := newStore(db)
 	err := db.exclusively(ctx, func() error {
 		if err := db.migrate(ctx); err != nil {
 			return err

@@ -21,6 +21,7 @@ import (
 
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/project"
+	"github.com/belay-run/belay/server/internal/fair"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/secret"
 )
@@ -33,6 +34,7 @@ type Store struct {
 	Queries
 	database     *database
 	installation string
+	turns        *fair.Gate
 	// Log is told of outages. It discards by default.
 	Log *slog.Logger
 	// Hooks let a simulation delay a transaction, or fail it on either side of
@@ -88,6 +90,11 @@ func (s *Store) Write(ctx context.Context, work func(*Tx) error) error {
 	if err := s.hook(ctx, Hooks.BeforeBegin); err != nil {
 		return err
 	}
+	leave, err := s.awaitTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	sqlTx, err := s.database.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return failed(err)
@@ -96,6 +103,9 @@ func (s *Store) Write(ctx context.Context, work func(*Tx) error) error {
 	driver := joinedDriver{entsql.NewDriver(s.dialect, entsql.Conn{ExecQuerier: sqlTx})}
 	tx := &Tx{Queries: Queries{client: ent.NewClient(ent.Driver(driver)), sql: sqlTx, key: s.key, dialect: s.dialect}, SQL: sqlTx}
 	if err := work(tx); err != nil {
+		return err
+	}
+	if err := tx.carryAuditEntry(ctx); err != nil {
 		return err
 	}
 	if err := s.hook(ctx, Hooks.BeforeCommit); err != nil {
@@ -117,7 +127,7 @@ func (s *Store) hook(ctx context.Context, which func(Hooks, context.Context) err
 // Change is Write with the project locked first. Whatever reads a stack, target
 // or export in order to change one runs under that lock.
 func (s *Store) Change(ctx context.Context, projectName string, work func(*Tx) error) error {
-	return s.Write(ctx, func(tx *Tx) error {
+	return s.Write(OnBehalfOf(ctx, projectName), func(tx *Tx) error {
 		found, err := tx.client.Project.Update().Where(project.ID(projectName)).AddChanges(1).Save(ctx)
 		if err != nil {
 			return failed(err)

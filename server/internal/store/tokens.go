@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/ent"
-	"github.com/belay-run/belay/ent/audit"
 	"github.com/belay-run/belay/ent/project"
 	"github.com/belay-run/belay/ent/token"
 	"github.com/belay-run/belay/server/internal/record"
@@ -70,23 +69,4 @@ func (q Queries) Projects(ctx context.Context) ([]string, error) {
 // AddProject makes a project, unless it exists.
 func (tx *Tx) AddProject(ctx context.Context, name string) error {
 	return failed(tx.client.Project.Create().SetID(name).SetChanges(0).OnConflictColumns(project.FieldID).Ignore().Exec(ctx))
-}
-
-// AddAuditEntry appends to the audit trail.
-func (tx *Tx) AddAuditEntry(ctx context.Context, entry record.AuditEntry) error {
-	return failed(tx.client.Audit.Create().SetID(entry.ID).SetProject(entry.Project).SetCaller(entry.Caller).SetDetail(encode(entry)).Exec(ctx))
-}
-
-// ListAuditEntries lists by ID, newest first. An empty caller admits any.
-func (q Queries) ListAuditEntries(ctx context.Context, project, caller string, page Page) ([]record.AuditEntry, error) {
-	query := q.client.Audit.Query().Where(audit.Project(project), oneOf(audit.FieldCaller, caller))
-	if page.After.ID != "" {
-		query.Where(audit.IDLT(page.After.ID))
-	}
-	rows, err := query.Order(ent.Desc(audit.FieldID)).Limit(page.Limit).All(ctx)
-	return decodeAll(rows, err, func(row *ent.Audit) (record.AuditEntry, error) {
-		entry := record.AuditEntry{ID: row.ID, Project: row.Project}
-		err := decode(row.Detail, &entry)
-		return entry, err
-	})
 }

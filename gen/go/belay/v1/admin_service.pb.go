@@ -814,6 +814,87 @@ func (x *ReapStackResponse) GetOperation() *Operation {
 	return nil
 }
 
+type BackupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{11}
+}
+
+type BackupResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next part of a zip archive, of at most 1 MiB.
+	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupResponse) Reset() {
+	*x = BackupResponse{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupResponse) ProtoMessage() {}
+
+func (x *BackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
+func (*BackupResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *BackupResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // A marked object.
 type OrphanedStack_Object struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -828,7 +909,7 @@ type OrphanedStack_Object struct {
 
 func (x *OrphanedStack_Object) Reset() {
 	*x = OrphanedStack_Object{}
-	mi := &file_belay_v1_admin_service_proto_msgTypes[11]
+	mi := &file_belay_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +921,7 @@ func (x *OrphanedStack_Object) String() string {
 func (*OrphanedStack_Object) ProtoMessage() {}
 
 func (x *OrphanedStack_Object) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_admin_service_proto_msgTypes[11]
+	mi := &file_belay_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,12 +1043,16 @@ const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"F\n" +
 	"\x11ReapStackResponse\x121\n" +
-	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation2\xaf\x02\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\x0f\n" +
+	"\rBackupRequest\"$\n" +
+	"\x0eBackupResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xee\x02\n" +
 	"\fAdminService\x12I\n" +
 	"\tPlanSweep\x12\x1a.belay.v1.PlanSweepRequest\x1a\x1b.belay.v1.PlanSweepResponse\"\x03\x90\x02\x01\x12=\n" +
 	"\x05Sweep\x12\x16.belay.v1.SweepRequest\x1a\x17.belay.v1.SweepResponse\"\x03\x90\x02\x02\x12O\n" +
 	"\vListOrphans\x12\x1c.belay.v1.ListOrphansRequest\x1a\x1d.belay.v1.ListOrphansResponse\"\x03\x90\x02\x01\x12D\n" +
-	"\tReapStack\x12\x1a.belay.v1.ReapStackRequest\x1a\x1b.belay.v1.ReapStackResponseB\x96\x01\n" +
+	"\tReapStack\x12\x1a.belay.v1.ReapStackRequest\x1a\x1b.belay.v1.ReapStackResponse\x12=\n" +
+	"\x06Backup\x12\x17.belay.v1.BackupRequest\x1a\x18.belay.v1.BackupResponse0\x01B\x96\x01\n" +
 	"\fcom.belay.v1B\x11AdminServiceProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
 var (
@@ -983,7 +1068,7 @@ func file_belay_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_belay_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_belay_v1_admin_service_proto_goTypes = []any{
 	(SweepCandidate_Kind)(0),     // 0: belay.v1.SweepCandidate.Kind
 	(*SweepCriteria)(nil),        // 1: belay.v1.SweepCriteria
@@ -997,31 +1082,35 @@ var file_belay_v1_admin_service_proto_goTypes = []any{
 	(*ListOrphansResponse)(nil),  // 9: belay.v1.ListOrphansResponse
 	(*ReapStackRequest)(nil),     // 10: belay.v1.ReapStackRequest
 	(*ReapStackResponse)(nil),    // 11: belay.v1.ReapStackResponse
-	(*OrphanedStack_Object)(nil), // 12: belay.v1.OrphanedStack.Object
-	(*durationpb.Duration)(nil),  // 13: google.protobuf.Duration
-	(*Operation)(nil),            // 14: belay.v1.Operation
+	(*BackupRequest)(nil),        // 12: belay.v1.BackupRequest
+	(*BackupResponse)(nil),       // 13: belay.v1.BackupResponse
+	(*OrphanedStack_Object)(nil), // 14: belay.v1.OrphanedStack.Object
+	(*durationpb.Duration)(nil),  // 15: google.protobuf.Duration
+	(*Operation)(nil),            // 16: belay.v1.Operation
 }
 var file_belay_v1_admin_service_proto_depIdxs = []int32{
-	13, // 0: belay.v1.SweepCriteria.older_than:type_name -> google.protobuf.Duration
+	15, // 0: belay.v1.SweepCriteria.older_than:type_name -> google.protobuf.Duration
 	0,  // 1: belay.v1.SweepCandidate.kind:type_name -> belay.v1.SweepCandidate.Kind
-	14, // 2: belay.v1.SweepCandidate.operation:type_name -> belay.v1.Operation
+	16, // 2: belay.v1.SweepCandidate.operation:type_name -> belay.v1.Operation
 	1,  // 3: belay.v1.PlanSweepRequest.criteria:type_name -> belay.v1.SweepCriteria
 	2,  // 4: belay.v1.PlanSweepResponse.candidates:type_name -> belay.v1.SweepCandidate
 	1,  // 5: belay.v1.SweepRequest.criteria:type_name -> belay.v1.SweepCriteria
 	2,  // 6: belay.v1.SweepResponse.candidates:type_name -> belay.v1.SweepCandidate
-	12, // 7: belay.v1.OrphanedStack.objects:type_name -> belay.v1.OrphanedStack.Object
+	14, // 7: belay.v1.OrphanedStack.objects:type_name -> belay.v1.OrphanedStack.Object
 	7,  // 8: belay.v1.ListOrphansResponse.stacks:type_name -> belay.v1.OrphanedStack
-	14, // 9: belay.v1.ReapStackResponse.operation:type_name -> belay.v1.Operation
+	16, // 9: belay.v1.ReapStackResponse.operation:type_name -> belay.v1.Operation
 	3,  // 10: belay.v1.AdminService.PlanSweep:input_type -> belay.v1.PlanSweepRequest
 	5,  // 11: belay.v1.AdminService.Sweep:input_type -> belay.v1.SweepRequest
 	8,  // 12: belay.v1.AdminService.ListOrphans:input_type -> belay.v1.ListOrphansRequest
 	10, // 13: belay.v1.AdminService.ReapStack:input_type -> belay.v1.ReapStackRequest
-	4,  // 14: belay.v1.AdminService.PlanSweep:output_type -> belay.v1.PlanSweepResponse
-	6,  // 15: belay.v1.AdminService.Sweep:output_type -> belay.v1.SweepResponse
-	9,  // 16: belay.v1.AdminService.ListOrphans:output_type -> belay.v1.ListOrphansResponse
-	11, // 17: belay.v1.AdminService.ReapStack:output_type -> belay.v1.ReapStackResponse
-	14, // [14:18] is the sub-list for method output_type
-	10, // [10:14] is the sub-list for method input_type
+	12, // 14: belay.v1.AdminService.Backup:input_type -> belay.v1.BackupRequest
+	4,  // 15: belay.v1.AdminService.PlanSweep:output_type -> belay.v1.PlanSweepResponse
+	6,  // 16: belay.v1.AdminService.Sweep:output_type -> belay.v1.SweepResponse
+	9,  // 17: belay.v1.AdminService.ListOrphans:output_type -> belay.v1.ListOrphansResponse
+	11, // 18: belay.v1.AdminService.ReapStack:output_type -> belay.v1.ReapStackResponse
+	13, // 19: belay.v1.AdminService.Backup:output_type -> belay.v1.BackupResponse
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
 	10, // [10:10] is the sub-list for extension extendee
 	0,  // [0:10] is the sub-list for field type_name
@@ -1039,7 +1128,7 @@ func file_belay_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_admin_service_proto_rawDesc), len(file_belay_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

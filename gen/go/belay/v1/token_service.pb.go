@@ -169,7 +169,8 @@ type AuditEntry struct {
 	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
 	// The name or ID that the request was about, if it has one.
 	Subject string `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
-	// "ok", or the error's code, such as "permission_denied".
+	// "ok", or the error's code, such as "permission_denied". It is "unknown" while
+	// the call lasts, and stays so if its server dies first.
 	Outcome string `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// The operation that it started or acted on, if any.
 	OperationId   string `protobuf:"bytes,6,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`

@@ -130,7 +130,8 @@ export type AuditEntry = Message<"belay.v1.AuditEntry"> & {
   subject: string;
 
   /**
-   * "ok", or the error's code, such as "permission_denied".
+   * "ok", or the error's code, such as "permission_denied". It is "unknown" while
+   * the call lasts, and stays so if its server dies first.
    *
    * @generated from field: string outcome = 5;
    */

@@ -42,6 +42,8 @@ const (
 	AdminServiceListOrphansProcedure = "/belay.v1.AdminService/ListOrphans"
 	// AdminServiceReapStackProcedure is the fully-qualified name of the AdminService's ReapStack RPC.
 	AdminServiceReapStackProcedure = "/belay.v1.AdminService/ReapStack"
+	// AdminServiceBackupProcedure is the fully-qualified name of the AdminService's Backup RPC.
+	AdminServiceBackupProcedure = "/belay.v1.AdminService/Backup"
 )
 
 // AdminServiceClient is a client for the belay.v1.AdminService service.
@@ -57,6 +59,10 @@ type AdminServiceClient interface {
 	// marked to keep, and refuses a stack that is on record. If some cannot be
 	// deleted they are on record as the stack "reap-ID", and it may be repeated.
 	ReapStack(context.Context, *v1.ReapStackRequest) (*v1.ReapStackResponse, error)
+	// Streams the whole database as of one moment, for `belay restore`. Secrets stay
+	// encrypted, and the key is left out. It needs an admin of every project, and
+	// is audited. The backup is whole only if the stream ends with no error.
+	Backup(context.Context, *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error)
 }
 
 // NewAdminServiceClient constructs a client for the belay.v1.AdminService service. By default, it
@@ -97,6 +103,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("ReapStack")),
 			connect.WithClientOptions(opts...),
 		),
+		backup: connect.NewClient[v1.BackupRequest, v1.BackupResponse](
+			httpClient,
+			baseURL+AdminServiceBackupProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("Backup")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -106,6 +118,7 @@ type adminServiceClient struct {
 	sweep       *connect.Client[v1.SweepRequest, v1.SweepResponse]
 	listOrphans *connect.Client[v1.ListOrphansRequest, v1.ListOrphansResponse]
 	reapStack   *connect.Client[v1.ReapStackRequest, v1.ReapStackResponse]
+	backup      *connect.Client[v1.BackupRequest, v1.BackupResponse]
 }
 
 // PlanSweep calls belay.v1.AdminService.PlanSweep.
@@ -144,6 +157,11 @@ func (c *adminServiceClient) ReapStack(ctx context.Context, req *v1.ReapStackReq
 	return nil, err
 }
 
+// Backup calls belay.v1.AdminService.Backup.
+func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error) {
+	return c.backup.CallServerStream(ctx, connect.NewRequest(req))
+}
+
 // AdminServiceHandler is an implementation of the belay.v1.AdminService service.
 type AdminServiceHandler interface {
 	// Lists what a sweep would remove, and what it would skip.
@@ -157,6 +175,10 @@ type AdminServiceHandler interface {
 	// marked to keep, and refuses a stack that is on record. If some cannot be
 	// deleted they are on record as the stack "reap-ID", and it may be repeated.
 	ReapStack(context.Context, *v1.ReapStackRequest) (*v1.ReapStackResponse, error)
+	// Streams the whole database as of one moment, for `belay restore`. Secrets stay
+	// encrypted, and the key is left out. It needs an admin of every project, and
+	// is audited. The backup is whole only if the stream ends with no error.
+	Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error
 }
 
 // NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -193,6 +215,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("ReapStack")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceBackupHandler := connect.NewServerStreamHandlerSimple(
+		AdminServiceBackupProcedure,
+		svc.Backup,
+		connect.WithSchema(adminServiceMethods.ByName("Backup")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/belay.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case AdminServicePlanSweepProcedure:
@@ -203,6 +231,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceListOrphansHandler.ServeHTTP(w, r)
 		case AdminServiceReapStackProcedure:
 			adminServiceReapStackHandler.ServeHTTP(w, r)
+		case AdminServiceBackupProcedure:
+			adminServiceBackupHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -226,4 +256,8 @@ func (UnimplementedAdminServiceHandler) ListOrphans(context.Context, *v1.ListOrp
 
 func (UnimplementedAdminServiceHandler) ReapStack(context.Context, *v1.ReapStackRequest) (*v1.ReapStackResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.AdminService.ReapStack is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.AdminService.Backup is not implemented"))
 }

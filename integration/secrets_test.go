@@ -1,0 +1,92 @@
+package integration
+
+import (
+	"archive/zip"
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/openstackmock"
+)
+
+func TestNoKindOfSecretIsInAnyReadAnyTagOrAnyFile(t *testing.T) {
+	t.Parallel()
+	const hidden = "canary-d41e07"
+	s := start(t, "--log-level", "debug")
+	cloud := startMockCloud(s)
+	s.ok("stack", "up", "s", "--target", "cloud", "-p", "password="+hidden, "--yes", "-f", template(t, `
+heat_template_version: wallaby
+parameters: {password: {type: string, hidden: true}}
+resources:
+  salt: {type: OS::Heat::RandomString, properties: {length: 40, sequence: lettersdigits}}
+  both: {type: OS::Heat::Value, properties: {value: {list_join: [":", [get_param: password, get_attr: [salt, value]]]}}}
+  net: {type: OS::Neutron::Net}
+outputs: {salt: {value: {get_attr: [salt, value]}}, both: {value: {get_attr: [both, value]}}}`))
+	generated := strings.TrimSpace(s.ok("stack", "outputs", "s", "salt", "--reveal"))
+	wantText(t, s.ok("stack", "outputs", "s", "both", "--reveal"), hidden+":"+generated)
+
+	seen := map[string]string{"the cloud": fmt.Sprint(cloud.Contents())}
+	operation := get(s, &belayv1.ListOperationsResponse{}, "operation", "list").GetOperations()[0].GetId()
+	for _, method := range everyMethod() {
+		if strings.Contains(fmt.Sprint(method.Options()), "NO_SIDE_EFFECTS") {
+			// Each takes the fields that it knows.
+			seen[string(method.Name())] = s.call(method, `{"stack": "s", "spec": {}, "name": "cloud", "target": "cloud", "id": "`+operation+`"}`)
+		}
+	}
+	for _, name := range []string{"GetStack", "ListResources", "GetRevision", "GetTarget"} {
+		wantText(t, seen[name], "****")
+	}
+
+	backup := filepath.Join(t.TempDir(), "backup.zip")
+	s.ok("admin", "backup", backup)
+	archive, err := zip.OpenReader(backup)
+	must(t, err)
+	defer archive.Close()
+	for _, file := range archive.File {
+		text, err := fs.ReadFile(archive, file.Name)
+		must(t, err)
+		for _, encoded := range regexp.MustCompile(`[A-Za-z0-9+/=]{16,}`).FindAllString(string(text), -1) {
+			decoded, _ := base64.StdEncoding.DecodeString(encoded)
+			seen[file.Name] += string(decoded)
+		}
+		seen[file.Name] += string(text)
+	}
+	wantText(t, seen["events.jsonl"], "CREATE_COMPLETE")
+	seen["the database"], seen["the log"] = read(t, filepath.Join(s.data, "belay.db"))+read(t, filepath.Join(s.data, "belay.db-wal")), s.log.String()
+	for place, text := range seen {
+		for _, secret := range []string{hidden, generated, openstackmock.Password, openstackmock.CredentialKey, s.token} {
+			if strings.Contains(text, secret) {
+				t.Errorf("%s holds %q", place, secret)
+			}
+		}
+	}
+}
+
+func TestASuppliedKeyIsRotatedAndReachesNoCommand(t *testing.T) {
+	t.Parallel()
+	first, second := strings.Repeat("a1", 32), strings.Repeat("b2", 32)
+	s := startIn(t, t.TempDir(), []string{"BELAY_SECRET_KEY=" + first, "AWS_SECRET_ACCESS_KEY=" + first}, "--allow-local-exec")
+	s.ok("stack", "up", "s", "--yes", "-f", template(t, "Resources: {C: {Type: Belay::Local::Command, Properties: {Create: env >seen; echo kept}}}\nOutputs: {O: {Value: !GetAtt C.Stdout}}"))
+	s.addTarget("here", "shell", map[string]string{"base-dir": t.TempDir(), "poll-interval": "100ms"})
+	job := strings.TrimSpace(s.ok("job", "submit", write(t, "job.sh", "env"), "--target", "here", "--yes"))
+	for _, seen := range []string{read(t, s.local("seen")), s.ok("job", "logs", job)} {
+		if !strings.Contains(seen, "PATH=") || strings.Contains(seen, first) {
+			t.Errorf("a command's environment is:\n%s", seen)
+		}
+	}
+	for _, env := range [][]string{{"BELAY_SECRET_KEY=" + second, "BELAY_PREVIOUS_SECRET_KEY=" + first}, {"BELAY_SECRET_KEY=" + second}} {
+		s.kill()
+		s.env = env
+		s.restart()
+		wantText(t, s.ok("stack", "outputs", "s", "O"), "kept")
+	}
+	s.kill()
+	if r := execute(t, []string{"BELAY_SECRET_KEY=" + first}, "serve", "--data", s.data, "--listen", "127.0.0.1:0"); r.code != 2 || exists(filepath.Join(s.data, "secret.key")) {
+		t.Errorf("the old key gave %s, or a key was written to disk", r)
+	}
+}

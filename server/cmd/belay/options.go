@@ -1,0 +1,68 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	belay "github.com/belay-run/belay/sdk/go"
+	"github.com/belay-run/belay/server/internal/daemon"
+	"github.com/belay-run/belay/server/internal/operation"
+	"github.com/belay-run/belay/server/internal/settings"
+)
+
+// options are a server's settings, and the flags that set them.
+type options struct {
+	daemon.Config
+	flags               *pflag.FlagSet
+	allowExec           bool
+	logLevel, logFormat string
+}
+
+func newOptions() *options {
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	o := &options{Config: daemon.Config{MaxOperations: 2000}, flags: flags, logLevel: "info", logFormat: "text"}
+	flags.String(settings.FileFlag, "", "read settings from the YAML `FILE`, whose keys are the names of serve's flags")
+	flags.StringVar(&o.Data, "data", "", "keep state in `DIR` (default ~/.local/share/belay)")
+	flags.StringVar(&o.Listen, "listen", belay.DefaultAddress, "listen on `ADDRESS`")
+	flags.StringVar(&o.DatabaseURL, "database-url", "", "use the Postgres database at `URL` (default SQLite in the data folder)")
+	flags.StringVar(&o.PublicURL, "public-url", "", "start signed URLs with `URL`, at which instances reach any replica (default the listening address)")
+	flags.StringVar(&o.TLSCert, "tls-cert", "", "serve TLS with the certificate chain in the PEM `FILE`")
+	flags.StringVar(&o.TLSKey, "tls-key", "", "the certificate's private key, in the PEM `FILE`")
+	flags.BoolVar(&o.Plaintext, "allow-plaintext", false, "listen beyond loopback without TLS")
+	flags.BoolVar(&o.allowExec, "allow-local-exec", false, "let templates run commands on this machine, as this user")
+	flags.StringSliceVar(&o.CORSOrigins, "cors-origin", nil, "let pages at `ORIGIN` call the API; may be repeated")
+	flags.Var(settings.OneOf(&o.logLevel, "debug", "info", "warn", "error"), "log-level", "the least that is logged; debug adds each request")
+	flags.Var(settings.OneOf(&o.logFormat, "text", "json"), "log-format", "how the log is written")
+	flags.StringVar(&o.MetricsListen, "metrics-listen", "", "serve Prometheus metrics on `ADDRESS`, with no token")
+	flags.StringVar(&o.OTLPEndpoint, "otlp-endpoint", "", "send traces to the OTLP/HTTP collector at `URL`")
+	flags.Var(settings.Lifetime(&o.Retention.History), "keep-history", "how long finished operations and their events are kept, such as 90d")
+	flags.Var(settings.Lifetime(&o.Retention.Audit), "keep-audit", "how long audit entries are kept")
+	flags.Var(settings.Count(&o.MaxOperations, operation.MaxPerProject), "max-operations", "how many operations of one project this server runs at once")
+	return o
+}
+
+// complete fills in what the flags left unsaid.
+func (o *options) complete(log io.Writer) error {
+	if err := settings.Fill(o.flags, os.Getenv); err != nil {
+		return err
+	}
+	if o.Data = cmp.Or(o.Data, belay.DefaultDataDir()); o.Data == "" {
+		return errors.New("there is no home folder to keep data in. Choose a folder with --data")
+	}
+	o.Key, o.PreviousKey = os.Getenv("BELAY_SECRET_KEY"), os.Getenv("BELAY_PREVIOUS_SECRET_KEY")
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(o.logLevel)); err != nil {
+		return err
+	}
+	if style := (&slog.HandlerOptions{Level: level}); o.logFormat == "json" {
+		o.Log = slog.New(slog.NewJSONHandler(log, style))
+	} else {
+		o.Log = slog.New(slog.NewTextHandler(log, style))
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-run/belay/server/internal/daemon"
+	"github.com/belay-run/belay/server/internal/settings"
+)
+
+func restoreCommand() *cobra.Command {
+	o := newOptions()
+	command := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill a new database from a backup",
+		Long: `Fill a new database from what ` + "`belay admin backup`" + ` wrote.
+
+Run it where the server will run, with its settings and its key, before you start
+it. The backup may be of either kind of database. One that is not empty is refused.`,
+		Example: `  belay restore belay.zip
+  belay restore belay.zip --database-url postgres://belay@db/belay`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := o.complete(command.ErrOrStderr()); err != nil {
+				return err
+			}
+			taken, err := daemon.Restore(command.Context(), o.Config, args[0])
+			if err == nil {
+				command.PrintErrf("Restored the record as of %s. Once the server runs, `belay admin orphans` finds what was made after that.\n", taken.Format(time.RFC3339))
+			}
+			return err
+		},
+	}
+	for _, name := range []string{settings.FileFlag, "data", "database-url"} {
+		command.Flags().AddFlag(o.flags.Lookup(name))
+	}
+	return command
+}
