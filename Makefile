@@ -60,6 +60,7 @@ lint: $(GENERATORS) $(TS_SDK) web/node_modules/.package-lock.json ## Check Go, T
 	@.ci/fetch-tools golangci-lint
 	$(BUF) lint
 	$(BUF) format --diff --exit-code proto
+	.ci/check-breaking
 	.ci/check-generated
 	go vet ./...
 	.cache/lint/bin/golangci-lint run ./...
@@ -71,9 +72,18 @@ generate: $(GENERATORS) ## Regenerate gen/ and ent/
 	$(BUF) generate
 	go generate ./ent
 
+.PHONY: release-api
+release-api: $(BUF) $(VALIDATE_PROTO) ## Take the protos as released, for lint to hold later ones to
+	$(BUF) build proto --exclude-source-info --output .ci/released-api.binpb.gz
+
+.PHONY: fixtures
+fixtures: ## Make the populated databases of the current schema, for later versions to open
+	@.ci/fetch-tools postgres
+	BELAY_TEST_SERVICES=processes go test -count 1 ./integration -run TestMakeFixtures -make-fixtures
+
 .PHONY: help
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 $(BUF): tools/go.mod
 	cd tools && go build -o ../$@ github.com/bufbuild/buf/cmd/buf

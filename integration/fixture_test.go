@@ -1,0 +1,164 @@
+package integration
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/services"
+)
+
+// A fixture is an archive of a populated database, a backup of it, its tokens, and
+// what the API said of it. Once its schema is released it is never made again.
+const (
+	fixtures        = "testdata/fixtures"
+	fixtureURL      = "http://127.0.0.1:1"
+	fixturePassword = "made-up-password"
+)
+
+var fixtureEnv = []string{"BELAY_SECRET_KEY=" + strings.Repeat("f1", 32), "BELAY_PUBLIC_URL=" + fixtureURL}
+
+// exchange is a request and its reply, in JSON.
+type exchange struct {
+	Method  string         `json:"method"`
+	Request string         `json:"request"`
+	Reply   map[string]any `json:"reply"`
+}
+
+func currentFixture(t *testing.T, dialect string) string {
+	migrations, err := filepath.Glob("../ent/migrations/" + dialect + "/*.sql")
+	must(t, err)
+	return filepath.Join(fixtures, fmt.Sprintf("schema-%d-%s.zip", len(migrations), dialect))
+}
+
+func (s *server) ask(method, request string) (reply map[string]any) {
+	s.t.Helper()
+	methods := everyMethod()
+	at := slices.IndexFunc(methods, func(m protoreflect.MethodDescriptor) bool { return string(m.Name()) == method })
+	must(s.t, json.Unmarshal([]byte(s.call(methods[at], request)), &reply))
+	return reply
+}
+
+func (s *server) signedURL(stack string) string {
+	return strings.Replace(s.outputs(stack)["Url"].(string), fixtureURL, s.url, 1)
+}
+
+// narrowed returns got without the fields that want lacks, which a later version may add.
+func narrowed(got, want any) any {
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := got.(map[string]any)
+		kept := map[string]any{}
+		for name := range want {
+			kept[name] = narrowed(fields[name], want[name])
+		}
+		return kept
+	case string:
+		// Postgres keeps a time to the microsecond.
+		then, notTime := time.Parse(time.RFC3339, want)
+		if now, _ := time.Parse(time.RFC3339, fmt.Sprint(got)); notTime == nil && now.Sub(then).Abs() < time.Microsecond {
+			return want
+		}
+	case []any:
+		items, _ := got.([]any)
+		for i := range min(len(items), len(want)) {
+			items[i] = narrowed(items[i], want[i])
+		}
+	}
+	return got
+}
+
+func unpack(t *testing.T, fixture string) (data string) {
+	archive, err := zip.OpenReader(fixture)
+	must(t, err)
+	defer archive.Close()
+	data = t.TempDir()
+	must(t, os.CopyFS(data, archive))
+	return data
+}
+
+func TestEveryEarlierDatabaseAndBackupOpensWhole(t *testing.T) {
+	t.Parallel()
+	all, err := filepath.Glob(fixtures + "/*.zip")
+	must(t, err)
+	if !slices.Contains(all, currentFixture(t, "sqlite")) || !slices.Contains(all, currentFixture(t, "postgres")) {
+		t.Fatal("the current schema has no fixtures. Run `make fixtures`")
+	}
+	for _, fixture := range all {
+		onPostgres := strings.HasSuffix(fixture, "postgres.zip")
+		t.Run(filepath.Base(fixture)+"/in place", func(t *testing.T) {
+			data, flags := unpack(t, fixture), []string{}
+			if onPostgres {
+				flags = []string{"--database-url", services.Postgres(t)}
+				connection, err := pgx.Connect(t.Context(), flags[1])
+				must(t, err)
+				_, err = connection.Exec(t.Context(), read(t, filepath.Join(data, "postgres.sql")))
+				must(t, err)
+				must(t, connection.Close(t.Context()))
+			}
+			startIn(t, data, fixtureEnv, flags...).wantFixtureWhole()
+		})
+		t.Run(filepath.Base(fixture)+"/restored to the other dialect", func(t *testing.T) {
+			data, flags := unpack(t, fixture), []string{}
+			if !onPostgres {
+				flags = []string{"--database-url", services.Postgres(t)}
+			}
+			if r := execute(t, fixtureEnv, append([]string{"restore", filepath.Join(data, "backup.zip"), "--data", data}, flags...)...); r.code != 0 {
+				t.Fatal(r)
+			}
+			startIn(t, data, fixtureEnv, flags...).wantFixtureWhole()
+		})
+	}
+}
+
+func (s *server) wantFixtureWhole() {
+	t := s.t
+	var exchanges []exchange
+	if must(t, json.Unmarshal([]byte(read(t, filepath.Join(s.data, "replies.json"))), &exchanges)); len(exchanges) == 0 {
+		t.Fatal("the fixture has no replies")
+	}
+	for _, e := range exchanges {
+		got := s.ask(e.Method, e.Request)
+		if diff := cmp.Diff(any(e.Reply), narrowed(got, e.Reply)); diff != "" || got["code"] != nil {
+			t.Errorf("%s %s has changed: %v\n%s", e.Method, e.Request, got["message"], diff)
+		}
+	}
+	holder := func(name string) *server {
+		return &server{t: t, url: s.url, token: read(t, filepath.Join(s.data, name+".token"))}
+	}
+	ada, busy := holder("ada"), holder("busy")
+	holder("gone").exits(2, "stack", "list")
+	send(t, http.MethodPut, s.signedURL("web"), signalBody("SUCCESS", "second", "data"), http.StatusOK)
+	busy.exits(0, "stack", "cancel", "unfinished", "--yes")
+	busy.wantStatus("unfinished", belayv1.Stack_ROLLBACK_COMPLETE)
+
+	if plan := get(ada, &belayv1.Plan{}, "stack", "plan", "web"); !plan.GetNoChanges() {
+		t.Errorf("an untouched stack would change: %v", plan)
+	}
+	salt := ada.ok("stack", "outputs", "web", "Salt", "--reveal")
+	ada.ok("stack", "up", "web", "-p", "Title=third", "--yes")
+	wantText(t, ada.ok("stack", "outputs", "web", "--reveal"), "third", "admin:"+fixturePassword, strings.TrimSpace(salt))
+	ada.ok("stack", "rollback", "held", "--yes")
+	ada.ok("deployment", "run", "pi", "--yes")
+	ada.ok("deployment", "destroy", "pi", "--yes")
+	wantText(t, ada.exits(2, "stack", "destroy", "web", "--yes").stderr, "importer")
+	wantText(t, ada.exits(2, "stack", "destroy", "protected", "--yes").stderr, "protected")
+	for _, name := range []string{"importer", "web", "held", "restored", "failed", "stuck"} {
+		ada.ok("stack", "destroy", name, "--yes")
+	}
+	if left := get(ada, &belayv1.ListStacksResponse{}, "stack", "list").GetStacks(); len(left) != 1 {
+		t.Errorf("the stacks left are %v", left)
+	}
+}
