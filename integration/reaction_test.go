@@ -42,11 +42,7 @@ func deployOnMock(t *testing.T, text string, files ...string) (*server, mockClou
 func (s *server) react(resource string, want belayv1.Operation_State) (reason string, replaced []string) {
 	s.t.Helper()
 	before := s.resources("s")
-	id := s.begin("stack", "signal", "s", resource)
-	if id == "" {
-		s.t.Fatalf("the signal to %s was dropped", resource)
-	}
-	op := s.await(id, want)
+	op := s.await(s.begin("stack", "signal", "s", resource), want)
 	for name, now := range s.resources("s") {
 		if old := before[name]; old != nil && old.GetPhysicalId() != now.GetPhysicalId() {
 			replaced = append(replaced, name)
@@ -241,5 +237,30 @@ outputs: {names: {value: [{get_attr: [twins, name]}, {get_attr: [late, attribute
 	want("[[twin0 twin2 twin3] map[]]")
 	if left := s.resources("s")["late/0"]; left != nil {
 		t.Errorf("a member is left: %v", left)
+	}
+}
+
+func TestScalingGroupOfGroups(t *testing.T) {
+	t.Parallel()
+	s, _ := deployOnMock(t, hot(`
+  outer:
+    type: OS::Heat::AutoScalingGroup
+    properties:
+      min_size: 1
+      max_size: 2
+      resource:
+        type: OS::Heat::ResourceGroup
+        properties:
+          count: 2
+          resource_def: {type: OS::Heat::AutoScalingGroup, properties: {min_size: 1, max_size: 1, resource: {type: leaf.yaml, properties: {name: n%index%}}}}
+  grow: {type: OS::Heat::ScalingPolicy, properties: {auto_scaling_group_id: {get_resource: outer}, adjustment_type: exact_capacity, scaling_adjustment: 2}}
+outputs: {names: {value: {get_attr: [outer, outputs_list, outputs_list, name]}}}`),
+		"leaf.yaml", "heat_template_version: wallaby\nparameters: {name: {type: string}}\noutputs: {name: {value: {get_param: name}}}")
+	s.react("grow", belayv1.Operation_SUCCEEDED)
+	if names := fmt.Sprint(s.outputs("s")["names"]); names != "[[[n0] [n1]] [[n0] [n1]]]" {
+		t.Errorf("names = %s", names)
+	}
+	if shown := s.resources("s")["outer/1"].GetType(); shown != "OS::Heat::ResourceGroup" {
+		t.Errorf("a member's type is shown as %s", shown)
 	}
 }

@@ -153,7 +153,7 @@ func (d *Desired) members(prefix string, numbers []int) (resources []*template.R
 		}
 		resources = append(resources, &template.Resource{
 			ID: id, Type: g.memberType, WrittenType: g.writtenType, Place: d.Resource.Place, Properties: template.Constant{Value: properties},
-			PropertyPlaces: template.Places{}.With("TemplateURL", d.placeOf("TemplateURL")),
+			PropertyPlaces: template.Places{}.With("TemplateURL", d.placeOf("TemplateURL")), Expand: d.Resource.Expand,
 		})
 		for i, balancer := range g.balancers {
 			resources = append(resources, &template.Resource{

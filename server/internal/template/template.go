@@ -124,6 +124,7 @@ type Resource struct {
 	// CreateTurn and UpdateTurn pace a resource that is new, and one that is not.
 	CreateTurn, UpdateTurn Turn
 	// Expand is set for the ExpandedType, and gives its members from its properties.
+	// A scaling group has that of its members, and passes it on to them.
 	Expand func(properties value.Value) (*Graph, error)
 }
 

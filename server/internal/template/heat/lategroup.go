@@ -13,12 +13,14 @@ import (
 
 const maxLateCount = 10_000
 
-// lateGroup is a ResourceGroup whose count comes from a resource. Its members cannot
-// join its template's graph, so they are made inside it, as "g/0", "g/1", ...
+// lateGroup is a ResourceGroup whose count comes from a resource, or that is a member
+// of such a group or a scaling one. Its members cannot join its template's graph,
+// so they are made inside it, as "g/0", "g/1", ...
 type lateGroup struct {
 	id            string
 	count         template.Expr
 	member        template.Resource
+	inner         view // of a member
 	indexVariable string
 	removed       []string
 	paces         []pace
@@ -26,21 +28,28 @@ type lateGroup struct {
 
 func (l *lowering) lateGroup(r *template.Resource, prototype template.Resource, d definition) view {
 	properties, _ := compiler.Fields(d.properties)
+	if properties["count"] == nil {
+		properties["count"] = compiler.Constant(value.Int(1))
+	}
 	g := &lateGroup{
 		id: r.ID, count: compiler.Publish(l.indexed(properties["count"], d.indexes)), member: prototype,
 		indexVariable: l.indexVariable(properties, d.indexes), removed: l.removed(properties, d.indexes), paces: l.paces(d),
 	}
 	g.member.Properties, g.member.Target = template.Constant{Value: value.Map(nil)}, "" // it inherits the group's
-	switch member, ok := l.memberDefinition(properties["resource_def"], d.indexes); {
-	case !ok:
-	case member.target.Name == groupType:
-		l.b.KeyErrorf(l.node, "the count of a group of groups cannot depend on a resource. Put the inner group in a template, and make that the members' type.")
-	default:
+	if member, ok := l.memberDefinition(properties["resource_def"], d.indexes); ok {
 		member.indexes = d.indexes
-		l.lower(&g.member, member)
+		g.inner = l.lateMember(&g.member, member)
 	}
 	r.Type, r.WrittenType, r.Properties, r.Expand = template.ExpandedType, d.target.written, g, g.expand
 	return g
+}
+
+// lateMember lowers what each member of a group is made from, to one resource.
+func (l *lowering) lateMember(r *template.Resource, d definition) view {
+	if d.target.Name == groupType {
+		return l.lateGroup(r, *r, d)
+	}
+	return l.lower(r, d)
 }
 
 // Eval gives the group's properties.
@@ -91,7 +100,7 @@ func (g *lateGroup) attributes(resolver template.Resolver) (value.Value, error) 
 }
 
 func (g *lateGroup) attribute(resolver template.Resolver, name string, path []value.Value) (value.Value, error) {
-	group, err := listedMembers(resolver, g.id)
+	group, err := listedMembers(resolver, g.id, g.inner)
 	if group == nil {
 		return value.Unknown(), err
 	}

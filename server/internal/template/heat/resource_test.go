@@ -62,7 +62,6 @@ var stackCases = []struct{ name, resources, output, outline, want string }{
 	{"a negative count", "g: " + group("count: -1, ", indexed), "1", "", "error: must be a whole number from 0"},
 	{"a count from a resource leaves the members for later", "a: {type: OS::Heat::Value, properties: {value: 2}}, g: " + group("count: {get_attr: [a, value]}, ", indexed), "1", "a g<a", "1"},
 	{"they are still checked", "a: " + none + ", g: " + group("count: {get_attr: [a, n]}, ", "{type: OS::Heat::Value}"), "1", "", "error: needs the property value"},
-	{"and cannot be groups", "a: " + none + ", g: " + group("count: {get_attr: [a, n]}, ", group("", none)), "1", "", "error: Put the inner group in a template"},
 	{"members wait for their network's subnets", "net: {type: OS::Neutron::Net}, g: " + group("", "{type: OS::Neutron::Port, properties: {network: {get_resource: net}}}") +
 		", subnet: {type: OS::Neutron::Subnet, properties: {network: {get_resource: net}}}", "1", "net subnet<net g.0<net,subnet g<g.0,net,subnet", "1"},
 	{"a runaway count", "g: " + group("count: 1000000000, ", none), "1", "", "error: more than 512 MiB"},

@@ -14,30 +14,48 @@ import (
 func (l *lowering) scalingGroup(r *template.Resource, d definition) view {
 	l.b.Mention(d.target.Mention)
 	properties, _ := compiler.Fields(d.properties)
-	fields, _ := compiler.Fields(properties["resource"])
+	g := scalingProperties{member: &template.Resource{Place: r.Place}}
+	v := scalingView{id: r.ID}
 	if properties["resource"] != nil {
 		if member, ok := l.memberDefinition(properties["resource"], nil); ok {
-			prototype := &template.Resource{Type: member.target.Name}
-			fields["properties"] = member.properties
-			if member.target.isTemplate {
-				fields["properties"] = l.nestProperties(prototype, member)
-				r.PropertyPlaces = prototype.PropertyPlaces
-			} else {
-				l.b.Mention(member.target.Mention)
+			member.indexes = d.indexes
+			v.inner = l.lateMember(g.member, member)
+			r.Expand = g.member.Expand
+			if g.member.PropertyPlaces != nil {
+				r.PropertyPlaces = g.member.PropertyPlaces
 			}
-			fields["type"] = compiler.Constant(value.String(prototype.Type))
-			if member.target.written != prototype.Type {
-				fields["written_type"] = compiler.Constant(value.String(member.target.written))
-			}
-			properties["resource"] = compiler.Map(fields)
 		}
 	}
-	r.Properties = compiler.Publish(l.indexed(compiler.Map(properties), d.indexes))
-	return scalingView{r.ID}
+	g.written = compiler.Publish(l.indexed(compiler.Map(properties), d.indexes))
+	r.Properties = g
+	return v
+}
+
+// scalingProperties are a scaling group's, with its member as the model has it.
+type scalingProperties struct {
+	written template.Expr
+	member  *template.Resource
+}
+
+func (p scalingProperties) Eval(resolver template.Resolver) (value.Value, error) {
+	written, err := p.written.Eval(resolver)
+	if err != nil || p.member.Properties == nil {
+		return written, err
+	}
+	properties, member := written.Fields(), written.Get("resource").Fields()
+	if member["type"] = value.String(p.member.Type); p.member.WrittenType != "" {
+		member["written_type"] = value.String(p.member.WrittenType)
+	}
+	member["properties"], err = p.member.Properties.Eval(resolver)
+	properties["resource"] = value.Map(member)
+	return value.Map(properties), err
 }
 
 // scalingView is an OS::Heat::AutoScalingGroup.
-type scalingView struct{ id string }
+type scalingView struct {
+	id    string
+	inner view // of a member
+}
 
 func (v scalingView) ref(resolver template.Resolver) (value.Value, error) { return resolver.Ref(v.id) }
 
@@ -46,7 +64,7 @@ func (v scalingView) attributes(resolver template.Resolver) (value.Value, error)
 }
 
 func (v scalingView) attribute(resolver template.Resolver, name string, path []value.Value) (value.Value, error) {
-	group, err := listedMembers(resolver, v.id)
+	group, err := listedMembers(resolver, v.id, v.inner)
 	if group == nil {
 		return value.Unknown(), err
 	}
@@ -79,28 +97,50 @@ func (v scalingView) attribute(resolver template.Resolver, name string, path []v
 }
 
 // listedMembers reads a group's attribute "members". It returns nil if that is not known.
-func listedMembers(resolver template.Resolver, id string) (*groupView, error) {
+func listedMembers(resolver template.Resolver, id string, inner view) (*groupView, error) {
 	members, err := resolver.Attribute(id, "members")
 	if err != nil || members.IsUnknown() {
 		return nil, err
 	}
 	group := &groupView{id: id}
 	for _, member := range members.Items() {
-		group.names, group.members = append(group.names, member.Get("name").Text()), append(group.members, memberView{member})
+		group.names, group.members = append(group.names, member.Get("name").Text()), append(group.members, memberView{member, inner})
 	}
 	return group, nil
 }
 
 // memberView is one item of a group's attribute "members".
-type memberView struct{ member value.Value }
+type memberView struct {
+	member value.Value
+	inner  view
+}
+
+// Ref and Attribute let a member that is a group be read through its own view.
+func (v memberView) Ref(string) (value.Value, error) { return v.member.Get("ref"), nil }
+
+func (v memberView) Attribute(_, name string) (value.Value, error) {
+	return follow(v.member, []value.Value{value.String("attributes"), value.String(name)}, value.Null()), nil
+}
+
+func (v memberView) isGroup() bool {
+	_, scales := v.inner.(scalingView)
+	_, late := v.inner.(*lateGroup)
+	return scales || late
+}
 
 func (v memberView) ref(template.Resolver) (value.Value, error) { return v.member.Get("ref"), nil }
 
 func (v memberView) attributes(template.Resolver) (value.Value, error) {
+	if v.isGroup() {
+		return v.inner.attributes(v)
+	}
 	return v.member.Get("attributes"), nil
 }
 
 func (v memberView) attribute(_ template.Resolver, name string, path []value.Value) (value.Value, error) {
+	if v.isGroup() {
+		return v.inner.attribute(v, name, path)
+	}
 	all := v.member.Get("attributes")
 	if _, found := all.Lookup(name); !found && all.Len() > 0 {
 		return value.Null(), errors.New("its members have no attribute " + name + "." + template.DidYouMean(name, all.Keys()))
