@@ -37,6 +37,9 @@ type step struct {
 	handler provider.Handler
 	// spareDisplaced retains an object that an update swaps for another.
 	spareDisplaced bool
+	// recall is good until recallUntil, or the next wait.
+	recall      *provider.Recall
+	recallUntil time.Time
 }
 
 // connection is what came of connecting to one target in this phase.
@@ -144,7 +147,10 @@ func (s *step) call(ctx context.Context, call func(context.Context) error) (err 
 		end := s.control.Measure(ctx, s.kind.Name, s.row)
 		defer func() { end(err) }()
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	if now := time.Now(); !now.Before(s.recallUntil) {
+		s.recall, s.recallUntil = new(provider.Recall), now.Add(staleCheck)
+	}
+	ctx, cancel := context.WithTimeout(provider.WithRecall(ctx, s.recall), callTimeout)
 	defer cancel()
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -184,6 +190,7 @@ func (s *step) pause(budget *retry.Budget, err error) error {
 }
 
 func (s *step) sleep(duration time.Duration) error {
+	s.recallUntil = time.Time{}
 	if retry.Sleep(s.ctx, duration) != nil {
 		return errInterrupted
 	}

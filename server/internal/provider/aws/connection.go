@@ -71,7 +71,7 @@ func configurationOf(s settings) aws.Config {
 	configuration := aws.Config{
 		Region:      s.region,
 		Credentials: credentials.NewStaticCredentialsProvider(s.accessKeyID, s.secretAccessKey, s.sessionToken),
-		HTTPClient:  awshttp.NewBuildableClient().Freeze(),
+		HTTPClient:  recalling{awshttp.NewBuildableClient().Freeze()},
 		// The engine retries, and must know of each attempt whose outcome is lost.
 		Retryer: func() aws.Retryer { return aws.NopRetryer{} },
 	}
