@@ -10,25 +10,25 @@ const controlPath = "/mock/"
 
 // routeControl serves a [Remote].
 func (c *Cloud) routeControl() {
-	for command, handle := range map[string]func(given Object) any{
-		"hold":     func(given Object) any { c.held[given.Text("kind")] = given["held"] == true; return nil },
-		"quota":    func(given Object) any { c.quotas[given.Text("kind")] = int(number(given["most"])); return nil },
-		"expire":   func(Object) any { clear(c.tokens); return nil },
-		"token":    func(Object) any { return c.issueToken() },
-		"lose":     func(given Object) any { c.lose = append(c.lose, given.Text("route")); return nil },
-		"requests": func(given Object) any { return c.requests[given.Text("route")] },
-		"seed": func(given Object) any {
+	for name, do := range map[string]func(given Object){
+		"hold":   func(given Object) { c.held[given.Text("kind")] = given["held"] == true },
+		"quota":  func(given Object) { c.quotas[given.Text("kind")] = int(number(given["most"])) },
+		"expire": func(Object) { clear(c.tokens) },
+		"lose":   func(given Object) { c.lose = append(c.lose, given.Text("route")) },
+		"seed": func(given Object) {
 			c.seeded[c.add(given.Text("kind"), defaults(given.child("object"), Object{})).id()] = true
-			return nil
 		},
-		"edit": func(given Object) any {
-			maps.Copy(c.need(given.Text("kind"), given.id()), given.child("fields"))
-			return nil
-		},
+		"edit": func(given Object) { maps.Copy(c.need(given.Text("kind"), given.id()), given.child("fields")) },
+	} {
+		c.route("POST "+controlPath+name, http.StatusOK, func(r request) Object { do(r.body); return Object{} })
+	}
+	for name, answer := range map[string]func(given Object) any{
+		"token":    func(Object) any { return c.issueToken() },
+		"requests": func(given Object) any { return c.requests[given.Text("route")] },
 		"boot":     c.bootOutsider,
 		"contents": c.contents,
 	} {
-		c.route("POST "+controlPath+command, http.StatusOK, func(r request) Object { return Object{"result": handle(r.body)} })
+		c.route("POST "+controlPath+name, http.StatusOK, func(r request) Object { return Object{"result": answer(r.body)} })
 	}
 }
 
