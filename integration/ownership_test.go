@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -158,6 +159,58 @@ Resources:
 	}
 	s.ok("stack", "destroy", "data", "--empty-buckets", "--yes")
 	a.wantAsNoted()
+}
+
+func TestAnUpdateEmptiesTheBucketsThatItRemovesOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	s.ok("stack", "up", "data", "--target", "aws", "--yes", "-f", template(t, "Resources: {Goes: {Type: AWS::S3::Bucket}, Stays: {Type: AWS::S3::Bucket}}"))
+	goes, stays := s.resources("data")["Goes"].GetPhysicalId(), s.resources("data")["Stays"].GetPhysicalId()
+	a.Moto.Must(t, "s3 PUT /%s/key data", goes)
+	a.Moto.Must(t, "s3 PUT /%s/key data", stays)
+
+	wantText(t, s.exits(1, "stack", "up", "data", "--yes", "-f", template(t, "Resources: {Stays: {Type: AWS::S3::Bucket}}")).stderr, goes, "--empty-buckets")
+	s.wantStatus("data", belayv1.Stack_UPDATE_CLEANUP_FAILED)
+	a.Moto.Must(t, "s3 GET /%s/key", goes)
+
+	s.ok("stack", "up", "data", "--empty-buckets", "--yes")
+	if buckets := a.Moto.Must(t, "s3 GET /").Texts("Name"); !slices.Equal(buckets, []string{stays}) {
+		t.Errorf("the buckets are %v", buckets)
+	}
+	a.Moto.Must(t, "s3 GET /%s/key", stays)
+}
+
+func TestABucketThatMayOrMayNotBeOursIsListedAndLeft(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s, name := a.server(), "contested-"+a.Account.ID
+	// A store that drops the tags makes the bucket, and the reply never comes.
+	a.Intercept("CreateBucket", 1, func(call *awsproxy.Call, _ func() *awsproxy.Reply) *awsproxy.Reply {
+		_, _, _ = a.Moto.Do(t.Context(), "s3 PUT /"+name)
+		return call.Refuse(http.StatusInternalServerError, "InternalError", "We encountered an internal error.")
+	})
+	file := template(t, "Resources: {Bucket: {Type: AWS::S3::Bucket, Properties: {BucketName: "+name+"}}}")
+	wantText(t, s.exits(1, "stack", "up", "data", "-f", file, "--target", "aws", "--yes").stderr, "already exists")
+	s.wantStatus("data", belayv1.Stack_ROLLBACK_COMPLETE)
+	wantText(t, s.ok("leftover", "list"), "Bucket", "The reply to its create was lost")
+	a.Moto.Must(t, "s3 HEAD /%s", name)
+}
+
+func TestAnAttributeThatALaterResourceChangesIsReadAgain(t *testing.T) {
+	t.Parallel()
+	s := newAccount(t).server()
+	s.ok("stack", "up", "net", "--target", "aws", "--yes", "-f", template(t, `
+Resources:
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  Block: {Type: AWS::EC2::VPCCidrBlock, Properties: {VpcId: !Ref Vpc, AmazonProvidedIpv6CidrBlock: true}}
+  Seen: {Type: OS::Heat::Value, DependsOn: Block, Properties: {value: !Join [",", !GetAtt Vpc.Ipv6CidrBlocks]}}
+Outputs: {Blocks: {Value: !GetAtt Seen.value}}
+`))
+	wantText(t, fmt.Sprint(s.outputs("net")["Blocks"]), "::/56")
+	if plan := get(s, &belayv1.Plan{}, "stack", "plan", "net"); !plan.GetNoChanges() {
+		t.Errorf("what was read again is not on record: the plan is %v", plan)
+	}
 }
 
 func TestDriftIsShownAndRepaired(t *testing.T) {

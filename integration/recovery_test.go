@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/integration/awsproxy"
 )
@@ -174,5 +176,42 @@ func TestARecoveryChangesNothingAndRefusesToGuess(t *testing.T) {
 	s.ok("stack", "up", "lost", "-p", "ZoneCount=2", "--yes")
 	s.ok("stack", "destroy", "lost", "--yes")
 	a.Moto.Must(t, "ec2 DeleteInternetGateway InternetGatewayId=%s", twin)
+	a.wantAsNoted()
+}
+
+func TestASecondRecoveryThatFailsLeavesTheFirstOnesRecord(t *testing.T) {
+	t.Parallel()
+	const text = `
+Parameters: {Cidr: {Type: String, Default: 10.0.0.0/16}}
+Resources:
+  Password: {Type: OS::Heat::RandomString}
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: !Ref Cidr}}
+  Launch: {Type: AWS::AutoScaling::LaunchConfiguration, Properties: {ImageId: ami-12c6146b, InstanceType: t3.micro}}
+Outputs: {Vpc: {Value: !Ref Vpc, Export: {Name: vpc}}}
+`
+	a := newAccount(t)
+	s, lost, _ := a.lose(text)
+	recovery := append([]string{"stack", "recover", "lost", "-f", template(t, text)}, identify(lost)...)
+	s.ok(recovery...)
+	s.ok("stack", "up", "user", "-f", template(t, "Resources: {}\nOutputs: {Vpc: {Value: !ImportValue vpc}}"), "--yes")
+	onRecord := func() []string {
+		return []string{s.ok("stack", "resources", "lost", "-o", "json"), s.ok("stack", "outputs", "lost"), s.ok("stack", "template", "lost")}
+	}
+	before := onRecord()
+
+	recovery = append(recovery, "--supply", "Password=remembered")
+	wantText(t, s.exits(1, append(recovery, "-p", "Cidr=10.99.0.0/16")...).stderr, "another CidrBlock", "as the earlier recovery left it")
+	s.wantStatus("lost", belayv1.Stack_CREATE_COMPLETE)
+	if diff := cmp.Diff(before, onRecord()); diff != "" {
+		t.Fatalf("the record has changed:\n%s", diff)
+	}
+
+	s.ok(recovery...)
+	plan, leftovers := get(s, &belayv1.Plan{}, "stack", "plan", "lost"), get(s, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers()
+	if !plan.GetNoChanges() || len(leftovers) > 0 || len(s.orphans()) > 0 {
+		t.Errorf("the plan is %v, the leftovers are %v, and the orphans %v", plan, leftovers, s.orphans())
+	}
+	s.ok("stack", "destroy", "user", "--yes")
+	s.ok("stack", "destroy", "lost", "--yes")
 	a.wantAsNoted()
 }

@@ -119,7 +119,12 @@ func (r *run) commit(p *pass, outputs []record.Output) error {
 		if err != nil {
 			return err
 		}
-		revision.WasCommitted = true
+		if p.recovering {
+			if err := r.fileDraft(t); err != nil {
+				return err
+			}
+		}
+		revision.WasCommitted, revision.Sightings = true, nil
 		if err := t.PutRevision(t.ctx, revision); err != nil {
 			return err
 		}

@@ -28,6 +28,9 @@ type journal struct {
 	op   record.Operation
 	open *batch // nil if nothing has been recorded since the last was taken
 	last *batch
+	// draft, unless it is nil, takes the rows in place of the batches. Only an
+	// operation with no side effects can afford that.
+	draft map[string]*record.Resource
 }
 
 // entry is a set of changes that become durable together.
@@ -59,13 +62,17 @@ func (j *journal) record(e entry) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	b := j.batch()
+	rows := b.rows
+	if j.draft != nil {
+		rows = j.draft
+	}
 	for _, row := range e.put {
 		j.rows.Put(row)
-		b.rows[row.ID] = row
+		rows[row.ID] = row
 	}
 	for _, id := range e.drop {
 		j.rows.Drop(id)
-		b.rows[id] = nil
+		rows[id] = nil
 	}
 	if e.job != nil {
 		b.jobs[e.job.ID] = e.job

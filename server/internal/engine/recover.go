@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/plan"
@@ -11,15 +12,21 @@ import (
 )
 
 // recover completes the rows that a scan found from the template, and commits
-// them. It makes no call that changes anything, and if it fails it keeps nothing.
-func (r *run) recover() (err error) {
+// them. It makes no call that changes anything, and stores no row before its
+// commit. So if it fails, the record of an earlier recovery stands.
+func (r *run) recover() error {
 	r.restart(record.Applying)
 	p := r.newRestoringPass(r.wanted, record.Applying)
 	defer p.stop()
-	if p.consent, err = r.pendingConsent(); err != nil {
+	var revision *record.Revision
+	if err := r.Store.Patiently(r.alive, func() (err error) {
+		revision, err = r.Store.Revision(r.alive, r.stack.ID, r.options.Revision)
+		return err
+	}); err != nil {
 		return err
 	}
-	p.recovering = true
+	p.consent, p.recovering = revision.Consent, true
+	r.beginDraft(revision.Sightings)
 	outputs, ok := p.revision(r.options.Revision)
 	if ok {
 		r.accountForRest(p.selection)
@@ -29,23 +36,59 @@ func (r *run) recover() (err error) {
 		return err
 	}
 	if committed {
+		r.setDraft(nil)
 		return r.cleanUp()
 	}
 	return r.proceed(func(t *transition) error {
-		rows, err := t.Resources(t.ctx, t.stack.ID)
-		if err != nil {
-			return err
-		}
 		t.stack.Pending = 0
-		t.op.Remarks = []string{"Nothing on a target was changed, and the stack is not on record. Recover it again."}
-		if err := t.DropResources(t.ctx, Recoverable(rows)); err != nil {
-			return err
+		if t.stack.Committed > 0 {
+			t.op.Remarks = []string{"Nothing on a target was changed, and the record is as the earlier recovery left it."}
+			return t.DropUsage(t.ctx, t.stack.ID, t.stack.Committed)
 		}
-		if err := t.publish(nil, nil); err != nil {
+		t.op.Remarks = []string{"Nothing on a target was changed, and the stack is not on record. Recover it again."}
+		if err := t.dropRecoverable(); err != nil {
 			return err
 		}
 		return t.DropUsage(t.ctx, t.stack.ID)
 	})
+}
+
+// beginDraft makes the run see only what the scan saw.
+func (r *run) beginDraft(sightings []record.Sighting) {
+	r.setDraft(map[string]*record.Resource{})
+	for _, row := range r.rows.Within("") {
+		r.rows.Drop(row.ID)
+	}
+	var e entry
+	for _, seen := range sightings {
+		e.put = append(e.put, seen.Row.With(func(row *record.Resource) {
+			row.ID, row.StackID, row.Path, row.Standing = seen.ID, r.stack.ID, seen.Path, seen.Standing
+		}))
+	}
+	r.journal.record(e)
+}
+
+func (r *run) setDraft(rows map[string]*record.Resource) {
+	r.journal.mu.Lock()
+	defer r.journal.mu.Unlock()
+	r.journal.draft = rows
+}
+
+// fileDraft puts the draft in the place of the stored rows.
+func (r *run) fileDraft(t *transition) error {
+	if err := t.dropRecoverable(); err != nil {
+		return err
+	}
+	rows := slices.DeleteFunc(slices.Collect(maps.Values(r.journal.draft)), func(row *record.Resource) bool { return row == nil })
+	return t.PutResources(t.ctx, t.op.Project, rows)
+}
+
+func (t *transition) dropRecoverable() error {
+	rows, err := t.Resources(t.ctx, t.stack.ID)
+	if err != nil {
+		return err
+	}
+	return t.DropResources(t.ctx, Recoverable(rows))
 }
 
 // accountForRest lists what the template does not explain, and what is there but
@@ -111,6 +154,10 @@ func (p *pass) reclaim(ctx context.Context, d *plan.Desired, from lineage) (*rec
 		return nil, err
 	}
 	s.put(s.row.With(func(row *record.Resource) {
+		// A mark that is spelled out in a name has no path, so the scan's row was not matched by that.
+		if found := p.rows.Twin(row); found != nil && found.Stage == record.Found && found.Object.Mark.Path == "" {
+			row.ID, row.Object.Mark.Token = found.ID, found.ID
+		}
 		row.Stage, row.Outputs, row.Object.WasReady = record.Ready, s.outputsOf(state), true
 	}))
 	if state.Ref.IsUnknown() {

@@ -18,6 +18,8 @@ func statusesOf(stack *record.Stack, op *record.Operation) statuses {
 		return statuses{record.RollbackInProgress, record.RollbackComplete, record.RollbackFailed}
 	case op.Phase == record.RollingBack:
 		return statuses{record.UpdateRollbackInProgress, record.UpdateRollbackComplete, record.UpdateRollbackFailed}
+	case op.Kind == record.KindRecover && stack.Committed > 0:
+		return statuses{record.CreateInProgress, record.CreateComplete, record.CreateComplete} // as the earlier recovery left it
 	case op.Kind == record.KindRecover:
 		return statuses{record.CreateInProgress, record.CreateComplete, record.DeleteComplete}
 	case op.Phase == record.CleaningUp && op.Kind == record.KindCreate:

@@ -46,6 +46,16 @@ type Revision struct {
 	// Moves lead from the paths that the bundle declares to those on record.
 	Moves   []Move  `json:"moves,omitempty"`
 	Consent Consent `json:"consent,omitzero"`
+	// Sightings are what a recovery's scan found. Its commit clears them.
+	Sightings []Sighting `json:"sightings,omitempty"`
+}
+
+// Sighting is the row of a marked object, kept apart from the stack's own rows.
+type Sighting struct {
+	ID       string    `json:"id"`
+	Path     string    `json:"path"`
+	Standing Standing  `json:"standing"`
+	Row      *Resource `json:"row"`
 }
 
 // Binding is a target, and the account that it reached when it was bound.

@@ -139,28 +139,26 @@ func (s *Service) rowsOf(lost Lost, scans ...scan) (rows []*record.Resource, err
 	return rows, nil
 }
 
-// reopen returns the record to hold a lost stack, and stores the rows in it.
-// If there is a record already, it must be destroyed or one that again admits.
-func reopen(ctx context.Context, tx *store.Tx, project, id string, found []*record.Resource, again func(*record.Stack, []*record.Resource) bool) (*record.Stack, error) {
+// reopen returns the record to hold a lost stack, and those of the found rows that
+// are free to go in it. If there is a record already, it must be destroyed or one
+// that again admits.
+func reopen(ctx context.Context, tx *store.Tx, project, id string, found []*record.Resource, again func(*record.Stack, []*record.Resource) bool) (reopened, error) {
 	stack, err := tx.StackAnywhere(ctx, id)
 	if err != nil {
-		return nil, err
+		return reopened{}, err
 	}
 	rows, err := tx.Resources(ctx, id)
 	switch {
 	case err != nil:
-		return nil, err
+		return reopened{}, err
 	case stack == nil:
 		stack = &record.Stack{ID: id, Project: project, CreatedAt: time.Now()}
 	case stack.Project != project:
-		return nil, refusal.AlreadyExists.Errorf("stack", id, "the stack %s is on record in another project.", id)
+		return reopened{}, refusal.AlreadyExists.Errorf("stack", id, "the stack %s is on record in another project.", id)
 	case stack.Holder != "":
-		return nil, operation.Busy(stack, stack.Holder)
+		return reopened{}, operation.Busy(stack, stack.Holder)
 	case stack.Status != record.DeleteComplete && !again(stack, rows):
-		return nil, refusal.AlreadyExists.Errorf("stack", id, "the stack %s is not lost: it is on record as %s. To remove it, use `belay stack destroy %[2]s`.", id, stack.Name)
-	}
-	if err := tx.DropResources(ctx, engine.Recoverable(rows)); err != nil {
-		return nil, err
+		return reopened{}, refusal.AlreadyExists.Errorf("stack", id, "the stack %s is not lost: it is on record as %s. To remove it, use `belay stack destroy %[2]s`.", id, stack.Name)
 	}
 	ids := make([]string, len(found))
 	for i, row := range found {
@@ -168,10 +166,29 @@ func reopen(ctx context.Context, tx *store.Tx, project, id string, found []*reco
 	}
 	known, err := tx.KnownResources(ctx, ids)
 	if err != nil {
-		return nil, err
+		return reopened{}, err
 	}
-	stack.Committed, stack.Pending = 0, 0
-	return stack, tx.PutResources(ctx, project, slices.DeleteFunc(slices.Clone(found), func(row *record.Resource) bool { return known[row.ID] }))
+	earlier := engine.Recoverable(rows)
+	for _, id := range earlier {
+		delete(known, id)
+	}
+	return reopened{stack, earlier, slices.DeleteFunc(slices.Clone(found), func(row *record.Resource) bool { return known[row.ID] })}, nil
+}
+
+type reopened struct {
+	stack *record.Stack
+	// earlier are the IDs of the rows that the found ones supersede.
+	earlier []string
+	found   []*record.Resource
+}
+
+// startAfresh leaves the stack with the found rows and no revision.
+func (r reopened) startAfresh(ctx context.Context, tx *store.Tx) error {
+	r.stack.Committed, r.stack.Pending = 0, 0
+	if err := tx.DropResources(ctx, r.earlier); err != nil {
+		return err
+	}
+	return tx.PutResources(ctx, r.stack.Project, r.found)
 }
 
 // Reap puts what a scan finds of a lost stack on record, and destroys it like any other.
@@ -185,12 +202,16 @@ func (s *Service) Reap(ctx context.Context, request store.Request, target string
 		if refused != nil {
 			return "", refused
 		}
-		stack, err := reopen(ctx, tx, request.Project, lost.StackID, rows, func(stack *record.Stack, earlier []*record.Resource) bool {
+		opened, err := reopen(ctx, tx, request.Project, lost.StackID, rows, func(stack *record.Stack, earlier []*record.Resource) bool {
 			return stack.Reaped && !slices.ContainsFunc(earlier, func(row *record.Resource) bool { return row.Binding.Target != target })
 		})
 		if err != nil {
 			return "", err
 		}
+		if err := opened.startAfresh(ctx, tx); err != nil {
+			return "", err
+		}
+		stack := opened.stack
 		if len(rows) == 0 && len(scanned.Failures) == 0 && stack.Status != record.DeleteFailed {
 			return "", nothingMarked(lost)
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
@@ -40,15 +39,22 @@ func (s *Service) Recover(ctx context.Context, request store.Request, r Recovery
 		} else if err != nil && !refusal.NotFound.Is(err) {
 			return "", err
 		}
-		stack, err := reopen(ctx, tx, request.Project, r.StackID, rows, func(stack *record.Stack, earlier []*record.Resource) bool {
+		opened, err := reopen(ctx, tx, request.Project, r.StackID, rows, func(stack *record.Stack, earlier []*record.Resource) bool {
 			return stack.Status == record.CreateComplete && slices.ContainsFunc(earlier, func(row *record.Resource) bool { return row.Outputs.Ref.IsUnknown() })
 		})
 		if err != nil {
 			return "", err
 		}
-		// A second recovery that fails takes the first one's exports with it.
-		if err := engine.CheckExports(ctx, tx.Queries, stack, nil, true); err != nil {
-			return "", err
+		// The record of an earlier recovery stands until this one commits.
+		stack := opened.stack
+		if stack.Status != record.CreateComplete {
+			if err := opened.startAfresh(ctx, tx); err != nil {
+				return "", err
+			}
+		}
+		p.revision.Sightings = nil
+		for _, row := range opened.found {
+			p.revision.Sightings = append(p.revision.Sightings, record.Sighting{ID: row.ID, Path: row.Path, Standing: row.Standing, Row: row})
 		}
 		if err := recheckInputs(ctx, tx, p, stack); err != nil {
 			return "", err
