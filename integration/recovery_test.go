@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"bytes"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -214,4 +216,26 @@ Outputs: {Vpc: {Value: !Ref Vpc, Export: {Name: vpc}}}
 	s.ok("stack", "destroy", "user", "--yes")
 	s.ok("stack", "destroy", "lost", "--yes")
 	a.wantAsNoted()
+}
+
+func TestATypeThatCloudControlWillNotListHoldsUpOnlyItsOwnRecovery(t *testing.T) {
+	t.Parallel()
+	const text = "Resources: {Queue: {Type: AWS::SQS::Queue}, Images: {Type: AWS::ECR::Repository}}"
+	a := newAccount(t)
+	s, lost, _ := a.lose(text)
+	refuse := func(typeName string) (end func()) {
+		return a.Intercept("ListResources", awsproxy.Always, func(call *awsproxy.Call, next func() *awsproxy.Reply) *awsproxy.Reply {
+			if bytes.Contains(call.Body, []byte(typeName)) {
+				return call.Refuse(http.StatusBadRequest, "GeneralServiceException", "The account needs a subscription for the service.")
+			}
+			return next()
+		})
+	}
+	recovery := append([]string{"stack", "recover", "lost", "-f", template(t, text)}, identify(lost)...)
+	end := refuse("AWS::ECR::Repository")
+	wantText(t, s.exits(2, recovery...).stderr, "incomplete", "AWS::ECR::Repository")
+	end()
+	refuse("AWS::Kinesis::Stream")
+	wantText(t, s.exits(0, "admin", "orphans", "--target", "aws").stderr, "warning:", "AWS::Kinesis::Stream", "subscription")
+	s.ok(recovery...)
 }

@@ -24,12 +24,15 @@ type Call struct {
 }
 
 var restActions = map[string]*regexp.Regexp{
-	"ChangeResourceRecordSets": regexp.MustCompile(`^route53 POST .*/rrset/?$`),
-	"CreateBucket":             regexp.MustCompile(`^s3 PUT /[^/?]+/?$`),
-	"CreateFunction":           regexp.MustCompile(`^lambda POST /[^/]+/functions/?$`),
-	"CreateHostedZone":         regexp.MustCompile(`^route53 POST .*/hostedzone$`),
-	"AddPermission":            regexp.MustCompile(`^lambda POST .*/policy$`),
-	"ListObjectVersions":       regexp.MustCompile(`^s3 GET /[^/?]+/?\?(.*&)?versions`),
+	"ChangeResourceRecordSets":   regexp.MustCompile(`^route53 POST .*/rrset/?$`),
+	"CreateBucket":               regexp.MustCompile(`^s3 PUT /[^/?]+/?$`),
+	"CreateFunction":             regexp.MustCompile(`^lambda POST /[^/]+/functions/?$`),
+	"CreateHostedZone":           regexp.MustCompile(`^route53 POST .*/hostedzone$`),
+	"AddPermission":              regexp.MustCompile(`^lambda POST .*/policy$`),
+	"PutBucketOwnershipControls": regexp.MustCompile(`^s3 PUT /[^/?]+/?\?ownershipControls`),
+	"PutBucketPolicy":            regexp.MustCompile(`^s3 PUT /[^/?]+/?\?policy`),
+	"PutBucketVersioning":        regexp.MustCompile(`^s3 PUT /[^/?]+/?\?versioning`),
+	"ListObjectVersions":         regexp.MustCompile(`^s3 GET /[^/?]+/?\?(.*&)?versions`),
 }
 
 func readCall(r *http.Request) (*Call, error) {
@@ -73,6 +76,16 @@ func (r *Reply) withBody(body []byte) *Reply {
 func jsonReply(status int, content any) *Reply {
 	body, _ := json.Marshal(content) // it is made of maps, lists and scalars
 	return &Reply{status, http.Header{"Content-Type": {"application/x-amz-json-1.0"}}, body}
+}
+
+// Answer is a successful reply of the query protocol, with the XML given inside it.
+func (c *Call) Answer(content string) *Reply {
+	return &Reply{http.StatusOK, http.Header{"Content-Type": {"text/xml"}}, []byte("<" + c.Action + "Response>" + content + "</" + c.Action + "Response>")}
+}
+
+// Replace returns the reply with each match of a pattern in it replaced.
+func (r *Reply) Replace(pattern, replacement string) *Reply {
+	return r.withBody(regexp.MustCompile(pattern).ReplaceAll(r.body, []byte(replacement)))
 }
 
 // Refuse words an error in the protocol of the call's service.

@@ -23,12 +23,20 @@ type schema struct {
 	integers   []string
 	// late types tell their identifier only once the create has succeeded.
 	late bool
+	// writeOnly properties are never read back, so a patch that leaves them out loses them.
+	writeOnly []string
+}
+
+func (s schema) readable(model Model) Model {
+	model = maps.Clone(model)
+	maps.DeleteFunc(model, func(name string, _ any) bool { return slices.Contains(s.writeOnly, name) })
+	return model
 }
 
 var schemas = map[string]schema{
 	"AWS::ECR::Repository": {identifier: "RepositoryName"},
 	"AWS::Kinesis::Stream": {identifier: "Name", integers: []string{"RetentionPeriodHours", "ShardCount"}},
-	"AWS::KMS::Key":        {identifier: "KeyId", late: true},
+	"AWS::KMS::Key":        {identifier: "KeyId", late: true, writeOnly: []string{"PendingWindowInDays"}},
 	"AWS::KMS::Alias":      {identifier: "AliasName"},
 }
 
@@ -104,7 +112,7 @@ func (f *CloudControl) serve(call *Call, next func() *Reply) *Reply {
 	case call.Action == "GetResource" && !exists:
 		return call.Refuse(http.StatusNotFound, "ResourceNotFoundException", "Resource with identifier '"+in.Identifier+"' was not found.")
 	case call.Action == "GetResource":
-		return jsonReply(http.StatusOK, Model{"ResourceDescription": Model{"Identifier": in.Identifier, "Properties": encode(model)}})
+		return jsonReply(http.StatusOK, Model{"ResourceDescription": Model{"Identifier": in.Identifier, "Properties": encode(schemas[in.TypeName].readable(model))}})
 	}
 	return f.accept(call, in)
 }
@@ -142,9 +150,9 @@ func (f *CloudControl) accept(call *Call, in input) *Reply {
 			return call.Refuse(http.StatusConflict, "ConcurrentOperationException", "Another operation is in progress on this resource.")
 		}
 	}
-	objects, rules, number := f.objects[in.TypeName], schemas[in.TypeName], strconv.Itoa(len(f.requests))
-	model, err := desired(objects[in.Identifier], in)
-	for _, name := range rules.integers {
+	objects, shape, number := f.objects[in.TypeName], schemas[in.TypeName], strconv.Itoa(len(f.requests))
+	model, err := desired(shape.readable(objects[in.Identifier]), in)
+	for _, name := range shape.integers {
 		if _, isText := model[name].(string); isText && err == nil {
 			err = fmt.Errorf("Model validation failed (#/%s: expected type: Integer, found: String)", name)
 		}
@@ -154,13 +162,13 @@ func (f *CloudControl) accept(call *Call, in input) *Reply {
 	}
 
 	operation := strings.ToUpper(strings.TrimSuffix(call.Action, "Resource"))
-	id, _ := model[rules.identifier].(string)
+	id, _ := model[shape.identifier].(string)
 	id = cmp.Or(in.Identifier, id, "generated-"+number)
 	r := &request{input: in, wait: 2, event: Model{
 		"TypeName": in.TypeName, "RequestToken": "request-" + number, "Operation": operation,
 		"OperationStatus": "IN_PROGRESS", "EventTime": float64(time.Now().UnixMilli()) / 1000,
 	}}
-	if operation != "CREATE" || !rules.late {
+	if operation != "CREATE" || !shape.late {
 		r.event["Identifier"] = id
 	}
 	r.finish = func() string {
@@ -174,7 +182,7 @@ func (f *CloudControl) accept(call *Call, in input) *Reply {
 		case operation == "DELETE":
 			delete(objects, id)
 		default:
-			model[rules.identifier], model["Arn"] = id, "arn:aws:fake:::"+id
+			model[shape.identifier], model["Arn"] = id, "arn:aws:fake:::"+id
 			objects[id], r.event["Identifier"] = model, id
 		}
 		return ""

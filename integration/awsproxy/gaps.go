@@ -58,5 +58,5 @@ func (p *Proxy) acceptNotifications(call *Call, next func() *Reply) *Reply {
 		!slices.Contains(p.look(call, "sns ListTopics").Texts("TopicArn"), call.Form.Get("TopicARN")) {
 		return call.Refuse(http.StatusBadRequest, "ValidationError", "The group or the topic does not exist.")
 	}
-	return &Reply{status: http.StatusOK, header: http.Header{}, body: element(call.Action + "Response").encode()}
+	return call.Answer("")
 }

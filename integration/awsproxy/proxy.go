@@ -3,6 +3,7 @@
 //
 //   - honours client tokens and caller references, and keeps a new bucket's tags;
 //   - refuses to delete what is in use, and refuses names that are taken;
+//   - refuses the names, settings and orders of calls that AWS does, and rewrites bucket policies;
 //   - shows new and dying objects in a passing state for their first reads;
 //   - splits each listing into three pages, of which the second is empty;
 //   - fills in block devices and takes scaling notifications, where moto would fail;
@@ -86,7 +87,10 @@ func (p *Proxy) answer(call *Call) *Reply {
 	defer p.mutex.Unlock()
 	p.calls[call.Action]++
 	next := func() *Reply { return p.Moto.forward(call) }
-	for _, outer := range []layer{p.completeDevices, p.acceptNotifications, p.keepBucketTags, p.freeAddress, p.slowDown, p.paginate, p.refuse, p.deduplicate, p.CloudControl.serve, p.hide, p.inject} {
+	for _, outer := range []layer{
+		p.completeDevices, p.acceptNotifications, p.keepBucketTags, p.renamePrincipals, p.freeAddress, p.slowDown, p.paginate,
+		p.refuse, p.validate, p.deduplicate, p.CloudControl.serve, p.hide, p.inject,
+	} {
 		inner := next
 		next = func() *Reply { return outer(call, inner) }
 	}

@@ -24,6 +24,8 @@ type Survey struct {
 	Failures []string
 	// Warnings say what the target offers no way to list.
 	Warnings []string
+	// Refused says why, for each type of those that may have marked objects all the same.
+	Refused map[string]string
 }
 
 // Found is a marked object. An Object with only its Identity and Mark is enough

@@ -59,8 +59,13 @@ func (s *Service) scan(ctx context.Context, project string, binding record.Bindi
 		return scan{}, false, nil
 	}
 	result = scan{surveyor.Survey(ctx), binding}
-	for i, failure := range result.Failures {
-		result.Failures[i] = value.Redact(failure, session.Secrets)
+	for _, messages := range [][]string{result.Failures, result.Warnings} {
+		for i, message := range messages {
+			messages[i] = value.Redact(message, session.Secrets)
+		}
+	}
+	for name, why := range result.Refused {
+		result.Refused[name] = value.Redact(why, session.Secrets)
 	}
 	return result, true, ctx.Err()
 }

@@ -86,6 +86,11 @@ func (s *Service) findLost(ctx context.Context, p *Proposal, r Recovery) ([]*rec
 		if len(scanned.Failures) > 0 {
 			return nil, refusal.TargetUnusable.Errorf("target", binding.Target, "the scan of %s is incomplete: %s", binding.Target, strings.Join(scanned.Failures, "; "))
 		}
+		for _, change := range p.Changes {
+			if why, refused := scanned.Refused[change.Type]; refused {
+				return nil, refusal.TargetUnusable.Errorf("target", binding.Target, "the scan of %s is incomplete: %s: %s", binding.Target, change.Type, why)
+			}
+		}
 		if able {
 			scans = append(scans, scanned)
 		}

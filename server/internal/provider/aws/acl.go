@@ -56,19 +56,23 @@ var aclEntryType = resource{
 		ends:    textsOf("NetworkAclId"),
 		observe: observeACLEntry,
 		connect: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
-			return aclEntryID(properties), errOf(c.ec2.CreateNetworkAclEntry(ctx, fill(&ec2.CreateNetworkAclEntryInput{}, properties)))
+			return aclEntryID(properties), errOf(c.ec2.CreateNetworkAclEntry(ctx, fill(&ec2.CreateNetworkAclEntryInput{}, aclEntryRequest(properties))))
 		},
 		repoint: func(ctx context.Context, c *connection, properties value.Value, found *occupant) error {
 			if found == nil {
-				return errOf(c.ec2.CreateNetworkAclEntry(ctx, fill(&ec2.CreateNetworkAclEntryInput{}, properties)))
+				return errOf(c.ec2.CreateNetworkAclEntry(ctx, fill(&ec2.CreateNetworkAclEntryInput{}, aclEntryRequest(properties))))
 			}
-			return errOf(c.ec2.ReplaceNetworkAclEntry(ctx, fill(&ec2.ReplaceNetworkAclEntryInput{}, properties)))
+			return errOf(c.ec2.ReplaceNetworkAclEntry(ctx, fill(&ec2.ReplaceNetworkAclEntryInput{}, aclEntryRequest(properties))))
 		},
 		disconnect: func(ctx context.Context, c *connection, properties value.Value, _ *occupant) error {
 			return errOf(c.ec2.DeleteNetworkAclEntry(ctx, fill(&ec2.DeleteNetworkAclEntryInput{}, properties)))
 		},
 		attributes: idAs("Id"),
 	},
+}
+
+func aclEntryRequest(properties value.Value) value.Value {
+	return with(properties, args{"RuleAction": strings.ToLower(properties.Get("RuleAction").Text())})
 }
 
 func aclEntryID(properties value.Value) string {
@@ -86,7 +90,9 @@ func aclVerdict(entry types.NetworkAclEntry) string {
 	case "6", "17":
 		low, high = orZero(entry.PortRange).From, orZero(entry.PortRange).To
 	case "1", "58":
-		low, high = orZero(entry.IcmpTypeCode).Type, orZero(entry.IcmpTypeCode).Code
+		if *entry.Protocol == "1" || aws.ToString(entry.CidrBlock) == "" {
+			low, high = orZero(entry.IcmpTypeCode).Type, orZero(entry.IcmpTypeCode).Code
+		}
 	}
 	block := network(value.String(cmp.Or(aws.ToString(entry.CidrBlock), aws.ToString(entry.Ipv6CidrBlock))))
 	return fmt.Sprintln(strings.ToLower(string(entry.RuleAction)), aws.ToString(entry.Protocol), block.Text(), aws.ToInt32(low), aws.ToInt32(high))
@@ -124,9 +130,12 @@ var aclAssociationType = resource{
 			return &occupant{id: aws.ToString(association.NetworkAclAssociationId), targets: []string{aws.ToString(acl.NetworkAclId)}}, nil
 		},
 		connect: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
-			_, association, err := aclOfSubnet(ctx, c.ec2, properties)
+			acl, association, err := aclOfSubnet(ctx, c.ec2, properties)
 			if err != nil {
-				return "", err
+				return "", harmless(err)
+			}
+			if aws.ToBool(acl.IsDefault) && attribute(acl.NetworkAclId).Equal(properties.Get("NetworkAclId")) {
+				return "", provider.Permanent.Errorf("%s is the VPC's default network ACL, which the subnet has with no association. Remove the resource", *acl.NetworkAclId)
 			}
 			made, err := c.ec2.ReplaceNetworkAclAssociation(ctx, fill(&ec2.ReplaceNetworkAclAssociationInput{AssociationId: association.NetworkAclAssociationId}, properties))
 			return aws.ToString(orZero(made).NewAssociationId), err

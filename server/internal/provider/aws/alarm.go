@@ -18,6 +18,7 @@ var alarmType = resource{
 	required: "ComparisonOperator EvaluationPeriods",
 	defaults: args{"ActionsEnabled": true},
 	naming:   naming{property: "AlarmName", limit: 255},
+	check:    rules(atMostOne("ExtendedStatistic", "Statistic"), atMostOne("MetricName", "Metrics"), atMostOne("Threshold", "ThresholdMetricId")),
 	dataless: true,
 	kind: marked{
 		holder: byName,

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-run/belay/integration/services"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 func TestMain(m *testing.M) {
@@ -62,6 +63,48 @@ func (w world) arnOf(service, resource string) string {
 		region = ""
 	}
 	return "arn:aws:" + service + ":" + region + ":" + w.Account.ID + ":" + resource
+}
+
+// watch returns the values that a parameter has had in the calls of an action since.
+func (w world) watch(action, parameter string) func() []string {
+	seen := make(chan string, 64)
+	w.Intercept(action, awsproxy.Always, func(call *awsproxy.Call, next func() *awsproxy.Reply) *awsproxy.Reply {
+		seen <- call.Form.Get(parameter)
+		return next()
+	})
+	return func() (all []string) {
+		for len(seen) > 0 {
+			all = append(all, <-seen)
+		}
+		return all
+	}
+}
+
+// rewrite edits the replies to an action, to show what moto has no way to.
+func (w world) rewrite(action, pattern, replacement string) (end func()) {
+	return w.Intercept(action, awsproxy.Always, func(_ *awsproxy.Call, next func() *awsproxy.Reply) *awsproxy.Reply {
+		return next().Replace(pattern, replacement)
+	})
+}
+
+func changed(properties, changes args) args {
+	return trial{properties: properties, changes: changes}.updated()
+}
+
+func wantPhase(t *testing.T, r *providertest.Resource, want provider.Phase) {
+	t.Helper()
+	if state, err := r.Read(t); err != nil || state.Phase != want {
+		t.Fatalf("the phase is %d (%q), with error %v, and should be %d", state.Phase, state.Reason, err, want)
+	}
+}
+
+func observed(t *testing.T, r *providertest.Resource) value.Value {
+	t.Helper()
+	observation, err := r.Handler.(provider.Observer).Observe(t.Context(), r.Object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return observation.Properties
 }
 
 func attributeOf(t *testing.T, r *providertest.Resource, name string) string {

@@ -100,7 +100,7 @@ var balancerType = resource{
 	gives:    "CanonicalHostedZoneID DNSName LoadBalancerArn LoadBalancerFullName LoadBalancerName",
 	volatile: "SecurityGroups",
 	defaults: args{"Type": "application"},
-	naming:   naming{property: "Name", limit: 32},
+	naming:   naming{property: "Name", limit: 32, reserved: "internal-"},
 	check:    rules(exactlyOne("SubnetMappings", "Subnets"), knownKeys("LoadBalancerAttributes", balancerDefaults)),
 	kind: balanced(marked{
 		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
@@ -163,7 +163,11 @@ func configureBalancer(ctx context.Context, c *connection, object provider.Objec
 			return errOf(c.elbv2.SetSecurityGroups(ctx, &elbv2.SetSecurityGroupsInput{LoadBalancerArn: found.id, SecurityGroups: groups}))
 		}},
 		inTurn{due(object, "LoadBalancerAttributes"), func() error {
-			attributes := bound[[]types.LoadBalancerAttribute](attributeList(object, "LoadBalancerAttributes", balancerDefaults))
+			defaults := maps.Clone(balancerDefaults)
+			if described[types.LoadBalancer](found).Type == types.LoadBalancerTypeEnumApplication {
+				defaults["load_balancing.cross_zone.enabled"] = "true" // and it takes nothing else
+			}
+			attributes := bound[[]types.LoadBalancerAttribute](attributeList(object, "LoadBalancerAttributes", defaults))
 			if len(attributes) == 0 {
 				return nil
 			}

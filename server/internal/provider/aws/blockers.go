@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -40,11 +41,18 @@ func heldBy(err error, names []string) error {
 	}
 }
 
-func interfacesIn(ctx context.Context, client *ec2.Client, s selector) ([]string, error) {
-	interfaces, err := drain(ctx, ec2.NewDescribeNetworkInterfacesPaginator(client, &ec2.DescribeNetworkInterfacesInput{Filters: s.filters}),
+// interfaceRelease is how long Lambda may take to free its network interfaces.
+const interfaceRelease = 20 * time.Minute
+
+func listInterfaces(ctx context.Context, client *ec2.Client, s selector) ([]types.NetworkInterface, error) {
+	return drain(ctx, ec2.NewDescribeNetworkInterfacesPaginator(client, &ec2.DescribeNetworkInterfacesInput{Filters: s.filters}),
 		func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
 			return page.NetworkInterfaces
 		})
+}
+
+func interfacesIn(ctx context.Context, client *ec2.Client, s selector) ([]string, error) {
+	interfaces, err := listInterfaces(ctx, client, s)
 	return column(interfaces, func(held types.NetworkInterface) *string {
 		if aws.ToBool(held.RequesterManaged) || held.InterfaceType != "" && held.InterfaceType != types.NetworkInterfaceTypeInterface {
 			return aws.String(strings.TrimSpace(aws.ToString(held.NetworkInterfaceId)+" "+aws.ToString(held.Description)) + passing)

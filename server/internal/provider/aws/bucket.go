@@ -18,17 +18,10 @@ var bucketType = resource{
 	name:   "AWS::S3::Bucket",
 	takes:  append(bucketSettingShapes(), as[string]("BucketName"), as[bool]("ObjectLockEnabled"), tagsProperty),
 	gives:  "Arn DomainName DualStackDomainName RegionalDomainName WebsiteURL",
-	naming: naming{property: "BucketName", limit: 63, lower: true},
+	naming: naming{property: "BucketName", limit: 63, lower: true, reserved: "sthree- amzn-s3-demo-"},
 	check:  oneOf("AccessControl", slices.Sorted(maps.Keys(cannedACLs))...),
 	kind: buckets{marked{
-		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
-			_, err := c.s3.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &asked.name})
-			// A bucket of another account or region is for the create call to refuse.
-			if slices.Contains([]int{http.StatusMovedPermanently, http.StatusForbidden, http.StatusNotFound}, statusOf(err)) {
-				return "", nil
-			}
-			return asked.name, err
-		},
+		holder: bucketNamed,
 		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
 			request := &s3.CreateBucketInput{Bucket: &asked.name, CreateBucketConfiguration: fill(&types.CreateBucketConfiguration{}, asked.properties)}
 			if c.region != "us-east-1" {
@@ -46,19 +39,35 @@ var bucketType = resource{
 		proves: func(asked creation, _ summary) bool {
 			return strings.HasSuffix(asked.name, strings.ToLower(digest(asked.mark.Token, tokenDigits)))
 		},
-		read:  readBucket,
-		retag: retagBucket,
-		list: func(ctx context.Context, c *connection) ([]string, error) {
-			return drain(ctx, s3.NewListBucketsPaginator(c.s3, &s3.ListBucketsInput{BucketRegion: &c.region}), func(page *s3.ListBucketsOutput) []string {
-				return column(page.Buckets, func(bucket types.Bucket) *string { return bucket.Name })
-			})
-		},
+		read:      readBucket,
+		retag:     retagBucket,
+		list:      listBuckets,
 		inspect:   inspectBucket,
 		configure: configureBucket,
 		finishes:  true,
 		resets:    args{"AccessControl": "Private", "VersioningConfiguration": args{"Status": "Suspended"}, "ObjectLockConfiguration": args{"ObjectLockEnabled": "Enabled"}},
 		delete:    deleteBucket,
 	}},
+}
+
+// bucketNamed leaves a bucket of another account or region for the create call to refuse.
+func bucketNamed(ctx context.Context, c *connection, asked creation) (string, error) {
+	switch _, err := c.s3.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &asked.name}); statusOf(err) {
+	case http.StatusMovedPermanently, http.StatusNotFound:
+		return "", nil
+	case http.StatusBadRequest, http.StatusForbidden:
+		// It may be the account's own, behind a policy. In us-east-1 a create would succeed on that.
+		own, err := listBuckets(ctx, c)
+		return first(among(own, []string{asked.name})), err
+	default:
+		return asked.name, err
+	}
+}
+
+func listBuckets(ctx context.Context, c *connection) ([]string, error) {
+	return drain(ctx, s3.NewListBucketsPaginator(c.s3, &s3.ListBucketsInput{BucketRegion: &c.region}), func(page *s3.ListBucketsOutput) []string {
+		return column(page.Buckets, func(bucket types.Bucket) *string { return bucket.Name })
+	})
 }
 
 // dashedWebsites are the regions that are older than the dotted form of address.

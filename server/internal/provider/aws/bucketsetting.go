@@ -101,13 +101,21 @@ func bucketSettingShapes() []shapes {
 	return all
 }
 
+// configureBucket first takes back what is withdrawn, last first. S3 suspends no
+// versioning under a replication, and turns off no ACLs while one grants anything.
 func configureBucket(ctx context.Context, c *connection, object provider.Object, found summary) error {
-	return each(bucketSettings, func(setting bucketSetting) error {
-		if property := slices.Collect(maps.Keys(setting.shape))[0]; due(object, property) {
-			return setting.put(ctx, c.s3, found.id, object.Properties.Get(property))
+	var withdrawals, additions []inTurn
+	for _, setting := range bucketSettings {
+		property := slices.Collect(maps.Keys(setting.shape))[0]
+		wanted := object.Properties.Get(property)
+		step := inTurn{due(object, property), func() error { return setting.put(ctx, c.s3, found.id, wanted) }}
+		if wanted.IsNull() || wanted.Text() == "Private" || wanted.Get("Status").Text() == "Suspended" {
+			withdrawals = slices.Insert(withdrawals, 0, step)
+		} else {
+			additions = append(additions, step)
 		}
-		return nil
-	})
+	}
+	return takeTurns(append(withdrawals, additions...)...)
 }
 
 // inspectBucket reads the settings that guard the data.

@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"slices"
+	"strings"
 
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
@@ -40,7 +41,7 @@ var classicBalancerType = resource{
 	},
 	gives:    "CanonicalHostedZoneName CanonicalHostedZoneNameID DNSName",
 	volatile: "SourceSecurityGroup.GroupName SourceSecurityGroup.OwnerAlias",
-	naming:   naming{property: "LoadBalancerName", limit: 32},
+	naming:   naming{property: "LoadBalancerName", limit: 32, reserved: "internal-"},
 	check:    exactlyOne("AvailabilityZones", "Subnets"),
 	// None of these can be added or taken away altogether.
 	replaces: func(before, after value.Value) []string {
@@ -101,9 +102,8 @@ func readClassicBalancer(ctx context.Context, c *connection, id string) (summary
 
 func configureClassicBalancer(ctx context.Context, c *connection, object provider.Object, found summary) error {
 	balancer, name, properties := described[types.LoadBalancerDescription](found), found.id, object.Properties
-	// These add first, since a load balancer cannot lose its last zone.
+	// Zones are added first, since a load balancer cannot lose its last zone.
 	addZones, removeZones := memberChanges(object, "AvailabilityZones", balancer.AvailabilityZones)
-	addSubnets, removeSubnets := memberChanges(object, "Subnets", balancer.Subnets)
 	return takeTurns(
 		inTurn{len(addZones) > 0, func() error {
 			return errOf(c.elb.EnableAvailabilityZonesForLoadBalancer(ctx, &elb.EnableAvailabilityZonesForLoadBalancerInput{LoadBalancerName: name, AvailabilityZones: addZones}))
@@ -111,12 +111,7 @@ func configureClassicBalancer(ctx context.Context, c *connection, object provide
 		inTurn{len(removeZones) > 0, func() error {
 			return errOf(c.elb.DisableAvailabilityZonesForLoadBalancer(ctx, &elb.DisableAvailabilityZonesForLoadBalancerInput{LoadBalancerName: name, AvailabilityZones: removeZones}))
 		}},
-		inTurn{len(addSubnets) > 0, func() error {
-			return errOf(c.elb.AttachLoadBalancerToSubnets(ctx, &elb.AttachLoadBalancerToSubnetsInput{LoadBalancerName: name, Subnets: addSubnets}))
-		}},
-		inTurn{len(removeSubnets) > 0, func() error {
-			return errOf(c.elb.DetachLoadBalancerFromSubnets(ctx, &elb.DetachLoadBalancerFromSubnetsInput{LoadBalancerName: name, Subnets: removeSubnets}))
-		}},
+		inTurn{true, func() error { return setClassicSubnets(ctx, c, object, balancer) }},
 		inTurn{object.Changed("SecurityGroups") && properties.Get("SecurityGroups").Len() > 0, func() error {
 			return errOf(c.elb.ApplySecurityGroupsToLoadBalancer(ctx, fill(&elb.ApplySecurityGroupsToLoadBalancerInput{LoadBalancerName: name}, properties)))
 		}},
@@ -146,9 +141,35 @@ func configureClassicBalancer(ctx context.Context, c *connection, object provide
 	)
 }
 
+// setClassicSubnets attaches first, unless a new subnet is in the zone of an old one.
+func setClassicSubnets(ctx context.Context, c *connection, object provider.Object, balancer types.LoadBalancerDescription) error {
+	add, remove := memberChanges(object, "Subnets", balancer.Subnets)
+	attach := inTurn{len(add) > 0, func() error {
+		return errOf(c.elb.AttachLoadBalancerToSubnets(ctx, &elb.AttachLoadBalancerToSubnetsInput{LoadBalancerName: &object.ID, Subnets: add}))
+	}}
+	detach := inTurn{len(remove) > 0, func() error {
+		return errOf(c.elb.DetachLoadBalancerFromSubnets(ctx, &elb.DetachLoadBalancerFromSubnetsInput{LoadBalancerName: &object.ID, Subnets: remove}))
+	}}
+	const clash = "multiple subnets in the same az"
+	err := takeTurns(attach, detach)
+	if says(err, clash) && detach.due {
+		err = takeTurns(detach, attach)
+	}
+	if says(err, clash) {
+		return provider.Transient.Errorf("%w", classify(err)) // the old one takes a moment to let go
+	}
+	return err
+}
+
 // setClassicListeners replaces those that differ, since none can be changed.
 func setClassicListeners(ctx context.Context, c *connection, object provider.Object, balancer types.LoadBalancerDescription) error {
-	missing := slices.Clone(object.Properties.Get("Listeners").Items())
+	var missing []value.Value
+	for _, listener := range object.Properties.Get("Listeners").Items() {
+		for _, name := range given(listener, "InstanceProtocol", "Protocol") {
+			listener = with(listener, args{name: strings.ToUpper(listener.Get(name).Text())}) // as AWS gives it back
+		}
+		missing = append(missing, listener)
+	}
 	ours := bound[[]classicListener](value.List(everListed(object, "Listeners")...))
 	for _, description := range balancer.ListenerDescriptions {
 		live := orZero(description.Listener)

@@ -32,11 +32,13 @@ type controlled struct {
 	// tags is the form of the Tags property, if it can carry a mark.
 	tags       provider.Kind
 	attributes []string
+	// fixed are the properties that no patch may name.
+	fixed []string
 }
 
 func controlledType(name string) served {
 	documented, _ := awsspec.Lookup(name)
-	kind := controlled{attributes: documented.Attributes}
+	kind := controlled{attributes: documented.Attributes, fixed: documented.Replacing()}
 	switch tags, ok := documented.Properties["Tags"]; {
 	case !ok:
 	case tags.Kind == awsspec.Map:

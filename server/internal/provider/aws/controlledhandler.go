@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -23,8 +24,13 @@ type controlledHandler struct {
 	c        *connection
 }
 
-// clockSkew is how far AWS's clock may be behind ours and still take our signature.
-const clockSkew = 15 * time.Minute
+const (
+	// clockSkew is how far AWS's clock may be behind ours and still take our signature.
+	clockSkew = 15 * time.Minute
+	// These are how long Cloud Control remembers a client token and a request.
+	tokenLife   = 36*time.Hour - clockSkew
+	requestLife = 7*24*time.Hour - clockSkew
+)
 
 func (h controlledHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	if err := h.c.probeCloudControl(ctx); err != nil {
@@ -98,7 +104,13 @@ func (h controlledHandler) Find(ctx context.Context, object provider.Object) (pr
 	if err != nil {
 		return provider.Identity{}, err
 	}
-	if !h.kind.carriesMark() && len(events) > 0 {
+	switch age := time.Since(object.Since); {
+	case h.kind.carriesMark() && age > requestLife:
+		return h.findListed(ctx, object)
+	case h.kind.carriesMark() || len(events) == 0 && age <= requestLife:
+	case age > tokenLife:
+		return provider.Identity{}, h.untraceable()
+	default:
 		identity, err := h.Create(ctx, object)
 		if provider.Foreign.Is(err) || provider.Permanent.Is(err) {
 			err = missing
@@ -117,6 +129,21 @@ func (h controlledHandler) Find(ctx context.Context, object provider.Object) (pr
 		}
 	}
 	return provider.Identity{}, missing
+}
+
+func (h controlledHandler) findListed(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	listed, err := h.survey(ctx)
+	switch i := slices.IndexFunc(listed, func(found provider.Found) bool { return found.Mark.SameObject(object.Mark) }); {
+	case i >= 0:
+		return listed[i].Identity, nil
+	case errors.Is(err, errUnlistable):
+		return provider.Identity{}, h.untraceable()
+	}
+	return provider.Identity{}, cmp.Or(harmless(err), provider.NotFound.Errorf("no %s carries the token %s", *h.typeName, object.Mark.Token))
+}
+
+func (h controlledHandler) untraceable() error {
+	return provider.Permanent.Errorf("Cloud Control no longer knows whether the create of this %s went through. Look for the object, and then give it up with --force", *h.typeName)
 }
 
 func (h controlledHandler) model(ctx context.Context, id string) (value.Value, error) {
@@ -224,6 +251,10 @@ func (h controlledHandler) patch(ctx context.Context, object provider.Object, to
 		}
 		if len(steps) == 0 {
 			return nil, nil
+		}
+		// A patch is applied to what a read gives, so a write-only property would be lost.
+		for _, name := range without(model.Keys(), slices.Concat(names, live.Keys(), h.kind.fixed, []string{"Tags"})) {
+			steps = append(steps, args{"op": "add", "path": "/" + name, "value": model.Get(name)})
 		}
 		reply, err := h.c.cloudControl.UpdateResource(ctx,
 			&cloudcontrol.UpdateResourceInput{TypeName: h.typeName, Identifier: &object.ID, PatchDocument: new(value.Of(steps).JSON()), ClientToken: token})

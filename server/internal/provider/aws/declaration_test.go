@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -41,6 +42,10 @@ func TestNativeTypesDeclareOnlyWhatAWSDocuments(t *testing.T) {
 func TestWhatWouldNotBeSentIsRefusedAtPlanTime(t *testing.T) {
 	t.Parallel()
 	secret := value.String("canary").Sensitive()
+	var crowd []any
+	for i := range 45 {
+		crowd = append(crowd, args{"Key": strconv.Itoa(i), "Value": ""})
+	}
 	for _, c := range []struct {
 		typeName   string
 		properties args
@@ -53,8 +58,13 @@ func TestWhatWouldNotBeSentIsRefusedAtPlanTime(t *testing.T) {
 		{"SQS::Queue", args{"RedrivePolicy": "none"}, "must be a map, or the JSON text of one"},
 		{"EC2::Instance", args{"ImageId": image, "BlockDeviceMappings": list(args{"Ebs": args{"VolumeSize": secret}})}, `BlockDeviceMappings[0].Ebs.VolumeSize must be a whole number, but is "****"`},
 		{"EC2::Volume", args{"AvailabilityZone": "a", "Size": 1 << 40}, "must be a whole number"},
-		{"EC2::SecurityGroup", args{"GroupDescription": "a", "SecurityGroupIngress": list(args{"IpProtocol": "tcp"})}, "item 1: needs one of CidrIp"},
+		{"EC2::SecurityGroup", args{"GroupDescription": "a", "SecurityGroupIngress": list(args{"IpProtocol": -1})}, "item 1: needs one of CidrIp"},
 		{"ElasticLoadBalancingV2::TargetGroup", args{"TargetGroupAttributes": oneTag("made.up", "1")}, "an attribute that Belay supports"},
+		{"EC2::SecurityGroupIngress", args{"GroupId": "sg-1", "IpProtocol": 6, "CidrIp": "10.0.0.0/8"}, "needs FromPort and ToPort"},
+		{"EC2::Instance", args{"ImageId": image, "SubnetId": "subnet-1", "NetworkInterfaces": list()}, "cannot be given with NetworkInterfaces"},
+		{"CloudWatch::Alarm", args{"ComparisonOperator": "a", "EvaluationPeriods": 1, "Statistic": "Sum", "ExtendedStatistic": "p99"}, "cannot be given with"},
+		{"SQS::Queue", args{"Tags": oneTag("a", strings.Repeat("é", 257))}, "is too long"},
+		{"SQS::Queue", args{"Tags": crowd}, "leaves room for 44"},
 		{"Lambda::Function", args{"Role": "r", "Runtime": "java21", "Code": args{"ZipFile": "x"}}, "Python or Node.js"},
 	} {
 		_, problems := theCloud().native["AWS::"+c.typeName].declared.Prepare(value.Of(c.properties))
@@ -68,7 +78,7 @@ func TestGeneratedNamesFitAndDiffer(t *testing.T) {
 	t.Parallel()
 	valid := regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]*[A-Za-z0-9]$`)
 	for _, r := range slices.Concat(waves...) {
-		for _, stack := range []string{"a", "my_stack.1", strings.Repeat("long", 200)} {
+		for _, stack := range []string{"a", "my_stack.1", "internalize", "aws", strings.Repeat("long", 200)} {
 			mark := provider.Mark{StackName: stack, Path: "Nest/" + strings.Repeat("Resource", 40), Token: "one"}
 			other := mark
 			other.Token = "two"

@@ -1,9 +1,7 @@
 package aws
 
 import (
-	"cmp"
 	"fmt"
-	"net/url"
 	"reflect"
 	"regexp"
 	"slices"
@@ -96,10 +94,19 @@ func project(declared value.Value, live reflect.Value) (value.Value, bool) {
 	}
 	number, isNumber := declared.AsFloat()
 	liveNumber, isLiveNumber := value.String(text).AsFloat()
-	if text == declared.Text() || live.Kind() == reflect.Bool && strings.EqualFold(text, declared.Text()) || isNumber && isLiveNumber && number == liveNumber {
+	if spells(declared, text) || live.Kind() == reflect.Bool && strings.EqualFold(text, declared.Text()) || isNumber && isLiveNumber && number == liveNumber {
 		return declared, declared.IsScalar()
 	}
 	return valueOf(live), declared.Kind() != value.KindList
+}
+
+var keyARN = regexp.MustCompile(`^arn:[a-z-]+:kms:[^:]*:\d*:key/(.+)$`)
+
+// spells reports whether live is how AWS gives back a declared text. It clears a
+// block's host bits, and names a KMS key by its ARN. Where an alias leads is not looked up.
+func spells(declared value.Value, live string) bool {
+	key := keyARN.FindStringSubmatch(live)
+	return live == declared.Text() || live == network(declared).Text() || key != nil && (declared.Text() == key[1] || strings.Contains(declared.Text(), "alias/"))
 }
 
 func projectFields(declared value.Value, live reflect.Value) value.Value {
@@ -167,54 +174,5 @@ func valueOf(live reflect.Value) value.Value {
 		return value.Float(live.Float())
 	default:
 		return value.String(fmt.Sprint(live))
-	}
-}
-
-// unescaped undoes the URL encoding in which IAM returns documents.
-func unescaped(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil && strings.HasPrefix(text, "%") {
-		return plain
-	}
-	return text
-}
-
-var accountRoot = regexp.MustCompile(`^arn:[a-z-]+:iam::(\d{12}):root$`)
-
-// canonical is the same for JSON documents that differ only as AWS rewrites
-// them: in order, in quoting, in lists of one, in defaults and in how an account
-// or everyone is named.
-func canonical(text string) string {
-	parsed, err := value.ParseJSON(unescaped(text))
-	if err != nil {
-		return text
-	}
-	return normalize(parsed).JSON()
-}
-
-func normalize(v value.Value) value.Value {
-	switch v.Kind() {
-	case value.KindList:
-		var items []value.Value
-		for _, item := range v.Items() {
-			items = append(items, normalize(item))
-		}
-		slices.SortFunc(items, func(a, b value.Value) int { return cmp.Compare(a.JSON(), b.JSON()) })
-		if items = slices.CompactFunc(items, value.Value.Equal); len(items) == 1 {
-			return items[0]
-		}
-		return value.List(items...)
-	case value.KindMap:
-		fields := v.Fields()
-		for key, field := range fields {
-			switch fields[key] = normalize(field); {
-			case key == "Sid" && field.Text() == "", key == "Version" && (field.Text() == "2008-10-17" || field.Text() == "2012-10-17" && !strings.Contains(v.JSON(), "${")):
-				delete(fields, key)
-			case key == "Principal" && field.Text() == "*":
-				fields[key] = value.Of(args{"AWS": "*"})
-			}
-		}
-		return value.Map(fields)
-	default:
-		return value.String(accountRoot.ReplaceAllString(v.Text(), "$1"))
 	}
 }

@@ -17,33 +17,45 @@ import (
 
 // classes holds the codes that neither a suffix nor the HTTP status decides.
 var classes = map[string]provider.Class{
-	"ConcurrentAccess":                      provider.Transient,
-	"ConcurrentModification":                provider.Transient,
-	"ConcurrentModificationException":       provider.Transient,
-	"ConcurrentMutationLimitExceeded":       provider.Transient,
-	"ConcurrentOperationException":          provider.Transient,
-	"ConcurrentTagAccess":                   provider.Transient,
-	"ContinuousBackupsUnavailableException": provider.Transient,
-	"EntityTemporarilyUnmodifiable":         provider.Transient,
-	"IncorrectInstanceState":                provider.Transient,
-	"IncorrectModificationState":            provider.Transient,
-	"IncorrectState":                        provider.Transient,
-	"InvalidState":                          provider.Transient,
-	"OperationAborted":                      provider.Transient,
-	"OperationAbortedException":             provider.Transient,
-	"OperationInProgress":                   provider.Transient,
-	"RequestExpired":                        provider.Transient,
-	"ResourceContention":                    provider.Transient,
-	"ResourceNotReadyException":             provider.Transient,
-	"ScalingActivityInProgress":             provider.Transient,
-	"Throttled":                             provider.Transient,
-	"TooManyUpdates":                        provider.Transient,
+	"CapacityReservationPending":      provider.Transient,
+	"ConcurrentAccess":                provider.Transient,
+	"ConcurrentModification":          provider.Transient,
+	"ConcurrentModificationException": provider.Transient,
+	"ConcurrentMutationLimitExceeded": provider.Transient,
+	"ConcurrentOperationException":    provider.Transient,
+	"ConcurrentTagAccess":             provider.Transient,
+	"DependencyThrottle":              provider.Transient,
+	"EntityTemporarilyUnmodifiable":   provider.Transient,
+	"IncorrectInstanceState":          provider.Transient,
+	"IncorrectModificationState":      provider.Transient,
+	"IncorrectState":                  provider.Transient,
+	"InvalidState":                    provider.Transient,
+	"OperationAborted":                provider.Transient,
+	"OperationAbortedException":       provider.Transient,
+	"OperationInProgress":             provider.Transient,
+	"RequestExpired":                  provider.Transient,
+	"ResourceContention":              provider.Transient,
+	"ResourceNotReadyException":       provider.Transient,
+	"ScalingActivityInProgress":       provider.Transient,
+	"StaleTag":                        provider.Transient,
+	"Throttled":                       provider.Transient,
+	"TooManyUpdates":                  provider.Transient,
+	"TrustStoreNotReady":              provider.Transient,
+
+	// EC2 sends these as server errors, though nothing was made.
+	"InsufficientAddressCapacity":  provider.Transient,
+	"InsufficientInstanceCapacity": provider.Transient,
+	"InsufficientVolumeCapacity":   provider.Transient,
+
+	"ContinuousBackupsUnavailableException": provider.Unfinished, // for the first minutes of a table
+	"TypeNotFoundException":                 provider.Permanent,  // it says nothing of the object
 
 	"AWS.SimpleQueueService.QueueDeletedRecently": provider.InUse,
 	"DeleteConflict":            provider.InUse,
 	"DependencyViolation":       provider.InUse,
 	"HostedZoneNotEmpty":        provider.InUse,
 	"QueueDeletedRecently":      provider.InUse,
+	"ResourceConflict":          provider.InUse,
 	"ResourceConflictException": provider.InUse,
 	"ResourceInUseException":    provider.InUse,
 
@@ -70,7 +82,7 @@ var classes = map[string]provider.Class{
 	"RequestTimeoutException":     provider.Unsure,
 }
 
-// tooNew holds the words in which services refuse a role, profile or grant that
+// tooNew holds the words in which services refuse a role, grant or network that
 // has yet to reach them. Their codes are those of a plainly invalid request.
 var tooNew = []string{
 	"invalid iam instance profile",
@@ -79,6 +91,14 @@ var tooNew = []string{
 	"invalid principal",
 	"execution role does not have permissions",
 	"unable to validate the following destination",
+	"provided principal was invalid",
+	"principalnotfound",
+	"invalid value for the parameter policy",
+	"kms key is invalid for creategrant",
+	"access denied for bucket",
+	"invalidsecuritygroup:",
+	"invalidsubnet:",
+	"invalidvpcid:",
 }
 
 // classify classes an SDK error, and words it with no request ID, so that the
@@ -138,7 +158,7 @@ func classifyChange(object provider.Object, err error) error {
 	switch err = classify(err); {
 	case err == nil:
 		return nil
-	case !provider.NotFound.Is(err) && !slices.ContainsFunc(tooNew, func(words string) bool { return says(err, words) }):
+	case !provider.NotFound.Is(err) && (!provider.Permanent.Is(err) || !says(err, tooNew...)):
 		return err
 	case time.Since(object.Since) < lag:
 		return provider.Transient.Errorf("%w", err)
@@ -175,8 +195,9 @@ func unlessMissing[Reply any](_ Reply, err error) error {
 	return err
 }
 
-func says(err error, words string) bool {
-	return err != nil && strings.Contains(strings.ToLower(err.Error()), words)
+// says reports whether an error holds any of the phrases, given in lower case.
+func says(err error, phrases ...string) bool {
+	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(err.Error()), phrase) })
 }
 
 func hasCode(err error, code string) bool {

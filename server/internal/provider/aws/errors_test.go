@@ -1,7 +1,12 @@
 package aws
 
 import (
+	"net/http"
 	"testing"
+	"time"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/belay-run/belay/server/internal/provider"
 )
@@ -28,4 +33,34 @@ func TestOnlyWhatMayBeTooNewIsRetried(t *testing.T) {
 
 	w.Throttle("CreateVpc", 1)
 	wantError(t, w.Declare(t, "AWS::EC2::VPC", args{"CidrBlock": "10.0.0.0/16"}).Call(t), provider.Transient, "RequestLimitExceeded")
+}
+
+func TestTheCodesOfTheReferenceAreClassed(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		code, message string
+		status        int
+		want          provider.Class
+	}{
+		{"InsufficientInstanceCapacity", "", 500, provider.Transient},
+		{"DependencyThrottle", "", 400, provider.Transient},
+		{"StaleTag", "", 400, provider.Transient},
+		{"RequestThrottled", "", 403, provider.Transient},
+		{"PriorRequestNotComplete", "", 400, provider.Transient},
+		{"InvalidSecurityGroup", "One or more security groups are invalid", 400, provider.Transient},
+		{"InvalidVPCId", "The VPC is invalid", 400, provider.Transient},
+		{"InvalidParameterValueException", "The provided principal was invalid.", 400, provider.Transient},
+		{"InvalidLaunchTemplateId.NotFound", "", 400, provider.Transient},
+		{"InvalidVpcID.Malformed", "", 400, provider.Permanent},
+		{"TypeNotFoundException", "", 404, provider.Permanent},
+		{"InternalError", "Invalid principal", 500, provider.Unsure},
+		{"ContinuousBackupsUnavailableException", "", 400, provider.Unfinished},
+		{"InvalidLaunchTemplateName.AlreadyExistsException", "", 400, provider.Foreign},
+		{"InvalidCidrBlock.InUse", "", 400, provider.InUse},
+	} {
+		refusal := &smithyhttp.ResponseError{
+			Response: &smithyhttp.Response{Response: &http.Response{StatusCode: c.status}}, Err: &smithy.GenericAPIError{Code: c.code, Message: c.message},
+		}
+		wantError(t, classifyChange(provider.Object{Since: time.Now()}, refusal), c.want)
+	}
 }

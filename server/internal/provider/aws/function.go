@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+	"github.com/google/uuid"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/value"
@@ -50,6 +52,7 @@ var functionType = resource{
 			"Timeout": 3, "TracingConfig": args{"Mode": "PassThrough"}, "VpcConfig": args{"SecurityGroupIds": []any{}, "SubnetIds": []any{}},
 		},
 		configure: configureFunction,
+		lingers:   holdsInterfaces,
 		finishes:  true,
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			return errOf(c.lambda.DeleteFunction(ctx, &lambda.DeleteFunctionInput{FunctionName: found.id}))
@@ -98,7 +101,8 @@ func configureFunction(ctx context.Context, c *connection, object provider.Objec
 			settings[name] = object.Properties.Get(name)
 		}
 	}
-	recode := object.Changed("Architectures", "Code")
+	// Inline code is packed as its runtime's language needs.
+	recode := object.Changed("Architectures", "Code") || object.Changed("Runtime") && inlinePackage(object.Properties) != nil
 	return takeTurns(
 		inTurn{due(object, "ReservedConcurrentExecutions"), func() error {
 			if object.Properties.Get("ReservedConcurrentExecutions").IsNull() {
@@ -119,6 +123,27 @@ func configureFunction(ctx context.Context, c *connection, object provider.Objec
 			return errOf(c.lambda.UpdateFunctionCode(ctx, fill(request, object.Properties.Get("Code"))))
 		}},
 	)
+}
+
+// holdsInterfaces keeps a function's role alive, since Lambda needs it to delete the
+// function's network interfaces. One that other functions share stays, so the wait is bounded.
+func holdsInterfaces(ctx context.Context, c *connection, object provider.Object) (bool, error) {
+	// With no record there are no properties to go by.
+	inVPC := slices.ContainsFunc(specs(object), func(spec provider.Spec) bool {
+		return spec.Properties.Len() == 0 || !spec.Properties.Get("VpcConfig").IsNull()
+	})
+	if !inVPC || time.Since(object.Since) > interfaceRelease {
+		return false, nil
+	}
+	name := "AWS Lambda VPC ENI-" + object.ID
+	interfaces, err := listInterfaces(ctx, c.ec2, where("description", name+"*"))
+	if provider.Permanent.Is(classify(err)) {
+		return false, nil // the function is gone, whatever these credentials may see of EC2
+	}
+	return slices.ContainsFunc(interfaces, func(held ec2types.NetworkInterface) bool {
+		rest, ok := strings.CutPrefix(aws.ToString(held.Description), name)
+		return ok && (rest == "" || uuid.Validate(strings.TrimPrefix(rest, "-")) == nil)
+	}), err
 }
 
 // A permission is a statement in its function's policy, and the statement's ID is its mark.

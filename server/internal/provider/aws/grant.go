@@ -23,7 +23,7 @@ var (
 // named as the properties are.
 type groupRule struct {
 	IPProtocol, Description                                                                        string
-	FromPort, ToPort                                                                               int32
+	FromPort, ToPort                                                                               *int32
 	CidrIP, CidrIPv6                                                                               string
 	SourcePrefixListID, SourceSecurityGroupID, SourceSecurityGroupName, SourceSecurityGroupOwnerID string
 	DestinationPrefixListID, DestinationSecurityGroupID                                            string
@@ -37,7 +37,19 @@ type grant struct {
 	peer     string // a block, a prefix list or a group
 }
 
-var defaultEgress = grant{egress: true, protocol: "-1", peer: "0.0.0.0/0"}
+// notes are what a rule has beyond that.
+type notes struct {
+	description string
+	owner       string // the account of a peer group
+}
+
+func (r groupRule) notes() notes { return notes{r.Description, r.SourceSecurityGroupOwnerID} }
+
+// A new group has the first of these, and in a VPC with IPv6 the second too.
+var (
+	defaultEgress     = grant{egress: true, protocol: "-1", peer: "0.0.0.0/0"}
+	defaultIPv6Egress = grant{egress: true, protocol: "-1", peer: "::/0"}
+)
 
 var protocolNames = map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6", "all": "-1"}
 
@@ -46,13 +58,26 @@ func hasPorts(protocol string) bool {
 	return slices.Contains([]string{"tcp", "udp", "icmp", "icmpv6"}, protocol)
 }
 
-func newGrant(egress bool, protocol string, from, to int32, peer string) grant {
-	protocol = strings.ToLower(protocol)
-	protocol = cmp.Or(protocolNames[protocol], protocol)
-	if !hasPorts(protocol) {
-		from, to = 0, 0
+func protocolName(protocol string) string {
+	return cmp.Or(protocolNames[strings.ToLower(protocol)], strings.ToLower(protocol))
+}
+
+// checkPorts keeps a missing port from being sent as port 0.
+func checkPorts(rule value.Value) []provider.Problem {
+	if protocol := protocolName(rule.Get("IpProtocol").Text()); hasPorts(protocol) && protocol != "icmpv6" && len(given(rule, "FromPort", "ToPort")) < 2 {
+		return []provider.Problem{provider.Problemf("", "needs FromPort and ToPort for the protocol %s.", rule.Get("IpProtocol"))}
 	}
-	return grant{egress, protocol, from, to, network(value.String(peer)).Text()}
+	return nil
+}
+
+func newGrant(egress bool, protocol string, from, to *int32, peer string) grant {
+	switch protocol = protocolName(protocol); {
+	case !hasPorts(protocol):
+		from, to = nil, nil
+	case protocol == "icmpv6": // with none given, every type and code
+		from, to = cmp.Or(from, new(int32(-1))), cmp.Or(to, new(int32(-1)))
+	}
+	return grant{egress, protocol, aws.ToInt32(from), aws.ToInt32(to), network(value.String(peer)).Text()}
 }
 
 func (r groupRule) resolve(ctx context.Context, client *ec2.Client, vpcID *string, egress bool) (grant, error) {
@@ -87,42 +112,41 @@ func groupID(ctx context.Context, client *ec2.Client, vpcID *string, group strin
 	return "", cmp.Or(err, provider.NotFound.Errorf("there is no security group %q in %s", group, *vpcID))
 }
 
-// grantsOf returns a group's rules, with their descriptions.
-func grantsOf(group types.SecurityGroup) map[grant]string {
-	grants := make(map[grant]string)
+func grantsOf(group types.SecurityGroup) map[grant]notes {
+	grants := make(map[grant]notes)
 	for egress, permissions := range map[bool][]types.IpPermission{false: group.IpPermissions, true: group.IpPermissionsEgress} {
 		for _, p := range permissions {
-			add := func(peer, description *string) {
-				grants[newGrant(egress, aws.ToString(p.IpProtocol), aws.ToInt32(p.FromPort), aws.ToInt32(p.ToPort), aws.ToString(peer))] = aws.ToString(description)
+			add := func(peer, description, owner *string) {
+				grants[newGrant(egress, aws.ToString(p.IpProtocol), p.FromPort, p.ToPort, aws.ToString(peer))] = notes{aws.ToString(description), aws.ToString(owner)}
 			}
 			for _, peer := range p.IpRanges {
-				add(peer.CidrIp, peer.Description)
+				add(peer.CidrIp, peer.Description, nil)
 			}
 			for _, peer := range p.Ipv6Ranges {
-				add(peer.CidrIpv6, peer.Description)
+				add(peer.CidrIpv6, peer.Description, nil)
 			}
 			for _, peer := range p.PrefixListIds {
-				add(peer.PrefixListId, peer.Description)
+				add(peer.PrefixListId, peer.Description, nil)
 			}
 			for _, peer := range p.UserIdGroupPairs {
-				add(peer.GroupId, peer.Description)
+				add(peer.GroupId, peer.Description, peer.UserId)
 			}
 		}
 	}
 	return grants
 }
 
-func (g grant) permissions(words string) []types.IpPermission {
+func (g grant) permissions(n notes) []types.IpPermission {
 	permission := types.IpPermission{IpProtocol: &g.protocol}
 	if hasPorts(g.protocol) {
 		permission.FromPort, permission.ToPort = &g.from, &g.to
 	} else if g.protocol != "-1" {
 		permission.FromPort, permission.ToPort = new(int32(-1)), new(int32(-1))
 	}
-	description := optional(words)
+	description := optional(n.description)
 	switch {
 	case strings.HasPrefix(g.peer, "sg-"):
-		permission.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: &g.peer, Description: description}}
+		permission.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: &g.peer, UserId: optional(n.owner), Description: description}}
 	case strings.HasPrefix(g.peer, "pl-"):
 		permission.PrefixListIds = []types.PrefixListId{{PrefixListId: &g.peer, Description: description}}
 	case strings.Contains(g.peer, ":"):
@@ -133,29 +157,29 @@ func (g grant) permissions(words string) []types.IpPermission {
 	return []types.IpPermission{permission}
 }
 
-func (g grant) authorize(ctx context.Context, client *ec2.Client, group *string, description string, tags []types.TagSpecification) ([]types.SecurityGroupRule, error) {
+func (g grant) authorize(ctx context.Context, client *ec2.Client, group *string, n notes, tags []types.TagSpecification) ([]types.SecurityGroupRule, error) {
 	if g.egress {
 		made, err := client.AuthorizeSecurityGroupEgress(ctx,
-			&ec2.AuthorizeSecurityGroupEgressInput{GroupId: group, IpPermissions: g.permissions(description), TagSpecifications: tags})
+			&ec2.AuthorizeSecurityGroupEgressInput{GroupId: group, IpPermissions: g.permissions(n), TagSpecifications: tags})
 		return orZero(made).SecurityGroupRules, err
 	}
 	made, err := client.AuthorizeSecurityGroupIngress(ctx,
-		&ec2.AuthorizeSecurityGroupIngressInput{GroupId: group, IpPermissions: g.permissions(description), TagSpecifications: tags})
+		&ec2.AuthorizeSecurityGroupIngressInput{GroupId: group, IpPermissions: g.permissions(n), TagSpecifications: tags})
 	return orZero(made).SecurityGroupRules, err
 }
 
-func (g grant) describe(ctx context.Context, client *ec2.Client, group *string, description string) error {
+func (g grant) describe(ctx context.Context, client *ec2.Client, group *string, n notes) error {
 	if g.egress {
 		return errOf(client.UpdateSecurityGroupRuleDescriptionsEgress(ctx,
-			&ec2.UpdateSecurityGroupRuleDescriptionsEgressInput{GroupId: group, IpPermissions: g.permissions(description)}))
+			&ec2.UpdateSecurityGroupRuleDescriptionsEgressInput{GroupId: group, IpPermissions: g.permissions(n)}))
 	}
 	return errOf(client.UpdateSecurityGroupRuleDescriptionsIngress(ctx,
-		&ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{GroupId: group, IpPermissions: g.permissions(description)}))
+		&ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{GroupId: group, IpPermissions: g.permissions(n)}))
 }
 
-func (g grant) revoke(ctx context.Context, client *ec2.Client, group *string, description string) error {
+func (g grant) revoke(ctx context.Context, client *ec2.Client, group *string, n notes) error {
 	if g.egress {
-		return unlessMissing(client.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: group, IpPermissions: g.permissions(description)}))
+		return unlessMissing(client.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: group, IpPermissions: g.permissions(n)}))
 	}
-	return unlessMissing(client.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: group, IpPermissions: g.permissions(description)}))
+	return unlessMissing(client.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: group, IpPermissions: g.permissions(n)}))
 }

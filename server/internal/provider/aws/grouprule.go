@@ -20,7 +20,7 @@ var ingressType = resource{
 		as[string]("GroupId GroupName"),
 	},
 	gives:    "Id",
-	check:    rules(exactlyOne("GroupId", "GroupName"), exactlyOne(ingressPeers...)),
+	check:    rules(exactlyOne("GroupId", "GroupName"), exactlyOne(ingressPeers...), checkPorts),
 	unique:   "IpProtocol GroupId GroupName FromPort ToPort " + strings.Join(ingressPeers, " "),
 	dataless: true,
 	kind:     groupRules(false),
@@ -30,7 +30,7 @@ var egressType = resource{
 	name:     "AWS::EC2::SecurityGroupEgress",
 	takes:    []shapes{from[groupRule]("Description FromPort IpProtocol ToPort " + strings.Join(egressPeers, " ")), as[string]("GroupId")},
 	gives:    "Id",
-	check:    exactlyOne(egressPeers...),
+	check:    rules(exactlyOne(egressPeers...), checkPorts),
 	unique:   "IpProtocol GroupId FromPort ToPort " + strings.Join(egressPeers, " "),
 	dataless: true,
 	kind:     groupRules(true),
@@ -56,7 +56,7 @@ func groupRules(egress bool) marked {
 		inspect: func(ctx context.Context, client *ec2.Client, object provider.Object, rule types.SecurityGroupRule) ([]any, error) {
 			declared, live := fill(&groupRule{}, object.Properties), grantOf(rule)
 			groups, err := listAll(ctx, client, listSecurityGroups, withID(aws.ToString(rule.GroupId)))
-			description := args{"Description": grantsOf(first(groups))[live]}
+			description := args{"Description": grantsOf(first(groups))[live].description}
 			// EC2 has its own spellings of protocols, and of ports that mean nothing.
 			if newGrant(egress, declared.IPProtocol, declared.FromPort, declared.ToPort, live.peer) == live {
 				description["IpProtocol"], description["FromPort"], description["ToPort"] = declared.IPProtocol, declared.FromPort, declared.ToPort
@@ -67,7 +67,7 @@ func groupRules(egress bool) marked {
 			if !object.Changed("Description") {
 				return nil
 			}
-			return grantOf(rule).describe(ctx, client, rule.GroupId, object.Properties.Get("Description").Text())
+			return grantOf(rule).describe(ctx, client, rule.GroupId, fill(&groupRule{}, object.Properties).notes())
 		},
 		delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, rule types.SecurityGroupRule) error {
 			ids := []string{aws.ToString(rule.SecurityGroupRuleId)}
@@ -81,7 +81,7 @@ func groupRules(egress bool) marked {
 
 func grantOf(rule types.SecurityGroupRule) grant {
 	peer := cmp.Or(aws.ToString(rule.CidrIpv4), aws.ToString(rule.CidrIpv6), aws.ToString(rule.PrefixListId), aws.ToString(orZero(rule.ReferencedGroupInfo).GroupId))
-	return newGrant(aws.ToBool(rule.IsEgress), aws.ToString(rule.IpProtocol), aws.ToInt32(rule.FromPort), aws.ToInt32(rule.ToPort), peer)
+	return newGrant(aws.ToBool(rule.IsEgress), aws.ToString(rule.IpProtocol), rule.FromPort, rule.ToPort, peer)
 }
 
 func createGroupRule(ctx context.Context, client *ec2.Client, asked creation, tags []types.TagSpecification, egress bool) (*string, error) {
@@ -101,7 +101,7 @@ func createGroupRule(ctx context.Context, client *ec2.Client, asked creation, ta
 	if err != nil {
 		return nil, harmless(err)
 	}
-	made, err := rule.authorize(ctx, client, &id, declared.Description, tags)
+	made, err := rule.authorize(ctx, client, &id, declared.notes(), tags)
 	if len(made) == 0 {
 		return nil, err
 	}
@@ -111,10 +111,12 @@ func createGroupRule(ctx context.Context, client *ec2.Client, asked creation, ta
 // dropDefaultEgress does as CloudFormation does once a group gets an egress rule.
 func dropDefaultEgress(ctx context.Context, client *ec2.Client, group string) error {
 	rules, err := listAll(ctx, client, listGroupRules, where("group-id", group))
-	if slices.ContainsFunc(rules, func(rule types.SecurityGroupRule) bool { return grantOf(rule) == defaultEgress && len(rule.Tags) == 0 }) {
-		return defaultEgress.revoke(ctx, client, &group, "")
-	}
-	return err
+	return cmp.Or(err, each(rules, func(rule types.SecurityGroupRule) error {
+		if g := grantOf(rule); (g == defaultEgress || g == defaultIPv6Egress) && len(rule.Tags) == 0 {
+			return g.revoke(ctx, client, &group, notes{})
+		}
+		return nil
+	}))
 }
 
 func listGroupRules(ctx context.Context, client *ec2.Client, s selector) ([]types.SecurityGroupRule, *string, error) {

@@ -30,9 +30,16 @@ var instanceType = resource{
 	gives:     "AvailabilityZone InstanceId PrivateDnsName PrivateIp VpcId",
 	volatile:  "PublicDnsName PublicIp",
 	replacing: "BlockDeviceMappings PrivateDnsNameOptions Tenancy",
-	check:     checkImage,
-	release:   5 * time.Minute,
-	kind:      instances(),
+	check:     rules(checkImage, atMostOne("NetworkInterfaces", "SubnetId"), atMostOne("NetworkInterfaces", "PrivateIpAddress")),
+	// Only a launch gives an instance the type that its launch template has.
+	replaces: func(before, after value.Value) []string {
+		if after.Get("InstanceType").IsNull() && !after.Get("LaunchTemplate").IsNull() {
+			return given(before, "InstanceType")
+		}
+		return nil
+	},
+	release: 5 * time.Minute,
+	kind:    instances(),
 }
 
 type (
@@ -62,7 +69,7 @@ func instances() marked {
 		finishes:     true,
 		resets: args{
 			"DisableApiTermination": false, "EbsOptimized": false, "InstanceInitiatedShutdownBehavior": "stop", "InstanceType": "m1.small",
-			"Monitoring": false, "SourceDestCheck": true, "UserData": "", "CreditSpecification": args{"CPUCredits": "standard"},
+			"Monitoring": false, "SourceDestCheck": true, "UserData": "",
 			"MetadataOptions": args{"HttpEndpoint": "enabled"},
 		},
 		delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, instance types.Instance) error {

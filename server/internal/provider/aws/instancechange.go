@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/base64"
 	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -50,16 +52,34 @@ func configureInstance(ctx context.Context, client *ec2.Client, object provider.
 			return errOf(client.ModifyInstanceMetadataOptions(ctx,
 				fill(&ec2.ModifyInstanceMetadataOptionsInput{InstanceId: instance.InstanceId}, properties.Get("MetadataOptions"))))
 		}},
-		inTurn{object.Changed("CreditSpecification"), func() error {
-			credits := fill(&types.InstanceCreditSpecificationRequest{InstanceId: instance.InstanceId}, properties.Get("CreditSpecification"))
-			return errOf(client.ModifyInstanceCreditSpecification(ctx,
-				&ec2.ModifyInstanceCreditSpecificationInput{InstanceCreditSpecifications: []types.InstanceCreditSpecificationRequest{*credits}}))
-		}},
+		inTurn{object.Changed("CreditSpecification"), func() error { return setCredits(ctx, client, object, instance) }},
 		inTurn{object.Changed("IamInstanceProfile"), func() error { return setProfile(ctx, client, instance, profileOf(properties)) }},
 		inTurn{due(object, "Volumes"), func() error { return setVolumes(ctx, client, object, instance) }},
 		inTurn{object.Changed("EbsOptimized", "InstanceType", "UserData"), func() error { return changeWhileStopped(ctx, client, object, instance) }},
 	)
 }
+
+func setCredits(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance) error {
+	credits := fill(&types.InstanceCreditSpecificationRequest{InstanceId: instance.InstanceId}, object.Properties.Get("CreditSpecification"))
+	switch family, _, _ := strings.Cut(string(instance.InstanceType), "."); {
+	case credits.CpuCredits != nil:
+	case family == "t2":
+		credits.CpuCredits = new("standard")
+	case burstable.MatchString(family):
+		credits.CpuCredits = new("unlimited")
+	default:
+		return nil // it has no credits
+	}
+	reply, err := client.ModifyInstanceCreditSpecification(ctx,
+		&ec2.ModifyInstanceCreditSpecificationInput{InstanceCreditSpecifications: []types.InstanceCreditSpecificationRequest{*credits}})
+	// This call reports its failures inside a successful reply.
+	if failure := first(orZero(reply).UnsuccessfulInstanceCreditSpecifications).Error; failure != nil {
+		return classOfRefusal(string(failure.Code), 0).Errorf("ModifyInstanceCreditSpecification: %s: %s", failure.Code, aws.ToString(failure.Message))
+	}
+	return err
+}
+
+var burstable = regexp.MustCompile(`^t[2-9]`)
 
 func setProfile(ctx context.Context, client *ec2.Client, instance types.Instance, wanted *types.IamInstanceProfileSpecification) error {
 	associations, err := drain(ctx, ec2.NewDescribeIamInstanceProfileAssociationsPaginator(client,
@@ -90,7 +110,10 @@ func setVolumes(ctx context.Context, client *ec2.Client, object provider.Object,
 		if i := slices.Index(wanted, attached); i >= 0 {
 			wanted = slices.Delete(wanted, i, i+1)
 		} else if slices.Contains(ours, attached) {
-			_, err := client.DetachVolume(ctx, &ec2.DetachVolumeInput{InstanceId: instance.InstanceId, VolumeId: &attached.VolumeID, Device: &attached.Device})
+			var err error
+			if mapping.Ebs.Status != types.AttachmentStatusDetaching {
+				_, err = client.DetachVolume(ctx, &ec2.DetachVolumeInput{InstanceId: instance.InstanceId, VolumeId: &attached.VolumeID, Device: &attached.Device})
+			}
 			return cmp.Or(err, provider.Unfinished.Errorf("volume %s is still detaching", attached.VolumeID))
 		}
 	}

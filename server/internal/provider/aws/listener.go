@@ -15,6 +15,14 @@ import (
 
 const listenerSettings = "AlpnPolicy Certificates DefaultActions MutualAuthentication Port Protocol SslPolicy"
 
+const defaultSSLPolicy = "ELBSecurityPolicy-2016-08"
+
+// listenerResets go by protocol, since a listener refuses the settings of another.
+var listenerResets = map[string]args{
+	"HTTPS": {"MutualAuthentication": args{"Mode": "off"}, "SslPolicy": defaultSSLPolicy},
+	"TLS":   {"AlpnPolicy": []any{"None"}, "SslPolicy": defaultSSLPolicy},
+}
+
 var listenerType = resource{
 	name:     "AWS::ElasticLoadBalancingV2::Listener",
 	takes:    []shapes{from[elbv2.CreateListenerInput]("LoadBalancerArn " + listenerSettings), tagsProperty},
@@ -32,12 +40,12 @@ var listenerType = resource{
 			made, err := c.elbv2.CreateListener(ctx, fill(&elbv2.CreateListenerInput{}, asked.properties))
 			return first(orZero(made).Listeners).ListenerArn, err
 		},
-		resets: args{"AlpnPolicy": []any{"None"}, "MutualAuthentication": args{"Mode": "off"}},
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
 			if !object.Changed(strings.Fields(listenerSettings)...) {
 				return nil
 			}
-			return errOf(c.elbv2.ModifyListener(ctx, fill(&elbv2.ModifyListenerInput{ListenerArn: found.id}, object.Properties)))
+			properties := withResets(object, listenerResets[object.Properties.Get("Protocol").Text()])
+			return errOf(c.elbv2.ModifyListener(ctx, fill(&elbv2.ModifyListenerInput{ListenerArn: found.id}, properties)))
 		},
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			return errOf(c.elbv2.DeleteListener(ctx, &elbv2.DeleteListenerInput{ListenerArn: found.id}))

@@ -44,6 +44,9 @@ type marked struct {
 	// resets are what to send for a property that an update removes.
 	resets args
 	sever  step
+	// lingers reports whether AWS is still clearing up after a deleted object,
+	// and needs what that stood on to do so.
+	lingers func(context.Context, *connection, provider.Object) (bool, error)
 }
 
 // step is a change to an object that has just been read.

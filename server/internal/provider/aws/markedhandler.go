@@ -181,6 +181,11 @@ func (h markedHandler) current(ctx context.Context, object provider.Object) (sum
 
 func (h markedHandler) Read(ctx context.Context, object provider.Object) (provider.State, error) {
 	found, err := h.current(ctx, object)
+	if provider.NotFound.Is(err) && object.Action == provider.Delete && h.kind.lingers != nil {
+		if lingers, err := h.kind.lingers(ctx, h.c, object); lingers || err != nil {
+			return provider.State{Phase: provider.Pending, Mark: object.Mark}, harmless(err)
+		}
+	}
 	if err != nil {
 		return provider.State{}, err
 	}
@@ -219,11 +224,7 @@ func (h markedHandler) Update(ctx context.Context, object provider.Object) error
 	if change := tagChanges(object, found.tags); h.kind.retag != nil && !change.empty() {
 		err = h.kind.retag(ctx, h.c, found, change)
 	}
-	for name, reset := range h.kind.resets {
-		if object.Properties.Get(name).IsNull() && object.Changed(name) {
-			object.Properties = with(object.Properties, args{name: reset})
-		}
-	}
+	object.Properties = withResets(object, h.kind.resets)
 	if err == nil && h.kind.configure != nil {
 		err = h.kind.configure(ctx, h.c, object, found)
 	}
@@ -232,7 +233,9 @@ func (h markedHandler) Update(ctx context.Context, object provider.Object) error
 
 func (h markedHandler) Delete(ctx context.Context, object provider.Object) error {
 	found, err := h.current(ctx, object)
-	if err != nil {
+	if provider.NotFound.Is(err) && h.kind.lingers != nil {
+		return nil // Read tells when all of it is gone
+	} else if err != nil {
 		return err
 	}
 	return classifyRemoval(h.kind.delete(ctx, h.c, object, found))

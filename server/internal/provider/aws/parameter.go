@@ -17,7 +17,7 @@ var parameterType = resource{
 	takes:    []shapes{from[ssm.PutParameterInput]("Name " + parameterSettings), as[map[string]string]("Tags")},
 	gives:    "Arn",
 	volatile: "Type Value",
-	naming:   naming{property: "Name", limit: 128},
+	naming:   naming{property: "Name", limit: 128, reserved: "aws ssm"},
 	check:    oneOf("Type", "String", "StringList"),
 	kind: marked{
 		holder: byName,
@@ -47,7 +47,7 @@ var parameterType = resource{
 				return column(page.Parameters, func(parameter types.ParameterMetadata) *string { return parameter.Name })
 			})
 		},
-		resets: args{"AllowedPattern": "", "Description": "", "Policies": "[]"},
+		resets: args{"AllowedPattern": "", "Description": "", "Policies": "[{}]"},
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
 			if !object.Changed(strings.Fields(parameterSettings)...) {
 				return nil

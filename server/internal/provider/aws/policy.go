@@ -35,8 +35,8 @@ var rolePolicyType = resource{
 	required: "PolicyDocument",
 	unique:   "RoleName PolicyName",
 	dataless: true,
-	kind: policies(map[string]*policyStore{"RoleName": &roles.policyStore}, func(properties value.Value) string {
-		return properties.Get("PolicyName").Text() + "|" + properties.Get("RoleName").Text()
+	kind: policies(map[string]*policyStore{"RoleName": &roles.policyStore}, func(spec provider.Spec) string {
+		return spec.Properties.Get("PolicyName").Text() + "|" + spec.Properties.Get("RoleName").Text()
 	}),
 }
 
@@ -45,7 +45,7 @@ var bucketPolicyType = resource{
 	takes:    []shapes{as[document]("PolicyDocument"), as[string]("Bucket")},
 	unique:   "Bucket",
 	dataless: true,
-	kind:     policies(map[string]*policyStore{"Bucket": &bucketPolicies}, oneText("Bucket")),
+	kind:     policies(map[string]*policyStore{"Bucket": &bucketPolicies}, func(spec provider.Spec) string { return spec.Properties.Get("Bucket").Text() }),
 }
 
 var queuePolicyType = resource{
@@ -82,9 +82,10 @@ func (s policySlot) String() string {
 }
 
 // policies puts PolicyDocument on each holder that the stores' properties name.
-func policies(stores map[string]*policyStore, id func(value.Value) string) spread[policySlot] {
+func policies(stores map[string]*policyStore, id func(provider.Spec) string) spread[policySlot] {
 	return spread[policySlot]{
-		id: id,
+		id:        id,
+		rewritten: principalsRenamed,
 		parts: func(properties value.Value) map[policySlot]string {
 			parts := make(map[policySlot]string)
 			for property, store := range stores {

@@ -20,6 +20,8 @@ type principal struct {
 	attach, detach func(ctx context.Context, c *connection, holder, policyARN *string) error
 	// inline and attached list the names and the ARNs of a holder's policies.
 	inline, attached func(ctx context.Context, c *connection, holder *string) ([]string, error)
+	// others names what else stands in the way of its deletion.
+	others func(ctx context.Context, c *connection, holder *string) ([]string, error)
 }
 
 var roles = principal{
@@ -50,6 +52,12 @@ var roles = principal{
 		return drain(ctx, iam.NewListAttachedRolePoliciesPaginator(c.iam, &iam.ListAttachedRolePoliciesInput{RoleName: holder}),
 			func(page *iam.ListAttachedRolePoliciesOutput) []string {
 				return column(page.AttachedPolicies, policyARN)
+			})
+	},
+	others: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
+		return drain(ctx, iam.NewListInstanceProfilesForRolePaginator(c.iam, &iam.ListInstanceProfilesForRoleInput{RoleName: holder}),
+			func(page *iam.ListInstanceProfilesForRoleOutput) []string {
+				return column(page.InstanceProfiles, func(profile types.InstanceProfile) *string { return profile.Arn })
 			})
 	},
 }
@@ -83,6 +91,11 @@ var users = principal{
 			func(page *iam.ListAttachedUserPoliciesOutput) []string {
 				return column(page.AttachedPolicies, policyARN)
 			})
+	},
+	others: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
+		keys, keysErr := keysOf(ctx, c, holder)
+		groups, groupsErr := groupsOf(ctx, c, holder)
+		return append(column(keys, keyID), groups...), cmp.Or(keysErr, groupsErr)
 	},
 }
 
@@ -181,7 +194,7 @@ func (p *principal) sever(ctx context.Context, c *connection, object provider.Ob
 		each(attached, func(policy string) error { return p.detach(ctx, c, &object.ID, &policy) }))
 }
 
-// blame names the policies that keep a principal from being deleted.
+// blame names what keeps a principal from being deleted.
 func (p *principal) blame(ctx context.Context, c *connection, holder *string, err error) error {
 	if !hasCode(err, "DeleteConflict") {
 		return err
@@ -189,5 +202,6 @@ func (p *principal) blame(ctx context.Context, c *connection, holder *string, er
 	// The refusal stands without them.
 	inline, _ := p.inline(ctx, c, holder)
 	attached, _ := p.attached(ctx, c, holder)
-	return heldBy(err, append(inline, attached...))
+	others, _ := p.others(ctx, c, holder)
+	return heldBy(err, slices.Concat(inline, attached, others))
 }

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -82,6 +83,13 @@ func each[Item any](items []Item, do func(Item) error) error {
 		}
 	}
 	return nil
+}
+
+// withResets returns the properties with those that an update removes set as given.
+func withResets(object provider.Object, resets args) value.Value {
+	resets = maps.Clone(resets)
+	maps.DeleteFunc(resets, func(name string, _ any) bool { return !object.Changed(name) || !object.Properties.Get(name).IsNull() })
+	return with(object.Properties, resets)
 }
 
 // specs returns all that an object may reflect, the wanted one last.

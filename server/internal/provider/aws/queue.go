@@ -23,6 +23,9 @@ var queueSettings = args{
 	"ReceiveMessageWaitTimeSeconds": 0, "RedriveAllowPolicy": "", "RedrivePolicy": "", "SqsManagedSseEnabled": true, "VisibilityTimeout": 30,
 }
 
+// unsetQueueSettings speaks for the attributes that SQS leaves out once they are removed.
+var unsetQueueSettings struct{ KmsMasterKeyID, RedriveAllowPolicy, RedrivePolicy *string }
+
 var queueType = resource{
 	name: "AWS::SQS::Queue",
 	takes: []shapes{
@@ -52,7 +55,7 @@ var queueType = resource{
 			}
 			tags, err := c.sqs.ListQueueTags(ctx, &sqs.ListQueueTagsInput{QueueUrl: &id})
 			return summary{
-				id: &id, tags: orZero(tags).Tags, descriptions: []any{reply.Attributes},
+				id: &id, tags: orZero(tags).Tags, descriptions: []any{reply.Attributes, unsetQueueSettings},
 				state: outputs(args{"Arn": reply.Attributes["QueueArn"], "QueueName": path.Base(id), "QueueUrl": id}),
 			}, err
 		},
@@ -68,6 +71,12 @@ var queueType = resource{
 			changed := changedSettings(object, queueSettings)
 			if len(changed) == 0 {
 				return nil
+			}
+			// SQS encrypts with its own key just when there is no other.
+			if object.Properties.Get("SqsManagedSseEnabled").IsNull() && object.Changed("KmsMasterKeyId", "SqsManagedSseEnabled") {
+				if changed["SqsManagedSseEnabled"] = "true"; object.Properties.Get("KmsMasterKeyId").Text() != "" {
+					delete(changed, "SqsManagedSseEnabled")
+				}
 			}
 			return errOf(c.sqs.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: found.id, Attributes: changed}))
 		},

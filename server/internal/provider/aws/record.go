@@ -32,18 +32,20 @@ type record struct {
 }
 
 var recordType = resource{
-	name:      "AWS::Route53::RecordSet",
-	takes:     []shapes{from[record](recordFields), as[string]("Comment HostedZoneId HostedZoneName")},
-	replacing: "SetIdentifier Type",
-	check:     rules(exactlyOne("HostedZoneId", "HostedZoneName"), exactlyOne("AliasTarget", "ResourceRecords")),
-	unique:    "Name Type SetIdentifier HostedZoneId HostedZoneName",
-	dataless:  true,
-	kind:      records{func(properties value.Value) []value.Value { return []value.Value{properties} }, recordID},
+	name:     "AWS::Route53::RecordSet",
+	takes:    []shapes{from[record](recordFields), as[string]("Comment HostedZoneId HostedZoneName")},
+	check:    rules(exactlyOne("HostedZoneId", "HostedZoneName"), exactlyOne("AliasTarget", "ResourceRecords")),
+	unique:   "Name Type SetIdentifier HostedZoneId HostedZoneName",
+	dataless: true,
+	kind:     records{func(properties value.Value) []value.Value { return []value.Value{properties} }, recordID},
 }
 
 // recordID holds more than the name, which is the Ref, since records share names.
-func recordID(properties value.Value) string {
-	return strings.Join(textsOf("Name", "Type", "SetIdentifier", "HostedZoneId", "HostedZoneName")(properties), "|")
+// The type and the set are no part of it. They change in place, in one batch,
+// since Route 53 lets no CNAME or weighted record stand beside its plain forerunner.
+func recordID(spec provider.Spec) string {
+	parts := textsOf("Name", "HostedZoneId", "HostedZoneName")(spec.Properties)
+	return strings.Join(append(parts, digest(spec.Mark.StackID+"/"+spec.Mark.Path, placeDigits)), "|")
 }
 
 var recordGroupType = resource{
@@ -61,7 +63,7 @@ var recordGroupType = resource{
 // proof of whose batch went through. That claim goes once the records are on record.
 type records struct {
 	sets func(properties value.Value) []value.Value
-	id   func(properties value.Value) string
+	id   func(provider.Spec) string
 }
 
 type recordSlot struct{ name, kind, set string }

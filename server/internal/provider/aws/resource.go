@@ -61,7 +61,7 @@ func (r *resource) declare() *provider.Type {
 		Name:       r.name,
 		Properties: make(map[string]provider.Property),
 		Attributes: make(map[string]provider.Attribute),
-		Check:      rules(all.check, checkTags, r.naming.check, r.check),
+		Check:      rules(all.check, checkTags, checkTagLimits, r.naming.check, r.check),
 		Replaces:   r.replaces,
 		UniqueName: r.uniqueName,
 		Unmarked:   !r.kind.carriesMark(),
@@ -131,6 +131,8 @@ type naming struct {
 	lower    bool
 	// fifo is the property that makes a generated name end in .fifo.
 	fifo string
+	// reserved are the beginnings that AWS refuses, in lower case.
+	reserved string
 }
 
 const (
@@ -164,6 +166,15 @@ var notInNames = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
 // stem is the part of a generated name that needs no record to work out.
 func (n naming) stem(mark provider.Mark) string {
+	stem := n.plainStem(mark)
+	if slices.ContainsFunc(strings.Fields(n.reserved), func(prefix string) bool { return strings.HasPrefix(strings.ToLower(stem), prefix) }) {
+		mark.StackName = "x-" + mark.StackName
+		return n.plainStem(mark)
+	}
+	return stem
+}
+
+func (n naming) plainStem(mark provider.Mark) string {
 	stack, logical := notInNames.ReplaceAllString(mark.StackName, "-"), notInNames.ReplaceAllString(path.Base(mark.Path), "-")
 	room := n.limit - placeDigits - tokenDigits - len("--")
 	stack = stack[:min(len(stack), max(room/2, room-len(logical)))]

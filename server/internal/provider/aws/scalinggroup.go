@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -122,10 +123,20 @@ func readScalingGroup(ctx context.Context, c *connection, id string) (summary, e
 	}, err
 }
 
+// capacityInService is in the units of the desired capacity, in which an instance may count as several.
+func capacityInService(group types.AutoScalingGroup) (units int) {
+	for _, instance := range group.Instances {
+		if weight, _ := strconv.Atoi(aws.ToString(instance.WeightedCapacity)); instance.LifecycleState == types.LifecycleStateInService {
+			units += max(weight, 1)
+		}
+	}
+	return units
+}
+
 // awaitCapacity holds a new group back until it has its instances.
 func awaitCapacity(ctx context.Context, c *connection, object provider.Object, found *summary) error {
 	group := described[types.AutoScalingGroup](*found)
-	if object.WasReady || object.Action != provider.Create || len(group.Instances) >= int(aws.ToInt32(group.DesiredCapacity)) {
+	if object.WasReady || object.Action != provider.Create || capacityInService(group) >= int(aws.ToInt32(group.DesiredCapacity)) {
 		return nil
 	}
 	found.state.Phase = provider.Pending

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -14,13 +13,16 @@ import (
 )
 
 var securityGroupType = resource{
-	name:    "AWS::EC2::SecurityGroup",
-	takes:   []shapes{as[string]("GroupDescription GroupName VpcId"), as[[]groupRule]("SecurityGroupEgress SecurityGroupIngress"), tagsProperty},
-	gives:   "GroupId Id VpcId",
-	naming:  naming{property: "GroupName", limit: 255},
-	unique:  "VpcId",
-	check:   rules(forEach("SecurityGroupIngress", exactlyOne(ingressPeers...)), forEach("SecurityGroupEgress", exactlyOne(egressPeers...))),
-	release: 20 * time.Minute, // Lambda is this slow to free its network interfaces
+	name:   "AWS::EC2::SecurityGroup",
+	takes:  []shapes{as[string]("GroupDescription GroupName VpcId"), as[[]groupRule]("SecurityGroupEgress SecurityGroupIngress"), tagsProperty},
+	gives:  "GroupId Id VpcId",
+	naming: naming{property: "GroupName", limit: 255, reserved: "sg-"},
+	unique: "VpcId",
+	check: rules(
+		forEach("SecurityGroupIngress", rules(exactlyOne(ingressPeers...), checkPorts)),
+		forEach("SecurityGroupEgress", rules(exactlyOne(egressPeers...), checkPorts)),
+	),
+	release: interfaceRelease,
 	kind:    securityGroups(),
 }
 
@@ -55,18 +57,18 @@ func securityGroups() marked {
 
 var ruleProperties = map[bool]string{false: "SecurityGroupIngress", true: "SecurityGroupEgress"}
 
-// inlineGrants returns the rules that a spec asks for, with their descriptions.
-func inlineGrants(ctx context.Context, client *ec2.Client, group types.SecurityGroup, spec provider.Spec, egress bool) (map[grant]string, error) {
-	grants := make(map[grant]string)
+// inlineGrants returns the rules that a spec asks for.
+func inlineGrants(ctx context.Context, client *ec2.Client, group types.SecurityGroup, spec provider.Spec, egress bool) (map[grant]notes, error) {
+	grants := make(map[grant]notes)
 	for _, rule := range bound[[]groupRule](spec.Properties.Get(ruleProperties[egress])) {
 		resolved, err := rule.resolve(ctx, client, group.VpcId, egress)
 		if err != nil {
 			return nil, err
 		}
-		grants[resolved] = rule.Description
+		grants[resolved] = rule.notes()
 	}
 	if egress && len(grants) == 0 {
-		grants[defaultEgress] = ""
+		grants[defaultEgress] = notes{}
 	}
 	return grants, nil
 }
@@ -82,9 +84,9 @@ func configureRules(ctx context.Context, client *ec2.Client, object provider.Obj
 		if err != nil {
 			return err
 		}
-		earlier := make(map[grant]string)
+		earlier := make(map[grant]notes)
 		if egress && object.Action == provider.Create {
-			earlier[defaultEgress], earlier[grant{egress: true, protocol: "-1", peer: "::/0"}] = "", ""
+			earlier[defaultEgress], earlier[defaultIPv6Egress] = notes{}, notes{}
 		}
 		for _, spec := range object.Earlier {
 			grants, err := inlineGrants(ctx, client, group, spec, egress)
@@ -94,14 +96,15 @@ func configureRules(ctx context.Context, client *ec2.Client, object provider.Obj
 			maps.Copy(earlier, grants)
 		}
 		// Adding first keeps traffic flowing while a rule is being widened.
-		for rule, description := range wanted {
+		for rule, noted := range wanted {
 			switch now, exists := current[rule]; {
 			case !exists:
-				_, err = rule.authorize(ctx, client, group.GroupId, description, nil)
-			case now != description:
-				err = rule.describe(ctx, client, group.GroupId, description)
+				_, err = rule.authorize(ctx, client, group.GroupId, noted, nil)
+			case now.description != noted.description:
+				err = rule.describe(ctx, client, group.GroupId, noted)
 			}
-			if err != nil {
+			// A read may not show the rule of an earlier try yet.
+			if err != nil && !hasCode(err, "InvalidPermission.Duplicate") {
 				return err
 			}
 		}
@@ -124,8 +127,8 @@ func inspectRules(ctx context.Context, client *ec2.Client, object provider.Objec
 			if err != nil && !isMissing(err) {
 				return nil, err
 			}
-			if description, ok := current[resolved]; ok {
-				rule.Description = description
+			if noted, ok := current[resolved]; ok {
+				rule.Description = noted.description
 				present = append(present, rule)
 			}
 		}
@@ -135,9 +138,9 @@ func inspectRules(ctx context.Context, client *ec2.Client, object provider.Objec
 }
 
 func revokeWhere(ctx context.Context, client *ec2.Client, group types.SecurityGroup, matches func(grant) bool) error {
-	for rule, description := range grantsOf(group) {
+	for rule, noted := range grantsOf(group) {
 		if matches(rule) {
-			if err := rule.revoke(ctx, client, group.GroupId, description); err != nil {
+			if err := rule.revoke(ctx, client, group.GroupId, noted); err != nil {
 				return err
 			}
 		}

@@ -29,7 +29,14 @@ type spread[Slot interface {
 	// with their present content. A slot that changes is in both.
 	write func(ctx context.Context, c *connection, object provider.Object, put, remove map[Slot]string) error
 	// id is the ID, if not a generated name.
-	id func(properties value.Value) string
+	id func(provider.Spec) string
+	// rewritten reports whether a slot holds what was asked for, though in a form
+	// that parts cannot foresee. Optional.
+	rewritten func(asked, held string) bool
+}
+
+func (kind spread[Slot]) holds(asked, held string) bool {
+	return asked == held || kind.rewritten != nil && kind.rewritten(asked, held)
 }
 
 func (spread[Slot]) carriesMark() bool { return false }
@@ -66,7 +73,7 @@ func (h spreadHandler[Slot]) look(ctx context.Context, object provider.Object) (
 		case err != nil && !isMissing(err):
 			return held, harmless(err)
 		case content == "":
-		case slices.Contains(contents, content):
+		case slices.ContainsFunc(contents, func(asked string) bool { return h.kind.holds(asked, content) }):
 			held.ours[slot] = content
 		default:
 			held.foreign = append(held.foreign, slot.String())
@@ -83,7 +90,7 @@ func (held holdings[Slot]) changed() error {
 
 func (h spreadHandler[Slot]) identity(object provider.Object) provider.Identity {
 	if h.kind.id != nil {
-		return provider.Identity{ID: h.kind.id(object.Properties)}
+		return provider.Identity{ID: h.kind.id(object.Spec)}
 	}
 	// With no token in it, the ID can be worked out again when the record is lost.
 	// Only another zone makes a replacement, which needs an ID of its own.
@@ -167,7 +174,7 @@ func (h spreadHandler[Slot]) Delete(ctx context.Context, object provider.Object)
 func (h spreadHandler[Slot]) Observe(ctx context.Context, object provider.Object) (provider.Observation, error) {
 	held, err := h.look(ctx, object)
 	for slot, content := range h.kind.parts(object.Properties) {
-		if held.ours[slot] != content {
+		if !h.kind.holds(content, held.ours[slot]) {
 			object.Properties = with(object.Properties, args{"AliasTarget": nil, "PolicyDocument": nil, "RecordSets": nil, "ResourceRecords": nil})
 			break
 		}

@@ -3,7 +3,6 @@ package aws
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -28,7 +27,7 @@ var subnetType = resource{
 	uniqueName: func(properties value.Value) value.Value {
 		return uniqueName("subnet", properties.Get("VpcId"), network(properties.Get("CidrBlock")))
 	},
-	release: 20 * time.Minute, // Lambda is this slow to free its network interfaces
+	release: interfaceRelease,
 	kind:    subnets.marked(),
 }
 

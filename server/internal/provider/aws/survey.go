@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -31,7 +33,7 @@ var errUnlistable = errors.New("cannot be listed")
 // leaves out whole services, lists what is deleted and misses what is new.
 func (c *connection) Survey(ctx context.Context) provider.Survey {
 	var (
-		result provider.Survey
+		result = provider.Survey{Refused: map[string]string{}}
 		mutex  sync.Mutex
 		group  errgroup.Group
 	)
@@ -55,9 +57,13 @@ func (c *connection) Survey(ctx context.Context) provider.Survey {
 				object.Type, object.Wave = name, served.wave
 				result.Found = append(result.Found, object)
 			}
-			if err == nil {
+			switch {
+			case err == nil:
 				result.Covered = append(result.Covered, name)
-			} else if !errors.Is(err, errUnlistable) {
+			case errors.Is(err, errUnlistable):
+			case served.declared.Fallback && isStandingRefusal(err):
+				result.Refused[name] = classify(err).Error()
+			default:
 				result.Failures = append(result.Failures, name+": "+classify(err).Error())
 			}
 			return nil
@@ -69,7 +75,20 @@ func (c *connection) Survey(ctx context.Context) provider.Survey {
 	})
 	slices.Sort(result.Covered)
 	slices.Sort(result.Failures)
+	if refused := slices.Sorted(maps.Keys(result.Refused)); len(refused) > 0 {
+		const named = 10
+		result.Warnings = append(result.Warnings, fmt.Sprintf("Cloud Control would not list %d of its types, such as %s. For the first it said: %s",
+			len(refused), strings.Join(refused[:min(len(refused), named)], ", "), result.Refused[refused[0]]))
+	}
 	return result
+}
+
+// isStandingRefusal reports whether a listing would fail the same way next time. Of
+// Cloud Control's many types some always do, for want of a permission, a subscription
+// or a sound handler. If that counted, no scan of a real account would be complete.
+func isStandingRefusal(err error) bool {
+	return provider.Permanent.Is(classify(err)) ||
+		says(err, "handlerfailureexception", "handlerinternalfailureexception", "networkfailureexception", "serviceinternalerrorexception")
 }
 
 func (h markedHandler) survey(ctx context.Context) ([]provider.Found, error) {

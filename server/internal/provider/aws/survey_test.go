@@ -8,7 +8,6 @@ import (
 	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
-	"github.com/belay-run/belay/server/internal/value"
 )
 
 func survey(t *testing.T, stack providertest.Stack) provider.Survey {
@@ -177,19 +176,12 @@ func TestDriftIsSeenAndMended(t *testing.T) {
 	queue := w.make(t, "SQS::Queue", args{"VisibilityTimeout": "60", "DelaySeconds": 5, "Tags": oneTag("team", "red")})
 	w.Moto.Must(t, `sqs SetQueueAttributes {"QueueUrl": %q, "Attributes": {"VisibilityTimeout": "10"}}`, queue.ID)
 	w.Moto.Must(t, `sqs TagQueue {"QueueUrl": %q, "Tags": {"team": "blue", "theirs": "x"}}`, queue.ID)
-	observed := func() value.Value {
-		observation, err := queue.Handler.(provider.Observer).Observe(t.Context(), queue.Object)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return observation.Properties
-	}
-	live := observed()
+	live := observed(t, queue)
 	wantSame(t, "live", `{"DelaySeconds":5,"Tags":[{"Key":"team","Value":"blue"}],"VisibilityTimeout":"10"}`, live.JSON())
 
 	queue.Earlier = []provider.Spec{{Properties: live, Mark: queue.Mark}}
 	queue.Intend(provider.Update)
 	queue.Start(t)
 	queue.Complete(t)
-	wantSame(t, "mended", queue.Properties, observed())
+	wantSame(t, "mended", queue.Properties, observed(t, queue))
 }

@@ -73,13 +73,18 @@ func readTable(ctx context.Context, c *connection, id string) (summary, error) {
 	found.state.Phase = readyIf(table.TableStatus == types.TableStatusActive && !slices.ContainsFunc(table.GlobalSecondaryIndexes,
 		func(index types.GlobalSecondaryIndexDescription) bool {
 			return index.IndexStatus != types.IndexStatusActive
-		}))
+		}) && orZero(table.SSEDescription).Status != types.SSEStatusUpdating)
+	switch table.TableStatus {
+	case types.TableStatusInaccessibleEncryptionCredentials, types.TableStatusArchiving, types.TableStatusArchived, types.TableStatusReplicationNotAuthorized:
+		found.state.Phase, found.state.Reason = provider.Failed, "the table's state is "+string(table.TableStatus)
+	default:
+	}
 
 	var tags []types.Tag
 	for request := (&dynamodb.ListTagsOfResourceInput{ResourceArn: table.TableArn}); ; {
 		page, err := c.dynamoDB.ListTagsOfResource(ctx, request)
-		if isMissing(err) && table.TableStatus != types.TableStatusActive {
-			// Not knowing whose it is must not pass for its being gone.
+		// The tags lag behind their table, which must pass neither for its being gone nor for its being another's.
+		if isMissing(err) || err == nil && len(tags)+len(page.Tags) == 0 && table.TableStatus == types.TableStatusCreating {
 			return summary{}, provider.Unfinished.Errorf("table %s is %s, and does not tell its tags", id, table.TableStatus)
 		}
 		if tags = append(tags, orZero(page).Tags...); aws.ToString(orZero(page).NextToken) == "" {
@@ -93,8 +98,12 @@ func readTable(ctx context.Context, c *connection, id string) (summary, error) {
 // configureTable makes one change at a time, since DynamoDB takes no more.
 func configureTable(ctx context.Context, c *connection, object provider.Object, found summary) error {
 	busy := provider.Unfinished.Errorf("table %s is busy with an earlier change", object.ID)
-	if found.state.Phase != provider.Ready {
+	switch found.state.Phase {
+	case provider.Pending:
 		return busy
+	case provider.Failed:
+		return provider.Permanent.Errorf("%s", found.state.Reason)
+	default:
 	}
 	if change := nextTableChange(object, found); change != nil && object.Action == provider.Update {
 		change.TableName = found.id
@@ -114,7 +123,23 @@ func configureTable(ctx context.Context, c *connection, object provider.Object, 
 			wanted.Enabled, wanted.AttributeName = orZero(wanted.Enabled), cmp.Or(wanted.AttributeName, now.AttributeName)
 			return errOf(c.dynamoDB.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{TableName: found.id, TimeToLiveSpecification: &wanted}))
 		}},
+		inTurn{object.Changed("SSESpecification"), func() error { return setTableKey(ctx, c, object, found) }},
 	)
+}
+
+// setTableKey comes last and only once, since a description does not tell whether
+// its key is an alias's or the default one.
+func setTableKey(ctx context.Context, c *connection, object provider.Object, found summary) error {
+	now, wanted := orZero(described[*types.TableDescription](found).SSEDescription), bound[types.SSESpecification](object.Properties.Get("SSESpecification"))
+	key, enabled := aws.ToString(wanted.KMSMasterKeyId), now.Status == types.SSEStatusEnabled
+	if aws.ToBool(wanted.Enabled) == enabled && (!enabled || key != "" && strings.HasSuffix(aws.ToString(now.KMSMasterKeyArn), key)) {
+		return nil
+	}
+	_, err := c.dynamoDB.UpdateTable(ctx, &dynamodb.UpdateTableInput{TableName: found.id, SSESpecification: &wanted})
+	if says(err, "already encrypted") {
+		return nil
+	}
+	return err
 }
 
 // nextTableChange returns nil once the table is as the object says.
@@ -125,7 +150,6 @@ func nextTableChange(object provider.Object, found summary) *dynamodb.UpdateTabl
 	}
 	indexChange := nextIndexChange(object, table, wanted)
 	stream, wantedView := orZero(table.StreamSpecification), orZero(wanted.StreamSpecification).StreamViewType
-	encrypted, wantedKey := orZero(table.SSEDescription), aws.ToString(orZero(wanted.SSESpecification).KMSMasterKeyId)
 	switch {
 	case differs("BillingMode") || wanted.ProvisionedThroughput != nil && differs("ProvisionedThroughput"):
 		change := &dynamodb.UpdateTableInput{BillingMode: wanted.BillingMode, ProvisionedThroughput: wanted.ProvisionedThroughput}
@@ -143,9 +167,6 @@ func nextTableChange(object provider.Object, found summary) *dynamodb.UpdateTabl
 		return &dynamodb.UpdateTableInput{DeletionProtectionEnabled: wanted.DeletionProtectionEnabled}
 	case object.Changed("TableClass") && cmp.Or(orZero(table.TableClassSummary).TableClass, types.TableClassStandard) != wanted.TableClass:
 		return &dynamodb.UpdateTableInput{TableClass: wanted.TableClass}
-	case object.Changed("SSESpecification") && (aws.ToBool(wanted.SSESpecification.Enabled) != (encrypted.Status == types.SSEStatusEnabled) ||
-		!strings.Contains(wantedKey, "alias/") && !strings.HasSuffix(aws.ToString(encrypted.KMSMasterKeyArn), wantedKey)):
-		return &dynamodb.UpdateTableInput{SSESpecification: wanted.SSESpecification}
 	}
 	return nil
 }

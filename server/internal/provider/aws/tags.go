@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/value"
@@ -47,6 +48,21 @@ func checkTags(properties value.Value) []provider.Problem {
 			problems = append(problems, provider.Problemf(property, "the key %s is given twice.", key))
 		}
 		seen[key.Text()] = true
+	}
+	return problems
+}
+
+// checkTagLimits has the limits that all the services of the native types share.
+func checkTagLimits(properties value.Value) (problems []provider.Problem) {
+	const most, longestKey, longestValue = 50, 128, 256
+	property, tags := ownTags(properties)
+	if room := most - len(provider.Mark{Keep: true}.AsTags()); len(tags) > room {
+		problems = append(problems, provider.Problemf(property, "has %d tags. AWS takes %d, which leaves room for %d beside the stack's mark.", len(tags), most, room))
+	}
+	for _, tag := range tags {
+		if utf8.RuneCountInString(tag.Get("Key").Text()) > longestKey || utf8.RuneCountInString(tag.Get("Value").Text()) > longestValue {
+			problems = append(problems, provider.Problemf(property, "the tag %s is too long. AWS takes keys of %d characters and values of %d.", tag.Get("Key"), longestKey, longestValue))
+		}
 	}
 	return problems
 }

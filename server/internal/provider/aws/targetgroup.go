@@ -44,7 +44,6 @@ var targetGroupType = resource{
 			reply, err := c.elbv2.DescribeTargetGroupAttributes(ctx, &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: found.id})
 			return declaredAmong(object, "TargetGroupAttributes", tagMap(orZero(reply).Attributes)), err
 		},
-		resets:    args{"HealthCheckIntervalSeconds": 30, "HealthCheckPort": "traffic-port", "HealthyThresholdCount": 5, "UnhealthyThresholdCount": 2},
 		configure: configureTargetGroup,
 		finishes:  true,
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
@@ -62,17 +61,32 @@ var targetGroupType = resource{
 	}),
 }
 
-// healthCheckOf fills in the removed settings whose defaults depend on the protocol.
+// healthCheckOf fills in the removed settings, whose defaults depend on the kind of group.
 func healthCheckOf(object provider.Object) value.Value {
-	defaults := args{"HealthCheckEnabled": true, "HealthCheckProtocol": "TCP", "HealthCheckTimeoutSeconds": 10}
-	if strings.HasPrefix(object.Properties.Get("Protocol").Text(), "HTTP") {
-		defaults["HealthCheckProtocol"], defaults["HealthCheckTimeoutSeconds"] = "HTTP", 5
+	protocol, checkedBy, timeout := object.Properties.Get("Protocol").Text(), "TCP", 10
+	defaults := args{"HealthCheckEnabled": true, "HealthCheckIntervalSeconds": 30, "HealthCheckPort": "traffic-port", "HealthyThresholdCount": 5, "UnhealthyThresholdCount": 2}
+	web := args{"HealthCheckPath": "/", "Matcher": args{"HttpCode": "200"}}
+	switch {
+	case object.Properties.Get("TargetType").Text() == "lambda":
+		maps.Copy(web, args{"HealthCheckEnabled": false, "HealthCheckIntervalSeconds": 35, "HealthCheckTimeoutSeconds": 30, "HealthyThresholdCount": 5, "UnhealthyThresholdCount": 5})
+		return withResets(object, web)
+	case object.Properties.Get("ProtocolVersion").Text() == "GRPC":
+		checkedBy, timeout, web = "HTTP", 5, args{"HealthCheckPath": "/AWS.ALB/healthcheck", "Matcher": args{"GrpcCode": "12"}}
+	case strings.HasPrefix(protocol, "HTTP"):
+		checkedBy, timeout = "HTTP", 5
+	case protocol == "GENEVE":
+		timeout, defaults["HealthCheckIntervalSeconds"], defaults["HealthCheckPort"], web["Matcher"] = 5, 10, "80", args{"HttpCode": "200-399"}
+	default:
+		web["Matcher"] = args{"HttpCode": "200-399"}
+		if object.Properties.Get("HealthCheckProtocol").Text() == "HTTP" {
+			timeout = 6
+		}
 	}
-	if cmp.Or(object.Properties.Get("HealthCheckProtocol").Text(), value.Of(defaults["HealthCheckProtocol"]).Text()) != "TCP" {
-		defaults["HealthCheckPath"], defaults["Matcher"] = "/", args{"HttpCode": "200"}
+	defaults["HealthCheckProtocol"], defaults["HealthCheckTimeoutSeconds"] = checkedBy, timeout
+	if cmp.Or(object.Properties.Get("HealthCheckProtocol").Text(), checkedBy) != "TCP" {
+		maps.Copy(defaults, web)
 	}
-	maps.DeleteFunc(defaults, func(name string, _ any) bool { return !object.Changed(name) || !object.Properties.Get(name).IsNull() })
-	return with(object.Properties, defaults)
+	return withResets(object, defaults)
 }
 
 func configureTargetGroup(ctx context.Context, c *connection, object provider.Object, found summary) error {
@@ -87,11 +101,14 @@ func configureTargetGroup(ctx context.Context, c *connection, object provider.Ob
 			return errOf(c.elbv2.ModifyTargetGroupAttributes(ctx, &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: found.id, Attributes: attributes}))
 		}},
 		inTurn{len(stale) > 0, func() error {
-			_, err := c.elbv2.DeregisterTargets(ctx, &elbv2.DeregisterTargetsInput{TargetGroupArn: found.id, Targets: bound[[]types.TargetDescription](value.List(stale...))})
-			if hasCode(err, "InvalidTarget") {
-				return nil // it is gone already
-			}
-			return err
+			// One at a time, since a target that is gone already fails the whole call.
+			return each(bound[[]types.TargetDescription](value.List(stale...)), func(target types.TargetDescription) error {
+				_, err := c.elbv2.DeregisterTargets(ctx, &elbv2.DeregisterTargetsInput{TargetGroupArn: found.id, Targets: []types.TargetDescription{target}})
+				if hasCode(err, "InvalidTarget") {
+					return nil
+				}
+				return err
+			})
 		}},
 		inTurn{due(object, "Targets") && wanted.Len() > 0, func() error {
 			return errOf(c.elbv2.RegisterTargets(ctx, fill(&elbv2.RegisterTargetsInput{TargetGroupArn: found.id}, object.Properties)))

@@ -167,7 +167,12 @@ func (h subscriptionHandler) Read(ctx context.Context, object provider.Object) (
 
 func (h subscriptionHandler) Update(ctx context.Context, object provider.Object) error {
 	changed := changedSettings(object, subscriptionSettings)
-	return classifyChange(object, each(slices.Sorted(maps.Keys(changed)), func(name string) error {
+	names := slices.Sorted(maps.Keys(changed))
+	// Only a filter on the body may be nested, so that scope comes before its filter, and goes after it.
+	if changed["FilterPolicyScope"] == "MessageBody" {
+		slices.Reverse(names)
+	}
+	return classifyChange(object, each(names, func(name string) error {
 		return errOf(h.c.sns.SetSubscriptionAttributes(ctx,
 			&sns.SetSubscriptionAttributesInput{SubscriptionArn: &object.ID, AttributeName: &name, AttributeValue: new(changed[name])}))
 	}))

@@ -93,7 +93,7 @@ func equipUser(ctx context.Context, c *connection, object provider.Object) error
 			}
 			_, err := c.iam.CreateLoginProfile(ctx, fill(&iam.CreateLoginProfileInput{UserName: user}, login))
 			if provider.Foreign.Is(classify(err)) {
-				_, err = c.iam.UpdateLoginProfile(ctx, fill(&iam.UpdateLoginProfileInput{UserName: user}, login))
+				_, err = c.iam.UpdateLoginProfile(ctx, fill(&iam.UpdateLoginProfileInput{UserName: user, PasswordResetRequired: new(flag(login, "PasswordResetRequired"))}, login))
 			}
 			return err
 		}},

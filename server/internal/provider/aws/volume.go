@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,7 +23,11 @@ var volumeType = resource{
 	required:  "AvailabilityZone",
 	replacing: "AvailabilityZone Encrypted KmsKeyId SnapshotId",
 	release:   5 * time.Minute,
-	kind: tagged[types.Volume]{
+	kind:      volumes(),
+}
+
+func volumes() marked {
+	kind := tagged[types.Volume]{
 		resourceType: types.ResourceTypeVolume,
 		create: func(ctx context.Context, client *ec2.Client, asked creation, tags []types.TagSpecification) (*string, error) {
 			made, err := client.CreateVolume(ctx, fill(&ec2.CreateVolumeInput{ClientToken: asked.clientToken, TagSpecifications: tags}, asked.properties))
@@ -38,22 +43,75 @@ var volumeType = resource{
 			}
 			return found
 		},
-		resets: args{"MultiAttachEnabled": false, "VolumeType": "gp2"},
-		configure: func(ctx context.Context, client *ec2.Client, object provider.Object, volume types.Volume) error {
-			// EC2 rations modifications, so one that has been made is not repeated.
-			wanted := with(object.Properties, args{"Tags": nil, "KmsKeyId": nil})
-			if !object.Changed("Iops", "MultiAttachEnabled", "Size", "Throughput", "VolumeType") || agrees(wanted, volume) {
-				return nil
-			}
-			return errOf(client.ModifyVolume(ctx, fill(&ec2.ModifyVolumeInput{VolumeId: volume.VolumeId}, wanted)))
-		},
+		resets:    args{"MultiAttachEnabled": false, "VolumeType": "gp2"},
+		configure: modifyVolume,
 		delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, volume types.Volume) error {
 			if volume.State == types.VolumeStateDeleting {
 				return nil
 			}
 			return errOf(client.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId}))
 		},
-	}.marked(),
+	}.marked()
+	kind.complete = awaitModification
+	return kind
+}
+
+var volumeSettings = []string{"Iops", "MultiAttachEnabled", "Size", "Throughput", "VolumeType"}
+
+// settingsOfVolume fills in gp3's baseline, since EC2 keeps what a request leaves out.
+func settingsOfVolume(object provider.Object) value.Value {
+	if object.Properties.Get("VolumeType").Text() == "gp3" {
+		object.Properties = withResets(object, args{"Iops": 3000, "Throughput": 125})
+	}
+	settings := args{}
+	for _, name := range given(object.Properties, volumeSettings...) {
+		settings[name] = object.Properties.Get(name)
+	}
+	return value.Of(settings)
+}
+
+func modifyVolume(ctx context.Context, client *ec2.Client, object provider.Object, volume types.Volume) error {
+	if !object.Changed(volumeSettings...) {
+		return nil
+	}
+	switch latest, err := latestModification(ctx, client, object.ID); {
+	case err != nil:
+		return err
+	case latest.ModificationState == types.VolumeModificationStateModifying:
+		return provider.Unfinished.Errorf("volume %s is busy with an earlier change", object.ID)
+	case agrees(settingsOfVolume(object), volume):
+		return nil // EC2 rations modifications, so one that has been made is not repeated
+	}
+	request := fill(&ec2.ModifyVolumeInput{VolumeId: volume.VolumeId}, settingsOfVolume(object))
+	if aws.ToBool(request.MultiAttachEnabled) == aws.ToBool(volume.MultiAttachEnabled) {
+		request.MultiAttachEnabled = nil // only io1 and io2 take it at all
+	}
+	return errOf(client.ModifyVolume(ctx, request))
+}
+
+// awaitModification is needed since a volume's own state shows nothing of one.
+// Once it is optimizing, which takes hours, the volume can be used as asked for.
+func awaitModification(ctx context.Context, c *connection, object provider.Object, found *summary) error {
+	if !object.Changed(volumeSettings...) {
+		return nil
+	}
+	latest, err := latestModification(ctx, c.ec2, object.ID)
+	found.state.Phase = readyIf(latest.ModificationState != types.VolumeModificationStateModifying)
+	if latest.ModificationState == types.VolumeModificationStateFailed && !agrees(settingsOfVolume(object), described[types.Volume](*found)) {
+		found.state.Phase, found.state.Reason = provider.Failed, "the volume's modification failed: "+aws.ToString(latest.StatusMessage)
+	}
+	return err
+}
+
+func latestModification(ctx context.Context, client *ec2.Client, id string) (types.VolumeModification, error) {
+	all, err := drain(ctx, ec2.NewDescribeVolumesModificationsPaginator(client, &ec2.DescribeVolumesModificationsInput{Filters: where("volume-id", id).filters}),
+		func(page *ec2.DescribeVolumesModificationsOutput) []types.VolumeModification {
+			return page.VolumesModifications
+		})
+	slices.SortFunc(all, func(a, b types.VolumeModification) int {
+		return aws.ToTime(b.StartTime).Compare(aws.ToTime(a.StartTime))
+	})
+	return first(all), err
 }
 
 func listVolumes(ctx context.Context, client *ec2.Client, s selector) ([]types.Volume, *string, error) {
@@ -87,8 +145,8 @@ func volumeAttachmentID(properties value.Value) string {
 }
 
 func observeVolumeAttachment(ctx context.Context, c *connection, properties value.Value) (*occupant, error) {
-	volumes, err := listAll(ctx, c.ec2, listVolumes, withID(properties.Get("VolumeId").Text()))
-	for _, volume := range volumes {
+	found, err := listAll(ctx, c.ec2, listVolumes, withID(properties.Get("VolumeId").Text()))
+	for _, volume := range found {
 		for _, attachment := range volume.Attachments {
 			if aws.ToString(attachment.InstanceId) == properties.Get("InstanceId").Text() && attachment.State != types.VolumeAttachmentStateDetached {
 				return &occupant{
