@@ -41,7 +41,7 @@ var classicBalancerType = resource{
 	},
 	gives:    "CanonicalHostedZoneName CanonicalHostedZoneNameID DNSName",
 	volatile: "SourceSecurityGroup.GroupName SourceSecurityGroup.OwnerAlias",
-	naming:   naming{property: "LoadBalancerName", limit: 32, reserved: "internal-"},
+	naming:   naming{property: "LoadBalancerName", limit: 32},
 	check:    exactlyOne("AvailabilityZones", "Subnets"),
 	// None of these can be added or taken away altogether.
 	replaces: func(before, after value.Value) []string {

@@ -158,6 +158,12 @@ func TestLoadBalancersAreChangedInWaysThatAWSTakes(t *testing.T) {
 	}))
 	wantSame(t, "deregistrations", 2, w.Calls("DeregisterTargets"))
 
+	datagrams := args{"VpcId": vpc, "Protocol": "UDP", "Port": 53}
+	resolvers := w.make(t, "ElasticLoadBalancingV2::TargetGroup", changed(datagrams, args{"TargetGroupAttributes": oneTag("deregistration_delay.connection_termination.enabled", "false")}))
+	resets := w.watch("ModifyTargetGroupAttributes", "Attributes.member.1.Value")
+	resolvers.Update(t, datagrams)
+	wantSame(t, "the default for UDP", []string{"true"}, resets())
+
 	plain := args{"LoadBalancerArn": balancer.ID, "Protocol": "HTTP", "Port": 80, "DefaultActions": list(args{"Type": "forward", "TargetGroupArn": group.ID})}
 	listener := w.make(t, "ElasticLoadBalancingV2::Listener", plain)
 	listener.Properties = value.Of(changed(plain, args{"Protocol": "HTTPS", "MutualAuthentication": args{"Mode": "passthrough"}}))

@@ -92,7 +92,11 @@ func healthCheckOf(object provider.Object) value.Value {
 func configureTargetGroup(ctx context.Context, c *connection, object provider.Object, found summary) error {
 	wanted := object.Properties.Get("Targets")
 	stale := slices.DeleteFunc(everListed(object, "Targets"), func(target value.Value) bool { return slices.ContainsFunc(wanted.Items(), target.Equal) })
-	attributes := bound[[]types.TargetGroupAttribute](attributeList(object, "TargetGroupAttributes", targetGroupDefaults))
+	defaults := maps.Clone(targetGroupDefaults)
+	if strings.HasSuffix(object.Properties.Get("Protocol").Text(), "UDP") {
+		defaults["deregistration_delay.connection_termination.enabled"] = "true"
+	}
+	attributes := bound[[]types.TargetGroupAttribute](attributeList(object, "TargetGroupAttributes", defaults))
 	return takeTurns(
 		inTurn{object.Changed(strings.Fields(healthCheckSettings)...), func() error {
 			return errOf(c.elbv2.ModifyTargetGroup(ctx, fill(&elbv2.ModifyTargetGroupInput{TargetGroupArn: found.id}, healthCheckOf(object))))
