@@ -54,6 +54,7 @@ func (h controlledHandler) Create(ctx context.Context, object provider.Object) (
 		case <-ctx.Done():
 		case <-time.After(pause):
 		}
+		provider.RecallOf(ctx).Forget()
 		if event, err = h.status(ctx, event.RequestToken); err != nil {
 			return provider.Identity{}, provider.Unsure.Errorf("%w", err)
 		}

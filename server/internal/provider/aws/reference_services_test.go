@@ -196,3 +196,13 @@ func TestACreateThatCloudControlHasForgottenIsNeverRepeatedOrDenied(t *testing.T
 		t.Errorf("Find = %q, %v; want %q", identity.ID, err, marked.ID)
 	}
 }
+
+func TestACreateThatWaitsForItsIDAsksAfreshEachTime(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	key := w.Declare(t, "AWS::KMS::Key", nil)
+	if _, err := key.Handler.Create(provider.WithRecall(t.Context(), new(provider.Recall)), key.Object); err != nil {
+		t.Fatal(err)
+	}
+	wantSame(t, "looks at the request", 2, w.Calls("GetResourceRequestStatus"))
+}
