@@ -133,6 +133,7 @@ func (f *furnished) guess(name string) string {
 		{`zone|domain`, "example.com"},
 		{`topic`, f.has["Topic"]},
 		{`parent-bucket|logbucket|destinationbucket`, f.has["Bucket"]},
+		{`notificationbucket`, "given" + f.Account.ID}, // the accounts share the names of buckets
 		{`profile`, f.has["Profile"]},
 		{`role.*arn`, fmt.Sprintf("arn:aws:iam::%s:role/%s", f.Account.ID, f.has["Role"])},
 		{`role`, f.has["Role"]},
