@@ -16,8 +16,8 @@ import (
 func TestAStepReadsAgainOnlyWhatMayHaveChanged(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int32
-	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, "<Reply><nextToken>%d</nextToken></Reply>", calls.Add(1))
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprintf(w, "<%sResponse><nextToken>%d</nextToken></%[1]sResponse>", r.FormValue("Action"), calls.Add(1))
 	}))
 	defer endpoint.Close()
 	opened, err := New().Open(map[string]string{"region": "us-east-1", "endpoint": endpoint.URL, "access-key-id": "test", "secret-access-key": "test"})
