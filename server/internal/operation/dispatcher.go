@@ -141,7 +141,7 @@ func (d *Dispatcher) preempt(ctx context.Context, tx *store.Tx, stack *record.St
 	if err := tx.PutOperation(ctx, op); err != nil {
 		return err
 	}
-	holder, err := tx.Operation(ctx, stack.Project, stack.Holder)
+	holder, err := tx.LockOperation(ctx, stack.Project, stack.Holder)
 	if err != nil {
 		return err
 	}
@@ -209,7 +209,7 @@ func (d *Dispatcher) Cancel(ctx context.Context, project, id string) (*record.Op
 // Claim gives an operation to a worker, or returns store.ErrFenced if the job is stale.
 func (d *Dispatcher) Claim(ctx context.Context, project, id string, epoch int, replica string) (op *record.Operation, err error) {
 	err = d.store.Patiently(ctx, func() error {
-		return d.store.Change(ctx, project, func(tx *store.Tx) error {
+		return d.store.Write(store.OnBehalfOf(ctx, project), func(tx *store.Tx) error {
 			if err := tx.Claim(ctx, id, epoch, replica); err != nil {
 				return err
 			}
@@ -228,14 +228,22 @@ func (d *Dispatcher) Run(ctx context.Context, op *record.Operation, control engi
 
 // Reassign takes an operation from whoever had it at seen.Epoch, and queues it
 // again. It does nothing if that has happened already, or the operation has ended.
+// Like Claim it takes no project's lock, so a busy project does not delay a takeover.
 func (d *Dispatcher) Reassign(ctx context.Context, seen *record.Operation, crashed bool) error {
-	err := d.store.Change(ctx, seen.Project, func(tx *store.Tx) error {
-		op, err := tx.Operation(ctx, seen.Project, seen.ID)
+	if err := d.reassign(ctx, seen, crashed); !errors.Is(err, store.ErrFenced) {
+		return err
+	}
+	return nil
+}
+
+func (d *Dispatcher) reassign(ctx context.Context, seen *record.Operation, crashed bool) error {
+	return d.store.Write(ctx, func(tx *store.Tx) error {
+		op, err := tx.LockOperation(ctx, seen.Project, seen.ID)
 		if err != nil {
 			return err
 		}
-		if op.Replica != seen.Replica {
-			return store.ErrFenced // it was claimed in the meantime
+		if op.Replica != seen.Replica || op.Epoch != seen.Epoch || op.State.Done() {
+			return store.ErrFenced // it has moved on in the meantime
 		}
 		stack, err := tx.Stack(ctx, op.Project, op.StackID)
 		if err != nil {
@@ -247,10 +255,6 @@ func (d *Dispatcher) Reassign(ctx context.Context, seen *record.Operation, crash
 		}
 		return tx.Reassign(ctx, seen, jobID, crashed)
 	})
-	if errors.Is(err, store.ErrFenced) {
-		return nil
-	}
-	return err
 }
 
 // StartRetries starts the background retries that are due, and counts them.

@@ -17,7 +17,7 @@ import (
 
 const (
 	patrolInterval = 250 * time.Millisecond
-	// claimWithin is how long a worker has between taking a job and claiming its operation.
+	// claimWithin is how long an operation may be unclaimed before its job is looked at.
 	claimWithin = 2 * time.Second
 )
 
@@ -29,6 +29,7 @@ func (r *Runner) patrol(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.wakeWatchers(unfinished)
 	self := r.self.Load().id
 	var elsewhere []*record.Operation
 	r.mu.Lock()
@@ -51,17 +52,29 @@ func (r *Runner) patrol(ctx context.Context) error {
 	waiting := map[job]time.Time{}
 	for _, op := range elsewhere {
 		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
 		case op.Replica == "":
-			err = errors.Join(err, r.serveLane(ctx, laneOf(op)), r.checkQueued(ctx, op, waiting))
+			err = errors.Join(err, r.serveLane(ctx, laneOf(op)), r.checkQueued(ctx, op, alive, waiting))
 		case op.Replica == self:
 			err = errors.Join(err, r.Reassign(ctx, op, true)) // its worker broke off, or it has just ended
 		case !alive[op.Replica]:
-			r.log.InfoContext(ctx, "resuming the operation of a dead server", "operation", op.ID)
-			r.options.Telemetry.Takeover()
-			err = errors.Join(err, r.takeOver(ctx, op, true))
+			err = errors.Join(err, r.takeOver(ctx, op))
 		}
 	}
 	r.unclaimed = waiting
+	return err
+}
+
+func (r *Runner) takeOver(ctx context.Context, op *record.Operation) error {
+	err := r.reassign(ctx, op, true)
+	if errors.Is(err, store.ErrFenced) {
+		return nil // another survivor was first
+	}
+	if err == nil {
+		r.log.InfoContext(ctx, "resuming the operation of a dead server", "operation", op.ID)
+		r.options.Telemetry.Takeover()
+	}
 	return err
 }
 
@@ -98,7 +111,7 @@ func (r *Runner) exited(other store.Replica) bool {
 
 // checkQueued catches a server that died between taking a job and claiming it. It
 // also moves an operation that was told to stop out of its project's backlog.
-func (r *Runner) checkQueued(ctx context.Context, op *record.Operation, waiting map[job]time.Time) error {
+func (r *Runner) checkQueued(ctx context.Context, op *record.Operation, alive map[string]bool, waiting map[job]time.Time) error {
 	if op.JobID == 0 {
 		return nil // it waits for the operation that it pre-empts
 	}
@@ -110,20 +123,30 @@ func (r *Runner) checkQueued(ctx context.Context, op *record.Operation, waiting 
 		return nil
 	}
 	queued, err := r.jobs.JobGet(ctx, op.JobID)
-	if err == nil && queued.State == rivertype.JobStateAvailable && strings.HasPrefix(queued.Queue, laneOf(op)) ||
-		err != nil && !errors.Is(err, river.ErrNotFound) {
+	switch {
+	case errors.Is(err, river.ErrNotFound):
+	case err != nil:
 		return err
+	case queued.State == rivertype.JobStateAvailable && strings.HasPrefix(queued.Queue, laneOf(op)):
+		return nil
+	case queued.State == rivertype.JobStateRunning && r.stillHas(queued.AttemptedBy[0], op, alive):
+		return nil // taking it away would only add to the load that makes its claim slow
 	}
-	return r.takeOver(ctx, op, false)
+	return r.Reassign(ctx, op, false)
 }
 
-func (r *Runner) takeOver(ctx context.Context, op *record.Operation, crashed bool) error {
-	if err := r.Reassign(ctx, op, crashed); err != nil {
-		return err
+// stillHas reports whether the process that took a job can be left to it. Whether
+// a live one has lost the job is for its own patrol to say.
+func (r *Runner) stillHas(process string, op *record.Operation, alive map[string]bool) bool {
+	if process == r.jobs.ID() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.running[jobOf(op)] != nil
 	}
-	// Otherwise River would list the old job as running for ever.
-	if _, err := r.jobs.JobCancel(ctx, op.JobID); !errors.Is(err, river.ErrNotFound) {
-		return err
+	for id, up := range alive {
+		if up && strings.HasPrefix(id, process) {
+			return true
+		}
 	}
-	return nil
+	return false
 }

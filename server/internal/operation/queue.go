@@ -90,8 +90,8 @@ func (r *Runner) serveLane(ctx context.Context, lane string) error {
 	return nil
 }
 
-// tidyQueue deletes the jobs that a dead server never marked as ended. It waits
-// to see each twice, since a live server may be just about to.
+// tidyQueue deletes the jobs that were superseded, or that a dead server never marked
+// as ended. It waits to see each twice, since a live server may be about to end it.
 func (r *Runner) tidyQueue(ctx context.Context) error {
 	stray, err := r.store.StrayQueueJobs(ctx)
 	seenBefore := r.stray

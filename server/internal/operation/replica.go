@@ -27,6 +27,7 @@ const (
 // replica is this process as the others know it. Once declared dead it stays
 // dead, and the process goes on as a new one.
 type replica struct {
+	// id starts with the name that River knows the process by.
 	id  string
 	ctx context.Context // its workers run under this
 	end context.CancelCauseFunc
@@ -45,7 +46,7 @@ func (r *Runner) join(life context.Context) error {
 	if err := os.MkdirAll(r.options.LockDir, 0o700); err != nil {
 		return err
 	}
-	self := &replica{id: record.NewID()}
+	self := &replica{id: r.jobs.ID() + "." + record.NewID()}
 	self.lock = flock.New(r.lockFile(self.id))
 	if err := self.lock.Lock(); err != nil {
 		return err

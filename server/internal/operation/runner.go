@@ -44,9 +44,11 @@ type Runner struct {
 	running  map[job]*worker
 	draining bool
 
-	// Only the patrol uses these: when each job was first seen waiting, and the lanes being served.
+	// Only the patrol uses these: when each job was first seen waiting, the lanes
+	// being served, and the operations as of its last pass.
 	unclaimed map[job]time.Time
 	lanes     map[string]bool
+	versions  map[string]version
 	// stray is what tidyQueue saw last.
 	stray []int64
 }
@@ -80,6 +82,7 @@ func NewRunner(d *Dispatcher, options Options) (*Runner, error) {
 	}))
 	var err error
 	r.jobs, err = river.NewClient(d.store.QueueDriver(), &river.Config{
+		ID: record.NewID(),
 		// The patrol adds the other lanes when they are first used.
 		Queues:  r.queuesOf(laneOf(&record.Operation{Project: store.DefaultProject})),
 		Workers: workers, Logger: slog.New(warningsOnly{r.log.Handler()}),

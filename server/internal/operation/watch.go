@@ -2,6 +2,8 @@ package operation
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,8 +12,8 @@ import (
 
 const (
 	eventsPerMessage = 1000
-	// watchPoll is how soon a watcher sees what another replica has written.
-	watchPoll = 200 * time.Millisecond
+	// watchPoll is how soon a watcher sees a change even if nothing wakes it.
+	watchPoll = 3 * time.Second
 	// watchHeartbeat keeps proxies from closing an idle stream.
 	watchHeartbeat = 15 * time.Second
 )
@@ -107,6 +109,12 @@ func (h *hub) subscribe(id string) (changed <-chan struct{}, leave func()) {
 			delete(h.watchers, id)
 		}
 	}
+}
+
+func (h *hub) watched() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Keys(h.watchers))
 }
 
 func (h *hub) wake(id string) {

@@ -53,7 +53,7 @@ func (q Queries) ListOperations(ctx context.Context, filter OperationFilter, pag
 // every project. Their details are left out.
 func (q Queries) UnfinishedOperations(ctx context.Context) ([]*record.Operation, error) {
 	rows, err := q.client.Operation.Query().Where(oneOf(operation.FieldState, record.Queued, record.Running)).
-		Select(operation.FieldProject, operation.FieldReplica, operation.FieldEpoch, operation.FieldJobID, operation.FieldStop).All(ctx)
+		Select(operation.FieldProject, operation.FieldReplica, operation.FieldEpoch, operation.FieldWrites, operation.FieldJobID, operation.FieldStop).All(ctx)
 	return decodeAll(rows, err, decodeOperation)
 }
 
@@ -63,6 +63,15 @@ func (tx *Tx) PutOperation(ctx context.Context, op *record.Operation) error {
 		SetState(string(op.State)).SetReplica(op.Replica).SetEpoch(op.Epoch).SetWrites(op.Writes).SetJobID(op.JobID).
 		SetCrashes(op.Crashes).SetStop(string(op.Stop)).SetDetail(encode(op)).
 		OnConflictColumns(operation.FieldID).UpdateNewValues().Exec(ctx))
+}
+
+// LockOperation returns an operation that nobody else can claim, reassign or
+// advance until the transaction ends.
+func (tx *Tx) LockOperation(ctx context.Context, project, id string) (*record.Operation, error) {
+	if err := tx.client.Operation.Update().Where(operation.ID(id)).AddEpoch(0).Exec(ctx); err != nil {
+		return nil, failed(err)
+	}
+	return tx.Operation(ctx, project, id)
 }
 
 // RequestStop stores a request that outlives any worker.

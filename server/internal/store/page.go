@@ -77,6 +77,8 @@ func seldom[T ~string](column string, values []T) func(*entsql.Selector) {
 		for i, v := range values {
 			given[i] = string(v)
 		}
-		s.Where(entsql.P(func(b *entsql.Builder) { b.WriteString("likelihood(").Join(entsql.In(s.C(column), given...)).WriteString(", 0.001)") }))
+		s.Where(entsql.P(func(b *entsql.Builder) {
+			b.WriteString("likelihood(").Join(entsql.In(s.C(column), given...)).WriteString(", 0.001)")
+		}))
 	}
 }

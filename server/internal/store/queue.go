@@ -12,14 +12,14 @@ import (
 // lostJob is the job ID of an operation whose job is known to be gone.
 const lostJob = -1
 
-// StrayQueueJobs returns some of the jobs that River lists as running, though no
+// StrayQueueJobs returns some of the jobs that River lists as unfinished, though no
 // unfinished operation is tied to them.
 func (q Queries) StrayQueueJobs(ctx context.Context) (ids []int64, err error) {
 	sql := entsql.Dialect(q.dialect)
 	tied := sql.Select(operation.FieldJobID).From(sql.Table(operation.Table))
 	oneOf(operation.FieldState, record.Queued, record.Running)(tied)
 	query, arguments := sql.Select("id").From(sql.Table("river_job")).
-		Where(entsql.And(entsql.EQ("state", "running"), entsql.NotIn("id", tied))).OrderBy("id").Limit(chunkSize).Query()
+		Where(entsql.And(entsql.In("state", "available", "running"), entsql.NotIn("id", tied))).OrderBy("id").Limit(chunkSize).Query()
 	var id int64
 	err = q.scan(ctx, query, arguments, []any{&id}, func() error {
 		ids = append(ids, id)

@@ -21,7 +21,6 @@ import (
 
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/project"
-	"github.com/belay-run/belay/server/internal/fair"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/secret"
 )
@@ -34,7 +33,7 @@ type Store struct {
 	Queries
 	database     *database
 	installation string
-	turns        *fair.Gate
+	turns        turns
 	// Log is told of outages. It discards by default.
 	Log *slog.Logger
 	// Hooks let a simulation delay a transaction, or fail it on either side of
@@ -127,6 +126,11 @@ func (s *Store) hook(ctx context.Context, which func(Hooks, context.Context) err
 // Change is Write with the project locked first. Whatever reads a stack, target
 // or export in order to change one runs under that lock.
 func (s *Store) Change(ctx context.Context, projectName string, work func(*Tx) error) error {
+	leave, err := s.turns.lock.Enter(ctx, projectName)
+	if err != nil {
+		return failed(err)
+	}
+	defer leave()
 	return s.Write(OnBehalfOf(ctx, projectName), func(tx *Tx) error {
 		found, err := tx.client.Project.Update().Where(project.ID(projectName)).AddChanges(1).Save(ctx)
 		if err != nil {

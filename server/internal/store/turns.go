@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"math"
 
 	"entgo.io/ent/dialect"
 
@@ -9,19 +10,23 @@ import (
 )
 
 // Of a server's connections to Postgres, writes get only some, and one project's
-// fewer still. Those that queue for a project's lock so never crowd out reads,
-// heartbeats or other projects.
+// fewer still, so that they never crowd out reads, heartbeats or other projects.
 const (
 	maxConnections   = 20
 	maxWrites        = 14
 	maxProjectWrites = 8
+	// maxLockers is one write that has a project's lock, and one that is ready to take it.
+	maxLockers = 2
 )
 
-func newTurns(of string) *fair.Gate {
+// turns is the lines that writes wait in.
+type turns struct{ write, lock *fair.Gate }
+
+func newTurns(of string) turns {
 	if of == dialect.SQLite {
-		return fair.NewGate(1, 1)
+		return turns{write: fair.NewGate(1, 1), lock: fair.NewGate(math.MaxInt, math.MaxInt)}
 	}
-	return fair.NewGate(maxWrites, maxProjectWrites)
+	return turns{write: fair.NewGate(maxWrites, maxProjectWrites), lock: fair.NewGate(math.MaxInt, maxLockers)}
 }
 
 type projectKey struct{}
@@ -34,6 +39,6 @@ func OnBehalfOf(ctx context.Context, project string) context.Context {
 
 func (s *Store) awaitTurn(ctx context.Context) (leave func(), err error) {
 	project, _ := ctx.Value(projectKey{}).(string)
-	leave, err = s.turns.Enter(ctx, project)
+	leave, err = s.turns.write.Enter(ctx, project)
 	return leave, failed(err)
 }

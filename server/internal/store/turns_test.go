@@ -11,7 +11,7 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// behindABacklog counts how many of a busy project's changes are made while one more write waits.
+// behindABacklog counts how many of a busy project's changes are made while one more waits.
 func behindABacklog(t *testing.T, s *Store, backlog int, project string) int {
 	var begun, made atomic.Int64
 	var all sync.WaitGroup
@@ -31,7 +31,7 @@ func behindABacklog(t *testing.T, s *Store, backlog int, project string) int {
 	time.Sleep(100 * time.Millisecond) // for the last of them to get in line
 	close(ready)
 	var passed int64
-	must(t, s.Write(OnBehalfOf(t.Context(), project), func(*Tx) error { passed = made.Load(); return nil }))
+	must(t, s.Change(t.Context(), project, func(*Tx) error { passed = made.Load(); return nil }))
 	return int(passed)
 }
 
@@ -39,12 +39,11 @@ func TestOneProjectsBacklogOfWritesHoldsUpNoOther(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Store, _ opener) {
 		const backlog = 200
 		if same := behindABacklog(t, s, backlog, DefaultProject); same < backlog*3/4 {
-			t.Errorf("in the same line a write should wait out the backlog, but it waited for %d", same)
+			t.Errorf("in the same line a change should wait out the backlog, but it waited for %d", same)
 		}
-		for _, project := range []string{"quiet", ""} {
-			if other := behindABacklog(t, s, backlog, project); other > backlog/4 {
-				t.Errorf("a write of the project %q waited for %d of %d", project, other, backlog)
-			}
+		must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.AddProject(t.Context(), "quiet") }))
+		if other := behindABacklog(t, s, backlog, "quiet"); other > backlog/4 {
+			t.Errorf("another project's change waited for %d of %d", other, backlog)
 		}
 	})
 }
