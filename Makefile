@@ -55,6 +55,11 @@ bench: build ## Time Belay against OpenTofu and Snakemake; ONLY=PATTERN and ROUN
 soak: ## Simulate 100,000 histories of faults and crashes
 	go test -count 1 -timeout 0 $(SIMULATION) -histories 100000
 
+.PHONY: load
+load: ## Run 1,000 stacks through three replicas, a kill and a database restart
+	@.ci/fetch-tools postgres
+	go test -count 1 -timeout 40m -v ./integration -run UnderLoad -load-stacks 1000
+
 .PHONY: lint
 lint: $(GENERATORS) $(TS_SDK) web/node_modules/.package-lock.json ## Check Go, TypeScript, the protos, and that generated code is current
 	@.ci/fetch-tools golangci-lint
