@@ -47,7 +47,7 @@ func TestABackupTakenMidwayThroughAnOperationIsRestoredAndFinishesIt(t *testing.
 		if r := restore(nil, s.data, flags...); r.code != 0 {
 			t.Fatal(r)
 		}
-		s.flags = append(flags, "--allow-local-exec")
+		s.flags = append([]string{"--allow-local-exec"}, flags...)
 		s.restart()
 		must(t, os.Remove(pause))
 		s.await(id, belayv1.Operation_SUCCEEDED)
