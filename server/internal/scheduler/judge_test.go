@@ -116,17 +116,19 @@ func TestPollingBacksOffToTheCeiling(t *testing.T) {
 }
 
 func FuzzOutputNeverYieldsABadID(f *testing.F) {
-	f.Add(queueLine("RUNNING", "0"), "12_[1-3]|FAILED|1:0|1|2", "job g/t\nfile owner\n|12\nfile task.1\n|start 1 2\n|end 2 0 \nfile try.1\n|tried-at 1\n|12;c\n|reply 0")
-	f.Add("/proc/1/cmdline:belay-job=g/t\n  77 sh batch belay-job=g/t", "|||||", "file task.\n|end 1 x\nfile try.x")
-	f.Fuzz(func(t *testing.T, queue, history, folder string) {
+	f.Add(queueLine("RUNNING", "0"), "12_[1-3]|FAILED|1:0|1|2", "job g/t\nfile owner\n|12\nfile task.1\n|start 1 2\n|end 2 0 \nfile try.1\n|tried-at 1\n|12;c\n|reply 0", uint8(0))
+	f.Add("version|slurm 22.05\naccounting\npartition|debug*|up|infinite|2", "12;cluster", "", uint8(0))
+	f.Add("", "sbatch: error: Socket timed out on send/recv operation", "", uint8(1))
+	f.Add("/proc/1/cmdline:belay-job=g/t\n  77 sh batch belay-job=g/t", "|||||", "file task.\n|end 1 x\nfile try.x", uint8(0))
+	f.Fuzz(func(t *testing.T, queue, history, folder string, code uint8) {
 		for _, s := range []Scheduler{Slurm, Shell} {
 			seen := &survey{scheduler: s, queue: map[string][]sighting{"g/t": s.readList(queue)}, records: parseRecords(folder)}
 			e := seen.of("g/t")
-			e.history, _ = s.readHistory(0, history)
+			e.history, _ = s.readHistory(int(code), history)
 			e.cancelled = len(folder)%2 == 0
 			s.readCheck(queue)
 			found := judge(Status{}, e, defaultPatience)
-			for _, id := range append(found.kill, found.ID, s.readReply(0, history).id) {
+			for _, id := range append(found.kill, found.ID, s.readReply(int(code), history).id) {
 				if id != "" && !number.MatchString(id) {
 					t.Errorf("%q would be used as an ID", id)
 				}
