@@ -2,11 +2,14 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -30,9 +33,12 @@ func decodeText(content []byte) (string, error) {
 		for i := range units {
 			units[i] = order.Uint16(content[2*i:])
 		}
-		text = string(utf16.Decode(units))
+		// Decoding puts a stand-in for half a pair, which would pass for text.
+		if runes := utf16.Decode(units); slices.Equal(utf16.Encode(runes), units) {
+			text = string(runes)
+		}
 	}
-	if !utf8.ValidString(text) {
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return "", errors.New("the file is neither UTF-8 nor UTF-16 text; save it as UTF-8")
 	}
 	return strings.TrimPrefix(text, "\uFEFF"), nil
@@ -48,20 +54,26 @@ func parseDocument(text string) (*yaml.Node, error) {
 		decoder.UseNumber()
 		return (&jsonReader{decoder: decoder, text: text, line: 1}).node()
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var document, second yaml.Node
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return &yaml.Node{Kind: yaml.MappingNode}, nil
-	} else if err != nil {
-		return nil, err
+	decoder := yaml.NewDecoder(strings.NewReader(version12.ReplaceAllString(text, "${1}1")))
+	var content *yaml.Node
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return cmp.Or(content, &yaml.Node{Kind: yaml.MappingNode}), nil
+		case err != nil:
+			return nil, err
+		case len(document.Content) == 0 || isNull(document.Content[0]): // a stray marker
+		case content != nil:
+			return nil, fmt.Errorf("line %d starts a second document; keep one, or pass each as its own file", document.Line)
+		default:
+			content = document.Content[0]
+		}
 	}
-	if err := decoder.Decode(&second); err == nil {
-		return nil, fmt.Errorf("line %d starts a second document; keep one, or pass each as its own file", second.Line)
-	} else if !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	return document.Content[0], nil
 }
+
+// The library refuses this directive, though scalars are read by 1.2's rules.
+var version12 = regexp.MustCompile(`\A((?:[ \t\r]*(?:#.*)?\n)*%YAML[ \t]+1\.)2`)
 
 type jsonReader struct {
 	decoder *json.Decoder

@@ -14,7 +14,8 @@ import (
 // Aliases can contain themselves, or double at each level.
 const (
 	maxParameterDepth = 64
-	maxParameterNodes = 1_000_000
+	maxParameterNodes = 4_000_000
+	maxParameterBytes = 64 << 20
 )
 
 // read reads a --params file: a map, the AWS CLI's list, or a Heat
@@ -39,7 +40,10 @@ func (f *parameterFile) read() (map[string]*structpb.Value, error) {
 type parameterFile struct {
 	path          string
 	blanksAllowed bool
-	nodes         int
+	// withTemplate says that a bundle is sent, which the file can join. Reading
+	// sets isEnvironment if it must.
+	withTemplate, isEnvironment bool
+	nodes, bytes                int
 }
 
 // entry is a key and its value. A nil value means "as before".
@@ -80,24 +84,38 @@ func (f *parameterFile) parameters(root *yaml.Node) (map[string]*structpb.Value,
 	return values, nil
 }
 
+// serverSections are those of a Heat environment that only the server can act on.
+var serverSections = []string{"parameter_defaults", "resource_registry", "encrypted_param_names", "event_sinks"}
+
 func (f *parameterFile) mapOrEnvironment(root *yaml.Node) ([]entry, error) {
-	entries, err := f.mapping(root)
+	entries, err := f.mapping(root, 0)
 	if err != nil {
 		return nil, err
 	}
-	section := slices.IndexFunc(entries, func(e entry) bool {
+	isParameters := func(e entry) bool {
 		return strings.EqualFold(e.key.Value, "parameters") && (e.value.Kind == yaml.MappingNode || isNull(e.value))
-	})
-	if section < 0 {
+	}
+	isForServer := func(e entry) bool { return slices.Contains(serverSections, e.key.Value) }
+	if !slices.ContainsFunc(entries, isParameters) && !slices.ContainsFunc(entries, isForServer) {
 		return entries, nil
 	}
-	for i, other := range entries {
-		if i != section {
-			return nil, f.errorAt(other.key, "only %q is read from this kind of file, so %q would be ignored; remove it",
-				entries[section].key.Value, other.key.Value)
+	var section *yaml.Node
+	for _, e := range entries {
+		switch {
+		case isParameters(e) && section == nil:
+			section = e.value
+		case isForServer(e) && f.withTemplate:
+			f.isEnvironment = true
+		case isForServer(e), e.key.Value == "parameter_merge_strategies":
+			return nil, f.errorAt(e.key, "%q would be ignored here; pass this file with -e, and its template with -f", e.key.Value)
+		default:
+			return nil, f.errorAt(e.key, `%q is no section of this kind of file, so it would be ignored; move it under "parameters", or remove it`, e.key.Value)
 		}
 	}
-	return f.mapping(entries[section].value)
+	if section == nil {
+		return nil, nil
+	}
+	return f.mapping(section, 0)
 }
 
 // list reads the AWS CLI's forms: objects, or the KEY=VALUE texts of `deploy`.
@@ -125,7 +143,7 @@ func (f *parameterFile) listItem(item *yaml.Node) (entry, error) {
 	if item.Kind != yaml.MappingNode {
 		return entry{}, f.errorAt(item, "expected ParameterKey and ParameterValue, or KEY=VALUE")
 	}
-	fields, err := f.mapping(item)
+	fields, err := f.mapping(item, 0)
 	if err != nil {
 		return entry{}, err
 	}
@@ -154,12 +172,60 @@ func (f *parameterFile) listItem(item *yaml.Node) (entry, error) {
 	return parameter, nil
 }
 
-func (f *parameterFile) mapping(node *yaml.Node) ([]entry, error) {
+// mapping returns a map's entries, with those that "<<" merges into it.
+func (f *parameterFile) mapping(node *yaml.Node, depth int) ([]entry, error) {
+	if err := f.visit(node, depth); err != nil {
+		return nil, err
+	}
 	var entries []entry
 	for pair := range slices.Chunk(node.Content, 2) {
 		entries = append(entries, entry{key: resolved(pair[0]), value: resolved(pair[1])})
 	}
-	return entries, f.checkKeys(entries)
+	if err := f.checkKeys(entries); err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(entries, func(e entry) bool { return e.key.Value == "<<" && e.key.Style == 0 })
+	if at < 0 {
+		return entries, nil
+	}
+	merged := entries[at].value
+	return f.merge(slices.Delete(entries, at, at+1), merged, depth+1)
+}
+
+// merge adds the entries of a map, or of a list of maps. Of two with one key, the first wins.
+func (f *parameterFile) merge(entries []entry, merged *yaml.Node, depth int) ([]entry, error) {
+	sources := []*yaml.Node{merged}
+	if merged.Kind == yaml.SequenceNode {
+		sources = merged.Content
+	}
+	present := map[string]bool{}
+	for _, e := range entries {
+		present[e.key.Value] = true
+	}
+	for _, source := range sources {
+		if resolved(source).Kind != yaml.MappingNode {
+			return nil, f.errorAt(source, "<< merges a map or a list of maps; point it at one, or quote the key")
+		}
+		more, err := f.mapping(resolved(source), depth)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range more {
+			if !present[e.key.Value] {
+				entries, present[e.key.Value] = append(entries, e), true
+			}
+		}
+	}
+	return entries, nil
+}
+
+// visit counts a node and its children against the limits.
+func (f *parameterFile) visit(node *yaml.Node, depth int) error {
+	f.nodes, f.bytes = f.nodes+1+len(node.Content), f.bytes+len(node.Value)
+	if f.nodes > maxParameterNodes || f.bytes > maxParameterBytes || depth > maxParameterDepth {
+		return f.errorAt(node, "the value is too deep or too large; check for an alias that contains itself")
+	}
+	return nil
 }
 
 func (f *parameterFile) checkKeys(entries []entry) error {
@@ -168,9 +234,6 @@ func (f *parameterFile) checkKeys(entries []entry) error {
 		key := entry.key
 		if key.Kind != yaml.ScalarNode || key.Value == "" {
 			return f.errorAt(key, "a key must be a name")
-		}
-		if key.Value == "<<" && key.Style == 0 {
-			return f.errorAt(key, "merge keys are not read here; pass --params once for each file to layer them")
 		}
 		if first, repeated := lines[key.Value]; repeated {
 			return f.errorAt(key, "%s is already set on line %d; keep one", key.Value, first)
@@ -181,8 +244,8 @@ func (f *parameterFile) checkKeys(entries []entry) error {
 }
 
 func (f *parameterFile) value(node *yaml.Node, depth int) (*structpb.Value, error) {
-	if f.nodes++; f.nodes > maxParameterNodes || depth > maxParameterDepth {
-		return nil, f.errorAt(node, "the value is too deep or too large; check for an alias that contains itself")
+	if err := f.visit(node, depth); err != nil {
+		return nil, err
 	}
 	if node.Style&yaml.TaggedStyle != 0 && node.ShortTag() != "!!str" {
 		return nil, f.errorAt(node, "the tag %s would be ignored; a parameter file holds only plain values", node.ShortTag())
@@ -199,7 +262,7 @@ func (f *parameterFile) value(node *yaml.Node, depth int) (*structpb.Value, erro
 		}
 		return structpb.NewListValue(list), nil
 	case yaml.MappingNode:
-		entries, err := f.mapping(node)
+		entries, err := f.mapping(node, depth)
 		if err != nil {
 			return nil, err
 		}

@@ -34,14 +34,16 @@ func TestEveryFormOfParameterFileKeepsItsCharacters(t *testing.T) {
 	const asYAML = "Account: 012345670123\nVersion: 1.10\nName: é😀\n"
 	want := map[string]any{"Account": "012345670123", "Version": "1.10", "Name": "é😀"}
 	for name, content := range map[string]string{
-		"YAML":                 asYAML,
-		"JSON":                 "{\n\t\"Account\": \"012345670123\",\n\t\"Version\": 1.10,\n\t\"Name\": \"\\u00e9\\ud83d\\ude00\"\n}",
-		"a Heat environment":   "parameters:\n  Account: 012345670123\n  Version: !!str 1.10\n  Name: é😀\n",
-		"BOM and CRLF":         "\uFEFF" + strings.ReplaceAll(asYAML, "\n", "\r\n"),
-		"UTF-16 little-endian": inUTF16(binary.LittleEndian, "\uFEFF"+asYAML),
-		"UTF-16 big-endian":    inUTF16(binary.BigEndian, "\uFEFF"+asYAML),
-		"UTF-16 with no BOM":   inUTF16(binary.LittleEndian, asYAML),
-		"the list of deploy":   `["Account=012345670123", "Version=1.10", "Name=é😀"]`,
+		"YAML":                    asYAML,
+		"JSON":                    "{\n\t\"Account\": \"012345670123\",\n\t\"Version\": 1.10,\n\t\"Name\": \"\\u00e9\\ud83d\\ude00\"\n}",
+		"a Heat environment":      "parameters:\n  Account: 012345670123\n  Version: !!str 1.10\n  Name: é😀\n",
+		"a directive and markers": "%YAML 1.2\r\n---\r\n" + asYAML + "...\n---\n",
+		"merges":                  "<<: [{Account: 012345670123, Name: x}, {Account: 1, <<: {Version: 1.10}}]\nName: é😀",
+		"BOM and CRLF":            "\uFEFF" + strings.ReplaceAll(asYAML, "\n", "\r\n"),
+		"UTF-16 little-endian":    inUTF16(binary.LittleEndian, "\uFEFF"+asYAML),
+		"UTF-16 big-endian":       inUTF16(binary.BigEndian, "\uFEFF"+asYAML),
+		"UTF-16 with no BOM":      inUTF16(binary.LittleEndian, asYAML),
+		"the list of deploy":      `["Account=012345670123", "Version=1.10", "Name=é😀"]`,
 		"the AWS CLI's list": `
 - {ParameterKey: Account, ParameterValue: 012345670123}
 - {ParameterKey: Version, ParameterValue: 1.10, UsePreviousValue: false}
@@ -79,12 +81,15 @@ func TestAParameterFileIsRefusedRatherThanReadInPart(t *testing.T) {
 		"{\n\"A\": 1,\n\"A\": 2}":                "params:3: A is already set on line 2",
 		"A: {x: 1, x: 2}":                        "x is already set",
 		`["A=1", "A=2"]`:                         "A is already set",
-		"parameters: {A: 1}\nresource_registry:": `params:2: only "parameters" is read`,
+		"parameters: {A: 1}\nresource_registry:": `params:2: "resource_registry" would be ignored here; pass this file with -e`,
+		"parameters: {A: 1}\nB: 2":               `params:2: "B" is no section`,
+		"\xff\xfeA\x00:\x00 \x00\x3d\xd8":        "neither UTF-8 nor UTF-16",
+		"A: &a {<<: *a}":                         "alias that contains itself",
 		"A: 1\n---\nB: 2":                        "second document",
 		"A:":                                     "A has no value",
 		"A: !Ref B":                              "!Ref would be ignored",
 		"A: &a [*a]":                             "alias that contains itself",
-		"A: &a {x: 1}\nB: {<<: *a}":              "merge keys",
+		"A: &a 1\nB: {<<: *a}":                   "<< merges a map",
 		"just text":                              "expected a map",
 		"A: [1":                                  "params: ",
 		"A: \xff\xfe\xfd":                        "neither UTF-8 nor UTF-16",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -92,7 +93,8 @@ func (a *app) addSpecFlags(command *cobra.Command, s *specFlags) {
 	command.MarkFlagsMutuallyExclusive("file", "revision")
 }
 
-// spec returns all but the bundle, which planning completes.
+// spec returns all but the bundle, which planning completes. Call it before
+// bundler, since a parameter file may turn out to belong in the bundle.
 func (s *specFlags) spec(command *cobra.Command) (*belayv1.StackSpec, error) {
 	spec := &belayv1.StackSpec{
 		ResetParameters: s.resetParameters,
@@ -128,9 +130,13 @@ func (s *specFlags) spec(command *cobra.Command) (*belayv1.StackSpec, error) {
 func (s *specFlags) parameterValues() (map[string]*structpb.Value, error) {
 	values := map[string]*structpb.Value{}
 	for _, path := range s.parameterFiles {
-		fromFile, err := (&parameterFile{path: path, blanksAllowed: s.blanksAllowed}).read()
+		file := &parameterFile{path: path, blanksAllowed: s.blanksAllowed, withTemplate: s.file != ""}
+		fromFile, err := file.read()
 		if err != nil {
 			return nil, err
+		}
+		if file.isEnvironment && !slices.Contains(s.environments, path) {
+			s.environments = append(s.environments, path)
 		}
 		maps.Copy(values, fromFile)
 	}

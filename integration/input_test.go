@@ -1,0 +1,108 @@
+package integration
+
+import (
+	byteorder "encoding/binary"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+)
+
+func inUTF16(order byteorder.AppendByteOrder, text string) string {
+	var encoded []byte
+	for _, unit := range utf16.Encode([]rune("\uFEFF" + text)) {
+		encoded = order.AppendUint16(encoded, unit)
+	}
+	return string(encoded)
+}
+
+func withCRLF(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
+
+// savings are the ways in which editors and shells write one text.
+var savings = map[string]func(string) string{
+	"as it is":   func(text string) string { return text },
+	"Notepad":    func(text string) string { return "\uFEFF" + withCRLF(text) },
+	"PowerShell": func(text string) string { return inUTF16(byteorder.LittleEndian, withCRLF(text)) },
+	"big-endian": func(text string) string { return inUTF16(byteorder.BigEndian, text) },
+	"markers":    func(text string) string { return "%YAML 1.2\n---\n" + text + "\n...\n---\n" },
+}
+
+func TestFilesAreReadHoweverTheyWereSaved(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const (
+		asJSON = "\n\t\"Parameters\": {\"Who\": {\"Type\": \"String\"}},\n\t\"Resources\": {\"A\": {\n\t\t\"Type\":\t\"Belay::Local::File\",\n" +
+			"\t\t\"Properties\": {\"Path\": \"a\", \"Content\": {\"Fn::Join\": [\" \", [\"Grüße\", {\"Ref\": \"Who\"}]]}}\n\t}}\n}"
+		asYAML = `Parameters: {Who: {Type: &text String}, Other: {Type: *text, Default: x}}
+Resources:
+  A: {Type: Belay::Local::File, Properties: {<<: {Path: a}, Content: !Sub "Grüße ${Who}"}}`
+		asHOT = `heat_template_version: 2018-08-31
+parameters: {Who: &text {type: string}, Other: {<<: *text, default: x}}
+resources:
+  A: {type: Belay::Local::File, properties: {Path: a, Content: {list_join: [" ", [Grüße, {get_param: Who}]]}}}`
+		registry = "resource_registry: {My::File: Belay::Local::File}\n"
+	)
+	mapped := strings.Replace(asHOT, "Belay::Local::File", "My::File", 1)
+	for name, c := range map[string]struct{ template, flag, values string }{
+		"JSON and the AWS CLI's list":  {"{" + asJSON, "--params", "[\n\t{\"ParameterKey\": \"Who\",\t\"ParameterValue\": \"世界😀\"}\n]"},
+		"YAML and a map":               {asYAML, "--params", "Other: &who 世界😀\n<<: {Who: *who}"},
+		"Heat's JSON and a map":        {`{"HeatTemplateFormatVersion": "2012-12-12",` + asJSON, "--params", "{\n\t\"Who\": \"世界😀\"\n}"},
+		"HOT and an environment":       {mapped, "-e", registry + "parameters:\n  Other: &who 世界😀\n  Who: *who"},
+		"an environment as parameters": {mapped, "--params", registry + "parameter_defaults:\n  Who: 世界😀"},
+	} {
+		for saving, save := range savings {
+			file := write(t, "stack.template", save(c.template), "values", save(c.values))
+			r := s.try("stack", "plan", "s", "-f", file, c.flag, filepath.Join(filepath.Dir(file), "values"), "-o", "json")
+			if r.code != 0 || !strings.Contains(r.stdout, `"Grüße 世界😀"`) {
+				t.Errorf("%s, %s: %s", name, saving, r)
+			}
+		}
+	}
+}
+
+func TestABlueprintAndItsInputsAreReadHoweverTheyWereSaved(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const blueprint = `tosca_definitions_version: cloudify_dsl_1_3
+imports: [inputs.yaml]
+node_templates:
+  hpc: {type: croupier.nodes.InfrastructureInterface, properties: {config: {infrastructure_interface: SLURM}, simulate: true}}
+outputs:
+  greeting: {value: {concat: [Grüße, " ", {get_input: who}]}}`
+	count := 0
+	for saving, save := range savings {
+		count++
+		name := fmt.Sprint("d", count)
+		file := write(t, "app.yaml", save(blueprint), "inputs.yaml", save("inputs:\n  other: &text {type: string}\n  who: *text"),
+			"values.yaml", save("other: &who 世界😀\nwho: *who"))
+		s.ok("app", "add", name, "-f", file)
+		s.ok("deployment", "create", name, "--app", name, "--params", filepath.Join(filepath.Dir(file), "values.yaml"), "--yes")
+		if got := s.outputs(name)["greeting"]; got != "Grüße 世界😀" {
+			t.Errorf("%s: the greeting is %q", saving, got)
+		}
+	}
+}
+
+func TestTheServerReadsNothingOutsideABundle(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	outside := template(t, "Resources: {A: {Type: OS::Heat::None}}")
+	for _, name := range []string{outside, "../stack.yaml", "a/../../stack.yaml"} {
+		for _, text := range []string{
+			"Resources: {A: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: %s}}}",
+			"heat_template_version: 2018-08-31\nresources: {a: {type: %s}}",
+			"heat_template_version: 2018-08-31\noutputs: {a: {value: {get_file: %s}}}",
+			"tosca_definitions_version: cloudify_dsl_1_3\nimports: [%s]",
+		} {
+			_, err := s.client.Stacks.PlanStack(t.Context(), &belayv1.PlanStackRequest{Stack: "s", Spec: specOf(fmt.Sprintf(text, name))})
+			wantText(t, fmt.Sprint(err), name+" is outside the bundle")
+		}
+		spec := specOf(read(t, outside))
+		spec.GetBundle().GetFiles()[0].Path = name
+		_, err := s.client.Stacks.PlanStack(t.Context(), &belayv1.PlanStackRequest{Stack: "s", Spec: spec})
+		wantText(t, fmt.Sprint(err), "cannot be in a bundle")
+	}
+}
