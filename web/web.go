@@ -21,12 +21,20 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-"
 // nonceMark stands for the nonce, here and in index.html.
 const nonceMark = "STYLE_NONCE"
 
+const indexFile = "static/console/index.html"
+
+// Built reports whether this binary has the console. One from `go install` does not.
+func Built() bool {
+	_, err := fs.Stat(embedded, indexFile)
+	return err == nil
+}
+
 // Handler serves the console at every path that is not an asset's, so that any
 // page can be linked to. If it was not built, the page says how to build it.
 func Handler() http.Handler { return handler(embedded) }
 
 func handler(files fs.FS) http.Handler {
-	page, err := fs.ReadFile(files, "static/console/index.html")
+	page, err := fs.ReadFile(files, indexFile)
 	if err != nil {
 		page, _ = fs.ReadFile(embedded, "static/unbuilt.html") // committed, so always there
 	}

@@ -70,6 +70,9 @@ func (s Services) posted(deliver func(*http.Request, []byte) (scaling.Outcome, e
 		var reply any = outcome
 		if err != nil {
 			status, message := s.statusOf(r.Context(), err)
+			if status == http.StatusTooManyRequests {
+				w.Header().Set("Retry-After", "1")
+			}
 			w.WriteHeader(status)
 			reply = map[string]string{"error": message}
 		}
@@ -82,6 +85,8 @@ func (s Services) statusOf(ctx context.Context, err error) (status int, message 
 	switch {
 	case errors.Is(err, inbox.ErrDenied):
 		return http.StatusForbidden, err.Error()
+	case errors.Is(err, inbox.ErrTooFast):
+		return http.StatusTooManyRequests, err.Error()
 	case refusal.Invalid.Is(err):
 		return http.StatusBadRequest, err.Error()
 	case refusal.NotFound.Is(err):

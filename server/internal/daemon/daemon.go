@@ -24,6 +24,7 @@ import (
 	"github.com/belay-run/belay/server/internal/scaling"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/web"
 )
 
 // Config is how a server is run.
@@ -129,9 +130,12 @@ func Serve(ctx context.Context, config Config) (err error) {
 	if err := data.place(urlFile, url, os.Rename); err != nil {
 		return err
 	}
+	if !web.Built() {
+		config.Log.InfoContext(ctx, "this binary has no web console. One from `make build` or a release archive does")
+	}
 	config.Log.InfoContext(ctx, "serving", "url", url, "data", config.Data, "token", data.path(tokenFile))
 	return serveHTTP(ctx, listener, config.Log, allowOrigins(api.NewHandler(api.Services{
-		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets}, Inbox: inbox.Service{Desk: desk, Alarms: alarms},
-		Log: config.Log, Telemetry: recorder,
+		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets},
+		Inbox: inbox.Service{Desk: desk, Alarms: alarms, Throttle: inbox.NewThrottle()}, Log: config.Log, Telemetry: recorder,
 	})))
 }

@@ -19,7 +19,8 @@ import (
 // Service delivers signals.
 type Service struct {
 	Desk
-	Alarms alarm.Service
+	Alarms   alarm.Service
+	Throttle Throttle
 }
 
 // Signal delivers a user's signal to the resource at a path. A signal with no

@@ -24,6 +24,9 @@ func (s Service) Post(ctx context.Context, token, signature string, body []byte)
 	if !same(signature, s.signature(token)) {
 		return scaling.Outcome{}, ErrDenied
 	}
+	if !s.Throttle.allow(token) {
+		return scaling.Outcome{}, ErrTooFast
+	}
 	row, project, err := s.Store.Addressee(ctx, token)
 	if err != nil {
 		return scaling.Outcome{}, denied(err)
@@ -36,6 +39,9 @@ func (s Service) Post(ctx context.Context, token, signature string, body []byte)
 func (s Service) PostAs(ctx context.Context, keyID, secret, path string, body []byte) (scaling.Outcome, error) {
 	if !same(secret, s.Secret(keyID)) {
 		return scaling.Outcome{}, ErrDenied
+	}
+	if !s.Throttle.allow(keyID) {
+		return scaling.Outcome{}, ErrTooFast
 	}
 	key, project, err := s.Store.Addressee(ctx, keyID)
 	if err != nil || !signalled.IsActive(key.Object.Properties) {

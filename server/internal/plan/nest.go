@@ -126,6 +126,11 @@ func (d *Desired) Timeout() time.Duration {
 
 // Open binds the members of a nest. With unknown inputs, the scope may be Undecided.
 func (d *Desired) Open() (*Scope, template.Diagnostics) {
+	scope, problems := d.bindMembers()
+	return d.source.census.admit(scope, problems, d.Resource.Place)
+}
+
+func (d *Desired) bindMembers() (*Scope, template.Diagnostics) {
 	properties := d.Spec.Properties
 	inherited := heritage{
 		declaredPath: d.declaredPath, nesting: d.nesting, cell: d.Cell, tags: d.Spec.Tags, alias: d.alias,
@@ -152,8 +157,9 @@ func (d *Desired) Open() (*Scope, template.Diagnostics) {
 	case file.IsUnknown() || arguments.IsUnknown() || !tags.Known():
 		return newScope(d.source, &template.Graph{Undecided: true}, inherited), nil
 	case d.nesting >= MaxDepth:
-		return nil, template.Diagnostics{d.Resource.Place.Errorf(
-			"templates are nested more than %d deep at %s. Does one include itself?", MaxDepth, d.Path)}
+		problem := d.Resource.Place.Errorf("%s at %s. Does one include itself?", errTooDeep, d.Path)
+		problem.Cause = errTooDeep
+		return nil, template.Diagnostics{problem}
 	}
 	inherited.nesting++
 	if tags.Len() > 0 {

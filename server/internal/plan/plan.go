@@ -75,6 +75,9 @@ type planner struct {
 	// accounted holds the IDs of the rows that some change covers.
 	accounted map[string]bool
 	names     map[rowKey]string
+	weight    int
+	// excess is the limit that the stack has gone over, which ends the planning.
+	excess template.Diagnostics
 }
 
 // Make plans a revision. The plan is nil if there is an error.
@@ -92,7 +95,9 @@ func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
 		p.undecided("")
 		p.problems = append(p.problems, template.Place{}.Warningf("which resources there are depends on the stack's ID, so it is known only after apply."))
 	}
-	p.Outputs = p.scope(root)
+	if p.Outputs = p.scope(root); p.excess != nil {
+		return nil, p.excess
+	}
 	p.removals()
 	var err error
 	if p.Exports, err = Exports(p.exported); err != nil {
@@ -125,13 +130,20 @@ func (p *planner) scope(scope *Scope) []record.Output {
 		if _, taken := p.selection[d.Path]; taken {
 			p.problems = append(p.problems, resource.Place.Errorf("another resource has been moved to %s. Apply a template that uses its new name.", d.Path))
 		}
+		p.weigh(d.Spec.Properties, resource.Place)
 		if IsNest(resource.Type) {
 			p.nest(scope, d)
 		} else {
 			p.object(scope, d)
 		}
+		if p.excess != nil {
+			return nil
+		}
 	}
 	outputs, problems := scope.Publish()
+	for _, output := range outputs {
+		p.weigh(output.Value, template.Place{})
+	}
 	p.problems = append(p.problems, problems...)
 	p.exported = append(p.exported, outputs...)
 	if slices.ContainsFunc(scope.Outputs, func(output *template.Output) bool { return output.Export.IsUnknown() }) {
@@ -149,6 +161,7 @@ func (p *planner) nest(scope *Scope, d *Desired) {
 	}
 	d.Muster(p.rows, nil, false)
 	members, problems := d.Open()
+	p.heed(problems)
 	p.problems = append(p.problems, problems...)
 	switch {
 	case members == nil:
@@ -161,7 +174,11 @@ func (p *planner) nest(scope *Scope, d *Desired) {
 			change.Note += " Any of it may be changed, replaced or removed."
 		}
 	default:
-		outputs := d.Close(members, p.scope(members), p.rows)
+		published := p.scope(members)
+		if p.excess != nil {
+			return
+		}
+		outputs := d.Close(members, published, p.rows)
 		if outputs.Attributes["Registered"].Len() > len(members.Resources) {
 			// Which of the removed cells will drop out is for clean-up to tell.
 			outputs.Attributes["Registered"] = value.Unknown()

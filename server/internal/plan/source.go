@@ -20,6 +20,8 @@ type Source struct {
 	// An empty name is the bundle's entry.
 	Template func(name string, from template.Place) (*template.Template, template.Diagnostics)
 	Lookup   func(fact.Query) (value.Value, error)
+
+	census census
 }
 
 // Root binds the revision's own template.
@@ -29,7 +31,7 @@ func (s *Source) Root() (*Scope, template.Diagnostics) {
 		return nil, problems
 	}
 	scope, more := s.bind(compiled, s.Revision.Arguments, heritage{tags: s.Revision.Tags})
-	return scope, append(problems, more...)
+	return s.census.admit(scope, append(problems, more...), template.Place{File: compiled.File})
 }
 
 func (s *Source) bind(compiled *template.Template, arguments map[string]value.Value, inherited heritage) (*Scope, template.Diagnostics) {

@@ -7,7 +7,7 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// The limits, which docs/templates.md lists. They protect the server from a
+// The limits, which docs/limits.md lists. They protect the server from a
 // runaway template and are meant to be far from any real one.
 const (
 	maxDeclarations   = 200_000 // resources, outputs or conditions, with loops expanded

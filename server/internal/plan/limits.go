@@ -1,0 +1,73 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/compiler"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// A compiler bounds one template, but nests multiply templates. These bound the
+// whole stack, and docs/limits.md lists them.
+const (
+	maxResources = 100_000
+	maxWeight    = 512 << 20 // of all properties and outputs
+)
+
+var (
+	errTooMany  = fmt.Errorf("the stack would have more than %d resources, counting those in nested stacks and groups. Split it into several stacks", maxResources)
+	errTooHeavy = fmt.Errorf("the stack's properties and outputs come to more than %d MiB. Keep large content in a bucket, or split the stack", maxWeight>>20)
+	errTooDeep  = fmt.Errorf("templates are nested more than %d deep", MaxDepth)
+)
+
+// census counts a revision's resources as its scopes are opened. It so holds
+// for the engine too, which opens the nests that a plan could not.
+type census struct {
+	mu     sync.Mutex
+	byNest map[string]int // a nest may be opened again
+	total  int
+}
+
+// admit returns the scope, unless its resources are too many for the stack.
+func (c *census) admit(scope *Scope, problems template.Diagnostics, nest template.Place) (*Scope, template.Diagnostics) {
+	if scope == nil {
+		return nil, problems
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	total := c.total - c.byNest[scope.declaredPath] + len(scope.Resources)
+	if total > maxResources {
+		return nil, append(problems, overLimit(nest, errTooMany))
+	}
+	if c.byNest == nil {
+		c.byNest = map[string]int{}
+	}
+	c.total, c.byNest[scope.declaredPath] = total, len(scope.Resources)
+	return scope, problems
+}
+
+func overLimit(place template.Place, cause error) template.Diagnostic {
+	problem := place.Errorf("%s.", cause)
+	problem.Cause = cause
+	return problem
+}
+
+// weigh adds a value to what the plan holds.
+func (p *planner) weigh(v value.Value, place template.Place) {
+	if p.weight += compiler.Weigh(v); p.weight > maxWeight && p.excess == nil {
+		p.excess = template.Diagnostics{overLimit(place, errTooHeavy)}
+	}
+}
+
+// heed ends the planning if a nest was refused for its size or its depth, since
+// its siblings would be too, each at the same cost.
+func (p *planner) heed(problems template.Diagnostics) {
+	for _, problem := range problems {
+		if errors.Is(problem, errTooMany) || errors.Is(problem, errTooDeep) {
+			p.excess = template.Diagnostics{problem}
+		}
+	}
+}
