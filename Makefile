@@ -9,6 +9,12 @@ export CGO_ENABLED := 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
+# What `make dist` builds for, and where it puts the archives.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+STAMP = -X github.com/belay-run/belay/sdk/cli.release=$(VERSION)
+FUZZTIME ?= 10m
+
 BUF := .cache/bin/buf
 GOTESTSUM := .cache/bin/gotestsum
 VALIDATE_PROTO := .cache/proto/buf/validate/validate.proto
@@ -28,7 +34,11 @@ RACE_TEST = $(if $(HAS_CC),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST))
 .PHONY: build
 build: $(if $(HAS_NODE),$(CONSOLE)) ## Build bin/belay (the default)
 	@$(if $(HAS_NODE),,echo "No Node 20.19 or later, so the console is not built.")
-	go build -ldflags '-X github.com/belay-run/belay/sdk/cli.release=$(VERSION)' -o bin/belay ./server/cmd/belay
+	go build -ldflags '$(STAMP)' -o bin/belay ./server/cmd/belay
+
+.PHONY: dist
+dist: $(CONSOLE) ## Build the release archives in dist/; PLATFORMS=linux/arm64 narrows it
+	.ci/dist '$(DIST)' '$(VERSION)' '$(STAMP)' $(PLATFORMS)
 
 .PHONY: demo
 demo: build ## Deploy an example, roll back a failed update, run some jobs, and keep serving
@@ -59,6 +69,14 @@ soak: ## Simulate 100,000 histories of faults and crashes
 load: ## Run 1,000 stacks through three replicas, a kill and a database restart
 	@.ci/fetch-tools postgres
 	go test -count 1 -timeout 40m -v ./integration -run UnderLoad -load-stacks 1000
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz test for ten minutes; ONLY=PATTERN and FUZZTIME=30s narrow it
+	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' sdk/cli sdk/go server | grep -E '$(or $(ONLY),.)' | \
+	while IFS=': ' read -r file _ name; do \
+	  echo "== $$name in $$(dirname "$$file")"; \
+	  go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")"; \
+	done
 
 .PHONY: lint
 lint: $(GENERATORS) $(TS_SDK) web/node_modules/.package-lock.json ## Check Go, TypeScript, the protos, and that generated code is current
