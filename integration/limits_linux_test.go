@@ -83,7 +83,8 @@ func TestEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 	}
 
 	// What the plan cannot count, the engine does.
-	late := heat + "  n: {type: OS::Heat::TestResource, properties: {value: '101'}}\n  g: " +
+	const unknown = "{str_replace: {template: '101', params: {x: {get_param: OS::stack_id}}}}"
+	late := heat + "  n: {type: OS::Heat::TestResource, properties: {value: " + unknown + "}}\n  g: " +
 		group("{get_attr: [n, output]}", none) + "\n  rest: {type: child.yaml, depends_on: g}"
 	file := write(t, "stack.yaml", late, "child.yaml", heat+"  g: "+group(99_900, none))
 	wantText(t, s.exits(1, "stack", "up", "late", "-f", file, "--yes").stderr, tooMany)

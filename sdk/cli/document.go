@@ -75,6 +75,27 @@ func parseDocument(text string) (*yaml.Node, error) {
 // The library refuses this directive, though scalars are read by 1.2's rules.
 var version12 = regexp.MustCompile(`\A((?:[ \t\r]*(?:#.*)?\n)*%YAML[ \t]+1\.)2`)
 
+// slips are what copying and pasting leave in a file, and a parser explains badly.
+var slips = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{A0}`), "has a no-break space where a plain one belongs"},
+	{regexp.MustCompile(`(?m)^[ \t]*/[/*]`), "is a comment, which JSON does not have"},
+	{regexp.MustCompile(`(?m)^ *\t+[\w-]+:`), "is indented with a tab, where YAML needs spaces"},
+}
+
+// likelyCause returns a remark to add to an error about the text, or nothing.
+func likelyCause(text string) string {
+	for _, slip := range slips {
+		if at := slip.pattern.FindStringIndex(text); at != nil {
+			return fmt.Sprintf(" (line %d %s)", 1+strings.Count(text[:at[0]], "\n"), slip.cause)
+		}
+	}
+	return ""
+}
+
 type jsonReader struct {
 	decoder *json.Decoder
 	text    string

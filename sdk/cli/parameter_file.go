@@ -30,11 +30,19 @@ func (f *parameterFile) read() (map[string]*structpb.Value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	// A failed export leaves such a file, and the defaults would be deployed.
+	if strings.TrimSpace(text) == "" {
+		return nil, fmt.Errorf("%s is empty; write {} in it if you mean no parameters", path)
+	}
 	root, err := parseDocument(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w%s", path, err, likelyCause(text))
 	}
-	return f.parameters(root)
+	values, err := f.parameters(root)
+	if err != nil {
+		return nil, fmt.Errorf("%w%s", err, likelyCause(text))
+	}
+	return values, nil
 }
 
 type parameterFile struct {
