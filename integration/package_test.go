@@ -87,7 +87,8 @@ func TestACloneInstallsAndServesAsAGoModule(t *testing.T) {
 	}
 	clone, bin := t.TempDir(), t.TempDir()
 	runTool(t, "", nil, "git", "clone", "--quiet", "--depth", "1", "file://"+absolute(t, ".."), clone)
-	runTool(t, clone, []string{"GOBIN=" + bin}, "go", "install", "./server/cmd/belay")
+	// The version comes from Git, which GOFLAGS may have turned off.
+	runTool(t, clone, []string{"GOBIN=" + bin}, "go", "install", "-buildvcs=true", "./server/cmd/belay")
 
 	s := tryInstalled(t, filepath.Join(bin, "belay"), filepath.Join(clone, "examples"))
 	wantText(t, s.ok("version"), "belay v")
