@@ -73,7 +73,7 @@ func (s samples) liveOnTofu(t *testing.T, graph shape) {
 			verb, want = "destroy", fmt.Sprint(graph.size, " destroyed")
 		}
 		c, printed := tofu(t, folder, verb, "-auto-approve")
-		wantText(t, printed[max(0, len(printed)-200):], want)
+		wantText(t, ending(printed), want)
 		return c
 	})
 }
@@ -98,7 +98,7 @@ func TestBenchAgainstOpenTofu(t *testing.T) {
 				}
 				s.liveOnTofu(t, goal.graph)
 			}
-			row := table(t, goal.graph.name+"\tBelay\tOpenTofu\tfaster\tsmaller\ton Postgres\tof SQLite")
+			row := table(t, goal.graph.name+"\tBelay\tOpenTofu\tfaster\tsmaller\ton Postgres\tof SQLite\tif nothing were shared")
 			for _, step := range append(lifeSteps, allFour) {
 				belay, shared, peer := s.median("SQLite", step), s.median("Postgres", step), s.median("OpenTofu", step)
 				faster, smaller, slower := peer.seconds/belay.seconds, peer.mib/belay.mib, shared.seconds/belay.seconds
@@ -109,8 +109,8 @@ func TestBenchAgainstOpenTofu(t *testing.T) {
 				if goal.eachStep {
 					ratios[1] = atLeast(smaller, 4)
 				}
-				row("%s\t%.2f s, %.0f MiB\t%.2f s, %.0f MiB\t%s\t%s\t%.2f s\t%s",
-					step, belay.seconds, belay.mib, peer.seconds, peer.mib, ratios[0], ratios[1], shared.seconds, ratios[2])
+				row("%s\t%.2f s, %.0f MiB\t%.2f s, %.0f MiB\t%s\t%s\t%.2f s\t%s\t%.0f MiB",
+					step, belay.seconds, belay.mib, peer.seconds, peer.mib, ratios[0], ratios[1], shared.seconds, ratios[2], belay.unsharedMiB)
 			}
 		})
 	}

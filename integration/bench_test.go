@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,11 +40,11 @@ func startOn(t *testing.T, database string) *server {
 }
 
 // cost is what one piece of work took.
-type cost struct{ seconds, mib, calls float64 }
+type cost struct{ seconds, mib, unsharedMiB, calls float64 }
 
 // then returns the cost of two pieces of work, one after the other.
 func (c cost) then(next cost) cost {
-	return cost{c.seconds + next.seconds, max(c.mib, next.mib), c.calls + next.calls}
+	return cost{c.seconds + next.seconds, max(c.mib, next.mib), max(c.unsharedMiB, next.unsharedMiB), c.calls + next.calls}
 }
 
 // samples holds the cost in each round, by who did what.
@@ -56,11 +55,12 @@ func (s samples) add(who, what string, c cost) {
 }
 
 func (s samples) median(who, what string) cost {
-	var seconds, mib, calls []float64
+	var seconds, mib, unshared, calls []float64
 	for _, c := range s[[2]string{who, what}] {
-		seconds, mib, calls = append(seconds, c.seconds), append(mib, c.mib), append(calls, c.calls)
+		seconds, calls = append(seconds, c.seconds), append(calls, c.calls)
+		mib, unshared = append(mib, c.mib), append(unshared, c.unsharedMiB)
 	}
-	return cost{percentile(seconds, 50), percentile(mib, 50), percentile(calls, 50)}
+	return cost{percentile(seconds, 50), percentile(mib, 50), percentile(unshared, 50), percentile(calls, 50)}
 }
 
 func percentile(values []float64, rank int) float64 {
@@ -81,7 +81,7 @@ func peer(t *testing.T, program string) string {
 	return path
 }
 
-// measure runs a command that must succeed, and returns all that it printed. GNU
+// measure runs a peer's command that must succeed, and returns all that it printed. GNU
 // time starts it, since a child of this process would inherit our peak memory.
 func measure(t *testing.T, cmd *exec.Cmd) (cost, string) {
 	t.Helper()
@@ -93,29 +93,62 @@ func measure(t *testing.T, cmd *exec.Cmd) (cost, string) {
 	err := timed.Run()
 	took := time.Since(began)
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, printed.Bytes()[max(0, printed.Len()-4000):])
+		t.Fatalf("%s: %v\n%s", cmd, err, ending(printed.String()))
 	}
 	kib, err := strconv.ParseFloat(strings.TrimSpace(read(t, report)), 64)
 	must(t, err)
 	return cost{seconds: took.Seconds(), mib: kib / 1024}, printed.String()
 }
 
-// measure runs a client command. Its memory is the client's peak plus the server's.
+// measure runs a client command. Its memory is the server's peak plus the client's.
+// They are one executable, whose pages they share, so mib counts those once.
 func (s *server) measure(args ...string) (cost, string) {
 	s.t.Helper()
 	must(s.t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", s.process.Process.Pid), []byte("5"), 0)) // resets VmHWM
-	c, printed := measure(s.t, command(s.t.Context(), []string{"BELAY_SERVER=" + s.url, "BELAY_TOKEN=" + s.token}, args...))
-	c.mib += s.memory("VmHWM")
-	return c, printed
+	client := command(s.t.Context(), []string{"BELAY_SERVER=" + s.url, "BELAY_TOKEN=" + s.token}, args...)
+	var printed bytes.Buffer
+	client.Stdout, client.Stderr = &printed, &printed
+	began, ended := time.Now(), make(chan error)
+	must(s.t, client.Start())
+	go func() { ended <- client.Wait() }()
+	var own, whole float64
+	for sample := time.Tick(5 * time.Millisecond); ; {
+		select {
+		case <-sample:
+			status := statusOf(client.Process)
+			own, whole = max(own, status["RssAnon"]), max(whole, status["VmHWM"])
+		case err := <-ended:
+			took, server := time.Since(began), s.memory("VmHWM")
+			if err != nil {
+				s.t.Fatalf("%s: %v\n%s", client, err, ending(printed.String()))
+			}
+			return cost{seconds: took.Seconds(), mib: server + own, unsharedMiB: server + whole}, printed.String()
+		}
+	}
 }
 
-// memory returns a field of the server's /proc status, in MiB.
+func ending(text string) string { return text[max(0, len(text)-2000):] }
+
+// statusOf returns the sizes in a process's /proc status, in MiB. It has none once it has ended.
+func statusOf(process *os.Process) map[string]float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid))
+	sizes := map[string]float64{}
+	for line := range strings.Lines(string(status)) {
+		if name, size, _ := strings.Cut(line, ":"); strings.HasSuffix(size, " kB\n") {
+			kib, _ := strconv.ParseFloat(strings.Fields(size)[0], 64)
+			sizes[name] = kib / 1024
+		}
+	}
+	return sizes
+}
+
 func (s *server) memory(field string) float64 {
 	s.t.Helper()
-	status := read(s.t, fmt.Sprintf("/proc/%d/status", s.process.Process.Pid))
-	kib, err := strconv.ParseFloat(regexp.MustCompile(field + `:\s+(\d+)`).FindStringSubmatch(status)[1], 64)
-	must(s.t, err)
-	return kib / 1024
+	size := statusOf(s.process.Process)[field]
+	if size == 0 {
+		s.t.Fatalf("/proc gives no %s for the server", field)
+	}
+	return size
 }
 
 // table starts a report, which is printed when the benchmark ends. Cells end at tabs.
