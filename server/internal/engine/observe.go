@@ -144,6 +144,10 @@ func (s *step) awaitGone() error {
 func (s *step) complete(finish bool) error {
 	state, err := s.awaitReady()
 	if finisher, ok := s.handler.(provider.Finisher); ok && finish && err == nil {
+		// Finish may remove the claim by which the object would be found without its ID.
+		if s.journal.sync(s.alive) != nil {
+			return errInterrupted
+		}
 		if _, err = s.change(s.row, finisher.Finish); err == nil {
 			state, err = s.awaitReady()
 		}

@@ -133,7 +133,7 @@ func (s *step) send(call func(context.Context) error) error {
 		if s.control.Lease(s.ctx) != nil || s.ctx.Err() != nil {
 			return errInterrupted
 		}
-		return call(ctx)
+		return call(s.recalling(ctx)) // the lease may have been a long wait
 	})
 }
 
@@ -147,10 +147,7 @@ func (s *step) call(ctx context.Context, call func(context.Context) error) (err 
 		end := s.control.Measure(ctx, s.kind.Name, s.row)
 		defer func() { end(err) }()
 	}
-	if now := time.Now(); !now.Before(s.recallUntil) {
-		s.recall, s.recallUntil = new(provider.Recall), now.Add(staleCheck)
-	}
-	ctx, cancel := context.WithTimeout(provider.WithRecall(ctx, s.recall), callTimeout)
+	ctx, cancel := context.WithTimeout(s.recalling(ctx), callTimeout)
 	defer cancel()
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -162,6 +159,13 @@ func (s *step) call(ctx context.Context, call func(context.Context) error) (err 
 		return err
 	}
 	return &provider.Error{Class: provider.ClassOf(err), Lasting: provider.IsLasting(err), Err: s.redacted(provider.ClassOf(err), err.Error())}
+}
+
+func (s *step) recalling(ctx context.Context) context.Context {
+	if now := time.Now(); !now.Before(s.recallUntil) {
+		s.recall, s.recallUntil = new(provider.Recall), now.Add(staleCheck)
+	}
+	return provider.WithRecall(ctx, s.recall)
 }
 
 // redacted is the only way that a provider's words get into the record.

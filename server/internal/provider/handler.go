@@ -34,7 +34,7 @@ type Handler interface {
 
 // Finisher is a Handler whose Create cannot set every property.
 type Finisher interface {
-	// Finish sets the rest once the new object is ready. It is safe to repeat.
+	// Finish sets the rest once the new object is ready, and its identity is durable. It is safe to repeat.
 	Finish(ctx context.Context, object Object) error
 }
 

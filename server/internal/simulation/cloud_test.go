@@ -42,6 +42,8 @@ type cloud struct {
 	// boundary is passed on both sides of every call's effect.
 	boundary func()
 	crash    func()
+	// recordedID returns the physical ID that the database has for a token.
+	recordedID func(token string) string
 	// naive makes the create of a taken name return the existing object.
 	naive bool
 
@@ -103,6 +105,7 @@ func (c *cloud) logf(format string, args ...any) {
 // serve runs one call. Each takes a time of its own, so that the virtual clock
 // alone orders them.
 func (c *cloud) serve(ctx context.Context, call string, request provider.Object, effect func(fault) error) error {
+	c.checkRecall(ctx, request.Mark.Path)
 	path := request.Mark.Path
 	c.mu.Lock()
 	c.calls[call+" "+path]++
@@ -239,5 +242,21 @@ func (c *cloud) heal() {
 	c.decide = func(string, string, int) fault { return none }
 	for _, o := range c.objects {
 		o.busyUntil = time.Now()
+	}
+}
+
+func (c *cloud) violate(what string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.violations = append(c.violations, what)
+}
+
+// checkRecall holds the engine to giving a step no reading older than a second.
+func (c *cloud) checkRecall(ctx context.Context, path string) {
+	recall := provider.RecallOf(ctx)
+	if first, used := recall.Answer("first use").(time.Time); !used {
+		recall.Note("first use", time.Now())
+	} else if time.Since(first) > time.Second {
+		c.violate("stale recall: a call for " + path + " may be answered from " + time.Since(first).String() + " ago")
 	}
 }

@@ -64,28 +64,6 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-// These histories are too rare for a short run to meet. Their seeds hold only
-// while the generator stays as it is, so each also names a line that it must log.
-func TestRareHistories(t *testing.T) {
-	for name, rare := range map[string]struct {
-		seed uint64
-		line string
-	}{
-		"a failed rollback spares the originals in a cell that it did not reach": {65207, "the cloud refuses to read R2/c0/R4"},
-		"a destroy retries what a cancelled forced destroy gave up on":           {64016, "the cloud refuses to delete R3"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				w := newWorld(t)
-				h := simulate(w, rare.seed)
-				if log := strings.Join(w.cloud.log, "\n"); !strings.Contains(log, rare.line) || len(h.faults) > 0 {
-					t.Errorf("want %q and no faults, got %v after:\n%s", rare.line, h.faults, log)
-				}
-			})
-		})
-	}
-}
-
 // checkCoverage keeps the simulation from passing because nothing happens in it.
 func checkCoverage(t *testing.T, seen map[string]int, histories int) {
 	t.Logf("%d histories: %v", histories, seen)

@@ -135,6 +135,9 @@ func (h handler) Finish(ctx context.Context, request provider.Object) error {
 	if h.typeName != named {
 		return nil
 	}
+	if h.recordedID(request.Mark.Token) != request.ID && ctx.Err() == nil {
+		h.violate("early finish: the ID of " + request.Mark.Path + " is not on record yet")
+	}
 	return h.serve(ctx, "finish", request, func(fault) error {
 		o, err := h.touch("finish", request)
 		if err == nil {

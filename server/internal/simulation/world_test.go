@@ -76,6 +76,13 @@ func newWorld(t *testing.T) *world {
 // reset gives the server an empty cloud, with no faults.
 func (w *world) reset(seed uint64) {
 	w.cloud = newCloud(seed)
+	w.cloud.recordedID = func(token string) string {
+		row, _, err := w.Store.Addressee(w.ctx, token)
+		if err != nil {
+			return ""
+		}
+		return row.Object.ID
+	}
 	w.cloud.boundary, w.cloud.crash = w.boundary, w.crash
 	w.boundaries, w.writes, w.crashes = 0, 0, 0
 	w.heal()

@@ -46,7 +46,7 @@ func deleteKey(ctx context.Context, c *connection, user *string, key string) err
 func userOf(object provider.Object) *string { return text(object.Properties, "UserName") }
 
 func (h accessKeys) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
-	defer lockName("access key" + *userOf(object))()
+	defer lockName(ctx, "access key"+*userOf(object))()
 	if err := h.claim(ctx, object); err != nil {
 		return provider.Identity{}, harmless(classifyChange(object, err))
 	}

@@ -54,9 +54,10 @@ func clientToken(object provider.Object) *string {
 // nameLocks keep this server's stacks from both finding a name free.
 var nameLocks [64]sync.Mutex
 
-func lockName(name string) (unlock func()) {
+func lockName(ctx context.Context, name string) (unlock func()) {
 	lock := &nameLocks[sha256.Sum256([]byte(name))[0]%byte(len(nameLocks))]
 	lock.Lock()
+	provider.RecallOf(ctx).Forget() // what was read without the lock proves nothing
 	return lock.Unlock
 }
 
@@ -65,7 +66,7 @@ var errNoID = provider.Unsure.Errorf("the reply to the create call held no ID")
 func (h markedHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	asked := h.creationOf(object)
 	if h.kind.holder != nil {
-		defer lockName(h.r.name + cmp.Or(asked.name, object.Properties.JSON()))()
+		defer lockName(ctx, h.r.name+cmp.Or(asked.name, object.Properties.JSON()))()
 		switch found, err := h.holderOf(ctx, asked); {
 		case err == nil && h.isOurs(asked, found):
 			return provider.Identity{ID: *found.id}, h.stamp(ctx, object, found)

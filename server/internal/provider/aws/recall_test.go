@@ -41,4 +41,6 @@ func TestAStepReadsAgainOnlyWhatMayHaveChanged(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantReply(step, "a", "6", "the step has made a change")
+	lockName(step, "a")()
+	wantReply(step, "a", "7", "the step has locked a name")
 }

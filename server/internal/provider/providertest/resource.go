@@ -3,6 +3,7 @@
 package providertest
 
 import (
+	"context"
 	"errors"
 	"strconv"
 	"sync/atomic"
@@ -108,21 +109,26 @@ func (r *Resource) IntendUpdate(t testing.TB, properties Properties) {
 	r.Intend(provider.Update)
 }
 
+// stepContext has a recall, as the engine's has.
+func stepContext(t testing.TB) context.Context {
+	return provider.WithRecall(t.Context(), new(provider.Recall))
+}
+
 // Call calls the handler for the intended action, and keeps a new identity.
 func (r *Resource) Call(t testing.TB) error {
 	switch r.Action {
 	case provider.Create:
 		intent := r.Object
 		intent.Identity = provider.Identity{}
-		identity, err := r.Handler.Create(t.Context(), intent)
+		identity, err := r.Handler.Create(stepContext(t), intent)
 		if err == nil {
 			r.Identity = identity
 		}
 		return err
 	case provider.Update:
-		return r.Handler.Update(t.Context(), r.Object)
+		return r.Handler.Update(stepContext(t), r.Object)
 	default:
-		return r.Handler.Delete(t.Context(), r.Object)
+		return r.Handler.Delete(stepContext(t), r.Object)
 	}
 }
 
@@ -139,12 +145,12 @@ func (r *Resource) Start(t testing.TB) {
 func (r *Resource) Find(t testing.TB) (provider.Identity, error) {
 	intent := r.Object
 	intent.Identity = provider.Identity{}
-	return r.Handler.Find(t.Context(), intent)
+	return r.Handler.Find(stepContext(t), intent)
 }
 
 // Read reads the object once.
 func (r *Resource) Read(t testing.TB) (provider.State, error) {
-	return r.Handler.Read(t.Context(), r.Object)
+	return r.Handler.Read(stepContext(t), r.Object)
 }
 
 // Await reads until the intended action has ended, well or not.
@@ -174,7 +180,7 @@ func (r *Resource) Complete(t testing.TB) provider.State {
 	}
 	if finisher, ok := r.Handler.(provider.Finisher); ok && err == nil && state.Phase == provider.Ready && r.Action == provider.Create {
 		// Twice, as after a crash.
-		finish := func() error { return finisher.Finish(t.Context(), r.Object) }
+		finish := func() error { return finisher.Finish(stepContext(t), r.Object) }
 		if err = errors.Join(Persist(t, finish), Persist(t, finish)); err == nil {
 			state, err = r.Await(t)
 		}
