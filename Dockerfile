@@ -15,6 +15,7 @@ ARG TARGETARCH VERSION
 RUN GOARCH=$TARGETARCH make build VERSION="$VERSION" \
  && install -D bin/belay /image/usr/local/bin/belay \
  && install -D -m 644 LICENSE /image/LICENSE \
+ && .ci/notices >/image/NOTICES \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -d -m 1777 /image/tmp \
  && install -d -m 700 -o 65532 -g 65532 /image/data

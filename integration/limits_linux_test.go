@@ -71,7 +71,7 @@ func TestEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 		refusal := s.exits(2, "stack", "up", "big", "-f", file, "--yes").stderr
 		took := time.Since(began)
 		t.Logf("%s: refused in %s", c.name, took.Round(time.Millisecond))
-		if wantText(t, refusal, c.want); len(refusal) > 2000 || took > patience {
+		if wantText(t, refusal, c.want); len(refusal) > 2000 || took > time.Minute {
 			t.Errorf("%s: the refusal took %s and %d bytes", c.name, took, len(refusal))
 		}
 	}

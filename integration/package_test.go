@@ -63,6 +63,7 @@ func TestTheArchiveWorksOutsideTheCheckout(t *testing.T) {
 	runTool(t, dist, nil, "tar", "-xzf", name+".tar.gz")
 	installed := filepath.Join(dist, name, "belay")
 	wantText(t, read(t, filepath.Join(dist, name, "LICENSE")), "Apache License")
+	wantText(t, read(t, filepath.Join(dist, name, "NOTICES")), "github.com/riverqueue/river@", "Mozilla Public License", "## react")
 	if runtime.GOOS == "linux" {
 		program, err := elf.Open(installed)
 		must(t, err)
