@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -61,7 +63,96 @@ func everyMethod() (methods []protoreflect.MethodDescriptor) {
 	return methods
 }
 
-func TestEveryMethodHasARuleAndKeepsToItsProject(t *testing.T) {
+func TestEveryMethodNeedsItsRole(t *testing.T) {
+	t.Parallel()
+	root := start(t)
+	// From least to most, each with the methods that the one before it may not call.
+	ladder := []struct {
+		role    string
+		caller  *server
+		methods string
+	}{
+		{"a stranger", &server{t: t, url: root.url, token: "belay_unknown"}, ""},
+		{"a viewer", root.as("viewer", "--role", "viewer"), `
+			GetCaller CreateSignInCode ValidateTemplate ListResourceTypes GetTarget ListTargets
+			GetStack ListStacks ListResources ListStackEvents GetRevision ListRevisions ListExports ListLeftovers DetectDrift ListAlarms
+			GetOperation ListOperations WaitOperation WatchOperation
+			GetApp ListApps ListAppVersions GetDeployment ListDeployments GetJob ListJobs`},
+		{"an operator", root.as("operator", "--role", "operator"), `
+			CheckTarget AttachLogin DetachLogin CancelOperation
+			PlanStack ApplyStack CreateStack UpdateStack RollbackStack DestroyStack MoveResource SetProtection RevealSecrets
+			RetryLeftovers DismissLeftovers SignalResource PushSamples SetAlarmState
+			AddApp DeleteApp PlanDeployment CreateDeployment UpdateDeployment RunDeployment DestroyDeployment
+			SubmitJob ReleaseJob CancelJob DeleteJob ReadJobLog UploadFile DownloadFiles`},
+		{"an admin", root.as("admin", "--role", "admin"), `
+			CreateTarget UpdateTarget DeleteTarget CreateToken ListTokens RevokeToken ListAuditEntries
+			PlanSweep Sweep ListOrphans ReapStack RecoverStack`},
+		{"an admin of every project", root, "Backup"},
+	}
+	least := map[string]int{}
+	for i, rung := range ladder {
+		for name := range strings.FieldsSeq(rung.methods) {
+			least[name] = i
+		}
+	}
+	refused := regexp.MustCompile(`"code": ?"(permission_denied|unauthenticated)"`)
+	for _, method := range everyMethod() {
+		name := string(method.Name())
+		if name == "RedeemSignInCode" {
+			continue // it takes a code, and no token
+		}
+		needed, listed := least[name]
+		if delete(least, name); !listed {
+			t.Errorf("%s is not listed under a role", name)
+			continue
+		}
+		for i, rung := range ladder {
+			if reply := rung.caller.call(method, "{}"); refused.MatchString(reply) != (i < needed) {
+				t.Errorf("%s is for %s, and gave %s %.300q", name, ladder[needed].role, rung.role, reply)
+			}
+		}
+	}
+	if len(least) > 0 {
+		t.Errorf("these are listed, and are no methods: %v", least)
+	}
+}
+
+// foreignIDs name things of another project.
+type foreignIDs struct{ stack, deployment, job, operation string }
+
+// wantIDsUnknown gives a method each ID that it takes, in a request that is otherwise valid.
+func wantIDsUnknown(s *server, method protoreflect.MethodDescriptor, ids foreignIDs) {
+	s.t.Helper()
+	// Each method takes the fields that it knows.
+	const rest = `"spec": {}, "path": "p", "logicalId": "A", "fromLogicalId": "A", "toLogicalId": "B", "alarm": "A", "state": "OK", "samples": [{"metric": "m"}]`
+	// These can create what they name, so to them an unknown ID is at most a new name.
+	if slices.Contains([]protoreflect.Name{"PlanStack", "ApplyStack", "CreateStack", "RecoverStack", "PlanDeployment", "CreateDeployment"}, method.Name()) {
+		return
+	}
+	own := ids.job
+	if method.Parent().Name() == "OperationService" {
+		own = ids.operation
+	}
+	for _, place := range []struct {
+		field     protoreflect.Name
+		shape, id string
+	}{
+		{"stack", "%q", ids.stack}, {"deployment", "%q", ids.deployment}, {"id", "%q", own},
+		{"workspace", `{"job": %q}`, ids.job}, {"workspace", `{"deployment": %q}`, ids.deployment},
+	} {
+		if method.Input().Fields().ByName(place.field) == nil {
+			continue
+		}
+		request := fmt.Sprintf(`{%q: %s, %s}`, place.field, fmt.Sprintf(place.shape, place.id), rest)
+		reply := s.call(method, request)
+		// What is not found must be the ID, and not some part of what it names.
+		if !strings.Contains(reply, `"code":"not_found"`) || !strings.Contains(reply, place.id) || strings.Contains(reply, "hidden") {
+			s.t.Errorf("%s of %s, in another project, gave %s", method.Name(), fmt.Sprintf(place.shape, place.id), reply)
+		}
+	}
+}
+
+func TestEveryMethodKeepsToItsProject(t *testing.T) {
 	t.Parallel()
 	root := start(t)
 	theirs := root.as("them", "--role", "admin", "--project", "theirs")
@@ -70,17 +161,19 @@ func TestEveryMethodHasARuleAndKeepsToItsProject(t *testing.T) {
 	theirs.ok("app", "add", "hidden", "-f", "../examples/jobs/pi.yaml")
 	theirs.ok("deployment", "create", "hidden-jobs", "--app", "hidden", "--simulate", "--yes")
 	theirs.ok("deployment", "run", "hidden-jobs", "--yes")
-	jobID := get(theirs, &belayv1.ListJobsResponse{}, "job", "list").GetJobs()[0].GetId()
-	deploymentID := get(theirs, &belayv1.Deployment{}, "deployment", "show", "hidden-jobs").GetId()
-	stackID := theirs.stack("hidden").GetId()
-	operationID := get(theirs, &belayv1.ListOperationsResponse{}, "operation", "list").GetOperations()[0].GetId()
-	admin, viewer := root.as("us", "--role", "admin", "--project", "ours"), root.as("reader", "--role", "viewer", "--project", "ours")
+	ids := foreignIDs{
+		stack:      theirs.stack("hidden").GetId(),
+		deployment: get(theirs, &belayv1.Deployment{}, "deployment", "show", "hidden-jobs").GetId(),
+		job:        get(theirs, &belayv1.ListJobsResponse{}, "job", "list").GetJobs()[0].GetId(),
+		operation:  get(theirs, &belayv1.ListOperationsResponse{}, "operation", "list").GetOperations()[0].GetId(),
+	}
+	admin := root.as("us", "--role", "admin", "--project", "ours")
 	stranger := &server{t: t, url: root.url, token: "belay_unknown"}
 
 	// These three tell nothing of any project.
 	global := []protoreflect.Name{"ListResourceTypes", "GetCaller", "CreateSignInCode"}
 	for _, method := range everyMethod() {
-		name, fields := method.Name(), method.Input().Fields()
+		name := method.Name()
 		if reply := stranger.call(method, "{}"); !strings.Contains(reply, "unauthenticated") {
 			t.Errorf("%s with no valid token gave %s", name, reply)
 		}
@@ -101,23 +194,11 @@ func TestEveryMethodHasARuleAndKeepsToItsProject(t *testing.T) {
 		if reply := admin.call(method, `{"project": "theirs"}`); !strings.Contains(reply, `"code":"permission_denied"`) {
 			t.Errorf("%s in another project gave %s", name, reply)
 		}
-		for id, field := range map[string]protoreflect.Name{stackID: "stack", operationID: "id", jobID: "id", deploymentID: "deployment"} {
-			if fields.ByName(field) == nil {
-				continue
-			}
-			if reply := admin.call(method, fmt.Sprintf(`{%q: %q}`, field, id)); strings.Contains(reply, "hidden") || !strings.Contains(reply, `"code"`) {
-				t.Errorf("%s reached another project by an ID: %s", name, reply)
-			}
-		}
-		reads := strings.Contains(fmt.Sprint(method.Options()), "NO_SIDE_EFFECTS")
-		if reply := viewer.call(method, "{}"); !reads && !strings.Contains(reply, `"code":"permission_denied"`) {
-			t.Errorf("a viewer may call %s: %s", name, reply)
-		}
+		wantIDsUnknown(admin, method, ids)
 	}
 	wantText(t, admin.exits(2, "stack", "up", "s", "--yes", "-f", template(t, "Resources: {}\nOutputs: {O: {Value: !ImportValue hidden}}")).stderr, `exports "hidden"`)
 	admin.exits(2, "token", "create", "more", "--role", "admin", "--all-projects")
 	admin.exits(2, "token", "revoke", "admin.token", "--yes")
-	root.as("deployer", "--role", "operator").exits(2, "target", "add", "t", "--kind", "shell")
 	if len(everyMethod()) < 60 || theirs.stack("hidden").GetStatus() != belayv1.Stack_CREATE_COMPLETE {
 		t.Error("the methods were not found, or one changed the other project's stack")
 	}
@@ -168,6 +249,69 @@ func TestRevealingASecretIsExplicitAndAudited(t *testing.T) {
 	want := []string{"ada StackService/RevealSecrets db ok", "reader StackService/RevealSecrets db permission_denied", "ada StackService/ApplyStack db ok " + id}
 	if !slices.Equal(trail, want) {
 		t.Errorf("the trail is %q", trail)
+	}
+}
+
+func TestRevealingAnEnvironmentFileIsForOperatorsAndAudited(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	ada, reader := s.as("ada", "--role", "operator"), s.as("reader", "--role", "viewer")
+	const environment = "parameters: {password: canary}\n"
+	path := write(t, "db.yaml", "heat_template_version: 2016-10-14\nparameters: {password: {type: string, hidden: true}}\noutputs: {o: {value: {get_param: password}}}",
+		"env.yaml", environment)
+	files := []string{"-f", path, "-e", filepath.Join(filepath.Dir(path), "env.yaml")}
+	ada.ok(append([]string{"stack", "up", "db", "--yes"}, files...)...)
+	ada.ok(append([]string{"app", "add", "db"}, files...)...)
+	ada.ok("stack", "up", "plain", "--yes", "-f", template(t, "Resources: {}"))
+
+	for _, method := range everyMethod() {
+		reply := reader.call(method, `{"stack": "db", "name": "db", "includeBundle": true}`)
+		if strings.Contains(reply, "canary") {
+			t.Errorf("%s shows a viewer the secret: %s", method.Name(), reply)
+		}
+		if method.Name() == "GetRevision" || method.Name() == "GetApp" {
+			wantText(t, reply, "heat_template_version", `"withheld"`)
+		}
+	}
+	wantText(t, reader.ok("stack", "template", "db"), "heat_template_version")
+	wantText(t, reader.exits(2, "stack", "template", "db", "env.yaml").stderr, "env.yaml", "role operator")
+	_, err := ada.client.Apps.AddApp(t.Context(), &belayv1.AddAppRequest{Name: "copy", Bundle: get(reader, &belayv1.Revision{}, "stack", "template", "db").GetBundle()})
+	wantText(t, fmt.Sprint(err), "invalid_argument", "env.yaml was withheld")
+
+	wantText(t, ada.ok("stack", "template", "db", "env.yaml"), environment)
+	app, err := ada.client.Apps.GetApp(t.Context(), &belayv1.GetAppRequest{Name: "db", IncludeBundle: true})
+	must(t, err)
+	wantText(t, app.String(), "canary")
+	// None of these reveals anything.
+	ada.ok("stack", "template", "plain")
+	ada.ok("app", "show", "db")
+	reader.ok("stack", "template", "db")
+	var trail []string
+	for _, entry := range get(s, &belayv1.ListAuditEntriesResponse{}, "admin", "audit", "--last", "2").GetEntries() {
+		trail = append(trail, strings.Join([]string{entry.GetCaller(), entry.GetMethod(), entry.GetSubject(), entry.GetOutcome()}, " "))
+	}
+	if !slices.Equal(trail, []string{"ada AppService/GetApp db ok", "ada StackService/GetRevision db ok"}) {
+		t.Errorf("the trail is %q", trail)
+	}
+}
+
+func TestTheAuditTrailTellsApartTokensOfOneName(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	var want, got []string
+	for range 2 {
+		ada := s.as("ada", "--role", "operator")
+		caller, err := ada.client.Tokens.GetCaller(t.Context(), &belayv1.GetCallerRequest{})
+		must(t, err)
+		want = slices.Insert(want, 0, caller.GetToken().GetId())
+		ada.ok("app", "add", "pi", "-f", "../examples/jobs/pi.yaml")
+		s.ok("token", "revoke", "ada", "--yes")
+	}
+	for _, entry := range get(s, &belayv1.ListAuditEntriesResponse{}, "admin", "audit", "--caller", "ada").GetEntries() {
+		got = append(got, entry.GetCallerId())
+	}
+	if want[0] == want[1] || !slices.Equal(got, want) {
+		t.Errorf("the tokens were %q, and the trail has %q", want, got)
 	}
 }
 

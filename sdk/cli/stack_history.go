@@ -56,6 +56,9 @@ belay stack template net parts/subnet.yaml`,
 			if err != nil {
 				return err
 			}
+			if file.GetWithheld() {
+				return fmt.Errorf("%s is an environment file, which can hold secrets. Reading it needs the role operator", path)
+			}
 			if a.wantsJSON() {
 				return a.printJSON(file)
 			}

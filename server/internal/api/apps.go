@@ -4,6 +4,7 @@ import (
 	"context"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
 	"github.com/belay-run/belay/server/internal/app"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
@@ -42,7 +43,7 @@ func (h appHandler) GetApp(ctx context.Context, r *belayv1.GetAppRequest) (*bela
 	described, bundle, err := h.describe(ctx, found)
 	response := &belayv1.GetAppResponse{App: described}
 	if err == nil && r.GetIncludeBundle() {
-		response.Bundle = bundleToProto(bundle)
+		response.Bundle, err = h.disclose(ctx, belayv1connect.AppServiceGetAppProcedure, r, bundle)
 	}
 	return response, err
 }

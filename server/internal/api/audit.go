@@ -40,7 +40,7 @@ func (a audited) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 		if !needsAudit(spec) {
 			return next(ctx, request)
 		}
-		entry := auditEntry(ctx, spec, request.Any())
+		entry := auditEntry(ctx, spec.Procedure, request.Any())
 		response, err := next(store.Audited(ctx, entry), request)
 		if err == nil {
 			if started, ok := response.Any().(interface{ GetOperation() *belayv1.Operation }); ok {
@@ -67,7 +67,7 @@ func (a audited) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect
 			if entry.ID != "" {
 				return nil
 			}
-			entry = auditEntry(ctx, conn.Spec(), message)
+			entry = auditEntry(ctx, conn.Spec().Procedure, message)
 			return a.write(ctx, entry)
 		}})
 		if entry.ID != "" {
@@ -96,7 +96,7 @@ func (a audited) write(ctx context.Context, entry record.AuditEntry) error {
 	return a.Store.Write(store.OnBehalfOf(ctx, entry.Project), func(tx *store.Tx) error { return tx.PutAuditEntry(ctx, entry) })
 }
 
-func auditEntry(ctx context.Context, spec connect.Spec, request any) record.AuditEntry {
+func auditEntry(ctx context.Context, procedure string, request any) record.AuditEntry {
 	token, message := auth.TokenOf(ctx), request.(proto.Message).ProtoReflect()
 	field := func(name protoreflect.Name) string {
 		if found := message.Descriptor().Fields().ByName(name); found != nil && found.Kind() == protoreflect.StringKind && !found.IsList() {
@@ -106,7 +106,7 @@ func auditEntry(ctx context.Context, spec connect.Spec, request any) record.Audi
 		return ""
 	}
 	entry := record.AuditEntry{
-		ID: record.NewID(), Time: time.Now(), Caller: token.Name, Outcome: "unknown", Method: strings.TrimPrefix(spec.Procedure, "/belay.v1."),
+		ID: record.NewID(), Time: time.Now(), Caller: token.Name, CallerID: token.ID, Outcome: "unknown", Method: strings.TrimPrefix(procedure, "/belay.v1."),
 		// A token cannot write to the trail of a project that it does not reach.
 		Project: cmp.Or(token.Project, field("project"), store.DefaultProject),
 	}

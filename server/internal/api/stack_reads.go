@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
@@ -115,8 +116,8 @@ func (h stackHandler) GetRevision(ctx context.Context, r *belayv1.GetRevisionReq
 		return nil, err
 	}
 	described := revisionToProto(s, revision)
-	described.Bundle = bundleToProto(bundle)
-	return &belayv1.GetRevisionResponse{Revision: described}, nil
+	described.Bundle, err = h.disclose(ctx, belayv1connect.StackServiceGetRevisionProcedure, r, bundle)
+	return &belayv1.GetRevisionResponse{Revision: described}, err
 }
 
 func (h stackHandler) ListRevisions(ctx context.Context, r *belayv1.ListRevisionsRequest) (*belayv1.ListRevisionsResponse, error) {

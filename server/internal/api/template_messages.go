@@ -24,6 +24,9 @@ func bundleFromProto(given *belayv1.Bundle) (*record.Bundle, error) {
 		if _, twice := bundle.Files[path]; twice {
 			return nil, refusal.Invalid.Errorf("file", path, "%s is in the bundle twice.", path)
 		}
+		if file.GetWithheld() {
+			return nil, refusal.Invalid.Errorf("file", path, "the content of %s was withheld when the bundle was read. Read it again as an operator.", path)
+		}
 		bundle.Files[path] = append([]byte(file.GetText()), file.GetData()...)
 		if bundle.Entry == "" && len(given.GetFiles()) == 1 {
 			bundle.Entry = path

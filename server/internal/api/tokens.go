@@ -71,14 +71,15 @@ func (h tokenHandler) ListAuditEntries(ctx context.Context, r *belayv1.ListAudit
 		func(entry record.AuditEntry) store.Position { return store.Position{ID: entry.ID} })
 	return &belayv1.ListAuditEntriesResponse{NextPageToken: next, Entries: each(entries, func(entry record.AuditEntry) *belayv1.AuditEntry {
 		return &belayv1.AuditEntry{
-			Time: timeToProto(entry.Time), Caller: entry.Caller, Method: entry.Method, Subject: entry.Subject, Outcome: entry.Outcome, OperationId: entry.OperationID,
+			Time: timeToProto(entry.Time), Caller: entry.Caller, CallerId: entry.CallerID,
+			Method: entry.Method, Subject: entry.Subject, Outcome: entry.Outcome, OperationId: entry.OperationID,
 		}
 	})}, err
 }
 
 func tokenToProto(token *record.Token) *belayv1.Token {
 	return &belayv1.Token{
-		Name: token.Name, Role: enumOf[belayv1.Token_Role](token.Role), Project: token.Project,
+		Id: token.ID, Name: token.Name, Role: enumOf[belayv1.Token_Role](token.Role), Project: token.Project,
 		CreateTime: timeToProto(token.CreatedAt), ExpireTime: timeToProto(token.ExpiresAt),
 	}
 }

@@ -27,6 +27,7 @@ type AuditEntry struct {
 	Project     string    `json:"-"`
 	Time        time.Time `json:"time"`
 	Caller      string    `json:"caller"`
+	CallerID    string    `json:"callerId"`
 	Method      string    `json:"method"`
 	Subject     string    `json:"subject,omitempty"`
 	Outcome     string    `json:"outcome"`

@@ -1,4 +1,4 @@
-import { Revision_State, type Revision, type Stack } from "@belay-run/sdk";
+import { Revision_State, type File, type Revision, type Stack } from "@belay-run/sdk";
 import { Stack as Column, Group, NativeSelect } from "@mantine/core";
 import { useSearchParams } from "react-router";
 import { shownRevision, useList, useRevision } from "../api/queries";
@@ -11,7 +11,10 @@ import { Section, To } from "../ui/Page";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
-const binary = "(This file is not text.)";
+function shownText(file: File): string {
+  if (file.content.case === "withheld") return "(An environment file can hold secrets. Reading it needs the role operator.)";
+  return textOf(file) ?? "(This file is not text.)";
+}
 
 export function Template({ stack }: { stack: Stack }) {
   const [search, setSearch] = useSearchParams();
@@ -32,7 +35,7 @@ export function Template({ stack }: { stack: Stack }) {
             <Editor
               key={`${number} ${file.path} ${search.get("line")}`}
               label="Template"
-              text={textOf(file) ?? binary}
+              text={shownText(file)}
               line={Number(search.get("line"))}
             />
           </Column>
@@ -107,7 +110,7 @@ function textsOf({ parameters, targets, tags, bundle }: Revision): Map<string, s
     ...Object.entries(targets).map(([alias, target]) => `target ${alias}: ${target}`),
     ...Object.entries(tags).map(([key, value]) => `tag ${key}: ${value}`),
   ];
-  const files = (bundle?.files ?? []).map((file) => [file.path, textOf(file) ?? binary] as const);
+  const files = (bundle?.files ?? []).map((file) => [file.path, shownText(file)] as const);
   return new Map([["Parameters, targets and tags", settings.sort().join("\n")], ...files]);
 }
 
@@ -116,7 +119,7 @@ function Comparison({ stack, from, to }: { stack: string; from: number; to: numb
   function compare(before: Map<string, string>, after: Map<string, string>) {
     const changed = [...new Set([...before.keys(), ...after.keys()])].filter((name) => before.get(name) !== after.get(name));
     if (changed.length === 0)
-      return <div className="empty">They read the same. Secrets and files that are not text are not compared.</div>;
+      return <div className="empty">They read the same. Secrets, and files that cannot be shown, are not compared.</div>;
     return changed.map((name) => (
       <div key={name}>
         <b className="mono">{name}</b>

@@ -253,7 +253,7 @@ func (x *SweepCandidate) GetOperation() *Operation {
 
 type PlanSweepRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string         `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Criteria      *SweepCriteria `protobuf:"bytes,2,opt,name=criteria,proto3" json:"criteria,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -351,7 +351,7 @@ func (x *PlanSweepResponse) GetCandidates() []*SweepCandidate {
 
 type SweepRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project  string         `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Criteria *SweepCriteria `protobuf:"bytes,2,opt,name=criteria,proto3" json:"criteria,omitempty"`
 	// From PlanSweep. Nothing else is touched.
@@ -556,7 +556,7 @@ func (x *OrphanedStack) GetObjects() []*OrphanedStack_Object {
 
 type ListOrphansRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Target        string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -682,7 +682,7 @@ func (x *ListOrphansResponse) GetWarnings() []string {
 
 type ReapStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Target  string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	// From ListOrphans.

@@ -121,7 +121,7 @@ func (x *App) GetCreateTime() *timestamppb.Timestamp {
 
 type AddAppRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A letter or digit, then those, dots, hyphens and underscores.
 	Name   string  `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -254,7 +254,7 @@ func (x *AddAppResponse) GetWarnings() []*Diagnostic {
 
 type GetAppRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name    string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The latest if zero.
@@ -325,7 +325,8 @@ func (x *GetAppRequest) GetIncludeBundle() bool {
 type GetAppResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	App   *App                   `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
-	// Byte for byte as it was sent, if it was asked for.
+	// Byte for byte as it was sent, if it was asked for. A viewer does not get the
+	// content of its environment files.
 	Bundle        *Bundle `protobuf:"bytes,2,opt,name=bundle,proto3" json:"bundle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -377,7 +378,7 @@ func (x *GetAppResponse) GetBundle() *Bundle {
 
 type ListAppsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// 100 if zero.
 	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
@@ -492,7 +493,7 @@ func (x *ListAppsResponse) GetNextPageToken() string {
 
 type ListAppVersionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name    string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// 100 if zero.
@@ -615,7 +616,7 @@ func (x *ListAppVersionsResponse) GetNextPageToken() string {
 
 type DeleteAppRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name    string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.

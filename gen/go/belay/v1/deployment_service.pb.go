@@ -311,7 +311,7 @@ func (x *DeploymentSpec) GetSimulate() bool {
 
 type PlanDeploymentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A letter, then letters, digits, hyphens and underscores.
 	Deployment    string          `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
@@ -417,7 +417,7 @@ func (x *PlanDeploymentResponse) GetPlan() *Plan {
 
 type CreateDeploymentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A letter, then letters, digits, hyphens and underscores.
 	Deployment string          `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
@@ -540,7 +540,7 @@ func (x *CreateDeploymentResponse) GetOperation() *Operation {
 
 type UpdateDeploymentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The deployment's name or ID.
 	Deployment string          `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
@@ -664,7 +664,7 @@ func (x *UpdateDeploymentResponse) GetOperation() *Operation {
 
 type RunDeploymentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The deployment's name or ID.
 	Deployment string `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
@@ -809,7 +809,7 @@ func (x *RunDeploymentResponse) GetOperation() *Operation {
 
 type DestroyDeploymentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The deployment's name or ID.
 	Deployment string `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
@@ -944,7 +944,7 @@ func (x *DestroyDeploymentResponse) GetOperation() *Operation {
 
 type GetDeploymentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The deployment's name or ID.
 	Deployment    string `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
@@ -1042,7 +1042,7 @@ func (x *GetDeploymentResponse) GetDeployment() *Deployment {
 
 type ListDeploymentsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// Only those of this app.
 	App string `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`

@@ -296,7 +296,7 @@ func (*WorkspaceRef_Deployment) isWorkspaceRef_Owner() {}
 
 type SubmitJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// Shown in lists, and in the queue unless the script names itself. Need not be unique.
 	Name   string   `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -437,7 +437,7 @@ func (x *SubmitJobResponse) GetOperation() *Operation {
 
 type ReleaseJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id      string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
@@ -543,7 +543,7 @@ func (x *ReleaseJobResponse) GetJob() *Job {
 
 type GetJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -640,7 +640,7 @@ func (x *GetJobResponse) GetJob() *Job {
 
 type ListJobsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// Only those of the deployment with this name or ID.
 	Deployment string `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
@@ -782,7 +782,7 @@ func (x *ListJobsResponse) GetNextPageToken() string {
 
 type CancelJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -879,7 +879,7 @@ func (x *CancelJobResponse) GetJob() *Job {
 
 type DeleteJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id      string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// Gives up on what cannot be removed, and lists it as leftovers.
@@ -994,7 +994,7 @@ func (x *DeleteJobResponse) GetOperation() *Operation {
 
 type ReadJobLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id      string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// The index, which an array needs.
@@ -1137,7 +1137,7 @@ func (x *ReadJobLogResponse) GetNextOffset() int64 {
 // All but `data` is read from the first message only.
 type UploadFileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project   string        `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Workspace *WorkspaceRef `protobuf:"bytes,2,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// Relative to the workspace. Its folders are made.
@@ -1259,7 +1259,7 @@ func (x *UploadFileResponse) GetSize() int64 {
 
 type DownloadFilesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project   string        `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Workspace *WorkspaceRef `protobuf:"bytes,2,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// Files and folders, relative to the workspace. All of it if there are none.

@@ -25,7 +25,7 @@ const (
 
 type GetOperationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -122,7 +122,7 @@ func (x *GetOperationResponse) GetOperation() *Operation {
 
 type ListOperationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// Only those of the stacks that have or had this name, or this ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -255,7 +255,7 @@ func (x *ListOperationsResponse) GetNextPageToken() string {
 
 type WaitOperationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id      string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// A minute by default.
@@ -361,7 +361,7 @@ func (x *WaitOperationResponse) GetOperation() *Operation {
 
 type WatchOperationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id      string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// Zero starts at the first event.
@@ -479,7 +479,7 @@ func (x *WatchOperationResponse) GetOperation() *Operation {
 
 type CancelOperationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields

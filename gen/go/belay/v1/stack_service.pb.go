@@ -232,7 +232,7 @@ func (x *TimeToLive) GetDeleteResults() bool {
 
 type ValidateTemplateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string  `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Bundle  *Bundle `protobuf:"bytes,2,opt,name=bundle,proto3" json:"bundle,omitempty"`
 	// As in StackSpec.
@@ -365,7 +365,7 @@ func (x *ValidateTemplateResponse) GetParameters() []*ParameterDeclaration {
 
 type PlanStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A letter, then letters, digits, hyphens and underscores.
 	Stack         string     `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -471,7 +471,7 @@ func (x *PlanStackResponse) GetPlan() *Plan {
 
 type ApplyStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A letter, then letters, digits, hyphens and underscores.
 	Stack   string        `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -595,7 +595,7 @@ func (x *ApplyStackResponse) GetOperation() *Operation {
 
 type CreateStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A letter, then letters, digits, hyphens and underscores.
 	Stack   string        `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -718,7 +718,7 @@ func (x *CreateStackResponse) GetOperation() *Operation {
 
 type UpdateStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack   string        `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -842,7 +842,7 @@ func (x *UpdateStackResponse) GetOperation() *Operation {
 
 type RollbackStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -949,7 +949,7 @@ func (x *RollbackStackResponse) GetOperation() *Operation {
 
 type DestroyStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -1102,7 +1102,7 @@ func (x *DestroyStackResponse) GetOperation() *Operation {
 
 type RecoverStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The name that the stack had.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -1254,7 +1254,7 @@ func (x *RecoverStackResponse) GetOperation() *Operation {
 
 type DetectDriftRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack         string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -1353,7 +1353,7 @@ func (x *DetectDriftResponse) GetResources() []*Drift {
 
 type MoveResourceRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -1478,7 +1478,7 @@ func (x *MoveResourceResponse) GetOperation() *Operation {
 
 type SetProtectionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -1613,7 +1613,7 @@ func (x *SetProtectionResponse) GetOperation() *Operation {
 
 type SignalResourceRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack     string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -1775,7 +1775,7 @@ func (x *SignalResourceResponse) GetDropped() string {
 
 type RevealSecretsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack         string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -1873,7 +1873,7 @@ func (x *RevealSecretsResponse) GetStack() *Stack {
 
 type GetStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack         string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -1971,7 +1971,7 @@ func (x *GetStackResponse) GetStack() *Stack {
 
 type ListStacksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// Any of these. Destroyed stacks are listed only if DELETE_COMPLETE is one.
 	Statuses   []Stack_Status `protobuf:"varint,2,rep,packed,name=statuses,proto3,enum=belay.v1.Stack_Status" json:"statuses,omitempty"`
@@ -2103,7 +2103,7 @@ func (x *ListStacksResponse) GetNextPageToken() string {
 
 type ListResourcesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -2253,7 +2253,7 @@ func (x *ListResourcesResponse) GetNextPageToken() string {
 
 type ListStackEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -2394,7 +2394,7 @@ func (x *ListStackEventsResponse) GetNextPageToken() string {
 
 type GetRevisionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -2501,7 +2501,7 @@ func (x *GetRevisionResponse) GetRevision() *Revision {
 
 type ListRevisionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The stack's name or ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -2625,7 +2625,7 @@ func (x *ListRevisionsResponse) GetNextPageToken() string {
 
 type ListExportsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project    string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	NamePrefix string `protobuf:"bytes,2,opt,name=name_prefix,json=namePrefix,proto3" json:"name_prefix,omitempty"`
 	// 100 if zero.
@@ -2748,7 +2748,7 @@ func (x *ListExportsResponse) GetNextPageToken() string {
 
 type ListLeftoversRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// Only those of the stacks that have or had this name, or this ID.
 	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
@@ -2872,7 +2872,7 @@ func (x *ListLeftoversResponse) GetNextPageToken() string {
 
 type RetryLeftoversRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string   `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Ids     []string `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
@@ -2987,7 +2987,7 @@ func (x *RetryLeftoversResponse) GetOperation() *Operation {
 
 type DismissLeftoversRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string   `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Ids     []string `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.

@@ -112,7 +112,7 @@ func (x *Target) GetUpdateTime() *timestamppb.Timestamp {
 
 type CreateTargetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A letter or digit, then those, dots, hyphens and underscores.
 	Name     string            `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -235,7 +235,7 @@ func (x *CreateTargetResponse) GetTarget() *Target {
 
 type GetTargetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -332,7 +332,7 @@ func (x *GetTargetResponse) GetTarget() *Target {
 
 type ListTargetsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Kind    string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// 100 if zero.
@@ -455,7 +455,7 @@ func (x *ListTargetsResponse) GetNextPageToken() string {
 
 type UpdateTargetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project        string            `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name           string            `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Settings       map[string]string `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -577,7 +577,7 @@ func (x *UpdateTargetResponse) GetTarget() *Target {
 
 type DeleteTargetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name    string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
@@ -675,7 +675,7 @@ func (*DeleteTargetResponse) Descriptor() ([]byte, []int) {
 
 type CheckTargetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -886,7 +886,7 @@ func (x *Partition) GetNodes() int32 {
 
 type AttachLoginRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Target  string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	// `user` and its credentials, named as in the target's settings.
@@ -984,7 +984,7 @@ func (*AttachLoginResponse) Descriptor() ([]byte, []int) {
 
 type DetachLoginRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "default" if empty.
+	// The token's if empty, or else "default".
 	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Target        string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -82,6 +82,8 @@ type Bundle struct {
 	// `files`, under the whole URL.
 	MappedUrlPrefixes []string `protobuf:"bytes,3,rep,name=mapped_url_prefixes,json=mappedUrlPrefixes,proto3" json:"mapped_url_prefixes,omitempty"`
 	// The paths of Heat environment files among `files`. A later one wins.
+	// They can give hidden parameters, so their content is withheld from a viewer,
+	// and a read by any other role is recorded in the audit trail.
 	Environments  []string `protobuf:"bytes,4,rep,name=environments,proto3" json:"environments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -154,6 +156,7 @@ type File struct {
 	//
 	//	*File_Text
 	//	*File_Data
+	//	*File_Withheld
 	Content       isFile_Content `protobuf_oneof:"content"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -221,6 +224,15 @@ func (x *File) GetData() []byte {
 	return nil
 }
 
+func (x *File) GetWithheld() bool {
+	if x != nil {
+		if x, ok := x.Content.(*File_Withheld); ok {
+			return x.Withheld
+		}
+	}
+	return false
+}
+
 type isFile_Content interface {
 	isFile_Content()
 }
@@ -234,9 +246,17 @@ type File_Data struct {
 	Data []byte `protobuf:"bytes,3,opt,name=data,proto3,oneof"`
 }
 
+type File_Withheld struct {
+	// Stands for an environment file's content in a reply to a viewer. A request
+	// that holds it is refused.
+	Withheld bool `protobuf:"varint,4,opt,name=withheld,proto3,oneof"`
+}
+
 func (*File_Text) isFile_Content() {}
 
 func (*File_Data) isFile_Content() {}
+
+func (*File_Withheld) isFile_Content() {}
 
 // Where something was written. Any part may be missing.
 type Place struct {
@@ -628,12 +648,13 @@ const file_belay_v1_template_proto_rawDesc = "" +
 	"\x05entry\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x10R\x05entry\x121\n" +
 	"\x05files\x18\x02 \x03(\v2\x0e.belay.v1.FileB\v\xbaH\b\x92\x01\x05\b\x01\x10\x90NR\x05files\x128\n" +
 	"\x13mapped_url_prefixes\x18\x03 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x11mappedUrlPrefixes\x12,\n" +
-	"\fenvironments\x18\x04 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\fenvironments\"]\n" +
+	"\fenvironments\x18\x04 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\fenvironments\"{\n" +
 	"\x04File\x12\x1e\n" +
 	"\x04path\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x10R\x04path\x12\x14\n" +
 	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x12\x14\n" +
-	"\x04data\x18\x03 \x01(\fH\x00R\x04dataB\t\n" +
+	"\x04data\x18\x03 \x01(\fH\x00R\x04data\x12\x1c\n" +
+	"\bwithheld\x18\x04 \x01(\bH\x00R\bwithheldB\t\n" +
 	"\acontent\"[\n" +
 	"\x05Place\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
@@ -722,6 +743,7 @@ func file_belay_v1_template_proto_init() {
 	file_belay_v1_template_proto_msgTypes[1].OneofWrappers = []any{
 		(*File_Text)(nil),
 		(*File_Data)(nil),
+		(*File_Withheld)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

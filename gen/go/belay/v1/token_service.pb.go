@@ -89,7 +89,9 @@ type Token struct {
 	Project    string                 `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Absent if it never expires.
-	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// Unlike its name, this is never given to another token.
+	Id            string `protobuf:"bytes,6,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -159,6 +161,13 @@ func (x *Token) GetExpireTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Token) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 // One call that could change something, or that revealed a secret.
 type AuditEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -173,7 +182,9 @@ type AuditEntry struct {
 	// the call lasts, and stays so if its server dies first.
 	Outcome string `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// The operation that it started or acted on, if any.
-	OperationId   string `protobuf:"bytes,6,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	OperationId string `protobuf:"bytes,6,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	// The token's ID, which tells apart tokens that have had the same name.
+	CallerId      string `protobuf:"bytes,7,opt,name=caller_id,json=callerId,proto3" json:"caller_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +257,13 @@ func (x *AuditEntry) GetOutcome() string {
 func (x *AuditEntry) GetOperationId() string {
 	if x != nil {
 		return x.OperationId
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetCallerId() string {
+	if x != nil {
+		return x.CallerId
 	}
 	return ""
 }
@@ -805,7 +823,7 @@ var File_belay_v1_token_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/token_service.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\x02\n" +
+	"\x1cbelay/v1/token_service.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xac\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x14.belay.v1.Token.RoleR\x04role\x12\x18\n" +
@@ -813,13 +831,14 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vexpire_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"A\n" +
+	"expireTime\x12\x0e\n" +
+	"\x02id\x18\x06 \x01(\tR\x02id\"A\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
 	"\x06VIEWER\x10\x01\x12\f\n" +
 	"\bOPERATOR\x10\x02\x12\t\n" +
-	"\x05ADMIN\x10\x03\"\xc3\x01\n" +
+	"\x05ADMIN\x10\x03\"\xe0\x01\n" +
 	"\n" +
 	"AuditEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
@@ -827,7 +846,8 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\x06method\x18\x03 \x01(\tR\x06method\x12\x18\n" +
 	"\asubject\x18\x04 \x01(\tR\asubject\x12\x18\n" +
 	"\aoutcome\x18\x05 \x01(\tR\aoutcome\x12!\n" +
-	"\foperation_id\x18\x06 \x01(\tR\voperationId\"\xb8\x02\n" +
+	"\foperation_id\x18\x06 \x01(\tR\voperationId\x12\x1b\n" +
+	"\tcaller_id\x18\a \x01(\tR\bcallerId\"\xb8\x02\n" +
 	"\x12CreateTokenRequest\x12C\n" +
 	"\aproject\x18\x01 \x01(\tB)\xbaH&r$\x18\x80\x012\x1f^([A-Za-z0-9][A-Za-z0-9_.-]*)?$R\aproject\x12;\n" +
 	"\x04name\x18\x02 \x01(\tB'\xbaH$r\"\x18\x80\x012\x1d^[A-Za-z0-9][A-Za-z0-9_.@-]*$R\x04name\x124\n" +

@@ -161,7 +161,7 @@ export const SweepCandidate_KindSchema: GenEnum<SweepCandidate_Kind> = /*@__PURE
  */
 export type PlanSweepRequest = Message<"belay.v1.PlanSweepRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -204,7 +204,7 @@ export const PlanSweepResponseSchema: GenMessage<PlanSweepResponse> = /*@__PURE_
  */
 export type SweepRequest = Message<"belay.v1.SweepRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -348,7 +348,7 @@ export const OrphanedStack_ObjectSchema: GenMessage<OrphanedStack_Object> = /*@_
  */
 export type ListOrphansRequest = Message<"belay.v1.ListOrphansRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -414,7 +414,7 @@ export const ListOrphansResponseSchema: GenMessage<ListOrphansResponse> = /*@__P
  */
 export type ReapStackRequest = Message<"belay.v1.ReapStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */

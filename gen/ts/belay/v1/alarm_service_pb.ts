@@ -208,7 +208,7 @@ export const SampleSchema: GenMessage<Sample> = /*@__PURE__*/
  */
 export type PushSamplesRequest = Message<"belay.v1.PushSamplesRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -267,7 +267,7 @@ export const PushSamplesResponseSchema: GenMessage<PushSamplesResponse> = /*@__P
  */
 export type ListAlarmsRequest = Message<"belay.v1.ListAlarmsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -329,7 +329,7 @@ export const ListAlarmsResponseSchema: GenMessage<ListAlarmsResponse> = /*@__PUR
  */
 export type SetAlarmStateRequest = Message<"belay.v1.SetAlarmStateRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */

@@ -77,7 +77,7 @@ export const AppSchema: GenMessage<App> = /*@__PURE__*/
  */
 export type AddAppRequest = Message<"belay.v1.AddAppRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -146,7 +146,7 @@ export const AddAppResponseSchema: GenMessage<AddAppResponse> = /*@__PURE__*/
  */
 export type GetAppRequest = Message<"belay.v1.GetAppRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -187,7 +187,8 @@ export type GetAppResponse = Message<"belay.v1.GetAppResponse"> & {
   app?: App | undefined;
 
   /**
-   * Byte for byte as it was sent, if it was asked for.
+   * Byte for byte as it was sent, if it was asked for. A viewer does not get the
+   * content of its environment files.
    *
    * @generated from field: belay.v1.Bundle bundle = 2;
    */
@@ -206,7 +207,7 @@ export const GetAppResponseSchema: GenMessage<GetAppResponse> = /*@__PURE__*/
  */
 export type ListAppsRequest = Message<"belay.v1.ListAppsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -261,7 +262,7 @@ export const ListAppsResponseSchema: GenMessage<ListAppsResponse> = /*@__PURE__*
  */
 export type ListAppVersionsRequest = Message<"belay.v1.ListAppVersionsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -321,7 +322,7 @@ export const ListAppVersionsResponseSchema: GenMessage<ListAppVersionsResponse> 
  */
 export type DeleteAppRequest = Message<"belay.v1.DeleteAppRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */

@@ -209,7 +209,7 @@ export const DeploymentSpecSchema: GenMessage<DeploymentSpec> = /*@__PURE__*/
  */
 export type PlanDeploymentRequest = Message<"belay.v1.PlanDeploymentRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -257,7 +257,7 @@ export const PlanDeploymentResponseSchema: GenMessage<PlanDeploymentResponse> = 
  */
 export type CreateDeploymentRequest = Message<"belay.v1.CreateDeploymentRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -317,7 +317,7 @@ export const CreateDeploymentResponseSchema: GenMessage<CreateDeploymentResponse
  */
 export type UpdateDeploymentRequest = Message<"belay.v1.UpdateDeploymentRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -379,7 +379,7 @@ export const UpdateDeploymentResponseSchema: GenMessage<UpdateDeploymentResponse
  */
 export type RunDeploymentRequest = Message<"belay.v1.RunDeploymentRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -459,7 +459,7 @@ export const RunDeploymentResponseSchema: GenMessage<RunDeploymentResponse> = /*
  */
 export type DestroyDeploymentRequest = Message<"belay.v1.DestroyDeploymentRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -531,7 +531,7 @@ export const DestroyDeploymentResponseSchema: GenMessage<DestroyDeploymentRespon
  */
 export type GetDeploymentRequest = Message<"belay.v1.GetDeploymentRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -574,7 +574,7 @@ export const GetDeploymentResponseSchema: GenMessage<GetDeploymentResponse> = /*
  */
 export type ListDeploymentsRequest = Message<"belay.v1.ListDeploymentsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */

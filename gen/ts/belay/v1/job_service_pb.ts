@@ -173,7 +173,7 @@ export const WorkspaceRefSchema: GenMessage<WorkspaceRef> = /*@__PURE__*/
  */
 export type SubmitJobRequest = Message<"belay.v1.SubmitJobRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -247,7 +247,7 @@ export const SubmitJobResponseSchema: GenMessage<SubmitJobResponse> = /*@__PURE_
  */
 export type ReleaseJobRequest = Message<"belay.v1.ReleaseJobRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -295,7 +295,7 @@ export const ReleaseJobResponseSchema: GenMessage<ReleaseJobResponse> = /*@__PUR
  */
 export type GetJobRequest = Message<"belay.v1.GetJobRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -336,7 +336,7 @@ export const GetJobResponseSchema: GenMessage<GetJobResponse> = /*@__PURE__*/
  */
 export type ListJobsRequest = Message<"belay.v1.ListJobsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -412,7 +412,7 @@ export const ListJobsResponseSchema: GenMessage<ListJobsResponse> = /*@__PURE__*
  */
 export type CancelJobRequest = Message<"belay.v1.CancelJobRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -453,7 +453,7 @@ export const CancelJobResponseSchema: GenMessage<CancelJobResponse> = /*@__PURE_
  */
 export type DeleteJobRequest = Message<"belay.v1.DeleteJobRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -508,7 +508,7 @@ export const DeleteJobResponseSchema: GenMessage<DeleteJobResponse> = /*@__PURE_
  */
 export type ReadJobLogRequest = Message<"belay.v1.ReadJobLogRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -586,7 +586,7 @@ export const ReadJobLogResponseSchema: GenMessage<ReadJobLogResponse> = /*@__PUR
  */
 export type UploadFileRequest = Message<"belay.v1.UploadFileRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -644,7 +644,7 @@ export const UploadFileResponseSchema: GenMessage<UploadFileResponse> = /*@__PUR
  */
 export type DownloadFilesRequest = Message<"belay.v1.DownloadFilesRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */

@@ -22,7 +22,7 @@ export const file_belay_v1_operation_service: GenFile = /*@__PURE__*/
  */
 export type GetOperationRequest = Message<"belay.v1.GetOperationRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -63,7 +63,7 @@ export const GetOperationResponseSchema: GenMessage<GetOperationResponse> = /*@_
  */
 export type ListOperationsRequest = Message<"belay.v1.ListOperationsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -132,7 +132,7 @@ export const ListOperationsResponseSchema: GenMessage<ListOperationsResponse> = 
  */
 export type WaitOperationRequest = Message<"belay.v1.WaitOperationRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -180,7 +180,7 @@ export const WaitOperationResponseSchema: GenMessage<WaitOperationResponse> = /*
  */
 export type WatchOperationRequest = Message<"belay.v1.WatchOperationRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -239,7 +239,7 @@ export const WatchOperationResponseSchema: GenMessage<WatchOperationResponse> = 
  */
 export type CancelOperationRequest = Message<"belay.v1.CancelOperationRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */

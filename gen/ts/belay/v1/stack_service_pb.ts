@@ -150,7 +150,7 @@ export const TimeToLiveSchema: GenMessage<TimeToLive> = /*@__PURE__*/
  */
 export type ValidateTemplateRequest = Message<"belay.v1.ValidateTemplateRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -219,7 +219,7 @@ export const ValidateTemplateResponseSchema: GenMessage<ValidateTemplateResponse
  */
 export type PlanStackRequest = Message<"belay.v1.PlanStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -267,7 +267,7 @@ export const PlanStackResponseSchema: GenMessage<PlanStackResponse> = /*@__PURE_
  */
 export type ApplyStackRequest = Message<"belay.v1.ApplyStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -329,7 +329,7 @@ export const ApplyStackResponseSchema: GenMessage<ApplyStackResponse> = /*@__PUR
  */
 export type CreateStackRequest = Message<"belay.v1.CreateStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -389,7 +389,7 @@ export const CreateStackResponseSchema: GenMessage<CreateStackResponse> = /*@__P
  */
 export type UpdateStackRequest = Message<"belay.v1.UpdateStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -451,7 +451,7 @@ export const UpdateStackResponseSchema: GenMessage<UpdateStackResponse> = /*@__P
  */
 export type RollbackStackRequest = Message<"belay.v1.RollbackStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -501,7 +501,7 @@ export const RollbackStackResponseSchema: GenMessage<RollbackStackResponse> = /*
  */
 export type DestroyStackRequest = Message<"belay.v1.DestroyStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -587,7 +587,7 @@ export const DestroyStackResponseSchema: GenMessage<DestroyStackResponse> = /*@_
  */
 export type RecoverStackRequest = Message<"belay.v1.RecoverStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -672,7 +672,7 @@ export const RecoverStackResponseSchema: GenMessage<RecoverStackResponse> = /*@_
  */
 export type DetectDriftRequest = Message<"belay.v1.DetectDriftRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -717,7 +717,7 @@ export const DetectDriftResponseSchema: GenMessage<DetectDriftResponse> = /*@__P
  */
 export type MoveResourceRequest = Message<"belay.v1.MoveResourceRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -781,7 +781,7 @@ export const MoveResourceResponseSchema: GenMessage<MoveResourceResponse> = /*@_
  */
 export type SetProtectionRequest = Message<"belay.v1.SetProtectionRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -852,7 +852,7 @@ export const SetProtectionResponseSchema: GenMessage<SetProtectionResponse> = /*
  */
 export type SignalResourceRequest = Message<"belay.v1.SignalResourceRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -944,7 +944,7 @@ export const SignalResourceResponseSchema: GenMessage<SignalResourceResponse> = 
  */
 export type RevealSecretsRequest = Message<"belay.v1.RevealSecretsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -987,7 +987,7 @@ export const RevealSecretsResponseSchema: GenMessage<RevealSecretsResponse> = /*
  */
 export type GetStackRequest = Message<"belay.v1.GetStackRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1030,7 +1030,7 @@ export const GetStackResponseSchema: GenMessage<GetStackResponse> = /*@__PURE__*
  */
 export type ListStacksRequest = Message<"belay.v1.ListStacksRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1097,7 +1097,7 @@ export const ListStacksResponseSchema: GenMessage<ListStacksResponse> = /*@__PUR
  */
 export type ListResourcesRequest = Message<"belay.v1.ListResourcesRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1178,7 +1178,7 @@ export const ListResourcesResponseSchema: GenMessage<ListResourcesResponse> = /*
  */
 export type ListStackEventsRequest = Message<"belay.v1.ListStackEventsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1252,7 +1252,7 @@ export const ListStackEventsResponseSchema: GenMessage<ListStackEventsResponse> 
  */
 export type GetRevisionRequest = Message<"belay.v1.GetRevisionRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1302,7 +1302,7 @@ export const GetRevisionResponseSchema: GenMessage<GetRevisionResponse> = /*@__P
  */
 export type ListRevisionsRequest = Message<"belay.v1.ListRevisionsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1364,7 +1364,7 @@ export const ListRevisionsResponseSchema: GenMessage<ListRevisionsResponse> = /*
  */
 export type ListExportsRequest = Message<"belay.v1.ListExportsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1424,7 +1424,7 @@ export const ListExportsResponseSchema: GenMessage<ListExportsResponse> = /*@__P
  */
 export type ListLeftoversRequest = Message<"belay.v1.ListLeftoversRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1486,7 +1486,7 @@ export const ListLeftoversResponseSchema: GenMessage<ListLeftoversResponse> = /*
  */
 export type RetryLeftoversRequest = Message<"belay.v1.RetryLeftoversRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1541,7 +1541,7 @@ export const RetryLeftoversResponseSchema: GenMessage<RetryLeftoversResponse> = 
  */
 export type DismissLeftoversRequest = Message<"belay.v1.DismissLeftoversRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -1819,7 +1819,8 @@ export const StackService: GenService<{
     output: typeof ListStackEventsResponseSchema;
   },
   /**
-   * Returns a revision with its bundle, byte for byte as it was sent.
+   * Returns a revision with its bundle, byte for byte as it was sent, except that
+   * a viewer does not get the content of its environment files.
    *
    * @generated from rpc belay.v1.StackService.GetRevision
    */

@@ -68,7 +68,7 @@ export const TargetSchema: GenMessage<Target> = /*@__PURE__*/
  */
 export type CreateTargetRequest = Message<"belay.v1.CreateTargetRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -128,7 +128,7 @@ export const CreateTargetResponseSchema: GenMessage<CreateTargetResponse> = /*@_
  */
 export type GetTargetRequest = Message<"belay.v1.GetTargetRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -169,7 +169,7 @@ export const GetTargetResponseSchema: GenMessage<GetTargetResponse> = /*@__PURE_
  */
 export type ListTargetsRequest = Message<"belay.v1.ListTargetsRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -229,7 +229,7 @@ export const ListTargetsResponseSchema: GenMessage<ListTargetsResponse> = /*@__P
  */
 export type UpdateTargetRequest = Message<"belay.v1.UpdateTargetRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -287,7 +287,7 @@ export const UpdateTargetResponseSchema: GenMessage<UpdateTargetResponse> = /*@_
  */
 export type DeleteTargetRequest = Message<"belay.v1.DeleteTargetRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -331,7 +331,7 @@ export const DeleteTargetResponseSchema: GenMessage<DeleteTargetResponse> = /*@_
  */
 export type CheckTargetRequest = Message<"belay.v1.CheckTargetRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -441,7 +441,7 @@ export const PartitionSchema: GenMessage<Partition> = /*@__PURE__*/
  */
 export type AttachLoginRequest = Message<"belay.v1.AttachLoginRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */
@@ -485,7 +485,7 @@ export const AttachLoginResponseSchema: GenMessage<AttachLoginResponse> = /*@__P
  */
 export type DetachLoginRequest = Message<"belay.v1.DetachLoginRequest"> & {
   /**
-   * "default" if empty.
+   * The token's if empty, or else "default".
    *
    * @generated from field: string project = 1;
    */

@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/template.proto.
  */
 export const file_belay_v1_template: GenFile = /*@__PURE__*/
-  fileDesc("ChdiZWxheS92MS90ZW1wbGF0ZS5wcm90bxIIYmVsYXkudjEilAEKBkJ1bmRsZRIXCgVlbnRyeRgBIAEoCUIIukgFcgMYgBASKgoFZmlsZXMYAiADKAsyDi5iZWxheS52MS5GaWxlQgu6SAiSAQUIARCQThIlChNtYXBwZWRfdXJsX3ByZWZpeGVzGAMgAygJQgi6SAWSAQIQZBIeCgxlbnZpcm9ubWVudHMYBCADKAlCCLpIBZIBAhBkIksKBEZpbGUSGAoEcGF0aBgBIAEoCUIKukgHcgUQARiAEBIOCgR0ZXh0GAIgASgJSAASDgoEZGF0YRgDIAEoDEgAQgkKB2NvbnRlbnQiQQoFUGxhY2USDAoEZmlsZRgBIAEoCRIMCgRsaW5lGAIgASgFEg4KBmNvbHVtbhgDIAEoBRIMCgRwYXRoGAQgASgJIsIBCgpEaWFnbm9zdGljEi8KCHNldmVyaXR5GAEgASgOMh0uYmVsYXkudjEuRGlhZ25vc3RpYy5TZXZlcml0eRIeCgVwbGFjZRgCIAEoCzIPLmJlbGF5LnYxLlBsYWNlEg8KB21lc3NhZ2UYAyABKAkSFAoMbWlzc2luZ19maWxlGAQgASgJIjwKCFNldmVyaXR5EhgKFFNFVkVSSVRZX1VOU1BFQ0lGSUVEEAASCQoFRVJST1IQARILCgdXQVJOSU5HEAIiywEKFFBhcmFtZXRlckRlY2xhcmF0aW9uEgwKBG5hbWUYASABKAkSDAoEdHlwZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRItCg1kZWZhdWx0X3ZhbHVlGAQgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlEhAKCHJlcXVpcmVkGAUgASgIEhEKCXNlbnNpdGl2ZRgGIAEoCBIuCg5hbGxvd2VkX3ZhbHVlcxgHIAMoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZSLKAQoMUmVzb3VyY2VUeXBlEgwKBG5hbWUYASABKAkSEwoLdGFyZ2V0X2tpbmQYAiABKAkSMwoKcHJvcGVydGllcxgDIAMoCzIfLmJlbGF5LnYxLlJlc291cmNlVHlwZS5Qcm9wZXJ0eRISCgphdHRyaWJ1dGVzGAQgAygJEhAKCGZhbGxiYWNrGAUgASgIGjwKCFByb3BlcnR5EgwKBG5hbWUYASABKAkSEAoIcmVxdWlyZWQYAiABKAgSEAoIcmVwbGFjZXMYAyABKAhCkgEKDGNvbS5iZWxheS52MUINVGVtcGxhdGVQcm90b1ABWjJnaXRodWIuY29tL2JlbGF5LXJ1bi9iZWxheS9nZW4vZ28vYmVsYXkvdjE7YmVsYXl2MaICA0JYWKoCCEJlbGF5LlYxygIIQmVsYXlcVjHiAhRCZWxheVxWMVxHUEJNZXRhZGF0YeoCCUJlbGF5OjpWMWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_struct]);
+  fileDesc("ChdiZWxheS92MS90ZW1wbGF0ZS5wcm90bxIIYmVsYXkudjEilAEKBkJ1bmRsZRIXCgVlbnRyeRgBIAEoCUIIukgFcgMYgBASKgoFZmlsZXMYAiADKAsyDi5iZWxheS52MS5GaWxlQgu6SAiSAQUIARCQThIlChNtYXBwZWRfdXJsX3ByZWZpeGVzGAMgAygJQgi6SAWSAQIQZBIeCgxlbnZpcm9ubWVudHMYBCADKAlCCLpIBZIBAhBkIl8KBEZpbGUSGAoEcGF0aBgBIAEoCUIKukgHcgUQARiAEBIOCgR0ZXh0GAIgASgJSAASDgoEZGF0YRgDIAEoDEgAEhIKCHdpdGhoZWxkGAQgASgISABCCQoHY29udGVudCJBCgVQbGFjZRIMCgRmaWxlGAEgASgJEgwKBGxpbmUYAiABKAUSDgoGY29sdW1uGAMgASgFEgwKBHBhdGgYBCABKAkiwgEKCkRpYWdub3N0aWMSLwoIc2V2ZXJpdHkYASABKA4yHS5iZWxheS52MS5EaWFnbm9zdGljLlNldmVyaXR5Eh4KBXBsYWNlGAIgASgLMg8uYmVsYXkudjEuUGxhY2USDwoHbWVzc2FnZRgDIAEoCRIUCgxtaXNzaW5nX2ZpbGUYBCABKAkiPAoIU2V2ZXJpdHkSGAoUU0VWRVJJVFlfVU5TUEVDSUZJRUQQABIJCgVFUlJPUhABEgsKB1dBUk5JTkcQAiLLAQoUUGFyYW1ldGVyRGVjbGFyYXRpb24SDAoEbmFtZRgBIAEoCRIMCgR0eXBlGAIgASgJEhMKC2Rlc2NyaXB0aW9uGAMgASgJEi0KDWRlZmF1bHRfdmFsdWUYBCABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSEAoIcmVxdWlyZWQYBSABKAgSEQoJc2Vuc2l0aXZlGAYgASgIEi4KDmFsbG93ZWRfdmFsdWVzGAcgAygLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlIsoBCgxSZXNvdXJjZVR5cGUSDAoEbmFtZRgBIAEoCRITCgt0YXJnZXRfa2luZBgCIAEoCRIzCgpwcm9wZXJ0aWVzGAMgAygLMh8uYmVsYXkudjEuUmVzb3VyY2VUeXBlLlByb3BlcnR5EhIKCmF0dHJpYnV0ZXMYBCADKAkSEAoIZmFsbGJhY2sYBSABKAgaPAoIUHJvcGVydHkSDAoEbmFtZRgBIAEoCRIQCghyZXF1aXJlZBgCIAEoCBIQCghyZXBsYWNlcxgDIAEoCEKSAQoMY29tLmJlbGF5LnYxQg1UZW1wbGF0ZVByb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_struct]);
 
 /**
  * A template with the files it names. The server reads no path of its own.
@@ -43,6 +43,8 @@ export type Bundle = Message<"belay.v1.Bundle"> & {
 
   /**
    * The paths of Heat environment files among `files`. A later one wins.
+   * They can give hidden parameters, so their content is withheld from a viewer,
+   * and a read by any other role is recorded in the audit trail.
    *
    * @generated from field: repeated string environments = 4;
    */
@@ -86,6 +88,15 @@ export type File = Message<"belay.v1.File"> & {
      */
     value: Uint8Array;
     case: "data";
+  } | {
+    /**
+     * Stands for an environment file's content in a reply to a viewer. A request
+     * that holds it is refused.
+     *
+     * @generated from field: bool withheld = 4;
+     */
+    value: boolean;
+    case: "withheld";
   } | { case: undefined; value?: undefined };
 };
 

@@ -143,7 +143,8 @@ type StackServiceClient interface {
 	ListResources(context.Context, *v1.ListResourcesRequest) (*v1.ListResourcesResponse, error)
 	// Lists the events of all of a stack's operations.
 	ListStackEvents(context.Context, *v1.ListStackEventsRequest) (*v1.ListStackEventsResponse, error)
-	// Returns a revision with its bundle, byte for byte as it was sent.
+	// Returns a revision with its bundle, byte for byte as it was sent, except that
+	// a viewer does not get the content of its environment files.
 	GetRevision(context.Context, *v1.GetRevisionRequest) (*v1.GetRevisionResponse, error)
 	// Lists newest first.
 	ListRevisions(context.Context, *v1.ListRevisionsRequest) (*v1.ListRevisionsResponse, error)
@@ -614,7 +615,8 @@ type StackServiceHandler interface {
 	ListResources(context.Context, *v1.ListResourcesRequest) (*v1.ListResourcesResponse, error)
 	// Lists the events of all of a stack's operations.
 	ListStackEvents(context.Context, *v1.ListStackEventsRequest) (*v1.ListStackEventsResponse, error)
-	// Returns a revision with its bundle, byte for byte as it was sent.
+	// Returns a revision with its bundle, byte for byte as it was sent, except that
+	// a viewer does not get the content of its environment files.
 	GetRevision(context.Context, *v1.GetRevisionRequest) (*v1.GetRevisionResponse, error)
 	// Lists newest first.
 	ListRevisions(context.Context, *v1.ListRevisionsRequest) (*v1.ListRevisionsResponse, error)
