@@ -140,9 +140,9 @@ func (s *script) up(want record.Status, text string, options ...option) *record.
 	return s.ends(want)(s.begin(text, options...))
 }
 
-func (s *script) rollBack(want record.Status) *record.Operation {
+func (s *script) rollBack(want record.Status) {
 	s.t.Helper()
-	return s.ends(want)(s.Rollback(s.ctx, request, "s"))
+	s.ends(want)(s.Rollback(s.ctx, request, "s"))
 }
 
 func (s *script) destroy(want record.Status, options record.Options) *record.Operation {
