@@ -106,3 +106,25 @@ func TestTheServerReadsNothingOutsideABundle(t *testing.T) {
 		wantText(t, fmt.Sprint(err), "cannot be in a bundle")
 	}
 }
+
+func TestAnUpdateTakesWhatAnEditedEnvironmentGives(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const heat = `heat_template_version: wallaby
+parameters: {a: {type: string}, b: {type: string, default: own}}
+outputs: {o: {value: {list_join: [" ", [get_param: a, get_param: b]]}}}`
+	up := func(a, b, want string, flags ...string) (warnings string) {
+		t.Helper()
+		file := write(t, "s.yaml", heat, "env.yaml", fmt.Sprintf("parameters: {a: %s}\nparameter_defaults: {b: %s}", a, b))
+		r := s.exits(0, append([]string{"stack", "up", "s", "--yes", "-f", file, "-e", filepath.Join(filepath.Dir(file), "env.yaml")}, flags...)...)
+		if got := s.outputs("s")["o"]; got != want {
+			t.Errorf("the parameters are %q, and should be %q", got, want)
+		}
+		return r.stderr
+	}
+	up("a1", "b1", "a1 b1")
+	up("a2", "b2", "a2 b2")
+	up("a2", "b2", "flag b2", "-p", "a=flag")
+	wantText(t, up("a3", "b3", "flag b3"), "not the environment's", "--reset-param a")
+	up("a3", "b3", "a3 b3", "--reset-param", "a")
+}

@@ -160,13 +160,12 @@ func (d *draft) mergeArguments(declared []template.Parameter, spec Spec) error {
 			return refusal.Invalid.Errorf("parameter", name, "%s is %q, which is how a secret is shown. Omit it to keep its value.", name, value.Mask)
 		case given:
 			defaulted = false
+		case defaulted && parameter.Preset:
+			argument = parameter.Default
 		// Until a stack completes, a default is not a value to hold on to.
 		case had && !slices.Contains(spec.ResetParameters, name) && (!defaulted || d.base.WasCommitted || spec.Revision > 0):
 			argument = earlier
-			if defaulted && !parameter.Required && !parameter.Default.Equal(earlier) {
-				d.warnings = append(d.warnings, parameter.Place.Warningf(
-					"its default has changed, but the stack keeps the value it has. To take the new default, pass --reset-param %s.", name))
-			}
+			d.warnOfKept(parameter, earlier, defaulted)
 		case !parameter.Required:
 			argument, defaulted = parameter.Default, true
 		default:
@@ -187,4 +186,17 @@ func (d *draft) mergeArguments(declared []template.Parameter, spec Spec) error {
 	}
 	d.revision.Arguments = arguments
 	return nil
+}
+
+// warnOfKept says when a value that the stack has hides one in its files.
+func (d *draft) warnOfKept(parameter template.Parameter, kept value.Value, defaulted bool) {
+	switch {
+	case parameter.Required, parameter.Default.Equal(kept):
+	case defaulted:
+		d.warnings = append(d.warnings, parameter.Place.Warningf(
+			"its default has changed, but the stack keeps the value it has. To take the new default, pass --reset-param %s.", parameter.Name))
+	case parameter.Preset && d.revision.BundleID != d.base.BundleID:
+		d.warnings = append(d.warnings, parameter.Place.Warningf(
+			"the stack keeps the value that it was given earlier, and not the environment's. To take that, pass --reset-param %s.", parameter.Name))
+	}
 }

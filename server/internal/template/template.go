@@ -38,6 +38,7 @@ type Parameter struct {
 	Type          string // as the dialect spells it
 	Description   string
 	Default       value.Value // sensitive if the parameter is
+	Preset        bool        // Default is from a file of values, and not the template's own
 	Required      bool
 	Sensitive     bool
 	Immutable     bool // an update may not change it

@@ -76,7 +76,7 @@ func (p *parser) parameter(n *document.Node) *parameter {
 		}
 	}
 	if preset := p.preset(d); !preset.IsNull() {
-		d.Default = preset
+		d.Default, d.Preset = preset, true
 	}
 	d.Required = d.Default.IsNull()
 	return d
