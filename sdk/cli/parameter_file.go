@@ -85,7 +85,7 @@ func (f *parameterFile) parameters(root *yaml.Node) (map[string]*structpb.Value,
 		if isNull(entry.value) {
 			return nil, f.errorAt(entry.key, `%s has no value; write "" for an empty one, or leave it out`, entry.key.Value)
 		}
-		if values[entry.key.Value], err = f.value(entry.value, 0); err != nil {
+		if values[entry.key.Value], err = f.value(entry.value, 0, false); err != nil {
 			return nil, err
 		}
 	}
@@ -251,7 +251,7 @@ func (f *parameterFile) checkKeys(entries []entry) error {
 	return nil
 }
 
-func (f *parameterFile) value(node *yaml.Node, depth int) (*structpb.Value, error) {
+func (f *parameterFile) value(node *yaml.Node, depth int, inMap bool) (*structpb.Value, error) {
 	if err := f.visit(node, depth); err != nil {
 		return nil, err
 	}
@@ -262,7 +262,7 @@ func (f *parameterFile) value(node *yaml.Node, depth int) (*structpb.Value, erro
 	case yaml.SequenceNode:
 		list := &structpb.ListValue{}
 		for _, item := range node.Content {
-			value, err := f.value(resolved(item), depth+1)
+			value, err := f.value(resolved(item), depth+1, inMap)
 			if err != nil {
 				return nil, err
 			}
@@ -276,7 +276,7 @@ func (f *parameterFile) value(node *yaml.Node, depth int) (*structpb.Value, erro
 		}
 		fields := map[string]*structpb.Value{}
 		for _, entry := range entries {
-			if fields[entry.key.Value], err = f.value(entry.value, depth+1); err != nil {
+			if fields[entry.key.Value], err = f.value(entry.value, depth+1, true); err != nil {
 				return nil, err
 			}
 		}
@@ -287,28 +287,7 @@ func (f *parameterFile) value(node *yaml.Node, depth int) (*structpb.Value, erro
 	if depth == 0 || node.Style != 0 {
 		return structpb.NewStringValue(node.Value), nil
 	}
-	return typedScalar(node), nil
-}
-
-// typedScalar gives an unquoted scalar its type only if that changes none of
-// its characters: 8080 is a number, but 012345670123 and 1.10 are text.
-func typedScalar(node *yaml.Node) *structpb.Value {
-	text := node.Value
-	if isNull(node) {
-		return structpb.NewNullValue()
-	}
-	if text == "true" || text == "false" {
-		return structpb.NewBoolValue(text == "true")
-	}
-	number, err := strconv.ParseFloat(text, 64)
-	if err == nil && strings.ContainsAny(text, "0123456789") && strconv.FormatFloat(number, 'f', -1, 64) == text {
-		return structpb.NewNumberValue(number)
-	}
-	return structpb.NewStringValue(text)
-}
-
-func isNull(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && node.Style == 0 && slices.Contains([]string{"", "~", "null", "Null", "NULL"}, node.Value)
+	return typedScalar(node, inMap), nil
 }
 
 func resolved(node *yaml.Node) *yaml.Node {
