@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -88,5 +89,23 @@ func TestASuppliedKeyIsRotatedAndReachesNoCommand(t *testing.T) {
 	s.kill()
 	if r := execute(t, []string{"BELAY_SECRET_KEY=" + first}, "serve", "--data", s.data, "--listen", "127.0.0.1:0"); r.code != 2 || exists(filepath.Join(s.data, "secret.key")) {
 		t.Errorf("the old key gave %s, or a key was written to disk", r)
+	}
+}
+
+func TestTheDataFoldersKeyIsRotatedOnlyOnceItHoldsTheNewOne(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.ok("stack", "up", "s", "--yes", "-f", template(t, "Resources: {}\nOutputs: {O: {Value: kept}}"))
+	s.kill()
+	file, next := filepath.Join(s.data, "secret.key"), strings.Repeat("b2", 32)
+	previous := "BELAY_PREVIOUS_SECRET_KEY=" + read(t, file)
+	refused := execute(t, []string{"BELAY_SECRET_KEY=" + next, previous}, "serve", "--data", s.data, "--listen", "127.0.0.1:0")
+	wantText(t, refused.String(), "exit 2", "secret.key does not hold the new key")
+
+	must(t, os.WriteFile(file, []byte(next), 0o600))
+	for _, s.env = range [][]string{{previous}, nil} {
+		s.restart()
+		wantText(t, s.ok("stack", "outputs", "s", "O"), "kept")
+		s.kill()
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 
 	"github.com/belay-run/belay/server/internal/secret"
 	"github.com/belay-run/belay/server/internal/store"
@@ -49,6 +51,10 @@ func keysOf(config Config) (keys []*secret.Key, origin string, err error) {
 		previous, err := secret.Parse(config.PreviousKey)
 		if err != nil {
 			return nil, "", fmt.Errorf("BELAY_PREVIOUS_SECRET_KEY: %w", err)
+		}
+		// The file would be taken for the key of later starts and backups, and the real one lost.
+		if held, err := os.ReadFile(data.path(keyFile)); err == nil && !strings.EqualFold(strings.TrimSpace(string(held)), strings.TrimSpace(text)) {
+			return nil, "", fmt.Errorf("%s does not hold the new key. Put that in it, or move it away, before you rotate", data.path(keyFile))
 		}
 		keys = append(keys, previous)
 	}

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"database/sql"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -37,4 +39,20 @@ func (s *Store) identify(ctx context.Context, tx *Tx, keys []*secret.Key) error 
 		return failed(row.Update().SetDataKey(keys[0].Seal(text)).Exec(ctx))
 	}
 	return secret.ErrWrongKey
+}
+
+type rowQuerier interface {
+	QueryRowContext(ctx context.Context, query string, arguments ...any) *sql.Row
+}
+
+// checkKeys refuses keys of which none opens the database. It works on any version of the schema.
+func checkKeys(ctx context.Context, db rowQuerier, keys []*secret.Key) error {
+	var dataKey []byte
+	if err := db.QueryRowContext(ctx, "SELECT data_key FROM installations").Scan(&dataKey); err != nil {
+		return failed(err)
+	}
+	if !slices.ContainsFunc(keys, func(key *secret.Key) bool { _, err := key.Open(dataKey); return err == nil }) {
+		return secret.ErrWrongKey
+	}
+	return nil
 }

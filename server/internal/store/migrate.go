@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -11,6 +13,7 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/belay-run/belay/ent/migrations"
+	"github.com/belay-run/belay/server/internal/secret"
 )
 
 // migrationLock is "belay" in ASCII, as a Postgres advisory lock.
@@ -59,13 +62,19 @@ func tooNew(what string, version, latest int64) error {
 	return fmt.Errorf("the %s has schema version %d, and this Belay knows only %d. Run a newer Belay", what, version, latest)
 }
 
-func (db *database) migrate(ctx context.Context) error {
+func (db *database) migrate(ctx context.Context, keys []*secret.Key) error {
 	migrator, current, latest, err := db.migrator(ctx)
 	if err != nil {
 		return err
 	}
 	if current > latest {
 		return tooNew("database", current, latest)
+	}
+	// A server that cannot go on to serve must not shut the older ones out.
+	if current > 0 {
+		if err := checkKeys(ctx, db.writer, keys); err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
 	}
 	db.version = latest
 	if _, err := migrator.Up(ctx); err != nil {

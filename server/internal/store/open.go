@@ -119,7 +119,7 @@ func newStore(db *database) *Store {
 func open(ctx context.Context, db *database, keys []*secret.Key) (*Store, error) {
 	s := newStore(db)
 	err := db.exclusively(ctx, func() error {
-		if err := db.migrate(ctx); err != nil {
+		if err := db.migrate(ctx, keys); err != nil {
 			return err
 		}
 		return s.Write(ctx, func(tx *Tx) error { return s.identify(ctx, tx, keys) })

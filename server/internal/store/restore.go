@@ -131,12 +131,8 @@ func (a *Archive) fill(ctx context.Context, tx *Tx, keys []*secret.Key) error {
 			return fmt.Errorf("restoring %s: %w", table.file(), err)
 		}
 	}
-	var dataKey []byte
-	if err := tx.SQL.QueryRowContext(ctx, "SELECT data_key FROM installations").Scan(&dataKey); err != nil {
-		return failed(err)
-	}
-	if !slices.ContainsFunc(keys, func(key *secret.Key) bool { _, err := key.Open(dataKey); return err == nil }) {
-		return secret.ErrWrongKey
+	if err := checkKeys(ctx, tx.SQL, keys); err != nil {
+		return err
 	}
 	// The new queue will give these IDs to other jobs.
 	return tx.exec(ctx, entsql.Dialect(tx.dialect).Update(operation.Table).Set(operation.FieldJobID, lostJob).

@@ -94,6 +94,23 @@ func TestADatabaseOpensOnlyWithItsKeyAndItsSchema(t *testing.T) {
 	})
 }
 
+func TestTheWrongKeyMigratesNothing(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Store, open opener) {
+		db := s.database.writer
+		// With this gone from its list, the queue has a migration to run.
+		_, err := db.ExecContext(t.Context(), "DELETE FROM river_migration WHERE version = (SELECT max(version) FROM river_migration)")
+		must(t, err)
+		applied := func() (count int) {
+			must(t, db.QueryRowContext(t.Context(), "SELECT count(*) FROM river_migration").Scan(&count))
+			return count
+		}
+		before := applied()
+		if _, err := open(newKey(t)); !errors.Is(err, secret.ErrWrongKey) || applied() != before {
+			t.Errorf("another key gave %v, and ran %d migrations", err, applied()-before)
+		}
+	})
+}
+
 func TestARotatedKeyOpensWhatTheOldOneStored(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Store, open opener) {
 		bundle, next := &record.Bundle{Entry: "a", Files: map[string][]byte{"a": []byte("text")}}, newKey(t)
