@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"time"
 
 	docker "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/network"
@@ -69,12 +70,26 @@ func (s *service) startContainer(ctx context.Context) (instance, error) {
 		err = fmt.Errorf("the container is at %s, and tests connect only to %s", address, loopback)
 	}
 	if err == nil {
-		err = s.await(ctx, address)
+		err = s.awaitContainer(ctx, started, address)
 	}
 	if err != nil {
 		return instance{}, errors.Join(err, stop())
 	}
 	return instance{address, stop}, nil
+}
+
+// awaitContainer is await, but gives up as soon as the container has exited.
+func (s *service) awaitContainer(ctx context.Context, started testcontainers.Container, address string) error {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
+			if state, err := started.State(ctx); err == nil && !state.Running {
+				giveUp(fmt.Errorf("%w with the code %d", errExited, state.ExitCode))
+			}
+		}
+	}()
+	return s.await(ctx, address)
 }
 
 // confineToLoopback must come before any use of testcontainers. Left to guess,
