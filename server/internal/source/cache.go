@@ -51,16 +51,20 @@ func (c *cache) get(key cacheKey) (compiled, bool) {
 func (c *cache) makeRoom(bytes int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.evictFor(bytes)
+}
+
+func (c *cache) evictFor(bytes int) {
 	for c.bytes+bytes > cachedBytes && c.entries.Len() > 0 {
 		c.entries.RemoveOldest()
 	}
 }
 
 func (c *cache) add(key cacheKey, result compiled) {
-	c.makeRoom(result.bytes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entries.Remove(key)
+	c.evictFor(result.bytes)
 	c.entries.Add(key, result)
 	c.bytes += result.bytes
 }
