@@ -9,7 +9,7 @@ import { stamp } from "./stamp.js";
 export type { FollowOptions };
 
 /** A message as a caller writes it, with any field left out. */
-export type Request<Schema extends DescMessage> = MessageInitShape<Schema>;
+export type Init<Schema extends DescMessage> = MessageInitShape<Schema>;
 
 /** Which server to talk to, and as whom. */
 export interface Config {
@@ -114,7 +114,7 @@ export class Belay {
    * Yields a job's log, each byte once. With `follow` it goes on until the job
    * is done. A piece may be empty, and may end inside a character.
    */
-  async *readLog(request: Request<typeof api.ReadJobLogRequestSchema>, options: FollowOptions = {}): AsyncGenerator<Uint8Array> {
+  async *readLog(request: Init<typeof api.ReadJobLogRequestSchema>, options: FollowOptions = {}): AsyncGenerator<Uint8Array> {
     const next = { ...create(api.ReadJobLogRequestSchema, request) };
     const open = (signal?: AbortSignal) => this.jobs.readJobLog(next, { signal });
     for await (const message of next.follow ? resume(open, this.retrier, this.silenceLimitMs, options) : open(options.signal)) {

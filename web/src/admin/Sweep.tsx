@@ -1,4 +1,4 @@
-import { SweepCandidate_Kind, type Request, type SweepCandidate, type SweepCriteriaSchema } from "@belay-run/sdk";
+import { SweepCandidate_Kind, type Init, type SweepCandidate, type SweepCriteriaSchema } from "@belay-run/sdk";
 import { Button, Checkbox, Group, Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
@@ -9,7 +9,7 @@ import { Problem } from "../ui/Loaded";
 import { Section, To } from "../ui/Page";
 import { Rows } from "../ui/Rows";
 
-function criteriaOf(fields: FormData): Request<typeof SweepCriteriaSchema> {
+function criteriaOf(fields: FormData): Init<typeof SweepCriteriaSchema> {
   const days = field(fields, "days");
   const olderThan = days ? { seconds: BigInt(Math.round(Number(days) * 86_400)) } : undefined;
   return {
@@ -23,7 +23,7 @@ function criteriaOf(fields: FormData): Request<typeof SweepCriteriaSchema> {
 export function Sweep() {
   const [swept, setSwept] = useState<SweepCandidate[]>();
   const preview = useMutation({
-    async mutationFn(criteria: Request<typeof SweepCriteriaSchema>) {
+    async mutationFn(criteria: Init<typeof SweepCriteriaSchema>) {
       if (!criteria.failed && !criteria.unusedApps && !criteria.olderThan) throw new Error("Choose what to sweep.");
       setSwept(undefined);
       return (await belay.admin.planSweep({ criteria })).candidates;

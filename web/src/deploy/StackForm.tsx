@@ -1,4 +1,4 @@
-import { ApplyOptions_OnFailure, type Request, type Revision, type Stack, type StackSpecSchema } from "@belay-run/sdk";
+import { ApplyOptions_OnFailure, type Init, type Revision, type Stack, type StackSpecSchema } from "@belay-run/sdk";
 import { Button, Checkbox, Stack as Column, Grid } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
@@ -53,7 +53,7 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
   const [repairDrift, setRepairDrift] = useState(repair);
   const declared = source.check.data?.parameters ?? [];
 
-  function specOf(): Request<typeof StackSpecSchema> {
+  function specOf(): Init<typeof StackSpecSchema> {
     const spec = { parameters: parametersOf(declared, edits), targets: targets.map(bindingOf), repairDrift };
     if (base && !source.edited) return { ...spec, source: { case: "revision", value: base.number } };
     // With a new bundle the server keeps the committed values, but the form shows the base's.
@@ -68,7 +68,7 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
     };
   }
   const planning = useMutation({
-    async mutationFn(spec: Request<typeof StackSpecSchema>) {
+    async mutationFn(spec: Init<typeof StackSpecSchema>) {
       const plan = present((await belay.stacks.planStack({ stack: name, spec })).plan);
       if (!stack && !plan.newStack) throw new Error(`A stack named ${name} exists. Choose another name, or update that one.`);
       return plan;

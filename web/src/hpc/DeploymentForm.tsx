@@ -42,7 +42,7 @@ export function DeploymentForm({ latest, existing, installed }: { latest: App; e
   const clusters = useTargets().data?.filter(({ kind }) => kind === "slurm" || kind === "shell") ?? [];
 
   const planning = useMutation({
-    async mutationFn(spec: Request<typeof DeploymentSpecSchema>) {
+    async mutationFn(spec: Init<typeof DeploymentSpecSchema>) {
       const plan = present((await belay.deployments.planDeployment({ deployment: name, spec })).plan);
       if (!existing && !plan.newStack)
         throw new Error(`A deployment named ${name} exists. Choose another name, or update that one.`);

@@ -4,7 +4,7 @@ import { Zip, ZipPassThrough } from "fflate";
 import { belay } from "../api/session";
 import { Ask, field } from "../ui/Ask";
 
-type Workspace = Request<typeof WorkspaceRefSchema>;
+type Workspace = Init<typeof WorkspaceRefSchema>;
 
 // A browser holds the whole archive, and plain zip cannot count past this many files.
 const limits = { bytes: 2 ** 30, files: 65_535 };
