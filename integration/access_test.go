@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -152,12 +151,43 @@ func wantIDsUnknown(s *server, method protoreflect.MethodDescriptor, ids foreign
 	}
 }
 
+const (
+	retained = "Resources: {Kept: {Type: OS::Heat::TestResource, DeletionPolicy: Retain}}"
+	failing  = "Resources: {Bad: {Type: OS::Heat::TestResource, Properties: {fail: true}}}"
+)
+
+// wantRemainsOutOfReach tries the IDs of another project's leftover and failed stack.
+func wantRemainsOutOfReach(s, theirs *server) {
+	s.t.Helper()
+	remains := func() (leftover, candidate string) {
+		sweep, err := theirs.client.Admin.PlanSweep(s.t.Context(), &belayv1.PlanSweepRequest{})
+		leftovers := get(theirs, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers()
+		if must(s.t, err); len(leftovers) != 1 || len(sweep.GetCandidates()) != 1 {
+			s.t.Fatalf("the other project has the leftovers %v and the candidates %v", leftovers, sweep)
+		}
+		return leftovers[0].GetResource().GetId(), sweep.GetCandidates()[0].GetId()
+	}
+	leftover, candidate := remains()
+	for _, method := range []string{"RetryLeftovers", "DismissLeftovers"} {
+		if reply := s.ask(method, fmt.Sprintf(`{"ids": [%q]}`, leftover)); reply["code"] != "not_found" || !strings.Contains(fmt.Sprint(reply), leftover) {
+			s.t.Errorf("%s of another project's gave %v", method, reply)
+		}
+	}
+	if reply := fmt.Sprint(s.ask("Sweep", fmt.Sprintf(`{"candidateIds": [%q]}`, candidate))); !strings.Contains(reply, "is gone") || strings.Contains(reply, "hidden") {
+		s.t.Errorf("Sweep of another project's gave %s", reply)
+	}
+	remains()
+}
+
 func TestEveryMethodKeepsToItsProject(t *testing.T) {
 	t.Parallel()
 	root := start(t)
 	theirs := root.as("them", "--role", "admin", "--project", "theirs")
 	theirs.addTarget("hidden", "aws", map[string]string{"region": "us-east-1", "endpoint": "http://127.0.0.1:1", "access-key-id": "a", "secret-access-key": "b"})
 	theirs.ok("stack", "up", "hidden", "--yes", "-f", template(t, "Resources: {}\nOutputs: {O: {Value: hidden, Export: {Name: hidden}}}"))
+	theirs.ok("stack", "up", "hidden-gone", "--yes", "-f", template(t, retained))
+	theirs.ok("stack", "destroy", "hidden-gone", "--yes")
+	theirs.exits(1, "stack", "up", "hidden-failed", "--yes", "-f", template(t, failing))
 	theirs.ok("app", "add", "hidden", "-f", "../examples/jobs/pi.yaml")
 	theirs.ok("deployment", "create", "hidden-jobs", "--app", "hidden", "--simulate", "--yes")
 	theirs.ok("deployment", "run", "hidden-jobs", "--yes")
@@ -196,6 +226,7 @@ func TestEveryMethodKeepsToItsProject(t *testing.T) {
 		}
 		wantIDsUnknown(admin, method, ids)
 	}
+	wantRemainsOutOfReach(admin, theirs)
 	wantText(t, admin.exits(2, "stack", "up", "s", "--yes", "-f", template(t, "Resources: {}\nOutputs: {O: {Value: !ImportValue hidden}}")).stderr, `exports "hidden"`)
 	admin.exits(2, "token", "create", "more", "--role", "admin", "--all-projects")
 	admin.exits(2, "token", "revoke", "admin.token", "--yes")
@@ -232,97 +263,17 @@ func TestARevokedOrExpiredTokenLosesItsStreams(t *testing.T) {
 	s.exits(2, "stack", "list")
 }
 
-func TestRevealingASecretIsExplicitAndAudited(t *testing.T) {
+func TestAnAdminRemovesTheLoginOfSomebodyWhoHasLeft(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	ada, reader := s.as("ada", "--role", "operator"), s.as("reader", "--role", "viewer")
-	id := ada.begin("stack", "up", "db", "-p", "P=canary", "-f", template(t, "Parameters: {P: {Type: String, NoEcho: true}}\nResources: {}\nOutputs: {O: {Value: !Ref P}}"))
-	ada.await(id, belayv1.Operation_SUCCEEDED)
-	reader.exits(2, "stack", "outputs", "db", "--reveal")
-	if masked, revealed := ada.ok("stack", "outputs", "db", "O"), ada.ok("stack", "outputs", "db", "O", "--reveal"); masked != "****\n" || revealed != "canary\n" {
-		t.Errorf("the output is %q, and revealed %q", masked, revealed)
-	}
-	var trail []string
-	for _, entry := range get(s, &belayv1.ListAuditEntriesResponse{}, "admin", "audit", "--last", "3").GetEntries() {
-		trail = append(trail, strings.TrimSpace(strings.Join([]string{entry.GetCaller(), entry.GetMethod(), entry.GetSubject(), entry.GetOutcome(), entry.GetOperationId()}, " ")))
-	}
-	want := []string{"ada StackService/RevealSecrets db ok", "reader StackService/RevealSecrets db permission_denied", "ada StackService/ApplyStack db ok " + id}
-	if !slices.Equal(trail, want) {
-		t.Errorf("the trail is %q", trail)
-	}
-}
-
-func TestRevealingAnEnvironmentFileIsForOperatorsAndAudited(t *testing.T) {
-	t.Parallel()
-	s := start(t)
-	ada, reader := s.as("ada", "--role", "operator"), s.as("reader", "--role", "viewer")
-	const environment = "parameters: {password: canary}\n"
-	path := write(t, "db.yaml", "heat_template_version: 2016-10-14\nparameters: {password: {type: string, hidden: true}}\noutputs: {o: {value: {get_param: password}}}",
-		"env.yaml", environment)
-	files := []string{"-f", path, "-e", filepath.Join(filepath.Dir(path), "env.yaml")}
-	ada.ok(append([]string{"stack", "up", "db", "--yes"}, files...)...)
-	ada.ok(append([]string{"app", "add", "db"}, files...)...)
-	ada.ok("stack", "up", "plain", "--yes", "-f", template(t, "Resources: {}"))
-
-	for _, method := range everyMethod() {
-		reply := reader.call(method, `{"stack": "db", "name": "db", "includeBundle": true}`)
-		if strings.Contains(reply, "canary") {
-			t.Errorf("%s shows a viewer the secret: %s", method.Name(), reply)
-		}
-		if method.Name() == "GetRevision" || method.Name() == "GetApp" {
-			wantText(t, reply, "heat_template_version", `"withheld"`)
-		}
-	}
-	wantText(t, reader.ok("stack", "template", "db"), "heat_template_version")
-	wantText(t, reader.exits(2, "stack", "template", "db", "env.yaml").stderr, "env.yaml", "role operator")
-	_, err := ada.client.Apps.AddApp(t.Context(), &belayv1.AddAppRequest{Name: "copy", Bundle: get(reader, &belayv1.Revision{}, "stack", "template", "db").GetBundle()})
-	wantText(t, fmt.Sprint(err), "invalid_argument", "env.yaml was withheld")
-
-	wantText(t, ada.ok("stack", "template", "db", "env.yaml"), environment)
-	app, err := ada.client.Apps.GetApp(t.Context(), &belayv1.GetAppRequest{Name: "db", IncludeBundle: true})
-	must(t, err)
-	wantText(t, app.String(), "canary")
-	// None of these reveals anything.
-	ada.ok("stack", "template", "plain")
-	ada.ok("app", "show", "db")
-	reader.ok("stack", "template", "db")
-	var trail []string
-	for _, entry := range get(s, &belayv1.ListAuditEntriesResponse{}, "admin", "audit", "--last", "2").GetEntries() {
-		trail = append(trail, strings.Join([]string{entry.GetCaller(), entry.GetMethod(), entry.GetSubject(), entry.GetOutcome()}, " "))
-	}
-	if !slices.Equal(trail, []string{"ada AppService/GetApp db ok", "ada StackService/GetRevision db ok"}) {
-		t.Errorf("the trail is %q", trail)
-	}
-}
-
-func TestTheAuditTrailTellsApartTokensOfOneName(t *testing.T) {
-	t.Parallel()
-	s := start(t)
-	var want, got []string
-	for range 2 {
-		ada := s.as("ada", "--role", "operator")
-		caller, err := ada.client.Tokens.GetCaller(t.Context(), &belayv1.GetCallerRequest{})
-		must(t, err)
-		want = slices.Insert(want, 0, caller.GetToken().GetId())
-		ada.ok("app", "add", "pi", "-f", "../examples/jobs/pi.yaml")
-		s.ok("token", "revoke", "ada", "--yes")
-	}
-	for _, entry := range get(s, &belayv1.ListAuditEntriesResponse{}, "admin", "audit", "--caller", "ada").GetEntries() {
-		got = append(got, entry.GetCallerId())
-	}
-	if want[0] == want[1] || !slices.Equal(got, want) {
-		t.Errorf("the tokens were %q, and the trail has %q", want, got)
-	}
-}
-
-func TestAnUploadIsAudited(t *testing.T) {
-	t.Parallel()
-	s := start(t, "--allow-local-exec")
-	s.addTarget("here", "shell", map[string]string{"base-dir": t.TempDir()})
-	s.ok("app", "add", "pi", "-f", "../examples/jobs/pi.yaml")
-	s.ok("deployment", "create", "pi", "--app", "pi", "--target", "here", "--yes")
-	s.ok("deployment", "upload", "pi", write(t, "mesh.dat", "data"))
-	wantText(t, s.ok("admin", "audit", "--last", "1"), "JobService/UploadFile", "mesh.dat", " ok")
+	s.addTarget("cluster", "slurm", unreachableCluster)
+	s.as("ada", "--role", "operator").ok("target", "login", "cluster", "--set", "user=ada", "--set", "password=made-up")
+	s.ok("token", "revoke", "ada", "--yes")
+	logout := []string{"target", "logout", "cluster", "--holder", "ada", "--yes"}
+	wantText(t, s.as("bob", "--role", "operator").exits(2, logout...).stderr, "only an admin")
+	s.ok(logout...)
+	wantText(t, s.exits(2, logout...).stderr, `login "ada"`)
+	wantText(t, s.as("ada", "--role", "operator").exits(1, "target", "check", "cluster").stderr, "belay target login")
 }
 
 func TestTheNetworkIsNotServedInTheClearByAccident(t *testing.T) {

@@ -229,3 +229,26 @@ func TestErrorsCarryTypedDetails(t *testing.T) {
 	}
 	wantText(t, err.Error(), "ROLLBACK_COMPLETE", "belay stack up")
 }
+
+func TestAnAbridgedPlanCountsAdditionsAndHidesNothingElse(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.ok("stack", "up", "s", "--yes", "-f", template(t, "Resources: {Z: {Type: OS::Heat::None}}"))
+	text := "Resources:\n"
+	for i := range 50 {
+		text += fmt.Sprintf("  A%02d: {Type: OS::Heat::Value, Properties: {value: v%[1]d}}\n", i)
+	}
+	plan := func(additions int32) *belayv1.Plan {
+		planned, err := s.client.Stacks.PlanStack(t.Context(), &belayv1.PlanStackRequest{Stack: "s", Spec: specOf(text), MaxAdditions: additions})
+		must(t, err)
+		return planned.GetPlan()
+	}
+	whole, short := plan(0), plan(2)
+	if len(whole.GetChanges()) != 51 || whole.GetUnlistedAdditions() != 0 || whole.GetFingerprint() != short.GetFingerprint() {
+		t.Errorf("the whole plan is %v", whole)
+	}
+	if changes := short.GetChanges(); len(changes) != 3 || short.GetUnlistedAdditions() != 48 || changes[2].GetAction() != belayv1.Change_REMOVE {
+		t.Errorf("the short plan is %v", short)
+	}
+	wantText(t, s.exits(0, "stack", "up", "s", "--yes", "-f", template(t, text)).stderr, `value: "v39"`, "and 10 more to add", "50 to add, 1 to remove")
+}

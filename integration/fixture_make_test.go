@@ -51,13 +51,22 @@ Outputs: {Login: {Value: !GetAtt Inner.value}}
 `
 )
 
+var unreachableCluster = map[string]string{
+	"host": "127.0.0.1", "port": "1", "base-dir": "/scratch",
+	"known-hosts": "[127.0.0.1]:1 ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + strings.Repeat("A", 43),
+}
+
 // TestMakeFixtures is no test, but what `make fixtures` runs.
 func TestMakeFixtures(t *testing.T) {
 	if !*makeFixtures {
 		return
 	}
 	onBothDatabases(t, func(t *testing.T, flags ...string) {
-		s := startIn(t, t.TempDir(), fixtureEnv, flags...)
+		dialect := filepath.Base(t.Name())
+		if exists(currentFixture(t, dialect)) {
+			t.Skip("this schema has its fixture, which is the evidence of what its release stored")
+		}
+		s := startIn(t, t.TempDir(), fixtureEnv, append(flags, "--allow-local-exec")...)
 		files := map[string][]byte{}
 		for name, token := range s.populate() {
 			files[name+".token"] = []byte(token)
@@ -67,7 +76,7 @@ func TestMakeFixtures(t *testing.T) {
 		must(t, err)
 		s.ok("admin", "backup", filepath.Join(s.data, "backup.zip"))
 		s.terminate()
-		names, dialect := []string{"backup.zip", "folder.id", "admin.token"}, filepath.Base(t.Name())
+		names := []string{"backup.zip", "folder.id", "admin.token"}
 		if dialect == "sqlite" {
 			names = append(names, "belay.db")
 		} else {
@@ -110,11 +119,7 @@ func (s *server) populate() (tokens map[string]string) {
 	t := s.t
 	ada, gone := s.as("ada", "--role", "admin", "--expires-in", "30000d"), s.as("gone", "--role", "viewer")
 	ada.ok("token", "revoke", "gone", "--yes")
-	ada.addTarget("cloud", "aws", map[string]string{"region": "us-east-1", "endpoint": "http://127.0.0.1:1", "access-key-id": "made-up", "secret-access-key": "made-up-too"})
-	ada.addTarget("cluster", "slurm", map[string]string{
-		"host": "127.0.0.1", "port": "1", "base-dir": "/scratch",
-		"known-hosts": "[127.0.0.1]:1 ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + strings.Repeat("A", 43),
-	})
+	ada.addTarget("cluster", "slurm", unreachableCluster)
 	ada.ok("target", "login", "cluster", "--set", "user=ada", "--set", "password=made-up")
 
 	entry := write(t, "root.yaml", fixtureStack, "child.yaml", fixtureChild)
@@ -141,6 +146,15 @@ func (s *server) populate() (tokens map[string]string) {
 	ada.ok("app", "add", "pi", "-f", "../examples/jobs/pi.yaml")
 	ada.ok("deployment", "create", "pi", "--app", "pi", "--simulate", "--yes")
 	ada.ok("deployment", "run", "pi", "--yes")
+
+	// Their clouds will be gone, so a later version can only read these.
+	startMockCloud(ada)
+	ada.ok(append([]string{"stack", "up", "openstack", "--yes"}, siteFlags(t)...)...)
+	ada.addTarget("aws", "aws", services.MotoAccount(t).Settings())
+	ada.ok("stack", "up", "aws", "-f", "testdata/bench/network.yaml", "--target", "aws", "--yes")
+	ada.addTarget("here", "shell", map[string]string{"base-dir": t.TempDir()})
+	ada.ok("deployment", "create", "shell", "--app", "pi", "--target", "here", "--yes")
+	ada.ok("deployment", "run", "shell", "--yes")
 
 	// This changes as soon as a server opens it, so it is in a project that is not crawled.
 	busy := s.as("busy", "--role", "operator", "--project", "busy")
@@ -173,6 +187,7 @@ func (s *server) crawl() (exchanges []exchange) {
 	ask("ListAppVersions", `{"name": "pi"}`)
 	ask("GetApp", `{"name": "pi", "version": 1}`)
 	ask("GetDeployment", `{"deployment": "pi"}`)
+	ask("GetDeployment", `{"deployment": "shell"}`)
 	ask("ListOperations", "{}")
 	for _, id := range each(ask("ListJobs", "{}"), "jobs", "id") {
 		ask("GetJob", `{"id": %q}`, id)

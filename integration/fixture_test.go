@@ -158,7 +158,11 @@ func (s *server) wantFixtureWhole() {
 	for _, name := range []string{"importer", "web", "held", "restored", "failed", "stuck"} {
 		ada.ok("stack", "destroy", name, "--yes")
 	}
-	if left := get(ada, &belayv1.ListStacksResponse{}, "stack", "list").GetStacks(); len(left) != 1 {
+	var left []string
+	for _, stack := range get(ada, &belayv1.ListStacksResponse{}, "stack", "list").GetStacks() {
+		left = append(left, stack.GetName())
+	}
+	if !slices.Equal(left, []string{"aws", "openstack", "protected", "shell"}) {
 		t.Errorf("the stacks left are %v", left)
 	}
 }

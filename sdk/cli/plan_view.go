@@ -60,15 +60,18 @@ func (v planView) print(stack string, plan *belayv1.Plan) {
 		if len(changes) == 0 {
 			continue
 		}
-		for i, change := range changes {
-			if v.abridged && kind.action == belayv1.Change_ADD && i == abridgeAfter {
-				v.printf("  and %d more to add, which `belay stack plan` lists\n", len(changes)-i)
-				break
-			}
+		total := len(changes)
+		if kind.action == belayv1.Change_ADD && v.abridged {
+			total, changes = total+int(plan.GetUnlistedAdditions()), changes[:min(total, abridgeAfter)]
+		}
+		for _, change := range changes {
 			v.change(kind.style.of(fmt.Sprintf("%s %-7s", kind.sign, kind.verb)), change)
 		}
+		if total > len(changes) {
+			v.printf("  and %d more to add, which `belay stack plan` lists\n", total-len(changes))
+		}
 		v.printf("\n")
-		totals = append(totals, kind.style.of(fmt.Sprintf("%d to %s", len(changes), strings.ToLower(kind.verb))))
+		totals = append(totals, kind.style.of(fmt.Sprintf("%d to %s", total, strings.ToLower(kind.verb))))
 	}
 	if len(totals) == 0 {
 		v.printf("No resource changes.\n")

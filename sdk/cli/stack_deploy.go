@@ -64,7 +64,7 @@ func (a *app) stackPlan() *cobra.Command {
 belay stack plan net -f network.yaml --target aws
 belay stack plan net -p ZoneCount=3 -o json`,
 		a.stackNames, func(ctx context.Context, args []string) error {
-			plan, _, err := a.plan(ctx, command, args[0], &flags)
+			plan, _, err := a.plan(ctx, command, &belayv1.PlanStackRequest{Stack: args[0]}, &flags)
 			if err != nil {
 				return err
 			}
@@ -79,15 +79,15 @@ belay stack plan net -p ZoneCount=3 -o json`,
 }
 
 // plan asks for a plan and prints its warnings. It returns the spec to apply.
-func (a *app) plan(ctx context.Context, command *cobra.Command, stack string, flags *specFlags) (*belayv1.Plan, *belayv1.StackSpec, error) {
-	spec, err := flags.spec(command)
-	if err != nil {
+func (a *app) plan(ctx context.Context, command *cobra.Command, request *belayv1.PlanStackRequest, flags *specFlags) (*belayv1.Plan, *belayv1.StackSpec, error) {
+	var err error
+	if request.Spec, err = flags.spec(command); err != nil {
 		return nil, nil, err
 	}
 	if a.files, err = flags.bundler(command); err != nil {
 		return nil, nil, err
 	}
-	plan, spec, err := a.client.Plan(ctx, &belayv1.PlanStackRequest{Stack: stack, Spec: spec}, a.files)
+	plan, spec, err := a.client.Plan(ctx, request, a.files)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -139,7 +139,7 @@ It shows the plan, asks, and applies exactly that plan. Whatever is left out
 
 // up shows a plan, asks, and applies exactly that plan.
 func (a *app) up(ctx context.Context, command *cobra.Command, stack string, flags *specFlags, options *belayv1.ApplyOptions) error {
-	plan, spec, err := a.plan(ctx, command, stack, flags)
+	plan, spec, err := a.plan(ctx, command, &belayv1.PlanStackRequest{Stack: stack, MaxAdditions: abridgeAfter}, flags)
 	if err != nil {
 		return err
 	}

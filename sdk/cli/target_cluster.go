@@ -32,16 +32,20 @@ belay target login cluster --set user=ada --set private-key=@$HOME/.ssh/id_ed255
 }
 
 func (a *app) targetLogout() *cobra.Command {
-	return a.asking(a.command("logout NAME", "Have the server forget your own login to a cluster", `
-belay target logout cluster --yes`,
+	var holder string
+	command := a.command("logout NAME", "Have the server forget a personal login to a cluster", `
+belay target logout cluster --yes
+belay target logout cluster --holder ada`,
 		a.targetNames, func(ctx context.Context, args []string) error {
-			a.stderr.printf("Whatever you made on %s with your own login will be out of reach until you attach it again.\n", bold.of(args[0]))
+			a.stderr.printf("Whatever was made on %s with the login will be out of reach until it is attached again.\n", bold.of(args[0]))
 			if err := a.confirm(ctx, "Forget the login?"); err != nil {
 				return err
 			}
-			_, err := a.client.Targets.DetachLogin(ctx, &belayv1.DetachLoginRequest{Target: args[0]})
+			_, err := a.client.Targets.DetachLogin(ctx, &belayv1.DetachLoginRequest{Target: args[0], Holder: holder})
 			return err
-		}))
+		})
+	command.Flags().StringVar(&holder, "holder", "", "as an admin, the login of the token `NAME` (default your own)")
+	return a.asking(command)
 }
 
 // printCluster prints what a check found out, if the target is a cluster.

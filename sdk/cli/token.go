@@ -93,27 +93,3 @@ belay token revoke ada --project physics`,
 			return err
 		}))
 }
-
-func (a *app) adminAudit() *cobra.Command {
-	request, last := belayv1.ListAuditEntriesRequest{PageSize: pageSize}, 0
-	command := a.command("audit", "List who did what in a project, newest first", `
-belay admin audit --caller ada --last 20`,
-		nil, func(ctx context.Context, _ []string) error {
-			entries, err := collect(belay.All(ctx, a.client.Tokens.ListAuditEntries, &request, (*belayv1.ListAuditEntriesResponse).GetEntries), last)
-			if err != nil {
-				return err
-			}
-			if a.wantsJSON() {
-				return a.printJSON(&belayv1.ListAuditEntriesResponse{Entries: entries})
-			}
-			t := newTable("TIME", "CALLER", "METHOD", "SUBJECT", "OUTCOME", "OPERATION")
-			for _, entry := range entries {
-				t.add(localTime(entry.GetTime()), entry.GetCaller(), entry.GetMethod(), entry.GetSubject(), entry.GetOutcome(), faint.of(entry.GetOperationId()))
-			}
-			a.printList(t, "entries")
-			return nil
-		})
-	command.Flags().StringVar(&request.Caller, "caller", "", "only those of the token `NAME`")
-	command.Flags().IntVar(&last, "last", 0, "only the newest `N`")
-	return command
-}

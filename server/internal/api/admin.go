@@ -7,6 +7,7 @@ import (
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/janitor"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/store"
 )
 
 type adminHandler struct{ Services }
@@ -19,6 +20,20 @@ func (h adminHandler) PlanSweep(ctx context.Context, r *belayv1.PlanSweepRequest
 func (h adminHandler) Sweep(ctx context.Context, r *belayv1.SweepRequest) (*belayv1.SweepResponse, error) {
 	swept, err := janitor.New(h.Stacks).Sweep(ctx, r.GetProject(), criteriaFromProto(r.GetCriteria()), r.GetCandidateIds(), r.GetForce())
 	return &belayv1.SweepResponse{Candidates: each(swept, candidateToProto)}, err
+}
+
+func (h adminHandler) ListAuditEntries(ctx context.Context, r *belayv1.ListAuditEntriesRequest) (*belayv1.ListAuditEntriesResponse, error) {
+	entries, next, err := paginate(r,
+		func(page store.Page) ([]record.AuditEntry, error) {
+			return h.Store.ListAuditEntries(ctx, r.GetProject(), r.GetCaller(), page)
+		},
+		func(entry record.AuditEntry) store.Position { return store.Position{ID: entry.ID} })
+	return &belayv1.ListAuditEntriesResponse{NextPageToken: next, Entries: each(entries, func(entry record.AuditEntry) *belayv1.AuditEntry {
+		return &belayv1.AuditEntry{
+			Id: entry.ID, Time: timeToProto(entry.Time), Caller: entry.Caller, CallerId: entry.CallerID,
+			Method: entry.Method, Subject: entry.Subject, Outcome: entry.Outcome, OperationId: entry.OperationID, Details: entry.Details,
+		}
+	})}, err
 }
 
 func criteriaFromProto(given *belayv1.SweepCriteria) janitor.Criteria {

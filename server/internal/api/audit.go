@@ -1,37 +1,32 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
-	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
-const (
-	auditTimeout = 5 * time.Second
-	maxSubject   = 256
-)
-
-// subjectFields are those that say what a request is about, most telling first.
-var subjectFields = []protoreflect.Name{"stack", "deployment", "stack_id", "name", "app", "id", "target", "path"}
+const auditTimeout = 5 * time.Second
 
 // audited records who made each call that has side effects, and how it ended.
 // Until that is known, its entry has the outcome "unknown".
 type audited struct{ Services }
 
 func needsAudit(spec connect.Spec) bool {
-	// Samples come by the second, and say nothing of who did what.
-	return spec.IdempotencyLevel != connect.IdempotencyNoSideEffects && spec.Procedure != belayv1connect.AlarmServicePushSamplesProcedure
+	switch spec.Procedure {
+	case belayv1connect.AlarmServicePushSamplesProcedure:
+		return false // they come by the second, and say nothing of who did what
+	case belayv1connect.JobServiceReadJobLogProcedure, belayv1connect.JobServiceDownloadFilesProcedure:
+		return true // a job may have written a secret
+	default:
+		return spec.IdempotencyLevel != connect.IdempotencyNoSideEffects
+	}
 }
 
 func (a audited) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
@@ -94,24 +89,4 @@ func (a audited) conclude(ctx context.Context, entry record.AuditEntry, outcome 
 
 func (a audited) write(ctx context.Context, entry record.AuditEntry) error {
 	return a.Store.Write(store.OnBehalfOf(ctx, entry.Project), func(tx *store.Tx) error { return tx.PutAuditEntry(ctx, entry) })
-}
-
-func auditEntry(ctx context.Context, procedure string, request any) record.AuditEntry {
-	token, message := auth.TokenOf(ctx), request.(proto.Message).ProtoReflect()
-	field := func(name protoreflect.Name) string {
-		if found := message.Descriptor().Fields().ByName(name); found != nil && found.Kind() == protoreflect.StringKind && !found.IsList() {
-			given := strings.ReplaceAll(message.Get(found).String(), "\x00", "")
-			return text(given[:min(len(given), maxSubject)])
-		}
-		return ""
-	}
-	entry := record.AuditEntry{
-		ID: record.NewID(), Time: time.Now(), Caller: token.Name, CallerID: token.ID, Outcome: "unknown", Method: strings.TrimPrefix(procedure, "/belay.v1."),
-		// A token cannot write to the trail of a project that it does not reach.
-		Project: cmp.Or(token.Project, field("project"), store.DefaultProject),
-	}
-	for _, name := range subjectFields {
-		entry.Subject = cmp.Or(entry.Subject, field(name))
-	}
-	return entry
 }

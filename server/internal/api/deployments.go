@@ -31,7 +31,7 @@ func (h deploymentHandler) PlanDeployment(ctx context.Context, r *belayv1.PlanDe
 	if err != nil {
 		return nil, err
 	}
-	return &belayv1.PlanDeploymentResponse{Plan: proposalToProto(proposal)}, nil
+	return &belayv1.PlanDeploymentResponse{Plan: proposalToProto(proposal, 0)}, nil
 }
 
 // installation is what the requests to create and to update have in common.

@@ -21,19 +21,30 @@ func specFromProto(given *belayv1.StackSpec) (spec stack.Spec, err error) {
 	return spec, err
 }
 
-func proposalToProto(p *stack.Proposal) *belayv1.Plan {
-	return &belayv1.Plan{
-		Fingerprint: p.Fingerprint, NewStack: p.NewStack, NoChanges: p.NoChanges,
-		Changes: each(p.Changes, changeToProto), Unchanged: int32(p.Unchanged),
+// proposalToProto lists every addition if maxAdditions is 0.
+func proposalToProto(p *stack.Proposal, maxAdditions int32) *belayv1.Plan {
+	converted := &belayv1.Plan{
+		Fingerprint: p.Fingerprint, NewStack: p.NewStack, NoChanges: p.NoChanges, Unchanged: int32(p.Unchanged),
 		Outputs: each(p.OutputChanges, differenceToProto), Parameters: each(p.ParameterChanges, differenceToProto),
 		Warnings: each(p.Warnings, diagnosticToProto),
 	}
+	var additions int32
+	for _, change := range p.Changes {
+		if change.Action == plan.Add {
+			if additions++; maxAdditions > 0 && additions > maxAdditions {
+				converted.UnlistedAdditions++
+				continue
+			}
+		}
+		converted.Changes = append(converted.Changes, changeToProto(change))
+	}
+	return converted
 }
 
 func changeToProto(change plan.Change) *belayv1.Change {
 	return &belayv1.Change{
 		LogicalId: change.Path, Type: change.Type, Action: enumOf[belayv1.Change_Action](change.Action),
-		Conditional: change.Conditional, PhysicalId: text(change.PhysicalID), Differences: each(change.Differences, differenceToProto),
+		Conditional: change.Conditional, PhysicalId: text(change.PhysicalID), Differences: each(change.Shown(), differenceToProto),
 		DeleteFirst: change.DeleteFirst, Retained: change.Retained, Note: change.Note, Place: placeToProto(change.Place),
 	}
 }

@@ -32,7 +32,7 @@ func (h stackHandler) PlanStack(ctx context.Context, r *belayv1.PlanStackRequest
 	if err != nil {
 		return nil, err
 	}
-	return &belayv1.PlanStackResponse{Plan: proposalToProto(proposal)}, nil
+	return &belayv1.PlanStackResponse{Plan: proposalToProto(proposal, r.GetMaxAdditions())}, nil
 }
 
 // application is what the three requests that apply a spec have in common.

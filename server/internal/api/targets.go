@@ -1,10 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/scheduler"
@@ -67,7 +69,11 @@ func (h targetHandler) AttachLogin(ctx context.Context, r *belayv1.AttachLoginRe
 }
 
 func (h targetHandler) DetachLogin(ctx context.Context, r *belayv1.DetachLoginRequest) (*belayv1.DetachLoginResponse, error) {
-	return &belayv1.DetachLoginResponse{}, h.Targets.DetachLogin(ctx, r.GetProject(), r.GetTarget())
+	holder := cmp.Or(r.GetHolder(), auth.Caller(ctx))
+	if holder != auth.Caller(ctx) && !auth.Holds(auth.TokenOf(ctx), record.Admin) {
+		return nil, denied("only an admin can detach the login of another")
+	}
+	return &belayv1.DetachLoginResponse{}, h.Targets.DetachLogin(ctx, r.GetProject(), r.GetTarget(), holder)
 }
 
 func targetToProto(t *record.Target) *belayv1.Target {

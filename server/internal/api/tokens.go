@@ -63,20 +63,6 @@ func (h tokenHandler) GetCaller(ctx context.Context, _ *belayv1.GetCallerRequest
 	return response, err
 }
 
-func (h tokenHandler) ListAuditEntries(ctx context.Context, r *belayv1.ListAuditEntriesRequest) (*belayv1.ListAuditEntriesResponse, error) {
-	entries, next, err := paginate(r,
-		func(page store.Page) ([]record.AuditEntry, error) {
-			return h.Store.ListAuditEntries(ctx, r.GetProject(), r.GetCaller(), page)
-		},
-		func(entry record.AuditEntry) store.Position { return store.Position{ID: entry.ID} })
-	return &belayv1.ListAuditEntriesResponse{NextPageToken: next, Entries: each(entries, func(entry record.AuditEntry) *belayv1.AuditEntry {
-		return &belayv1.AuditEntry{
-			Time: timeToProto(entry.Time), Caller: entry.Caller, CallerId: entry.CallerID,
-			Method: entry.Method, Subject: entry.Subject, Outcome: entry.Outcome, OperationId: entry.OperationID,
-		}
-	})}, err
-}
-
 func tokenToProto(token *record.Token) *belayv1.Token {
 	return &belayv1.Token{
 		Id: token.ID, Name: token.Name, Role: enumOf[belayv1.Token_Role](token.Role), Project: token.Project,

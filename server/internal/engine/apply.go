@@ -108,6 +108,7 @@ func (r *run) commit(p *pass, outputs []record.Output) error {
 	if err != nil {
 		return refusal.Invalid.Errorf("stack", r.stack.Name, "%s.", err)
 	}
+	settled := plan.Settle(rows, p.selection, plan.Committed)
 	return r.proceed(func(t *transition) error {
 		if t.stop == record.StopCancel {
 			return errCancelled
@@ -129,7 +130,7 @@ func (r *run) commit(p *pass, outputs []record.Output) error {
 			return err
 		}
 		t.stack.Committed, t.stack.Pending, t.stack.Description = revision.Number, 0, revision.Description
-		t.settled = plan.Settle(rows, p.selection, plan.Committed)
+		t.settled = settled
 		if err := t.publish(outputs, exports); err != nil {
 			return err
 		}

@@ -138,11 +138,15 @@ func (p *pass) settleCell(own *record.Resource, verdict plan.Verdict) {
 		rows = append(slices.DeleteFunc(rows, func(row *record.Resource) bool { return row.ID == own.ID }), own)
 		e.put = append(e.put, own)
 	}
+	byID := make(map[string]*record.Resource, len(rows))
+	for _, row := range rows {
+		byID[row.ID] = row
+	}
 	for _, settled := range plan.Settle(rows, p.selection, verdict) {
 		// An import is final only once the whole stack commits.
 		before := p.rows.Get(settled.ID)
 		settled.Borrowed = before != nil && before.Borrowed
-		e.put = append(e.put, settled)
+		e.put = append(e.put, settled.Apply(byID[settled.ID]))
 	}
 	p.journal.record(e)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -18,8 +19,8 @@ type transition struct {
 	op    record.Operation
 	// stop is the stored request, which the run may not have heard of yet.
 	stop record.Stop
-	// settled are rows whose standing has changed.
-	settled []*record.Resource
+	// settled says which rows change their standing.
+	settled []plan.Settlement
 }
 
 // transit runs work, perhaps several times, until it is durable once.
@@ -51,8 +52,8 @@ func (r *run) transit(work func(*transition) error) error {
 	if err != nil && !errors.Is(err, store.ErrAlreadyWritten) {
 		return err
 	}
-	for _, row := range made.settled {
-		r.rows.Put(row)
+	for _, settled := range made.settled {
+		r.rows.Put(settled.Apply(r.rows.Get(settled.ID)))
 	}
 	r.stack = made.stack
 	r.journal.mu.Lock()
@@ -66,14 +67,15 @@ func (r *run) writeTransition(t *transition) error {
 	// A commit makes most rows live and changes nothing else in them.
 	var live, reclaimed []string
 	var rewritten []*record.Resource
-	for _, row := range t.settled {
-		if row.Standing == record.Live && row.Former.Token != "" {
+	for _, settled := range t.settled {
+		row := r.rows.Get(settled.ID)
+		if settled.Standing == record.Live && row.Former.Token != "" {
 			reclaimed = append(reclaimed, row.Former.Token) // it is a leftover no more
 		}
-		if old := r.rows.Get(row.ID); row.Standing == record.Live && old.Standing == record.Provisional && row.Spare == old.Spare && !old.Borrowed {
+		if settled.OnlyPromotes(row) {
 			live = append(live, row.ID)
 		} else {
-			rewritten = append(rewritten, row)
+			rewritten = append(rewritten, settled.Apply(row))
 		}
 	}
 	if err := t.DropResources(t.ctx, reclaimed); err != nil {

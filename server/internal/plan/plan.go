@@ -33,13 +33,22 @@ type Change struct {
 	Action                 Action
 	// Conditional changes depend on values that are known only after apply.
 	Conditional bool
+	// Differences are left out of an addition, where they would repeat Properties. See Shown.
 	Differences []Difference
 	DeleteFirst bool
 	Retained    bool
 	Note        string
 	Place       template.Place
 	// Properties are what an object would have.
-	Properties value.Value `json:"-"`
+	Properties value.Value
+}
+
+// Shown returns the differences for a person to read.
+func (c Change) Shown() []Difference {
+	if c.Action == Add && !c.Properties.IsNull() {
+		return Compare(value.Map(nil), c.Properties)
+	}
+	return c.Differences
 }
 
 // Plan is what applying a revision would do.
@@ -58,8 +67,8 @@ type Plan struct {
 	Protected []string
 	// Home is the data folder that resources live in, if any do.
 	Home string
-	// Bindings say where each object would be, by path. A nest whose members are
-	// known only after apply has the zero binding.
+	// Bindings say where each object of an app would be, by path. A nest whose
+	// members are known only after apply has the zero binding.
 	Bindings map[string]record.Binding
 }
 
@@ -195,7 +204,8 @@ func (p *planner) nest(scope *Scope, d *Desired) {
 // undecided leaves all inside a nest to the engine, and returns how much that is.
 func (p *planner) undecided(path string) (objects int) {
 	p.ExportsKnown, p.Home = false, p.source.Revision.Targets[provider.Local].Home
-	p.Replace, p.Bindings[path] = append(p.Replace, path), record.Binding{}
+	p.Replace = append(p.Replace, path)
+	p.place(path, record.Binding{})
 	for _, row := range p.rows.Within(path) {
 		p.accounted[row.ID] = true
 		if row.Nest == nil {
@@ -205,8 +215,15 @@ func (p *planner) undecided(path string) (objects int) {
 	return objects
 }
 
+func (p *planner) place(path string, binding record.Binding) {
+	if p.source.Revision.App != (record.AppVersion{}) {
+		p.Bindings[path] = binding
+	}
+}
+
 func (p *planner) object(scope *Scope, d *Desired) {
-	p.Home, p.Bindings[d.Path] = cmp.Or(p.Home, d.Binding.Home), d.Binding
+	p.Home = cmp.Or(p.Home, d.Binding.Home)
+	p.place(d.Path, d.Binding)
 	p.claimName(d)
 	p.checkExternal(d)
 	decision := Decide(d, p.rows, 0)
@@ -231,7 +248,7 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	case decision.Replaced != nil:
 		p.replacement(&change, d, decision)
 	case row == nil || row.Standing != record.Live:
-		change.Action, change.Differences = Add, Compare(value.Map(nil), d.Spec.Properties)
+		change.Action = Add
 	default:
 		change.Action, change.PhysicalID, change.Differences = Modify, row.Object.ID, differences(row, d, nil)
 		change.Conditional = row.Stage == record.Ready && allUnknown(change.Differences, false)

@@ -62,7 +62,7 @@ func summary(change plan.Change) string {
 	if change.Retained {
 		line += " retained"
 	}
-	for _, d := range change.Differences {
+	for _, d := range change.Shown() {
 		if change.Action != plan.Add {
 			line += fmt.Sprintf("; %s %s → %s", d.Path, d.Before, d.After)
 		}

@@ -51,34 +51,58 @@ func retainedImport(row *record.Resource) bool {
 	return row.Imported && row.DeletionPolicy != template.Delete
 }
 
-// Settle returns changed copies of the rows whose standing a pass has changed:
-// the selected ones are live, and the rest are obsolete.
-func Settle(rows []*record.Resource, selection Selection, verdict Verdict) []*record.Resource {
+// Settlement is what the end of a pass makes of a row. It is no copy of the row,
+// so that a commit does not hold a large stack twice.
+type Settlement struct {
+	ID                                   string
+	Standing                             record.Standing
+	Note                                 string
+	DeletionPolicy                       template.Policy
+	Spare, Protected, Outdated, Borrowed bool
+}
+
+func settlementOf(row *record.Resource) Settlement {
+	return Settlement{row.ID, row.Standing, row.Note, row.DeletionPolicy, row.Spare, row.Protected, row.Outdated, row.Borrowed}
+}
+
+// Apply returns a changed copy of the row.
+func (s Settlement) Apply(row *record.Resource) *record.Resource {
+	settled := *row
+	settled.Standing, settled.Note, settled.DeletionPolicy = s.Standing, s.Note, s.DeletionPolicy
+	settled.Spare, settled.Protected, settled.Outdated, settled.Borrowed = s.Spare, s.Protected, s.Outdated, s.Borrowed
+	return &settled
+}
+
+// OnlyPromotes reports whether the row becomes live, and changes in nothing else.
+func (s Settlement) OnlyPromotes(row *record.Resource) bool {
+	promoted := settlementOf(row)
+	promoted.Standing = record.Live
+	return s == promoted
+}
+
+// Settle says what becomes of the rows whose standing a pass has changed: the
+// selected ones are live, and the rest are obsolete.
+func Settle(rows []*record.Resource, selection Selection, verdict Verdict) (changed []Settlement) {
 	kept := keptByRollback(rows, selection, verdict)
-	var changed []*record.Resource
 	for _, row := range rows {
-		standing, spare, note := record.Obsolete, Spared(row), row.Note
-		protected, policy, outdated := row.Protected, row.DeletionPolicy, row.Outdated
+		next := settlementOf(row)
+		next.Standing, next.Spare = record.Obsolete, Spared(row)
 		selected, reached := selection[row.Path]
 		switch {
 		case selected.ID == row.ID:
-			standing, spare, protected, policy, outdated = record.Live, false, selected.Protected, selected.DeletionPolicy, selected.Outdated
+			next.Standing, next.Spare, next.Borrowed = record.Live, false, false
+			next.Protected, next.DeletionPolicy, next.Outdated = selected.Protected, selected.DeletionPolicy, selected.Outdated
 		case kept[row.ID] != "":
-			standing, note = record.Provisional, kept[row.ID]
+			next.Standing, next.Note = record.Provisional, kept[row.ID]
 		case row.Standing == record.Live && reached:
-			spare = (selected.SpareReplaced || retainedImport(row)) && row.MayHoldData()
+			next.Spare = (selected.SpareReplaced || retainedImport(row)) && row.MayHoldData()
 		case row.Standing == record.Live && verdict == PartlyRestored:
 			continue
 		case row.Standing == record.Live && verdict == Restored:
-			spare = false // a cell committed it, but the stack never did
+			next.Spare = false // a cell committed it, but the stack never did
 		}
-		if standing != row.Standing || row.Borrowed && standing == record.Live || spare != row.Spare || note != row.Note ||
-			protected != row.Protected || policy != row.DeletionPolicy || outdated != row.Outdated {
-			settled := *row
-			settled.Standing, settled.Spare, settled.Note = standing, spare, note
-			settled.Protected, settled.DeletionPolicy, settled.Outdated = protected, policy, outdated
-			settled.Borrowed = row.Borrowed && standing != record.Live
-			changed = append(changed, &settled)
+		if next != settlementOf(row) {
+			changed = append(changed, next)
 		}
 	}
 	return changed

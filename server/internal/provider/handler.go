@@ -69,7 +69,7 @@ type Identity struct {
 	// ID is shown to users, so it is never a secret.
 	ID string `json:"id,omitempty"`
 	// Memo is anything else the handler needs to remember, such as a generated
-	// secret. It is stored encrypted.
+	// secret. It is stored encrypted, and a later version must still read its keys.
 	Memo value.Value `json:"memo,omitzero"`
 }
 

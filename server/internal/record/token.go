@@ -32,4 +32,6 @@ type AuditEntry struct {
 	Subject     string    `json:"subject,omitempty"`
 	Outcome     string    `json:"outcome"`
 	OperationID string    `json:"operationId,omitempty"`
+	// Details are the request's switches and choices, and what else it names.
+	Details map[string]string `json:"details,omitempty"`
 }

@@ -16,9 +16,14 @@ const roles = [
   { value: String(Token_Role.ADMIN), label: "Admin: also manages targets and tokens" },
 ];
 
+function listed(details: Record<string, string>) {
+  const pairs = Object.entries(details).map((pair) => pair.join("="));
+  return pairs.sort().join("; ");
+}
+
 export function Tokens() {
   const tokens = useList(["tokens"], belay.tokens.listTokens, (page) => page.tokens);
-  const audit = useQuery({ queryKey: ["audit"], queryFn: () => belay.tokens.listAuditEntries({ pageSize: 200 }) });
+  const audit = useQuery({ queryKey: ["audit"], queryFn: () => belay.admin.listAuditEntries({ pageSize: 200 }) });
   const [made, setMade] = useState<{ name: string; secret: string }>();
   async function create(fields: FormData) {
     const [name, days] = [field(fields, "name"), field(fields, "days")];
@@ -90,6 +95,7 @@ export function Tokens() {
                     operationId ? <To path={`/operations/${operationId}`}>{subject || operationId}</To> : subject,
                 ],
                 ["Outcome", ({ outcome }) => outcome, 170],
+                ["Details", ({ details }) => listed(details)],
               ]}
             />
           )}

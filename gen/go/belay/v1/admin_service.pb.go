@@ -11,6 +11,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -895,6 +896,249 @@ func (x *BackupResponse) GetData() []byte {
 	return nil
 }
 
+// One call that could change something, or reveal a secret.
+type AuditEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// The token's name.
+	Caller string `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Such as "StackService/DestroyStack".
+	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
+	// The name or ID that the request was about, if it has one.
+	Subject string `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
+	// "ok", or the error's code, such as "permission_denied". It is "unknown" while
+	// the call lasts, and stays so if its server dies first.
+	Outcome string `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The operation that it started or acted on, if any.
+	OperationId string `protobuf:"bytes,6,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	// The token's ID, which tells apart tokens that have had the same name.
+	CallerId string `protobuf:"bytes,7,opt,name=caller_id,json=callerId,proto3" json:"caller_id,omitempty"`
+	// The same before and after its outcome is known.
+	Id string `protobuf:"bytes,8,opt,name=id,proto3" json:"id,omitempty"`
+	// By field name, the switches and choices that the request set, and what else it
+	// named, such as "force", "role" and "ids". A list is cut after 100 items.
+	Details       map[string]string `protobuf:"bytes,9,rep,name=details,proto3" json:"details,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditEntry) Reset() {
+	*x = AuditEntry{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditEntry) ProtoMessage() {}
+
+func (x *AuditEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
+func (*AuditEntry) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *AuditEntry) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetOperationId() string {
+	if x != nil {
+		return x.OperationId
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetCallerId() string {
+	if x != nil {
+		return x.CallerId
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetDetails() map[string]string {
+	if x != nil {
+		return x.Details
+	}
+	return nil
+}
+
+type ListAuditEntriesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The token's if empty, or else "default".
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Only those of the tokens with this name.
+	Caller string `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
+	// 100 if zero.
+	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAuditEntriesRequest) Reset() {
+	*x = ListAuditEntriesRequest{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAuditEntriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAuditEntriesRequest) ProtoMessage() {}
+
+func (x *ListAuditEntriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAuditEntriesRequest.ProtoReflect.Descriptor instead.
+func (*ListAuditEntriesRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListAuditEntriesRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ListAuditEntriesRequest) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *ListAuditEntriesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListAuditEntriesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListAuditEntriesResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Entries []*AuditEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAuditEntriesResponse) Reset() {
+	*x = ListAuditEntriesResponse{}
+	mi := &file_belay_v1_admin_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAuditEntriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAuditEntriesResponse) ProtoMessage() {}
+
+func (x *ListAuditEntriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_admin_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAuditEntriesResponse.ProtoReflect.Descriptor instead.
+func (*ListAuditEntriesResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_admin_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListAuditEntriesResponse) GetEntries() []*AuditEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *ListAuditEntriesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 // A marked object.
 type OrphanedStack_Object struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -909,7 +1153,7 @@ type OrphanedStack_Object struct {
 
 func (x *OrphanedStack_Object) Reset() {
 	*x = OrphanedStack_Object{}
-	mi := &file_belay_v1_admin_service_proto_msgTypes[13]
+	mi := &file_belay_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1165,7 @@ func (x *OrphanedStack_Object) String() string {
 func (*OrphanedStack_Object) ProtoMessage() {}
 
 func (x *OrphanedStack_Object) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_admin_service_proto_msgTypes[13]
+	mi := &file_belay_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1213,7 @@ var File_belay_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/admin_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb3\x01\n" +
+	"\x1cbelay/v1/admin_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb3\x01\n" +
 	"\rSweepCriteria\x12\x16\n" +
 	"\x06failed\x18\x01 \x01(\bR\x06failed\x12B\n" +
 	"\n" +
@@ -1046,13 +1290,38 @@ const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\x0f\n" +
 	"\rBackupRequest\"$\n" +
 	"\x0eBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xee\x02\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\xe9\x02\n" +
+	"\n" +
+	"AuditEntry\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
+	"\x06caller\x18\x02 \x01(\tR\x06caller\x12\x16\n" +
+	"\x06method\x18\x03 \x01(\tR\x06method\x12\x18\n" +
+	"\asubject\x18\x04 \x01(\tR\asubject\x12\x18\n" +
+	"\aoutcome\x18\x05 \x01(\tR\aoutcome\x12!\n" +
+	"\foperation_id\x18\x06 \x01(\tR\voperationId\x12\x1b\n" +
+	"\tcaller_id\x18\a \x01(\tR\bcallerId\x12\x0e\n" +
+	"\x02id\x18\b \x01(\tR\x02id\x12;\n" +
+	"\adetails\x18\t \x03(\v2!.belay.v1.AuditEntry.DetailsEntryR\adetails\x1a:\n" +
+	"\fDetailsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb1\x01\n" +
+	"\x17ListAuditEntriesRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
+	"\x06caller\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x06caller\x12'\n" +
+	"\tpage_size\x18\x03 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\xe8\a(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"r\n" +
+	"\x18ListAuditEntriesResponse\x12.\n" +
+	"\aentries\x18\x01 \x03(\v2\x14.belay.v1.AuditEntryR\aentries\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xce\x03\n" +
 	"\fAdminService\x12I\n" +
 	"\tPlanSweep\x12\x1a.belay.v1.PlanSweepRequest\x1a\x1b.belay.v1.PlanSweepResponse\"\x03\x90\x02\x01\x12=\n" +
 	"\x05Sweep\x12\x16.belay.v1.SweepRequest\x1a\x17.belay.v1.SweepResponse\"\x03\x90\x02\x02\x12O\n" +
 	"\vListOrphans\x12\x1c.belay.v1.ListOrphansRequest\x1a\x1d.belay.v1.ListOrphansResponse\"\x03\x90\x02\x01\x12D\n" +
 	"\tReapStack\x12\x1a.belay.v1.ReapStackRequest\x1a\x1b.belay.v1.ReapStackResponse\x12=\n" +
-	"\x06Backup\x12\x17.belay.v1.BackupRequest\x1a\x18.belay.v1.BackupResponse0\x01B\x96\x01\n" +
+	"\x06Backup\x12\x17.belay.v1.BackupRequest\x1a\x18.belay.v1.BackupResponse0\x01\x12^\n" +
+	"\x10ListAuditEntries\x12!.belay.v1.ListAuditEntriesRequest\x1a\".belay.v1.ListAuditEntriesResponse\"\x03\x90\x02\x01B\x96\x01\n" +
 	"\fcom.belay.v1B\x11AdminServiceProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
 var (
@@ -1068,52 +1337,62 @@ func file_belay_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_belay_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_belay_v1_admin_service_proto_goTypes = []any{
-	(SweepCandidate_Kind)(0),     // 0: belay.v1.SweepCandidate.Kind
-	(*SweepCriteria)(nil),        // 1: belay.v1.SweepCriteria
-	(*SweepCandidate)(nil),       // 2: belay.v1.SweepCandidate
-	(*PlanSweepRequest)(nil),     // 3: belay.v1.PlanSweepRequest
-	(*PlanSweepResponse)(nil),    // 4: belay.v1.PlanSweepResponse
-	(*SweepRequest)(nil),         // 5: belay.v1.SweepRequest
-	(*SweepResponse)(nil),        // 6: belay.v1.SweepResponse
-	(*OrphanedStack)(nil),        // 7: belay.v1.OrphanedStack
-	(*ListOrphansRequest)(nil),   // 8: belay.v1.ListOrphansRequest
-	(*ListOrphansResponse)(nil),  // 9: belay.v1.ListOrphansResponse
-	(*ReapStackRequest)(nil),     // 10: belay.v1.ReapStackRequest
-	(*ReapStackResponse)(nil),    // 11: belay.v1.ReapStackResponse
-	(*BackupRequest)(nil),        // 12: belay.v1.BackupRequest
-	(*BackupResponse)(nil),       // 13: belay.v1.BackupResponse
-	(*OrphanedStack_Object)(nil), // 14: belay.v1.OrphanedStack.Object
-	(*durationpb.Duration)(nil),  // 15: google.protobuf.Duration
-	(*Operation)(nil),            // 16: belay.v1.Operation
+	(SweepCandidate_Kind)(0),         // 0: belay.v1.SweepCandidate.Kind
+	(*SweepCriteria)(nil),            // 1: belay.v1.SweepCriteria
+	(*SweepCandidate)(nil),           // 2: belay.v1.SweepCandidate
+	(*PlanSweepRequest)(nil),         // 3: belay.v1.PlanSweepRequest
+	(*PlanSweepResponse)(nil),        // 4: belay.v1.PlanSweepResponse
+	(*SweepRequest)(nil),             // 5: belay.v1.SweepRequest
+	(*SweepResponse)(nil),            // 6: belay.v1.SweepResponse
+	(*OrphanedStack)(nil),            // 7: belay.v1.OrphanedStack
+	(*ListOrphansRequest)(nil),       // 8: belay.v1.ListOrphansRequest
+	(*ListOrphansResponse)(nil),      // 9: belay.v1.ListOrphansResponse
+	(*ReapStackRequest)(nil),         // 10: belay.v1.ReapStackRequest
+	(*ReapStackResponse)(nil),        // 11: belay.v1.ReapStackResponse
+	(*BackupRequest)(nil),            // 12: belay.v1.BackupRequest
+	(*BackupResponse)(nil),           // 13: belay.v1.BackupResponse
+	(*AuditEntry)(nil),               // 14: belay.v1.AuditEntry
+	(*ListAuditEntriesRequest)(nil),  // 15: belay.v1.ListAuditEntriesRequest
+	(*ListAuditEntriesResponse)(nil), // 16: belay.v1.ListAuditEntriesResponse
+	(*OrphanedStack_Object)(nil),     // 17: belay.v1.OrphanedStack.Object
+	nil,                              // 18: belay.v1.AuditEntry.DetailsEntry
+	(*durationpb.Duration)(nil),      // 19: google.protobuf.Duration
+	(*Operation)(nil),                // 20: belay.v1.Operation
+	(*timestamppb.Timestamp)(nil),    // 21: google.protobuf.Timestamp
 }
 var file_belay_v1_admin_service_proto_depIdxs = []int32{
-	15, // 0: belay.v1.SweepCriteria.older_than:type_name -> google.protobuf.Duration
+	19, // 0: belay.v1.SweepCriteria.older_than:type_name -> google.protobuf.Duration
 	0,  // 1: belay.v1.SweepCandidate.kind:type_name -> belay.v1.SweepCandidate.Kind
-	16, // 2: belay.v1.SweepCandidate.operation:type_name -> belay.v1.Operation
+	20, // 2: belay.v1.SweepCandidate.operation:type_name -> belay.v1.Operation
 	1,  // 3: belay.v1.PlanSweepRequest.criteria:type_name -> belay.v1.SweepCriteria
 	2,  // 4: belay.v1.PlanSweepResponse.candidates:type_name -> belay.v1.SweepCandidate
 	1,  // 5: belay.v1.SweepRequest.criteria:type_name -> belay.v1.SweepCriteria
 	2,  // 6: belay.v1.SweepResponse.candidates:type_name -> belay.v1.SweepCandidate
-	14, // 7: belay.v1.OrphanedStack.objects:type_name -> belay.v1.OrphanedStack.Object
+	17, // 7: belay.v1.OrphanedStack.objects:type_name -> belay.v1.OrphanedStack.Object
 	7,  // 8: belay.v1.ListOrphansResponse.stacks:type_name -> belay.v1.OrphanedStack
-	16, // 9: belay.v1.ReapStackResponse.operation:type_name -> belay.v1.Operation
-	3,  // 10: belay.v1.AdminService.PlanSweep:input_type -> belay.v1.PlanSweepRequest
-	5,  // 11: belay.v1.AdminService.Sweep:input_type -> belay.v1.SweepRequest
-	8,  // 12: belay.v1.AdminService.ListOrphans:input_type -> belay.v1.ListOrphansRequest
-	10, // 13: belay.v1.AdminService.ReapStack:input_type -> belay.v1.ReapStackRequest
-	12, // 14: belay.v1.AdminService.Backup:input_type -> belay.v1.BackupRequest
-	4,  // 15: belay.v1.AdminService.PlanSweep:output_type -> belay.v1.PlanSweepResponse
-	6,  // 16: belay.v1.AdminService.Sweep:output_type -> belay.v1.SweepResponse
-	9,  // 17: belay.v1.AdminService.ListOrphans:output_type -> belay.v1.ListOrphansResponse
-	11, // 18: belay.v1.AdminService.ReapStack:output_type -> belay.v1.ReapStackResponse
-	13, // 19: belay.v1.AdminService.Backup:output_type -> belay.v1.BackupResponse
-	15, // [15:20] is the sub-list for method output_type
-	10, // [10:15] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	20, // 9: belay.v1.ReapStackResponse.operation:type_name -> belay.v1.Operation
+	21, // 10: belay.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	18, // 11: belay.v1.AuditEntry.details:type_name -> belay.v1.AuditEntry.DetailsEntry
+	14, // 12: belay.v1.ListAuditEntriesResponse.entries:type_name -> belay.v1.AuditEntry
+	3,  // 13: belay.v1.AdminService.PlanSweep:input_type -> belay.v1.PlanSweepRequest
+	5,  // 14: belay.v1.AdminService.Sweep:input_type -> belay.v1.SweepRequest
+	8,  // 15: belay.v1.AdminService.ListOrphans:input_type -> belay.v1.ListOrphansRequest
+	10, // 16: belay.v1.AdminService.ReapStack:input_type -> belay.v1.ReapStackRequest
+	12, // 17: belay.v1.AdminService.Backup:input_type -> belay.v1.BackupRequest
+	15, // 18: belay.v1.AdminService.ListAuditEntries:input_type -> belay.v1.ListAuditEntriesRequest
+	4,  // 19: belay.v1.AdminService.PlanSweep:output_type -> belay.v1.PlanSweepResponse
+	6,  // 20: belay.v1.AdminService.Sweep:output_type -> belay.v1.SweepResponse
+	9,  // 21: belay.v1.AdminService.ListOrphans:output_type -> belay.v1.ListOrphansResponse
+	11, // 22: belay.v1.AdminService.ReapStack:output_type -> belay.v1.ReapStackResponse
+	13, // 23: belay.v1.AdminService.Backup:output_type -> belay.v1.BackupResponse
+	16, // 24: belay.v1.AdminService.ListAuditEntries:output_type -> belay.v1.ListAuditEntriesResponse
+	19, // [19:25] is the sub-list for method output_type
+	13, // [13:19] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_admin_service_proto_init() }
@@ -1128,7 +1407,7 @@ func file_belay_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_admin_service_proto_rawDesc), len(file_belay_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -389,11 +389,13 @@ type Plan struct {
 	Changes   []*Change `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	Unchanged int32     `protobuf:"varint,5,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
 	// Sorted by name, which is the difference's path.
-	Outputs       []*Difference `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	Parameters    []*Difference `protobuf:"bytes,7,rep,name=parameters,proto3" json:"parameters,omitempty"`
-	Warnings      []*Diagnostic `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Outputs    []*Difference `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Parameters []*Difference `protobuf:"bytes,7,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	Warnings   []*Diagnostic `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// How many additions were left out of `changes`, for the request's `max_additions`.
+	UnlistedAdditions int32 `protobuf:"varint,9,opt,name=unlisted_additions,json=unlistedAdditions,proto3" json:"unlisted_additions,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -480,6 +482,13 @@ func (x *Plan) GetWarnings() []*Diagnostic {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *Plan) GetUnlistedAdditions() int32 {
+	if x != nil {
+		return x.UnlistedAdditions
+	}
+	return 0
 }
 
 // What will happen to one resource.
@@ -819,7 +828,7 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\rTargetBinding\x12\"\n" +
 	"\x06target\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x06target\x12\x1e\n" +
-	"\x05alias\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x05alias\"\xc6\x02\n" +
+	"\x05alias\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x05alias\"\xf5\x02\n" +
 	"\x04Plan\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x1b\n" +
 	"\tnew_stack\x18\x02 \x01(\bR\bnewStack\x12\x1d\n" +
@@ -831,7 +840,8 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"parameters\x18\a \x03(\v2\x14.belay.v1.DifferenceR\n" +
 	"parameters\x120\n" +
-	"\bwarnings\x18\b \x03(\v2\x14.belay.v1.DiagnosticR\bwarnings\"\xbd\x03\n" +
+	"\bwarnings\x18\b \x03(\v2\x14.belay.v1.DiagnosticR\bwarnings\x12-\n" +
+	"\x12unlisted_additions\x18\t \x01(\x05R\x11unlistedAdditions\"\xbd\x03\n" +
 	"\x06Change\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +

@@ -368,8 +368,11 @@ type PlanStackRequest struct {
 	// The token's if empty, or else "default".
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A letter, then letters, digits, hyphens and underscores.
-	Stack         string     `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
-	Spec          *StackSpec `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	Stack string     `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
+	Spec  *StackSpec `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	// Lists only so many additions, and counts the rest. All of them if zero. A change
+	// to what exists is always listed, and the fingerprint is that of the whole plan.
+	MaxAdditions  int32 `protobuf:"varint,4,opt,name=max_additions,json=maxAdditions,proto3" json:"max_additions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -423,6 +426,13 @@ func (x *PlanStackRequest) GetSpec() *StackSpec {
 		return x.Spec
 	}
 	return nil
+}
+
+func (x *PlanStackRequest) GetMaxAdditions() int32 {
+	if x != nil {
+		return x.MaxAdditions
+	}
+	return 0
 }
 
 type PlanStackResponse struct {
@@ -3231,11 +3241,12 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\vdescription\x18\x03 \x01(\tR\vdescription\x12>\n" +
 	"\n" +
 	"parameters\x18\x04 \x03(\v2\x1e.belay.v1.ParameterDeclarationR\n" +
-	"parameters\"\xa1\x01\n" +
+	"parameters\"\xcf\x01\n" +
 	"\x10PlanStackRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x128\n" +
 	"\x05stack\x18\x02 \x01(\tB\"\xbaH\x1fr\x1d\x18\x80\x012\x18^[A-Za-z][A-Za-z0-9_-]*$R\x05stack\x12/\n" +
-	"\x04spec\x18\x03 \x01(\v2\x13.belay.v1.StackSpecB\x06\xbaH\x03\xc8\x01\x01R\x04spec\"7\n" +
+	"\x04spec\x18\x03 \x01(\v2\x13.belay.v1.StackSpecB\x06\xbaH\x03\xc8\x01\x01R\x04spec\x12,\n" +
+	"\rmax_additions\x18\x04 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\fmaxAdditions\"7\n" +
 	"\x11PlanStackResponse\x12\"\n" +
 	"\x04plan\x18\x01 \x01(\v2\x0e.belay.v1.PlanR\x04plan\"\xfd\x01\n" +
 	"\x11ApplyStackRequest\x12\"\n" +

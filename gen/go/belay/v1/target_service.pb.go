@@ -28,7 +28,7 @@ type Target struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Name    string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// The provider: "local", "aws", "slurm" or "shell".
+	// The provider: "local", "aws", "openstack", "slurm" or "shell".
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Secrets are given as "****".
 	Settings      map[string]string      `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -985,8 +985,11 @@ func (*AttachLoginResponse) Descriptor() ([]byte, []int) {
 type DetachLoginRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The token's if empty, or else "default".
-	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
-	Target        string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Target  string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The name of the token whose login it is. The caller's if empty. Another's needs an
+	// admin, and is NOT_FOUND if there is none. That token may have been revoked.
+	Holder        string `protobuf:"bytes,3,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1031,6 +1034,13 @@ func (x *DetachLoginRequest) GetProject() string {
 func (x *DetachLoginRequest) GetTarget() string {
 	if x != nil {
 		return x.Target
+	}
+	return ""
+}
+
+func (x *DetachLoginRequest) GetHolder() string {
+	if x != nil {
+		return x.Holder
 	}
 	return ""
 }
@@ -1170,11 +1180,12 @@ const file_belay_v1_target_service_proto_rawDesc = "" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x15\n" +
-	"\x13AttachLoginResponse\"\\\n" +
+	"\x13AttachLoginResponse\"~\n" +
 	"\x12DetachLoginRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
 	"\x06target\x18\x02 \x01(\tB\n" +
-	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x06target\"\x15\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x06target\x12 \n" +
+	"\x06holder\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x06holder\"\x15\n" +
 	"\x13DetachLoginResponse2\x8b\x05\n" +
 	"\rTargetService\x12M\n" +
 	"\fCreateTarget\x12\x1d.belay.v1.CreateTargetRequest\x1a\x1e.belay.v1.CreateTargetResponse\x12I\n" +

@@ -168,106 +168,6 @@ func (x *Token) GetId() string {
 	return ""
 }
 
-// One call that could change something, or that revealed a secret.
-type AuditEntry struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
-	// The token's name.
-	Caller string `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
-	// Such as "StackService/DestroyStack".
-	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
-	// The name or ID that the request was about, if it has one.
-	Subject string `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
-	// "ok", or the error's code, such as "permission_denied". It is "unknown" while
-	// the call lasts, and stays so if its server dies first.
-	Outcome string `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	// The operation that it started or acted on, if any.
-	OperationId string `protobuf:"bytes,6,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
-	// The token's ID, which tells apart tokens that have had the same name.
-	CallerId      string `protobuf:"bytes,7,opt,name=caller_id,json=callerId,proto3" json:"caller_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *AuditEntry) Reset() {
-	*x = AuditEntry{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *AuditEntry) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*AuditEntry) ProtoMessage() {}
-
-func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
-func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
-	if x != nil {
-		return x.Time
-	}
-	return nil
-}
-
-func (x *AuditEntry) GetCaller() string {
-	if x != nil {
-		return x.Caller
-	}
-	return ""
-}
-
-func (x *AuditEntry) GetMethod() string {
-	if x != nil {
-		return x.Method
-	}
-	return ""
-}
-
-func (x *AuditEntry) GetSubject() string {
-	if x != nil {
-		return x.Subject
-	}
-	return ""
-}
-
-func (x *AuditEntry) GetOutcome() string {
-	if x != nil {
-		return x.Outcome
-	}
-	return ""
-}
-
-func (x *AuditEntry) GetOperationId() string {
-	if x != nil {
-		return x.OperationId
-	}
-	return ""
-}
-
-func (x *AuditEntry) GetCallerId() string {
-	if x != nil {
-		return x.CallerId
-	}
-	return ""
-}
-
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The token's if empty, or else "default". A letter or digit, then those, dots, hyphens and underscores.
@@ -285,7 +185,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[2]
+	mi := &file_belay_v1_token_service_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +197,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[2]
+	mi := &file_belay_v1_token_service_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +210,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{2}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *CreateTokenRequest) GetProject() string {
@@ -359,7 +259,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[3]
+	mi := &file_belay_v1_token_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +271,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[3]
+	mi := &file_belay_v1_token_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +284,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{3}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CreateTokenResponse) GetToken() *Token {
@@ -414,7 +314,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[4]
+	mi := &file_belay_v1_token_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +326,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[4]
+	mi := &file_belay_v1_token_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +339,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{4}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListTokensRequest) GetProject() string {
@@ -475,7 +375,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[5]
+	mi := &file_belay_v1_token_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +387,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[5]
+	mi := &file_belay_v1_token_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +400,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{5}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -528,7 +428,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[6]
+	mi := &file_belay_v1_token_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +440,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[6]
+	mi := &file_belay_v1_token_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +453,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{6}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RevokeTokenRequest) GetProject() string {
@@ -578,7 +478,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[7]
+	mi := &file_belay_v1_token_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +490,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[7]
+	mi := &file_belay_v1_token_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +503,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{7}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{6}
 }
 
 type GetCallerRequest struct {
@@ -614,7 +514,7 @@ type GetCallerRequest struct {
 
 func (x *GetCallerRequest) Reset() {
 	*x = GetCallerRequest{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[8]
+	mi := &file_belay_v1_token_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +526,7 @@ func (x *GetCallerRequest) String() string {
 func (*GetCallerRequest) ProtoMessage() {}
 
 func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[8]
+	mi := &file_belay_v1_token_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +539,7 @@ func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
 func (*GetCallerRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{8}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{7}
 }
 
 type GetCallerResponse struct {
@@ -653,7 +553,7 @@ type GetCallerResponse struct {
 
 func (x *GetCallerResponse) Reset() {
 	*x = GetCallerResponse{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[9]
+	mi := &file_belay_v1_token_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +565,7 @@ func (x *GetCallerResponse) String() string {
 func (*GetCallerResponse) ProtoMessage() {}
 
 func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[9]
+	mi := &file_belay_v1_token_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +578,7 @@ func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerResponse.ProtoReflect.Descriptor instead.
 func (*GetCallerResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{9}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetCallerResponse) GetToken() *Token {
@@ -693,130 +593,6 @@ func (x *GetCallerResponse) GetProjects() []string {
 		return x.Projects
 	}
 	return nil
-}
-
-type ListAuditEntriesRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The token's if empty, or else "default".
-	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
-	// Only those of the tokens with this name.
-	Caller string `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
-	// 100 if zero.
-	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ListAuditEntriesRequest) Reset() {
-	*x = ListAuditEntriesRequest{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ListAuditEntriesRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ListAuditEntriesRequest) ProtoMessage() {}
-
-func (x *ListAuditEntriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ListAuditEntriesRequest.ProtoReflect.Descriptor instead.
-func (*ListAuditEntriesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *ListAuditEntriesRequest) GetProject() string {
-	if x != nil {
-		return x.Project
-	}
-	return ""
-}
-
-func (x *ListAuditEntriesRequest) GetCaller() string {
-	if x != nil {
-		return x.Caller
-	}
-	return ""
-}
-
-func (x *ListAuditEntriesRequest) GetPageSize() int32 {
-	if x != nil {
-		return x.PageSize
-	}
-	return 0
-}
-
-func (x *ListAuditEntriesRequest) GetPageToken() string {
-	if x != nil {
-		return x.PageToken
-	}
-	return ""
-}
-
-type ListAuditEntriesResponse struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Entries []*AuditEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
-	// Empty on the last page.
-	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ListAuditEntriesResponse) Reset() {
-	*x = ListAuditEntriesResponse{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[11]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ListAuditEntriesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ListAuditEntriesResponse) ProtoMessage() {}
-
-func (x *ListAuditEntriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[11]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ListAuditEntriesResponse.ProtoReflect.Descriptor instead.
-func (*ListAuditEntriesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{11}
-}
-
-func (x *ListAuditEntriesResponse) GetEntries() []*AuditEntry {
-	if x != nil {
-		return x.Entries
-	}
-	return nil
-}
-
-func (x *ListAuditEntriesResponse) GetNextPageToken() string {
-	if x != nil {
-		return x.NextPageToken
-	}
-	return ""
 }
 
 var File_belay_v1_token_service_proto protoreflect.FileDescriptor
@@ -838,16 +614,7 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\n" +
 	"\x06VIEWER\x10\x01\x12\f\n" +
 	"\bOPERATOR\x10\x02\x12\t\n" +
-	"\x05ADMIN\x10\x03\"\xe0\x01\n" +
-	"\n" +
-	"AuditEntry\x12.\n" +
-	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
-	"\x06caller\x18\x02 \x01(\tR\x06caller\x12\x16\n" +
-	"\x06method\x18\x03 \x01(\tR\x06method\x12\x18\n" +
-	"\asubject\x18\x04 \x01(\tR\asubject\x12\x18\n" +
-	"\aoutcome\x18\x05 \x01(\tR\aoutcome\x12!\n" +
-	"\foperation_id\x18\x06 \x01(\tR\voperationId\x12\x1b\n" +
-	"\tcaller_id\x18\a \x01(\tR\bcallerId\"\xb8\x02\n" +
+	"\x05ADMIN\x10\x03\"\xb8\x02\n" +
 	"\x12CreateTokenRequest\x12C\n" +
 	"\aproject\x18\x01 \x01(\tB)\xbaH&r$\x18\x80\x012\x1f^([A-Za-z0-9][A-Za-z0-9_.-]*)?$R\aproject\x12;\n" +
 	"\x04name\x18\x02 \x01(\tB'\xbaH$r\"\x18\x80\x012\x1d^[A-Za-z0-9][A-Za-z0-9_.@-]*$R\x04name\x124\n" +
@@ -876,24 +643,13 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\x10GetCallerRequest\"V\n" +
 	"\x11GetCallerResponse\x12%\n" +
 	"\x05token\x18\x01 \x01(\v2\x0f.belay.v1.TokenR\x05token\x12\x1a\n" +
-	"\bprojects\x18\x02 \x03(\tR\bprojects\"\xb1\x01\n" +
-	"\x17ListAuditEntriesRequest\x12\"\n" +
-	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
-	"\x06caller\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x06caller\x12'\n" +
-	"\tpage_size\x18\x03 \x01(\x05B\n" +
-	"\xbaH\a\x1a\x05\x18\xe8\a(\x00R\bpageSize\x12'\n" +
-	"\n" +
-	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"r\n" +
-	"\x18ListAuditEntriesResponse\x12.\n" +
-	"\aentries\x18\x01 \x03(\v2\x14.belay.v1.AuditEntryR\aentries\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x9f\x03\n" +
+	"\bprojects\x18\x02 \x03(\tR\bprojects2\xbf\x02\n" +
 	"\fTokenService\x12J\n" +
 	"\vCreateToken\x12\x1c.belay.v1.CreateTokenRequest\x1a\x1d.belay.v1.CreateTokenResponse\x12L\n" +
 	"\n" +
 	"ListTokens\x12\x1b.belay.v1.ListTokensRequest\x1a\x1c.belay.v1.ListTokensResponse\"\x03\x90\x02\x01\x12J\n" +
 	"\vRevokeToken\x12\x1c.belay.v1.RevokeTokenRequest\x1a\x1d.belay.v1.RevokeTokenResponse\x12I\n" +
-	"\tGetCaller\x12\x1a.belay.v1.GetCallerRequest\x1a\x1b.belay.v1.GetCallerResponse\"\x03\x90\x02\x01\x12^\n" +
-	"\x10ListAuditEntries\x12!.belay.v1.ListAuditEntriesRequest\x1a\".belay.v1.ListAuditEntriesResponse\"\x03\x90\x02\x01B\x96\x01\n" +
+	"\tGetCaller\x12\x1a.belay.v1.GetCallerRequest\x1a\x1b.belay.v1.GetCallerResponse\"\x03\x90\x02\x01B\x96\x01\n" +
 	"\fcom.belay.v1B\x11TokenServiceProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
 var (
@@ -909,50 +665,43 @@ func file_belay_v1_token_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_token_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_belay_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_belay_v1_token_service_proto_goTypes = []any{
-	(Token_Role)(0),                  // 0: belay.v1.Token.Role
-	(*Token)(nil),                    // 1: belay.v1.Token
-	(*AuditEntry)(nil),               // 2: belay.v1.AuditEntry
-	(*CreateTokenRequest)(nil),       // 3: belay.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),      // 4: belay.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),        // 5: belay.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),       // 6: belay.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),       // 7: belay.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),      // 8: belay.v1.RevokeTokenResponse
-	(*GetCallerRequest)(nil),         // 9: belay.v1.GetCallerRequest
-	(*GetCallerResponse)(nil),        // 10: belay.v1.GetCallerResponse
-	(*ListAuditEntriesRequest)(nil),  // 11: belay.v1.ListAuditEntriesRequest
-	(*ListAuditEntriesResponse)(nil), // 12: belay.v1.ListAuditEntriesResponse
-	(*timestamppb.Timestamp)(nil),    // 13: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 14: google.protobuf.Duration
+	(Token_Role)(0),               // 0: belay.v1.Token.Role
+	(*Token)(nil),                 // 1: belay.v1.Token
+	(*CreateTokenRequest)(nil),    // 2: belay.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),   // 3: belay.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),     // 4: belay.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),    // 5: belay.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),    // 6: belay.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),   // 7: belay.v1.RevokeTokenResponse
+	(*GetCallerRequest)(nil),      // 8: belay.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),     // 9: belay.v1.GetCallerResponse
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
 }
 var file_belay_v1_token_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Token.role:type_name -> belay.v1.Token.Role
-	13, // 1: belay.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	13, // 2: belay.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
-	13, // 3: belay.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	0,  // 4: belay.v1.CreateTokenRequest.role:type_name -> belay.v1.Token.Role
-	14, // 5: belay.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	1,  // 6: belay.v1.CreateTokenResponse.token:type_name -> belay.v1.Token
-	1,  // 7: belay.v1.ListTokensResponse.tokens:type_name -> belay.v1.Token
-	1,  // 8: belay.v1.GetCallerResponse.token:type_name -> belay.v1.Token
-	2,  // 9: belay.v1.ListAuditEntriesResponse.entries:type_name -> belay.v1.AuditEntry
-	3,  // 10: belay.v1.TokenService.CreateToken:input_type -> belay.v1.CreateTokenRequest
-	5,  // 11: belay.v1.TokenService.ListTokens:input_type -> belay.v1.ListTokensRequest
-	7,  // 12: belay.v1.TokenService.RevokeToken:input_type -> belay.v1.RevokeTokenRequest
-	9,  // 13: belay.v1.TokenService.GetCaller:input_type -> belay.v1.GetCallerRequest
-	11, // 14: belay.v1.TokenService.ListAuditEntries:input_type -> belay.v1.ListAuditEntriesRequest
-	4,  // 15: belay.v1.TokenService.CreateToken:output_type -> belay.v1.CreateTokenResponse
-	6,  // 16: belay.v1.TokenService.ListTokens:output_type -> belay.v1.ListTokensResponse
-	8,  // 17: belay.v1.TokenService.RevokeToken:output_type -> belay.v1.RevokeTokenResponse
-	10, // 18: belay.v1.TokenService.GetCaller:output_type -> belay.v1.GetCallerResponse
-	12, // 19: belay.v1.TokenService.ListAuditEntries:output_type -> belay.v1.ListAuditEntriesResponse
-	15, // [15:20] is the sub-list for method output_type
-	10, // [10:15] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 1: belay.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	10, // 2: belay.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
+	0,  // 3: belay.v1.CreateTokenRequest.role:type_name -> belay.v1.Token.Role
+	11, // 4: belay.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	1,  // 5: belay.v1.CreateTokenResponse.token:type_name -> belay.v1.Token
+	1,  // 6: belay.v1.ListTokensResponse.tokens:type_name -> belay.v1.Token
+	1,  // 7: belay.v1.GetCallerResponse.token:type_name -> belay.v1.Token
+	2,  // 8: belay.v1.TokenService.CreateToken:input_type -> belay.v1.CreateTokenRequest
+	4,  // 9: belay.v1.TokenService.ListTokens:input_type -> belay.v1.ListTokensRequest
+	6,  // 10: belay.v1.TokenService.RevokeToken:input_type -> belay.v1.RevokeTokenRequest
+	8,  // 11: belay.v1.TokenService.GetCaller:input_type -> belay.v1.GetCallerRequest
+	3,  // 12: belay.v1.TokenService.CreateToken:output_type -> belay.v1.CreateTokenResponse
+	5,  // 13: belay.v1.TokenService.ListTokens:output_type -> belay.v1.ListTokensResponse
+	7,  // 14: belay.v1.TokenService.RevokeToken:output_type -> belay.v1.RevokeTokenResponse
+	9,  // 15: belay.v1.TokenService.GetCaller:output_type -> belay.v1.GetCallerResponse
+	12, // [12:16] is the sub-list for method output_type
+	8,  // [8:12] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_token_service_proto_init() }
@@ -966,7 +715,7 @@ func file_belay_v1_token_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_token_service_proto_rawDesc), len(file_belay_v1_token_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

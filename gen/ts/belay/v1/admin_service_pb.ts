@@ -7,15 +7,15 @@ import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf
 import type { Operation } from "./operation_pb.js";
 import { file_belay_v1_operation } from "./operation_pb.js";
 import { file_buf_validate_validate } from "../../buf/validate/validate_pb.js";
-import type { Duration } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file belay/v1/admin_service.proto.
  */
 export const file_belay_v1_admin_service: GenFile = /*@__PURE__*/
-  fileDesc("ChxiZWxheS92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEghiZWxheS52MSKFAQoNU3dlZXBDcml0ZXJpYRIOCgZmYWlsZWQYASABKAgSNwoKb2xkZXJfdGhhbhgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIIukgFqgECMgASEwoLdW51c2VkX2FwcHMYAyABKAgSFgoOZGVsZXRlX3Jlc3VsdHMYBCABKAgiiAIKDlN3ZWVwQ2FuZGlkYXRlEgoKAmlkGAEgASgJEisKBGtpbmQYAiABKA4yHS5iZWxheS52MS5Td2VlcENhbmRpZGF0ZS5LaW5kEgwKBG5hbWUYAyABKAkSDgoGcmVhc29uGAQgASgJEhMKC3NraXBfcmVhc29uGAUgASgJEhcKD2tlcHRfd29ya3NwYWNlcxgGIAMoCRImCglvcGVyYXRpb24YByABKAsyEy5iZWxheS52MS5PcGVyYXRpb24iSQoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASCQoFU1RBQ0sQARIOCgpERVBMT1lNRU5UEAISBwoDSk9CEAMSBwoDQVBQEAQiWAoQUGxhblN3ZWVwUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIpCghjcml0ZXJpYRgCIAEoCzIXLmJlbGF5LnYxLlN3ZWVwQ3JpdGVyaWEiQQoRUGxhblN3ZWVwUmVzcG9uc2USLAoKY2FuZGlkYXRlcxgBIAMoCzIYLmJlbGF5LnYxLlN3ZWVwQ2FuZGlkYXRlIogBCgxTd2VlcFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESKQoIY3JpdGVyaWEYAiABKAsyFy5iZWxheS52MS5Td2VlcENyaXRlcmlhEiMKDWNhbmRpZGF0ZV9pZHMYAyADKAlCDLpICZIBBggBEKCNBhINCgVmb3JjZRgEIAEoCCI9Cg1Td2VlcFJlc3BvbnNlEiwKCmNhbmRpZGF0ZXMYASADKAsyGC5iZWxheS52MS5Td2VlcENhbmRpZGF0ZSL6AQoNT3JwaGFuZWRTdGFjaxIQCghzdGFja19pZBgBIAEoCRISCgpzdGFja19uYW1lGAIgASgJEhQKDGluc3RhbGxhdGlvbhgDIAEoCRIaChJvdGhlcl9pbnN0YWxsYXRpb24YBCABKAgSEQoJb25fcmVjb3JkGAUgASgIEi8KB29iamVjdHMYBiADKAsyHi5iZWxheS52MS5PcnBoYW5lZFN0YWNrLk9iamVjdBpNCgZPYmplY3QSEgoKbG9naWNhbF9pZBgBIAEoCRIMCgR0eXBlGAIgASgJEhMKC3BoeXNpY2FsX2lkGAMgASgJEgwKBGtlZXAYBCABKAgiSwoSTGlzdE9ycGhhbnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhoKBnRhcmdldBgCIAEoCUIKukgHcgUQARiAASJ5ChNMaXN0T3JwaGFuc1Jlc3BvbnNlEicKBnN0YWNrcxgBIAMoCzIXLmJlbGF5LnYxLk9ycGhhbmVkU3RhY2sSFQoNY292ZXJlZF90eXBlcxgCIAMoCRIQCghmYWlsdXJlcxgDIAMoCRIQCgh3YXJuaW5ncxgEIAMoCSK/AQoQUmVhcFN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIaCgZ0YXJnZXQYAiABKAlCCrpIB3IFEAEYgAESGgoIc3RhY2tfaWQYAyABKAlCCLpIBXIDsAEBEiMKEWZyb21faW5zdGFsbGF0aW9uGAQgASgJQgi6SAVyAxiAARIVCg1lbXB0eV9idWNrZXRzGAUgASgIEhwKCnJlcXVlc3RfaWQYBiABKAlCCLpIBXIDGIABIjsKEVJlYXBTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiIPCg1CYWNrdXBSZXF1ZXN0Ih4KDkJhY2t1cFJlc3BvbnNlEgwKBGRhdGEYASABKAwy7gIKDEFkbWluU2VydmljZRJJCglQbGFuU3dlZXASGi5iZWxheS52MS5QbGFuU3dlZXBSZXF1ZXN0GhsuYmVsYXkudjEuUGxhblN3ZWVwUmVzcG9uc2UiA5ACARI9CgVTd2VlcBIWLmJlbGF5LnYxLlN3ZWVwUmVxdWVzdBoXLmJlbGF5LnYxLlN3ZWVwUmVzcG9uc2UiA5ACAhJPCgtMaXN0T3JwaGFucxIcLmJlbGF5LnYxLkxpc3RPcnBoYW5zUmVxdWVzdBodLmJlbGF5LnYxLkxpc3RPcnBoYW5zUmVzcG9uc2UiA5ACARJECglSZWFwU3RhY2sSGi5iZWxheS52MS5SZWFwU3RhY2tSZXF1ZXN0GhsuYmVsYXkudjEuUmVhcFN0YWNrUmVzcG9uc2USPQoGQmFja3VwEhcuYmVsYXkudjEuQmFja3VwUmVxdWVzdBoYLmJlbGF5LnYxLkJhY2t1cFJlc3BvbnNlMAFClgEKDGNvbS5iZWxheS52MUIRQWRtaW5TZXJ2aWNlUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_belay_v1_operation, file_buf_validate_validate, file_google_protobuf_duration]);
+  fileDesc("ChxiZWxheS92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEghiZWxheS52MSKFAQoNU3dlZXBDcml0ZXJpYRIOCgZmYWlsZWQYASABKAgSNwoKb2xkZXJfdGhhbhgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIIukgFqgECMgASEwoLdW51c2VkX2FwcHMYAyABKAgSFgoOZGVsZXRlX3Jlc3VsdHMYBCABKAgiiAIKDlN3ZWVwQ2FuZGlkYXRlEgoKAmlkGAEgASgJEisKBGtpbmQYAiABKA4yHS5iZWxheS52MS5Td2VlcENhbmRpZGF0ZS5LaW5kEgwKBG5hbWUYAyABKAkSDgoGcmVhc29uGAQgASgJEhMKC3NraXBfcmVhc29uGAUgASgJEhcKD2tlcHRfd29ya3NwYWNlcxgGIAMoCRImCglvcGVyYXRpb24YByABKAsyEy5iZWxheS52MS5PcGVyYXRpb24iSQoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASCQoFU1RBQ0sQARIOCgpERVBMT1lNRU5UEAISBwoDSk9CEAMSBwoDQVBQEAQiWAoQUGxhblN3ZWVwUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIpCghjcml0ZXJpYRgCIAEoCzIXLmJlbGF5LnYxLlN3ZWVwQ3JpdGVyaWEiQQoRUGxhblN3ZWVwUmVzcG9uc2USLAoKY2FuZGlkYXRlcxgBIAMoCzIYLmJlbGF5LnYxLlN3ZWVwQ2FuZGlkYXRlIogBCgxTd2VlcFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESKQoIY3JpdGVyaWEYAiABKAsyFy5iZWxheS52MS5Td2VlcENyaXRlcmlhEiMKDWNhbmRpZGF0ZV9pZHMYAyADKAlCDLpICZIBBggBEKCNBhINCgVmb3JjZRgEIAEoCCI9Cg1Td2VlcFJlc3BvbnNlEiwKCmNhbmRpZGF0ZXMYASADKAsyGC5iZWxheS52MS5Td2VlcENhbmRpZGF0ZSL6AQoNT3JwaGFuZWRTdGFjaxIQCghzdGFja19pZBgBIAEoCRISCgpzdGFja19uYW1lGAIgASgJEhQKDGluc3RhbGxhdGlvbhgDIAEoCRIaChJvdGhlcl9pbnN0YWxsYXRpb24YBCABKAgSEQoJb25fcmVjb3JkGAUgASgIEi8KB29iamVjdHMYBiADKAsyHi5iZWxheS52MS5PcnBoYW5lZFN0YWNrLk9iamVjdBpNCgZPYmplY3QSEgoKbG9naWNhbF9pZBgBIAEoCRIMCgR0eXBlGAIgASgJEhMKC3BoeXNpY2FsX2lkGAMgASgJEgwKBGtlZXAYBCABKAgiSwoSTGlzdE9ycGhhbnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhoKBnRhcmdldBgCIAEoCUIKukgHcgUQARiAASJ5ChNMaXN0T3JwaGFuc1Jlc3BvbnNlEicKBnN0YWNrcxgBIAMoCzIXLmJlbGF5LnYxLk9ycGhhbmVkU3RhY2sSFQoNY292ZXJlZF90eXBlcxgCIAMoCRIQCghmYWlsdXJlcxgDIAMoCRIQCgh3YXJuaW5ncxgEIAMoCSK/AQoQUmVhcFN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIaCgZ0YXJnZXQYAiABKAlCCrpIB3IFEAEYgAESGgoIc3RhY2tfaWQYAyABKAlCCLpIBXIDsAEBEiMKEWZyb21faW5zdGFsbGF0aW9uGAQgASgJQgi6SAVyAxiAARIVCg1lbXB0eV9idWNrZXRzGAUgASgIEhwKCnJlcXVlc3RfaWQYBiABKAlCCLpIBXIDGIABIjsKEVJlYXBTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiIPCg1CYWNrdXBSZXF1ZXN0Ih4KDkJhY2t1cFJlc3BvbnNlEgwKBGRhdGEYASABKAwikQIKCkF1ZGl0RW50cnkSKAoEdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGY2FsbGVyGAIgASgJEg4KBm1ldGhvZBgDIAEoCRIPCgdzdWJqZWN0GAQgASgJEg8KB291dGNvbWUYBSABKAkSFAoMb3BlcmF0aW9uX2lkGAYgASgJEhEKCWNhbGxlcl9pZBgHIAEoCRIKCgJpZBgIIAEoCRIyCgdkZXRhaWxzGAkgAygLMiEuYmVsYXkudjEuQXVkaXRFbnRyeS5EZXRhaWxzRW50cnkaLgoMRGV0YWlsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiiwEKF0xpc3RBdWRpdEVudHJpZXNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKBmNhbGxlchgCIAEoCUIIukgFcgMYgAESHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIloKGExpc3RBdWRpdEVudHJpZXNSZXNwb25zZRIlCgdlbnRyaWVzGAEgAygLMhQuYmVsYXkudjEuQXVkaXRFbnRyeRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkyzgMKDEFkbWluU2VydmljZRJJCglQbGFuU3dlZXASGi5iZWxheS52MS5QbGFuU3dlZXBSZXF1ZXN0GhsuYmVsYXkudjEuUGxhblN3ZWVwUmVzcG9uc2UiA5ACARI9CgVTd2VlcBIWLmJlbGF5LnYxLlN3ZWVwUmVxdWVzdBoXLmJlbGF5LnYxLlN3ZWVwUmVzcG9uc2UiA5ACAhJPCgtMaXN0T3JwaGFucxIcLmJlbGF5LnYxLkxpc3RPcnBoYW5zUmVxdWVzdBodLmJlbGF5LnYxLkxpc3RPcnBoYW5zUmVzcG9uc2UiA5ACARJECglSZWFwU3RhY2sSGi5iZWxheS52MS5SZWFwU3RhY2tSZXF1ZXN0GhsuYmVsYXkudjEuUmVhcFN0YWNrUmVzcG9uc2USPQoGQmFja3VwEhcuYmVsYXkudjEuQmFja3VwUmVxdWVzdBoYLmJlbGF5LnYxLkJhY2t1cFJlc3BvbnNlMAESXgoQTGlzdEF1ZGl0RW50cmllcxIhLmJlbGF5LnYxLkxpc3RBdWRpdEVudHJpZXNSZXF1ZXN0GiIuYmVsYXkudjEuTGlzdEF1ZGl0RW50cmllc1Jlc3BvbnNlIgOQAgFClgEKDGNvbS5iZWxheS52MUIRQWRtaW5TZXJ2aWNlUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_belay_v1_operation, file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * What to sweep. With nothing set, it is `failed`.
@@ -513,7 +513,146 @@ export const BackupResponseSchema: GenMessage<BackupResponse> = /*@__PURE__*/
   messageDesc(file_belay_v1_admin_service, 12);
 
 /**
- * Clears up after others, and backs up.
+ * One call that could change something, or reveal a secret.
+ *
+ * @generated from message belay.v1.AuditEntry
+ */
+export type AuditEntry = Message<"belay.v1.AuditEntry"> & {
+  /**
+   * @generated from field: google.protobuf.Timestamp time = 1;
+   */
+  time?: Timestamp | undefined;
+
+  /**
+   * The token's name.
+   *
+   * @generated from field: string caller = 2;
+   */
+  caller: string;
+
+  /**
+   * Such as "StackService/DestroyStack".
+   *
+   * @generated from field: string method = 3;
+   */
+  method: string;
+
+  /**
+   * The name or ID that the request was about, if it has one.
+   *
+   * @generated from field: string subject = 4;
+   */
+  subject: string;
+
+  /**
+   * "ok", or the error's code, such as "permission_denied". It is "unknown" while
+   * the call lasts, and stays so if its server dies first.
+   *
+   * @generated from field: string outcome = 5;
+   */
+  outcome: string;
+
+  /**
+   * The operation that it started or acted on, if any.
+   *
+   * @generated from field: string operation_id = 6;
+   */
+  operationId: string;
+
+  /**
+   * The token's ID, which tells apart tokens that have had the same name.
+   *
+   * @generated from field: string caller_id = 7;
+   */
+  callerId: string;
+
+  /**
+   * The same before and after its outcome is known.
+   *
+   * @generated from field: string id = 8;
+   */
+  id: string;
+
+  /**
+   * By field name, the switches and choices that the request set, and what else it
+   * named, such as "force", "role" and "ids". A list is cut after 100 items.
+   *
+   * @generated from field: map<string, string> details = 9;
+   */
+  details: { [key: string]: string };
+};
+
+/**
+ * Describes the message belay.v1.AuditEntry.
+ * Use `create(AuditEntrySchema)` to create a new message.
+ */
+export const AuditEntrySchema: GenMessage<AuditEntry> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 13);
+
+/**
+ * @generated from message belay.v1.ListAuditEntriesRequest
+ */
+export type ListAuditEntriesRequest = Message<"belay.v1.ListAuditEntriesRequest"> & {
+  /**
+   * The token's if empty, or else "default".
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * Only those of the tokens with this name.
+   *
+   * @generated from field: string caller = 2;
+   */
+  caller: string;
+
+  /**
+   * 100 if zero.
+   *
+   * @generated from field: int32 page_size = 3;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 4;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message belay.v1.ListAuditEntriesRequest.
+ * Use `create(ListAuditEntriesRequestSchema)` to create a new message.
+ */
+export const ListAuditEntriesRequestSchema: GenMessage<ListAuditEntriesRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 14);
+
+/**
+ * @generated from message belay.v1.ListAuditEntriesResponse
+ */
+export type ListAuditEntriesResponse = Message<"belay.v1.ListAuditEntriesResponse"> & {
+  /**
+   * @generated from field: repeated belay.v1.AuditEntry entries = 1;
+   */
+  entries: AuditEntry[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message belay.v1.ListAuditEntriesResponse.
+ * Use `create(ListAuditEntriesResponseSchema)` to create a new message.
+ */
+export const ListAuditEntriesResponseSchema: GenMessage<ListAuditEntriesResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_admin_service, 15);
+
+/**
+ * Clears up after others, backs up, and says who did what.
  *
  * @generated from service belay.v1.AdminService
  */
@@ -572,6 +711,16 @@ export const AdminService: GenService<{
     methodKind: "server_streaming";
     input: typeof BackupRequestSchema;
     output: typeof BackupResponseSchema;
+  },
+  /**
+   * Lists who did what in a project, newest first.
+   *
+   * @generated from rpc belay.v1.AdminService.ListAuditEntries
+   */
+  listAuditEntries: {
+    methodKind: "unary";
+    input: typeof ListAuditEntriesRequestSchema;
+    output: typeof ListAuditEntriesResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_belay_v1_admin_service, 0);

@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/token_service.proto.
  */
 export const file_belay_v1_token_service: GenFile = /*@__PURE__*/
-  fileDesc("ChxiZWxheS92MS90b2tlbl9zZXJ2aWNlLnByb3RvEghiZWxheS52MSL7AQoFVG9rZW4SDAoEbmFtZRgBIAEoCRIiCgRyb2xlGAIgASgOMhQuYmVsYXkudjEuVG9rZW4uUm9sZRIPCgdwcm9qZWN0GAMgASgJEi8KC2NyZWF0ZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtleHBpcmVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASCgoCaWQYBiABKAkiQQoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASCgoGVklFV0VSEAESDAoIT1BFUkFUT1IQAhIJCgVBRE1JThADIqEBCgpBdWRpdEVudHJ5EigKBHRpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBmNhbGxlchgCIAEoCRIOCgZtZXRob2QYAyABKAkSDwoHc3ViamVjdBgEIAEoCRIPCgdvdXRjb21lGAUgASgJEhQKDG9wZXJhdGlvbl9pZBgGIAEoCRIRCgljYWxsZXJfaWQYByABKAkijAIKEkNyZWF0ZVRva2VuUmVxdWVzdBI6Cgdwcm9qZWN0GAEgASgJQim6SCZyJBiAATIfXihbQS1aYS16MC05XVtBLVphLXowLTlfLi1dKik/JBI1CgRuYW1lGAIgASgJQie6SCRyIhiAATIdXltBLVphLXowLTldW0EtWmEtejAtOV8uQC1dKiQSLgoEcm9sZRgDIAEoDjIULmJlbGF5LnYxLlRva2VuLlJvbGVCCrpIB4IBBBABIAASPQoIbGlmZXRpbWUYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CELpIDaoBCiIGCICn5OALKgASFAoMYWxsX3Byb2plY3RzGAUgASgIIkUKE0NyZWF0ZVRva2VuUmVzcG9uc2USHgoFdG9rZW4YASABKAsyDy5iZWxheS52MS5Ub2tlbhIOCgZzZWNyZXQYAiABKAkiawoRTGlzdFRva2Vuc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESHQoJcGFnZV9zaXplGAIgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAgIk4KEkxpc3RUb2tlbnNSZXNwb25zZRIfCgZ0b2tlbnMYASADKAsyDy5iZWxheS52MS5Ub2tlbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiSQoSUmV2b2tlVG9rZW5SZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKBG5hbWUYAiABKAlCCrpIB3IFEAEYgAEiFQoTUmV2b2tlVG9rZW5SZXNwb25zZSISChBHZXRDYWxsZXJSZXF1ZXN0IkUKEUdldENhbGxlclJlc3BvbnNlEh4KBXRva2VuGAEgASgLMg8uYmVsYXkudjEuVG9rZW4SEAoIcHJvamVjdHMYAiADKAkiiwEKF0xpc3RBdWRpdEVudHJpZXNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKBmNhbGxlchgCIAEoCUIIukgFcgMYgAESHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIloKGExpc3RBdWRpdEVudHJpZXNSZXNwb25zZRIlCgdlbnRyaWVzGAEgAygLMhQuYmVsYXkudjEuQXVkaXRFbnRyeRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkynwMKDFRva2VuU2VydmljZRJKCgtDcmVhdGVUb2tlbhIcLmJlbGF5LnYxLkNyZWF0ZVRva2VuUmVxdWVzdBodLmJlbGF5LnYxLkNyZWF0ZVRva2VuUmVzcG9uc2USTAoKTGlzdFRva2VucxIbLmJlbGF5LnYxLkxpc3RUb2tlbnNSZXF1ZXN0GhwuYmVsYXkudjEuTGlzdFRva2Vuc1Jlc3BvbnNlIgOQAgESSgoLUmV2b2tlVG9rZW4SHC5iZWxheS52MS5SZXZva2VUb2tlblJlcXVlc3QaHS5iZWxheS52MS5SZXZva2VUb2tlblJlc3BvbnNlEkkKCUdldENhbGxlchIaLmJlbGF5LnYxLkdldENhbGxlclJlcXVlc3QaGy5iZWxheS52MS5HZXRDYWxsZXJSZXNwb25zZSIDkAIBEl4KEExpc3RBdWRpdEVudHJpZXMSIS5iZWxheS52MS5MaXN0QXVkaXRFbnRyaWVzUmVxdWVzdBoiLmJlbGF5LnYxLkxpc3RBdWRpdEVudHJpZXNSZXNwb25zZSIDkAIBQpYBCgxjb20uYmVsYXkudjFCEVRva2VuU2VydmljZVByb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChxiZWxheS92MS90b2tlbl9zZXJ2aWNlLnByb3RvEghiZWxheS52MSL7AQoFVG9rZW4SDAoEbmFtZRgBIAEoCRIiCgRyb2xlGAIgASgOMhQuYmVsYXkudjEuVG9rZW4uUm9sZRIPCgdwcm9qZWN0GAMgASgJEi8KC2NyZWF0ZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtleHBpcmVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASCgoCaWQYBiABKAkiQQoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASCgoGVklFV0VSEAESDAoIT1BFUkFUT1IQAhIJCgVBRE1JThADIowCChJDcmVhdGVUb2tlblJlcXVlc3QSOgoHcHJvamVjdBgBIAEoCUIpukgmciQYgAEyH14oW0EtWmEtejAtOV1bQS1aYS16MC05Xy4tXSopPyQSNQoEbmFtZRgCIAEoCUInukgkciIYgAEyHV5bQS1aYS16MC05XVtBLVphLXowLTlfLkAtXSokEi4KBHJvbGUYAyABKA4yFC5iZWxheS52MS5Ub2tlbi5Sb2xlQgq6SAeCAQQQASAAEj0KCGxpZmV0aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQhC6SA2qAQoiBgiAp+TgCyoAEhQKDGFsbF9wcm9qZWN0cxgFIAEoCCJFChNDcmVhdGVUb2tlblJlc3BvbnNlEh4KBXRva2VuGAEgASgLMg8uYmVsYXkudjEuVG9rZW4SDgoGc2VjcmV0GAIgASgJImsKEUxpc3RUb2tlbnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEh0KCXBhZ2Vfc2l6ZRgCIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiAICJOChJMaXN0VG9rZW5zUmVzcG9uc2USHwoGdG9rZW5zGAEgAygLMg8uYmVsYXkudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIkkKElJldm9rZVRva2VuUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIYCgRuYW1lGAIgASgJQgq6SAdyBRABGIABIhUKE1Jldm9rZVRva2VuUmVzcG9uc2UiEgoQR2V0Q2FsbGVyUmVxdWVzdCJFChFHZXRDYWxsZXJSZXNwb25zZRIeCgV0b2tlbhgBIAEoCzIPLmJlbGF5LnYxLlRva2VuEhAKCHByb2plY3RzGAIgAygJMr8CCgxUb2tlblNlcnZpY2USSgoLQ3JlYXRlVG9rZW4SHC5iZWxheS52MS5DcmVhdGVUb2tlblJlcXVlc3QaHS5iZWxheS52MS5DcmVhdGVUb2tlblJlc3BvbnNlEkwKCkxpc3RUb2tlbnMSGy5iZWxheS52MS5MaXN0VG9rZW5zUmVxdWVzdBocLmJlbGF5LnYxLkxpc3RUb2tlbnNSZXNwb25zZSIDkAIBEkoKC1Jldm9rZVRva2VuEhwuYmVsYXkudjEuUmV2b2tlVG9rZW5SZXF1ZXN0Gh0uYmVsYXkudjEuUmV2b2tlVG9rZW5SZXNwb25zZRJJCglHZXRDYWxsZXISGi5iZWxheS52MS5HZXRDYWxsZXJSZXF1ZXN0GhsuYmVsYXkudjEuR2V0Q2FsbGVyUmVzcG9uc2UiA5ACAUKWAQoMY29tLmJlbGF5LnYxQhFUb2tlblNlcnZpY2VQcm90b1ABWjJnaXRodWIuY29tL2JlbGF5LXJ1bi9iZWxheS9nZW4vZ28vYmVsYXkvdjE7YmVsYXl2MaICA0JYWKoCCEJlbGF5LlYxygIIQmVsYXlcVjHiAhRCZWxheVxWMVxHUEJNZXRhZGF0YeoCCUJlbGF5OjpWMWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * A bearer token, less its secret.
@@ -105,68 +105,6 @@ export const Token_RoleSchema: GenEnum<Token_Role> = /*@__PURE__*/
   enumDesc(file_belay_v1_token_service, 0, 0);
 
 /**
- * One call that could change something, or that revealed a secret.
- *
- * @generated from message belay.v1.AuditEntry
- */
-export type AuditEntry = Message<"belay.v1.AuditEntry"> & {
-  /**
-   * @generated from field: google.protobuf.Timestamp time = 1;
-   */
-  time?: Timestamp | undefined;
-
-  /**
-   * The token's name.
-   *
-   * @generated from field: string caller = 2;
-   */
-  caller: string;
-
-  /**
-   * Such as "StackService/DestroyStack".
-   *
-   * @generated from field: string method = 3;
-   */
-  method: string;
-
-  /**
-   * The name or ID that the request was about, if it has one.
-   *
-   * @generated from field: string subject = 4;
-   */
-  subject: string;
-
-  /**
-   * "ok", or the error's code, such as "permission_denied". It is "unknown" while
-   * the call lasts, and stays so if its server dies first.
-   *
-   * @generated from field: string outcome = 5;
-   */
-  outcome: string;
-
-  /**
-   * The operation that it started or acted on, if any.
-   *
-   * @generated from field: string operation_id = 6;
-   */
-  operationId: string;
-
-  /**
-   * The token's ID, which tells apart tokens that have had the same name.
-   *
-   * @generated from field: string caller_id = 7;
-   */
-  callerId: string;
-};
-
-/**
- * Describes the message belay.v1.AuditEntry.
- * Use `create(AuditEntrySchema)` to create a new message.
- */
-export const AuditEntrySchema: GenMessage<AuditEntry> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 1);
-
-/**
  * @generated from message belay.v1.CreateTokenRequest
  */
 export type CreateTokenRequest = Message<"belay.v1.CreateTokenRequest"> & {
@@ -209,7 +147,7 @@ export type CreateTokenRequest = Message<"belay.v1.CreateTokenRequest"> & {
  * Use `create(CreateTokenRequestSchema)` to create a new message.
  */
 export const CreateTokenRequestSchema: GenMessage<CreateTokenRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 2);
+  messageDesc(file_belay_v1_token_service, 1);
 
 /**
  * @generated from message belay.v1.CreateTokenResponse
@@ -233,7 +171,7 @@ export type CreateTokenResponse = Message<"belay.v1.CreateTokenResponse"> & {
  * Use `create(CreateTokenResponseSchema)` to create a new message.
  */
 export const CreateTokenResponseSchema: GenMessage<CreateTokenResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 3);
+  messageDesc(file_belay_v1_token_service, 2);
 
 /**
  * @generated from message belay.v1.ListTokensRequest
@@ -264,7 +202,7 @@ export type ListTokensRequest = Message<"belay.v1.ListTokensRequest"> & {
  * Use `create(ListTokensRequestSchema)` to create a new message.
  */
 export const ListTokensRequestSchema: GenMessage<ListTokensRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 4);
+  messageDesc(file_belay_v1_token_service, 3);
 
 /**
  * @generated from message belay.v1.ListTokensResponse
@@ -290,7 +228,7 @@ export type ListTokensResponse = Message<"belay.v1.ListTokensResponse"> & {
  * Use `create(ListTokensResponseSchema)` to create a new message.
  */
 export const ListTokensResponseSchema: GenMessage<ListTokensResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 5);
+  messageDesc(file_belay_v1_token_service, 4);
 
 /**
  * @generated from message belay.v1.RevokeTokenRequest
@@ -314,7 +252,7 @@ export type RevokeTokenRequest = Message<"belay.v1.RevokeTokenRequest"> & {
  * Use `create(RevokeTokenRequestSchema)` to create a new message.
  */
 export const RevokeTokenRequestSchema: GenMessage<RevokeTokenRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 6);
+  messageDesc(file_belay_v1_token_service, 5);
 
 /**
  * @generated from message belay.v1.RevokeTokenResponse
@@ -327,7 +265,7 @@ export type RevokeTokenResponse = Message<"belay.v1.RevokeTokenResponse"> & {
  * Use `create(RevokeTokenResponseSchema)` to create a new message.
  */
 export const RevokeTokenResponseSchema: GenMessage<RevokeTokenResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 7);
+  messageDesc(file_belay_v1_token_service, 6);
 
 /**
  * @generated from message belay.v1.GetCallerRequest
@@ -340,7 +278,7 @@ export type GetCallerRequest = Message<"belay.v1.GetCallerRequest"> & {
  * Use `create(GetCallerRequestSchema)` to create a new message.
  */
 export const GetCallerRequestSchema: GenMessage<GetCallerRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 8);
+  messageDesc(file_belay_v1_token_service, 7);
 
 /**
  * @generated from message belay.v1.GetCallerResponse
@@ -364,72 +302,10 @@ export type GetCallerResponse = Message<"belay.v1.GetCallerResponse"> & {
  * Use `create(GetCallerResponseSchema)` to create a new message.
  */
 export const GetCallerResponseSchema: GenMessage<GetCallerResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 9);
+  messageDesc(file_belay_v1_token_service, 8);
 
 /**
- * @generated from message belay.v1.ListAuditEntriesRequest
- */
-export type ListAuditEntriesRequest = Message<"belay.v1.ListAuditEntriesRequest"> & {
-  /**
-   * The token's if empty, or else "default".
-   *
-   * @generated from field: string project = 1;
-   */
-  project: string;
-
-  /**
-   * Only those of the tokens with this name.
-   *
-   * @generated from field: string caller = 2;
-   */
-  caller: string;
-
-  /**
-   * 100 if zero.
-   *
-   * @generated from field: int32 page_size = 3;
-   */
-  pageSize: number;
-
-  /**
-   * @generated from field: string page_token = 4;
-   */
-  pageToken: string;
-};
-
-/**
- * Describes the message belay.v1.ListAuditEntriesRequest.
- * Use `create(ListAuditEntriesRequestSchema)` to create a new message.
- */
-export const ListAuditEntriesRequestSchema: GenMessage<ListAuditEntriesRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 10);
-
-/**
- * @generated from message belay.v1.ListAuditEntriesResponse
- */
-export type ListAuditEntriesResponse = Message<"belay.v1.ListAuditEntriesResponse"> & {
-  /**
-   * @generated from field: repeated belay.v1.AuditEntry entries = 1;
-   */
-  entries: AuditEntry[];
-
-  /**
-   * Empty on the last page.
-   *
-   * @generated from field: string next_page_token = 2;
-   */
-  nextPageToken: string;
-};
-
-/**
- * Describes the message belay.v1.ListAuditEntriesResponse.
- * Use `create(ListAuditEntriesResponseSchema)` to create a new message.
- */
-export const ListAuditEntriesResponseSchema: GenMessage<ListAuditEntriesResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 11);
-
-/**
- * Says who may do what, and who did.
+ * Says who may do what.
  *
  * A request that names no project is for its token's. One that names another is
  * refused as PERMISSION_DENIED, as is one that needs a higher role.
@@ -477,16 +353,6 @@ export const TokenService: GenService<{
     methodKind: "unary";
     input: typeof GetCallerRequestSchema;
     output: typeof GetCallerResponseSchema;
-  },
-  /**
-   * Lists newest first.
-   *
-   * @generated from rpc belay.v1.TokenService.ListAuditEntries
-   */
-  listAuditEntries: {
-    methodKind: "unary";
-    input: typeof ListAuditEntriesRequestSchema;
-    output: typeof ListAuditEntriesResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_belay_v1_token_service, 0);

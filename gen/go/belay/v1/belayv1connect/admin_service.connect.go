@@ -44,6 +44,9 @@ const (
 	AdminServiceReapStackProcedure = "/belay.v1.AdminService/ReapStack"
 	// AdminServiceBackupProcedure is the fully-qualified name of the AdminService's Backup RPC.
 	AdminServiceBackupProcedure = "/belay.v1.AdminService/Backup"
+	// AdminServiceListAuditEntriesProcedure is the fully-qualified name of the AdminService's
+	// ListAuditEntries RPC.
+	AdminServiceListAuditEntriesProcedure = "/belay.v1.AdminService/ListAuditEntries"
 )
 
 // AdminServiceClient is a client for the belay.v1.AdminService service.
@@ -63,6 +66,8 @@ type AdminServiceClient interface {
 	// encrypted, and the key is left out. It needs an admin of every project, and
 	// is audited. The backup is whole only if the stream ends with no error.
 	Backup(context.Context, *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error)
+	// Lists who did what in a project, newest first.
+	ListAuditEntries(context.Context, *v1.ListAuditEntriesRequest) (*v1.ListAuditEntriesResponse, error)
 }
 
 // NewAdminServiceClient constructs a client for the belay.v1.AdminService service. By default, it
@@ -109,16 +114,24 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("Backup")),
 			connect.WithClientOptions(opts...),
 		),
+		listAuditEntries: connect.NewClient[v1.ListAuditEntriesRequest, v1.ListAuditEntriesResponse](
+			httpClient,
+			baseURL+AdminServiceListAuditEntriesProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ListAuditEntries")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // adminServiceClient implements AdminServiceClient.
 type adminServiceClient struct {
-	planSweep   *connect.Client[v1.PlanSweepRequest, v1.PlanSweepResponse]
-	sweep       *connect.Client[v1.SweepRequest, v1.SweepResponse]
-	listOrphans *connect.Client[v1.ListOrphansRequest, v1.ListOrphansResponse]
-	reapStack   *connect.Client[v1.ReapStackRequest, v1.ReapStackResponse]
-	backup      *connect.Client[v1.BackupRequest, v1.BackupResponse]
+	planSweep        *connect.Client[v1.PlanSweepRequest, v1.PlanSweepResponse]
+	sweep            *connect.Client[v1.SweepRequest, v1.SweepResponse]
+	listOrphans      *connect.Client[v1.ListOrphansRequest, v1.ListOrphansResponse]
+	reapStack        *connect.Client[v1.ReapStackRequest, v1.ReapStackResponse]
+	backup           *connect.Client[v1.BackupRequest, v1.BackupResponse]
+	listAuditEntries *connect.Client[v1.ListAuditEntriesRequest, v1.ListAuditEntriesResponse]
 }
 
 // PlanSweep calls belay.v1.AdminService.PlanSweep.
@@ -162,6 +175,15 @@ func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) 
 	return c.backup.CallServerStream(ctx, connect.NewRequest(req))
 }
 
+// ListAuditEntries calls belay.v1.AdminService.ListAuditEntries.
+func (c *adminServiceClient) ListAuditEntries(ctx context.Context, req *v1.ListAuditEntriesRequest) (*v1.ListAuditEntriesResponse, error) {
+	response, err := c.listAuditEntries.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // AdminServiceHandler is an implementation of the belay.v1.AdminService service.
 type AdminServiceHandler interface {
 	// Lists what a sweep would remove, and what it would skip.
@@ -179,6 +201,8 @@ type AdminServiceHandler interface {
 	// encrypted, and the key is left out. It needs an admin of every project, and
 	// is audited. The backup is whole only if the stream ends with no error.
 	Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error
+	// Lists who did what in a project, newest first.
+	ListAuditEntries(context.Context, *v1.ListAuditEntriesRequest) (*v1.ListAuditEntriesResponse, error)
 }
 
 // NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -221,6 +245,13 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("Backup")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceListAuditEntriesHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceListAuditEntriesProcedure,
+		svc.ListAuditEntries,
+		connect.WithSchema(adminServiceMethods.ByName("ListAuditEntries")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/belay.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case AdminServicePlanSweepProcedure:
@@ -233,6 +264,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceReapStackHandler.ServeHTTP(w, r)
 		case AdminServiceBackupProcedure:
 			adminServiceBackupHandler.ServeHTTP(w, r)
+		case AdminServiceListAuditEntriesProcedure:
+			adminServiceListAuditEntriesHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -260,4 +293,8 @@ func (UnimplementedAdminServiceHandler) ReapStack(context.Context, *v1.ReapStack
 
 func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.AdminService.Backup is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ListAuditEntries(context.Context, *v1.ListAuditEntriesRequest) (*v1.ListAuditEntriesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.AdminService.ListAuditEntries is not implemented"))
 }

@@ -43,9 +43,6 @@ const (
 	TokenServiceRevokeTokenProcedure = "/belay.v1.TokenService/RevokeToken"
 	// TokenServiceGetCallerProcedure is the fully-qualified name of the TokenService's GetCaller RPC.
 	TokenServiceGetCallerProcedure = "/belay.v1.TokenService/GetCaller"
-	// TokenServiceListAuditEntriesProcedure is the fully-qualified name of the TokenService's
-	// ListAuditEntries RPC.
-	TokenServiceListAuditEntriesProcedure = "/belay.v1.TokenService/ListAuditEntries"
 )
 
 // TokenServiceClient is a client for the belay.v1.TokenService service.
@@ -59,8 +56,6 @@ type TokenServiceClient interface {
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
 	// Describes the token that it is called with.
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
-	// Lists newest first.
-	ListAuditEntries(context.Context, *v1.ListAuditEntriesRequest) (*v1.ListAuditEntriesResponse, error)
 }
 
 // NewTokenServiceClient constructs a client for the belay.v1.TokenService service. By default, it
@@ -100,23 +95,15 @@ func NewTokenServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
-		listAuditEntries: connect.NewClient[v1.ListAuditEntriesRequest, v1.ListAuditEntriesResponse](
-			httpClient,
-			baseURL+TokenServiceListAuditEntriesProcedure,
-			connect.WithSchema(tokenServiceMethods.ByName("ListAuditEntries")),
-			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
-			connect.WithClientOptions(opts...),
-		),
 	}
 }
 
 // tokenServiceClient implements TokenServiceClient.
 type tokenServiceClient struct {
-	createToken      *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
-	listTokens       *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
-	revokeToken      *connect.Client[v1.RevokeTokenRequest, v1.RevokeTokenResponse]
-	getCaller        *connect.Client[v1.GetCallerRequest, v1.GetCallerResponse]
-	listAuditEntries *connect.Client[v1.ListAuditEntriesRequest, v1.ListAuditEntriesResponse]
+	createToken *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
+	listTokens  *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
+	revokeToken *connect.Client[v1.RevokeTokenRequest, v1.RevokeTokenResponse]
+	getCaller   *connect.Client[v1.GetCallerRequest, v1.GetCallerResponse]
 }
 
 // CreateToken calls belay.v1.TokenService.CreateToken.
@@ -155,15 +142,6 @@ func (c *tokenServiceClient) GetCaller(ctx context.Context, req *v1.GetCallerReq
 	return nil, err
 }
 
-// ListAuditEntries calls belay.v1.TokenService.ListAuditEntries.
-func (c *tokenServiceClient) ListAuditEntries(ctx context.Context, req *v1.ListAuditEntriesRequest) (*v1.ListAuditEntriesResponse, error) {
-	response, err := c.listAuditEntries.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
 // TokenServiceHandler is an implementation of the belay.v1.TokenService service.
 type TokenServiceHandler interface {
 	// Makes the project too, if it is new. It has no request ID, since a secret
@@ -175,8 +153,6 @@ type TokenServiceHandler interface {
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
 	// Describes the token that it is called with.
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
-	// Lists newest first.
-	ListAuditEntries(context.Context, *v1.ListAuditEntriesRequest) (*v1.ListAuditEntriesResponse, error)
 }
 
 // NewTokenServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -212,13 +188,6 @@ func NewTokenServiceHandler(svc TokenServiceHandler, opts ...connect.HandlerOpti
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
-	tokenServiceListAuditEntriesHandler := connect.NewUnaryHandlerSimple(
-		TokenServiceListAuditEntriesProcedure,
-		svc.ListAuditEntries,
-		connect.WithSchema(tokenServiceMethods.ByName("ListAuditEntries")),
-		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
-		connect.WithHandlerOptions(opts...),
-	)
 	return "/belay.v1.TokenService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case TokenServiceCreateTokenProcedure:
@@ -229,8 +198,6 @@ func NewTokenServiceHandler(svc TokenServiceHandler, opts ...connect.HandlerOpti
 			tokenServiceRevokeTokenHandler.ServeHTTP(w, r)
 		case TokenServiceGetCallerProcedure:
 			tokenServiceGetCallerHandler.ServeHTTP(w, r)
-		case TokenServiceListAuditEntriesProcedure:
-			tokenServiceListAuditEntriesHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -254,8 +221,4 @@ func (UnimplementedTokenServiceHandler) RevokeToken(context.Context, *v1.RevokeT
 
 func (UnimplementedTokenServiceHandler) GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.TokenService.GetCaller is not implemented"))
-}
-
-func (UnimplementedTokenServiceHandler) ListAuditEntries(context.Context, *v1.ListAuditEntriesRequest) (*v1.ListAuditEntriesResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.TokenService.ListAuditEntries is not implemented"))
 }
