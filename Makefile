@@ -56,6 +56,10 @@ test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a 
 	cd sdk/ts && npm test
 	cd web && npm test
 
+.PHONY: test-image
+test-image: ## Build the container image, and try compose.yaml with a replica killed
+	.ci/check-image
+
 .PHONY: bench
 bench: build ## Time Belay against OpenTofu and Snakemake; ONLY=PATTERN and ROUNDS=N narrow it
 	@.ci/fetch-tools postgres moto opentofu
@@ -101,7 +105,8 @@ release-api: $(BUF) $(VALIDATE_PROTO) ## Take the protos as released, for lint t
 
 .PHONY: fixtures
 fixtures: ## Make the populated databases of the current schema, for later versions to open
-	@.ci/fetch-tools postgres
+	@.ci/fetch-tools postgres moto
+	go test -count 1 ./server/internal/store -run TestNoStoredField -add-fields
 	BELAY_TEST_SERVICES=processes go test -count 1 ./integration -run TestMakeFixtures -make-fixtures
 
 .PHONY: help

@@ -5,12 +5,17 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 PATH=$PATH:/usr/sbin
-export BELAY_TEST_BINARY=$PWD/../bin/belay BELAY_TEST_SERVICES=processes
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export BELAY_TEST_BINARY=$work/belay BELAY_TEST_SERVICES=processes
 
-go test -c -tags bench -o ../bin/bench .
-bench=(../bin/bench -test.timeout 0 -test.v -rounds "${2:-3}")
+# An installed copy, as the peers are. Linux maps a file that the linker has just
+# written in larger pieces, which adds pages that are never read to its resident size.
+install ../bin/belay "$work"
+go test -c -tags bench -o "$work/bench" .
+bench=("$work/bench" -test.timeout 0 -test.v -rounds "${2:-3}")
 status=0
-for name in $(../bin/bench -test.list "^TestBench.*(${1:-})"); do
+for name in $("$work/bench" -test.list "^TestBench.*(${1:-})"); do
   alone=()
   if [ "$name" = TestBenchNetworkOnMoto ]; then
     # OpenTofu's AWS provider makes up host names, so it gets a network with nothing but loopback.

@@ -21,6 +21,9 @@ import (
 // memoryCap is what docs/limits.md says that any refusal fits in.
 const memoryCap = 2 << 30
 
+// slowestRefusal leaves room for the tests that run beside this one. Alone, each takes under 3 s.
+const slowestRefusal = 20 * time.Second
+
 // numbered repeats a format for each number from 1, which it gets after the one before.
 func numbered(count int, format string) string {
 	var text strings.Builder
@@ -71,7 +74,7 @@ func TestEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 		refusal := s.exits(2, "stack", "up", "big", "-f", file, "--yes").stderr
 		took := time.Since(began)
 		t.Logf("%s: refused in %s", c.name, took.Round(time.Millisecond))
-		if wantText(t, refusal, c.want); len(refusal) > 2000 || took > time.Minute {
+		if wantText(t, refusal, c.want); len(refusal) > 2000 || took > slowestRefusal {
 			t.Errorf("%s: the refusal took %s and %d bytes", c.name, took, len(refusal))
 		}
 	}

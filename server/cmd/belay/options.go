@@ -30,7 +30,7 @@ func newOptions() *options {
 	flags.StringVar(&o.Data, "data", "", "keep state in `DIR` (default ~/.local/share/belay)")
 	flags.StringVar(&o.Listen, "listen", belay.DefaultAddress, "listen on `ADDRESS`")
 	flags.StringVar(&o.DatabaseURL, "database-url", "", "use the Postgres database at `URL` (default SQLite in the data folder)")
-	flags.StringVar(&o.PublicURL, "public-url", "", "start signed URLs with `URL`, at which instances reach any replica (default the listening address)")
+	flags.StringVar(&o.PublicURL, "public-url", "", "start signed URLs with `URL`, at which instances reach any replica (default the listening address, or loopback if that is 0.0.0.0)")
 	flags.StringVar(&o.TLSCert, "tls-cert", "", "serve TLS with the certificate chain in the PEM `FILE`")
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the certificate's private key, in the PEM `FILE`")
 	flags.BoolVar(&o.Plaintext, "allow-plaintext", false, "listen beyond loopback without TLS")

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"os"
-	"runtime/debug"
-
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/server/internal/daemon"
@@ -39,10 +36,6 @@ On SIGTERM the server records the calls it has sent and hands its work over.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := o.complete(command.ErrOrStderr()); err != nil {
 				return err
-			}
-			// Go's default lets a large stack's heap grow to twice what is in use.
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(50)
 			}
 			return daemon.Serve(command.Context(), o.Config)
 		},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"sync"
 
@@ -129,6 +130,9 @@ func Serve(ctx context.Context, config Config) (err error) {
 
 	if err := data.place(urlFile, url, os.Rename); err != nil {
 		return err
+	}
+	if address, ok := listener.Addr().(*net.TCPAddr); ok && address.IP.IsUnspecified() && config.PublicURL == "" {
+		config.Log.WarnContext(ctx, "signed URLs lead to loopback, so no instance can signal a wait condition. Set --public-url")
 	}
 	if !web.Built() {
 		config.Log.InfoContext(ctx, "this binary has no web console. One from `make build` or a release archive does")
