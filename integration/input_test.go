@@ -4,6 +4,7 @@ import (
 	byteorder "encoding/binary"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -127,4 +128,19 @@ outputs: {o: {value: {list_join: [" ", [get_param: a, get_param: b]]}}}`
 	up("a2", "b2", "flag b2", "-p", "a=flag")
 	wantText(t, up("a3", "b3", "flag b3"), "not the environment's", "--reset-param a")
 	up("a3", "b3", "a3 b3", "--reset-param", "a")
+}
+
+func TestAnInputsFileGivesEachInputItsDeclaredType(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.ok("app", "add", "a", "-f", template(t, `tosca_definitions_version: cloudify_dsl_1_3
+inputs: {cores: {type: integer}, ratio: {type: float}, share: {type: float}, debug: {type: boolean}, release: {type: string}}
+node_templates:
+  hpc: {type: croupier.nodes.InfrastructureInterface, properties: {config: {infrastructure_interface: SLURM}, simulate: true}}
+outputs:
+  all: {value: [get_input: cores, get_input: ratio, get_input: share, get_input: debug, get_input: release]}`))
+	s.ok("deployment", "create", "d", "--app", "a", "--yes", "--params", write(t, "inputs.yaml", "{cores: 4, ratio: 0.75, share: .5, debug: False, release: 1.10}"))
+	if got, want := s.outputs("d")["all"], []any{4.0, 0.75, 0.5, false, "1.10"}; !reflect.DeepEqual(got, want) {
+		t.Errorf("the inputs are %#v, and should be %#v", got, want)
+	}
 }

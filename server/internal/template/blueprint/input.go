@@ -92,7 +92,12 @@ func (p *pass) convert(v value.Value, typeName string, declared *document.Node, 
 		n, ok = v.AsInt()
 		converted = value.Int(n)
 	case typeName == "float":
-		_, ok = v.AsFloat()
+		var f float64
+		f, ok = v.AsFloat()
+		converted = value.Float(f)
+		if spelled, isJSON := value.Number(v.Text()); isJSON {
+			converted = spelled
+		}
 	case dataType != nil:
 		if ok = v.Kind() == value.KindMap; ok {
 			converted = p.complete(v, dataType, declared, depth)
