@@ -90,9 +90,9 @@ func auditedText(content protoreflect.Value) string {
 }
 
 func auditedList(list protoreflect.List) string {
-	items := make([]string, min(list.Len(), maxAuditedItems))
-	for i := range items {
-		items[i] = auditedText(list.Get(i))
+	var items []string
+	for i := range min(list.Len(), maxAuditedItems) {
+		items = append(items, auditedText(list.Get(i)))
 	}
 	if more := list.Len() - len(items); more > 0 {
 		items = append(items, fmt.Sprintf("and %d more", more))
