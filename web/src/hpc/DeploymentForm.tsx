@@ -1,4 +1,4 @@
-import type { App, Deployment, DeploymentSpecSchema, Request } from "@belay-run/sdk";
+import type { App, Deployment, DeploymentSpecSchema, Init } from "@belay-run/sdk";
 import { Button, NativeSelect, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";

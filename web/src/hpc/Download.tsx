@@ -1,4 +1,4 @@
-import type { Request, WorkspaceRefSchema } from "@belay-run/sdk";
+import type { Init, WorkspaceRefSchema } from "@belay-run/sdk";
 import { TextInput } from "@mantine/core";
 import { Zip, ZipPassThrough } from "fflate";
 import { belay } from "../api/session";
