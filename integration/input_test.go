@@ -128,6 +128,10 @@ outputs: {o: {value: {list_join: [" ", [get_param: a, get_param: b]]}}}`
 	up("a2", "b2", "flag b2", "-p", "a=flag")
 	wantText(t, up("a3", "b3", "flag b3"), "not the environment's", "--reset-param a")
 	up("a3", "b3", "a3 b3", "--reset-param", "a")
+
+	file := write(t, "s.yaml", strings.Replace(heat, "string}", "string, immutable: true}", 1), "env.yaml", "parameters: {a: a4}")
+	refusal := s.exits(2, "stack", "up", "s", "--yes", "-f", file, "-e", filepath.Join(filepath.Dir(file), "env.yaml"))
+	wantText(t, refusal.stderr, "immutable", "back in the environment file")
 }
 
 func TestAnInputsFileGivesEachInputItsDeclaredType(t *testing.T) {

@@ -62,15 +62,15 @@ func TestEveryFormOfParameterFileKeepsItsCharacters(t *testing.T) {
 func TestAScalarInsideAValueIsTypedOnlyIfThatLosesNothing(t *testing.T) {
 	t.Parallel()
 	got, err := readParameterFile(writeFile(t, "params", `
-Ports: &ports [80, "81", 010, 1.10, 9007199254740993, NaN, 2010-09-09]
+Ports: &ports [80, "81", 010, 1.10, 9007199254740993, NaN, 2010-09-09, True]
 Config: {debug: true, quiet: False, answer: no, none: null, ports: *ports, ratios: [1.0, 0.50, 0.10, 1e3, 1e-999999999]}`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	ports := []any{80.0, "81", "010", "1.10", "9007199254740993", "NaN", "2010-09-09"}
+	ports := []any{80.0, "81", "010", "1.10", "9007199254740993", "NaN", "2010-09-09", "True"}
 	want := map[string]any{"Ports": ports, "Config": map[string]any{
 		"debug": true, "quiet": false, "answer": "no", "none": nil, "ratios": []any{1.0, 0.5, 0.1, 1000.0, "1e-999999999"},
-		"ports": []any{80.0, "81", "010", 1.1, "9007199254740993", "NaN", "2010-09-09"},
+		"ports": []any{80.0, "81", "010", 1.1, "9007199254740993", "NaN", "2010-09-09", true},
 	}}
 	if diff := cmp.Diff(want, (&structpb.Struct{Fields: got}).AsMap()); diff != "" {
 		t.Error(diff)

@@ -11,16 +11,16 @@ import (
 )
 
 // typedScalar gives an unquoted scalar its type. The API's numbers keep no spelling,
-// so what would change in value stays text. So does 1.10 outside a map, where it may be
-// an item of a list of strings.
+// so what would change in value stays text. So do 1.10 and True outside a map, where they
+// may be items of a list of strings.
 func typedScalar(node *yaml.Node, inMap bool) *structpb.Value {
 	text := node.Value
 	switch {
 	case isNull(node):
 		return structpb.NewNullValue()
-	case slices.Contains([]string{"true", "True", "TRUE"}, text):
+	case text == "true", inMap && (text == "True" || text == "TRUE"):
 		return structpb.NewBoolValue(true)
-	case slices.Contains([]string{"false", "False", "FALSE"}, text):
+	case text == "false", inMap && (text == "False" || text == "FALSE"):
 		return structpb.NewBoolValue(false)
 	}
 	number, err := strconv.ParseFloat(text, 64)

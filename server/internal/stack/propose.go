@@ -107,7 +107,11 @@ func (s *Service) compare(ctx context.Context, p *Proposal, entry *template.Temp
 	}
 	for _, parameter := range entry.Parameters {
 		if old, had := committed.Parameters[parameter.Name]; had && parameter.Immutable && !old.Equal(p.Parameters[parameter.Name]) {
-			return template.Diagnostics{parameter.Place.Errorf("it is immutable, so an update cannot change it. Omit it to keep its value.")}
+			advice := "Omit it to keep its value."
+			if parameter.Preset && slices.Contains(p.revision.Defaulted, parameter.Name) {
+				advice = "Put its value back in the environment file."
+			}
+			return template.Diagnostics{parameter.Place.Errorf("it is immutable, so an update cannot change it. %s", advice)}
 		}
 	}
 	p.ParameterChanges = compareByName(committed.Parameters, p.Parameters)
