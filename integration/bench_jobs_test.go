@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -87,8 +88,8 @@ func TestBenchJobsAgainstSnakemake(t *testing.T) {
 		jobs[i] = fmt.Sprintf(`Job%d %s | Script: "#!/bin/sh\ntouch done%[1]d"`, i, strings.Join(names, ","))
 		snakefile += fmt.Sprintf("rule job%d:\n    input: [%s]\n    output: 'done%[1]d'\n    shell: 'touch {output}'\n", i, strings.Join(inputs, ", "))
 	}
-	// Its limits on the rate of submissions and checks are lifted.
-	snakemake := fmt.Sprintf(`cd "$(mktemp -d -p .)" && %s --snakefile %s --cluster sbatch --jobs %d --max-jobs-per-second 1000 --max-status-checks-per-second 1000`,
+	// Its limits on the rate of submissions and checks are lifted, and CI cuts its wait between checks from 10 s to 1 s.
+	snakemake := fmt.Sprintf(`cd "$(mktemp -d -p .)" && CI=true %s --snakefile %s --cluster sbatch --jobs %d --max-jobs-per-second 1000 --max-status-checks-per-second 1000`,
 		peer(t, "snakemake"), write(t, "Snakefile", snakefile), benchJobs)
 
 	sites := map[string]*hpcSite{}
@@ -96,27 +97,42 @@ func TestBenchJobsAgainstSnakemake(t *testing.T) {
 		c := startBenchCluster(t, database)
 		c.deploy("bench", workflow(jobs...))
 		for _, program := range []string{"squeue", "sacct", "scontrol"} {
-			c.node.Intercept(t, program, `echo asked >>~/asked; exec "$real" "$@"`)
+			c.node.Intercept(t, program, `date +%s.%N >>~/asked; exec "$real" "$@"`)
 		}
 		sites[database] = c
 	}
-	s := samples{}
+	s, gaps := samples{}, map[string][]float64{}
 	for range *rounds {
 		for _, database := range databases {
 			c := sites[database]
 			must(t, os.RemoveAll(filepath.Join(c.node.Home, "asked")))
 			run := c.runAll()
-			run.calls = float64(strings.Count(c.noted("asked"), "asked"))
+			asked := strings.Fields(c.noted("asked"))
+			run.calls, gaps[database] = float64(len(asked)), append(gaps[database], gapsBetween(t, asked)...)
 			s.add(database, "run", run)
 		}
 		s.add("Snakemake", "run", sites["SQLite"].login(snakemake))
 	}
-	row := table(t, "a graph of 200 jobs\tBelay\tSnakemake\tfaster\tstatus commands\ta second\tof SQLite")
+	row := table(t, "a graph of 200 jobs\tBelay\tSnakemake\tfaster\tstatus commands\tleast gap\tof SQLite")
 	peer, embedded := s.median("Snakemake", "run").seconds, s.median("SQLite", "run").seconds
 	for _, database := range databases {
 		sites[database].wantRemovable("bench")
 		run := s.median(database, "run")
-		row("%s\t%.1f s\t%.1f s\t%s\t%.0f\t%s\t%s", database, run.seconds, peer, atLeast(peer/run.seconds, 1),
-			run.calls, atMost(run.calls/run.seconds, 1), atMost(run.seconds/embedded, 2))
+		gap := slices.Min(gaps[database])
+		row("%s\t%.1f s\t%.1f s\t%s\t%.0f\t%.2f s (%s ≥ 1)\t%s", database, run.seconds, peer, atLeast(peer/run.seconds, 1),
+			run.calls, gap, verdict(gap >= 1), atMost(run.seconds/embedded, 2))
 	}
+}
+
+// gapsBetween returns the seconds from each of some Unix times to the next.
+func gapsBetween(t *testing.T, times []string) (gaps []float64) {
+	var last float64
+	for i, text := range times {
+		at, err := strconv.ParseFloat(text, 64)
+		if must(t, err); i > 0 {
+			gaps = append(gaps, at-last)
+		}
+		last = at
+	}
+	return gaps
 }
