@@ -47,8 +47,10 @@ func (s Service) AttachLogin(ctx context.Context, project, name string, login ma
 // DetachLogin forgets a login on a target. If it is another's it must be there, since the name may be mistyped.
 func (s Service) DetachLogin(ctx context.Context, project, name, holder string) error {
 	return s.change(ctx, store.Request{Project: project}, name, func(tx *store.Tx, t *record.Target) error {
-		if _, err := tx.Login(ctx, t.ID, holder); err != nil && holder != auth.Caller(ctx) {
-			return err
+		if holder != auth.Caller(ctx) {
+			if _, err := tx.Login(ctx, t.ID, holder); err != nil {
+				return err
+			}
 		}
 		return tx.DropLogin(ctx, t.ID, holder)
 	})
