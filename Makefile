@@ -83,6 +83,8 @@ fuzz: ## Run each fuzz test for ten minutes; ONLY=PATTERN and FUZZTIME=30s narro
 	done
 
 .PHONY: lint
+# A cache that checkouts share replays one's findings, with its paths, in another.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint/results
 lint: $(GENERATORS) $(TS_SDK) web/node_modules/.package-lock.json ## Check Go, TypeScript, the protos, and that generated code is current
 	@.ci/fetch-tools golangci-lint
 	$(BUF) lint
