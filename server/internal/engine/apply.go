@@ -42,9 +42,9 @@ func (r *run) apply() error {
 	}
 	// Only cells failed. The parent is held, and the other cells finish their work.
 	tried := r.journal.operation()
-	r.sweep(r.working, sweeping{phase: record.CleaningUp, doomed: r.obsolete("", func(row *record.Resource) bool {
+	r.sweepObsolete(record.CleaningUp, func(row *record.Resource) bool {
 		return row.Cell != "" && !slices.ContainsFunc(tried.Failures, func(f record.Failure) bool { return record.Within(row.Path, f.Cell) })
-	})})
+	})
 	return r.halted()
 }
 

@@ -154,7 +154,7 @@ func (p *pass) clearWreckage(ctx context.Context, d *plan.Desired) error {
 		if err := p.delete(ctx, row); interrupted(err) {
 			return err
 		} else if err != nil {
-			p.giveUp(row, err)
+			p.giveUp(row, record.Forced, err)
 		}
 	}
 	return nil

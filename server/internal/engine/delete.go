@@ -84,7 +84,7 @@ func (s *step) delete() error {
 		s.forget(s.row, "Its ID is that of "+twin.Path+", so it was not deleted.")
 	case provider.Foreign.Is(err):
 		// It holds up nothing else. It is a failure only if the user asked for this very object.
-		if s.leave(before, record.Foreign, sentence(err.Error())); before.Standing == record.Leftover {
+		if s.leave(before, record.Foreign, sentence(err.Error())); s.askedFor(before) {
 			s.fail(record.Failure{Path: before.Path, Message: sentence(err.Error())})
 		}
 	default:
@@ -138,12 +138,12 @@ func (r *run) leave(row *record.Resource, cause record.Cause, why string) {
 	})
 }
 
-// giveUp lists an object whose delete has failed.
-func (r *run) giveUp(row *record.Resource, err error) {
+// giveUp lists an object that could not be deleted, or retained in good order.
+func (r *run) giveUp(row *record.Resource, cause record.Cause, err error) {
 	if left, ok := errors.AsType[setback](err); ok {
 		row = left.row
 	}
-	r.leave(row, record.Forced, "Given up on: "+sentence(err.Error()))
+	r.leave(row, cause, "Given up on: "+sentence(err.Error()))
 }
 
 // pastNests replaces each edge to a nest with the nest's own. A leftover outlives

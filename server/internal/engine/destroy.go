@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
@@ -14,10 +13,7 @@ import (
 // template, parameter or attribute can stand in its way.
 func (r *run) destroy() error {
 	r.restart(record.Destroying)
-	doomed, err := r.withForcedUsers(r.rows.Within(""))
-	if err != nil {
-		return err
-	}
+	doomed := r.withForcedUsers(r.rows.Within(""))
 	all := sweeping{phase: record.Destroying, doomed: doomed, retain: r.options.Retain, force: r.options.Force}
 	r.sweepInWaves(all)
 	if err := r.halted(); err != nil {
@@ -38,34 +34,6 @@ func (r *run) destroy() error {
 		r.fail(record.Failure{Path: remaining[0].Path, Message: "It could not be deleted. " + remaining[0].Note})
 	}
 	return r.halted()
-}
-
-// withForcedUsers adds the objects that were given up on, and would keep one of
-// the rows in use. Such are left by a forced destroy that was cancelled.
-func (r *run) withForcedUsers(rows []*record.Resource) ([]*record.Resource, error) {
-	var leftovers []*record.Resource
-	err := r.Store.Patiently(r.alive, func() (err error) {
-		filter := store.LeftoverFilter{Project: r.stack.Project, StackIDs: []string{r.stack.ID}}
-		leftovers, err = r.Store.ListLeftovers(r.alive, filter, store.Page{Limit: math.MaxInt32})
-		return err
-	})
-	users := map[string][]*record.Resource{}
-	for _, row := range leftovers {
-		if row.Cause == record.Forced && !record.WithinAny(row.Path, r.options.Retain) {
-			for _, id := range row.DependsOn {
-				users[id] = append(users[id], row)
-			}
-		}
-	}
-	added := map[string]bool{}
-	for i := 0; i < len(rows); i++ {
-		for _, user := range users[rows[i].ID] {
-			if !added[user.ID] {
-				added[user.ID], rows = true, append(rows, user)
-			}
-		}
-	}
-	return rows, err
 }
 
 // retryLeftovers tries again to delete objects that were given up on.

@@ -99,7 +99,7 @@ func (r *run) tidy(phase record.Phase, sound bool) error {
 		tried[row.ID] = true
 		return first
 	}
-	r.sweep(r.working, sweeping{phase: phase, doomed: r.obsolete("", untried)})
+	r.sweepObsolete(phase, untried)
 	stale := slices.ContainsFunc(r.rows.Within(""), func(row *record.Resource) bool {
 		return row.Standing == record.Live && plan.RegistersDeletedCell(row, r.rows)
 	})
@@ -107,7 +107,7 @@ func (r *run) tidy(phase record.Phase, sound bool) error {
 		if err := r.refresh(phase); err != nil {
 			return err
 		}
-		r.sweep(r.working, sweeping{phase: phase, doomed: r.obsolete("", untried)})
+		r.sweepObsolete(phase, untried)
 	}
 	return r.halted()
 }
@@ -115,10 +115,10 @@ func (r *run) tidy(phase record.Phase, sound bool) error {
 // tidyPartly sweeps after a rollback that failed. A cell commits before its stack,
 // so an obsolete object in one may be an original that the next rollback needs.
 func (r *run) tidyPartly(reached plan.Selection) error {
-	r.sweep(r.working, sweeping{phase: record.RollingBack, doomed: r.obsolete("", func(row *record.Resource) bool {
+	r.sweepObsolete(record.RollingBack, func(row *record.Resource) bool {
 		_, restored := reached[row.Path]
 		return restored || row.Cell == "" || row.Nest == nil && !row.Usable()
-	})})
+	})
 	return r.halted()
 }
 
@@ -140,6 +140,11 @@ func (r *run) move() error {
 		return err
 	}
 	return r.tidy(record.Applying, false)
+}
+
+// sweepObsolete deletes the stack's obsolete objects that admit accepts.
+func (r *run) sweepObsolete(phase record.Phase, admit func(*record.Resource) bool) {
+	r.sweep(r.working, sweeping{phase: phase, doomed: r.withForcedUsers(r.obsolete("", admit))})
 }
 
 // obsolete returns the obsolete rows within a path that admit accepts.

@@ -18,6 +18,23 @@ type sweeping struct {
 	force, outOfTime bool
 }
 
+// withForcedUsers adds the objects that were given up on, and would keep one of
+// the doomed in use. A forced destroy that is cancelled leaves such.
+func (r *run) withForcedUsers(doomed []*record.Resource) []*record.Resource {
+	deleted := slices.DeleteFunc(slices.Clone(doomed), func(row *record.Resource) bool { return toRetain(row, r.options.Retain) })
+	return append(doomed, r.rows.ForcedUsers(deleted, r.options.Retain)...)
+}
+
+func toRetain(row *record.Resource, listed []string) bool {
+	return record.WithinAny(row.Path, listed) || row.Stage == record.Found && row.Object.Mark.Keep || plan.Spared(row)
+}
+
+// askedFor reports whether the user named this very leftover. Any other is tried
+// only to free what it uses, and fails nothing by staying.
+func (r *run) askedFor(row *record.Resource) bool {
+	return row.Standing == record.Leftover && len(r.options.Leftovers) > 0
+}
+
 // sweep deletes each doomed object once all that use it are gone, and tries
 // everything that a failure does not block.
 func (r *run) sweep(ctx context.Context, s sweeping) {
@@ -75,8 +92,7 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 	listed := record.WithinAny(row.Path, s.retain)
 	switch {
 	case row.Stage == record.Rejected, row.Borrowed, row.Standing == record.Leftover:
-		// What was given up on once does not fail a destroy.
-		err, s.force = r.delete(ctx, row), s.force || row.Standing == record.Leftover && s.phase == record.Destroying
+		err, s.force = r.delete(ctx, row), s.force || row.Standing == record.Leftover && !r.askedFor(row)
 	case row.Guarded() && row.Standing != record.Obsolete && !listed:
 		// The operation that a destroy pre-empted may have just protected it.
 		err, s.force = Protected([]string{row.Path}), false
@@ -92,7 +108,12 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 		err = r.delete(ctx, row)
 	}
 	if err != nil && s.force && !interrupted(err) {
-		r.giveUp(row, err)
+		// Only a forced leftover is ever deleted unasked, so what was to stay must not become one.
+		if row.Standing != record.Leftover && !row.Borrowed && toRetain(row, s.retain) {
+			r.giveUp(row, record.Retained, err)
+		} else {
+			r.giveUp(row, record.Forced, err)
+		}
 		err = nil
 	}
 	if err != nil {
@@ -107,8 +128,8 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 func (r *run) blocked(s sweeping, row, user *record.Resource) {
 	note := "Not deleted, because " + user.Path + " still needs it."
 	e := entry{put: []*record.Resource{row.With(func(row *record.Resource) { row.Note = note })}}
-	if row.Standing == record.Leftover {
-		// The user asked for this very object, and the cause may be no failure.
+	if r.askedFor(row) {
+		// What is in its way may be no failure.
 		e.failures = []record.Failure{{Phase: s.phase, Path: row.Path, Message: note}}
 	}
 	r.journal.record(e)

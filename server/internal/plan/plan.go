@@ -83,8 +83,10 @@ type planner struct {
 	exported  []record.Output
 	// accounted holds the IDs of the rows that some change covers.
 	accounted map[string]bool
-	names     map[rowKey]string
-	weight    int
+	// doomed holds the rows whose objects the clean-up would delete.
+	doomed []*record.Resource
+	names  map[rowKey]string
+	weight int
 	// excess is the limit that the stack has gone over, which ends the planning.
 	excess template.Diagnostics
 }
@@ -269,6 +271,9 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	} else if decision.Row.Standing != record.Live {
 		change.Note = "An object from an earlier attempt will be used."
 	}
+	if decision.Replaced != nil && !change.Retained && !change.DeleteFirst {
+		p.doomed = append(p.doomed, decision.Replaced)
+	}
 	p.Changes = append(p.Changes, change)
 }
 
@@ -331,7 +336,16 @@ func (p *planner) removals() {
 		if row.Guarded() && row.Standing != record.Obsolete {
 			p.Protected = append(p.Protected, row.Path)
 		}
+		if !change.Retained {
+			p.doomed = append(p.doomed, row)
+		}
 		p.Changes = append(p.Changes, change)
+	}
+	for _, row := range p.rows.ForcedUsers(p.doomed, nil) {
+		p.Changes = append(p.Changes, Change{
+			Path: row.Path, Type: row.ShownType(), PhysicalID: row.Object.ID, Action: Remove,
+			Note: "A leftover that uses something that is to be deleted, so its delete is tried again.",
+		})
 	}
 }
 

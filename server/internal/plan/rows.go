@@ -19,6 +19,8 @@ type Rows struct {
 	byID   map[string]*record.Resource
 	byPath map[string][]string
 	byKey  map[rowKey][]string
+	// forced holds the leftovers whose delete failed, by ID. Only ForcedUsers sees them.
+	forced map[string]*record.Resource
 }
 
 // rowKey is an object's unique name, or its type and physical ID, on one target.
@@ -31,6 +33,7 @@ type rowKey struct {
 func NewRows(types *provider.Registry, rows []*record.Resource) *Rows {
 	index := &Rows{
 		types: types, byID: make(map[string]*record.Resource, len(rows)), byPath: make(map[string][]string, len(rows)), byKey: map[rowKey][]string{},
+		forced: map[string]*record.Resource{},
 	}
 	for _, row := range rows {
 		index.Put(row)
@@ -44,6 +47,9 @@ func (r *Rows) Put(row *record.Resource) {
 	defer r.mu.Unlock()
 	r.drop(row.ID)
 	if row.Standing == record.Leftover {
+		if row.Cause == record.Forced {
+			r.forced[row.ID] = row
+		}
 		return
 	}
 	r.byID[row.ID], r.byPath[row.Path] = row, append(r.byPath[row.Path], row.ID)
@@ -60,6 +66,7 @@ func (r *Rows) Drop(id string) {
 }
 
 func (r *Rows) drop(id string) {
+	delete(r.forced, id)
 	row, ok := r.byID[id]
 	if !ok {
 		return
@@ -166,8 +173,39 @@ func (r *Rows) Within(root string) []*record.Resource {
 		}
 	}
 	r.mu.RUnlock()
-	slices.SortFunc(rows, func(a, b *record.Resource) int {
-		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.ID, b.ID))
-	})
+	slices.SortFunc(rows, byPathAndAge)
 	return rows
+}
+
+// ForcedUsers returns the leftovers whose delete failed and that use one of the
+// rows, if only through each other. Unless they go first, the rows may never go.
+// Those within the paths in retain are left out.
+func (r *Rows) ForcedUsers(rows []*record.Resource, retain []string) (found []*record.Resource) {
+	users := map[string][]*record.Resource{}
+	r.mu.RLock()
+	for _, row := range r.forced {
+		if !record.WithinAny(row.Path, retain) {
+			for _, id := range row.DependsOn {
+				users[id] = append(users[id], row)
+			}
+		}
+	}
+	r.mu.RUnlock()
+	if len(users) == 0 {
+		return nil
+	}
+	seen := map[string]bool{}
+	for queue := slices.Clone(rows); len(queue) > 0; queue = queue[1:] {
+		for _, user := range users[queue[0].ID] {
+			if !seen[user.ID] {
+				seen[user.ID], found, queue = true, append(found, user), append(queue, user)
+			}
+		}
+	}
+	slices.SortFunc(found, byPathAndAge)
+	return found
+}
+
+func byPathAndAge(a, b *record.Resource) int {
+	return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.ID, b.ID))
 }

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"maps"
 	"testing"
 	"time"
 
@@ -29,16 +30,72 @@ func TestAFailedRollbackSparesTheOriginalsInACellThatItDidNotReach(t *testing.T)
 	})
 }
 
+// cancelAForcedDestroy leaves Db, which uses Net, as a forced leftover of a stack that lives on.
+func (s *script) cancelAForcedDestroy() {
+	s.t.Helper()
+	s.up(record.CreateComplete, resources("Net Thing", "Db Thing {Uses: [!Ref Net]}", "Slow Thing {}, DependsOn: Net"))
+	s.always("delete Db", refuse)
+	s.always("delete Slow", throttle)
+	op, err := s.Destroy(s.ctx, request, "s", record.Options{Force: true})
+	must(s.t, err)
+	time.Sleep(time.Second)
+	s.ends(record.DeleteFailed)(s.Operations.Cancel(s.ctx, project, op.ID))
+	s.wantCloud("Db#1 → Net#1", "Net#1", "Slow#1")
+	s.mend()
+}
+
 func TestADestroyRetriesWhatACancelledForcedDestroyGaveUpOn(t *testing.T) {
-	scenario(t, func(t *testing.T, s *script) {
-		s.up(record.CreateComplete, resources("Net Thing", "Db Thing {Uses: [!Ref Net]}", "Slow Thing {}, DependsOn: Net"))
-		s.always("delete Db", refuse)
-		s.always("delete Slow", throttle)
-		op, err := s.Destroy(s.ctx, request, "s", record.Options{Force: true})
-		must(t, err)
-		time.Sleep(time.Second)
-		s.ends(record.DeleteFailed)(s.Operations.Cancel(s.ctx, project, op.ID))
-		s.wantCloud("Db#1 → Net#1", "Net#1", "Slow#1")
+	scenario(t, func(_ *testing.T, s *script) {
+		s.cancelAForcedDestroy()
 		s.destroyAll()
+	})
+}
+
+func TestAnUpdateRetriesAForcedLeftoverOnlyIfItIsInTheWay(t *testing.T) {
+	for name, c := range map[string]struct {
+		template       string
+		planned, cloud []string
+	}{
+		"of a removal":     {resources(), []string{"REMOVE Db", "REMOVE Net", "REMOVE Slow"}, nil},
+		"of a replacement": {resources("Net Thing {Kind: new}"), []string{"REMOVE Db", "REPLACE Net", "REMOVE Slow"}, []string{"Net#2"}},
+		"of nothing":       {resources("Net Thing"), []string{"REMOVE Slow"}, []string{"Db#1 → Net#1", "Net#1"}},
+		"of what is retained": {
+			resources("Net Thing {Kind: new}, UpdateReplacePolicy: Retain"), []string{"REPLACE Net", "REMOVE Slow"}, []string{"Db#1 → Net#1", "Net#1", "Net#2"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(_ *testing.T, s *script) {
+				s.cancelAForcedDestroy()
+				s.wantPlan(c.template, c.planned...)
+				s.up(record.UpdateComplete, c.template)
+				s.wantCloud(c.cloud...)
+			})
+		})
+	}
+}
+
+func TestALeftoverThatStillWillNotGoFailsOnlyWhatItHolds(t *testing.T) {
+	scenario(t, func(_ *testing.T, s *script) {
+		s.cancelAForcedDestroy()
+		s.always("delete Db", refuse)
+		s.wantCauses(s.up(record.UpdateCleanupFailed, resources()), "Net")
+		s.wantRecord("Db DELETE_SKIPPED", "Net DELETE_FAILED")
+		s.destroyAll()
+	})
+}
+
+func TestAForcedDestroyThatRunsOutOfTimeListsWhatWasToStayAsRetained(t *testing.T) {
+	scenario(t, func(t *testing.T, s *script) {
+		s.up(record.CreateComplete, resources("Db Thing {}, DeletionPolicy: Retain", "Named Thing", "Net Thing", "Slow Thing {}, DependsOn: [Db, Named, Net]"))
+		s.always("delete Slow", throttle)
+		s.destroy(record.DeleteComplete, record.Options{Force: true, Timeout: time.Second, Retain: []string{"Named"}})
+		causes := map[string]record.Cause{}
+		for _, row := range s.rows(s.stackID) {
+			causes[row.Path] = row.Cause
+		}
+		want := map[string]record.Cause{"Db": record.Retained, "Named": record.Retained, "Net": record.Forced, "Slow": record.Forced}
+		if !maps.Equal(causes, want) {
+			t.Errorf("the leftovers are %v", causes)
+		}
 	})
 }

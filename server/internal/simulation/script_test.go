@@ -182,6 +182,20 @@ func (s *script) wantCloud(want ...string) {
 	}
 }
 
+// wantPlan lists what a template would change, as "REMOVE Db".
+func (s *script) wantPlan(text string, want ...string) {
+	s.t.Helper()
+	proposal, err := s.Plan(s.ctx, project, "s", applicationOf(text).Spec)
+	must(s.t, err)
+	var got []string
+	for _, change := range proposal.Changes {
+		got = append(got, string(change.Action)+" "+change.Path)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		s.t.Fatalf("the plan is wrong:\n%s", diff)
+	}
+}
+
 // wantRecord lists the rows as "Db CREATE_COMPLETE".
 func (s *script) wantRecord(want ...string) {
 	s.t.Helper()
