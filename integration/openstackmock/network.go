@@ -278,7 +278,23 @@ func (c *Cloud) removeGroup(_ request, group Object) {
 	c.drop("security_groups", group.id())
 }
 
+// respell changes a rule as Neutron does before it stores one.
+func respell(rule Object) {
+	if rule["port_range_min"] == 1.0 && rule["port_range_max"] == 65535.0 && rule["protocol"] != nil {
+		rule["port_range_min"], rule["port_range_max"] = nil, nil
+	}
+	if protocol, ok := map[string]string{"icmp": "ipv6-icmp", "icmpv6": "ipv6-icmp", "1": "58"}[rule.Text("protocol")]; ok && rule["ethertype"] == "IPv6" {
+		rule["protocol"] = protocol
+	}
+	if address, err := netip.ParseAddr(rule.Text("remote_ip_prefix")); err == nil {
+		rule["remote_ip_prefix"] = netip.PrefixFrom(address, address.BitLen()).String()
+	} else if block, err := netip.ParsePrefix(rule.Text("remote_ip_prefix")); err == nil {
+		rule["remote_ip_prefix"] = block.String()
+	}
+}
+
 func (c *Cloud) createRule(given Object) Object {
+	respell(given)
 	keys := []string{"direction", "ethertype", "protocol", "port_range_min", "port_range_max", "remote_ip_prefix", "remote_group_id"}
 	for _, other := range c.where("security_group_rules", "security_group_id", c.need("security_groups", given.Text("security_group_id")).id()) {
 		if !slices.ContainsFunc(keys, func(key string) bool { return other.Text(key) != given.Text(key) }) {

@@ -150,3 +150,27 @@ func TestWhatReplaces(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleThatNeutronRespellsIsStillOurs(t *testing.T) {
+	t.Parallel()
+	for name, rule := range map[string]properties{
+		"all ports":       {"protocol": "tcp", "port_range_min": 1, "port_range_max": 65535},
+		"ICMP over IPv6":  {"protocol": "icmp", "ethertype": "IPv6"},
+		"ICMP by number":  {"protocol": 1, "ethertype": "IPv6"},
+		"a bare address":  {"remote_ip_prefix": "192.0.2.7"},
+		"unabridged IPv6": {"remote_ip_prefix": "2001:0db8:0:0::/64", "ethertype": "IPv6"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			group := w.Create(t, "OS::Neutron::SecurityGroup", properties{"rules": list(rule)})
+			group.Update(t, properties{"rules": list(rule), "description": "changed"})
+			if seen, err := group.Handler.(provider.Observer).Observe(t.Context(), group.Object); err != nil || !seen.Properties.Equal(group.Properties) {
+				t.Errorf("Observe = %s, %v", seen.Properties, err)
+			}
+			group.Update(t, properties{})
+			if rules := w.Contents()["security_group_rules"]; len(rules) != 2 {
+				t.Errorf("only the two for egress should be left of %v", rules)
+			}
+		})
+	}
+}

@@ -3,6 +3,7 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -80,15 +81,36 @@ func (l ruleList) rule(ctx context.Context, c *connection, groupID string, given
 	return value.Map(body), nil
 }
 
-// meaning is the same for two rules that Neutron takes for the same.
+var protocolNumbers = map[string]string{"icmp": "1", "tcp": "6", "udp": "17", "icmpv6": "58", "ipv6-icmp": "58"}
+
+// meaning is the same for two rules that Neutron takes for the same. It stores
+// some in other words than it was given, and those must still be found to be removed.
 func meaning(rule value.Value) string {
-	var parts []string
-	for _, key := range []string{"direction", "ethertype", "protocol", "port_range_min", "port_range_max", "remote_ip_prefix", "remote_group_id"} {
-		if text := strings.ToLower(rule.Get(key).Text()); text != "0.0.0.0/0" && text != "::/0" && text != "" {
-			parts = append(parts, key+"="+text)
-		}
+	text := func(key string) string { return strings.ToLower(rule.Get(key).Text()) }
+	protocol := cmp.Or(protocolNumbers[text("protocol")], text("protocol"))
+	if protocol == protocolNumbers["icmp"] && text("ethertype") == "ipv6" {
+		protocol = protocolNumbers["ipv6-icmp"]
 	}
-	return strings.Join(parts, " ")
+	span := text("port_range_min") + "-" + text("port_range_max")
+	if span == "1-65535" {
+		span = "-"
+	}
+	return strings.Join([]string{text("direction"), text("ethertype"), protocol, span, blockOf(text("remote_ip_prefix")), text("remote_group_id")}, " ")
+}
+
+// blockOf spells a block of addresses in one way, and all addresses as "".
+func blockOf(text string) string {
+	block, err := netip.ParsePrefix(text)
+	if address, bareErr := netip.ParseAddr(text); bareErr == nil {
+		block, err = address.Prefix(address.BitLen())
+	}
+	switch {
+	case err != nil:
+		return text
+	case block.Bits() == 0:
+		return ""
+	}
+	return block.Masked().String()
 }
 
 // rules returns by meaning those that properties ask for. With no egress rule of
