@@ -174,3 +174,34 @@ func TestARuleThatNeutronRespellsIsStillOurs(t *testing.T) {
 		})
 	}
 }
+
+// refusal returns what a plan would say against a server.
+func (w world) refusal(given properties) string {
+	given["image"], given["flavor"] = "cirros", "m1.tiny"
+	_, problems := w.Type(w.t, "OS::Nova::Server").Prepare(value.Of(given))
+	if len(problems) == 0 {
+		return ""
+	}
+	return fmt.Sprint(problems)
+}
+
+func TestAServerMayDeleteOnlyTheVolumesThatItMakes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, c := range []struct {
+		disk    properties
+		refused bool
+	}{
+		{properties{"volume_id": "data", "delete_on_termination": true}, true},
+		{properties{"volume_id": value.Unknown(), "delete_on_termination": "true"}, true},
+		{properties{"volume_id": "data", "delete_on_termination": false}, false},
+		{properties{"volume_id": "", "snapshot_id": "nightly", "delete_on_termination": true}, false},
+	} {
+		c.disk["device_name"] = "vdb"
+		for _, name := range []string{"block_device_mapping", "block_device_mapping_v2"} {
+			if got := w.refusal(properties{name: list(c.disk)}); strings.Contains(got, "Remove delete_on_termination") != c.refused || !c.refused && got != "" {
+				t.Errorf("%s with %v gave %q", name, c.disk, got)
+			}
+		}
+	}
+}

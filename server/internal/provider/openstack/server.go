@@ -85,7 +85,7 @@ var server = resource{
 		return []string{"user_data"}
 	},
 	check: func(properties value.Value) []provider.Problem {
-		problems := slices.Concat(checkUserData(properties, "user_data"),
+		problems := slices.Concat(checkUserData(properties, "user_data"), checkDisks(properties),
 			provider.CheckChoice(properties, "user_data_format", "HEAT_CFNTOOLS", "RAW", "SOFTWARE_CONFIG"),
 			provider.CheckChoice(properties, "user_data_update_policy", "REPLACE", "IGNORE"),
 			provider.CheckEntries(properties, "networks", nil, keysOf(nicFields)...),
@@ -156,6 +156,22 @@ func checkUserData(properties value.Value, name string) []provider.Problem {
 		return []provider.Problem{provider.Problemf(name, "is %d bytes, and Nova takes at most %d. Have the server download the rest.", size, maxUserData)}
 	}
 	return nil
+}
+
+// mayName reports whether a value names something, or is about to.
+func mayName(given value.Value) bool { return given.IsUnknown() || given.Text() != "" }
+
+// checkDisks keeps Nova from deleting a volume that a plan shows as retained or unchanged.
+func checkDisks(properties value.Value) (problems []provider.Problem) {
+	for _, name := range []string{"block_device_mapping", "block_device_mapping_v2"} {
+		for i, disk := range properties.Get(name).Items() {
+			if doomed, _ := disk.Get("delete_on_termination").AsBool(); doomed && mayName(disk.Get("volume_id")) {
+				problems = append(problems, provider.Problemf(name, "item %d would have Nova delete its volume_id, with the data, whenever the server is replaced or restarted. "+
+					"Remove delete_on_termination. A volume of the stack is deleted with the stack without it.", i+1))
+			}
+		}
+	}
+	return problems
 }
 
 // networkOfSubnet serves Nova, which can be told only a network.
