@@ -94,7 +94,7 @@ var cases = map[string]func(w world) (given, changed properties){
 	"OS::Nova::Server": func(w world) (_, _ properties) {
 		return properties{
 			"name": "a.b", "image": "cirros", "flavor": "m1.tiny", "key_name": "default", "user_data": "#!/bin/sh", "metadata": properties{"role": "a"},
-			"networks": list(properties{"port": w.port()}, properties{"subnet": "private-subnet"}), "security_groups": list("default"),
+			"networks": list(properties{"port": w.port()}, properties{"subnet": "private-subnet"}),
 		}, properties{"name": "c", "flavor": "m1.large", "metadata": properties{"tier": 2}}
 	},
 	"OS::Cinder::Volume": func(world) (_, _ properties) {

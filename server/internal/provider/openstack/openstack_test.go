@@ -205,3 +205,22 @@ func TestAServerMayDeleteOnlyTheVolumesThatItMakes(t *testing.T) {
 		}
 	}
 }
+
+func TestAServersSecurityGroupsAreAppliedOrRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	group := w.id("OS::Neutron::SecurityGroup", properties{"name": "web"})
+	w.id("OS::Nova::Server", properties{"image": "cirros", "flavor": "m1.tiny", "security_groups": list("web"), "networks": list(properties{"network": "private", "port": ""})})
+	if made := w.Contents()["ports"][0]; made.Text("security_groups") != "["+group+"]" {
+		t.Errorf("port = %v", made)
+	}
+	for _, port := range list("front", value.Unknown()) {
+		nics := list(properties{"network": "private"}, properties{"port": port})
+		if got := w.refusal(properties{"security_groups": list("web"), "networks": nics}); !strings.Contains(got, "Set them on the port") {
+			t.Errorf("with the port %v: %q", port, got)
+		}
+		if got := w.refusal(properties{"security_groups": list(), "networks": nics}); got != "" {
+			t.Errorf("with no groups: %q", got)
+		}
+	}
+}

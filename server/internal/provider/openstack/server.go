@@ -91,6 +91,10 @@ var server = resource{
 			provider.CheckEntries(properties, "networks", nil, keysOf(nicFields)...),
 			provider.CheckEntries(properties, "block_device_mapping", []string{"device_name"}, keysOf(legacyDiskFields)...),
 			provider.CheckEntries(properties, "block_device_mapping_v2", nil, keysOf(diskFields)...))
+		hasPort := slices.ContainsFunc(properties.Get("networks").Items(), func(nic value.Value) bool { return mayName(nic.Get("port")) })
+		if hasPort && properties.Get("security_groups").Len() > 0 {
+			problems = append(problems, provider.Problemf("security_groups", "Nova does not apply them to a port that networks names. Set them on the port instead."))
+		}
 		if first(properties, "image", "block_device_mapping", "block_device_mapping_v2").IsNull() {
 			problems = append(problems, provider.Problemf("", "it has nothing to boot from. Give it an image or a block_device_mapping_v2."))
 		}
