@@ -36,7 +36,9 @@ func (c *Cloud) routeBalancers() {
 		{
 			path: "loadbalancers", one: "loadbalancer", many: "loadbalancers", create: plain(c.createBalancer), updates: "name description admin_state_up tags",
 			creates: "name description admin_state_up tags vip_subnet_id vip_network_id vip_address listeners",
-			show:    func(balancer Object) Object { return c.withIDs(balancer, "pools", "pools", "loadbalancer_id", true) },
+			show: func(balancer Object) Object {
+				return c.withIDs(c.withIDs(balancer, "listeners", "listeners", "loadbalancer_id", true), "pools", "pools", "loadbalancer_id", true)
+			},
 		},
 		{
 			path: "listeners", one: "listener", many: "listeners", creates: listenerFields + " loadbalancer_id!",

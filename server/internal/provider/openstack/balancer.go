@@ -122,7 +122,10 @@ var awsBalancer = resource{
 		outputs.Attributes["DNSName"] = document.Get("vip_address")
 		return nil
 	},
-	remove: func(ctx context.Context, c *connection, object provider.Object, _ value.Value) error {
+	remove: func(ctx context.Context, c *connection, object provider.Object, document value.Value) error {
+		if document.Get("listeners").Len() > 1 || document.Get("pools").Len() > 1 {
+			return provider.Permanent.Errorf("a listener or a pool has been added to it, and would be deleted with it. Delete that first")
+		}
 		_, err := c.call(ctx, octavia, http.MethodDelete, balancers.pathOf(object.ID)+"?cascade=true", value.Null())
 		return err
 	},

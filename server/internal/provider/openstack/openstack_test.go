@@ -224,3 +224,21 @@ func TestAServersSecurityGroupsAreAppliedOrRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestACascadeSparesWhatOthersAdded(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	balancer := w.Create(t, "Heat::ElasticLoadBalancing::LoadBalancer", classicBalancer)
+	balancer.Intend(provider.Delete)
+	for typeName, given := range map[string]properties{
+		"OS::Octavia::Listener": {"loadbalancer": balancer.ID, "protocol": "HTTP", "protocol_port": 81},
+		"OS::Octavia::Pool":     {"loadbalancer": balancer.ID, "protocol": "HTTP", "lb_algorithm": "ROUND_ROBIN"},
+	} {
+		theirs := w.Other().Create(t, typeName, given)
+		if err := balancer.Call(t); !provider.Permanent.Is(err) {
+			t.Fatalf("with another's %s, Delete = %v", typeName, err)
+		}
+		theirs.Delete(t)
+	}
+	balancer.Delete(t)
+}
