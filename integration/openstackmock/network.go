@@ -24,7 +24,7 @@ func (c *Cloud) routeNetwork() {
 		},
 		{
 			path: "subnets", one: "subnet", many: "subnets", create: plain(c.createSubnet), remove: c.removeSubnet,
-			creates: "name description network_id! cidr! #ip_version! gateway_ip allocation_pools dns_nameservers enable_dhcp host_routes",
+			creates: "name description network_id! cidr! #ip_version! gateway_ip allocation_pools dns_nameservers enable_dhcp host_routes ipv6_address_mode ipv6_ra_mode",
 			updates: "name description allocation_pools dns_nameservers enable_dhcp host_routes",
 		},
 		{
@@ -173,6 +173,13 @@ func (c *Cloud) allocate(networkID, portID string, asked []Object) []any {
 }
 
 func (c *Cloud) createPort(given Object) Object {
+	for _, wish := range given.children("fixed_ips") {
+		mode := c.find("subnets", wish.Text("subnet_id")).Text("ipv6_address_mode")
+		if (mode == "slaac" || mode == "dhcpv6-stateless") && wish["ip_address"] != nil && given["device_owner"] != routerOwner {
+			refuse(http.StatusBadRequest, "IPv6 address %s cannot be directly assigned to a port on subnet %s as the subnet is configured for automatic addresses",
+				wish["ip_address"], wish["subnet_id"])
+		}
+	}
 	given["fixed_ips"] = c.allocate(c.need("networks", given.Text("network_id")).id(), "", given.children("fixed_ips"))
 	if given["security_groups"] == nil {
 		given["security_groups"] = []any{c.where("security_groups", "name", "default")[0].id()}
@@ -194,7 +201,7 @@ func (c *Cloud) updatePort(port, fields Object) {
 }
 
 func (c *Cloud) removePort(_ request, port Object) {
-	if port.Text("device_owner") == routerOwner {
+	if port.Text("device_owner") == routerOwner && c.find("routers", port.Text("device_id")) != nil {
 		refuse(http.StatusConflict, "Port %s cannot be deleted directly via the port API: has device owner %s.", port.id(), routerOwner)
 	}
 	for _, address := range c.where("floatingips", "port_id", port.id()) {
@@ -252,7 +259,7 @@ func (c *Cloud) associate(address, fields Object) {
 		refuse(http.StatusConflict, "Port %s already has a floating IP on this external network.", port.id())
 	}
 	for _, link := range c.where("ports", "device_owner", routerOwner) {
-		if router := c.need("routers", link.Text("device_id")); subnetOf(link) == subnetOf(port) && router.child("external_gateway_info") != nil {
+		if router := c.find("routers", link.Text("device_id")); subnetOf(link) == subnetOf(port) && router.child("external_gateway_info") != nil {
 			fields["router_id"], fields["fixed_ip_address"] = router.id(), port.children("fixed_ips")[0]["ip_address"]
 			return
 		}

@@ -3,6 +3,8 @@ package openstack
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"slices"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/value"
@@ -129,8 +131,16 @@ var routerInterface = resource{
 	copied: []string{"show"},
 	build: func(ctx context.Context, c *connection, object provider.Object, body fields) error {
 		found, err := c.resolve(ctx, subnets, first(object.Properties, "subnet", "subnet_id").Text())
-		if err == nil && found.Get("gateway_ip").IsNull() {
-			err = provider.Permanent.Errorf("its subnet has no gateway_ip for the router to take")
+		if err != nil {
+			return err
+		}
+		if found.Get("gateway_ip").IsNull() {
+			return provider.Permanent.Errorf("its subnet has no gateway_ip for the router to take")
+		}
+		// Only a router's port may choose its address in such a subnet, or go without one.
+		siblings, err := c.list(ctx, subnets, "", url.Values{"network_id": {found.Get("network_id").Text()}})
+		if slices.ContainsFunc(siblings, hasAutomaticAddresses) {
+			body["device_owner"] = value.String("network:router_interface")
 		}
 		body["network_id"] = found.Get("network_id")
 		body["fixed_ips"] = value.List(value.Map(fields{"subnet_id": found.Get("id"), "ip_address": found.Get("gateway_ip")}))
@@ -154,6 +164,11 @@ var routerInterface = resource{
 		_, err := c.call(ctx, neutron, http.MethodPut, routers.pathOf(holder)+"/remove_router_interface", wrap("port_id", object.ID))
 		return err
 	},
+}
+
+func hasAutomaticAddresses(subnet value.Value) bool {
+	mode := first(subnet, "ipv6_address_mode", "ipv6_ra_mode").Text()
+	return mode == "slaac" || mode == "dhcpv6-stateless"
 }
 
 var floatingIP = resource{

@@ -242,3 +242,14 @@ func TestACascadeSparesWhatOthersAdded(t *testing.T) {
 	}
 	balancer.Delete(t)
 }
+
+func TestARouterJoinsASubnetWithAutomaticAddresses(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"slaac", "dhcpv6-stateless"} {
+		t.Run(mode, func(t *testing.T) {
+			w := newWorld(t)
+			subnet := w.id("OS::Neutron::Subnet", properties{"network": w.network(), "cidr": "2001:db8::/64", "ip_version": 6, "ipv6_address_mode": mode, "ipv6_ra_mode": mode})
+			providertest.Conform(t, w.Stack, providertest.Case{Type: "OS::Neutron::RouterInterface", Properties: properties{"router": "edge", "subnet": subnet}, Contents: w.contents})
+		})
+	}
+}
