@@ -131,6 +131,24 @@ func TestOpenStackSiteLivesAndLeavesNothing(t *testing.T) {
 	cloud.wantEmpty()
 }
 
+func TestOpenStackCreateThatOutlastsItsReplyIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	cloud := startMockCloud(s)
+	routes := []string{createServer, "POST /compute/v2.1/os-keypairs", "POST /network/v2.0/routers", "POST /volume/v3/" + openstackmock.Project + "/volumes"}
+	for _, route := range routes {
+		cloud.ServeLate(route)
+	}
+	s.ok(append([]string{"stack", "up", "site", "--yes"}, siteFlags(t)...)...)
+	for _, route := range routes {
+		if sent := cloud.Requests(route); sent != 1 {
+			t.Errorf("%s was sent %d times", route, sent)
+		}
+	}
+	s.ok("stack", "destroy", "site", "--yes")
+	cloud.wantEmpty()
+}
+
 func TestOpenStackCreateFailsAndRollsBack(t *testing.T) {
 	t.Parallel()
 	s := start(t)

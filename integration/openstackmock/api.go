@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 )
@@ -56,6 +57,14 @@ func (c *Cloud) serve(pattern string, r request, handle func(request) Object) (r
 		refuse(http.StatusUnauthorized, "The request you have made requires authentication.")
 	}
 	c.requests[pattern]++
+	if at := slices.Index(c.slow, pattern); at >= 0 {
+		c.slow = slices.Delete(c.slow, at, at+1)
+		c.changes = append(c.changes, change{"request", time.Now().Add(backlog), func() {
+			c.requests[pattern]-- // it has been counted
+			c.serve(pattern, request{r.Request, r.body, http.Header{}}, handle)
+		}})
+		refuse(http.StatusGatewayTimeout, "The server didn't respond in time.")
+	}
 	return handle(r), nil
 }
 

@@ -38,6 +38,8 @@ const (
 	pageSize = 3
 	// delay is how long each change of state takes.
 	delay = 40 * time.Millisecond
+	// backlog is how long a slow request outlasts its proxy's patience.
+	backlog = time.Second
 )
 
 // Object is an object as the API shows it.
@@ -88,6 +90,7 @@ type Cloud struct {
 	held     map[string]bool
 	quotas   map[string]int
 	lose     []string
+	slow     []string
 	requests map[string]int
 	serial   int
 }

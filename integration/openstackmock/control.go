@@ -15,6 +15,7 @@ func (c *Cloud) routeControl() {
 		"quota":  func(given Object) { c.quotas[given.Text("kind")] = int(number(given["most"])) },
 		"expire": func(Object) { clear(c.tokens) },
 		"lose":   func(given Object) { c.lose = append(c.lose, given.Text("route")) },
+		"slow":   func(given Object) { c.slow = append(c.slow, given.Text("route")) },
 		"seed": func(given Object) {
 			c.seeded[c.add(given.Text("kind"), defaults(given.child("object"), Object{})).id()] = true
 		},

@@ -78,6 +78,9 @@ func (r Remote) Token() string { return ask[string](r, "token", nil) }
 // and then answers 502.
 func (r Remote) LoseReply(route string) { ask[any](r, "lose", Object{"route": route}) }
 
+// ServeLate answers the next request for a route with 504, and serves it a second later.
+func (r Remote) ServeLate(route string) { ask[any](r, "slow", Object{"route": route}) }
+
 // Requests counts those that a route has served.
 func (r Remote) Requests(route string) int { return ask[int](r, "requests", Object{"route": route}) }
 

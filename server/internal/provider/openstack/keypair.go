@@ -18,7 +18,7 @@ import (
 )
 
 var keyPairType = &provider.Type{
-	Name: "OS::Nova::KeyPair", Unmarked: true, Dataless: true, Lacks: []string{"type", "user"},
+	Name: "OS::Nova::KeyPair", Unmarked: true, Dataless: true, Lag: lag, Lacks: []string{"type", "user"},
 	Properties: map[string]provider.Property{
 		"name":             {Kind: provider.String, Required: true, Replaces: true},
 		"public_key":       {Kind: provider.String, Replaces: true, Default: value.String("")},

@@ -27,6 +27,8 @@ var waves = [][]*resource{
 var links = []*link{&floatingIPAssociation, &awsAssociation, &volumeAttachment, &awsAttachment}
 
 const (
+	// lag is how long a service may still be at work on a create whose reply was lost.
+	lag = 30 * time.Second
 	// release is how long Neutron may take to let go of a deleted server's port.
 	release = 30 * time.Second
 	// turn is how long to queue for a load balancer, which takes one change at a time.

@@ -163,7 +163,7 @@ type resource struct {
 
 func (r *resource) declare() *provider.Type {
 	t := &provider.Type{
-		Name: r.name, Lacks: r.lacks, Alters: r.alters, Release: release, Check: r.checkAll,
+		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lag: lag, Release: release, Check: r.checkAll,
 		Replaces: r.replaces, Hands: r.hands, UniqueName: r.uniqueName, Lasting: r.lasting, Follows: r.follows, Dataless: r.dataless,
 		Properties: map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
 	}
