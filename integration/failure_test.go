@@ -76,6 +76,25 @@ func TestATimeoutRollsBackAndADestroyPreempts(t *testing.T) {
 	s.wantFiles()
 }
 
+func TestALaterSweepNeverRunsTheDeleteOfACommandThatWasGivenUpOn(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	version := func(conf, create string) string {
+		return template(t, `Resources:
+  Conf: {Type: Belay::Local::File, Properties: {Path: `+conf+`}}
+  Db: {Type: Belay::Local::Command, DependsOn: Conf, Properties: {Create: `+create+`, Delete: rm db}}`)
+	}
+	s.exits(1, "stack", "up", "web", "-f", version("old.conf", "exit 1"), "--on-failure", "hold", "--yes")
+	s.ok("stack", "up", "web", "-f", version("old.conf", "touch db"), "--yes")
+	if leftovers := get(s, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers(); len(leftovers) != 1 || leftovers[0].GetCause() != belayv1.Leftover_FORCED {
+		t.Fatalf("the failed command should have been given up on, but the leftovers are %v", leftovers)
+	}
+	s.ok("stack", "up", "web", "-f", version("new.conf", "touch db"), "--yes")
+	s.wantFiles("db", "new.conf")
+	wantText(t, s.exits(0, "stack", "destroy", "web", "--yes").stderr, "1 forced leftover")
+	s.wantFiles()
+}
+
 func TestWhatADestroyGivesUpOnStaysListed(t *testing.T) {
 	t.Parallel()
 	s := start(t)

@@ -32,6 +32,9 @@ belay stack destroy net --force`,
 				return err
 			}
 			a.previewDestroy(stack, firstPage, &request)
+			if err := a.previewForcedLeftovers(ctx, stack); err != nil {
+				return err
+			}
 			if err := a.confirm(ctx, fmt.Sprintf("Destroy %s?", stack.GetName())); err != nil {
 				return err
 			}
@@ -78,6 +81,19 @@ func (a *app) previewDestroy(stack *belayv1.Stack, firstPage *belayv1.ListResour
 		a.stderr.printf("\nWhatever cannot be deleted will be left in place, and listed as a leftover.\n")
 	}
 	a.stderr.printf("\n")
+}
+
+// previewForcedLeftovers names what a destroy may delete beside the stack's resources.
+func (a *app) previewForcedLeftovers(ctx context.Context, stack *belayv1.Stack) error {
+	leftovers, err := a.listLeftovers(ctx, stack.GetId())
+	forced := slices.DeleteFunc(leftovers, func(leftover *belayv1.Leftover) bool { return leftover.GetCause() != belayv1.Leftover_FORCED })
+	if err != nil || len(forced) == 0 {
+		return err
+	}
+	a.stderr.printf("It has %s. One that uses any of the above may be deleted too, unless you --retain it:\n\n", count(len(forced), "forced leftover"))
+	a.stderr.table(leftoverTable(forced))
+	a.stderr.printf("\n")
+	return nil
 }
 
 func retains(request *belayv1.DestroyStackRequest, resource *belayv1.Resource) bool {

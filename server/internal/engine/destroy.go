@@ -13,7 +13,7 @@ import (
 // template, parameter or attribute can stand in its way.
 func (r *run) destroy() error {
 	r.restart(record.Destroying)
-	doomed := r.withForcedUsers(r.rows.Within(""))
+	doomed := r.withForcedUsers("", r.rows.Within(""))
 	all := sweeping{phase: record.Destroying, doomed: doomed, retain: r.options.Retain, force: r.options.Force}
 	r.sweepInWaves(all)
 	if err := r.halted(); err != nil {

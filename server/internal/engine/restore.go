@@ -144,7 +144,7 @@ func (r *run) move() error {
 
 // sweepObsolete deletes the stack's obsolete objects that admit accepts.
 func (r *run) sweepObsolete(phase record.Phase, admit func(*record.Resource) bool) {
-	r.sweep(r.working, sweeping{phase: phase, doomed: r.withForcedUsers(r.obsolete("", admit))})
+	r.sweep(r.working, sweeping{phase: phase, doomed: r.withForcedUsers("", r.obsolete("", admit))})
 }
 
 // obsolete returns the obsolete rows within a path that admit accepts.

@@ -18,11 +18,13 @@ type sweeping struct {
 	force, outOfTime bool
 }
 
-// withForcedUsers adds the objects that were given up on, and would keep one of
-// the doomed in use. A forced destroy that is cancelled leaves such.
-func (r *run) withForcedUsers(doomed []*record.Resource) []*record.Resource {
+// withForcedUsers adds the objects within a path that were given up on, and would
+// keep one of the doomed in use. A forced destroy that is cancelled leaves such.
+func (r *run) withForcedUsers(within string, doomed []*record.Resource) []*record.Resource {
 	deleted := slices.DeleteFunc(slices.Clone(doomed), func(row *record.Resource) bool { return toRetain(row, r.options.Retain) })
-	return append(doomed, r.rows.ForcedUsers(deleted, r.options.Retain)...)
+	return append(doomed, r.rows.ForcedUsers(deleted, func(row *record.Resource) bool {
+		return record.Within(row.Path, within) && !record.WithinAny(row.Path, r.options.Retain)
+	})...)
 }
 
 func toRetain(row *record.Resource, listed []string) bool {

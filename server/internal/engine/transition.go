@@ -21,6 +21,8 @@ type transition struct {
 	stop record.Stop
 	// settled says which rows change their standing.
 	settled []plan.Settlement
+	// reclaimed are the leftovers that an import has made into resources again.
+	reclaimed []string
 }
 
 // transit runs work, perhaps several times, until it is durable once.
@@ -55,6 +57,9 @@ func (r *run) transit(work func(*transition) error) error {
 	for _, settled := range made.settled {
 		r.rows.Put(settled.Apply(r.rows.Get(settled.ID)))
 	}
+	for _, id := range made.reclaimed {
+		r.rows.Drop(id)
+	}
 	r.stack = made.stack
 	r.journal.mu.Lock()
 	r.journal.op = made.op
@@ -65,12 +70,12 @@ func (r *run) transit(work func(*transition) error) error {
 
 func (r *run) writeTransition(t *transition) error {
 	// A commit makes most rows live and changes nothing else in them.
-	var live, reclaimed []string
+	var live []string
 	var rewritten []*record.Resource
 	for _, settled := range t.settled {
 		row := r.rows.Get(settled.ID)
 		if settled.Standing == record.Live && row.Former.Token != "" {
-			reclaimed = append(reclaimed, row.Former.Token) // it is a leftover no more
+			t.reclaimed = append(t.reclaimed, row.Former.Token)
 		}
 		if settled.OnlyPromotes(row) {
 			live = append(live, row.ID)
@@ -78,7 +83,7 @@ func (r *run) writeTransition(t *transition) error {
 			rewritten = append(rewritten, settled.Apply(row))
 		}
 	}
-	if err := t.DropResources(t.ctx, reclaimed); err != nil {
+	if err := t.DropResources(t.ctx, t.reclaimed); err != nil {
 		return err
 	}
 	if err := t.MakeLive(t.ctx, live); err != nil {

@@ -110,6 +110,7 @@ func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
 		return nil, p.excess
 	}
 	p.removals()
+	p.leftoversInTheWay()
 	var err error
 	if p.Exports, err = Exports(p.exported); err != nil {
 		p.problems = append(p.problems, Explain(err, template.Place{})...)
@@ -341,7 +342,13 @@ func (p *planner) removals() {
 		}
 		p.Changes = append(p.Changes, change)
 	}
-	for _, row := range p.rows.ForcedUsers(p.doomed, nil) {
+}
+
+// leftoversInTheWay plans another try at those that use what the clean-up would delete.
+func (p *planner) leftoversInTheWay() {
+	imported := slices.Collect(maps.Values(p.consent.Given))
+	stillLeft := func(row *record.Resource) bool { return !slices.Contains(imported, row.Object.ID) }
+	for _, row := range p.rows.ForcedUsers(p.doomed, stillLeft) {
 		p.Changes = append(p.Changes, Change{
 			Path: row.Path, Type: row.ShownType(), PhysicalID: row.Object.ID, Action: Remove,
 			Note: "A leftover that uses something that is to be deleted, so its delete is tried again.",

@@ -120,6 +120,31 @@ func TestAPlanSaysWhatWillHappen(t *testing.T) {
 	}
 }
 
+func TestAPlanRemovesAForcedLeftoverThatIsInTheWayUnlessItIsImported(t *testing.T) {
+	for given, want := range map[string]int{"another": 1, "b": 0} {
+		rows := deployed(t, "A: {Type: File, Properties: {Path: a}}")
+		rows.Put(&record.Resource{
+			ID: "left", Path: "B", Type: "Belay::Local::File", Standing: record.Leftover, Cause: record.Forced,
+			DependsOn: []string{rows.LiveAt("A").ID}, Object: provider.Object{Identity: provider.Identity{ID: "b"}},
+		})
+		source := sourceOf("C: {Type: File, Properties: {Path: " + given + "}}")
+		source.Revision.Consent.Given = map[string]string{"C": given}
+		planned, problems := plan.Make(source, rows)
+		if planned == nil {
+			t.Fatal(problems)
+		}
+		got := 0
+		for _, change := range planned.Changes {
+			if change.Path == "B" && change.Action == plan.Remove {
+				got++
+			}
+		}
+		if got != want {
+			t.Errorf("with %q imported, the leftover is removed %d times", given, got)
+		}
+	}
+}
+
 func TestAPlanRefusesWhatCouldNotBeDone(t *testing.T) {
 	for resources, want := range map[string]string{
 		"A: {Type: File, Properties: {Path: a}}\nB: {Type: File, Properties: {Path: a}}": "A and B both need",

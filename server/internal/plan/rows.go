@@ -19,7 +19,7 @@ type Rows struct {
 	byID   map[string]*record.Resource
 	byPath map[string][]string
 	byKey  map[rowKey][]string
-	// forced holds the leftovers whose delete failed, by ID. Only ForcedUsers sees them.
+	// forced holds the leftovers that may be tried again unasked, by ID. Only ForcedUsers sees them.
 	forced map[string]*record.Resource
 }
 
@@ -47,7 +47,8 @@ func (r *Rows) Put(row *record.Resource) {
 	defer r.mu.Unlock()
 	r.drop(row.ID)
 	if row.Standing == record.Leftover {
-		if row.Cause == record.Forced {
+		// To delete an entangled one could undo its successor.
+		if served, known := r.types.Type(row.Type); row.Cause == record.Forced && known && !served.Entangled {
 			r.forced[row.ID] = row
 		}
 		return
@@ -179,12 +180,12 @@ func (r *Rows) Within(root string) []*record.Resource {
 
 // ForcedUsers returns the leftovers whose delete failed and that use one of the
 // rows, if only through each other. Unless they go first, the rows may never go.
-// Those within the paths in retain are left out.
-func (r *Rows) ForcedUsers(rows []*record.Resource, retain []string) (found []*record.Resource) {
+// It looks only at those that admit accepts.
+func (r *Rows) ForcedUsers(rows []*record.Resource, admit func(*record.Resource) bool) (found []*record.Resource) {
 	users := map[string][]*record.Resource{}
 	r.mu.RLock()
 	for _, row := range r.forced {
-		if !record.WithinAny(row.Path, retain) {
+		if admit(row) {
 			for _, id := range row.DependsOn {
 				users[id] = append(users[id], row)
 			}

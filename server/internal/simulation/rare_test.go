@@ -74,6 +74,28 @@ func TestAnUpdateRetriesAForcedLeftoverOnlyIfItIsInTheWay(t *testing.T) {
 	}
 }
 
+func TestACellsRollbackRetriesAForcedLeftoverInItsWay(t *testing.T) {
+	scenario(t, func(t *testing.T, s *script) {
+		fleet := resources("F Belay::Cells {Template: cell.yaml, Cells: {a: {}}}")
+		cell := resources("Net Thing", "Db Thing {Uses: [!Ref Net]}", "Slow Thing {}, DependsOn: Net", "Fails Thing {}, DependsOn: [Db, Slow]")
+		s.always("create F/a/Fails", refuse)
+		s.up(record.CreateFailed, fleet, hold, file("cell.yaml", cell))
+		s.wantCloud("F/a/Db#1 → F/a/Net#1", "F/a/Net#1", "F/a/Slow#1")
+		s.mend()
+		s.always("delete F/a/Db", refuse)
+		s.always("delete F/a/Slow", throttle)
+		op, err := s.Destroy(s.ctx, request, "s", record.Options{Force: true})
+		must(t, err)
+		time.Sleep(time.Second)
+		s.ends(record.DeleteFailed)(s.Operations.Cancel(s.ctx, project, op.ID))
+		s.mend()
+
+		s.always("create F/a/Fails", refuse)
+		s.wantCauses(s.up(record.CreateFailed, fleet, file("cell.yaml", resources("Fails Thing"))), "F/a/Fails")
+		s.wantCloud()
+	})
+}
+
 func TestALeftoverThatStillWillNotGoFailsOnlyWhatItHolds(t *testing.T) {
 	scenario(t, func(_ *testing.T, s *script) {
 		s.cancelAForcedDestroy()
