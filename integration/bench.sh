@@ -15,7 +15,12 @@ install ../bin/belay "$work"
 go test -c -tags bench -o "$work/bench" .
 bench=("$work/bench" -test.timeout 0 -test.v -rounds "${2:-3}")
 status=0
-for name in $("$work/bench" -test.list "^TestBench.*(${1:-})"); do
+names=$("$work/bench" -test.list "^TestBench.*(${1:-})")
+if [ -z "$names" ]; then
+  echo "No benchmark's name matches ${1:-}. docs/benchmarks.md lists them." >&2
+  exit 2
+fi
+for name in $names; do
   alone=()
   if [ "$name" = TestBenchNetworkOnMoto ]; then
     # OpenTofu's AWS provider makes up host names, so it gets a network with nothing but loopback.

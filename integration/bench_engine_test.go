@@ -149,9 +149,9 @@ func TestBenchCriticalPath(t *testing.T) {
 			s.add(database, "create", c)
 		}
 	}
-	row := table(t, "layered 1000, 50-500 ms each\tcreate\tcritical path\tratio")
+	row := table(t, "layered 1000, 50-500 ms each\tcreate\tcritical path\tratio\tagainst SQLite")
 	for _, database := range databases {
 		took := s.median(database, "create").seconds
-		row("%s\t%.2f s\t%.2f s\t%s", database, took, least, atMost(took/least, 1.1))
+		row("%s\t%.2f s\t%.2f s\t%s\t%s", database, took, least, atMost(took/least, 1.1), atMost(took/s.median("SQLite", "create").seconds, 2))
 	}
 }
