@@ -77,6 +77,17 @@ func TestValidateNamesTheField(t *testing.T) {
 	}
 }
 
+func TestValidateRefusesAHeterogeneousJob(t *testing.T) {
+	for script, refused := range map[string]bool{
+		"#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 2\ntrue": true, "#SBATCH PackJob\ntrue": true,
+		"#SBATCH --job-name=hetjob # hetjob\ntrue": false, "true\n#SBATCH hetjob": false,
+	} {
+		if problems := (Job{Script: script}).Validate(); (len(problems) > 0) != refused {
+			t.Errorf("%q has the problems %v", script, problems)
+		}
+	}
+}
+
 func TestTimeLimits(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"5": 5 * time.Minute, "5:06": 306 * time.Second, "1:00:02": 3602 * time.Second, "2-3": 51 * time.Hour, "1-0:30": 1470 * time.Minute, "UNLIMITED": 0,

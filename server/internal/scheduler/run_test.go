@@ -37,6 +37,27 @@ func TestAJobReportsHowItEnded(t *testing.T) {
 	})
 }
 
+func TestAHeterogeneousScriptFileIsNotSubmitted(t *testing.T) {
+	s := onSlurm(t)
+	submit := func(name, directives string) *running {
+		if err := os.WriteFile(filepath.Join(s.workspace, name), []byte("#!/bin/sh\n"+directives+"\ntrue\n#SBATCH hetjob\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		job := s.job("")
+		job.ScriptFile = name
+		return s.start(t, job)
+	}
+	for _, word := range []string{"hetjob", "PackJob"} {
+		if status := submit(word, "#SBATCH -n 1\n#SBATCH "+word+"\n#SBATCH -n 1").reach(t, scheduler.Failed); !strings.Contains(status.Reason, "heterogeneous") {
+			t.Errorf("reason = %q", status.Reason)
+		}
+	}
+	if queued := s.queue(t, "%i"); len(queued) > 0 {
+		t.Errorf("Slurm has the jobs %v", queued)
+	}
+	submit("plain", `#SBATCH --comment="no hetjob here" # hetjob`).reach(t, scheduler.Succeeded)
+}
+
 func TestAnArrayReportsEachTask(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
 		job := s.job(`echo "$BELAY_TASK of $BELAY_TASK_COUNT"; [ "$SLURM_ARRAY_TASK_ID" != 3 ]`)

@@ -62,6 +62,9 @@ func (j Job) Validate() (problems []Problem) {
 			}
 		}
 	}
+	if slices.ContainsFunc(directives(j.Script), separatesComponents) {
+		add("Script", "%s.", heterogeneous)
+	}
 	for _, name := range slices.Sorted(maps.Keys(j.Environment)) {
 		if !shell.IsName(name) || strings.HasPrefix(strings.ToUpper(name), "BELAY_") {
 			add("Environment", "%q cannot name a variable. Use letters, digits and _, starting with neither a digit nor BELAY_.", name)
@@ -112,6 +115,18 @@ func (o option) in(words []string) bool {
 		}
 		return o.short != "" && strings.HasPrefix(word, o.short)
 	})
+}
+
+// Each component of a heterogeneous job is listed under an ID of its own, and so
+// would be cancelled as a second copy.
+const (
+	heterogeneous = "Belay could not follow a heterogeneous job. Remove the hetjob or packjob line, and ask for one allocation that holds every part"
+	// componentLine is separatesComponents for grep -Ei, to check a file on the cluster.
+	componentLine = `^#SBATCH([^#"']*[[:space:]])?(het|pack)job([[:space:]#]|$)`
+)
+
+func separatesComponents(word string) bool {
+	return strings.EqualFold(word, "hetjob") || strings.EqualFold(word, "packjob")
 }
 
 var directiveWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'#])+|#.*`)

@@ -117,6 +117,9 @@ func submission(s Scheduler, job Job, try int) string {
 		fmt.Fprintf(&hand, "sed -n -e '/^[[:space:]]*[^#[:space:]]/q' -e '/^%s/p' \"$belay_folder/script\"; echo\n", s.directive())
 	}
 	fmt.Fprintf(&hand, "printf %%s %s\n} >\"$belay_folder/batch\" || exit\n", shell.Quote(wrapper(s, job)))
+	if s.directive() != "" && job.ScriptFile != "" {
+		fmt.Fprintf(&hand, "if sed '/^belay_folder=/q' \"$belay_folder/batch\" | grep -Eiq %s; then echo %s; exit; fi\n", shell.Quote(componentLine), shell.Quote(heterogeneous))
+	}
 	if job.BeforeSubmit != "" { // it may have taken any time
 		hand.WriteString(`[ ! -e "$belay_folder/cancelled" ] || exit` + "\n" + `{ echo; echo "tried-at $(date +%s)"; } >>"$belay_try"` + "\n")
 	}
