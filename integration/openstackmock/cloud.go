@@ -28,6 +28,7 @@ const (
 	CredentialKey  = "credential-secret"
 	Image          = "cirros"
 	BrokenImage    = "broken" // a server of it goes to ERROR
+	HugeFlavor     = "huge"   // no host has room to resize a server to it
 	KeyName        = "default"
 	PublicNetwork  = "public"
 	PrivateNetwork = "private"
@@ -85,7 +86,8 @@ type Cloud struct {
 	objects  map[string][]Object // by the plural, oldest first
 	seeded   map[string]bool
 	tokens   map[string]bool
-	mounts   map[string]disk // by the volume
+	mounts   map[string]disk     // by the volume
+	actions  map[string][]Object // by the server, newest first
 	changes  []change
 	held     map[string]bool
 	quotas   map[string]int
@@ -117,6 +119,7 @@ func New() *Cloud {
 	c := &Cloud{
 		mux: http.NewServeMux(), objects: map[string][]Object{}, seeded: map[string]bool{}, tokens: map[string]bool{},
 		held: map[string]bool{}, quotas: map[string]int{}, requests: map[string]int{}, mounts: map[string]disk{},
+		actions: map[string][]Object{},
 	}
 	c.routeIdentity()
 	c.routeNetwork()
@@ -133,7 +136,7 @@ func New() *Cloud {
 	c.plug(c.createRouter(Object{"name": "edge", "external_gateway_info": Object{"network_id": public.id()}}),
 		c.createPort(Object{"network_id": private.id(), "fixed_ips": []any{Object{"subnet_id": subnet.id(), "ip_address": subnet["gateway_ip"]}}}))
 	c.add("keypairs", Object{"id": KeyName, "name": KeyName, "public_key": "ssh-ed25519 AAAA"})
-	for i, name := range []string{"m1.tiny", "m1.small", "m1.medium", "m1.large", "m1.xlarge"} {
+	for i, name := range []string{"m1.tiny", "m1.small", "m1.medium", "m1.large", "m1.xlarge", HugeFlavor} {
 		c.add("flavors", Object{"id": fmt.Sprint(i + 1), "name": name})
 	}
 	c.add("images", Object{"name": Image})

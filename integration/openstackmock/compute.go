@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"time"
+
+	"github.com/google/uuid"
 )
 
 const taskState = "OS-EXT-STS:task_state"
@@ -24,6 +27,9 @@ func (c *Cloud) routeCompute() {
 		return r.body
 	})
 	c.route("POST "+base+"servers/{id}/action", http.StatusAccepted, c.resize)
+	c.route("GET "+base+"servers/{id}/os-instance-actions", http.StatusOK, func(r request) Object {
+		return Object{"instanceActions": c.actions[c.need("servers", r.PathValue("id")).id()]}
+	})
 	c.route("POST "+base+"servers/{id}/os-volume_attachments", http.StatusOK, func(r request) Object {
 		c.attach(c.idleServer(r), schema("volumeId! device").check(r.body.child("volumeAttachment")).Text("volumeId"))
 		return r.body
@@ -238,8 +244,14 @@ func (c *Cloud) resize(r request) Object {
 		refuse(http.StatusBadRequest, "When resizing, instances must change flavor!")
 	}
 	server["status"], server[taskState] = "RESIZE", "resize_prep"
+	action := Object{"action": "resize", "message": nil, "request_id": "req-" + uuid.NewString(), "start_time": time.Now().UTC().Format("2006-01-02T15:04:05.000000")}
+	c.actions[server.id()] = append([]Object{action}, c.actions[server.id()]...)
 	c.later("resize", func() {
-		if server[taskState] == "resize_prep" {
+		switch {
+		case server[taskState] != "resize_prep":
+		case flavor["name"] == HugeFlavor:
+			server["status"], server[taskState], action["message"] = "ACTIVE", nil, "Error"
+		default:
 			server["status"], server[taskState], server["flavor"] = "VERIFY_RESIZE", nil, Object{"id": flavor.id()}
 		}
 	})

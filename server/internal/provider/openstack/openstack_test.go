@@ -253,3 +253,18 @@ func TestARouterJoinsASubnetWithAutomaticAddresses(t *testing.T) {
 		})
 	}
 }
+
+func TestAResizeThatNovaGivesUpOnFails(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	sized := func(flavor string) properties { return properties{"image": "cirros", "flavor": flavor} }
+	server := w.Create(t, "OS::Nova::Server", sized("m1.tiny"))
+	server.IntendUpdate(t, sized(openstackmock.HugeFlavor))
+	err := providertest.Persist(t, func() error { return server.Call(t) })
+	if sent := w.Requests("POST /compute/v2.1/servers/{id}/action"); !provider.Permanent.Is(err) || sent != 1 {
+		t.Fatalf("after %d resizes, Update = %v", sent, err)
+	}
+	// That failure is held against neither the rollback nor a later resize.
+	server.Update(t, sized("m1.tiny"))
+	server.Update(t, sized("m1.small"))
+}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/value"
@@ -258,12 +259,32 @@ func resize(ctx context.Context, c *connection, object provider.Object, document
 	case document.Get("flavor").Get("id").Equal(wanted):
 		return nil
 	default:
-		err = act(ctx, c, object.ID, "resize", wrap("flavorRef", wanted))
+		if err = checkResizes(ctx, c, object); err == nil {
+			err = act(ctx, c, object.ID, "resize", wrap("flavorRef", wanted))
+		}
 	}
 	if err != nil {
 		return err
 	}
 	return provider.Unfinished.Errorf("it is being resized")
+}
+
+// checkResizes fails if Nova has given up on a resize of this update. The server is
+// then as it was before, and only its list of actions tells.
+func checkResizes(ctx context.Context, c *connection, object provider.Object) error {
+	reply, err := c.call(ctx, nova, http.MethodGet, servers.pathOf(object.ID)+"/os-instance-actions", value.Null())
+	if provider.Transient.Is(err) || provider.Unsure.Is(err) {
+		return harmless(err)
+	}
+	// A cloud that withholds the list can still resize.
+	for _, action := range reply.Get("instanceActions").Items() {
+		began, _ := time.Parse("2006-01-02T15:04:05", action.Get("start_time").Text())
+		if action.Get("action").Text() == "resize" && action.Get("message").Text() != "" && began.After(object.Since) {
+			return provider.Permanent.Errorf("Nova accepted its resize and then gave up, most often because no host has room. "+
+				"See `openstack server event show %s %s`, or choose another flavor", object.ID, action.Get("request_id").Text())
+		}
+	}
+	return nil
 }
 
 func removeServer(ctx context.Context, c *connection, object provider.Object, document value.Value) error {
