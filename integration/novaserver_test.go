@@ -72,6 +72,22 @@ parameters: {image: {type: string, default: cirros}, script: {type: string, defa
 	cloud.wantEmpty()
 }
 
+func TestDestroyNamesTheWayPastABrokenServer(t *testing.T) {
+	t.Parallel()
+	s, cloud := deployOnMock(t, hot(`
+  server: `+tiny("")+`
+  disk: {type: OS::Cinder::Volume, properties: {size: 1}}
+  mount: {type: OS::Cinder::VolumeAttachment, properties: {volume_id: {get_resource: disk}, instance_uuid: {get_resource: server}}}`))
+	id := cloud.servers()[0]
+	cloud.Edit("servers", id, openstackmock.Object{"status": "ERROR"})
+	wantText(t, s.exits(1, "stack", "destroy", "s", "--yes").stderr, "openstack server delete "+id, "--force")
+	if tries := cloud.Requests("DELETE /compute/v2.1/servers/{id}/os-volume_attachments/{volume}"); tries != 1 {
+		t.Errorf("the volume's detachment was tried %d times", tries)
+	}
+	t.Log(s.try("stack", "destroy", "s", "--yes", "--force"))
+	cloud.wantEmpty()
+}
+
 func TestServersBootFromVolumes(t *testing.T) {
 	t.Parallel()
 	s, cloud := deployOnMock(t, hot(`

@@ -16,7 +16,12 @@ const (
 // busy keeps a balancer, and so all in it, from other changes until one to object is done.
 func (c *Cloud) busy(object Object, status string, then func()) {
 	balancer := c.need("loadbalancers", cmp.Or(object.Text("loadbalancer_id"), object.id()))
-	if balancer[provisioning] != "ACTIVE" {
+	itself := balancer.id() == object.id()
+	switch state := balancer[provisioning]; {
+	case state == "ACTIVE", state == "ERROR" && itself && status == "PENDING_DELETE":
+	case state == "ERROR" && itself:
+		refuse(http.StatusConflict, "Invalid state ERROR of loadbalancer resource %s", balancer.id())
+	default:
 		refuse(http.StatusConflict, "Load Balancer %s is immutable and cannot be updated.", balancer.id())
 	}
 	then()

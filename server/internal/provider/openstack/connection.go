@@ -161,7 +161,10 @@ func (c *connection) call(ctx context.Context, to *service, method, path string,
 	}
 	response, err := client.Request(ctx, method, client.ServiceURL(path), options)
 	if err != nil {
-		return value.Null(), classify(to.name, err)
+		if err = classify(to.name, err); to == octavia && method != http.MethodGet {
+			err = c.ofBalancer(ctx, err)
+		}
+		return value.Null(), err
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply))

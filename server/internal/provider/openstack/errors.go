@@ -2,10 +2,12 @@ package openstack
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -85,4 +87,34 @@ func ofChange(err error) error {
 		return provider.Unfinished.Errorf("%w", err)
 	}
 	return err
+}
+
+var anyUUID = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// ofBalancer reclasses a conflict with a load balancer in ERROR. Octavia refuses in
+// the same words as for a busy one, but no wait will help.
+func (c *connection) ofBalancer(ctx context.Context, refusal error) error {
+	id := anyUUID.FindString(refusal.Error())
+	if !provider.InUse.Is(refusal) || id == "" {
+		return refusal
+	}
+	if found, err := c.get(ctx, balancers, id); err != nil || found.Get("provisioning_status").Text() != "ERROR" {
+		return refusal
+	}
+	return provider.Permanent.Errorf("the load balancer %[1]s is in ERROR, so Octavia changes nothing in it. Have an administrator run "+
+		"`openstack loadbalancer failover %[1]s`, or remove it and all in it with `openstack loadbalancer delete --cascade %[1]s`. Then try again", id)
+}
+
+// ofServer reclasses a conflict over the volumes of a server in ERROR, which no wait will end.
+func (c *connection) ofServer(ctx context.Context, id string, refusal error) error {
+	if !provider.InUse.Is(refusal) {
+		return refusal
+	}
+	found, err := c.get(ctx, servers, id)
+	phase, reason := servers.phaseOf(found, provider.Update)
+	if err != nil || phase != provider.Failed {
+		return refusal
+	}
+	return provider.Permanent.Errorf("no volume can be attached or detached while the server %[1]s is broken (%[2]s). Repair it with "+
+		"`openstack server reboot --hard %[1]s` or remove it with `openstack server delete %[1]s`, and try again. A destroy also gets past it with --force", id, reason)
 }

@@ -267,10 +267,10 @@ func (volumeJoinery) join(ctx context.Context, c *connection, parent, peer strin
 		body["device"] = device
 	}
 	_, err := c.call(ctx, nova, http.MethodPost, servers.pathOf(peer)+"/os-volume_attachments", wrap("volumeAttachment", value.Map(body)))
-	return err
+	return c.ofServer(ctx, peer, err)
 }
 
 func (volumeJoinery) part(ctx context.Context, c *connection, parent, peer string) error {
 	_, err := c.call(ctx, nova, http.MethodDelete, servers.pathOf(peer)+"/os-volume_attachments/"+segment(parent), value.Null())
-	return err
+	return c.ofServer(ctx, peer, err)
 }

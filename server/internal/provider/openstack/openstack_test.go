@@ -268,3 +268,28 @@ func TestAResizeThatNovaGivesUpOnFails(t *testing.T) {
 	server.Update(t, sized("m1.tiny"))
 	server.Update(t, sized("m1.small"))
 }
+
+func TestABrokenBalancerIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	balancer := w.Create(t, "OS::Octavia::LoadBalancer", properties{"vip_subnet": "private-subnet"})
+	listener := w.Create(t, "OS::Octavia::Listener", properties{"loadbalancer": balancer.ID, "protocol": "HTTP", "protocol_port": 80})
+	another := w.Declare(t, "OS::Octavia::Listener", properties{"loadbalancer": balancer.ID, "protocol": "HTTP", "protocol_port": 81})
+	listener.Intend(provider.Delete)
+	w.Edit("loadbalancers", balancer.ID, openstackmock.Object{"provisioning_status": "PENDING_UPDATE"})
+	if err := listener.Call(t); !provider.Unfinished.Is(err) {
+		t.Errorf("while the balancer is busy, Delete = %v", err)
+	}
+
+	w.Edit("loadbalancers", balancer.ID, openstackmock.Object{"provisioning_status": "ERROR"})
+	balancer.IntendUpdate(t, properties{"vip_subnet": "private-subnet", "name": "renamed"})
+	for _, r := range []*providertest.Resource{another, balancer, listener} {
+		if err := r.Call(t); !provider.Permanent.Is(err) || !strings.Contains(err.Error(), "delete --cascade "+balancer.ID) {
+			t.Errorf("%s %s = %v", r.Action, r.Type.Name, err)
+		}
+	}
+
+	empty := w.Create(t, "OS::Octavia::LoadBalancer", properties{"vip_subnet": "private-subnet"})
+	w.Edit("loadbalancers", empty.ID, openstackmock.Object{"provisioning_status": "ERROR"})
+	empty.Delete(t)
+}
