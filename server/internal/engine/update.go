@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -16,6 +17,11 @@ var errVanished = errors.New("the object no longer exists")
 // update changes the object in place. also adds to the row of its intent.
 func (s *step) update(spec provider.Spec, also func(*record.Resource)) error {
 	before := s.row
+	if vetter, ok := s.handler.(provider.Vetter); ok {
+		if err := s.ask(func(ctx context.Context) error { return vetter.Vet(ctx, before.Object, spec) }); err != nil {
+			return s.setback(before.Stage, record.UpdateFailed, err)
+		}
+	}
 	tries, err := s.change(before.With(func(row *record.Resource) {
 		also(row)
 		row.Stage, row.Note = record.Updating, ""

@@ -38,6 +38,14 @@ type Finisher interface {
 	Finish(ctx context.Context, object Object) error
 }
 
+// Vetter is a Handler whose objects are known by their specs alone, so that
+// recording a spec lays claim to whatever matches it.
+type Vetter interface {
+	// Vet fails as Foreign if next asks for something that is there already, and is
+	// not the object's. It comes before an update is recorded, and changes nothing.
+	Vet(ctx context.Context, object Object, next Spec) error
+}
+
 // Stopper is a Handler whose objects do work that must not go on once their
 // stack has let go of them.
 type Stopper interface {

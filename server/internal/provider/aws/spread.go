@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,8 @@ import (
 //
 // Such calls overwrite and say nothing, so after a lost reply nothing would tell
 // our content from someone else's like it. Create therefore only sees that the
-// slots are empty. Finish fills them, once that finding is on record.
+// slots are empty. Finish fills them, once that finding is on record. Vet does the
+// same for the slots that an update adds.
 type spread[Slot interface {
 	comparable
 	fmt.Stringer
@@ -60,15 +62,20 @@ type holdings[Slot comparable] struct {
 	foreign []string
 }
 
-func (h spreadHandler[Slot]) look(ctx context.Context, object provider.Object) (holdings[Slot], error) {
+// asked returns all that each of an object's slots may hold.
+func (h spreadHandler[Slot]) asked(object provider.Object) map[Slot][]string {
 	asked := make(map[Slot][]string)
 	for _, spec := range specs(object) {
 		for slot, content := range h.kind.parts(spec.Properties) {
 			asked[slot] = append(asked[slot], content)
 		}
 	}
+	return asked
+}
+
+func (h spreadHandler[Slot]) look(ctx context.Context, object provider.Object) (holdings[Slot], error) {
 	held := holdings[Slot]{ours: make(map[Slot]string)}
-	for slot, contents := range asked {
+	for slot, contents := range h.asked(object) {
 		switch content, err := h.kind.observe(ctx, h.c, object, slot); {
 		case err != nil && !isMissing(err):
 			return held, harmless(err)
@@ -97,20 +104,34 @@ func (h spreadHandler[Slot]) identity(object provider.Object) provider.Identity 
 	return provider.Identity{ID: naming{limit: 64}.stem(object.Mark) + digest(firstOf(object.Properties, []string{"HostedZoneId", "HostedZoneName"}).Text(), tokenDigits)}
 }
 
-func (h spreadHandler[Slot]) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
-	held, err := h.look(ctx, object)
-	if err != nil {
-		return provider.Identity{}, err
-	}
-	taken := held.foreign
-	for slot := range held.ours {
-		taken = append(taken, slot.String())
+// requireEmpty fails as Foreign if any of the slots is filled, whatever with.
+func (h spreadHandler[Slot]) requireEmpty(ctx context.Context, object provider.Object, slots map[Slot]string, wayOut string) error {
+	var taken []string
+	for slot := range slots {
+		switch content, err := h.kind.observe(ctx, h.c, object, slot); {
+		case err != nil && !isMissing(err):
+			return harmless(err)
+		case content != "":
+			taken = append(taken, slot.String())
+		}
 	}
 	if slices.Sort(taken); len(taken) > 0 {
-		return provider.Identity{}, provider.Foreign.Errorf("%s already exists and this stack did not create it. It was left untouched. "+
-			"Remove it, or adopt it with `belay stack import`", strings.Join(taken, ", "))
+		return provider.Foreign.Errorf("%s already exists and this stack did not create it. It was left untouched. Remove it, or %s", strings.Join(taken, ", "), wayOut)
+	}
+	return nil
+}
+
+func (h spreadHandler[Slot]) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+	if err := h.requireEmpty(ctx, object, h.kind.parts(object.Properties), "adopt it with `belay stack import`"); err != nil {
+		return provider.Identity{}, err
 	}
 	return h.identity(object), nil
+}
+
+func (h spreadHandler[Slot]) Vet(ctx context.Context, object provider.Object, next provider.Spec) error {
+	added, asked := h.kind.parts(next.Properties), h.asked(object)
+	maps.DeleteFunc(added, func(slot Slot, _ string) bool { return len(asked[slot]) > 0 })
+	return h.requireEmpty(ctx, object, added, "leave it out of this resource")
 }
 
 func (h spreadHandler[Slot]) Find(context.Context, provider.Object) (provider.Identity, error) {
@@ -170,16 +191,32 @@ func (h spreadHandler[Slot]) Delete(ctx context.Context, object provider.Object)
 	return classifyRemoval(h.kind.write(ctx, h.c, object, nil, held.ours))
 }
 
-// Observe tells only that some slot is empty or changed, by leaving out the content.
+// Observe tells only that a slot is empty or changed, by leaving out the content.
+// The slots stay named, since a repair records this and Vet goes by the record.
 func (h spreadHandler[Slot]) Observe(ctx context.Context, object provider.Object) (provider.Observation, error) {
 	held, err := h.look(ctx, object)
-	for slot, content := range h.kind.parts(object.Properties) {
-		if !h.kind.holds(content, held.ours[slot]) {
-			object.Properties = with(object.Properties, args{"AliasTarget": nil, "PolicyDocument": nil, "RecordSets": nil, "ResourceRecords": nil})
-			break
+	intact := func(properties value.Value) bool {
+		for slot, content := range h.kind.parts(properties) {
+			if !h.kind.holds(content, held.ours[slot]) {
+				return false
+			}
 		}
+		return true
 	}
-	return provider.Observation{Properties: object.Properties}, err
+	if intact(object.Properties) {
+		return provider.Observation{Properties: object.Properties}, err
+	}
+	blank := args{"AliasTarget": nil, "PolicyDocument": nil, "ResourceRecords": nil}
+	seen := with(object.Properties, blank)
+	if sets := slices.Clone(seen.Get("RecordSets").Items()); len(sets) > 0 {
+		for i, set := range sets {
+			if !intact(value.Of(args{"RecordSets": value.List(set)})) {
+				sets[i] = with(set, blank)
+			}
+		}
+		seen = with(seen, args{"RecordSets": value.List(sets...)})
+	}
+	return provider.Observation{Properties: seen}, err
 }
 
 func (h spreadHandler[Slot]) Identify(ctx context.Context, object provider.Object, _ string) (provider.Identity, error) {
