@@ -101,3 +101,14 @@ func TestARepairKnowsTheRestOfAGroupForItsOwn(t *testing.T) {
 	s.ok("stack", "drift", "dns", "--repair", "--yes")
 	z.wantHosts("a", "b")
 }
+
+func TestARecordOfAGroupThatSomeoneChangedIsListedAndLeft(t *testing.T) {
+	t.Parallel()
+	z := newSharedZone(t)
+	s := z.server()
+	s.ok("stack", "up", "dns", "-f", z.group("a", "edited"), "--target", "aws", "--yes")
+	z.byHand("UPSERT", "edited", "10.0.0.2")
+	s.ok("stack", "destroy", "dns", "--yes")
+	z.wantHosts("edited")
+	wantText(t, s.ok("leftover", "list"), "Group", "edited.shared.test")
+}

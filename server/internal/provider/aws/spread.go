@@ -185,10 +185,13 @@ func (h spreadHandler[Slot]) Update(ctx context.Context, object provider.Object)
 
 func (h spreadHandler[Slot]) Delete(ctx context.Context, object provider.Object) error {
 	held, err := h.look(ctx, object)
-	if err != nil || len(held.ours) == 0 {
-		return err
+	if err == nil && len(held.ours) > 0 {
+		err = classifyRemoval(h.kind.write(ctx, h.c, object, nil, held.ours))
 	}
-	return classifyRemoval(h.kind.write(ctx, h.c, object, nil, held.ours))
+	if err == nil && len(held.foreign) > 0 {
+		return held.changed() // so that what stays is listed as a leftover
+	}
+	return err
 }
 
 // Observe tells only that a slot is empty or changed, by leaving out the content.
