@@ -38,6 +38,8 @@ var schemas = map[string]schema{
 	"AWS::Kinesis::Stream": {identifier: "Name", integers: []string{"RetentionPeriodHours", "ShardCount"}},
 	"AWS::KMS::Key":        {identifier: "KeyId", late: true, writeOnly: []string{"PendingWindowInDays"}},
 	"AWS::KMS::Alias":      {identifier: "AliasName"},
+
+	"AWS::Redshift::ClusterSubnetGroup": {identifier: "ClusterSubnetGroupName", writeOnly: []string{"Tags"}},
 }
 
 // CloudControl is a fake of that API, for a few types. A request takes effect

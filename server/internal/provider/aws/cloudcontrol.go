@@ -29,16 +29,26 @@ func isControllable(name string) bool {
 // controlled is the kind of a type with no handler of its own. Cloud Control
 // takes and gives its properties as one JSON model.
 type controlled struct {
-	// tags is the form of the Tags property, if it can carry a mark.
-	tags       provider.Kind
+	// tags is the form of the Tags property, if it can take a mark.
+	tags provider.Kind
+	// hidesTags says that a read does not give them back, so they prove nothing.
+	hidesTags  bool
 	attributes []string
 	// fixed are the properties that no patch may name.
 	fixed []string
 }
 
+// writeOnlyTags are the types whose registry schemas list Tags as write-only, or
+// have done so. The embedded table does not tell.
+var writeOnlyTags = []string{
+	"AWS::AppRunner::ObservabilityConfiguration", "AWS::AppRunner::Service", "AWS::AppRunner::VpcConnector", "AWS::AppRunner::VpcIngressConnection",
+	"AWS::FinSpace::Environment", "AWS::ManagedBlockchain::Accessor", "AWS::OpenSearchServerless::Collection",
+	"AWS::Redshift::ClusterSubnetGroup", "AWS::Redshift::EventSubscription", "AWS::SageMaker::Domain", "AWS::SageMaker::UserProfile",
+}
+
 func controlledType(name string) served {
 	documented, _ := awsspec.Lookup(name)
-	kind := controlled{attributes: documented.Attributes, fixed: documented.Replacing()}
+	kind := controlled{attributes: documented.Attributes, fixed: documented.Replacing(), hidesTags: slices.Contains(writeOnlyTags, name)}
 	switch tags, ok := documented.Properties["Tags"]; {
 	case !ok:
 	case tags.Kind == awsspec.Map:
@@ -56,7 +66,7 @@ func controlledType(name string) served {
 		Release:    time.Minute,
 		Timeout:    3 * time.Hour,
 	}
-	if kind.carriesMark() {
+	if kind.tags != provider.Any {
 		declared.Check = checkTags
 	}
 	for name, property := range documented.Properties {
@@ -68,7 +78,7 @@ func controlledType(name string) served {
 	return served{resource: &resource{name: name, kind: kind}, declared: declared}
 }
 
-func (kind controlled) carriesMark() bool { return kind.tags != provider.Any }
+func (kind controlled) carriesMark() bool { return kind.tags != provider.Any && !kind.hidesTags }
 
 func (kind controlled) handler(c *connection, r *resource) provider.Handler {
 	return controlledHandler{kind, &r.name, c}

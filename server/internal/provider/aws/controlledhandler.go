@@ -202,7 +202,7 @@ func (h controlledHandler) Read(ctx context.Context, object provider.Object) (pr
 	state.Mark, state.Phase = provider.MarkOf(tagsOfModel(model)), readyIf(!isUnderWay(event) && object.Action != provider.Delete)
 	// An update that had nothing to send is not to blame for the one before it.
 	outdated := object.Action == provider.Update && aws.ToTime(event.EventTime).Before(object.Since) &&
-		observeModel(object.Properties, model).Properties.Equal(object.Properties)
+		h.kind.observe(object.Properties, model).Properties.Equal(object.Properties)
 	if hasFailed(event) && !outdated {
 		if state.Phase, state.Reason = provider.Failed, failureOf(event).Error(); object.Action == provider.Delete {
 			state.Phase = provider.DeleteFailed
@@ -235,10 +235,12 @@ func (h controlledHandler) patch(ctx context.Context, object provider.Object, to
 	for _, spec := range specs(object) {
 		names = append(names, slices.DeleteFunc(spec.Properties.Keys(), func(name string) bool { return !object.Changed(name) })...)
 	}
-	tags := tagsOfModel(live)
-	if change := retag(tags); h.kind.carriesMark() && !change.empty() {
-		maps.Copy(tags, change.set)
-		maps.DeleteFunc(tags, func(key, _ string) bool { return slices.Contains(change.remove, key) })
+	tags := make(map[string]string)
+	maps.Copy(tags, tagsOfModel(live))
+	change := retag(tags)
+	maps.Copy(tags, change.set)
+	maps.DeleteFunc(tags, func(key, _ string) bool { return slices.Contains(change.remove, key) })
+	if h.kind.carriesMark() && !change.empty() {
 		names = append(names, "Tags")
 	}
 	_, err = sendModel(h.kind.withTags(object.Properties, tags), func(model value.Value) (*types.ProgressEvent, error) {
@@ -254,8 +256,10 @@ func (h controlledHandler) patch(ctx context.Context, object provider.Object, to
 			return nil, nil
 		}
 		// A patch is applied to what a read gives, so a write-only property would be lost.
-		for _, name := range without(model.Keys(), slices.Concat(names, live.Keys(), h.kind.fixed, []string{"Tags"})) {
-			steps = append(steps, args{"op": "add", "path": "/" + name, "value": model.Get(name)})
+		for _, name := range without(model.Keys(), slices.Concat(names, live.Keys(), h.kind.fixed)) {
+			if name != "Tags" || h.kind.hidesTags {
+				steps = append(steps, args{"op": "add", "path": "/" + name, "value": model.Get(name)})
+			}
 		}
 		reply, err := h.c.cloudControl.UpdateResource(ctx,
 			&cloudcontrol.UpdateResourceInput{TypeName: h.typeName, Identifier: &object.ID, PatchDocument: new(value.Of(steps).JSON()), ClientToken: token})

@@ -48,13 +48,17 @@ func (h controlledHandler) Observe(ctx context.Context, object provider.Object) 
 	if err != nil {
 		return provider.Observation{}, err
 	}
-	return observeModel(object.Properties, model), nil
+	return h.kind.observe(object.Properties, model), nil
 }
 
-func observeModel(properties, model value.Value) provider.Observation {
+func (kind controlled) observe(properties, model value.Value) provider.Observation {
 	var description args
 	_ = json.Unmarshal([]byte(model.JSON()), &description) // it was parsed from JSON
-	return observe(properties, []any{observedTags(properties, tagsOfModel(model)), description})
+	tags := observedTags(properties, tagsOfModel(model))
+	if kind.hidesTags {
+		tags = args{"Tags": unreadable}
+	}
+	return observe(properties, []any{tags, description})
 }
 
 func (h controlledHandler) Identify(ctx context.Context, _ provider.Object, given string) (provider.Identity, error) {

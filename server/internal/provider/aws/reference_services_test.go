@@ -182,6 +182,32 @@ func TestACloudControlUpdateKeepsWhatIsWriteOnly(t *testing.T) {
 	}
 }
 
+func TestATypeWhoseTagsAreWriteOnlyIsTaggedButUnmarked(t *testing.T) {
+	t.Parallel()
+	w, properties := newWorld(t), args{"Description": "one", "SubnetIds": list("subnet-1"), "Tags": oneTag("team", "red")}
+	group := w.make(t, "Redshift::ClusterSubnetGroup", properties)
+	wantStored := func(words ...string) {
+		t.Helper()
+		stored := w.CloudControl.Objects(group.Type.Name)[group.ID]
+		for _, word := range append(words, group.Mark.Token) {
+			wantSame(t, word+" in "+stored, true, strings.Contains(stored, word))
+		}
+	}
+	wantSame(t, "ours", true, group.Type.Owns(group.Object, group.Complete(t)))
+	wantSame(t, "drift", group.Properties, observed(t, group))
+	wantStored(`"one"`, `"red"`)
+	group.Update(t, changed(properties, args{"Description": "two"}))
+	wantStored(`"two"`, `"red"`)
+	group.Update(t, changed(properties, args{"Description": "two", "Tags": oneTag("team", "blue")}))
+	wantStored(`"two"`, `"blue"`)
+	group.Delete(t)
+
+	for _, name := range writeOnlyTags {
+		declared := w.Type(t, name)
+		wantSame(t, name+" is unmarked and takes tags", true, declared.Unmarked && declared.Check != nil)
+	}
+}
+
 func TestACreateThatCloudControlHasForgottenIsNeverRepeatedOrDenied(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
