@@ -134,9 +134,9 @@ func hasFailed(event *types.ProgressEvent) bool {
 	return event.OperationStatus == types.OperationStatusFailed || event.OperationStatus == types.OperationStatusCancelComplete
 }
 
-// madeNothing reports whether a failed create was turned away at the door. Its
-// identifier may then be that of someone else's object.
-func madeNothing(event *types.ProgressEvent) bool {
+// provesNothing reports whether a failed create may have been turned away at the
+// door. Its identifier may then be that of someone else's object.
+func provesNothing(event *types.ProgressEvent) bool {
 	return hasFailed(event) && (aws.ToString(event.Identifier) == "" ||
 		event.ErrorCode != types.HandlerErrorCodeNotStabilized && event.ErrorCode != types.HandlerErrorCodeServiceTimeout)
 }

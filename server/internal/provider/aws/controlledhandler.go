@@ -174,28 +174,33 @@ func (h controlledHandler) Read(ctx context.Context, object provider.Object) (pr
 	if err != nil {
 		return provider.State{}, err
 	}
-	creation := &types.ProgressEvent{}
+	creation, forgotten := &types.ProgressEvent{}, false
 	if !object.WasReady && !object.Memo.IsNull() {
 		if creation, err = h.status(ctx, new(object.Memo.Text())); err != nil && !provider.NotFound.Is(err) {
 			return provider.State{}, err
 		}
+		forgotten = err != nil
 		if object.Action == provider.Create {
 			event = creation
 		}
 	}
 	model, err := h.model(ctx, object.ID)
-	disowned := creation.ErrorCode == types.HandlerErrorCodeAlreadyExists || !h.kind.carriesMark() && madeNothing(creation)
+	taken := creation.ErrorCode == types.HandlerErrorCodeAlreadyExists
+	unproven := !h.kind.carriesMark() && (forgotten || provesNothing(creation))
 	switch {
 	case err != nil && !provider.NotFound.Is(err):
 		return provider.State{}, err
 	case isUnderWay(creation) && (err != nil || !h.kind.carriesMark()):
 		// Until it ends, the create may yet make the object or be refused its name.
 		return provider.State{}, provider.Unfinished.Errorf("%s %s is still being created", *h.typeName, object.ID)
-	case hasFailed(creation) && object.Action == provider.Create && (err != nil || disowned):
+	case hasFailed(creation) && object.Action == provider.Create && (err != nil || taken || unproven):
 		// There is no object of ours to read a mark from. The request is what failed, and that is ours.
 		return provider.State{Phase: provider.Failed, Reason: failureOf(creation).Error(), Mark: object.Mark}, nil
-	case err != nil || disowned:
+	case err != nil || taken:
 		return provider.State{}, provider.NotFound.Errorf("%s %s does not exist", *h.typeName, object.ID)
+	case unproven:
+		return provider.State{}, provider.Foreign.Errorf("%s %s exists, but its create was not seen to succeed and it has no mark, so it was left untouched. "+
+			"If that create made it, delete it by hand", *h.typeName, object.ID)
 	}
 
 	state := outputs(nil)

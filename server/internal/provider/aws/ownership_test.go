@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
 	"github.com/belay-run/belay/server/internal/value"
@@ -151,6 +153,27 @@ func TestAnUnmarkedCloudControlObjectOfOthersIsNeverDeleted(t *testing.T) {
 	rival.Delete(t)
 	wantSame(t, "deletes", 0, w.Calls("DeleteResource"))
 	wantSame(t, "aliases", 1, len(w.CloudControl.Objects("AWS::KMS::Alias")))
+}
+
+func TestWhatAFailedCreateMayHaveLeftIsNeitherDeletedNorDenied(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	alias := w.Declare(t, "AWS::KMS::Alias", args{"AliasName": "alias/half", "TargetKeyId": "key"})
+	end := w.rewrite("GetResourceRequestStatus", `"OperationStatus":"SUCCESS"`, `"OperationStatus":"FAILED","ErrorCode":"AccessDenied"`)
+	alias.Start(t)
+	if state, err := alias.Await(t); err != nil || state.Phase != provider.Failed {
+		t.Fatalf("got %+v and %v, want the create to fail", state, err)
+	}
+	alias.Intend(provider.Delete)
+	wantError(t, alias.Call(t), provider.Foreign, "alias/half")
+
+	// A week later, nothing tells how the create ended.
+	end()
+	w.Intercept("GetResourceRequestStatus", awsproxy.Always, func(call *awsproxy.Call, _ func() *awsproxy.Reply) *awsproxy.Reply {
+		return call.Refuse(http.StatusNotFound, "RequestTokenNotFoundException", "The request token was not found.")
+	})
+	wantError(t, alias.Call(t), provider.Foreign, "alias/half")
+	wantSame(t, "deletes", 0, w.Calls("DeleteResource"))
 }
 
 func TestAFailedCloudControlUpdateCanBeUndone(t *testing.T) {
