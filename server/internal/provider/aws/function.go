@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,12 @@ import (
 
 // functionSettings are what one call changes. Those with a default go back to it.
 const functionSettings = "DeadLetterConfig Description Environment EphemeralStorage Handler KmsKeyArn Layers LoggingConfig MemorySize Role Runtime Timeout TracingConfig VpcConfig"
+
+var functionResets = args{
+	"Architectures": []any{"x86_64"}, "DeadLetterConfig": args{"TargetArn": ""}, "Description": "", "Environment": args{"Variables": args{}},
+	"EphemeralStorage": args{"Size": 512}, "KmsKeyArn": "", "Layers": []any{}, "LoggingConfig": args{"LogFormat": "Text"}, "MemorySize": 128,
+	"Timeout": 3, "TracingConfig": args{"Mode": "PassThrough"}, "VpcConfig": args{"SecurityGroupIds": []any{}, "SubnetIds": []any{}},
+}
 
 var functionType = resource{
 	name: "AWS::Lambda::Function",
@@ -46,11 +53,7 @@ var functionType = resource{
 				return column(page.Functions, func(function types.FunctionConfiguration) *string { return function.FunctionName })
 			})
 		},
-		resets: args{
-			"Architectures": []any{"x86_64"}, "DeadLetterConfig": args{"TargetArn": ""}, "Description": "", "Environment": args{"Variables": args{}},
-			"EphemeralStorage": args{"Size": 512}, "KmsKeyArn": "", "Layers": []any{}, "LoggingConfig": args{"LogFormat": "Text"}, "MemorySize": 128,
-			"Timeout": 3, "TracingConfig": args{"Mode": "PassThrough"}, "VpcConfig": args{"SecurityGroupIds": []any{}, "SubnetIds": []any{}},
-		},
+		resets:    functionResets,
 		configure: configureFunction,
 		lingers:   holdsInterfaces,
 		finishes:  true,
@@ -73,7 +76,7 @@ func readFunction(ctx context.Context, c *connection, id string) (summary, error
 	found.descriptions = []any{args{
 		"DeadLetterConfig":             args{"TargetArn": aws.ToString(orZero(function.DeadLetterConfig).TargetArn)},
 		"Environment":                  args{"Variables": orZero(function.Environment).Variables},
-		"Layers":                       column(function.Layers, func(layer types.Layer) *string { return layer.Arn }),
+		"Layers":                       layersOf(function),
 		"ReservedConcurrentExecutions": orZero(reply.Concurrency).ReservedConcurrentExecutions,
 		"VpcConfig":                    orZero(function.VpcConfig),
 	}, function}
@@ -88,6 +91,19 @@ func readFunction(ctx context.Context, c *connection, id string) (summary, error
 	return found, nil
 }
 
+func layersOf(function *types.FunctionConfiguration) []string {
+	return column(function.Layers, func(layer types.Layer) *string { return layer.Arn })
+}
+
+// hasSettings is stricter than drift: the order of layers counts, and 1.10 is not 1.1.
+func hasSettings(found summary, settings value.Value) bool {
+	asked, live := fill(&lambda.UpdateFunctionConfigurationInput{}, settings), described[*types.FunctionConfiguration](found)
+	return (asked.Description == nil || *asked.Description == aws.ToString(live.Description)) &&
+		(asked.Environment == nil || maps.Equal(asked.Environment.Variables, orZero(live.Environment).Variables)) &&
+		(asked.Layers == nil || slices.Equal(asked.Layers, layersOf(live))) &&
+		agrees(with(settings, args{"Description": nil, "Environment": nil, "Layers": nil}), found.descriptions...)
+}
+
 // configureFunction sets the settings and then the code, since Lambda takes no
 // change while it is busy with another.
 func configureFunction(ctx context.Context, c *connection, object provider.Object, found summary) error {
@@ -97,8 +113,12 @@ func configureFunction(ctx context.Context, c *connection, object provider.Objec
 	}
 	settings := args{}
 	for _, name := range given(object.Properties, strings.Fields(functionSettings)...) {
-		if object.Changed(name) {
-			settings[name] = object.Properties.Get(name)
+		switch setting := object.Properties.Get(name); {
+		case !object.Changed(name):
+		case setting.Kind() == value.KindMap && len(given(setting, setting.Keys()...)) == 0:
+			settings[name] = functionResets[name] // in the form that Lambda gives back
+		default:
+			settings[name] = setting
 		}
 	}
 	// Inline code is packed as its runtime's language needs.
@@ -110,7 +130,7 @@ func configureFunction(ctx context.Context, c *connection, object provider.Objec
 			}
 			return errOf(c.lambda.PutFunctionConcurrency(ctx, fill(&lambda.PutFunctionConcurrencyInput{FunctionName: found.id}, object.Properties)))
 		}},
-		inTurn{len(settings) > 0 && (!recode || !agrees(value.Of(settings), found.descriptions...)), func() error {
+		inTurn{len(settings) > 0 && (!recode || !hasSettings(found, value.Of(settings))), func() error {
 			reply, err := c.lambda.UpdateFunctionConfiguration(ctx, fill(&lambda.UpdateFunctionConfigurationInput{FunctionName: found.id}, value.Of(settings)))
 			if recode && orZero(reply).LastUpdateStatus == types.LastUpdateStatusInProgress {
 				return busy

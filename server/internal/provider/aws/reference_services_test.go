@@ -163,6 +163,45 @@ func TestAFunctionIsNotGoneBeforeItsInterfaces(t *testing.T) {
 	wantError(t, errOf(function.Read(t)), provider.NotFound)
 }
 
+func TestAFunctionsSettingsAreSentOnceBesideNewCode(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	role := attributeOf(t, w.make(t, "IAM::Role", args{"AssumeRolePolicyDocument": trust("lambda")}), "Arn")
+	layer := func(name string) string {
+		return w.Moto.Must(t, `lambda POST /2018-10-31/layers/%s/versions {"Content": {"ZipFile": "UEsFBgAAAAAAAAAAAAAAAAAAAAAAAA=="}}`, name).First("LayerVersionArn")
+	}
+	one, two := layer("one"), layer("two")
+	version := func(text string) args { return args{"Variables": args{"VERSION": text}} }
+	for name, c := range map[string]struct {
+		before, after any
+		changes       int
+	}{
+		"Layers/reordered":      {list(one, two), list(two, one), 1},
+		"Description/respelled": {"1.1", "1.10", 1},
+		"Environment/respelled": {version("1.1"), version("1.10"), 1},
+		"Environment/emptied":   {version("1.1"), args{}, 1},
+		// moto keeps none, so this is the state after the change.
+		"DeadLetterConfig/emptied": {args{"TargetArn": w.arnOf("sqs", "dead")}, args{}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			setting, _, _ := strings.Cut(name, "/")
+			properties := args{"Role": role, "Runtime": "python3.12", "Handler": "index.handler", "Code": args{"ZipFile": "1"}, setting: c.before}
+			function := w.make(t, "Lambda::Function", properties)
+			put := "PUT /2015-03-31/functions/" + function.ID
+			// Lambda is busy after a change of settings, so the code follows in another call.
+			w.rewrite(put+"/configuration", `"Successful"`, `"InProgress"`)
+			function.IntendUpdate(t, changed(properties, args{"Code": args{"ZipFile": "2"}, setting: c.after}))
+			for range c.changes {
+				wantError(t, function.Call(t), provider.Unfinished)
+			}
+			if err := function.Call(t); err != nil {
+				t.Fatal(err)
+			}
+			wantSame(t, "changes of settings and code", []int{c.changes, 1}, []int{w.Calls(put + "/configuration"), w.Calls(put + "/code")})
+		})
+	}
+}
+
 func TestTheProfileThatHoldsARoleIsNamed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
