@@ -23,10 +23,13 @@ var accessKeyType = resource{
 }
 
 // accessKeys have no mark, and IAM tells their secret once. So before the call
-// a claim is tagged on the user, which lists the keys that were there already.
-// If the reply is lost, the one key that the claim does not list is ours and
-// useless, and Find revokes it.
+// a claim is tagged on the user, with the time and the keys that were there already.
+// If the reply is lost, the one key of that time which the claim does not list is
+// ours and useless, and Find revokes it.
 type accessKeys struct{ c *connection }
+
+// claimSpan is how long after its claim a key can be made: the engine's bound on a call.
+const claimSpan = 5 * time.Minute
 
 func (accessKeys) carriesMark() bool { return false }
 
@@ -76,7 +79,7 @@ func (h accessKeys) claim(ctx context.Context, object provider.Object) error {
 	if err != nil {
 		return err
 	}
-	listed := strings.Join(append([]string{"after"}, column(keys, keyID)...), " ")
+	listed := strings.Join(append([]string{time.Now().UTC().Format(time.RFC3339), "after"}, column(keys, keyID)...), " ")
 	return retagUser(ctx, h.c, user, tagChange{set: map[string]string{claimPrefix + object.Mark.Token: listed}})
 }
 
@@ -90,8 +93,8 @@ func (h accessKeys) dropClaim(ctx context.Context, object provider.Object) error
 
 func (h accessKeys) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	user, err := readUser(ctx, h.c, *userOf(object))
-	if listed, claimed := user.tags[claimPrefix+object.Mark.Token]; claimed {
-		err = h.revokeUnlisted(ctx, object, strings.Fields(listed))
+	if claim, claimed := user.tags[claimPrefix+object.Mark.Token]; claimed {
+		err = h.revokeUnlisted(ctx, object, claim)
 	}
 	if err != nil {
 		return provider.Identity{}, harmless(err)
@@ -99,13 +102,22 @@ func (h accessKeys) Find(ctx context.Context, object provider.Object) (provider.
 	return provider.Identity{}, provider.NotFound.Errorf("no usable access key was made for user %s", *userOf(object))
 }
 
-func (h accessKeys) revokeUnlisted(ctx context.Context, object provider.Object, listed []string) error {
+func (h accessKeys) revokeUnlisted(ctx context.Context, object provider.Object, claim string) error {
+	when, listed, _ := strings.Cut(claim, " ")
+	claimed, _ := time.Parse(time.RFC3339, when) // with no time, no key is shown to be ours
 	keys, err := keysOf(ctx, h.c, userOf(object))
-	switch unlisted := without(column(keys, keyID), listed); {
+	keys = slices.DeleteFunc(keys, func(key types.AccessKeyMetadata) bool {
+		return slices.Contains(strings.Fields(listed), aws.ToString(key.AccessKeyId))
+	})
+	delay := aws.ToTime(first(keys).CreateDate).Sub(claimed)
+	switch unlisted := column(keys, keyID); {
 	case err != nil:
 		return err
 	case len(unlisted) > 1:
 		return provider.Permanent.Errorf("one of the access keys %s was made for this resource, and its secret was lost. Delete that one", strings.Join(unlisted, ", "))
+	case len(unlisted) == 1 && (delay < -clockSkew || delay > claimSpan+clockSkew):
+		return provider.Permanent.Errorf("the access key %s was not made when this resource asked for one, so it was left untouched. "+
+			"Delete it if nobody has its secret, or else remove the tag %s from user %s", unlisted[0], claimPrefix+object.Mark.Token, *userOf(object))
 	case len(unlisted) == 1:
 		if err := deleteKey(ctx, h.c, userOf(object), unlisted[0]); err != nil {
 			return err

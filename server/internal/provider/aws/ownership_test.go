@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -108,6 +109,25 @@ func TestALostReplyLeavesOneObjectOfOurs(t *testing.T) {
 			wantSame(t, "backend", before, contents(t))
 		})
 	}
+}
+
+func TestAKeyMadeLongAfterALostCreateIsNotRevoked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.make(t, "IAM::User", args{"UserName": "robot"})
+	w.Intercept("CreateAccessKey", 1, func(call *awsproxy.Call, _ func() *awsproxy.Reply) *awsproxy.Reply {
+		return call.Refuse(http.StatusInternalServerError, "ServiceFailure", "The request has failed.")
+	})
+	key := w.Declare(t, "AWS::IAM::AccessKey", args{"UserName": "robot"})
+	wantError(t, key.Call(t), provider.Unsure)
+
+	theirs := w.Moto.Must(t, "iam CreateAccessKey UserName=robot").First("AccessKeyId")
+	w.rewrite("ListAccessKeys", `<CreateDate>[^<]*`, "<CreateDate>"+time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	wantError(t, errOf(key.Find(t)), provider.Permanent, theirs, claimPrefix+key.Mark.Token)
+
+	w.Moto.Must(t, "iam UntagUser UserName=robot&TagKeys.member.1=%s", claimPrefix+key.Mark.Token)
+	wantError(t, errOf(key.Find(t)), provider.NotFound)
+	wantSame(t, "keys", []string{theirs}, w.Moto.Must(t, "iam ListAccessKeys UserName=robot").Texts("AccessKeyId"))
 }
 
 func TestAnUnmarkedObjectThatSomeoneChangedIsLeftAlone(t *testing.T) {
