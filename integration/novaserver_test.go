@@ -84,7 +84,7 @@ func TestDestroyNamesTheWayPastABrokenServer(t *testing.T) {
 	if tries := cloud.Requests("DELETE /compute/v2.1/servers/{id}/os-volume_attachments/{volume}"); tries != 1 {
 		t.Errorf("the volume's detachment was tried %d times", tries)
 	}
-	t.Log(s.try("stack", "destroy", "s", "--yes", "--force"))
+	wantText(t, s.exits(0, "stack", "destroy", "s", "--yes", "--force").String(), "1 object left in place")
 	cloud.wantEmpty()
 }
 
