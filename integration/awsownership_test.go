@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/awsproxy"
 )
 
 // sharedZone is a hosted zone that no stack owns.
@@ -111,4 +112,37 @@ func TestARecordOfAGroupThatSomeoneChangedIsListedAndLeft(t *testing.T) {
 	s.ok("stack", "destroy", "dns", "--yes")
 	z.wantHosts("edited")
 	wantText(t, s.ok("leftover", "list"), "Group", "edited.shared.test")
+}
+
+func TestATableThatSomeoneMadeAgainUnderItsNameIsListedAndLeft(t *testing.T) {
+	t.Parallel()
+	for later, left := range map[string]int{"first": 0, "": 0, "second": 1} {
+		t.Run("its ID is then "+later, func(t *testing.T) {
+			a := newAccount(t)
+			s := a.server()
+			identify := func(id string) (end func()) {
+				return a.Intercept("GetResource", awsproxy.Always, func(_ *awsproxy.Call, next func() *awsproxy.Reply) *awsproxy.Reply {
+					return next().Replace(`\\"TableName\\"`, `\"TableId\":\"`+id+`\",$0`)
+				})
+			}
+			end := identify("first")
+			s.ok("stack", "up", "data", "--target", "aws", "--yes", "-f", template(t, `
+Resources:
+  Table:
+    Type: AWS::DynamoDB::GlobalTable
+    Properties:
+      TableName: orders
+      KeySchema: [{AttributeName: id, KeyType: HASH}]
+      AttributeDefinitions: [{AttributeName: id, AttributeType: S}]
+      Replicas: [{Region: us-east-1}]
+`))
+			end()
+			identify(later)
+			s.ok("stack", "destroy", "data", "--yes")
+			tables, leftovers := a.CloudControl.Objects("AWS::DynamoDB::GlobalTable"), get(s, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers()
+			if len(tables) != left || len(leftovers) != left {
+				t.Errorf("the tables are %v and the leftovers %v, want %d of each", tables, leftovers, left)
+			}
+		})
+	}
 }

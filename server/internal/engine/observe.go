@@ -42,6 +42,9 @@ func (s *step) inspect() (provider.State, error) {
 			unseen = state.Mark.Token == "" // a mark can lag as its object can
 			err = provider.Foreign.Errorf("%s does not carry this stack's mark, so it was left untouched", s.row.Object.ID)
 		}
+		if err == nil && s.kind.Remade(s.row.Outputs, state.Outputs) {
+			err = provider.Foreign.Errorf("%s was deleted outside Belay, and another has its name. That one was left untouched", s.row.Object.ID)
+		}
 		if !unseen || !hidden {
 			return state, err
 		}

@@ -102,6 +102,8 @@ type Property struct {
 type Attribute struct {
 	// Volatile attributes can be changed by an update in place.
 	Volatile bool
+	// Birthmark attributes never change, and differ in any later object of the same ID.
+	Birthmark bool
 }
 
 // Problem is something wrong with a resource's properties. Its message shows
@@ -176,6 +178,17 @@ func (t *Type) Replacing(before, after value.Value) []string {
 // of an unmarked type applies its own, and fails its Read as Foreign.
 func (t *Type) Owns(object Object, state State) bool {
 	return t.Unmarked || state.Mark.SameObject(object.Mark)
+}
+
+// Remade reports whether another object has taken the ID of the one whose outputs
+// are on record. A birthmark that either lacks proves nothing.
+func (t *Type) Remade(recorded, live Outputs) bool {
+	for name, attribute := range t.Attributes {
+		if was, is := recorded.Attributes[name].Text(), live.Attributes[name].Text(); attribute.Birthmark && was != "" && is != "" && was != is {
+			return true
+		}
+	}
+	return false
 }
 
 // Shape returns what a template compiler can check of the type.

@@ -46,6 +46,9 @@ var writeOnlyTags = []string{
 	"AWS::Redshift::ClusterSubnetGroup", "AWS::Redshift::EventSubscription", "AWS::SageMaker::Domain", "AWS::SageMaker::UserProfile",
 }
 
+// birthmarks are the IDs that AWS generates for unmarked objects which go by a name.
+var birthmarks = map[string]string{"AWS::Config::ConfigRule": "ConfigRuleId", "AWS::DynamoDB::GlobalTable": "TableId", "AWS::IoT::Thing": "Id"}
+
 func controlledType(name string) served {
 	documented, _ := awsspec.Lookup(name)
 	kind := controlled{attributes: documented.Attributes, fixed: documented.Replacing(), hidesTags: slices.Contains(writeOnlyTags, name)}
@@ -73,7 +76,10 @@ func controlledType(name string) served {
 		declared.Properties[name] = provider.Property{Required: property.Required, Replaces: property.Replaces == awsspec.Always}
 	}
 	for _, name := range documented.Attributes {
-		declared.Attributes[name] = provider.Attribute{Volatile: !strings.HasSuffix(name, "Arn") && !strings.HasSuffix(name, "Id")}
+		declared.Attributes[name] = provider.Attribute{
+			Volatile:  !strings.HasSuffix(name, "Arn") && !strings.HasSuffix(name, "Id"),
+			Birthmark: birthmarks[declared.Name] == name,
+		}
 	}
 	return served{resource: &resource{name: name, kind: kind}, declared: declared}
 }
