@@ -62,8 +62,10 @@ func (s *SSH) Run(ctx context.Context, script string) (result Result, err error)
 	err = s.inSession(ctx, func(session *ssh.Session) error {
 		trip := newExchange()
 		session.Stdin, session.Stdout, session.Stderr = trip.input(script), &trip.stdout, &trip.stderr
-		result, err = trip.result(session.Run(strings.Join(shellCommand(s.loginShell), " ")))
-		return err
+		if result, err = trip.result(session.Run(strings.Join(shellCommand(s.loginShell), " "))); err != nil {
+			return fmt.Errorf("on %s, %w", s.route, err)
+		}
+		return nil
 	})
 	return result, err
 }
@@ -74,11 +76,11 @@ func (s *SSH) Files(ctx context.Context, use func(Files) error) error {
 		input, inputErr := session.StdinPipe()
 		output, outputErr := session.StdoutPipe()
 		if err := errors.Join(inputErr, outputErr, session.RequestSubsystem("sftp")); err != nil {
-			return fmt.Errorf("start SFTP: %w", err)
+			return fmt.Errorf("start SFTP on %s: %w", s.route, err)
 		}
 		client, err := sftp.NewClientPipe(output, input)
 		if err != nil {
-			return fmt.Errorf("start SFTP: %w", err)
+			return fmt.Errorf("start SFTP on %s: %w", s.route, err)
 		}
 		defer client.Close()
 		return use(remoteFiles{client})

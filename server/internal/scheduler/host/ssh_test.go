@@ -206,8 +206,8 @@ func TestABrokenOrAbandonedCommandIsInDoubt(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, func() { interrupt(cancel) })
 		_, err := machine.Run(ctx, "sleep 8")
-		if _, unsent := errors.AsType[*host.ConnectError](err); err == nil || unsent {
-			t.Errorf("error = %v, want one that leaves doubt", err)
+		if _, unsent := errors.AsType[*host.ConnectError](err); err == nil || unsent || !strings.Contains(err.Error(), node.Port) {
+			t.Errorf("error = %v, want one that leaves doubt and names the host", err)
 		}
 	}
 	if _, err := machine.Run(t.Context(), "true"); err != nil {
