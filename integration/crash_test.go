@@ -69,13 +69,21 @@ func TestEachCommandRunsOnceHoweverOftenTheServerIsKilled(t *testing.T) {
 		s.kill()
 		s.restart()
 	}
-	// The CLI follows the operation through it all.
-	followed, id := make(chan result), s.begin("stack", "up", "s", "-f", commands(t, 200), "--parallel", "8")
-	env := []string{"BELAY_SERVER=" + s.url, "BELAY_TOKEN=" + s.token}
-	go func() { followed <- execute(t, env, "operation", "watch", id) }()
+	// The CLI follows the operation through it all. It refuses a server that is down
+	// when it starts, so the commands wait until it has connected.
+	connected := filepath.Join(t.TempDir(), "connected")
+	id := s.begin("stack", "up", "s", "-f", commandsThen(t, 200, fmt.Sprintf("sleep 0.1; until [ -e %q ]; do sleep 0.05; done", connected)), "--parallel", "8")
+	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
+	defer cancel()
+	var shown syncBuffer
+	watcher := command(ctx, []string{"BELAY_SERVER=" + s.url, "BELAY_TOKEN=" + s.token}, "operation", "watch", id)
+	watcher.Stdout, watcher.Stderr = &shown, &shown
+	must(t, watcher.Start())
+	eventually(t, "the CLI to connect", func() bool { return strings.Contains(shown.String(), "CREATE_IN_PROGRESS") })
+	must(t, os.Mkdir(connected, 0o700))
 	killRepeatedly(t, s, "made\n", kill)
-	if r := <-followed; r.code != 0 || strings.Count(r.String(), "CREATE_COMPLETE  ") != 201 {
-		t.Errorf("the CLI should have shown each completion once, but gave %s", r)
+	if err := watcher.Wait(); err != nil || strings.Count(shown.String(), "CREATE_COMPLETE  ") != 201 {
+		t.Errorf("the CLI should have shown each completion once, but gave %v:\n%s", err, shown.String())
 	}
 	s.wantEachRanOnce(200, "made\n")
 
