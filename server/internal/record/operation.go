@@ -115,6 +115,8 @@ type Options struct {
 	Path string `json:"path,omitempty"`
 	// EmptyBuckets lets a delete destroy the data that would block it.
 	EmptyBuckets bool `json:"emptyBuckets,omitempty"`
+	// DeleteUnmarked lets a reap delete what hangs on its objects with no mark to say whose it is.
+	DeleteUnmarked bool `json:"deleteUnmarked,omitempty"`
 	// ScanFailures say why a reap may not have found everything.
 	ScanFailures []string `json:"scanFailures,omitempty"`
 	// Cause is why the stack needed the rollback that this operation is.
