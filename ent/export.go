@@ -20,6 +20,8 @@ type Export struct {
 	Project string `json:"project,omitempty"`
 	// Name holds the value of the "name" field.
 	Name string `json:"name,omitempty"`
+	// Scope holds the value of the "scope" field.
+	Scope string `json:"scope,omitempty"`
 	// StackID holds the value of the "stack_id" field.
 	StackID string `json:"stack_id,omitempty"`
 	// Sealed holds the value of the "sealed" field.
@@ -36,7 +38,7 @@ func (*Export) scanValues(columns []string) ([]any, error) {
 			values[i] = new([]byte)
 		case export.FieldID:
 			values[i] = new(sql.NullInt64)
-		case export.FieldProject, export.FieldName, export.FieldStackID:
+		case export.FieldProject, export.FieldName, export.FieldScope, export.FieldStackID:
 			values[i] = new(sql.NullString)
 		default:
 			values[i] = new(sql.UnknownType)
@@ -70,6 +72,12 @@ func (_m *Export) assignValues(columns []string, values []any) error {
 				return fmt.Errorf("unexpected type %T for field name", values[i])
 			} else if value.Valid {
 				_m.Name = value.String
+			}
+		case export.FieldScope:
+			if value, ok := values[i].(*sql.NullString); !ok {
+				return fmt.Errorf("unexpected type %T for field scope", values[i])
+			} else if value.Valid {
+				_m.Scope = value.String
 			}
 		case export.FieldStackID:
 			if value, ok := values[i].(*sql.NullString); !ok {
@@ -124,6 +132,9 @@ func (_m *Export) String() string {
 	builder.WriteString(", ")
 	builder.WriteString("name=")
 	builder.WriteString(_m.Name)
+	builder.WriteString(", ")
+	builder.WriteString("scope=")
+	builder.WriteString(_m.Scope)
 	builder.WriteString(", ")
 	builder.WriteString("stack_id=")
 	builder.WriteString(_m.StackID)

@@ -33,6 +33,20 @@ func (_c *ExportCreate) SetName(v string) *ExportCreate {
 	return _c
 }
 
+// SetScope sets the "scope" field.
+func (_c *ExportCreate) SetScope(v string) *ExportCreate {
+	_c.mutation.SetScope(v)
+	return _c
+}
+
+// SetNillableScope sets the "scope" field if the given value is not nil.
+func (_c *ExportCreate) SetNillableScope(v *string) *ExportCreate {
+	if v != nil {
+		_c.SetScope(*v)
+	}
+	return _c
+}
+
 // SetStackID sets the "stack_id" field.
 func (_c *ExportCreate) SetStackID(v string) *ExportCreate {
 	_c.mutation.SetStackID(v)
@@ -52,6 +66,7 @@ func (_c *ExportCreate) Mutation() *ExportMutation {
 
 // Save creates the Export in the database.
 func (_c *ExportCreate) Save(ctx context.Context) (*Export, error) {
+	_c.defaults()
 	return withHooks(ctx, _c.sqlSave, _c.mutation, _c.hooks)
 }
 
@@ -77,6 +92,14 @@ func (_c *ExportCreate) ExecX(ctx context.Context) {
 	}
 }
 
+// defaults sets the default values of the builder before save.
+func (_c *ExportCreate) defaults() {
+	if _, ok := _c.mutation.Scope(); !ok {
+		v := export.DefaultScope
+		_c.mutation.SetScope(v)
+	}
+}
+
 // check runs all checks and user-defined validators on the builder.
 func (_c *ExportCreate) check() error {
 	if _, ok := _c.mutation.Project(); !ok {
@@ -84,6 +107,9 @@ func (_c *ExportCreate) check() error {
 	}
 	if _, ok := _c.mutation.Name(); !ok {
 		return &ValidationError{Name: "name", err: errors.New(`ent: missing required field "Export.name"`)}
+	}
+	if _, ok := _c.mutation.Scope(); !ok {
+		return &ValidationError{Name: "scope", err: errors.New(`ent: missing required field "Export.scope"`)}
 	}
 	if _, ok := _c.mutation.StackID(); !ok {
 		return &ValidationError{Name: "stack_id", err: errors.New(`ent: missing required field "Export.stack_id"`)}
@@ -125,6 +151,10 @@ func (_c *ExportCreate) createSpec() (*Export, *sqlgraph.CreateSpec) {
 	if value, ok := _c.mutation.Name(); ok {
 		_spec.SetField(export.FieldName, field.TypeString, value)
 		_node.Name = value
+	}
+	if value, ok := _c.mutation.Scope(); ok {
+		_spec.SetField(export.FieldScope, field.TypeString, value)
+		_node.Scope = value
 	}
 	if value, ok := _c.mutation.StackID(); ok {
 		_spec.SetField(export.FieldStackID, field.TypeString, value)
@@ -207,6 +237,18 @@ func (u *ExportUpsert) SetName(v string) *ExportUpsert {
 // UpdateName sets the "name" field to the value that was provided on create.
 func (u *ExportUpsert) UpdateName() *ExportUpsert {
 	u.SetExcluded(export.FieldName)
+	return u
+}
+
+// SetScope sets the "scope" field.
+func (u *ExportUpsert) SetScope(v string) *ExportUpsert {
+	u.Set(export.FieldScope, v)
+	return u
+}
+
+// UpdateScope sets the "scope" field to the value that was provided on create.
+func (u *ExportUpsert) UpdateScope() *ExportUpsert {
+	u.SetExcluded(export.FieldScope)
 	return u
 }
 
@@ -302,6 +344,20 @@ func (u *ExportUpsertOne) UpdateName() *ExportUpsertOne {
 	})
 }
 
+// SetScope sets the "scope" field.
+func (u *ExportUpsertOne) SetScope(v string) *ExportUpsertOne {
+	return u.Update(func(s *ExportUpsert) {
+		s.SetScope(v)
+	})
+}
+
+// UpdateScope sets the "scope" field to the value that was provided on create.
+func (u *ExportUpsertOne) UpdateScope() *ExportUpsertOne {
+	return u.Update(func(s *ExportUpsert) {
+		s.UpdateScope()
+	})
+}
+
 // SetStackID sets the "stack_id" field.
 func (u *ExportUpsertOne) SetStackID(v string) *ExportUpsertOne {
 	return u.Update(func(s *ExportUpsert) {
@@ -382,6 +438,7 @@ func (_c *ExportCreateBulk) Save(ctx context.Context) ([]*Export, error) {
 	for i := range _c.builders {
 		func(i int, root context.Context) {
 			builder := _c.builders[i]
+			builder.defaults()
 			var mut Mutator = MutateFunc(func(ctx context.Context, m Mutation) (Value, error) {
 				mutation, ok := m.(*ExportMutation)
 				if !ok {
@@ -558,6 +615,20 @@ func (u *ExportUpsertBulk) SetName(v string) *ExportUpsertBulk {
 func (u *ExportUpsertBulk) UpdateName() *ExportUpsertBulk {
 	return u.Update(func(s *ExportUpsert) {
 		s.UpdateName()
+	})
+}
+
+// SetScope sets the "scope" field.
+func (u *ExportUpsertBulk) SetScope(v string) *ExportUpsertBulk {
+	return u.Update(func(s *ExportUpsert) {
+		s.SetScope(v)
+	})
+}
+
+// UpdateScope sets the "scope" field to the value that was provided on create.
+func (u *ExportUpsertBulk) UpdateScope() *ExportUpsertBulk {
+	return u.Update(func(s *ExportUpsert) {
+		s.UpdateScope()
 	})
 }
 

@@ -55,6 +55,20 @@ func (_u *ExportUpdate) SetNillableName(v *string) *ExportUpdate {
 	return _u
 }
 
+// SetScope sets the "scope" field.
+func (_u *ExportUpdate) SetScope(v string) *ExportUpdate {
+	_u.mutation.SetScope(v)
+	return _u
+}
+
+// SetNillableScope sets the "scope" field if the given value is not nil.
+func (_u *ExportUpdate) SetNillableScope(v *string) *ExportUpdate {
+	if v != nil {
+		_u.SetScope(*v)
+	}
+	return _u
+}
+
 // SetStackID sets the "stack_id" field.
 func (_u *ExportUpdate) SetStackID(v string) *ExportUpdate {
 	_u.mutation.SetStackID(v)
@@ -122,6 +136,9 @@ func (_u *ExportUpdate) sqlSave(ctx context.Context) (_node int, err error) {
 	if value, ok := _u.mutation.Name(); ok {
 		_spec.SetField(export.FieldName, field.TypeString, value)
 	}
+	if value, ok := _u.mutation.Scope(); ok {
+		_spec.SetField(export.FieldScope, field.TypeString, value)
+	}
 	if value, ok := _u.mutation.StackID(); ok {
 		_spec.SetField(export.FieldStackID, field.TypeString, value)
 	}
@@ -172,6 +189,20 @@ func (_u *ExportUpdateOne) SetName(v string) *ExportUpdateOne {
 func (_u *ExportUpdateOne) SetNillableName(v *string) *ExportUpdateOne {
 	if v != nil {
 		_u.SetName(*v)
+	}
+	return _u
+}
+
+// SetScope sets the "scope" field.
+func (_u *ExportUpdateOne) SetScope(v string) *ExportUpdateOne {
+	_u.mutation.SetScope(v)
+	return _u
+}
+
+// SetNillableScope sets the "scope" field if the given value is not nil.
+func (_u *ExportUpdateOne) SetNillableScope(v *string) *ExportUpdateOne {
+	if v != nil {
+		_u.SetScope(*v)
 	}
 	return _u
 }
@@ -272,6 +303,9 @@ func (_u *ExportUpdateOne) sqlSave(ctx context.Context) (_node *Export, err erro
 	}
 	if value, ok := _u.mutation.Name(); ok {
 		_spec.SetField(export.FieldName, field.TypeString, value)
+	}
+	if value, ok := _u.mutation.Scope(); ok {
+		_spec.SetField(export.FieldScope, field.TypeString, value)
 	}
 	if value, ok := _u.mutation.StackID(); ok {
 		_spec.SetField(export.FieldStackID, field.TypeString, value)

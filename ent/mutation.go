@@ -2545,6 +2545,7 @@ type ExportMutation struct {
 	id            *int
 	project       *string
 	name          *string
+	scope         *string
 	stack_id      *string
 	sealed        *[]byte
 	clearedFields map[string]struct{}
@@ -2723,6 +2724,42 @@ func (m *ExportMutation) ResetName() {
 	m.name = nil
 }
 
+// SetScope sets the "scope" field.
+func (m *ExportMutation) SetScope(s string) {
+	m.scope = &s
+}
+
+// Scope returns the value of the "scope" field in the mutation.
+func (m *ExportMutation) Scope() (r string, exists bool) {
+	v := m.scope
+	if v == nil {
+		return
+	}
+	return *v, true
+}
+
+// OldScope returns the old "scope" field's value of the Export entity.
+// If the Export object wasn't provided to the builder, the object is fetched from the database.
+// An error is returned if the mutation operation is not UpdateOne, or the database query fails.
+func (m *ExportMutation) OldScope(ctx context.Context) (v string, err error) {
+	if !m.op.Is(OpUpdateOne) {
+		return v, errors.New("OldScope is only allowed on UpdateOne operations")
+	}
+	if m.id == nil || m.oldValue == nil {
+		return v, errors.New("OldScope requires an ID field in the mutation")
+	}
+	oldValue, err := m.oldValue(ctx)
+	if err != nil {
+		return v, fmt.Errorf("querying old value for OldScope: %w", err)
+	}
+	return oldValue.Scope, nil
+}
+
+// ResetScope resets all changes to the "scope" field.
+func (m *ExportMutation) ResetScope() {
+	m.scope = nil
+}
+
 // SetStackID sets the "stack_id" field.
 func (m *ExportMutation) SetStackID(s string) {
 	m.stack_id = &s
@@ -2829,12 +2866,15 @@ func (m *ExportMutation) Type() string {
 // order to get all numeric fields that were incremented/decremented, call
 // AddedFields().
 func (m *ExportMutation) Fields() []string {
-	fields := make([]string, 0, 4)
+	fields := make([]string, 0, 5)
 	if m.project != nil {
 		fields = append(fields, export.FieldProject)
 	}
 	if m.name != nil {
 		fields = append(fields, export.FieldName)
+	}
+	if m.scope != nil {
+		fields = append(fields, export.FieldScope)
 	}
 	if m.stack_id != nil {
 		fields = append(fields, export.FieldStackID)
@@ -2854,6 +2894,8 @@ func (m *ExportMutation) Field(name string) (ent.Value, bool) {
 		return m.Project()
 	case export.FieldName:
 		return m.Name()
+	case export.FieldScope:
+		return m.Scope()
 	case export.FieldStackID:
 		return m.StackID()
 	case export.FieldSealed:
@@ -2871,6 +2913,8 @@ func (m *ExportMutation) OldField(ctx context.Context, name string) (ent.Value, 
 		return m.OldProject(ctx)
 	case export.FieldName:
 		return m.OldName(ctx)
+	case export.FieldScope:
+		return m.OldScope(ctx)
 	case export.FieldStackID:
 		return m.OldStackID(ctx)
 	case export.FieldSealed:
@@ -2897,6 +2941,13 @@ func (m *ExportMutation) SetField(name string, value ent.Value) error {
 			return fmt.Errorf("unexpected type %T for field %s", value, name)
 		}
 		m.SetName(v)
+		return nil
+	case export.FieldScope:
+		v, ok := value.(string)
+		if !ok {
+			return fmt.Errorf("unexpected type %T for field %s", value, name)
+		}
+		m.SetScope(v)
 		return nil
 	case export.FieldStackID:
 		v, ok := value.(string)
@@ -2966,6 +3017,9 @@ func (m *ExportMutation) ResetField(name string) error {
 		return nil
 	case export.FieldName:
 		m.ResetName()
+		return nil
+	case export.FieldScope:
+		m.ResetScope()
 		return nil
 	case export.FieldStackID:
 		m.ResetStackID()

@@ -2,8 +2,19 @@
 
 package ent
 
+import (
+	"github.com/belay-run/belay/ent/export"
+	"github.com/belay-run/belay/ent/schema"
+)
+
 // The init function reads all schema descriptors with runtime code
 // (default values, validators, hooks and policies) and stitches it
 // to their package variables.
 func init() {
+	exportFields := schema.Export{}.Fields()
+	_ = exportFields
+	// exportDescScope is the schema descriptor for scope field.
+	exportDescScope := exportFields[2].Descriptor()
+	// export.DefaultScope holds the default value on creation for the scope field.
+	export.DefaultScope = exportDescScope.Default.(string)
 }

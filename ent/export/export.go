@@ -15,6 +15,8 @@ const (
 	FieldProject = "project"
 	// FieldName holds the string denoting the name field in the database.
 	FieldName = "name"
+	// FieldScope holds the string denoting the scope field in the database.
+	FieldScope = "scope"
 	// FieldStackID holds the string denoting the stack_id field in the database.
 	FieldStackID = "stack_id"
 	// FieldSealed holds the string denoting the sealed field in the database.
@@ -28,6 +30,7 @@ var Columns = []string{
 	FieldID,
 	FieldProject,
 	FieldName,
+	FieldScope,
 	FieldStackID,
 	FieldSealed,
 }
@@ -41,6 +44,11 @@ func ValidColumn(column string) bool {
 	}
 	return false
 }
+
+var (
+	// DefaultScope holds the default value on creation for the "scope" field.
+	DefaultScope string
+)
 
 // OrderOption defines the ordering options for the Export queries.
 type OrderOption func(*sql.Selector)
@@ -58,6 +66,11 @@ func ByProject(opts ...sql.OrderTermOption) OrderOption {
 // ByName orders the results by the name field.
 func ByName(opts ...sql.OrderTermOption) OrderOption {
 	return sql.OrderByField(FieldName, opts...).ToFunc()
+}
+
+// ByScope orders the results by the scope field.
+func ByScope(opts ...sql.OrderTermOption) OrderOption {
+	return sql.OrderByField(FieldScope, opts...).ToFunc()
 }
 
 // ByStackID orders the results by the stack_id field.

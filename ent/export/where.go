@@ -62,6 +62,11 @@ func Name(v string) predicate.Export {
 	return predicate.Export(sql.FieldEQ(FieldName, v))
 }
 
+// Scope applies equality check predicate on the "scope" field. It's identical to ScopeEQ.
+func Scope(v string) predicate.Export {
+	return predicate.Export(sql.FieldEQ(FieldScope, v))
+}
+
 // StackID applies equality check predicate on the "stack_id" field. It's identical to StackIDEQ.
 func StackID(v string) predicate.Export {
 	return predicate.Export(sql.FieldEQ(FieldStackID, v))
@@ -200,6 +205,71 @@ func NameEqualFold(v string) predicate.Export {
 // NameContainsFold applies the ContainsFold predicate on the "name" field.
 func NameContainsFold(v string) predicate.Export {
 	return predicate.Export(sql.FieldContainsFold(FieldName, v))
+}
+
+// ScopeEQ applies the EQ predicate on the "scope" field.
+func ScopeEQ(v string) predicate.Export {
+	return predicate.Export(sql.FieldEQ(FieldScope, v))
+}
+
+// ScopeNEQ applies the NEQ predicate on the "scope" field.
+func ScopeNEQ(v string) predicate.Export {
+	return predicate.Export(sql.FieldNEQ(FieldScope, v))
+}
+
+// ScopeIn applies the In predicate on the "scope" field.
+func ScopeIn(vs ...string) predicate.Export {
+	return predicate.Export(sql.FieldIn(FieldScope, vs...))
+}
+
+// ScopeNotIn applies the NotIn predicate on the "scope" field.
+func ScopeNotIn(vs ...string) predicate.Export {
+	return predicate.Export(sql.FieldNotIn(FieldScope, vs...))
+}
+
+// ScopeGT applies the GT predicate on the "scope" field.
+func ScopeGT(v string) predicate.Export {
+	return predicate.Export(sql.FieldGT(FieldScope, v))
+}
+
+// ScopeGTE applies the GTE predicate on the "scope" field.
+func ScopeGTE(v string) predicate.Export {
+	return predicate.Export(sql.FieldGTE(FieldScope, v))
+}
+
+// ScopeLT applies the LT predicate on the "scope" field.
+func ScopeLT(v string) predicate.Export {
+	return predicate.Export(sql.FieldLT(FieldScope, v))
+}
+
+// ScopeLTE applies the LTE predicate on the "scope" field.
+func ScopeLTE(v string) predicate.Export {
+	return predicate.Export(sql.FieldLTE(FieldScope, v))
+}
+
+// ScopeContains applies the Contains predicate on the "scope" field.
+func ScopeContains(v string) predicate.Export {
+	return predicate.Export(sql.FieldContains(FieldScope, v))
+}
+
+// ScopeHasPrefix applies the HasPrefix predicate on the "scope" field.
+func ScopeHasPrefix(v string) predicate.Export {
+	return predicate.Export(sql.FieldHasPrefix(FieldScope, v))
+}
+
+// ScopeHasSuffix applies the HasSuffix predicate on the "scope" field.
+func ScopeHasSuffix(v string) predicate.Export {
+	return predicate.Export(sql.FieldHasSuffix(FieldScope, v))
+}
+
+// ScopeEqualFold applies the EqualFold predicate on the "scope" field.
+func ScopeEqualFold(v string) predicate.Export {
+	return predicate.Export(sql.FieldEqualFold(FieldScope, v))
+}
+
+// ScopeContainsFold applies the ContainsFold predicate on the "scope" field.
+func ScopeContainsFold(v string) predicate.Export {
+	return predicate.Export(sql.FieldContainsFold(FieldScope, v))
 }
 
 // StackIDEQ applies the EQ predicate on the "stack_id" field.

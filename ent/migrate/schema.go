@@ -124,6 +124,7 @@ var (
 		{Name: "id", Type: field.TypeInt, Increment: true},
 		{Name: "project", Type: field.TypeString},
 		{Name: "name", Type: field.TypeString},
+		{Name: "scope", Type: field.TypeString, Default: ""},
 		{Name: "stack_id", Type: field.TypeString},
 		{Name: "sealed", Type: field.TypeBytes},
 	}
@@ -134,14 +135,14 @@ var (
 		PrimaryKey: []*schema.Column{ExportsColumns[0]},
 		Indexes: []*schema.Index{
 			{
-				Name:    "export_project_name",
+				Name:    "export_project_name_scope",
 				Unique:  true,
-				Columns: []*schema.Column{ExportsColumns[1], ExportsColumns[2]},
+				Columns: []*schema.Column{ExportsColumns[1], ExportsColumns[2], ExportsColumns[3]},
 			},
 			{
 				Name:    "export_stack_id",
 				Unique:  false,
-				Columns: []*schema.Column{ExportsColumns[3]},
+				Columns: []*schema.Column{ExportsColumns[4]},
 			},
 		},
 	}

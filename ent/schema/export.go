@@ -14,6 +14,8 @@ func (Export) Fields() []ent.Field {
 	return []ent.Field{
 		field.String("project"),
 		field.String("name"),
+		// The AWS account and region that it is exported in, or empty.
+		field.String("scope").Default(""),
 		field.String("stack_id"),
 		field.Bytes("sealed"),
 	}
@@ -22,7 +24,7 @@ func (Export) Fields() []ent.Field {
 // Indexes declares the indexes.
 func (Export) Indexes() []ent.Index {
 	return []ent.Index{
-		index.Fields("project", "name").Unique(),
+		index.Fields("project", "name", "scope").Unique(),
 		index.Fields("stack_id"),
 	}
 }

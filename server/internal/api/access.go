@@ -22,12 +22,12 @@ const recheckEvery = time.Second
 var roles = byMethod(map[record.Access]string{
 	record.Viewer: `
 		ValidateTemplate GetStack ListStacks ListResources ListStackEvents GetRevision ListRevisions ListExports ListLeftovers
-		ListResourceTypes DetectDrift GetOperation ListOperations WaitOperation WatchOperation GetTarget ListTargets ListAlarms
+		ListHeldStacks ListResourceTypes DetectDrift GetOperation ListOperations WaitOperation WatchOperation GetTarget ListTargets ListAlarms
 		GetApp ListApps ListAppVersions GetDeployment ListDeployments GetJob ListJobs GetCaller CreateSignInCode`,
 	// A plan reads through the target. Logs and files are not masked.
 	record.Operator: `
 		PlanStack ApplyStack CreateStack UpdateStack RollbackStack DestroyStack MoveResource SetProtection SignalResource RevealSecrets
-		RetryLeftovers DismissLeftovers CancelOperation CheckTarget AttachLogin DetachLogin PushSamples SetAlarmState AddApp DeleteApp
+		ResumeStack RetryLeftovers DismissLeftovers CancelOperation CheckTarget AttachLogin DetachLogin PushSamples SetAlarmState AddApp DeleteApp
 		PlanDeployment CreateDeployment UpdateDeployment RunDeployment DestroyDeployment
 		SubmitJob ReleaseJob CancelJob DeleteJob ReadJobLog UploadFile DownloadFiles`,
 	record.Admin: `

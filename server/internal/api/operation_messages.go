@@ -16,6 +16,9 @@ func operationToProto(op *record.Operation) *belayv1.Operation {
 		StackId:  op.StackID, StackName: op.StackName, StackStatus: enumOf[belayv1.Stack_Status](op.StackStatus),
 		Revision: int32(op.Options.Revision), Reason: op.Reason, Run: int32(op.Options.Run), CancelRequested: op.Stop != "", Background: op.Background(),
 		Deadline: timeToProto(op.Deadline), CreateTime: timeToProto(op.CreatedAt), EndTime: timeToProto(op.EndedAt),
+		Warnings: each(record.SortedWarnings(op.Warnings), func(warning record.Warning) *belayv1.Warning {
+			return &belayv1.Warning{LogicalId: warning.Path, Message: warning.Message}
+		}),
 		Failures: each(record.SortedFailures(op.Failures), func(failure record.Failure) *belayv1.Failure {
 			return &belayv1.Failure{
 				LogicalId: failure.Path, Message: failure.Message,
@@ -36,7 +39,7 @@ func eventToProto(event record.Event) *belayv1.Event {
 			Id: event.ResourceID, Name: event.Path, State: enumOf[belayv1.Job_State](event.JobState), SchedulerId: event.PhysicalID,
 		}}
 	case event.Status == "":
-		converted.Subject = &belayv1.Event_Notice_{Notice: &belayv1.Event_Notice{LogicalId: event.Path}}
+		converted.Subject = &belayv1.Event_Notice_{Notice: &belayv1.Event_Notice{LogicalId: event.Path, Warning: event.Warning}}
 	case event.Path == "":
 		converted.Subject = &belayv1.Event_Stack{Stack: &belayv1.Event_StackChanged{Status: enumOf[belayv1.Stack_Status](event.Status)}}
 	default:

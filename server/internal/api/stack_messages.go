@@ -15,6 +15,7 @@ func stackToProto(s *record.Stack) *belayv1.Stack {
 		Revision: int32(s.Committed), PendingRevision: int32(s.Pending), Description: s.Description,
 		Protected: s.Protected, ActiveOperationId: s.Holder, RetryTime: timeToProto(s.Retry.At),
 		App: s.App.Name, ExpireTime: timeToProto(s.Expiry.At), CreateTime: timeToProto(s.CreatedAt), UpdateTime: timeToProto(s.UpdatedAt),
+		RestoreHold: holdToProto(s.Held()),
 		Outputs: each(s.Outputs, func(output record.Output) *belayv1.Output {
 			return &belayv1.Output{
 				Name: output.Name, Value: valueToProto(output.Value), Description: output.Description,

@@ -8,6 +8,7 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
+	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
@@ -137,7 +138,7 @@ func (h stackHandler) ListExports(ctx context.Context, r *belayv1.ListExportsReq
 		func(page store.Page) ([]record.Export, error) {
 			return h.Store.ListExports(ctx, r.GetProject(), r.GetNamePrefix(), page)
 		},
-		func(export record.Export) store.Position { return store.Position{Name: export.Name} })
+		func(export record.Export) store.Position { return store.Position{Name: export.Name, ID: export.Scope} })
 	if err != nil {
 		return nil, err
 	}
@@ -146,13 +147,13 @@ func (h stackHandler) ListExports(ctx context.Context, r *belayv1.ListExportsReq
 		return nil, err
 	}
 	response := &belayv1.ListExportsResponse{NextPageToken: next}
-	for _, export := range exports {
-		users, err := h.Store.Importers(ctx, r.GetProject(), export.Name)
+	for _, e := range exports {
+		users, err := export.Importers(ctx, h.Store.Queries, r.GetProject(), e)
 		if err != nil {
 			return nil, err
 		}
 		response.Exports = append(response.Exports,
-			&belayv1.Export{Name: export.Name, Value: valueToProto(export.Value), Stack: names[export.StackID], ImportedBy: users})
+			&belayv1.Export{Name: e.Name, Scope: e.Scope, Value: valueToProto(e.Value), Stack: names[e.StackID], ImportedBy: users})
 	}
 	return response, nil
 }

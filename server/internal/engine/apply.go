@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
@@ -113,11 +114,11 @@ func (r *run) commit(p *pass, outputs []record.Output) error {
 		if t.stop == record.StopCancel {
 			return errCancelled
 		}
-		if err := CheckExports(t.ctx, t.Queries, t.stack, exports, true); err != nil {
-			return err
-		}
 		revision, err := t.Revision(t.ctx, t.stack.ID, r.options.Revision)
 		if err != nil {
+			return err
+		}
+		if err := (export.Change{Stack: t.stack, Revision: revision, Exports: exports}).Check(t.ctx, t.Queries); err != nil {
 			return err
 		}
 		if p.recovering {

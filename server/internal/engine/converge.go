@@ -139,7 +139,7 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 		return err
 	}
 	if lost && !d.Type.Dataless {
-		p.journal.record(entry{remarks: []string{d.Path + ": The original had been deleted, so it was created again. Its data was not restored."}})
+		p.warn(d.Path, "The original had been deleted, so it was created again. Its data was not restored.")
 	}
 	return nil
 }

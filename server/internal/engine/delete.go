@@ -134,7 +134,7 @@ func (r *run) leave(row *record.Resource, cause record.Cause, why string) {
 	})
 	r.journal.record(entry{
 		put: []*record.Resource{row}, events: []record.Event{eventOf(row, record.DeleteSkipped, why)}, headway: true,
-		remarks: []string{"Some objects were left in place. `belay leftover list` shows them."},
+		warnings: []record.Warning{{Message: "Some objects were left in place. `belay leftover list` shows them."}},
 	})
 }
 

@@ -73,7 +73,8 @@ func stateAfter(failures []record.Failure) record.State {
 
 func (t *transition) settleStack() error {
 	op, stack := &t.op, t.stack
-	outcomes, reason := statusesOf(stack, op), strings.TrimSpace(op.Options.Cause+"\n"+op.Reason)
+	outcomes := statusesOf(stack, op)
+	reason := strings.TrimSpace(strings.TrimSpace(op.Options.Cause+"\n"+op.Reason) + "\n" + describeWarnings(op.Warnings))
 	if failures := failuresIn(op, op.Phase); len(failures) > 0 {
 		if stack.Successor == "" && op.Options.Attempt < len(retryDelays) {
 			stack.Retry = retryOf(stack, op, failures)
@@ -126,6 +127,14 @@ func failuresIn(op *record.Operation, phase record.Phase) (failures []record.Fai
 func reasonOf(op *record.Operation) string {
 	remarks := slices.Compact(slices.Sorted(slices.Values(op.Remarks)))
 	return strings.TrimSpace(describe(op.Failures) + "\n" + listed(remarks))
+}
+
+func describeWarnings(warnings []record.Warning) string {
+	var lines []string
+	for _, warning := range record.SortedWarnings(warnings) {
+		lines = append(lines, warning.String())
+	}
+	return listed(lines)
 }
 
 // describe joins failures. The same ones give the same words, in whatever order they came.

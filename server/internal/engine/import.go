@@ -84,7 +84,7 @@ func (s *step) checkProperties() error {
 		return fmt.Errorf("%s has another %s than the template gives it. Correct the template or its parameters", s.row.Object.ID, strings.Join(names, " and "))
 	}
 	if !seen.Properties.Equal(s.row.Object.Properties) {
-		s.journal.record(entry{remarks: []string{s.row.Path + ": It differs from the template. `belay stack drift` shows how."}})
+		s.warn(s.row.Path, "It differs from the template. `belay stack drift` shows how.")
 	}
 	return nil
 }

@@ -40,10 +40,13 @@ type entry struct {
 	job      *record.Job
 	events   []record.Event
 	failures []record.Failure
-	remarks  []string
+	warnings []record.Warning
+	doubts   []record.Doubt
 	progress record.Progress // added to the operation's
 	// headway says that an action on an object was completed.
 	headway bool
+	// altered is added to the operation's record.Options.Altered.
+	altered []string
 }
 
 type batch struct {
@@ -81,7 +84,11 @@ func (j *journal) record(e entry) {
 		b.events = append(b.events, j.op.Stamp(event))
 	}
 	j.op.Failures = append(j.op.Failures, e.failures...)
-	j.op.Remarks = append(j.op.Remarks, e.remarks...)
+	for _, warning := range e.warnings {
+		b.events = append(b.events, addWarning(&j.op, warning)...)
+	}
+	j.op.Doubts = append(j.op.Doubts, e.doubts...)
+	j.op.Options.Altered = append(j.op.Options.Altered, e.altered...)
 	j.op.Progress.Total += e.progress.Total
 	j.op.Progress.Done += e.progress.Done
 	j.op.Progress.Failed += e.progress.Failed

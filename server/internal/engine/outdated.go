@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/plan"
@@ -11,7 +10,7 @@ import (
 )
 
 // A resize or a restart changes what the rest of the stack reads, and nobody has
-// seen a plan of it. What cannot follow in place is left outdated, with a remark:
+// seen a plan of it. What cannot follow in place is left outdated, with a warning:
 // the reaction neither fails nor destroys anything, and the next plan shows it.
 
 // mayLag reports whether the pass can leave a live row behind its template.
@@ -23,8 +22,8 @@ func (p *pass) mayLag(live *record.Resource) bool {
 	return p.options.Reaction != nil || p.restoring && (undoesReaction || live.Outdated)
 }
 
-func (p *pass) remarkOutdated(path, why string) {
-	p.journal.record(entry{remarks: []string{fmt.Sprintf("%s: It was not brought up to date. %s `belay stack plan` shows more.", path, sentence(why))}})
+func (p *pass) warnOutdated(path, why string) {
+	p.warn(path, "It was not brought up to date. "+sentence(why)+" `belay stack plan` shows more.")
 }
 
 // forgoReplacement pins what would replace an object that holds data or is protected.
@@ -34,7 +33,7 @@ func (p *pass) forgoReplacement(d *plan.Desired, decision plan.Decision) bool {
 		return false
 	}
 	d.Pin(old, decision.Forcing...)
-	p.remarkOutdated(d.Path, "A change of "+strings.Join(decision.Forcing, ", ")+" would replace it")
+	p.warnOutdated(d.Path, "A change of "+strings.Join(decision.Forcing, ", ")+" would replace it")
 	return true
 }
 
@@ -46,7 +45,7 @@ func (p *pass) resolveAsItIs(scope *plan.Scope, resource *template.Resource, pro
 	}
 	d := scope.ResolveAs(resource, live)
 	if d != nil {
-		p.remarkOutdated(d.Path, problems.Error())
+		p.warnOutdated(d.Path, problems.Error())
 	}
 	return d
 }
@@ -60,7 +59,7 @@ func (p *pass) openAsItIs(d *plan.Desired, problems template.Diagnostics) *plan.
 	d.Pin(live)
 	scope, _ := d.Open()
 	if scope != nil {
-		p.remarkOutdated(d.Path, problems.Error())
+		p.warnOutdated(d.Path, problems.Error())
 	}
 	return scope
 }
@@ -71,6 +70,6 @@ func (p *pass) excuseOutputs(ctx context.Context, problems template.Diagnostics)
 	if p.options.Reaction == nil && !p.restoring || p.recovering || ctx.Err() != nil {
 		return false
 	}
-	p.journal.record(entry{remarks: []string{"An output is null for now. " + sentence(problems.Error())}})
+	p.warn("", "An output is null for now. "+sentence(problems.Error()))
 	return true
 }

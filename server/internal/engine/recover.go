@@ -41,11 +41,16 @@ func (r *run) recover() error {
 	}
 	return r.proceed(func(t *transition) error {
 		t.stack.Pending = 0
+		t.op.Warnings = nil // they were about rows that are now discarded
 		if t.stack.Committed > 0 {
-			t.op.Remarks = []string{"Nothing on a target was changed, and the record is as the earlier recovery left it."}
+			if err := t.warn(record.Warning{Message: "Nothing on a target was changed, and the record is as the earlier recovery left it."}); err != nil {
+				return err
+			}
 			return t.DropUsage(t.ctx, t.stack.ID, t.stack.Committed)
 		}
-		t.op.Remarks = []string{"Nothing on a target was changed, and the stack is not on record. Recover it again."}
+		if err := t.warn(record.Warning{Message: "Nothing on a target was changed, and the stack is not on record. Recover it again."}); err != nil {
+			return err
+		}
 		if err := t.dropRecoverable(); err != nil {
 			return err
 		}
@@ -113,7 +118,8 @@ func (r *run) standIn(row *record.Resource, why string) *record.Resource {
 		row.Stage, row.Lost, row.Note = record.Rejected, true, "Not recovered: "+why
 		row.Object.Identity, row.Object.WasReady, row.Outputs = provider.Identity{}, false, provider.Outputs{Ref: value.Unknown()}
 	})
-	r.journal.record(entry{put: []*record.Resource{row}, events: []record.Event{eventOf(row, row.Status(), row.Note)}, remarks: []string{row.Path + ": " + row.Note}})
+	r.journal.record(entry{put: []*record.Resource{row}, events: []record.Event{eventOf(row, row.Status(), row.Note)}})
+	r.warn(row.Path, row.Note)
 	return row
 }
 
@@ -161,7 +167,7 @@ func (p *pass) reclaim(ctx context.Context, d *plan.Desired, from lineage) (*rec
 		row.Stage, row.Outputs, row.Object.WasReady = record.Ready, s.outputsOf(state), true
 	}))
 	if state.Ref.IsUnknown() {
-		p.journal.record(entry{remarks: []string{row.Path + ": It is taken to exist, but its physical ID is lost. If its provider needs that, recover again with --supply."}})
+		p.warn(row.Path, "It is taken to exist, but its physical ID is lost. If its provider needs that, recover again with --supply.")
 	}
 	return s.row, nil
 }

@@ -1,8 +1,12 @@
 package engine
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -48,7 +52,7 @@ func (r *run) rollBack() error {
 	}
 	for _, row := range r.rows.Within("") {
 		if row.Standing == record.Provisional && row.Nest == nil {
-			r.journal.record(entry{remarks: []string{row.Path + ": " + row.Note}})
+			r.warn(row.Path, cmp.Or(row.Note, "It was not removed."))
 		}
 	}
 	return nil
@@ -77,8 +81,27 @@ func (r *run) reinstate(t *transition, p *pass, outputs []record.Output) error {
 	if err != nil {
 		return err
 	}
+	if t.stack.Committed == 0 {
+		return t.publish(outputs, exports)
+	}
+	revision, err := t.Revision(t.ctx, t.stack.ID, t.stack.Committed)
+	if err != nil {
+		return err
+	}
+	change := export.Change{Stack: t.stack, Revision: revision, Exports: exports}
+	// An object that had to be made again has another ID, and the old one is of use to nobody.
+	broken, err := change.Broken(t.ctx, t.Queries)
+	if err != nil {
+		return err
+	}
+	for _, b := range broken {
+		message := fmt.Sprintf("The export %q could not keep its value. Update %s, which imported it.", b.Name, strings.Join(b.Importers, ", "))
+		if err := t.warn(record.Warning{Message: message}); err != nil {
+			return err
+		}
+	}
 	// After a failed destroy, another stack may have taken an export's name.
-	if exports, err = unclaimed(t.ctx, t.Queries, t.stack, exports); err != nil {
+	if exports, err = change.Unclaimed(t.ctx, t.Queries); err != nil {
 		return err
 	}
 	return t.publish(outputs, exports)

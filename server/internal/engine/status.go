@@ -74,6 +74,7 @@ func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Op
 		return nil
 	}
 	stack.Retry = record.Retry{}
+	stack.Hold.Retry = false
 	stack.Status, stack.Reason = statusesOf(stack, op).running, ""
 	op.StackStatus = stack.Status
 	return tx.AddEvents(ctx, stack.ID, op.Stamp(record.Event{Status: stack.Status}))

@@ -78,7 +78,7 @@ func (s *step) reread() error {
 func (s *step) vanished() error {
 	s.forget(s.row, "It had been deleted outside Belay.")
 	if !s.kind.Dataless {
-		s.journal.record(entry{remarks: []string{s.row.Path + ": It had been deleted outside Belay, with its data."}})
+		s.warn(s.row.Path, "It had been deleted outside Belay, with its data.")
 	}
 	return errVanished
 }

@@ -15,7 +15,7 @@ const (
 
 	// Zones lists the availability zones of the region Key; "" is the target's.
 	Zones Kind = "zones"
-	// Export is the value that another stack of the project exports as Key.
+	// Export is the value that another stack exports as Key, in the same account and region.
 	Export Kind = "export"
 	// Parameter is the value of the Systems Manager parameter Key.
 	Parameter Kind = "parameter"
@@ -36,4 +36,6 @@ type Query struct {
 	Kind Kind   `json:"kind"`
 	Type string `json:"type,omitempty"`
 	Key  string `json:"key,omitempty"`
+	// Alias is that of the target which the asking template is nested on, if any.
+	Alias string `json:"alias,omitempty"`
 }

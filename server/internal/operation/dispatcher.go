@@ -60,9 +60,12 @@ func Admit(ctx context.Context, q store.Queries, stack *record.Stack, kind recor
 
 // Busy is the refusal to touch a stack that an operation holds.
 func Busy(stack *record.Stack, operationID string) error {
+	wayOut := "Wait for it to end, or stop it with `belay stack cancel " + stack.Name + "`."
+	if stack.Held().OperationID != "" {
+		wayOut = "That has waited since a restore. Go on with it by `belay stack resume " + stack.Name + "`, or cancel it."
+	}
 	refused := refusal.Busy.Errorf("stack", stack.Name,
-		"the stack %s is held by the operation %s. Wait for it to end, or stop it with `belay stack cancel %[1]s`.",
-		stack.Name, operationID).By(operationID)
+		"the stack %s is held by the operation %s. %s", stack.Name, operationID, wayOut).By(operationID)
 	refused.StackStatus = stack.Status
 	return refused
 }
@@ -93,6 +96,9 @@ func (d *Dispatcher) Accept(ctx context.Context, request store.Request, work fun
 // Start stores an operation and its stack, which was read in this transaction.
 func (d *Dispatcher) Start(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	if err := Admit(ctx, tx.Queries, stack, op.Kind); err != nil {
+		return err
+	}
+	if err := checkCaller(ctx, tx.Queries, stack, op); err != nil {
 		return err
 	}
 	if runnable, err := d.homeIsUp(ctx, tx, stack); err != nil {
@@ -193,16 +199,37 @@ func (d *Dispatcher) homeIsUp(ctx context.Context, tx *store.Tx, stack *record.S
 func (d *Dispatcher) Cancel(ctx context.Context, project, id string) (*record.Operation, error) {
 	return d.Accept(ctx, store.Request{Project: project}, func(tx *store.Tx) (string, error) {
 		op, err := tx.Operation(ctx, project, id)
+		if err != nil {
+			return "", err
+		}
+		stack, err := tx.Stack(ctx, project, op.StackID)
+		if err != nil {
+			return "", err
+		}
 		switch {
-		case err != nil || op.Stop != "":
-			return id, err
+		case op.Stop != "" && op.State.Done():
+			return id, nil
+		case op.Stop != "":
+			return id, d.cancelHeld(ctx, tx, stack)
 		case op.State.Done():
 			return "", refusal.WrongState.Errorf("operation", id, "the operation %s has already ended.", id)
 		case !engine.Cancellable(op):
 			return "", refusal.WrongState.Errorf("operation", id,
 				"the operation %s is rolling back or cleaning up, which only `belay stack destroy %s` can stop.", id, op.StackName)
 		}
-		return id, tx.RequestStop(ctx, id, record.StopCancel)
+		// To cancel an update is to roll it back, which runs its scripts.
+		if op.Kind != record.KindDestroy && op.Kind != record.KindRun {
+			if err := CheckCaller(ctx, tx.Queries, stack); err != nil {
+				return "", err
+			}
+		}
+		if err := tx.RequestStop(ctx, id, record.StopCancel); err != nil {
+			return "", err
+		}
+		if id != stack.Holder {
+			return id, nil
+		}
+		return id, d.cancelHeld(ctx, tx, stack)
 	})
 }
 

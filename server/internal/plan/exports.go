@@ -1,9 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -16,12 +16,15 @@ func Exports(outputs []record.Output) ([]record.Export, error) {
 	var exports []record.Export
 	for _, output := range outputs {
 		if output.Export != "" {
-			exports = append(exports, record.Export{Name: output.Export, Value: output.Value})
+			exports = append(exports, record.Export{Name: output.Export, Scope: output.ExportScope, Value: output.Value})
 		}
 	}
-	slices.SortFunc(exports, func(a, b record.Export) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(exports, func(a, b record.Export) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope))
+	})
 	for i := 1; i < len(exports); i++ {
-		if exports[i].Name == exports[i-1].Name {
+		// An export with no scope sorts first, and is seen in every scope of the stack.
+		if first := exports[i-1]; exports[i].Name == first.Name && (exports[i].Scope == first.Scope || first.Scope == "") {
 			return nil, fmt.Errorf("two outputs are exported as %q. Give each export a name of its own", exports[i].Name)
 		}
 	}

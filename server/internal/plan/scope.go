@@ -302,6 +302,10 @@ func descend(within value.Value, id, reached, rest string) (value.Value, error) 
 // has been Set. A forecast may leave an export's name unknown, and so empty.
 // An output that has no value is reported, and is null.
 func (s *Scope) Publish() (outputs []record.Output, problems template.Diagnostics) {
+	var exportScope string
+	if scopes := s.Source.Revision.ExportScopes(s.alias); len(scopes) == 1 {
+		exportScope = scopes[0]
+	}
 	for _, output := range s.Outputs {
 		v, err := output.Value.Eval(s)
 		if err != nil {
@@ -310,7 +314,9 @@ func (s *Scope) Publish() (outputs []record.Output, problems template.Diagnostic
 		if name := output.Export.Text(); len(name) > maxExportName || strings.ContainsRune(name, 0) {
 			problems = append(problems, output.Place.Errorf("an export's name is text of at most %d bytes.", maxExportName))
 		}
-		outputs = append(outputs, record.Output{Name: output.Name, Value: v, Description: output.Description, Export: output.Export.Text()})
+		outputs = append(outputs, record.Output{
+			Name: output.Name, Value: v, Description: output.Description, Export: output.Export.Text(), ExportScope: exportScope,
+		})
 	}
 	slices.SortFunc(outputs, func(a, b record.Output) int { return strings.Compare(a.Name, b.Name) })
 	return outputs, problems

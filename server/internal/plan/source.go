@@ -38,7 +38,12 @@ func (s *Source) bind(compiled *template.Template, arguments map[string]value.Va
 	graph, problems := compiled.Bind(arguments, template.Environment{
 		StackName: s.stackName(inherited.declaredPath),
 		StackID:   s.stackID(inherited.declaredPath),
-		Lookup:    s.Lookup,
+		Lookup: func(query fact.Query) (value.Value, error) {
+			if s.Revision.AliasedFacts {
+				query.Alias = inherited.alias
+			}
+			return s.Lookup(query)
+		},
 	})
 	if graph == nil {
 		return nil, problems

@@ -90,10 +90,13 @@ type Operation struct {
 	Phase       Phase     `json:"phase,omitempty"`
 	Progress    Progress  `json:"progress,omitzero"`
 	Failures    []Failure `json:"failures,omitempty"`
-	// Remarks are worth knowing even if it succeeds.
+	Warnings    []Warning `json:"warnings,omitempty"`
+	// Remarks say what Belay started it for. They end up in Reason.
 	Remarks  []string `json:"remarks,omitempty"`
 	Reason   string   `json:"reason,omitempty"`
 	Sequence int64    `json:"sequence"` // of its last event
+	// Doubts pass to the stack when the operation ends.
+	Doubts []Doubt `json:"doubts,omitempty"`
 
 	Deadline  time.Time `json:"deadline,omitzero"`
 	CreatedAt time.Time `json:"createdAt"`
@@ -115,6 +118,8 @@ type Options struct {
 	Path string `json:"path,omitempty"`
 	// EmptyBuckets lets a delete destroy the data that would block it.
 	EmptyBuckets bool `json:"emptyBuckets,omitempty"`
+	// DeleteResults lets it remove workspaces in which a job has run, and run reverts there.
+	DeleteResults bool `json:"deleteResults,omitempty"`
 	// DeleteUnmarked lets a reap delete what hangs on its objects with no mark to say whose it is.
 	DeleteUnmarked bool `json:"deleteUnmarked,omitempty"`
 	// ScanFailures say why a reap may not have found everything.
@@ -128,6 +133,9 @@ type Options struct {
 	SkipSignals bool `json:"skipSignals,omitempty"`
 	// Reaction is set if a signal or an alarm started the operation.
 	Reaction *Reaction `json:"reaction,omitempty"`
+	// Altered holds the IDs of the rows whose attributes a delete has changed, until
+	// they have been read again. A background retry takes them over.
+	Altered []string `json:"altered,omitempty"`
 	// Attempt counts background retries, from 1. A user's operation has 0.
 	Attempt int `json:"attempt,omitempty"`
 }
@@ -163,6 +171,26 @@ func SortedFailures(failures []Failure) []Failure {
 	})
 }
 
+// Warning is no failure, and yet something that the user has to be told.
+type Warning struct {
+	Path    string `json:"path,omitempty"`
+	Message string `json:"message"`
+}
+
+func (w Warning) String() string {
+	if w.Path == "" {
+		return w.Message
+	}
+	return w.Path + ": " + w.Message
+}
+
+// SortedWarnings returns a copy in an order that does not depend on timing.
+func SortedWarnings(warnings []Warning) []Warning {
+	return slices.SortedFunc(slices.Values(warnings), func(a, b Warning) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
+	})
+}
+
 // Event is one thing that happened: to the stack if it has a status and no
 // path, to a resource if it has both, and otherwise a notice.
 type Event struct {
@@ -178,6 +206,8 @@ type Event struct {
 	ResourceID string    `json:"resourceId,omitempty"`
 	PhysicalID string    `json:"physicalId,omitempty"`
 	Type       string    `json:"type,omitempty"`
+	// Warning is set on the notice of one.
+	Warning bool `json:"warning,omitempty"`
 	// JobState makes it an event of the job whose ID is in ResourceID.
 	JobState JobState `json:"jobState,omitempty"`
 }

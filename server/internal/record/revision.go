@@ -1,6 +1,7 @@
 package record
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,10 @@ type Revision struct {
 	Targets    map[string]Binding     `json:"targets,omitempty"` // by alias
 	Tags       map[string]string      `json:"tags,omitempty"`
 	Facts      []Fact                 `json:"facts,omitempty"`
+	// AliasedFacts is set if each nested template asked its own target. Without it
+	// the root's answers stand for all, and a rollback must see the same ones.
+	AliasedFacts bool `json:"aliasedFacts,omitempty"`
+
 	// App is where a deployment's bundle came from.
 	App AppVersion `json:"app,omitzero"`
 	// Simulate makes every workspace and job a simulated one.
@@ -48,6 +53,32 @@ type Revision struct {
 	Consent Consent `json:"consent,omitzero"`
 	// Sightings are what a recovery's scan found. Its commit clears them.
 	Sightings []Sighting `json:"sightings,omitempty"`
+}
+
+// Bindings returns the distinct accounts of a kind that a template nested on an
+// alias may mean: that alias's, or else the default alias's, or else all of them.
+func (r *Revision) Bindings(kind, alias string) (bindings []Binding) {
+	for _, preferred := range []string{alias, kind} {
+		if binding := r.Targets[preferred]; binding.Kind == kind {
+			return []Binding{binding}
+		}
+	}
+	for _, other := range slices.Sorted(maps.Keys(r.Targets)) {
+		binding := r.Targets[other]
+		if binding.Kind == kind && !slices.ContainsFunc(bindings, binding.SameAccount) {
+			bindings = append(bindings, binding)
+		}
+	}
+	return bindings
+}
+
+// ExportScopes returns the AWS accounts and regions that a template nested on an
+// alias exports to and imports from. With none, it is confined to none.
+func (r *Revision) ExportScopes(alias string) (scopes []string) {
+	for _, binding := range r.Bindings("aws", alias) {
+		scopes = append(scopes, binding.Account)
+	}
+	return scopes
 }
 
 // Sighting is the row of a marked object, kept apart from the stack's own rows.
@@ -69,6 +100,11 @@ type Binding struct {
 	Home string `json:"home,omitempty"`
 }
 
+// SameAccount reports whether two bindings lead to the same objects.
+func (b Binding) SameAccount(other Binding) bool {
+	return b.Kind == other.Kind && b.Account == other.Account
+}
+
 // Fact is the answer that a revision got to a question.
 type Fact struct {
 	Query  fact.Query  `json:"query"`
@@ -84,6 +120,10 @@ type Consent struct {
 	// Given has, by path, the ID of an object to import, or what a recovery was
 	// told that no mark could tell it.
 	Given map[string]string `json:"given,omitempty"`
+	// Carried lists the paths in Given that come from an earlier attempt.
+	Carried []string `json:"carried,omitempty"`
+	// DeleteResults lets the change, and its rollback, destroy what jobs have made.
+	DeleteResults bool `json:"deleteResults,omitempty"`
 }
 
 // MayReplace reports whether the plan showed that path might be replaced.

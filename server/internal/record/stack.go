@@ -71,6 +71,14 @@ type Stack struct {
 	Home  string `json:"home,omitempty"`
 	Retry Retry  `json:"retry,omitzero"`
 
+	// Hold is what a restore keeps the stack from doing by itself.
+	Hold RestoreHold `json:"hold,omitzero"`
+	// Unverified is set by a restore on a stack that was in the middle of a change.
+	// The next change checks its rows against their objects first.
+	Unverified bool `json:"unverified,omitempty"`
+	// Doubts are the creates that may yet have made an object which no row knows.
+	Doubts []Doubt `json:"doubts,omitempty"`
+
 	// Installation is the one in a recovered stack's marks, if that is another.
 	Installation string `json:"installation,omitempty"`
 	// Reaped is set on a stack that is on record only in order to be destroyed.
@@ -94,6 +102,42 @@ func (s *Stack) AtCommitted() bool {
 	return s.Status.Sound() || failed && (s.Pending == 0 || s.Pending == s.Committed)
 }
 
+// RestoreHold is what waits for a person, because the record came from a backup
+// and the world may have moved on since.
+type RestoreHold struct {
+	BackupTime time.Time `json:"backupTime"`
+	// OperationID is the holder at the time of the backup. See [Stack.Held].
+	OperationID string `json:"operationId,omitempty"`
+	Retry       bool   `json:"retry,omitempty"`
+	Expiry      bool   `json:"expiry,omitempty"`
+	// Reactions are what alarms and signals ask of scaling policies and restarters.
+	Reactions bool `json:"reactions,omitempty"`
+}
+
+// Any reports whether anything is held.
+func (h RestoreHold) Any() bool { return h.OperationID != "" || h.Retry || h.Expiry || h.Reactions }
+
+// Held returns the stack's hold, less what has since come to an end in another way.
+func (s *Stack) Held() RestoreHold {
+	held := s.Hold
+	if held.OperationID != s.Holder {
+		held.OperationID = ""
+	}
+	standing := s.Status != DeleteComplete
+	held.Retry = held.Retry && !s.Retry.At.IsZero()
+	held.Expiry = held.Expiry && standing
+	held.Reactions = held.Reactions && standing
+	return held
+}
+
+// Doubt is a create whose reply was lost, and whose object did not show in time.
+type Doubt struct {
+	Token   string  `json:"token"`
+	Binding Binding `json:"binding"`
+	// DependsOn holds the IDs of the rows that its object would use.
+	DependsOn []string `json:"dependsOn,omitempty"`
+}
+
 // Retry is a background operation that is yet to start.
 type Retry struct {
 	At      time.Time `json:"at"`
@@ -107,11 +151,16 @@ type Output struct {
 	Value       value.Value `json:"value"`
 	Description string      `json:"description,omitempty"`
 	Export      string      `json:"export,omitempty"`
+	// ExportScope is as in Export.
+	ExportScope string `json:"exportScope,omitempty"`
 }
 
 // Export is an output that the project's other stacks can import.
 type Export struct {
-	Name    string
+	Name string
+	// Scope is the AWS account and region of its template. If that has no single
+	// one, Scope is empty, and the export is seen wherever its stack has a target.
+	Scope   string
 	StackID string
 	Value   value.Value
 }

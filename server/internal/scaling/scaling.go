@@ -35,6 +35,9 @@ type Outcome struct {
 // starts one operation for all that they ask. It runs under the project's lock,
 // so two replicas cannot both act. What cannot be done now is dropped.
 func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, ids ...string) (Outcome, error) {
+	if stack.Held().Reactions {
+		return Outcome{Dropped: "the stack is held since a restore, until `belay stack resume " + stack.Name + "`"}, nil
+	}
 	if stack.Holder != "" || !stack.AtCommitted() {
 		return Outcome{Dropped: fmt.Sprintf("the stack is %s", stack.Status)}, nil
 	}

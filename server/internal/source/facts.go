@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/retry"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
@@ -53,7 +52,7 @@ func (o *oracle) lookup(ctx context.Context) func(fact.Query) (value.Value, erro
 				return err
 			})
 		case query.Kind == fact.Export:
-			answer, err = o.export(ctx, o.store.Queries, query.Key)
+			answer, err = o.export(ctx, o.store.Queries, query)
 		default:
 			answer, err = o.askTarget(ctx, query)
 		}
@@ -94,7 +93,7 @@ func (o *oracle) askAndStore(ctx context.Context, query fact.Query) (answer valu
 		}
 		// Under the project's lock, the export cannot go before its use is recorded.
 		if query.Kind == fact.Export {
-			if answer, err = o.export(ctx, tx.Queries, query.Key); err != nil {
+			if answer, err = o.export(ctx, tx.Queries, query); err != nil {
 				return err
 			}
 		}
@@ -104,15 +103,9 @@ func (o *oracle) askAndStore(ctx context.Context, query fact.Query) (answer valu
 	return answer, err
 }
 
-func (o *oracle) export(ctx context.Context, q store.Queries, name string) (value.Value, error) {
-	export, err := q.Export(ctx, o.stack.Project, name)
-	switch {
-	case refusal.NotFound.Is(err):
-		return value.Null(), fmt.Errorf("no stack of the project %q exports %q. Deploy the stack that does first", o.stack.Project, name)
-	case err == nil && export.StackID == o.stack.ID:
-		return value.Null(), fmt.Errorf("%q is this stack's own export. Refer to the value directly", name)
-	}
-	return export.Value, err
+func (o *oracle) export(ctx context.Context, q store.Queries, query fact.Query) (value.Value, error) {
+	found, err := export.Resolve(ctx, q, o.stack, o.revision, query)
+	return found.Value, err
 }
 
 func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.Value, err error) {
@@ -121,9 +114,9 @@ func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.
 	if query.Kind == heat.ProjectFact || query.Kind == heat.ZonesFact || query.Kind == fact.Object && strings.Contains(query.Type, ".") {
 		kind = heatKind
 	}
-	binding, bound := o.informant(kind)
-	if !bound {
-		return value.Null(), fmt.Errorf("this needs a target of kind %s, and the stack has none. Bind one with --target NAME", kind)
+	binding, err := o.informant(kind, query)
+	if err != nil {
+		return value.Null(), err
 	}
 	budget := retry.Budget{Key: query.Key, Brief: !o.stored}
 	err = budget.Do(ctx, func() error {
@@ -141,14 +134,17 @@ func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.
 	return answer, err
 }
 
-// informant prefers the default alias, then the first in order.
-func (o *oracle) informant(kind string) (record.Binding, bool) {
-	for _, alias := range append([]string{kind}, slices.Sorted(maps.Keys(o.revision.Targets))...) {
-		if binding := o.revision.Targets[alias]; binding.Kind == kind {
-			return binding, true
-		}
+// informant returns the target that the asking template is on.
+func (o *oracle) informant(kind string, query fact.Query) (record.Binding, error) {
+	candidates := o.revision.Bindings(kind, query.Alias)
+	switch {
+	case len(candidates) == 0:
+		return record.Binding{}, fmt.Errorf("this needs a target of kind %s, and the stack has none. Bind one with --target NAME", kind)
+	case len(candidates) > 1 && query.Kind != fact.Document: // a URL means the same from anywhere
+		return record.Binding{}, fmt.Errorf("this depends on the account and region, and the template could be on %s or on %s. "+
+			"Bind one with --target %s=NAME, or nest the template on an alias", candidates[0].Target, candidates[1].Target, kind)
 	}
-	return record.Binding{}, false
+	return candidates[0], nil
 }
 
 func (o *oracle) connect(ctx context.Context, binding record.Binding) (*target.Session, error) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -180,11 +180,13 @@ func recheckInputs(ctx context.Context, tx *store.Tx, p *Proposal, stack *record
 		if known.Query.Kind != fact.Export {
 			continue
 		}
-		export, err := tx.Export(ctx, stack.Project, known.Query.Key)
-		if refusal.NotFound.Is(err) || err == nil && !export.Value.Equal(known.Answer) {
-			return stale(stack)
-		} else if err != nil {
+		// Whatever is wrong with the import now, the next plan will say it.
+		found, err := export.Resolve(ctx, tx.Queries, stack, p.revision, known.Query)
+		if store.Unavailable(err) {
 			return err
+		}
+		if err != nil || !found.Value.Equal(known.Answer) {
+			return stale(stack)
 		}
 	}
 	for _, binding := range p.revision.Targets {
@@ -195,5 +197,5 @@ func recheckInputs(ctx context.Context, tx *store.Tx, p *Proposal, stack *record
 			return err
 		}
 	}
-	return engine.CheckExports(ctx, tx.Queries, stack, p.Exports, p.ExportsKnown)
+	return p.checkExports(ctx, tx.Queries, stack)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/store"
@@ -22,7 +23,7 @@ func (s *Service) DestroyIf(ctx context.Context, request store.Request, name str
 	// The rows may be many, so they are read before the lock is taken. The engine
 	// checks protection again.
 	refused := s.checkRows(ctx, request.Project, name, options.Retain)
-	return s.start(ctx, request, name, record.KindDestroy, options, func(tx *store.Tx, stack *record.Stack) error {
+	return s.start(ctx, request, name, record.KindDestroy, options, func(tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 		if stack.Protected {
 			return refusal.Protected.Errorf("stack", stack.Name,
 				"the stack %s is protected. Lift that first with `belay stack unprotect %[1]s`.", stack.Name)
@@ -30,8 +31,14 @@ func (s *Service) DestroyIf(ctx context.Context, request store.Request, name str
 		if err := cmp.Or(refused, check(stack)); err != nil {
 			return err
 		}
-		if err := engine.CheckExports(ctx, tx.Queries, stack, nil, true); err != nil {
+		cycle, err := export.CheckDestroy(ctx, tx.Queries, stack)
+		if err != nil {
 			return err
+		}
+		for _, importer := range cycle {
+			op.Warnings = append(op.Warnings, record.Warning{
+				Message: "The stack " + importer + " still imports from this one, in a cycle. Destroy it next, or update it to do without.",
+			})
 		}
 		// From now on, nothing may come to rely on the stack.
 		return tx.SetExports(ctx, stack, nil)

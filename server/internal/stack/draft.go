@@ -74,7 +74,9 @@ func (s *Service) draft(ctx context.Context, stack *record.Stack, spec Spec) (d 
 		StackID: stack.ID, Number: stack.Latest + 1, BundleID: s.Store.BundleID(d.bundle), Dialect: cmp.Or(spec.Dialect, d.base.Dialect),
 		Consent: record.Consent{DeleteFirst: slices.Compact(slices.Sorted(slices.Values(spec.DeleteFirst))), Given: spec.Given},
 	}
-	d.revision.App, d.revision.Simulate = cmp.Or(spec.App, d.base.App), spec.Simulate
+	d.revision.App = cmp.Or(spec.App, d.base.App)
+	d.revision.Simulate = spec.Simulate
+	d.revision.AliasedFacts = true
 	if d.revision.BundleID == d.base.BundleID {
 		d.revision.Moves = d.base.Moves
 	}

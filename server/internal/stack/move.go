@@ -12,7 +12,10 @@ import (
 
 // Move renames a resource on record, and starts an operation that updates its mark.
 func (s *Service) Move(ctx context.Context, request store.Request, name string, move record.Move) (*record.Operation, error) {
-	return s.start(ctx, request, name, record.KindMove, record.Options{Move: move}, func(tx *store.Tx, stack *record.Stack) error {
+	return s.start(ctx, request, name, record.KindMove, record.Options{Move: move}, func(tx *store.Tx, stack *record.Stack, _ *record.Operation) error {
+		if err := admit(nil, stack); err != nil {
+			return err
+		}
 		if !stack.Status.Sound() {
 			return wrongState(stack, "a resource can be moved only in a stack that matches its template. Run `belay stack up` or `belay stack rollback` first.")
 		}

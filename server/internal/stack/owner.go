@@ -27,11 +27,12 @@ type TimeToLive struct {
 }
 
 func (t *TimeToLive) applyTo(stack *record.Stack) {
-	switch {
-	case t == nil:
-	case t.Duration == 0:
-		stack.Expiry = record.Expiry{}
-	default:
+	if t == nil {
+		return
+	}
+	stack.Hold.Expiry = false
+	stack.Expiry = record.Expiry{}
+	if t.Duration != 0 {
 		stack.Expiry = record.Expiry{At: time.Now().Add(t.Duration), DeleteResults: t.DeleteResults}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
@@ -69,20 +70,35 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 	if len(planned.Protected) > 0 {
 		return nil, engine.Protected(planned.Protected)
 	}
-	if err := engine.CheckExports(ctx, s.Store.Queries, stack, planned.Exports, planned.ExportsKnown); err != nil {
-		return nil, err
-	}
 	d.revision.Description, d.revision.Parameters, d.revision.Consent.Replace = entry.Description, planned.Parameters, planned.Replace
 	slices.SortFunc(d.revision.Facts, func(a, b record.Fact) int {
-		return cmp.Or(cmp.Compare(a.Query.Kind, b.Query.Kind), cmp.Compare(a.Query.Type, b.Query.Type), cmp.Compare(a.Query.Key, b.Query.Key))
+		return cmp.Or(cmp.Compare(a.Query.Kind, b.Query.Kind), cmp.Compare(a.Query.Type, b.Query.Type),
+			cmp.Compare(a.Query.Key, b.Query.Key), cmp.Compare(a.Query.Alias, b.Query.Alias))
 	})
 	p := &Proposal{Plan: planned, NewStack: stack.ID == "", Warnings: append(problems, d.warnings...).Sorted(), draft: d}
+	if err := p.checkExports(ctx, s.Store.Queries, stack); err != nil {
+		return nil, err
+	}
 	if spec.Owner != nil {
 		if err := spec.Owner.Review(p, d.revision); err != nil {
 			return nil, err
 		}
 	}
 	return p, s.compare(ctx, p, entry)
+}
+
+// checkExports refuses a plan that takes another stack's export name, or harms its imports.
+func (p *Proposal) checkExports(ctx context.Context, q store.Queries, stack *record.Stack) error {
+	// A nest whose members are not known yet has no change of its own for them.
+	deletesFirst := slices.Clone(p.revision.Consent.DeleteFirst)
+	for _, change := range p.Changes {
+		if change.DeleteFirst && !slices.Contains(deletesFirst, change.Path) {
+			deletesFirst = append(deletesFirst, change.Path)
+		}
+	}
+	return export.Change{
+		Stack: stack, Revision: p.revision, Exports: p.Exports, Incomplete: !p.ExportsKnown, DeletesFirst: deletesFirst,
+	}.Check(ctx, q)
 }
 
 // blame returns the problems, unless the template is not what is at fault.

@@ -49,7 +49,7 @@ func wrongState(stack *record.Stack, wayOut string) error {
 
 // start serves a request whose checks all fit in the transaction that accepts it.
 func (s *Service) start(ctx context.Context, request store.Request, name string, kind record.Kind, options record.Options,
-	check func(*store.Tx, *record.Stack) error,
+	check func(*store.Tx, *record.Stack, *record.Operation) error,
 ) (*record.Operation, error) {
 	return s.Operations.Accept(ctx, request, func(tx *store.Tx) (string, error) {
 		stack, err := findStanding(ctx, tx.Queries, request.Project, name)
@@ -59,17 +59,17 @@ func (s *Service) start(ctx context.Context, request store.Request, name string,
 		if err := operation.Admit(ctx, tx.Queries, stack, kind); err != nil {
 			return "", err
 		}
-		if err := check(tx, stack); err != nil {
+		op := operation.New(stack, kind, options)
+		if err := check(tx, stack, op); err != nil {
 			return "", err
 		}
-		op := operation.New(stack, kind, options)
 		return op.ID, s.Operations.Start(ctx, tx, stack, op)
 	})
 }
 
 // Rollback returns a held or half rolled back stack to its committed revision.
 func (s *Service) Rollback(ctx context.Context, request store.Request, name string) (*record.Operation, error) {
-	return s.start(ctx, request, name, record.KindRollback, record.Options{}, func(_ *store.Tx, stack *record.Stack) error {
+	return s.start(ctx, request, name, record.KindRollback, record.Options{}, func(_ *store.Tx, stack *record.Stack, _ *record.Operation) error {
 		switch stack.Status {
 		case record.CreateFailed, record.UpdateFailed, record.RollbackFailed, record.UpdateRollbackFailed:
 			return nil

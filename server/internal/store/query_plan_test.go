@@ -81,7 +81,7 @@ func TestAReadSeeksItsRowsInAnIndex(t *testing.T) {
 		{"unfinished operations", "state=?", func() { _, _ = q.UnfinishedOperations(ctx) }},
 		{"a revision", "stack_id=? AND number=?", func() { _, _ = q.Revision(ctx, "a", 1) }},
 		{"revisions", "stack_id=? AND number<?", func() { _, _ = q.ListRevisions(ctx, "a", page) }},
-		{"exports", "project=? AND name>?", func() { _, _ = q.ListExports(ctx, "p", "", page) }},
+		{"exports", "project=? AND (name,scope)>(?,?)", func() { _, _ = q.ListExports(ctx, "p", "", page) }},
 		{"apps", "latest=? AND name>?", func() { _, _ = q.ListApps(ctx, "p", page) }},
 		{"jobs", "project=? AND id<?", func() { _, _ = q.ListJobs(ctx, JobFilter{Project: "p"}, page) }},
 		{"a deployment's jobs", "stack_id=?", func() { _, _ = q.ListJobs(ctx, JobFilter{Project: "p", StackID: "a"}, page) }},

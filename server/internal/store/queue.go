@@ -9,9 +9,6 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// lostJob is the job ID of an operation whose job is known to be gone.
-const lostJob = -1
-
 // StrayQueueJobs returns some of the jobs that River lists as unfinished, though no
 // unfinished operation is tied to them.
 func (q Queries) StrayQueueJobs(ctx context.Context) (ids []int64, err error) {

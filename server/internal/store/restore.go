@@ -16,8 +16,6 @@ import (
 	"entgo.io/ent/dialect"
 	entsql "entgo.io/ent/dialect/sql"
 
-	"github.com/belay-run/belay/ent/operation"
-	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/secret"
 )
 
@@ -134,9 +132,7 @@ func (a *Archive) fill(ctx context.Context, tx *Tx, keys []*secret.Key) error {
 	if err := checkKeys(ctx, tx.SQL, keys); err != nil {
 		return err
 	}
-	// The new queue will give these IDs to other jobs.
-	return tx.exec(ctx, entsql.Dialect(tx.dialect).Update(operation.Table).Set(operation.FieldJobID, lostJob).
-		Where(entsql.And(entsql.GT(operation.FieldJobID, 0), entsql.In(operation.FieldState, string(record.Queued), string(record.Running)))))
+	return tx.holdEverything(ctx, a.manifest.Time, keys)
 }
 
 func (a *Archive) load(ctx context.Context, tx *Tx, table backupTable) error {

@@ -100,10 +100,10 @@ func (q Queries) ExpiredStacks(ctx context.Context, now time.Time) ([]*record.St
 func (tx *Tx) PutStack(ctx context.Context, s *record.Stack) error {
 	s.UpdatedAt = time.Now()
 	var retryAt, expiresAt int64
-	if !s.Expiry.At.IsZero() && s.Status != record.DeleteComplete {
+	if !s.Expiry.At.IsZero() && s.Status != record.DeleteComplete && !s.Hold.Expiry {
 		expiresAt = s.Expiry.At.UnixMilli()
 	}
-	if !s.Retry.At.IsZero() {
+	if !s.Retry.At.IsZero() && !s.Hold.Retry {
 		retryAt = s.Retry.At.UnixMilli()
 	}
 	create := tx.client.Stack.Create().SetID(s.ID).SetProject(s.Project).SetName(s.Name).

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/resource"
 	"github.com/belay-run/belay/ent/usage"
 	"github.com/belay-run/belay/server/internal/fact"
@@ -43,9 +44,16 @@ func (tx *Tx) DropUsage(ctx context.Context, stackID string, keep ...int) error 
 	return failed(err)
 }
 
-// Importers returns the sorted names of the stacks that import an export.
-func (q Queries) Importers(ctx context.Context, project, name string) ([]string, error) {
-	return q.users(ctx, project, usesExport, name, nil)
+// Import is a revision that has asked for an export of some name.
+type Import struct {
+	StackID  string
+	Revision int
+}
+
+// Imports returns the revisions in use that ask for an export of a name, in any scope.
+func (q Queries) Imports(ctx context.Context, project, name string) ([]Import, error) {
+	rows, err := q.client.Usage.Query().Where(usage.Project(project), usage.Kind(usesExport), usage.Name(name)).All(ctx)
+	return decodeAll(rows, err, func(row *ent.Usage) (Import, error) { return Import{row.StackID, row.Revision}, nil })
 }
 
 // TargetUsers returns the sorted names of the stacks that are bound to a target
@@ -57,13 +65,10 @@ func (q Queries) TargetUsers(ctx context.Context, project, name string) ([]strin
 	if err != nil {
 		return nil, failed(err)
 	}
-	return q.users(ctx, project, usesTarget, name, ids)
-}
-
-func (q Queries) users(ctx context.Context, project, kind, name string, others []string) ([]string, error) {
-	ids, err := q.client.Usage.Query().Where(usage.Project(project), usage.Kind(kind), usage.Name(name)).
+	bound, err := q.client.Usage.Query().Where(usage.Project(project), usage.Kind(usesTarget), usage.Name(name)).
 		Unique(true).Select(usage.FieldStackID).Strings(ctx)
-	if ids = append(ids, others...); err != nil || len(ids) == 0 {
+	ids = append(ids, bound...)
+	if err != nil || len(ids) == 0 {
 		return nil, failed(err)
 	}
 	names, err := q.StackNames(ctx, ids)

@@ -53,9 +53,11 @@ type Deployment struct {
 	// The operation that holds it now, if any.
 	ActiveOperationId string `protobuf:"bytes,15,opt,name=active_operation_id,json=activeOperationId,proto3" json:"active_operation_id,omitempty"`
 	// When its time to live ends, if it has one.
-	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
-	UpdateTime    *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	// The sorted paths of its workspaces in which a job has run. Left out of lists.
+	Results       []string `protobuf:"bytes,19,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +218,13 @@ func (x *Deployment) GetUpdateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Deployment) GetResults() []string {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
 // What a deployment should be. Whatever is omitted keeps its value.
 type DeploymentSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -232,7 +241,13 @@ type DeploymentSpec struct {
 	Targets []*TargetBinding `protobuf:"bytes,5,rep,name=targets,proto3" json:"targets,omitempty"`
 	// Goes through everything with no target and no connection. A simulation stays
 	// one until an update gives it a target. What is installed cannot become one.
-	Simulate      bool `protobuf:"varint,6,opt,name=simulate,proto3" json:"simulate,omitempty"`
+	Simulate bool `protobuf:"varint,6,opt,name=simulate,proto3" json:"simulate,omitempty"`
+	// Lets an update remove a workspace in which a job has run, and run reverts there.
+	// Without it such a workspace is kept as a leftover, the reverts of removed jobs
+	// are put off, and a change that needs a revert is refused.
+	DeleteResults bool `protobuf:"varint,7,opt,name=delete_results,json=deleteResults,proto3" json:"delete_results,omitempty"`
+	// As in StackSpec. A move between clusters does not need it.
+	AllowMove     bool `protobuf:"varint,8,opt,name=allow_move,json=allowMove,proto3" json:"allow_move,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +320,20 @@ func (x *DeploymentSpec) GetTargets() []*TargetBinding {
 func (x *DeploymentSpec) GetSimulate() bool {
 	if x != nil {
 		return x.Simulate
+	}
+	return false
+}
+
+func (x *DeploymentSpec) GetDeleteResults() bool {
+	if x != nil {
+		return x.DeleteResults
+	}
+	return false
+}
+
+func (x *DeploymentSpec) GetAllowMove() bool {
+	if x != nil {
+		return x.AllowMove
 	}
 	return false
 }
@@ -815,9 +844,11 @@ type DestroyDeploymentRequest struct {
 	Deployment string `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
 	// Tries everything, then gives up on the rest and lists it as leftovers.
 	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
-	// Leaves each workspace in which a job has run, as a leftover. Live jobs are
-	// cancelled. Those with a revert become leftovers too, and it is not run.
+	// Says outright what is the default: each workspace in which a job has run stays,
+	// as a leftover. Its jobs that have a revert become leftovers too, and it is not run.
 	KeepResults bool `protobuf:"varint,4,opt,name=keep_results,json=keepResults,proto3" json:"keep_results,omitempty"`
+	// Runs those reverts and removes those workspaces. Refused beside `keep_results`.
+	DeleteResults bool `protobuf:"varint,7,opt,name=delete_results,json=deleteResults,proto3" json:"delete_results,omitempty"`
 	// Counted from the call. None by default. With `force`, it ends a revert that hangs.
 	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
@@ -880,6 +911,13 @@ func (x *DestroyDeploymentRequest) GetForce() bool {
 func (x *DestroyDeploymentRequest) GetKeepResults() bool {
 	if x != nil {
 		return x.KeepResults
+	}
+	return false
+}
+
+func (x *DestroyDeploymentRequest) GetDeleteResults() bool {
+	if x != nil {
+		return x.DeleteResults
 	}
 	return false
 }
@@ -1168,7 +1206,7 @@ var File_belay_v1_deployment_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"\n" +
-	"!belay/v1/deployment_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x1cbelay/v1/stack_service.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\a\n" +
+	"!belay/v1/deployment_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x1cbelay/v1/stack_service.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\b\n" +
 	"\n" +
 	"Deployment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -1197,7 +1235,8 @@ const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"\vcreate_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\x1aU\n" +
+	"updateTime\x12\x18\n" +
+	"\aresults\x18\x13 \x03(\tR\aresults\x1aU\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\x1a:\n" +
@@ -1206,7 +1245,7 @@ const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
 	"\x0fWorkspacesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x91\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd7\x03\n" +
 	"\x0eDeploymentSpec\x12\x1a\n" +
 	"\x03app\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x03app\x12(\n" +
 	"\vapp_version\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\n" +
@@ -1216,7 +1255,10 @@ const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"parameters\x124\n" +
 	"\x10reset_parameters\x18\x04 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x90NR\x0fresetParameters\x12;\n" +
 	"\atargets\x18\x05 \x03(\v2\x17.belay.v1.TargetBindingB\b\xbaH\x05\x92\x01\x02\x10dR\atargets\x12\x1a\n" +
-	"\bsimulate\x18\x06 \x01(\bR\bsimulate\x1aU\n" +
+	"\bsimulate\x18\x06 \x01(\bR\bsimulate\x12%\n" +
+	"\x0edelete_results\x18\a \x01(\bR\rdeleteResults\x12\x1d\n" +
+	"\n" +
+	"allow_move\x18\b \x01(\bR\tallowMove\x1aU\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\"\xb5\x01\n" +
@@ -1270,7 +1312,7 @@ const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\"J\n" +
 	"\x15RunDeploymentResponse\x121\n" +
-	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\x8b\x02\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\xb2\x02\n" +
 	"\x18DestroyDeploymentRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12*\n" +
 	"\n" +
@@ -1278,7 +1320,8 @@ const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\n" +
 	"deployment\x12\x14\n" +
 	"\x05force\x18\x03 \x01(\bR\x05force\x12!\n" +
-	"\fkeep_results\x18\x04 \x01(\bR\vkeepResults\x12=\n" +
+	"\fkeep_results\x18\x04 \x01(\bR\vkeepResults\x12%\n" +
+	"\x0edelete_results\x18\a \x01(\bR\rdeleteResults\x12=\n" +
 	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\atimeout\x12'\n" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"N\n" +

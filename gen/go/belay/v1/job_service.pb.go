@@ -208,7 +208,8 @@ type WorkspaceRef struct {
 	//	*WorkspaceRef_Job
 	//	*WorkspaceRef_Deployment
 	Owner isWorkspaceRef_Owner `protobuf_oneof:"owner"`
-	// Which one, of a deployment that has several.
+	// Which one, of a deployment that has several: its logical ID, or its path on the
+	// cluster. One that was kept for its results can be read until it is deleted.
 	LogicalId     string `protobuf:"bytes,3,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -884,6 +885,8 @@ type DeleteJobRequest struct {
 	Id      string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// Gives up on what cannot be removed, and lists it as leftovers.
 	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	// Removes the workspace even if the job has run. By default it then stays, as a leftover.
+	DeleteResults bool `protobuf:"varint,5,opt,name=delete_results,json=deleteResults,proto3" json:"delete_results,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
 	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -937,6 +940,13 @@ func (x *DeleteJobRequest) GetId() string {
 func (x *DeleteJobRequest) GetForce() bool {
 	if x != nil {
 		return x.Force
+	}
+	return false
+}
+
+func (x *DeleteJobRequest) GetDeleteResults() bool {
+	if x != nil {
+		return x.DeleteResults
 	}
 	return false
 }
@@ -1473,12 +1483,13 @@ const file_belay_v1_job_service_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x02id\"4\n" +
 	"\x11CancelJobResponse\x12\x1f\n" +
-	"\x03job\x18\x01 \x01(\v2\r.belay.v1.JobR\x03job\"\x91\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\r.belay.v1.JobR\x03job\"\xb8\x01\n" +
 	"\x10DeleteJobRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\x1a\n" +
 	"\x02id\x18\x02 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x02id\x12\x14\n" +
-	"\x05force\x18\x03 \x01(\bR\x05force\x12'\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\x12%\n" +
+	"\x0edelete_results\x18\x05 \x01(\bR\rdeleteResults\x12'\n" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"F\n" +
 	"\x11DeleteJobResponse\x121\n" +

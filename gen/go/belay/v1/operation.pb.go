@@ -246,7 +246,7 @@ type Operation struct {
 	StackStatus Stack_Status `protobuf:"varint,10,opt,name=stack_status,json=stackStatus,proto3,enum=belay.v1.Stack_Status" json:"stack_status,omitempty"`
 	// The revision it applies, if it applies one.
 	Revision int32 `protobuf:"varint,11,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Why it did not succeed, or what is worth knowing though it did.
+	// Why it did not succeed, or why it was started or had nothing to do.
 	Reason string `protobuf:"bytes,12,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Causes only, never the siblings that they interrupted. Sorted by phase,
 	// with APPLYING first, then by logical ID.
@@ -259,7 +259,10 @@ type Operation struct {
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	EndTime    *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// The number of a deployment's run, from 1.
-	Run           int32 `protobuf:"varint,19,opt,name=run,proto3" json:"run,omitempty"`
+	Run int32 `protobuf:"varint,19,opt,name=run,proto3" json:"run,omitempty"`
+	// What the user should know, whether or not it succeeded: lost data, say. Sorted
+	// by logical ID. Beyond the first 1000, they are only among the events.
+	Warnings      []*Warning `protobuf:"bytes,20,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -427,6 +430,67 @@ func (x *Operation) GetRun() int32 {
 	return 0
 }
 
+func (x *Operation) GetWarnings() []*Warning {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// Something in an operation that is no failure, and should not go unnoticed.
+type Warning struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if it is about the stack as a whole.
+	LogicalId     string `protobuf:"bytes,1,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
+	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Warning) Reset() {
+	*x = Warning{}
+	mi := &file_belay_v1_operation_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Warning) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Warning) ProtoMessage() {}
+
+func (x *Warning) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_operation_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Warning.ProtoReflect.Descriptor instead.
+func (*Warning) Descriptor() ([]byte, []int) {
+	return file_belay_v1_operation_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Warning) GetLogicalId() string {
+	if x != nil {
+		return x.LogicalId
+	}
+	return ""
+}
+
+func (x *Warning) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // One thing that went wrong in an operation.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -442,7 +506,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_belay_v1_operation_proto_msgTypes[1]
+	mi := &file_belay_v1_operation_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +518,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_operation_proto_msgTypes[1]
+	mi := &file_belay_v1_operation_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +531,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_belay_v1_operation_proto_rawDescGZIP(), []int{1}
+	return file_belay_v1_operation_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Failure) GetLogicalId() string {
@@ -521,7 +585,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_belay_v1_operation_proto_msgTypes[2]
+	mi := &file_belay_v1_operation_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +597,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_operation_proto_msgTypes[2]
+	mi := &file_belay_v1_operation_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +610,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_belay_v1_operation_proto_rawDescGZIP(), []int{2}
+	return file_belay_v1_operation_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Event) GetOperationId() string {
@@ -668,7 +732,7 @@ type Operation_Progress struct {
 
 func (x *Operation_Progress) Reset() {
 	*x = Operation_Progress{}
-	mi := &file_belay_v1_operation_proto_msgTypes[3]
+	mi := &file_belay_v1_operation_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +744,7 @@ func (x *Operation_Progress) String() string {
 func (*Operation_Progress) ProtoMessage() {}
 
 func (x *Operation_Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_operation_proto_msgTypes[3]
+	mi := &file_belay_v1_operation_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +791,7 @@ type Event_StackChanged struct {
 
 func (x *Event_StackChanged) Reset() {
 	*x = Event_StackChanged{}
-	mi := &file_belay_v1_operation_proto_msgTypes[4]
+	mi := &file_belay_v1_operation_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +803,7 @@ func (x *Event_StackChanged) String() string {
 func (*Event_StackChanged) ProtoMessage() {}
 
 func (x *Event_StackChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_operation_proto_msgTypes[4]
+	mi := &file_belay_v1_operation_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +816,7 @@ func (x *Event_StackChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_StackChanged.ProtoReflect.Descriptor instead.
 func (*Event_StackChanged) Descriptor() ([]byte, []int) {
-	return file_belay_v1_operation_proto_rawDescGZIP(), []int{2, 0}
+	return file_belay_v1_operation_proto_rawDescGZIP(), []int{3, 0}
 }
 
 func (x *Event_StackChanged) GetStatus() Stack_Status {
@@ -777,7 +841,7 @@ type Event_ResourceChanged struct {
 
 func (x *Event_ResourceChanged) Reset() {
 	*x = Event_ResourceChanged{}
-	mi := &file_belay_v1_operation_proto_msgTypes[5]
+	mi := &file_belay_v1_operation_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +853,7 @@ func (x *Event_ResourceChanged) String() string {
 func (*Event_ResourceChanged) ProtoMessage() {}
 
 func (x *Event_ResourceChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_operation_proto_msgTypes[5]
+	mi := &file_belay_v1_operation_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +866,7 @@ func (x *Event_ResourceChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_ResourceChanged.ProtoReflect.Descriptor instead.
 func (*Event_ResourceChanged) Descriptor() ([]byte, []int) {
-	return file_belay_v1_operation_proto_rawDescGZIP(), []int{2, 1}
+	return file_belay_v1_operation_proto_rawDescGZIP(), []int{3, 1}
 }
 
 func (x *Event_ResourceChanged) GetId() string {
@@ -842,15 +906,17 @@ func (x *Event_ResourceChanged) GetStatus() Resource_Status {
 
 // Something that the user should know, such as a retry or an object left alone.
 type Event_Notice struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	LogicalId     string                 `protobuf:"bytes,1,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	LogicalId string                 `protobuf:"bytes,1,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
+	// Whether it is one of the operation's warnings.
+	Warning       bool `protobuf:"varint,2,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event_Notice) Reset() {
 	*x = Event_Notice{}
-	mi := &file_belay_v1_operation_proto_msgTypes[6]
+	mi := &file_belay_v1_operation_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +928,7 @@ func (x *Event_Notice) String() string {
 func (*Event_Notice) ProtoMessage() {}
 
 func (x *Event_Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_operation_proto_msgTypes[6]
+	mi := &file_belay_v1_operation_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +941,7 @@ func (x *Event_Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Notice.ProtoReflect.Descriptor instead.
 func (*Event_Notice) Descriptor() ([]byte, []int) {
-	return file_belay_v1_operation_proto_rawDescGZIP(), []int{2, 2}
+	return file_belay_v1_operation_proto_rawDescGZIP(), []int{3, 2}
 }
 
 func (x *Event_Notice) GetLogicalId() string {
@@ -883,6 +949,13 @@ func (x *Event_Notice) GetLogicalId() string {
 		return x.LogicalId
 	}
 	return ""
+}
+
+func (x *Event_Notice) GetWarning() bool {
+	if x != nil {
+		return x.Warning
+	}
+	return false
 }
 
 // A job's state changed.
@@ -898,7 +971,7 @@ type Event_JobChanged struct {
 
 func (x *Event_JobChanged) Reset() {
 	*x = Event_JobChanged{}
-	mi := &file_belay_v1_operation_proto_msgTypes[7]
+	mi := &file_belay_v1_operation_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +983,7 @@ func (x *Event_JobChanged) String() string {
 func (*Event_JobChanged) ProtoMessage() {}
 
 func (x *Event_JobChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_operation_proto_msgTypes[7]
+	mi := &file_belay_v1_operation_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +996,7 @@ func (x *Event_JobChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_JobChanged.ProtoReflect.Descriptor instead.
 func (*Event_JobChanged) Descriptor() ([]byte, []int) {
-	return file_belay_v1_operation_proto_rawDescGZIP(), []int{2, 3}
+	return file_belay_v1_operation_proto_rawDescGZIP(), []int{3, 3}
 }
 
 func (x *Event_JobChanged) GetId() string {
@@ -958,7 +1031,7 @@ var File_belay_v1_operation_proto protoreflect.FileDescriptor
 
 const file_belay_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xce\t\n" +
+	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfd\t\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12,\n" +
@@ -983,7 +1056,8 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\vcreate_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x125\n" +
 	"\bend_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x10\n" +
-	"\x03run\x18\x13 \x01(\x05R\x03run\x1aL\n" +
+	"\x03run\x18\x13 \x01(\x05R\x03run\x12-\n" +
+	"\bwarnings\x18\x14 \x03(\v2\x11.belay.v1.WarningR\bwarnings\x1aL\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x05R\x04done\x12\x16\n" +
@@ -1021,13 +1095,17 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\fROLLING_BACK\x10\x03\x12\x0e\n" +
 	"\n" +
 	"DESTROYING\x10\x04\x12\x10\n" +
-	"\fRUNNING_JOBS\x10\x05\"\x9a\x01\n" +
+	"\fRUNNING_JOBS\x10\x05\"B\n" +
+	"\aWarning\x12\x1d\n" +
+	"\n" +
+	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x9a\x01\n" +
 	"\aFailure\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12/\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x19.belay.v1.Operation.PhaseR\x05phase\x12%\n" +
-	"\x05place\x18\x04 \x01(\v2\x0f.belay.v1.PlaceR\x05place\"\xb7\x06\n" +
+	"\x05place\x18\x04 \x01(\v2\x0f.belay.v1.PlaceR\x05place\"\xd1\x06\n" +
 	"\x05Event\x12!\n" +
 	"\foperation_id\x18\x01 \x01(\tR\voperationId\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x03R\bsequence\x12.\n" +
@@ -1047,10 +1125,11 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\vphysical_id\x18\x03 \x01(\tR\n" +
 	"physicalId\x12\x12\n" +
 	"\x04type\x18\x04 \x01(\tR\x04type\x121\n" +
-	"\x06status\x18\x05 \x01(\x0e2\x19.belay.v1.Resource.StatusR\x06status\x1a'\n" +
+	"\x06status\x18\x05 \x01(\x0e2\x19.belay.v1.Resource.StatusR\x06status\x1aA\n" +
 	"\x06Notice\x12\x1d\n" +
 	"\n" +
-	"logical_id\x18\x01 \x01(\tR\tlogicalId\x1a~\n" +
+	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x18\n" +
+	"\awarning\x18\x02 \x01(\bR\awarning\x1a~\n" +
 	"\n" +
 	"JobChanged\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -1073,51 +1152,53 @@ func file_belay_v1_operation_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_operation_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_belay_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_belay_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_belay_v1_operation_proto_goTypes = []any{
 	(Operation_Kind)(0),           // 0: belay.v1.Operation.Kind
 	(Operation_State)(0),          // 1: belay.v1.Operation.State
 	(Operation_Phase)(0),          // 2: belay.v1.Operation.Phase
 	(*Operation)(nil),             // 3: belay.v1.Operation
-	(*Failure)(nil),               // 4: belay.v1.Failure
-	(*Event)(nil),                 // 5: belay.v1.Event
-	(*Operation_Progress)(nil),    // 6: belay.v1.Operation.Progress
-	(*Event_StackChanged)(nil),    // 7: belay.v1.Event.StackChanged
-	(*Event_ResourceChanged)(nil), // 8: belay.v1.Event.ResourceChanged
-	(*Event_Notice)(nil),          // 9: belay.v1.Event.Notice
-	(*Event_JobChanged)(nil),      // 10: belay.v1.Event.JobChanged
-	(Stack_Status)(0),             // 11: belay.v1.Stack.Status
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*Place)(nil),                 // 13: belay.v1.Place
-	(Resource_Status)(0),          // 14: belay.v1.Resource.Status
-	(Job_State)(0),                // 15: belay.v1.Job.State
+	(*Warning)(nil),               // 4: belay.v1.Warning
+	(*Failure)(nil),               // 5: belay.v1.Failure
+	(*Event)(nil),                 // 6: belay.v1.Event
+	(*Operation_Progress)(nil),    // 7: belay.v1.Operation.Progress
+	(*Event_StackChanged)(nil),    // 8: belay.v1.Event.StackChanged
+	(*Event_ResourceChanged)(nil), // 9: belay.v1.Event.ResourceChanged
+	(*Event_Notice)(nil),          // 10: belay.v1.Event.Notice
+	(*Event_JobChanged)(nil),      // 11: belay.v1.Event.JobChanged
+	(Stack_Status)(0),             // 12: belay.v1.Stack.Status
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Place)(nil),                 // 14: belay.v1.Place
+	(Resource_Status)(0),          // 15: belay.v1.Resource.Status
+	(Job_State)(0),                // 16: belay.v1.Job.State
 }
 var file_belay_v1_operation_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Operation.kind:type_name -> belay.v1.Operation.Kind
 	1,  // 1: belay.v1.Operation.state:type_name -> belay.v1.Operation.State
 	2,  // 2: belay.v1.Operation.phase:type_name -> belay.v1.Operation.Phase
-	6,  // 3: belay.v1.Operation.progress:type_name -> belay.v1.Operation.Progress
-	11, // 4: belay.v1.Operation.stack_status:type_name -> belay.v1.Stack.Status
-	4,  // 5: belay.v1.Operation.failures:type_name -> belay.v1.Failure
-	12, // 6: belay.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
-	12, // 7: belay.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
-	12, // 8: belay.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 9: belay.v1.Failure.phase:type_name -> belay.v1.Operation.Phase
-	13, // 10: belay.v1.Failure.place:type_name -> belay.v1.Place
-	12, // 11: belay.v1.Event.time:type_name -> google.protobuf.Timestamp
-	2,  // 12: belay.v1.Event.phase:type_name -> belay.v1.Operation.Phase
-	7,  // 13: belay.v1.Event.stack:type_name -> belay.v1.Event.StackChanged
-	8,  // 14: belay.v1.Event.resource:type_name -> belay.v1.Event.ResourceChanged
-	9,  // 15: belay.v1.Event.notice:type_name -> belay.v1.Event.Notice
-	10, // 16: belay.v1.Event.job:type_name -> belay.v1.Event.JobChanged
-	11, // 17: belay.v1.Event.StackChanged.status:type_name -> belay.v1.Stack.Status
-	14, // 18: belay.v1.Event.ResourceChanged.status:type_name -> belay.v1.Resource.Status
-	15, // 19: belay.v1.Event.JobChanged.state:type_name -> belay.v1.Job.State
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	7,  // 3: belay.v1.Operation.progress:type_name -> belay.v1.Operation.Progress
+	12, // 4: belay.v1.Operation.stack_status:type_name -> belay.v1.Stack.Status
+	5,  // 5: belay.v1.Operation.failures:type_name -> belay.v1.Failure
+	13, // 6: belay.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
+	13, // 7: belay.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
+	13, // 8: belay.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
+	4,  // 9: belay.v1.Operation.warnings:type_name -> belay.v1.Warning
+	2,  // 10: belay.v1.Failure.phase:type_name -> belay.v1.Operation.Phase
+	14, // 11: belay.v1.Failure.place:type_name -> belay.v1.Place
+	13, // 12: belay.v1.Event.time:type_name -> google.protobuf.Timestamp
+	2,  // 13: belay.v1.Event.phase:type_name -> belay.v1.Operation.Phase
+	8,  // 14: belay.v1.Event.stack:type_name -> belay.v1.Event.StackChanged
+	9,  // 15: belay.v1.Event.resource:type_name -> belay.v1.Event.ResourceChanged
+	10, // 16: belay.v1.Event.notice:type_name -> belay.v1.Event.Notice
+	11, // 17: belay.v1.Event.job:type_name -> belay.v1.Event.JobChanged
+	12, // 18: belay.v1.Event.StackChanged.status:type_name -> belay.v1.Stack.Status
+	15, // 19: belay.v1.Event.ResourceChanged.status:type_name -> belay.v1.Resource.Status
+	16, // 20: belay.v1.Event.JobChanged.state:type_name -> belay.v1.Job.State
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_operation_proto_init() }
@@ -1128,7 +1209,7 @@ func file_belay_v1_operation_proto_init() {
 	file_belay_v1_job_proto_init()
 	file_belay_v1_stack_proto_init()
 	file_belay_v1_template_proto_init()
-	file_belay_v1_operation_proto_msgTypes[2].OneofWrappers = []any{
+	file_belay_v1_operation_proto_msgTypes[3].OneofWrappers = []any{
 		(*Event_Stack)(nil),
 		(*Event_Resource)(nil),
 		(*Event_Notice_)(nil),
@@ -1140,7 +1221,7 @@ func file_belay_v1_operation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_operation_proto_rawDesc), len(file_belay_v1_operation_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

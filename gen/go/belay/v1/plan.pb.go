@@ -169,12 +169,19 @@ type StackSpec struct {
 	Dialect string `protobuf:"bytes,9,opt,name=dialect,proto3" json:"dialect,omitempty"`
 	// Existing objects to adopt in place of creating them: physical IDs by logical
 	// ID. Only their marks are written, and a rollback erases those again. They are
-	// retained unless their DeletionPolicy says Delete.
+	// retained unless their DeletionPolicy says Delete. The imports of an attempt that
+	// did not commit still hold.
 	Imports map[string]string `protobuf:"bytes,10,rep,name=imports,proto3" json:"imports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Plans from the objects as they are now, and not as they are on record.
 	RepairDrift bool `protobuf:"varint,11,opt,name=repair_drift,json=repairDrift,proto3" json:"repair_drift,omitempty"`
 	// Lets what a recovery could not find be made anew.
-	AcceptNew     bool `protobuf:"varint,12,opt,name=accept_new,json=acceptNew,proto3" json:"accept_new,omitempty"`
+	AcceptNew bool `protobuf:"varint,12,opt,name=accept_new,json=acceptNew,proto3" json:"accept_new,omitempty"`
+	// Lets resources move to another account or region, where they are made anew.
+	AllowMove bool `protobuf:"varint,13,opt,name=allow_move,json=allowMove,proto3" json:"allow_move,omitempty"`
+	// With `repair_drift`: the logical IDs that it may replace, though they may hold data.
+	Replace []string `protobuf:"bytes,14,rep,name=replace,proto3" json:"replace,omitempty"`
+	// Drops the imports of an attempt that did not commit.
+	ForgetImports bool `protobuf:"varint,15,opt,name=forget_imports,json=forgetImports,proto3" json:"forget_imports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,6 +307,27 @@ func (x *StackSpec) GetRepairDrift() bool {
 func (x *StackSpec) GetAcceptNew() bool {
 	if x != nil {
 		return x.AcceptNew
+	}
+	return false
+}
+
+func (x *StackSpec) GetAllowMove() bool {
+	if x != nil {
+		return x.AllowMove
+	}
+	return false
+}
+
+func (x *StackSpec) GetReplace() []string {
+	if x != nil {
+		return x.Replace
+	}
+	return nil
+}
+
+func (x *StackSpec) GetForgetImports() bool {
+	if x != nil {
+		return x.ForgetImports
 	}
 	return false
 }
@@ -796,7 +824,7 @@ var File_belay_v1_plan_proto protoreflect.FileDescriptor
 
 const file_belay_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x13belay/v1/plan.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xd2\x06\n" +
+	"\x13belay/v1/plan.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xbd\a\n" +
 	"\tStackSpec\x12*\n" +
 	"\x06bundle\x18\x01 \x01(\v2\x10.belay.v1.BundleH\x00R\x06bundle\x12%\n" +
 	"\brevision\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02 \x00H\x00R\brevision\x12N\n" +
@@ -814,7 +842,11 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	" \x03(\v2 .belay.v1.StackSpec.ImportsEntryB\x12\xbaH\x0f\x9a\x01\f\x10\x90N*\ar\x05\x10\x01\x18\x80\x10R\aimports\x12!\n" +
 	"\frepair_drift\x18\v \x01(\bR\vrepairDrift\x12\x1d\n" +
 	"\n" +
-	"accept_new\x18\f \x01(\bR\tacceptNew\x1aU\n" +
+	"accept_new\x18\f \x01(\bR\tacceptNew\x12\x1d\n" +
+	"\n" +
+	"allow_move\x18\r \x01(\bR\tallowMove\x12#\n" +
+	"\areplace\x18\x0e \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x90NR\areplace\x12%\n" +
+	"\x0eforget_imports\x18\x0f \x01(\bR\rforgetImports\x1aU\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\x1a7\n" +

@@ -195,7 +195,7 @@ func (x Resource_Status) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Resource_Status.Descriptor instead.
 func (Resource_Status) EnumDescriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{2, 0}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{3, 0}
 }
 
 type Resource_Standing int32
@@ -254,7 +254,7 @@ func (x Resource_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Resource_Standing.Descriptor instead.
 func (Resource_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{2, 1}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{3, 1}
 }
 
 type Revision_State int32
@@ -313,14 +313,14 @@ func (x Revision_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Revision_State.Descriptor instead.
 func (Revision_State) EnumDescriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{3, 0}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{4, 0}
 }
 
 type Leftover_Cause int32
 
 const (
 	Leftover_CAUSE_UNSPECIFIED Leftover_Cause = 0
-	// Its DeletionPolicy or UpdateReplacePolicy, or a destroy's `retain`.
+	// Its DeletionPolicy or UpdateReplacePolicy, a destroy's `retain`, or the results of jobs.
 	Leftover_RETAINED Leftover_Cause = 1
 	// A forced destroy could not delete it.
 	Leftover_FORCED Leftover_Cause = 2
@@ -372,7 +372,7 @@ func (x Leftover_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Leftover_Cause.Descriptor instead.
 func (Leftover_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{4, 0}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // A deployed template. In every message of this API a sensitive value is
@@ -411,7 +411,9 @@ type Stack struct {
 	// When its time to live ends, if it has one.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// Set if it is the stack of a deployment, which has its name.
-	App           string `protobuf:"bytes,19,opt,name=app,proto3" json:"app,omitempty"`
+	App string `protobuf:"bytes,19,opt,name=app,proto3" json:"app,omitempty"`
+	// Set while something of it waits for ResumeStack.
+	RestoreHold   *RestoreHold `protobuf:"bytes,20,opt,name=restore_hold,json=restoreHold,proto3" json:"restore_hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -579,6 +581,95 @@ func (x *Stack) GetApp() string {
 	return ""
 }
 
+func (x *Stack) GetRestoreHold() *RestoreHold {
+	if x != nil {
+		return x.RestoreHold
+	}
+	return nil
+}
+
+// What a stack would have done by itself, and does not, because its record came
+// from a backup and may be out of date.
+type RestoreHold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that the backup holds.
+	BackupTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=backup_time,json=backupTime,proto3" json:"backup_time,omitempty"`
+	// The operation that was unfinished then, if any.
+	OperationId string `protobuf:"bytes,2,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	// A background retry.
+	Retry      bool `protobuf:"varint,3,opt,name=retry,proto3" json:"retry,omitempty"`
+	TimeToLive bool `protobuf:"varint,4,opt,name=time_to_live,json=timeToLive,proto3" json:"time_to_live,omitempty"`
+	// What alarms and signals ask of its scaling policies and restarters.
+	Alarms        bool `protobuf:"varint,5,opt,name=alarms,proto3" json:"alarms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreHold) Reset() {
+	*x = RestoreHold{}
+	mi := &file_belay_v1_stack_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreHold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreHold) ProtoMessage() {}
+
+func (x *RestoreHold) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreHold.ProtoReflect.Descriptor instead.
+func (*RestoreHold) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RestoreHold) GetBackupTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.BackupTime
+	}
+	return nil
+}
+
+func (x *RestoreHold) GetOperationId() string {
+	if x != nil {
+		return x.OperationId
+	}
+	return ""
+}
+
+func (x *RestoreHold) GetRetry() bool {
+	if x != nil {
+		return x.Retry
+	}
+	return false
+}
+
+func (x *RestoreHold) GetTimeToLive() bool {
+	if x != nil {
+		return x.TimeToLive
+	}
+	return false
+}
+
+func (x *RestoreHold) GetAlarms() bool {
+	if x != nil {
+		return x.Alarms
+	}
+	return false
+}
+
 // A value that a stack publishes.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -594,7 +685,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_belay_v1_stack_proto_msgTypes[1]
+	mi := &file_belay_v1_stack_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +697,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_proto_msgTypes[1]
+	mi := &file_belay_v1_stack_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +710,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{1}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Output) GetName() string {
@@ -686,7 +777,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_belay_v1_stack_proto_msgTypes[2]
+	mi := &file_belay_v1_stack_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +789,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_proto_msgTypes[2]
+	mi := &file_belay_v1_stack_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +802,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{2}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Resource) GetId() string {
@@ -832,7 +923,7 @@ type Revision struct {
 
 func (x *Revision) Reset() {
 	*x = Revision{}
-	mi := &file_belay_v1_stack_proto_msgTypes[3]
+	mi := &file_belay_v1_stack_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +935,7 @@ func (x *Revision) String() string {
 func (*Revision) ProtoMessage() {}
 
 func (x *Revision) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_proto_msgTypes[3]
+	mi := &file_belay_v1_stack_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +948,7 @@ func (x *Revision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revision.ProtoReflect.Descriptor instead.
 func (*Revision) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{3}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Revision) GetNumber() int32 {
@@ -937,7 +1028,7 @@ type Leftover struct {
 
 func (x *Leftover) Reset() {
 	*x = Leftover{}
-	mi := &file_belay_v1_stack_proto_msgTypes[4]
+	mi := &file_belay_v1_stack_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1040,7 @@ func (x *Leftover) String() string {
 func (*Leftover) ProtoMessage() {}
 
 func (x *Leftover) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_proto_msgTypes[4]
+	mi := &file_belay_v1_stack_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1053,7 @@ func (x *Leftover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftover.ProtoReflect.Descriptor instead.
 func (*Leftover) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{4}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Leftover) GetResource() *Resource {
@@ -993,7 +1084,7 @@ func (x *Leftover) GetCause() Leftover_Cause {
 	return Leftover_CAUSE_UNSPECIFIED
 }
 
-// An output that other stacks of the project can import.
+// An output that other stacks of the project can import, within its scope.
 type Export struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1001,14 +1092,16 @@ type Export struct {
 	// The exporting stack's name.
 	Stack string `protobuf:"bytes,3,opt,name=stack,proto3" json:"stack,omitempty"`
 	// The importing stacks' names, sorted.
-	ImportedBy    []string `protobuf:"bytes,4,rep,name=imported_by,json=importedBy,proto3" json:"imported_by,omitempty"`
+	ImportedBy []string `protobuf:"bytes,4,rep,name=imported_by,json=importedBy,proto3" json:"imported_by,omitempty"`
+	// The AWS account and region, as "ACCOUNT/REGION". Empty if its template has no single one.
+	Scope         string `protobuf:"bytes,5,opt,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Export) Reset() {
 	*x = Export{}
-	mi := &file_belay_v1_stack_proto_msgTypes[5]
+	mi := &file_belay_v1_stack_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1113,7 @@ func (x *Export) String() string {
 func (*Export) ProtoMessage() {}
 
 func (x *Export) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_proto_msgTypes[5]
+	mi := &file_belay_v1_stack_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1126,7 @@ func (x *Export) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Export.ProtoReflect.Descriptor instead.
 func (*Export) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_proto_rawDescGZIP(), []int{5}
+	return file_belay_v1_stack_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Export) GetName() string {
@@ -1064,11 +1157,18 @@ func (x *Export) GetImportedBy() []string {
 	return nil
 }
 
+func (x *Export) GetScope() string {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
+}
+
 var File_belay_v1_stack_proto protoreflect.FileDescriptor
 
 const file_belay_v1_stack_proto_rawDesc = "" +
 	"\n" +
-	"\x14belay/v1/stack.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\v\n" +
+	"\x14belay/v1/stack.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\f\n" +
 	"\x05Stack\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
@@ -1095,7 +1195,8 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"updateTime\x12;\n" +
 	"\vexpire_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x10\n" +
-	"\x03app\x18\x13 \x01(\tR\x03app\x1aU\n" +
+	"\x03app\x18\x13 \x01(\tR\x03app\x128\n" +
+	"\frestore_hold\x18\x14 \x01(\v2\x15.belay.v1.RestoreHoldR\vrestoreHold\x1aU\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\x1a:\n" +
@@ -1125,7 +1226,15 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\x16UPDATE_ROLLBACK_FAILED\x10\x0f\x12\x16\n" +
 	"\x12DELETE_IN_PROGRESS\x10\x10\x12\x13\n" +
 	"\x0fDELETE_COMPLETE\x10\x11\x12\x11\n" +
-	"\rDELETE_FAILED\x10\x12\"\xab\x01\n" +
+	"\rDELETE_FAILED\x10\x12\"\xbd\x01\n" +
+	"\vRestoreHold\x12;\n" +
+	"\vbackup_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"backupTime\x12!\n" +
+	"\foperation_id\x18\x02 \x01(\tR\voperationId\x12\x14\n" +
+	"\x05retry\x18\x03 \x01(\bR\x05retry\x12 \n" +
+	"\ftime_to_live\x18\x04 \x01(\bR\n" +
+	"timeToLive\x12\x16\n" +
+	"\x06alarms\x18\x05 \x01(\bR\x06alarms\"\xab\x01\n" +
 	"\x06Output\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value\x12 \n" +
@@ -1217,13 +1326,14 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\n" +
 	"\x06FORCED\x10\x02\x12\v\n" +
 	"\aFOREIGN\x10\x03\x12\r\n" +
-	"\tUNMATCHED\x10\x04\"\x81\x01\n" +
+	"\tUNMATCHED\x10\x04\"\x97\x01\n" +
 	"\x06Export\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value\x12\x14\n" +
 	"\x05stack\x18\x03 \x01(\tR\x05stack\x12\x1f\n" +
 	"\vimported_by\x18\x04 \x03(\tR\n" +
-	"importedByB\x8f\x01\n" +
+	"importedBy\x12\x14\n" +
+	"\x05scope\x18\x05 \x01(\tR\x05scopeB\x8f\x01\n" +
 	"\fcom.belay.v1B\n" +
 	"StackProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
@@ -1240,7 +1350,7 @@ func file_belay_v1_stack_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_stack_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_belay_v1_stack_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_belay_v1_stack_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_belay_v1_stack_proto_goTypes = []any{
 	(Stack_Status)(0),             // 0: belay.v1.Stack.Status
 	(Resource_Status)(0),          // 1: belay.v1.Resource.Status
@@ -1248,54 +1358,57 @@ var file_belay_v1_stack_proto_goTypes = []any{
 	(Revision_State)(0),           // 3: belay.v1.Revision.State
 	(Leftover_Cause)(0),           // 4: belay.v1.Leftover.Cause
 	(*Stack)(nil),                 // 5: belay.v1.Stack
-	(*Output)(nil),                // 6: belay.v1.Output
-	(*Resource)(nil),              // 7: belay.v1.Resource
-	(*Revision)(nil),              // 8: belay.v1.Revision
-	(*Leftover)(nil),              // 9: belay.v1.Leftover
-	(*Export)(nil),                // 10: belay.v1.Export
-	nil,                           // 11: belay.v1.Stack.ParametersEntry
-	nil,                           // 12: belay.v1.Stack.TargetsEntry
-	nil,                           // 13: belay.v1.Stack.TagsEntry
-	nil,                           // 14: belay.v1.Revision.ParametersEntry
-	nil,                           // 15: belay.v1.Revision.TargetsEntry
-	nil,                           // 16: belay.v1.Revision.TagsEntry
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 18: google.protobuf.Value
-	(*structpb.Struct)(nil),       // 19: google.protobuf.Struct
-	(*Bundle)(nil),                // 20: belay.v1.Bundle
+	(*RestoreHold)(nil),           // 6: belay.v1.RestoreHold
+	(*Output)(nil),                // 7: belay.v1.Output
+	(*Resource)(nil),              // 8: belay.v1.Resource
+	(*Revision)(nil),              // 9: belay.v1.Revision
+	(*Leftover)(nil),              // 10: belay.v1.Leftover
+	(*Export)(nil),                // 11: belay.v1.Export
+	nil,                           // 12: belay.v1.Stack.ParametersEntry
+	nil,                           // 13: belay.v1.Stack.TargetsEntry
+	nil,                           // 14: belay.v1.Stack.TagsEntry
+	nil,                           // 15: belay.v1.Revision.ParametersEntry
+	nil,                           // 16: belay.v1.Revision.TargetsEntry
+	nil,                           // 17: belay.v1.Revision.TagsEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 19: google.protobuf.Value
+	(*structpb.Struct)(nil),       // 20: google.protobuf.Struct
+	(*Bundle)(nil),                // 21: belay.v1.Bundle
 }
 var file_belay_v1_stack_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Stack.status:type_name -> belay.v1.Stack.Status
-	11, // 1: belay.v1.Stack.parameters:type_name -> belay.v1.Stack.ParametersEntry
-	6,  // 2: belay.v1.Stack.outputs:type_name -> belay.v1.Output
-	12, // 3: belay.v1.Stack.targets:type_name -> belay.v1.Stack.TargetsEntry
-	13, // 4: belay.v1.Stack.tags:type_name -> belay.v1.Stack.TagsEntry
-	17, // 5: belay.v1.Stack.retry_time:type_name -> google.protobuf.Timestamp
-	17, // 6: belay.v1.Stack.create_time:type_name -> google.protobuf.Timestamp
-	17, // 7: belay.v1.Stack.update_time:type_name -> google.protobuf.Timestamp
-	17, // 8: belay.v1.Stack.expire_time:type_name -> google.protobuf.Timestamp
-	18, // 9: belay.v1.Output.value:type_name -> google.protobuf.Value
-	1,  // 10: belay.v1.Resource.status:type_name -> belay.v1.Resource.Status
-	2,  // 11: belay.v1.Resource.standing:type_name -> belay.v1.Resource.Standing
-	19, // 12: belay.v1.Resource.properties:type_name -> google.protobuf.Struct
-	19, // 13: belay.v1.Resource.attributes:type_name -> google.protobuf.Struct
-	17, // 14: belay.v1.Resource.update_time:type_name -> google.protobuf.Timestamp
-	3,  // 15: belay.v1.Revision.state:type_name -> belay.v1.Revision.State
-	20, // 16: belay.v1.Revision.bundle:type_name -> belay.v1.Bundle
-	14, // 17: belay.v1.Revision.parameters:type_name -> belay.v1.Revision.ParametersEntry
-	15, // 18: belay.v1.Revision.targets:type_name -> belay.v1.Revision.TargetsEntry
-	16, // 19: belay.v1.Revision.tags:type_name -> belay.v1.Revision.TagsEntry
-	17, // 20: belay.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
-	7,  // 21: belay.v1.Leftover.resource:type_name -> belay.v1.Resource
-	4,  // 22: belay.v1.Leftover.cause:type_name -> belay.v1.Leftover.Cause
-	18, // 23: belay.v1.Export.value:type_name -> google.protobuf.Value
-	18, // 24: belay.v1.Stack.ParametersEntry.value:type_name -> google.protobuf.Value
-	18, // 25: belay.v1.Revision.ParametersEntry.value:type_name -> google.protobuf.Value
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	12, // 1: belay.v1.Stack.parameters:type_name -> belay.v1.Stack.ParametersEntry
+	7,  // 2: belay.v1.Stack.outputs:type_name -> belay.v1.Output
+	13, // 3: belay.v1.Stack.targets:type_name -> belay.v1.Stack.TargetsEntry
+	14, // 4: belay.v1.Stack.tags:type_name -> belay.v1.Stack.TagsEntry
+	18, // 5: belay.v1.Stack.retry_time:type_name -> google.protobuf.Timestamp
+	18, // 6: belay.v1.Stack.create_time:type_name -> google.protobuf.Timestamp
+	18, // 7: belay.v1.Stack.update_time:type_name -> google.protobuf.Timestamp
+	18, // 8: belay.v1.Stack.expire_time:type_name -> google.protobuf.Timestamp
+	6,  // 9: belay.v1.Stack.restore_hold:type_name -> belay.v1.RestoreHold
+	18, // 10: belay.v1.RestoreHold.backup_time:type_name -> google.protobuf.Timestamp
+	19, // 11: belay.v1.Output.value:type_name -> google.protobuf.Value
+	1,  // 12: belay.v1.Resource.status:type_name -> belay.v1.Resource.Status
+	2,  // 13: belay.v1.Resource.standing:type_name -> belay.v1.Resource.Standing
+	20, // 14: belay.v1.Resource.properties:type_name -> google.protobuf.Struct
+	20, // 15: belay.v1.Resource.attributes:type_name -> google.protobuf.Struct
+	18, // 16: belay.v1.Resource.update_time:type_name -> google.protobuf.Timestamp
+	3,  // 17: belay.v1.Revision.state:type_name -> belay.v1.Revision.State
+	21, // 18: belay.v1.Revision.bundle:type_name -> belay.v1.Bundle
+	15, // 19: belay.v1.Revision.parameters:type_name -> belay.v1.Revision.ParametersEntry
+	16, // 20: belay.v1.Revision.targets:type_name -> belay.v1.Revision.TargetsEntry
+	17, // 21: belay.v1.Revision.tags:type_name -> belay.v1.Revision.TagsEntry
+	18, // 22: belay.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
+	8,  // 23: belay.v1.Leftover.resource:type_name -> belay.v1.Resource
+	4,  // 24: belay.v1.Leftover.cause:type_name -> belay.v1.Leftover.Cause
+	19, // 25: belay.v1.Export.value:type_name -> google.protobuf.Value
+	19, // 26: belay.v1.Stack.ParametersEntry.value:type_name -> google.protobuf.Value
+	19, // 27: belay.v1.Revision.ParametersEntry.value:type_name -> google.protobuf.Value
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_proto_init() }
@@ -1310,7 +1423,7 @@ func file_belay_v1_stack_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_stack_proto_rawDesc), len(file_belay_v1_stack_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

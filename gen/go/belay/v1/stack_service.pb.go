@@ -957,6 +957,123 @@ func (x *RollbackStackResponse) GetOperation() *Operation {
 	return nil
 }
 
+type ResumeStackRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The token's if empty, or else "default".
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The stack's name or ID.
+	Stack string `protobuf:"bytes,2,opt,name=stack,proto3" json:"stack,omitempty"`
+	// Takes away the stack's time to live. Otherwise one that has ended destroys it.
+	LiftTimeToLive bool `protobuf:"varint,3,opt,name=lift_time_to_live,json=liftTimeToLive,proto3" json:"lift_time_to_live,omitempty"`
+	// Makes the call safe to repeat: the same ID gets the first call's result.
+	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeStackRequest) Reset() {
+	*x = ResumeStackRequest{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeStackRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeStackRequest) ProtoMessage() {}
+
+func (x *ResumeStackRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeStackRequest.ProtoReflect.Descriptor instead.
+func (*ResumeStackRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ResumeStackRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ResumeStackRequest) GetStack() string {
+	if x != nil {
+		return x.Stack
+	}
+	return ""
+}
+
+func (x *ResumeStackRequest) GetLiftTimeToLive() bool {
+	if x != nil {
+		return x.LiftTimeToLive
+	}
+	return false
+}
+
+func (x *ResumeStackRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type ResumeStackResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The operation that goes on, if one was held.
+	Operation     *Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeStackResponse) Reset() {
+	*x = ResumeStackResponse{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeStackResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeStackResponse) ProtoMessage() {}
+
+func (x *ResumeStackResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeStackResponse.ProtoReflect.Descriptor instead.
+func (*ResumeStackResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ResumeStackResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
 type DestroyStackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The token's if empty, or else "default".
@@ -982,7 +1099,7 @@ type DestroyStackRequest struct {
 
 func (x *DestroyStackRequest) Reset() {
 	*x = DestroyStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[14]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1111,7 @@ func (x *DestroyStackRequest) String() string {
 func (*DestroyStackRequest) ProtoMessage() {}
 
 func (x *DestroyStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[14]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1124,7 @@ func (x *DestroyStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyStackRequest.ProtoReflect.Descriptor instead.
 func (*DestroyStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{14}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DestroyStackRequest) GetProject() string {
@@ -1075,7 +1192,7 @@ type DestroyStackResponse struct {
 
 func (x *DestroyStackResponse) Reset() {
 	*x = DestroyStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[15]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1204,7 @@ func (x *DestroyStackResponse) String() string {
 func (*DestroyStackResponse) ProtoMessage() {}
 
 func (x *DestroyStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[15]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1217,7 @@ func (x *DestroyStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyStackResponse.ProtoReflect.Descriptor instead.
 func (*DestroyStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{15}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DestroyStackResponse) GetOperation() *Operation {
@@ -1134,7 +1251,7 @@ type RecoverStackRequest struct {
 
 func (x *RecoverStackRequest) Reset() {
 	*x = RecoverStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1263,7 @@ func (x *RecoverStackRequest) String() string {
 func (*RecoverStackRequest) ProtoMessage() {}
 
 func (x *RecoverStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[16]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1276,7 @@ func (x *RecoverStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverStackRequest.ProtoReflect.Descriptor instead.
 func (*RecoverStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{16}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RecoverStackRequest) GetProject() string {
@@ -1227,7 +1344,7 @@ type RecoverStackResponse struct {
 
 func (x *RecoverStackResponse) Reset() {
 	*x = RecoverStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1356,7 @@ func (x *RecoverStackResponse) String() string {
 func (*RecoverStackResponse) ProtoMessage() {}
 
 func (x *RecoverStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[17]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1369,7 @@ func (x *RecoverStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverStackResponse.ProtoReflect.Descriptor instead.
 func (*RecoverStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{17}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RecoverStackResponse) GetOperation() *Operation {
@@ -1274,7 +1391,7 @@ type DetectDriftRequest struct {
 
 func (x *DetectDriftRequest) Reset() {
 	*x = DetectDriftRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1403,7 @@ func (x *DetectDriftRequest) String() string {
 func (*DetectDriftRequest) ProtoMessage() {}
 
 func (x *DetectDriftRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[18]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1416,7 @@ func (x *DetectDriftRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetectDriftRequest.ProtoReflect.Descriptor instead.
 func (*DetectDriftRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{18}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DetectDriftRequest) GetProject() string {
@@ -1326,7 +1443,7 @@ type DetectDriftResponse struct {
 
 func (x *DetectDriftResponse) Reset() {
 	*x = DetectDriftResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1455,7 @@ func (x *DetectDriftResponse) String() string {
 func (*DetectDriftResponse) ProtoMessage() {}
 
 func (x *DetectDriftResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[19]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1468,7 @@ func (x *DetectDriftResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetectDriftResponse.ProtoReflect.Descriptor instead.
 func (*DetectDriftResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{19}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DetectDriftResponse) GetResources() []*Drift {
@@ -1379,7 +1496,7 @@ type MoveResourceRequest struct {
 
 func (x *MoveResourceRequest) Reset() {
 	*x = MoveResourceRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1508,7 @@ func (x *MoveResourceRequest) String() string {
 func (*MoveResourceRequest) ProtoMessage() {}
 
 func (x *MoveResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[20]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1521,7 @@ func (x *MoveResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceRequest.ProtoReflect.Descriptor instead.
 func (*MoveResourceRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{20}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *MoveResourceRequest) GetProject() string {
@@ -1451,7 +1568,7 @@ type MoveResourceResponse struct {
 
 func (x *MoveResourceResponse) Reset() {
 	*x = MoveResourceResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1580,7 @@ func (x *MoveResourceResponse) String() string {
 func (*MoveResourceResponse) ProtoMessage() {}
 
 func (x *MoveResourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[21]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1593,7 @@ func (x *MoveResourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceResponse.ProtoReflect.Descriptor instead.
 func (*MoveResourceResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{21}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *MoveResourceResponse) GetOperation() *Operation {
@@ -1505,7 +1622,7 @@ type SetProtectionRequest struct {
 
 func (x *SetProtectionRequest) Reset() {
 	*x = SetProtectionRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1634,7 @@ func (x *SetProtectionRequest) String() string {
 func (*SetProtectionRequest) ProtoMessage() {}
 
 func (x *SetProtectionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[22]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1647,7 @@ func (x *SetProtectionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetProtectionRequest.ProtoReflect.Descriptor instead.
 func (*SetProtectionRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{22}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SetProtectionRequest) GetProject() string {
@@ -1571,7 +1688,7 @@ func (x *SetProtectionRequest) GetRequestId() string {
 type SetProtectionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Stack *Stack                 `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
-	// If a resource's objects have marks, it tells those to keep, or no longer.
+	// If the objects have marks, it tells those to keep, or no longer.
 	Operation     *Operation `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1579,7 +1696,7 @@ type SetProtectionResponse struct {
 
 func (x *SetProtectionResponse) Reset() {
 	*x = SetProtectionResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1708,7 @@ func (x *SetProtectionResponse) String() string {
 func (*SetProtectionResponse) ProtoMessage() {}
 
 func (x *SetProtectionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[23]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1721,7 @@ func (x *SetProtectionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetProtectionResponse.ProtoReflect.Descriptor instead.
 func (*SetProtectionResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{23}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SetProtectionResponse) GetStack() *Stack {
@@ -1645,7 +1762,7 @@ type SignalResourceRequest struct {
 
 func (x *SignalResourceRequest) Reset() {
 	*x = SignalResourceRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1657,7 +1774,7 @@ func (x *SignalResourceRequest) String() string {
 func (*SignalResourceRequest) ProtoMessage() {}
 
 func (x *SignalResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[24]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1670,7 +1787,7 @@ func (x *SignalResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalResourceRequest.ProtoReflect.Descriptor instead.
 func (*SignalResourceRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{24}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SignalResourceRequest) GetProject() string {
@@ -1741,7 +1858,7 @@ type SignalResourceResponse struct {
 
 func (x *SignalResourceResponse) Reset() {
 	*x = SignalResourceResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1753,7 +1870,7 @@ func (x *SignalResourceResponse) String() string {
 func (*SignalResourceResponse) ProtoMessage() {}
 
 func (x *SignalResourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[25]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1766,7 +1883,7 @@ func (x *SignalResourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalResourceResponse.ProtoReflect.Descriptor instead.
 func (*SignalResourceResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{25}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SignalResourceResponse) GetOperation() *Operation {
@@ -1795,7 +1912,7 @@ type RevealSecretsRequest struct {
 
 func (x *RevealSecretsRequest) Reset() {
 	*x = RevealSecretsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1807,7 +1924,7 @@ func (x *RevealSecretsRequest) String() string {
 func (*RevealSecretsRequest) ProtoMessage() {}
 
 func (x *RevealSecretsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[26]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1820,7 +1937,7 @@ func (x *RevealSecretsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevealSecretsRequest.ProtoReflect.Descriptor instead.
 func (*RevealSecretsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{26}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RevealSecretsRequest) GetProject() string {
@@ -1846,7 +1963,7 @@ type RevealSecretsResponse struct {
 
 func (x *RevealSecretsResponse) Reset() {
 	*x = RevealSecretsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +1975,7 @@ func (x *RevealSecretsResponse) String() string {
 func (*RevealSecretsResponse) ProtoMessage() {}
 
 func (x *RevealSecretsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[27]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +1988,7 @@ func (x *RevealSecretsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevealSecretsResponse.ProtoReflect.Descriptor instead.
 func (*RevealSecretsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{27}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RevealSecretsResponse) GetStack() *Stack {
@@ -1893,7 +2010,7 @@ type GetStackRequest struct {
 
 func (x *GetStackRequest) Reset() {
 	*x = GetStackRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +2022,7 @@ func (x *GetStackRequest) String() string {
 func (*GetStackRequest) ProtoMessage() {}
 
 func (x *GetStackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[28]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2035,7 @@ func (x *GetStackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStackRequest.ProtoReflect.Descriptor instead.
 func (*GetStackRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{28}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetStackRequest) GetProject() string {
@@ -1944,7 +2061,7 @@ type GetStackResponse struct {
 
 func (x *GetStackResponse) Reset() {
 	*x = GetStackResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1956,7 +2073,7 @@ func (x *GetStackResponse) String() string {
 func (*GetStackResponse) ProtoMessage() {}
 
 func (x *GetStackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[29]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1969,7 +2086,7 @@ func (x *GetStackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStackResponse.ProtoReflect.Descriptor instead.
 func (*GetStackResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{29}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetStackResponse) GetStack() *Stack {
@@ -1995,7 +2112,7 @@ type ListStacksRequest struct {
 
 func (x *ListStacksRequest) Reset() {
 	*x = ListStacksRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2007,7 +2124,7 @@ func (x *ListStacksRequest) String() string {
 func (*ListStacksRequest) ProtoMessage() {}
 
 func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[30]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2020,7 +2137,7 @@ func (x *ListStacksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksRequest.ProtoReflect.Descriptor instead.
 func (*ListStacksRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{30}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListStacksRequest) GetProject() string {
@@ -2069,7 +2186,7 @@ type ListStacksResponse struct {
 
 func (x *ListStacksResponse) Reset() {
 	*x = ListStacksResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2198,7 @@ func (x *ListStacksResponse) String() string {
 func (*ListStacksResponse) ProtoMessage() {}
 
 func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[31]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2211,7 @@ func (x *ListStacksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStacksResponse.ProtoReflect.Descriptor instead.
 func (*ListStacksResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{31}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListStacksResponse) GetStacks() []*Stack {
@@ -2105,6 +2222,121 @@ func (x *ListStacksResponse) GetStacks() []*Stack {
 }
 
 func (x *ListStacksResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type ListHeldStacksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The token's if empty, or else "default".
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// 100 if zero.
+	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHeldStacksRequest) Reset() {
+	*x = ListHeldStacksRequest{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHeldStacksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHeldStacksRequest) ProtoMessage() {}
+
+func (x *ListHeldStacksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHeldStacksRequest.ProtoReflect.Descriptor instead.
+func (*ListHeldStacksRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ListHeldStacksRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ListHeldStacksRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListHeldStacksRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListHeldStacksResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stacks []*Stack               `protobuf:"bytes,1,rep,name=stacks,proto3" json:"stacks,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHeldStacksResponse) Reset() {
+	*x = ListHeldStacksResponse{}
+	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHeldStacksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHeldStacksResponse) ProtoMessage() {}
+
+func (x *ListHeldStacksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHeldStacksResponse.ProtoReflect.Descriptor instead.
+func (*ListHeldStacksResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *ListHeldStacksResponse) GetStacks() []*Stack {
+	if x != nil {
+		return x.Stacks
+	}
+	return nil
+}
+
+func (x *ListHeldStacksResponse) GetNextPageToken() string {
 	if x != nil {
 		return x.NextPageToken
 	}
@@ -2130,7 +2362,7 @@ type ListResourcesRequest struct {
 
 func (x *ListResourcesRequest) Reset() {
 	*x = ListResourcesRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +2374,7 @@ func (x *ListResourcesRequest) String() string {
 func (*ListResourcesRequest) ProtoMessage() {}
 
 func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[32]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +2387,7 @@ func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourcesRequest.ProtoReflect.Descriptor instead.
 func (*ListResourcesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{32}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListResourcesRequest) GetProject() string {
@@ -2219,7 +2451,7 @@ type ListResourcesResponse struct {
 
 func (x *ListResourcesResponse) Reset() {
 	*x = ListResourcesResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2231,7 +2463,7 @@ func (x *ListResourcesResponse) String() string {
 func (*ListResourcesResponse) ProtoMessage() {}
 
 func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[33]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2244,7 +2476,7 @@ func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourcesResponse.ProtoReflect.Descriptor instead.
 func (*ListResourcesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{33}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListResourcesResponse) GetResources() []*Resource {
@@ -2279,7 +2511,7 @@ type ListStackEventsRequest struct {
 
 func (x *ListStackEventsRequest) Reset() {
 	*x = ListStackEventsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2291,7 +2523,7 @@ func (x *ListStackEventsRequest) String() string {
 func (*ListStackEventsRequest) ProtoMessage() {}
 
 func (x *ListStackEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[34]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2304,7 +2536,7 @@ func (x *ListStackEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStackEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListStackEventsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{34}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListStackEventsRequest) GetProject() string {
@@ -2360,7 +2592,7 @@ type ListStackEventsResponse struct {
 
 func (x *ListStackEventsResponse) Reset() {
 	*x = ListStackEventsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2372,7 +2604,7 @@ func (x *ListStackEventsResponse) String() string {
 func (*ListStackEventsResponse) ProtoMessage() {}
 
 func (x *ListStackEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[35]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2385,7 +2617,7 @@ func (x *ListStackEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStackEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListStackEventsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{35}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListStackEventsResponse) GetEvents() []*Event {
@@ -2416,7 +2648,7 @@ type GetRevisionRequest struct {
 
 func (x *GetRevisionRequest) Reset() {
 	*x = GetRevisionRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2428,7 +2660,7 @@ func (x *GetRevisionRequest) String() string {
 func (*GetRevisionRequest) ProtoMessage() {}
 
 func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[36]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2441,7 +2673,7 @@ func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRevisionRequest.ProtoReflect.Descriptor instead.
 func (*GetRevisionRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{36}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *GetRevisionRequest) GetProject() string {
@@ -2474,7 +2706,7 @@ type GetRevisionResponse struct {
 
 func (x *GetRevisionResponse) Reset() {
 	*x = GetRevisionResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +2718,7 @@ func (x *GetRevisionResponse) String() string {
 func (*GetRevisionResponse) ProtoMessage() {}
 
 func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[37]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2731,7 @@ func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRevisionResponse.ProtoReflect.Descriptor instead.
 func (*GetRevisionResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{37}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GetRevisionResponse) GetRevision() *Revision {
@@ -2524,7 +2756,7 @@ type ListRevisionsRequest struct {
 
 func (x *ListRevisionsRequest) Reset() {
 	*x = ListRevisionsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2536,7 +2768,7 @@ func (x *ListRevisionsRequest) String() string {
 func (*ListRevisionsRequest) ProtoMessage() {}
 
 func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[38]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2549,7 +2781,7 @@ func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{38}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListRevisionsRequest) GetProject() string {
@@ -2591,7 +2823,7 @@ type ListRevisionsResponse struct {
 
 func (x *ListRevisionsResponse) Reset() {
 	*x = ListRevisionsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2603,7 +2835,7 @@ func (x *ListRevisionsResponse) String() string {
 func (*ListRevisionsResponse) ProtoMessage() {}
 
 func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[39]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2616,7 +2848,7 @@ func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{39}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListRevisionsResponse) GetRevisions() []*Revision {
@@ -2647,7 +2879,7 @@ type ListExportsRequest struct {
 
 func (x *ListExportsRequest) Reset() {
 	*x = ListExportsRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2659,7 +2891,7 @@ func (x *ListExportsRequest) String() string {
 func (*ListExportsRequest) ProtoMessage() {}
 
 func (x *ListExportsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[40]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2672,7 +2904,7 @@ func (x *ListExportsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExportsRequest.ProtoReflect.Descriptor instead.
 func (*ListExportsRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{40}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListExportsRequest) GetProject() string {
@@ -2714,7 +2946,7 @@ type ListExportsResponse struct {
 
 func (x *ListExportsResponse) Reset() {
 	*x = ListExportsResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2726,7 +2958,7 @@ func (x *ListExportsResponse) String() string {
 func (*ListExportsResponse) ProtoMessage() {}
 
 func (x *ListExportsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[41]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2739,7 +2971,7 @@ func (x *ListExportsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExportsResponse.ProtoReflect.Descriptor instead.
 func (*ListExportsResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{41}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListExportsResponse) GetExports() []*Export {
@@ -2771,7 +3003,7 @@ type ListLeftoversRequest struct {
 
 func (x *ListLeftoversRequest) Reset() {
 	*x = ListLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2783,7 +3015,7 @@ func (x *ListLeftoversRequest) String() string {
 func (*ListLeftoversRequest) ProtoMessage() {}
 
 func (x *ListLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[42]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2796,7 +3028,7 @@ func (x *ListLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*ListLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{42}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ListLeftoversRequest) GetProject() string {
@@ -2838,7 +3070,7 @@ type ListLeftoversResponse struct {
 
 func (x *ListLeftoversResponse) Reset() {
 	*x = ListLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2850,7 +3082,7 @@ func (x *ListLeftoversResponse) String() string {
 func (*ListLeftoversResponse) ProtoMessage() {}
 
 func (x *ListLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[43]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2863,7 +3095,7 @@ func (x *ListLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*ListLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{43}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ListLeftoversResponse) GetLeftovers() []*Leftover {
@@ -2888,14 +3120,16 @@ type RetryLeftoversRequest struct {
 	// Makes the call safe to repeat: the same ID gets the first call's result.
 	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// As in DestroyStackRequest.
-	EmptyBuckets  bool `protobuf:"varint,4,opt,name=empty_buckets,json=emptyBuckets,proto3" json:"empty_buckets,omitempty"`
+	EmptyBuckets bool `protobuf:"varint,4,opt,name=empty_buckets,json=emptyBuckets,proto3" json:"empty_buckets,omitempty"`
+	// Needed for a workspace in which a job has run, and for a revert that would run there.
+	DeleteResults bool `protobuf:"varint,5,opt,name=delete_results,json=deleteResults,proto3" json:"delete_results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RetryLeftoversRequest) Reset() {
 	*x = RetryLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[44]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2907,7 +3141,7 @@ func (x *RetryLeftoversRequest) String() string {
 func (*RetryLeftoversRequest) ProtoMessage() {}
 
 func (x *RetryLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[44]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2920,7 +3154,7 @@ func (x *RetryLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*RetryLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{44}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *RetryLeftoversRequest) GetProject() string {
@@ -2951,6 +3185,13 @@ func (x *RetryLeftoversRequest) GetEmptyBuckets() bool {
 	return false
 }
 
+func (x *RetryLeftoversRequest) GetDeleteResults() bool {
+	if x != nil {
+		return x.DeleteResults
+	}
+	return false
+}
+
 type RetryLeftoversResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -2960,7 +3201,7 @@ type RetryLeftoversResponse struct {
 
 func (x *RetryLeftoversResponse) Reset() {
 	*x = RetryLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[45]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2972,7 +3213,7 @@ func (x *RetryLeftoversResponse) String() string {
 func (*RetryLeftoversResponse) ProtoMessage() {}
 
 func (x *RetryLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[45]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2985,7 +3226,7 @@ func (x *RetryLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*RetryLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{45}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *RetryLeftoversResponse) GetOperation() *Operation {
@@ -3008,7 +3249,7 @@ type DismissLeftoversRequest struct {
 
 func (x *DismissLeftoversRequest) Reset() {
 	*x = DismissLeftoversRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[46]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3020,7 +3261,7 @@ func (x *DismissLeftoversRequest) String() string {
 func (*DismissLeftoversRequest) ProtoMessage() {}
 
 func (x *DismissLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[46]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3033,7 +3274,7 @@ func (x *DismissLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*DismissLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{46}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *DismissLeftoversRequest) GetProject() string {
@@ -3065,7 +3306,7 @@ type DismissLeftoversResponse struct {
 
 func (x *DismissLeftoversResponse) Reset() {
 	*x = DismissLeftoversResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[47]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3077,7 +3318,7 @@ func (x *DismissLeftoversResponse) String() string {
 func (*DismissLeftoversResponse) ProtoMessage() {}
 
 func (x *DismissLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[47]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3090,7 +3331,7 @@ func (x *DismissLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*DismissLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{47}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{51}
 }
 
 type ListResourceTypesRequest struct {
@@ -3105,7 +3346,7 @@ type ListResourceTypesRequest struct {
 
 func (x *ListResourceTypesRequest) Reset() {
 	*x = ListResourceTypesRequest{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[48]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3117,7 +3358,7 @@ func (x *ListResourceTypesRequest) String() string {
 func (*ListResourceTypesRequest) ProtoMessage() {}
 
 func (x *ListResourceTypesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[48]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3130,7 +3371,7 @@ func (x *ListResourceTypesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourceTypesRequest.ProtoReflect.Descriptor instead.
 func (*ListResourceTypesRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{48}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ListResourceTypesRequest) GetNamePrefix() string {
@@ -3165,7 +3406,7 @@ type ListResourceTypesResponse struct {
 
 func (x *ListResourceTypesResponse) Reset() {
 	*x = ListResourceTypesResponse{}
-	mi := &file_belay_v1_stack_service_proto_msgTypes[49]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3177,7 +3418,7 @@ func (x *ListResourceTypesResponse) String() string {
 func (*ListResourceTypesResponse) ProtoMessage() {}
 
 func (x *ListResourceTypesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_stack_service_proto_msgTypes[49]
+	mi := &file_belay_v1_stack_service_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3190,7 +3431,7 @@ func (x *ListResourceTypesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResourceTypesResponse.ProtoReflect.Descriptor instead.
 func (*ListResourceTypesResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{49}
+	return file_belay_v1_stack_service_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ListResourceTypesResponse) GetTypes() []*ResourceType {
@@ -3284,6 +3525,15 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"J\n" +
 	"\x15RollbackStackResponse\x121\n" +
+	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\xae\x01\n" +
+	"\x12ResumeStackRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
+	"\x05stack\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x05stack\x12)\n" +
+	"\x11lift_time_to_live\x18\x03 \x01(\bR\x0eliftTimeToLive\x12'\n" +
+	"\n" +
+	"request_id\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"H\n" +
+	"\x13ResumeStackResponse\x121\n" +
 	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\xc9\x02\n" +
 	"\x13DestroyStackRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
@@ -3382,6 +3632,15 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"page_token\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"e\n" +
 	"\x12ListStacksResponse\x12'\n" +
 	"\x06stacks\x18\x01 \x03(\v2\x0f.belay.v1.StackR\x06stacks\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8d\x01\n" +
+	"\x15ListHeldStacksRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12'\n" +
+	"\tpage_size\x18\x02 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\xe8\a(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"i\n" +
+	"\x16ListHeldStacksResponse\x12'\n" +
+	"\x06stacks\x18\x01 \x03(\v2\x0f.belay.v1.StackR\x06stacks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xca\x02\n" +
 	"\x14ListResourcesRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
@@ -3449,13 +3708,14 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"q\n" +
 	"\x15ListLeftoversResponse\x120\n" +
 	"\tleftovers\x18\x01 \x03(\v2\x12.belay.v1.LeftoverR\tleftovers\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa8\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xcf\x01\n" +
 	"\x15RetryLeftoversRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\x1d\n" +
 	"\x03ids\x18\x02 \x03(\tB\v\xbaH\b\x92\x01\x05\b\x01\x10\x90NR\x03ids\x12'\n" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\x12#\n" +
-	"\rempty_buckets\x18\x04 \x01(\bR\femptyBuckets\"K\n" +
+	"\rempty_buckets\x18\x04 \x01(\bR\femptyBuckets\x12%\n" +
+	"\x0edelete_results\x18\x05 \x01(\bR\rdeleteResults\"K\n" +
 	"\x16RetryLeftoversResponse\x121\n" +
 	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\x85\x01\n" +
 	"\x17DismissLeftoversRequest\x12\"\n" +
@@ -3473,7 +3733,7 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"q\n" +
 	"\x19ListResourceTypesResponse\x12,\n" +
 	"\x05types\x18\x01 \x03(\v2\x16.belay.v1.ResourceTypeR\x05types\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xd5\x0f\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xfb\x10\n" +
 	"\fStackService\x12^\n" +
 	"\x10ValidateTemplate\x12!.belay.v1.ValidateTemplateRequest\x1a\".belay.v1.ValidateTemplateResponse\"\x03\x90\x02\x01\x12I\n" +
 	"\tPlanStack\x12\x1a.belay.v1.PlanStackRequest\x1a\x1b.belay.v1.PlanStackResponse\"\x03\x90\x02\x01\x12G\n" +
@@ -3481,7 +3741,8 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"ApplyStack\x12\x1b.belay.v1.ApplyStackRequest\x1a\x1c.belay.v1.ApplyStackResponse\x12J\n" +
 	"\vCreateStack\x12\x1c.belay.v1.CreateStackRequest\x1a\x1d.belay.v1.CreateStackResponse\x12J\n" +
 	"\vUpdateStack\x12\x1c.belay.v1.UpdateStackRequest\x1a\x1d.belay.v1.UpdateStackResponse\x12P\n" +
-	"\rRollbackStack\x12\x1e.belay.v1.RollbackStackRequest\x1a\x1f.belay.v1.RollbackStackResponse\x12M\n" +
+	"\rRollbackStack\x12\x1e.belay.v1.RollbackStackRequest\x1a\x1f.belay.v1.RollbackStackResponse\x12J\n" +
+	"\vResumeStack\x12\x1c.belay.v1.ResumeStackRequest\x1a\x1d.belay.v1.ResumeStackResponse\x12M\n" +
 	"\fDestroyStack\x12\x1d.belay.v1.DestroyStackRequest\x1a\x1e.belay.v1.DestroyStackResponse\x12M\n" +
 	"\fRecoverStack\x12\x1d.belay.v1.RecoverStackRequest\x1a\x1e.belay.v1.RecoverStackResponse\x12O\n" +
 	"\vDetectDrift\x12\x1c.belay.v1.DetectDriftRequest\x1a\x1d.belay.v1.DetectDriftResponse\"\x03\x90\x02\x01\x12M\n" +
@@ -3491,7 +3752,8 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\rRevealSecrets\x12\x1e.belay.v1.RevealSecretsRequest\x1a\x1f.belay.v1.RevealSecretsResponse\x12F\n" +
 	"\bGetStack\x12\x19.belay.v1.GetStackRequest\x1a\x1a.belay.v1.GetStackResponse\"\x03\x90\x02\x01\x12L\n" +
 	"\n" +
-	"ListStacks\x12\x1b.belay.v1.ListStacksRequest\x1a\x1c.belay.v1.ListStacksResponse\"\x03\x90\x02\x01\x12U\n" +
+	"ListStacks\x12\x1b.belay.v1.ListStacksRequest\x1a\x1c.belay.v1.ListStacksResponse\"\x03\x90\x02\x01\x12X\n" +
+	"\x0eListHeldStacks\x12\x1f.belay.v1.ListHeldStacksRequest\x1a .belay.v1.ListHeldStacksResponse\"\x03\x90\x02\x01\x12U\n" +
 	"\rListResources\x12\x1e.belay.v1.ListResourcesRequest\x1a\x1f.belay.v1.ListResourcesResponse\"\x03\x90\x02\x01\x12[\n" +
 	"\x0fListStackEvents\x12 .belay.v1.ListStackEventsRequest\x1a!.belay.v1.ListStackEventsResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\vGetRevision\x12\x1c.belay.v1.GetRevisionRequest\x1a\x1d.belay.v1.GetRevisionResponse\"\x03\x90\x02\x01\x12U\n" +
@@ -3516,7 +3778,7 @@ func file_belay_v1_stack_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_stack_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_stack_service_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_belay_v1_stack_service_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_belay_v1_stack_service_proto_goTypes = []any{
 	(ApplyOptions_OnFailure)(0),       // 0: belay.v1.ApplyOptions.OnFailure
 	(*ApplyOptions)(nil),              // 1: belay.v1.ApplyOptions
@@ -3533,157 +3795,167 @@ var file_belay_v1_stack_service_proto_goTypes = []any{
 	(*UpdateStackResponse)(nil),       // 12: belay.v1.UpdateStackResponse
 	(*RollbackStackRequest)(nil),      // 13: belay.v1.RollbackStackRequest
 	(*RollbackStackResponse)(nil),     // 14: belay.v1.RollbackStackResponse
-	(*DestroyStackRequest)(nil),       // 15: belay.v1.DestroyStackRequest
-	(*DestroyStackResponse)(nil),      // 16: belay.v1.DestroyStackResponse
-	(*RecoverStackRequest)(nil),       // 17: belay.v1.RecoverStackRequest
-	(*RecoverStackResponse)(nil),      // 18: belay.v1.RecoverStackResponse
-	(*DetectDriftRequest)(nil),        // 19: belay.v1.DetectDriftRequest
-	(*DetectDriftResponse)(nil),       // 20: belay.v1.DetectDriftResponse
-	(*MoveResourceRequest)(nil),       // 21: belay.v1.MoveResourceRequest
-	(*MoveResourceResponse)(nil),      // 22: belay.v1.MoveResourceResponse
-	(*SetProtectionRequest)(nil),      // 23: belay.v1.SetProtectionRequest
-	(*SetProtectionResponse)(nil),     // 24: belay.v1.SetProtectionResponse
-	(*SignalResourceRequest)(nil),     // 25: belay.v1.SignalResourceRequest
-	(*SignalResourceResponse)(nil),    // 26: belay.v1.SignalResourceResponse
-	(*RevealSecretsRequest)(nil),      // 27: belay.v1.RevealSecretsRequest
-	(*RevealSecretsResponse)(nil),     // 28: belay.v1.RevealSecretsResponse
-	(*GetStackRequest)(nil),           // 29: belay.v1.GetStackRequest
-	(*GetStackResponse)(nil),          // 30: belay.v1.GetStackResponse
-	(*ListStacksRequest)(nil),         // 31: belay.v1.ListStacksRequest
-	(*ListStacksResponse)(nil),        // 32: belay.v1.ListStacksResponse
-	(*ListResourcesRequest)(nil),      // 33: belay.v1.ListResourcesRequest
-	(*ListResourcesResponse)(nil),     // 34: belay.v1.ListResourcesResponse
-	(*ListStackEventsRequest)(nil),    // 35: belay.v1.ListStackEventsRequest
-	(*ListStackEventsResponse)(nil),   // 36: belay.v1.ListStackEventsResponse
-	(*GetRevisionRequest)(nil),        // 37: belay.v1.GetRevisionRequest
-	(*GetRevisionResponse)(nil),       // 38: belay.v1.GetRevisionResponse
-	(*ListRevisionsRequest)(nil),      // 39: belay.v1.ListRevisionsRequest
-	(*ListRevisionsResponse)(nil),     // 40: belay.v1.ListRevisionsResponse
-	(*ListExportsRequest)(nil),        // 41: belay.v1.ListExportsRequest
-	(*ListExportsResponse)(nil),       // 42: belay.v1.ListExportsResponse
-	(*ListLeftoversRequest)(nil),      // 43: belay.v1.ListLeftoversRequest
-	(*ListLeftoversResponse)(nil),     // 44: belay.v1.ListLeftoversResponse
-	(*RetryLeftoversRequest)(nil),     // 45: belay.v1.RetryLeftoversRequest
-	(*RetryLeftoversResponse)(nil),    // 46: belay.v1.RetryLeftoversResponse
-	(*DismissLeftoversRequest)(nil),   // 47: belay.v1.DismissLeftoversRequest
-	(*DismissLeftoversResponse)(nil),  // 48: belay.v1.DismissLeftoversResponse
-	(*ListResourceTypesRequest)(nil),  // 49: belay.v1.ListResourceTypesRequest
-	(*ListResourceTypesResponse)(nil), // 50: belay.v1.ListResourceTypesResponse
-	nil,                               // 51: belay.v1.RecoverStackRequest.SuppliedEntry
-	(*durationpb.Duration)(nil),       // 52: google.protobuf.Duration
-	(*Bundle)(nil),                    // 53: belay.v1.Bundle
-	(*Diagnostic)(nil),                // 54: belay.v1.Diagnostic
-	(*ParameterDeclaration)(nil),      // 55: belay.v1.ParameterDeclaration
-	(*StackSpec)(nil),                 // 56: belay.v1.StackSpec
-	(*Plan)(nil),                      // 57: belay.v1.Plan
-	(*Operation)(nil),                 // 58: belay.v1.Operation
-	(*Drift)(nil),                     // 59: belay.v1.Drift
-	(*Stack)(nil),                     // 60: belay.v1.Stack
-	(Stack_Status)(0),                 // 61: belay.v1.Stack.Status
-	(Resource_Status)(0),              // 62: belay.v1.Resource.Status
-	(*Resource)(nil),                  // 63: belay.v1.Resource
-	(*Event)(nil),                     // 64: belay.v1.Event
-	(*Revision)(nil),                  // 65: belay.v1.Revision
-	(*Export)(nil),                    // 66: belay.v1.Export
-	(*Leftover)(nil),                  // 67: belay.v1.Leftover
-	(*ResourceType)(nil),              // 68: belay.v1.ResourceType
+	(*ResumeStackRequest)(nil),        // 15: belay.v1.ResumeStackRequest
+	(*ResumeStackResponse)(nil),       // 16: belay.v1.ResumeStackResponse
+	(*DestroyStackRequest)(nil),       // 17: belay.v1.DestroyStackRequest
+	(*DestroyStackResponse)(nil),      // 18: belay.v1.DestroyStackResponse
+	(*RecoverStackRequest)(nil),       // 19: belay.v1.RecoverStackRequest
+	(*RecoverStackResponse)(nil),      // 20: belay.v1.RecoverStackResponse
+	(*DetectDriftRequest)(nil),        // 21: belay.v1.DetectDriftRequest
+	(*DetectDriftResponse)(nil),       // 22: belay.v1.DetectDriftResponse
+	(*MoveResourceRequest)(nil),       // 23: belay.v1.MoveResourceRequest
+	(*MoveResourceResponse)(nil),      // 24: belay.v1.MoveResourceResponse
+	(*SetProtectionRequest)(nil),      // 25: belay.v1.SetProtectionRequest
+	(*SetProtectionResponse)(nil),     // 26: belay.v1.SetProtectionResponse
+	(*SignalResourceRequest)(nil),     // 27: belay.v1.SignalResourceRequest
+	(*SignalResourceResponse)(nil),    // 28: belay.v1.SignalResourceResponse
+	(*RevealSecretsRequest)(nil),      // 29: belay.v1.RevealSecretsRequest
+	(*RevealSecretsResponse)(nil),     // 30: belay.v1.RevealSecretsResponse
+	(*GetStackRequest)(nil),           // 31: belay.v1.GetStackRequest
+	(*GetStackResponse)(nil),          // 32: belay.v1.GetStackResponse
+	(*ListStacksRequest)(nil),         // 33: belay.v1.ListStacksRequest
+	(*ListStacksResponse)(nil),        // 34: belay.v1.ListStacksResponse
+	(*ListHeldStacksRequest)(nil),     // 35: belay.v1.ListHeldStacksRequest
+	(*ListHeldStacksResponse)(nil),    // 36: belay.v1.ListHeldStacksResponse
+	(*ListResourcesRequest)(nil),      // 37: belay.v1.ListResourcesRequest
+	(*ListResourcesResponse)(nil),     // 38: belay.v1.ListResourcesResponse
+	(*ListStackEventsRequest)(nil),    // 39: belay.v1.ListStackEventsRequest
+	(*ListStackEventsResponse)(nil),   // 40: belay.v1.ListStackEventsResponse
+	(*GetRevisionRequest)(nil),        // 41: belay.v1.GetRevisionRequest
+	(*GetRevisionResponse)(nil),       // 42: belay.v1.GetRevisionResponse
+	(*ListRevisionsRequest)(nil),      // 43: belay.v1.ListRevisionsRequest
+	(*ListRevisionsResponse)(nil),     // 44: belay.v1.ListRevisionsResponse
+	(*ListExportsRequest)(nil),        // 45: belay.v1.ListExportsRequest
+	(*ListExportsResponse)(nil),       // 46: belay.v1.ListExportsResponse
+	(*ListLeftoversRequest)(nil),      // 47: belay.v1.ListLeftoversRequest
+	(*ListLeftoversResponse)(nil),     // 48: belay.v1.ListLeftoversResponse
+	(*RetryLeftoversRequest)(nil),     // 49: belay.v1.RetryLeftoversRequest
+	(*RetryLeftoversResponse)(nil),    // 50: belay.v1.RetryLeftoversResponse
+	(*DismissLeftoversRequest)(nil),   // 51: belay.v1.DismissLeftoversRequest
+	(*DismissLeftoversResponse)(nil),  // 52: belay.v1.DismissLeftoversResponse
+	(*ListResourceTypesRequest)(nil),  // 53: belay.v1.ListResourceTypesRequest
+	(*ListResourceTypesResponse)(nil), // 54: belay.v1.ListResourceTypesResponse
+	nil,                               // 55: belay.v1.RecoverStackRequest.SuppliedEntry
+	(*durationpb.Duration)(nil),       // 56: google.protobuf.Duration
+	(*Bundle)(nil),                    // 57: belay.v1.Bundle
+	(*Diagnostic)(nil),                // 58: belay.v1.Diagnostic
+	(*ParameterDeclaration)(nil),      // 59: belay.v1.ParameterDeclaration
+	(*StackSpec)(nil),                 // 60: belay.v1.StackSpec
+	(*Plan)(nil),                      // 61: belay.v1.Plan
+	(*Operation)(nil),                 // 62: belay.v1.Operation
+	(*Drift)(nil),                     // 63: belay.v1.Drift
+	(*Stack)(nil),                     // 64: belay.v1.Stack
+	(Stack_Status)(0),                 // 65: belay.v1.Stack.Status
+	(Resource_Status)(0),              // 66: belay.v1.Resource.Status
+	(*Resource)(nil),                  // 67: belay.v1.Resource
+	(*Event)(nil),                     // 68: belay.v1.Event
+	(*Revision)(nil),                  // 69: belay.v1.Revision
+	(*Export)(nil),                    // 70: belay.v1.Export
+	(*Leftover)(nil),                  // 71: belay.v1.Leftover
+	(*ResourceType)(nil),              // 72: belay.v1.ResourceType
 }
 var file_belay_v1_stack_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.ApplyOptions.on_failure:type_name -> belay.v1.ApplyOptions.OnFailure
-	52, // 1: belay.v1.ApplyOptions.timeout:type_name -> google.protobuf.Duration
+	56, // 1: belay.v1.ApplyOptions.timeout:type_name -> google.protobuf.Duration
 	2,  // 2: belay.v1.ApplyOptions.time_to_live:type_name -> belay.v1.TimeToLive
-	52, // 3: belay.v1.TimeToLive.duration:type_name -> google.protobuf.Duration
-	53, // 4: belay.v1.ValidateTemplateRequest.bundle:type_name -> belay.v1.Bundle
-	54, // 5: belay.v1.ValidateTemplateResponse.diagnostics:type_name -> belay.v1.Diagnostic
-	55, // 6: belay.v1.ValidateTemplateResponse.parameters:type_name -> belay.v1.ParameterDeclaration
-	56, // 7: belay.v1.PlanStackRequest.spec:type_name -> belay.v1.StackSpec
-	57, // 8: belay.v1.PlanStackResponse.plan:type_name -> belay.v1.Plan
-	56, // 9: belay.v1.ApplyStackRequest.spec:type_name -> belay.v1.StackSpec
+	56, // 3: belay.v1.TimeToLive.duration:type_name -> google.protobuf.Duration
+	57, // 4: belay.v1.ValidateTemplateRequest.bundle:type_name -> belay.v1.Bundle
+	58, // 5: belay.v1.ValidateTemplateResponse.diagnostics:type_name -> belay.v1.Diagnostic
+	59, // 6: belay.v1.ValidateTemplateResponse.parameters:type_name -> belay.v1.ParameterDeclaration
+	60, // 7: belay.v1.PlanStackRequest.spec:type_name -> belay.v1.StackSpec
+	61, // 8: belay.v1.PlanStackResponse.plan:type_name -> belay.v1.Plan
+	60, // 9: belay.v1.ApplyStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 10: belay.v1.ApplyStackRequest.options:type_name -> belay.v1.ApplyOptions
-	58, // 11: belay.v1.ApplyStackResponse.operation:type_name -> belay.v1.Operation
-	56, // 12: belay.v1.CreateStackRequest.spec:type_name -> belay.v1.StackSpec
+	62, // 11: belay.v1.ApplyStackResponse.operation:type_name -> belay.v1.Operation
+	60, // 12: belay.v1.CreateStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 13: belay.v1.CreateStackRequest.options:type_name -> belay.v1.ApplyOptions
-	58, // 14: belay.v1.CreateStackResponse.operation:type_name -> belay.v1.Operation
-	56, // 15: belay.v1.UpdateStackRequest.spec:type_name -> belay.v1.StackSpec
+	62, // 14: belay.v1.CreateStackResponse.operation:type_name -> belay.v1.Operation
+	60, // 15: belay.v1.UpdateStackRequest.spec:type_name -> belay.v1.StackSpec
 	1,  // 16: belay.v1.UpdateStackRequest.options:type_name -> belay.v1.ApplyOptions
-	58, // 17: belay.v1.UpdateStackResponse.operation:type_name -> belay.v1.Operation
-	58, // 18: belay.v1.RollbackStackResponse.operation:type_name -> belay.v1.Operation
-	52, // 19: belay.v1.DestroyStackRequest.timeout:type_name -> google.protobuf.Duration
-	58, // 20: belay.v1.DestroyStackResponse.operation:type_name -> belay.v1.Operation
-	56, // 21: belay.v1.RecoverStackRequest.spec:type_name -> belay.v1.StackSpec
-	51, // 22: belay.v1.RecoverStackRequest.supplied:type_name -> belay.v1.RecoverStackRequest.SuppliedEntry
-	58, // 23: belay.v1.RecoverStackResponse.operation:type_name -> belay.v1.Operation
-	59, // 24: belay.v1.DetectDriftResponse.resources:type_name -> belay.v1.Drift
-	58, // 25: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
-	60, // 26: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
-	58, // 27: belay.v1.SetProtectionResponse.operation:type_name -> belay.v1.Operation
-	58, // 28: belay.v1.SignalResourceResponse.operation:type_name -> belay.v1.Operation
-	60, // 29: belay.v1.RevealSecretsResponse.stack:type_name -> belay.v1.Stack
-	60, // 30: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
-	61, // 31: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
-	60, // 32: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
-	62, // 33: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
-	63, // 34: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
-	64, // 35: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
-	65, // 36: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
-	65, // 37: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
-	66, // 38: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
-	67, // 39: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
-	58, // 40: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
-	68, // 41: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
-	3,  // 42: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
-	5,  // 43: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
-	7,  // 44: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
-	9,  // 45: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
-	11, // 46: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
-	13, // 47: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
-	15, // 48: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
-	17, // 49: belay.v1.StackService.RecoverStack:input_type -> belay.v1.RecoverStackRequest
-	19, // 50: belay.v1.StackService.DetectDrift:input_type -> belay.v1.DetectDriftRequest
-	21, // 51: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
-	23, // 52: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
-	25, // 53: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
-	27, // 54: belay.v1.StackService.RevealSecrets:input_type -> belay.v1.RevealSecretsRequest
-	29, // 55: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
-	31, // 56: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
-	33, // 57: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
-	35, // 58: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
-	37, // 59: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
-	39, // 60: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
-	41, // 61: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
-	43, // 62: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
-	45, // 63: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
-	47, // 64: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
-	49, // 65: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
-	4,  // 66: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
-	6,  // 67: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
-	8,  // 68: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
-	10, // 69: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
-	12, // 70: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
-	14, // 71: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
-	16, // 72: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
-	18, // 73: belay.v1.StackService.RecoverStack:output_type -> belay.v1.RecoverStackResponse
-	20, // 74: belay.v1.StackService.DetectDrift:output_type -> belay.v1.DetectDriftResponse
-	22, // 75: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
-	24, // 76: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
-	26, // 77: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
-	28, // 78: belay.v1.StackService.RevealSecrets:output_type -> belay.v1.RevealSecretsResponse
-	30, // 79: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
-	32, // 80: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
-	34, // 81: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
-	36, // 82: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
-	38, // 83: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
-	40, // 84: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
-	42, // 85: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
-	44, // 86: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
-	46, // 87: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
-	48, // 88: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
-	50, // 89: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
-	66, // [66:90] is the sub-list for method output_type
-	42, // [42:66] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	62, // 17: belay.v1.UpdateStackResponse.operation:type_name -> belay.v1.Operation
+	62, // 18: belay.v1.RollbackStackResponse.operation:type_name -> belay.v1.Operation
+	62, // 19: belay.v1.ResumeStackResponse.operation:type_name -> belay.v1.Operation
+	56, // 20: belay.v1.DestroyStackRequest.timeout:type_name -> google.protobuf.Duration
+	62, // 21: belay.v1.DestroyStackResponse.operation:type_name -> belay.v1.Operation
+	60, // 22: belay.v1.RecoverStackRequest.spec:type_name -> belay.v1.StackSpec
+	55, // 23: belay.v1.RecoverStackRequest.supplied:type_name -> belay.v1.RecoverStackRequest.SuppliedEntry
+	62, // 24: belay.v1.RecoverStackResponse.operation:type_name -> belay.v1.Operation
+	63, // 25: belay.v1.DetectDriftResponse.resources:type_name -> belay.v1.Drift
+	62, // 26: belay.v1.MoveResourceResponse.operation:type_name -> belay.v1.Operation
+	64, // 27: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
+	62, // 28: belay.v1.SetProtectionResponse.operation:type_name -> belay.v1.Operation
+	62, // 29: belay.v1.SignalResourceResponse.operation:type_name -> belay.v1.Operation
+	64, // 30: belay.v1.RevealSecretsResponse.stack:type_name -> belay.v1.Stack
+	64, // 31: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
+	65, // 32: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
+	64, // 33: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
+	64, // 34: belay.v1.ListHeldStacksResponse.stacks:type_name -> belay.v1.Stack
+	66, // 35: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
+	67, // 36: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
+	68, // 37: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
+	69, // 38: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
+	69, // 39: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
+	70, // 40: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
+	71, // 41: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
+	62, // 42: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
+	72, // 43: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
+	3,  // 44: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
+	5,  // 45: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
+	7,  // 46: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
+	9,  // 47: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
+	11, // 48: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
+	13, // 49: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
+	15, // 50: belay.v1.StackService.ResumeStack:input_type -> belay.v1.ResumeStackRequest
+	17, // 51: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
+	19, // 52: belay.v1.StackService.RecoverStack:input_type -> belay.v1.RecoverStackRequest
+	21, // 53: belay.v1.StackService.DetectDrift:input_type -> belay.v1.DetectDriftRequest
+	23, // 54: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
+	25, // 55: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
+	27, // 56: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
+	29, // 57: belay.v1.StackService.RevealSecrets:input_type -> belay.v1.RevealSecretsRequest
+	31, // 58: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
+	33, // 59: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
+	35, // 60: belay.v1.StackService.ListHeldStacks:input_type -> belay.v1.ListHeldStacksRequest
+	37, // 61: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
+	39, // 62: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
+	41, // 63: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
+	43, // 64: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
+	45, // 65: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
+	47, // 66: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
+	49, // 67: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
+	51, // 68: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
+	53, // 69: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
+	4,  // 70: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
+	6,  // 71: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
+	8,  // 72: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
+	10, // 73: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
+	12, // 74: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
+	14, // 75: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
+	16, // 76: belay.v1.StackService.ResumeStack:output_type -> belay.v1.ResumeStackResponse
+	18, // 77: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
+	20, // 78: belay.v1.StackService.RecoverStack:output_type -> belay.v1.RecoverStackResponse
+	22, // 79: belay.v1.StackService.DetectDrift:output_type -> belay.v1.DetectDriftResponse
+	24, // 80: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
+	26, // 81: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
+	28, // 82: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
+	30, // 83: belay.v1.StackService.RevealSecrets:output_type -> belay.v1.RevealSecretsResponse
+	32, // 84: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
+	34, // 85: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
+	36, // 86: belay.v1.StackService.ListHeldStacks:output_type -> belay.v1.ListHeldStacksResponse
+	38, // 87: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
+	40, // 88: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
+	42, // 89: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
+	44, // 90: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
+	46, // 91: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
+	48, // 92: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
+	50, // 93: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
+	52, // 94: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
+	54, // 95: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
+	70, // [70:96] is the sub-list for method output_type
+	44, // [44:70] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_service_proto_init() }
@@ -3701,7 +3973,7 @@ func file_belay_v1_stack_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_stack_service_proto_rawDesc), len(file_belay_v1_stack_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   51,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/operation.proto.
  */
 export const file_belay_v1_operation: GenFile = /*@__PURE__*/
-  fileDesc("ChhiZWxheS92MS9vcGVyYXRpb24ucHJvdG8SCGJlbGF5LnYxIooICglPcGVyYXRpb24SCgoCaWQYASABKAkSDwoHcHJvamVjdBgCIAEoCRImCgRraW5kGAMgASgOMhguYmVsYXkudjEuT3BlcmF0aW9uLktpbmQSKAoFc3RhdGUYBCABKA4yGS5iZWxheS52MS5PcGVyYXRpb24uU3RhdGUSDAoEZG9uZRgFIAEoCBIoCgVwaGFzZRgGIAEoDjIZLmJlbGF5LnYxLk9wZXJhdGlvbi5QaGFzZRIuCghwcm9ncmVzcxgHIAEoCzIcLmJlbGF5LnYxLk9wZXJhdGlvbi5Qcm9ncmVzcxIQCghzdGFja19pZBgIIAEoCRISCgpzdGFja19uYW1lGAkgASgJEiwKDHN0YWNrX3N0YXR1cxgKIAEoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1cxIQCghyZXZpc2lvbhgLIAEoBRIOCgZyZWFzb24YDCABKAkSIwoIZmFpbHVyZXMYDSADKAsyES5iZWxheS52MS5GYWlsdXJlEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYDiABKAgSEgoKYmFja2dyb3VuZBgPIAEoCBIsCghkZWFkbGluZRgQIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLY3JlYXRlX3RpbWUYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBILCgNydW4YEyABKAUaNwoIUHJvZ3Jlc3MSDQoFdG90YWwYASABKAUSDAoEZG9uZRgCIAEoBRIOCgZmYWlsZWQYAyABKAUiswEKBEtpbmQSFAoQS0lORF9VTlNQRUNJRklFRBAAEgoKBkNSRUFURRABEgoKBlVQREFURRACEgsKB0RFU1RST1kQAxIMCghST0xMQkFDSxAEEgsKB0NMRUFOVVAQBRIICgRNT1ZFEAYSEwoPUkVUUllfTEVGVE9WRVJTEAcSBwoDUlVOEAgSCQoFU0NBTEUQCRILCgdSRVNUQVJUEAoSCwoHUkVDT1ZFUhALEggKBE1BUksQDCJhCgVTdGF0ZRIVChFTVEFURV9VTlNQRUNJRklFRBAAEgoKBlFVRVVFRBABEgsKB1JVTk5JTkcQAhINCglTVUNDRUVERUQQAxIKCgZGQUlMRUQQBBINCglDQU5DRUxMRUQQBSJxCgVQaGFzZRIVChFQSEFTRV9VTlNQRUNJRklFRBAAEgwKCEFQUExZSU5HEAESDwoLQ0xFQU5JTkdfVVAQAhIQCgxST0xMSU5HX0JBQ0sQAxIOCgpERVNUUk9ZSU5HEAQSEAoMUlVOTklOR19KT0JTEAUieAoHRmFpbHVyZRISCgpsb2dpY2FsX2lkGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSKAoFcGhhc2UYAyABKA4yGS5iZWxheS52MS5PcGVyYXRpb24uUGhhc2USHgoFcGxhY2UYBCABKAsyDy5iZWxheS52MS5QbGFjZSKRBQoFRXZlbnQSFAoMb3BlcmF0aW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEigKBHRpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXBoYXNlGAQgASgOMhkuYmVsYXkudjEuT3BlcmF0aW9uLlBoYXNlEg8KB21lc3NhZ2UYBSABKAkSLQoFc3RhY2sYBiABKAsyHC5iZWxheS52MS5FdmVudC5TdGFja0NoYW5nZWRIABIzCghyZXNvdXJjZRgHIAEoCzIfLmJlbGF5LnYxLkV2ZW50LlJlc291cmNlQ2hhbmdlZEgAEigKBm5vdGljZRgIIAEoCzIWLmJlbGF5LnYxLkV2ZW50Lk5vdGljZUgAEikKA2pvYhgJIAEoCzIaLmJlbGF5LnYxLkV2ZW50LkpvYkNoYW5nZWRIABo2CgxTdGFja0NoYW5nZWQSJgoGc3RhdHVzGAEgASgOMhYuYmVsYXkudjEuU3RhY2suU3RhdHVzGn8KD1Jlc291cmNlQ2hhbmdlZBIKCgJpZBgBIAEoCRISCgpsb2dpY2FsX2lkGAIgASgJEhMKC3BoeXNpY2FsX2lkGAMgASgJEgwKBHR5cGUYBCABKAkSKQoGc3RhdHVzGAUgASgOMhkuYmVsYXkudjEuUmVzb3VyY2UuU3RhdHVzGhwKBk5vdGljZRISCgpsb2dpY2FsX2lkGAEgASgJGmAKCkpvYkNoYW5nZWQSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIiCgVzdGF0ZRgDIAEoDjITLmJlbGF5LnYxLkpvYi5TdGF0ZRIUCgxzY2hlZHVsZXJfaWQYBCABKAlCCQoHc3ViamVjdEKTAQoMY29tLmJlbGF5LnYxQg5PcGVyYXRpb25Qcm90b1ABWjJnaXRodWIuY29tL2JlbGF5LXJ1bi9iZWxheS9nZW4vZ28vYmVsYXkvdjE7YmVsYXl2MaICA0JYWKoCCEJlbGF5LlYxygIIQmVsYXlcVjHiAhRCZWxheVxWMVxHUEJNZXRhZGF0YeoCCUJlbGF5OjpWMWIGcHJvdG8z", [file_belay_v1_job, file_belay_v1_stack, file_belay_v1_template, file_google_protobuf_timestamp]);
+  fileDesc("ChhiZWxheS92MS9vcGVyYXRpb24ucHJvdG8SCGJlbGF5LnYxIq8ICglPcGVyYXRpb24SCgoCaWQYASABKAkSDwoHcHJvamVjdBgCIAEoCRImCgRraW5kGAMgASgOMhguYmVsYXkudjEuT3BlcmF0aW9uLktpbmQSKAoFc3RhdGUYBCABKA4yGS5iZWxheS52MS5PcGVyYXRpb24uU3RhdGUSDAoEZG9uZRgFIAEoCBIoCgVwaGFzZRgGIAEoDjIZLmJlbGF5LnYxLk9wZXJhdGlvbi5QaGFzZRIuCghwcm9ncmVzcxgHIAEoCzIcLmJlbGF5LnYxLk9wZXJhdGlvbi5Qcm9ncmVzcxIQCghzdGFja19pZBgIIAEoCRISCgpzdGFja19uYW1lGAkgASgJEiwKDHN0YWNrX3N0YXR1cxgKIAEoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1cxIQCghyZXZpc2lvbhgLIAEoBRIOCgZyZWFzb24YDCABKAkSIwoIZmFpbHVyZXMYDSADKAsyES5iZWxheS52MS5GYWlsdXJlEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYDiABKAgSEgoKYmFja2dyb3VuZBgPIAEoCBIsCghkZWFkbGluZRgQIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLY3JlYXRlX3RpbWUYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBILCgNydW4YEyABKAUSIwoId2FybmluZ3MYFCADKAsyES5iZWxheS52MS5XYXJuaW5nGjcKCFByb2dyZXNzEg0KBXRvdGFsGAEgASgFEgwKBGRvbmUYAiABKAUSDgoGZmFpbGVkGAMgASgFIrMBCgRLaW5kEhQKEEtJTkRfVU5TUEVDSUZJRUQQABIKCgZDUkVBVEUQARIKCgZVUERBVEUQAhILCgdERVNUUk9ZEAMSDAoIUk9MTEJBQ0sQBBILCgdDTEVBTlVQEAUSCAoETU9WRRAGEhMKD1JFVFJZX0xFRlRPVkVSUxAHEgcKA1JVThAIEgkKBVNDQUxFEAkSCwoHUkVTVEFSVBAKEgsKB1JFQ09WRVIQCxIICgRNQVJLEAwiYQoFU3RhdGUSFQoRU1RBVEVfVU5TUEVDSUZJRUQQABIKCgZRVUVVRUQQARILCgdSVU5OSU5HEAISDQoJU1VDQ0VFREVEEAMSCgoGRkFJTEVEEAQSDQoJQ0FOQ0VMTEVEEAUicQoFUGhhc2USFQoRUEhBU0VfVU5TUEVDSUZJRUQQABIMCghBUFBMWUlORxABEg8KC0NMRUFOSU5HX1VQEAISEAoMUk9MTElOR19CQUNLEAMSDgoKREVTVFJPWUlORxAEEhAKDFJVTk5JTkdfSk9CUxAFIi4KB1dhcm5pbmcSEgoKbG9naWNhbF9pZBgBIAEoCRIPCgdtZXNzYWdlGAIgASgJIngKB0ZhaWx1cmUSEgoKbG9naWNhbF9pZBgBIAEoCRIPCgdtZXNzYWdlGAIgASgJEigKBXBoYXNlGAMgASgOMhkuYmVsYXkudjEuT3BlcmF0aW9uLlBoYXNlEh4KBXBsYWNlGAQgASgLMg8uYmVsYXkudjEuUGxhY2UiogUKBUV2ZW50EhQKDG9wZXJhdGlvbl9pZBgBIAEoCRIQCghzZXF1ZW5jZRgCIAEoAxIoCgR0aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIoCgVwaGFzZRgEIAEoDjIZLmJlbGF5LnYxLk9wZXJhdGlvbi5QaGFzZRIPCgdtZXNzYWdlGAUgASgJEi0KBXN0YWNrGAYgASgLMhwuYmVsYXkudjEuRXZlbnQuU3RhY2tDaGFuZ2VkSAASMwoIcmVzb3VyY2UYByABKAsyHy5iZWxheS52MS5FdmVudC5SZXNvdXJjZUNoYW5nZWRIABIoCgZub3RpY2UYCCABKAsyFi5iZWxheS52MS5FdmVudC5Ob3RpY2VIABIpCgNqb2IYCSABKAsyGi5iZWxheS52MS5FdmVudC5Kb2JDaGFuZ2VkSAAaNgoMU3RhY2tDaGFuZ2VkEiYKBnN0YXR1cxgBIAEoDjIWLmJlbGF5LnYxLlN0YWNrLlN0YXR1cxp/Cg9SZXNvdXJjZUNoYW5nZWQSCgoCaWQYASABKAkSEgoKbG9naWNhbF9pZBgCIAEoCRITCgtwaHlzaWNhbF9pZBgDIAEoCRIMCgR0eXBlGAQgASgJEikKBnN0YXR1cxgFIAEoDjIZLmJlbGF5LnYxLlJlc291cmNlLlN0YXR1cxotCgZOb3RpY2USEgoKbG9naWNhbF9pZBgBIAEoCRIPCgd3YXJuaW5nGAIgASgIGmAKCkpvYkNoYW5nZWQSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIiCgVzdGF0ZRgDIAEoDjITLmJlbGF5LnYxLkpvYi5TdGF0ZRIUCgxzY2hlZHVsZXJfaWQYBCABKAlCCQoHc3ViamVjdEKTAQoMY29tLmJlbGF5LnYxQg5PcGVyYXRpb25Qcm90b1ABWjJnaXRodWIuY29tL2JlbGF5LXJ1bi9iZWxheS9nZW4vZ28vYmVsYXkvdjE7YmVsYXl2MaICA0JYWKoCCEJlbGF5LlYxygIIQmVsYXlcVjHiAhRCZWxheVxWMVxHUEJNZXRhZGF0YeoCCUJlbGF5OjpWMWIGcHJvdG8z", [file_belay_v1_job, file_belay_v1_stack, file_belay_v1_template, file_google_protobuf_timestamp]);
 
 /**
  * A mutation that takes time. One runs per stack.
@@ -90,7 +90,7 @@ export type Operation = Message<"belay.v1.Operation"> & {
   revision: number;
 
   /**
-   * Why it did not succeed, or what is worth knowing though it did.
+   * Why it did not succeed, or why it was started or had nothing to do.
    *
    * @generated from field: string reason = 12;
    */
@@ -139,6 +139,14 @@ export type Operation = Message<"belay.v1.Operation"> & {
    * @generated from field: int32 run = 19;
    */
   run: number;
+
+  /**
+   * What the user should know, whether or not it succeeded: lost data, say. Sorted
+   * by logical ID. Beyond the first 1000, they are only among the events.
+   *
+   * @generated from field: repeated belay.v1.Warning warnings = 20;
+   */
+  warnings: Warning[];
 };
 
 /**
@@ -360,6 +368,32 @@ export const Operation_PhaseSchema: GenEnum<Operation_Phase> = /*@__PURE__*/
   enumDesc(file_belay_v1_operation, 0, 2);
 
 /**
+ * Something in an operation that is no failure, and should not go unnoticed.
+ *
+ * @generated from message belay.v1.Warning
+ */
+export type Warning = Message<"belay.v1.Warning"> & {
+  /**
+   * Empty if it is about the stack as a whole.
+   *
+   * @generated from field: string logical_id = 1;
+   */
+  logicalId: string;
+
+  /**
+   * @generated from field: string message = 2;
+   */
+  message: string;
+};
+
+/**
+ * Describes the message belay.v1.Warning.
+ * Use `create(WarningSchema)` to create a new message.
+ */
+export const WarningSchema: GenMessage<Warning> = /*@__PURE__*/
+  messageDesc(file_belay_v1_operation, 1);
+
+/**
  * One thing that went wrong in an operation.
  *
  * @generated from message belay.v1.Failure
@@ -395,7 +429,7 @@ export type Failure = Message<"belay.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_belay_v1_operation, 1);
+  messageDesc(file_belay_v1_operation, 2);
 
 /**
  * One thing that happened in an operation.
@@ -467,7 +501,7 @@ export type Event = Message<"belay.v1.Event"> & {
  * Use `create(EventSchema)` to create a new message.
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
-  messageDesc(file_belay_v1_operation, 2);
+  messageDesc(file_belay_v1_operation, 3);
 
 /**
  * The stack's status changed.
@@ -486,7 +520,7 @@ export type Event_StackChanged = Message<"belay.v1.Event.StackChanged"> & {
  * Use `create(Event_StackChangedSchema)` to create a new message.
  */
 export const Event_StackChangedSchema: GenMessage<Event_StackChanged> = /*@__PURE__*/
-  messageDesc(file_belay_v1_operation, 2, 0);
+  messageDesc(file_belay_v1_operation, 3, 0);
 
 /**
  * A resource's status changed.
@@ -527,7 +561,7 @@ export type Event_ResourceChanged = Message<"belay.v1.Event.ResourceChanged"> & 
  * Use `create(Event_ResourceChangedSchema)` to create a new message.
  */
 export const Event_ResourceChangedSchema: GenMessage<Event_ResourceChanged> = /*@__PURE__*/
-  messageDesc(file_belay_v1_operation, 2, 1);
+  messageDesc(file_belay_v1_operation, 3, 1);
 
 /**
  * Something that the user should know, such as a retry or an object left alone.
@@ -539,6 +573,13 @@ export type Event_Notice = Message<"belay.v1.Event.Notice"> & {
    * @generated from field: string logical_id = 1;
    */
   logicalId: string;
+
+  /**
+   * Whether it is one of the operation's warnings.
+   *
+   * @generated from field: bool warning = 2;
+   */
+  warning: boolean;
 };
 
 /**
@@ -546,7 +587,7 @@ export type Event_Notice = Message<"belay.v1.Event.Notice"> & {
  * Use `create(Event_NoticeSchema)` to create a new message.
  */
 export const Event_NoticeSchema: GenMessage<Event_Notice> = /*@__PURE__*/
-  messageDesc(file_belay_v1_operation, 2, 2);
+  messageDesc(file_belay_v1_operation, 3, 2);
 
 /**
  * A job's state changed.
@@ -580,5 +621,5 @@ export type Event_JobChanged = Message<"belay.v1.Event.JobChanged"> & {
  * Use `create(Event_JobChangedSchema)` to create a new message.
  */
 export const Event_JobChangedSchema: GenMessage<Event_JobChanged> = /*@__PURE__*/
-  messageDesc(file_belay_v1_operation, 2, 3);
+  messageDesc(file_belay_v1_operation, 3, 3);
 

@@ -14,7 +14,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/stack.proto.
  */
 export const file_belay_v1_stack: GenFile = /*@__PURE__*/
-  fileDesc("ChRiZWxheS92MS9zdGFjay5wcm90bxIIYmVsYXkudjEihAoKBVN0YWNrEgoKAmlkGAEgASgJEg8KB3Byb2plY3QYAiABKAkSDAoEbmFtZRgDIAEoCRImCgZzdGF0dXMYBCABKA4yFi5iZWxheS52MS5TdGFjay5TdGF0dXMSFQoNc3RhdHVzX3JlYXNvbhgFIAEoCRIQCghyZXZpc2lvbhgGIAEoBRIYChBwZW5kaW5nX3JldmlzaW9uGAcgASgFEhMKC2Rlc2NyaXB0aW9uGAggASgJEjMKCnBhcmFtZXRlcnMYCSADKAsyHy5iZWxheS52MS5TdGFjay5QYXJhbWV0ZXJzRW50cnkSIQoHb3V0cHV0cxgKIAMoCzIQLmJlbGF5LnYxLk91dHB1dBItCgd0YXJnZXRzGAsgAygLMhwuYmVsYXkudjEuU3RhY2suVGFyZ2V0c0VudHJ5EicKBHRhZ3MYDCADKAsyGS5iZWxheS52MS5TdGFjay5UYWdzRW50cnkSEQoJcHJvdGVjdGVkGA0gASgIEhsKE2FjdGl2ZV9vcGVyYXRpb25faWQYDiABKAkSLgoKcmV0cnlfdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLY3JlYXRlX3RpbWUYECABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGBEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtleHBpcmVfdGltZRgSIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASCwoDYXBwGBMgASgJGkkKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSJQoFdmFsdWUYAiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWU6AjgBGi4KDFRhcmdldHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGisKCVRhZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIvcDCgZTdGF0dXMSFgoSU1RBVFVTX1VOU1BFQ0lGSUVEEAASFgoSQ1JFQVRFX0lOX1BST0dSRVNTEAESEwoPQ1JFQVRFX0NPTVBMRVRFEAISEQoNQ1JFQVRFX0ZBSUxFRBADEhgKFFJPTExCQUNLX0lOX1BST0dSRVNTEAQSFQoRUk9MTEJBQ0tfQ09NUExFVEUQBRITCg9ST0xMQkFDS19GQUlMRUQQBhIWChJVUERBVEVfSU5fUFJPR1JFU1MQBxInCiNVUERBVEVfQ09NUExFVEVfQ0xFQU5VUF9JTl9QUk9HUkVTUxAIEhMKD1VQREFURV9DT01QTEVURRAJEhkKFVVQREFURV9DTEVBTlVQX0ZBSUxFRBAKEhEKDVVQREFURV9GQUlMRUQQCxIfChtVUERBVEVfUk9MTEJBQ0tfSU5fUFJPR1JFU1MQDBIwCixVUERBVEVfUk9MTEJBQ0tfQ09NUExFVEVfQ0xFQU5VUF9JTl9QUk9HUkVTUxANEhwKGFVQREFURV9ST0xMQkFDS19DT01QTEVURRAOEhoKFlVQREFURV9ST0xMQkFDS19GQUlMRUQQDxIWChJERUxFVEVfSU5fUFJPR1JFU1MQEBITCg9ERUxFVEVfQ09NUExFVEUQERIRCg1ERUxFVEVfRkFJTEVEEBIiegoGT3V0cHV0EgwKBG5hbWUYASABKAkSJQoFdmFsdWUYAiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSEwoLZGVzY3JpcHRpb24YAyABKAkSEwoLZXhwb3J0X25hbWUYBCABKAkSEQoJc2Vuc2l0aXZlGAUgASgIIu0FCghSZXNvdXJjZRIKCgJpZBgBIAEoCRISCgpsb2dpY2FsX2lkGAIgASgJEhMKC3BoeXNpY2FsX2lkGAMgASgJEgwKBHR5cGUYBCABKAkSKQoGc3RhdHVzGAUgASgOMhkuYmVsYXkudjEuUmVzb3VyY2UuU3RhdHVzEhUKDXN0YXR1c19yZWFzb24YBiABKAkSLQoIc3RhbmRpbmcYByABKA4yGy5iZWxheS52MS5SZXNvdXJjZS5TdGFuZGluZxIOCgZ0YXJnZXQYCCABKAkSKwoKcHJvcGVydGllcxgJIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSKwoKYXR0cmlidXRlcxgKIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSEgoKZGVwZW5kc19vbhgLIAMoCRIXCg9kZWxldGlvbl9wb2xpY3kYDCABKAkSEQoJcHJvdGVjdGVkGA0gASgIEi8KC3VwZGF0ZV90aW1lGA4gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCL0AQoGU3RhdHVzEhYKElNUQVRVU19VTlNQRUNJRklFRBAAEhYKEkNSRUFURV9JTl9QUk9HUkVTUxABEhMKD0NSRUFURV9DT01QTEVURRACEhEKDUNSRUFURV9GQUlMRUQQAxIWChJVUERBVEVfSU5fUFJPR1JFU1MQBBITCg9VUERBVEVfQ09NUExFVEUQBRIRCg1VUERBVEVfRkFJTEVEEAYSFgoSREVMRVRFX0lOX1BST0dSRVNTEAcSEwoPREVMRVRFX0NPTVBMRVRFEAgSEQoNREVMRVRFX0ZBSUxFRBAJEhIKDkRFTEVURV9TS0lQUEVEEAoiWwoIU3RhbmRpbmcSGAoUU1RBTkRJTkdfVU5TUEVDSUZJRUQQABIPCgtQUk9WSVNJT05BTBABEggKBExJVkUQAhIMCghPQlNPTEVURRADEgwKCExFRlRPVkVSEAQi2AQKCFJldmlzaW9uEg4KBm51bWJlchgBIAEoBRInCgVzdGF0ZRgCIAEoDjIYLmJlbGF5LnYxLlJldmlzaW9uLlN0YXRlEhMKC2Rlc2NyaXB0aW9uGAMgASgJEiAKBmJ1bmRsZRgEIAEoCzIQLmJlbGF5LnYxLkJ1bmRsZRI2CgpwYXJhbWV0ZXJzGAUgAygLMiIuYmVsYXkudjEuUmV2aXNpb24uUGFyYW1ldGVyc0VudHJ5EjAKB3RhcmdldHMYBiADKAsyHy5iZWxheS52MS5SZXZpc2lvbi5UYXJnZXRzRW50cnkSKgoEdGFncxgHIAMoCzIcLmJlbGF5LnYxLlJldmlzaW9uLlRhZ3NFbnRyeRIUCgxvcGVyYXRpb25faWQYCCABKAkSLwoLY3JlYXRlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wGkkKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSJQoFdmFsdWUYAiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWU6AjgBGi4KDFRhcmdldHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGisKCVRhZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlcKBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASCwoHUEVORElORxABEgsKB0NVUlJFTlQQAhIOCgpTVVBFUlNFREVEEAMSDQoJQUJBTkRPTkVEEAQi1QEKCExlZnRvdmVyEiQKCHJlc291cmNlGAEgASgLMhIuYmVsYXkudjEuUmVzb3VyY2USEAoIc3RhY2tfaWQYAiABKAkSEgoKc3RhY2tfbmFtZRgDIAEoCRInCgVjYXVzZRgEIAEoDjIYLmJlbGF5LnYxLkxlZnRvdmVyLkNhdXNlIlQKBUNhdXNlEhUKEUNBVVNFX1VOU1BFQ0lGSUVEEAASDAoIUkVUQUlORUQQARIKCgZGT1JDRUQQAhILCgdGT1JFSUdOEAMSDQoJVU5NQVRDSEVEEAQiYQoGRXhwb3J0EgwKBG5hbWUYASABKAkSJQoFdmFsdWUYAiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSDQoFc3RhY2sYAyABKAkSEwoLaW1wb3J0ZWRfYnkYBCADKAlCjwEKDGNvbS5iZWxheS52MUIKU3RhY2tQcm90b1ABWjJnaXRodWIuY29tL2JlbGF5LXJ1bi9iZWxheS9nZW4vZ28vYmVsYXkvdjE7YmVsYXl2MaICA0JYWKoCCEJlbGF5LlYxygIIQmVsYXlcVjHiAhRCZWxheVxWMVxHUEJNZXRhZGF0YeoCCUJlbGF5OjpWMWIGcHJvdG8z", [file_belay_v1_template, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChRiZWxheS92MS9zdGFjay5wcm90bxIIYmVsYXkudjEisQoKBVN0YWNrEgoKAmlkGAEgASgJEg8KB3Byb2plY3QYAiABKAkSDAoEbmFtZRgDIAEoCRImCgZzdGF0dXMYBCABKA4yFi5iZWxheS52MS5TdGFjay5TdGF0dXMSFQoNc3RhdHVzX3JlYXNvbhgFIAEoCRIQCghyZXZpc2lvbhgGIAEoBRIYChBwZW5kaW5nX3JldmlzaW9uGAcgASgFEhMKC2Rlc2NyaXB0aW9uGAggASgJEjMKCnBhcmFtZXRlcnMYCSADKAsyHy5iZWxheS52MS5TdGFjay5QYXJhbWV0ZXJzRW50cnkSIQoHb3V0cHV0cxgKIAMoCzIQLmJlbGF5LnYxLk91dHB1dBItCgd0YXJnZXRzGAsgAygLMhwuYmVsYXkudjEuU3RhY2suVGFyZ2V0c0VudHJ5EicKBHRhZ3MYDCADKAsyGS5iZWxheS52MS5TdGFjay5UYWdzRW50cnkSEQoJcHJvdGVjdGVkGA0gASgIEhsKE2FjdGl2ZV9vcGVyYXRpb25faWQYDiABKAkSLgoKcmV0cnlfdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLY3JlYXRlX3RpbWUYECABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGBEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtleHBpcmVfdGltZRgSIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASCwoDYXBwGBMgASgJEisKDHJlc3RvcmVfaG9sZBgUIAEoCzIVLmJlbGF5LnYxLlJlc3RvcmVIb2xkGkkKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSJQoFdmFsdWUYAiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWU6AjgBGi4KDFRhcmdldHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGisKCVRhZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIvcDCgZTdGF0dXMSFgoSU1RBVFVTX1VOU1BFQ0lGSUVEEAASFgoSQ1JFQVRFX0lOX1BST0dSRVNTEAESEwoPQ1JFQVRFX0NPTVBMRVRFEAISEQoNQ1JFQVRFX0ZBSUxFRBADEhgKFFJPTExCQUNLX0lOX1BST0dSRVNTEAQSFQoRUk9MTEJBQ0tfQ09NUExFVEUQBRITCg9ST0xMQkFDS19GQUlMRUQQBhIWChJVUERBVEVfSU5fUFJPR1JFU1MQBxInCiNVUERBVEVfQ09NUExFVEVfQ0xFQU5VUF9JTl9QUk9HUkVTUxAIEhMKD1VQREFURV9DT01QTEVURRAJEhkKFVVQREFURV9DTEVBTlVQX0ZBSUxFRBAKEhEKDVVQREFURV9GQUlMRUQQCxIfChtVUERBVEVfUk9MTEJBQ0tfSU5fUFJPR1JFU1MQDBIwCixVUERBVEVfUk9MTEJBQ0tfQ09NUExFVEVfQ0xFQU5VUF9JTl9QUk9HUkVTUxANEhwKGFVQREFURV9ST0xMQkFDS19DT01QTEVURRAOEhoKFlVQREFURV9ST0xMQkFDS19GQUlMRUQQDxIWChJERUxFVEVfSU5fUFJPR1JFU1MQEBITCg9ERUxFVEVfQ09NUExFVEUQERIRCg1ERUxFVEVfRkFJTEVEEBIiiQEKC1Jlc3RvcmVIb2xkEi8KC2JhY2t1cF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxvcGVyYXRpb25faWQYAiABKAkSDQoFcmV0cnkYAyABKAgSFAoMdGltZV90b19saXZlGAQgASgIEg4KBmFsYXJtcxgFIAEoCCJ6CgZPdXRwdXQSDAoEbmFtZRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZRITCgtkZXNjcmlwdGlvbhgDIAEoCRITCgtleHBvcnRfbmFtZRgEIAEoCRIRCglzZW5zaXRpdmUYBSABKAgi7QUKCFJlc291cmNlEgoKAmlkGAEgASgJEhIKCmxvZ2ljYWxfaWQYAiABKAkSEwoLcGh5c2ljYWxfaWQYAyABKAkSDAoEdHlwZRgEIAEoCRIpCgZzdGF0dXMYBSABKA4yGS5iZWxheS52MS5SZXNvdXJjZS5TdGF0dXMSFQoNc3RhdHVzX3JlYXNvbhgGIAEoCRItCghzdGFuZGluZxgHIAEoDjIbLmJlbGF5LnYxLlJlc291cmNlLlN0YW5kaW5nEg4KBnRhcmdldBgIIAEoCRIrCgpwcm9wZXJ0aWVzGAkgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIrCgphdHRyaWJ1dGVzGAogASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBISCgpkZXBlbmRzX29uGAsgAygJEhcKD2RlbGV0aW9uX3BvbGljeRgMIAEoCRIRCglwcm90ZWN0ZWQYDSABKAgSLwoLdXBkYXRlX3RpbWUYDiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIvQBCgZTdGF0dXMSFgoSU1RBVFVTX1VOU1BFQ0lGSUVEEAASFgoSQ1JFQVRFX0lOX1BST0dSRVNTEAESEwoPQ1JFQVRFX0NPTVBMRVRFEAISEQoNQ1JFQVRFX0ZBSUxFRBADEhYKElVQREFURV9JTl9QUk9HUkVTUxAEEhMKD1VQREFURV9DT01QTEVURRAFEhEKDVVQREFURV9GQUlMRUQQBhIWChJERUxFVEVfSU5fUFJPR1JFU1MQBxITCg9ERUxFVEVfQ09NUExFVEUQCBIRCg1ERUxFVEVfRkFJTEVEEAkSEgoOREVMRVRFX1NLSVBQRUQQCiJbCghTdGFuZGluZxIYChRTVEFORElOR19VTlNQRUNJRklFRBAAEg8KC1BST1ZJU0lPTkFMEAESCAoETElWRRACEgwKCE9CU09MRVRFEAMSDAoITEVGVE9WRVIQBCLYBAoIUmV2aXNpb24SDgoGbnVtYmVyGAEgASgFEicKBXN0YXRlGAIgASgOMhguYmVsYXkudjEuUmV2aXNpb24uU3RhdGUSEwoLZGVzY3JpcHRpb24YAyABKAkSIAoGYnVuZGxlGAQgASgLMhAuYmVsYXkudjEuQnVuZGxlEjYKCnBhcmFtZXRlcnMYBSADKAsyIi5iZWxheS52MS5SZXZpc2lvbi5QYXJhbWV0ZXJzRW50cnkSMAoHdGFyZ2V0cxgGIAMoCzIfLmJlbGF5LnYxLlJldmlzaW9uLlRhcmdldHNFbnRyeRIqCgR0YWdzGAcgAygLMhwuYmVsYXkudjEuUmV2aXNpb24uVGFnc0VudHJ5EhQKDG9wZXJhdGlvbl9pZBgIIAEoCRIvCgtjcmVhdGVfdGltZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAaSQoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZToCOAEaLgoMVGFyZ2V0c0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaKwoJVGFnc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiVwoFU3RhdGUSFQoRU1RBVEVfVU5TUEVDSUZJRUQQABILCgdQRU5ESU5HEAESCwoHQ1VSUkVOVBACEg4KClNVUEVSU0VERUQQAxINCglBQkFORE9ORUQQBCLVAQoITGVmdG92ZXISJAoIcmVzb3VyY2UYASABKAsyEi5iZWxheS52MS5SZXNvdXJjZRIQCghzdGFja19pZBgCIAEoCRISCgpzdGFja19uYW1lGAMgASgJEicKBWNhdXNlGAQgASgOMhguYmVsYXkudjEuTGVmdG92ZXIuQ2F1c2UiVAoFQ2F1c2USFQoRQ0FVU0VfVU5TUEVDSUZJRUQQABIMCghSRVRBSU5FRBABEgoKBkZPUkNFRBACEgsKB0ZPUkVJR04QAxINCglVTk1BVENIRUQQBCJwCgZFeHBvcnQSDAoEbmFtZRgBIAEoCRIlCgV2YWx1ZRgCIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZRINCgVzdGFjaxgDIAEoCRITCgtpbXBvcnRlZF9ieRgEIAMoCRINCgVzY29wZRgFIAEoCUKPAQoMY29tLmJlbGF5LnYxQgpTdGFja1Byb3RvUAFaMmdpdGh1Yi5jb20vYmVsYXktcnVuL2JlbGF5L2dlbi9nby9iZWxheS92MTtiZWxheXYxogIDQlhYqgIIQmVsYXkuVjHKAghCZWxheVxWMeICFEJlbGF5XFYxXEdQQk1ldGFkYXRh6gIJQmVsYXk6OlYxYgZwcm90bzM", [file_belay_v1_template, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * A deployed template. In every message of this API a sensitive value is
@@ -144,6 +144,13 @@ export type Stack = Message<"belay.v1.Stack"> & {
    * @generated from field: string app = 19;
    */
   app: string;
+
+  /**
+   * Set while something of it waits for ResumeStack.
+   *
+   * @generated from field: belay.v1.RestoreHold restore_hold = 20;
+   */
+  restoreHold?: RestoreHold | undefined;
 };
 
 /**
@@ -268,6 +275,54 @@ export const Stack_StatusSchema: GenEnum<Stack_Status> = /*@__PURE__*/
   enumDesc(file_belay_v1_stack, 0, 0);
 
 /**
+ * What a stack would have done by itself, and does not, because its record came
+ * from a backup and may be out of date.
+ *
+ * @generated from message belay.v1.RestoreHold
+ */
+export type RestoreHold = Message<"belay.v1.RestoreHold"> & {
+  /**
+   * The moment that the backup holds.
+   *
+   * @generated from field: google.protobuf.Timestamp backup_time = 1;
+   */
+  backupTime?: Timestamp | undefined;
+
+  /**
+   * The operation that was unfinished then, if any.
+   *
+   * @generated from field: string operation_id = 2;
+   */
+  operationId: string;
+
+  /**
+   * A background retry.
+   *
+   * @generated from field: bool retry = 3;
+   */
+  retry: boolean;
+
+  /**
+   * @generated from field: bool time_to_live = 4;
+   */
+  timeToLive: boolean;
+
+  /**
+   * What alarms and signals ask of its scaling policies and restarters.
+   *
+   * @generated from field: bool alarms = 5;
+   */
+  alarms: boolean;
+};
+
+/**
+ * Describes the message belay.v1.RestoreHold.
+ * Use `create(RestoreHoldSchema)` to create a new message.
+ */
+export const RestoreHoldSchema: GenMessage<RestoreHold> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack, 1);
+
+/**
  * A value that a stack publishes.
  *
  * @generated from message belay.v1.Output
@@ -306,7 +361,7 @@ export type Output = Message<"belay.v1.Output"> & {
  * Use `create(OutputSchema)` to create a new message.
  */
 export const OutputSchema: GenMessage<Output> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack, 1);
+  messageDesc(file_belay_v1_stack, 2);
 
 /**
  * One physical object. During a replacement a logical ID has two.
@@ -402,7 +457,7 @@ export type Resource = Message<"belay.v1.Resource"> & {
  * Use `create(ResourceSchema)` to create a new message.
  */
 export const ResourceSchema: GenMessage<Resource> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack, 2);
+  messageDesc(file_belay_v1_stack, 3);
 
 /**
  * @generated from enum belay.v1.Resource.Status
@@ -470,7 +525,7 @@ export enum Resource_Status {
  * Describes the enum belay.v1.Resource.Status.
  */
 export const Resource_StatusSchema: GenEnum<Resource_Status> = /*@__PURE__*/
-  enumDesc(file_belay_v1_stack, 2, 0);
+  enumDesc(file_belay_v1_stack, 3, 0);
 
 /**
  * @generated from enum belay.v1.Resource.Standing
@@ -514,7 +569,7 @@ export enum Resource_Standing {
  * Describes the enum belay.v1.Resource.Standing.
  */
 export const Resource_StandingSchema: GenEnum<Resource_Standing> = /*@__PURE__*/
-  enumDesc(file_belay_v1_stack, 2, 1);
+  enumDesc(file_belay_v1_stack, 3, 1);
 
 /**
  * One attempt to set a stack's template and inputs.
@@ -577,7 +632,7 @@ export type Revision = Message<"belay.v1.Revision"> & {
  * Use `create(RevisionSchema)` to create a new message.
  */
 export const RevisionSchema: GenMessage<Revision> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack, 3);
+  messageDesc(file_belay_v1_stack, 4);
 
 /**
  * @generated from enum belay.v1.Revision.State
@@ -621,7 +676,7 @@ export enum Revision_State {
  * Describes the enum belay.v1.Revision.State.
  */
 export const Revision_StateSchema: GenEnum<Revision_State> = /*@__PURE__*/
-  enumDesc(file_belay_v1_stack, 3, 0);
+  enumDesc(file_belay_v1_stack, 4, 0);
 
 /**
  * An object that Belay no longer manages but has not seen deleted.
@@ -657,7 +712,7 @@ export type Leftover = Message<"belay.v1.Leftover"> & {
  * Use `create(LeftoverSchema)` to create a new message.
  */
 export const LeftoverSchema: GenMessage<Leftover> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack, 4);
+  messageDesc(file_belay_v1_stack, 5);
 
 /**
  * @generated from enum belay.v1.Leftover.Cause
@@ -669,7 +724,7 @@ export enum Leftover_Cause {
   CAUSE_UNSPECIFIED = 0,
 
   /**
-   * Its DeletionPolicy or UpdateReplacePolicy, or a destroy's `retain`.
+   * Its DeletionPolicy or UpdateReplacePolicy, a destroy's `retain`, or the results of jobs.
    *
    * @generated from enum value: RETAINED = 1;
    */
@@ -701,10 +756,10 @@ export enum Leftover_Cause {
  * Describes the enum belay.v1.Leftover.Cause.
  */
 export const Leftover_CauseSchema: GenEnum<Leftover_Cause> = /*@__PURE__*/
-  enumDesc(file_belay_v1_stack, 4, 0);
+  enumDesc(file_belay_v1_stack, 5, 0);
 
 /**
- * An output that other stacks of the project can import.
+ * An output that other stacks of the project can import, within its scope.
  *
  * @generated from message belay.v1.Export
  */
@@ -732,6 +787,13 @@ export type Export = Message<"belay.v1.Export"> & {
    * @generated from field: repeated string imported_by = 4;
    */
   importedBy: string[];
+
+  /**
+   * The AWS account and region, as "ACCOUNT/REGION". Empty if its template has no single one.
+   *
+   * @generated from field: string scope = 5;
+   */
+  scope: string;
 };
 
 /**
@@ -739,5 +801,5 @@ export type Export = Message<"belay.v1.Export"> & {
  * Use `create(ExportSchema)` to create a new message.
  */
 export const ExportSchema: GenMessage<Export> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack, 5);
+  messageDesc(file_belay_v1_stack, 6);
 

@@ -21,7 +21,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/stack_service.proto.
  */
 export const file_belay_v1_stack_service: GenFile = /*@__PURE__*/
-  fileDesc("ChxiZWxheS92MS9zdGFja19zZXJ2aWNlLnByb3RvEghiZWxheS52MSLgAgoMQXBwbHlPcHRpb25zEiIKEHBsYW5fZmluZ2VycHJpbnQYASABKAlCCLpIBXIDGIABEj4KCm9uX2ZhaWx1cmUYAiABKA4yIC5iZWxheS52MS5BcHBseU9wdGlvbnMuT25GYWlsdXJlQgi6SAWCAQIQARI0Cgd0aW1lb3V0GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgEIAEoBUIKukgHGgUYkE4oABIqCgx0aW1lX3RvX2xpdmUYBSABKAsyFC5iZWxheS52MS5UaW1lVG9MaXZlEhQKDHNraXBfc2lnbmFscxgGIAEoCBIVCg1lbXB0eV9idWNrZXRzGAcgASgIIj8KCU9uRmFpbHVyZRIaChZPTl9GQUlMVVJFX1VOU1BFQ0lGSUVEEAASDAoIUk9MTEJBQ0sQARIICgRIT0xEEAIiWwoKVGltZVRvTGl2ZRI1CghkdXJhdGlvbhgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIIukgFqgECMgASFgoOZGVsZXRlX3Jlc3VsdHMYAiABKAgieAoXVmFsaWRhdGVUZW1wbGF0ZVJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESKAoGYnVuZGxlGAIgASgLMhAuYmVsYXkudjEuQnVuZGxlQga6SAPIAQESGAoHZGlhbGVjdBgDIAEoCUIHukgEcgIYQCKdAQoYVmFsaWRhdGVUZW1wbGF0ZVJlc3BvbnNlEg0KBXZhbGlkGAEgASgIEikKC2RpYWdub3N0aWNzGAIgAygLMhQuYmVsYXkudjEuRGlhZ25vc3RpYxITCgtkZXNjcmlwdGlvbhgDIAEoCRIyCgpwYXJhbWV0ZXJzGAQgAygLMh4uYmVsYXkudjEuUGFyYW1ldGVyRGVjbGFyYXRpb24iqwEKEFBsYW5TdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESMQoFc3RhY2sYAiABKAlCIrpIH3IdGIABMhheW0EtWmEtel1bQS1aYS16MC05Xy1dKiQSKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEh4KDW1heF9hZGRpdGlvbnMYBCABKAVCB7pIBBoCKAAiMQoRUGxhblN0YWNrUmVzcG9uc2USHAoEcGxhbhgBIAEoCzIOLmJlbGF5LnYxLlBsYW4i0wEKEUFwcGx5U3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjEKBXN0YWNrGAIgASgJQiK6SB9yHRiAATIYXltBLVphLXpdW0EtWmEtejAtOV8tXSokEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBARInCgdvcHRpb25zGAQgASgLMhYuYmVsYXkudjEuQXBwbHlPcHRpb25zEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIjwKEkFwcGx5U3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24i1AEKEkNyZWF0ZVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIxCgVzdGFjaxgCIAEoCUIiukgfch0YgAEyGF5bQS1aYS16XVtBLVphLXowLTlfLV0qJBIpCgRzcGVjGAMgASgLMhMuYmVsYXkudjEuU3RhY2tTcGVjQga6SAPIAQESJwoHb3B0aW9ucxgEIAEoCzIWLmJlbGF5LnYxLkFwcGx5T3B0aW9ucxIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAASI9ChNDcmVhdGVTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiK8AQoSVXBkYXRlU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBARInCgdvcHRpb25zGAQgASgLMhYuYmVsYXkudjEuQXBwbHlPcHRpb25zEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIj0KE1VwZGF0ZVN0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uImoKFFJvbGxiYWNrU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEhwKCnJlcXVlc3RfaWQYAyABKAlCCLpIBXIDGIABIj8KFVJvbGxiYWNrU3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24i/gEKE0Rlc3Ryb3lTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESDQoFZm9yY2UYAyABKAgSGQoGcmV0YWluGAQgAygJQgm6SAaSAQMQkE4SNAoHdGltZW91dBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIIukgFqgECKgASHAoIcGFyYWxsZWwYBiABKAVCCrpIBxoFGJBOKAASHAoKcmVxdWVzdF9pZBgHIAEoCUIIukgFcgMYgAESFQoNZW1wdHlfYnVja2V0cxgIIAEoCCI+ChREZXN0cm95U3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24ihAMKE1JlY292ZXJTdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESMQoFc3RhY2sYAiABKAlCIrpIH3IdGIABMhheW0EtWmEtel1bQS1aYS16MC05Xy1dKiQSKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEhoKCHN0YWNrX2lkGAQgASgJQgi6SAVyA7ABARIjChFmcm9tX2luc3RhbGxhdGlvbhgFIAEoCUIIukgFcgMYgAESSAoIc3VwcGxpZWQYBiADKAsyKy5iZWxheS52MS5SZWNvdmVyU3RhY2tSZXF1ZXN0LlN1cHBsaWVkRW50cnlCCbpIBpoBAxCQThIaCgdpZ25vcmVkGAcgAygJQgm6SAaSAQMQkE4SHAoKcmVxdWVzdF9pZBgIIAEoCUIIukgFcgMYgAEaLwoNU3VwcGxpZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIj4KFFJlY292ZXJTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiJKChJEZXRlY3REcmlmdFJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAEiOQoTRGV0ZWN0RHJpZnRSZXNwb25zZRIiCglyZXNvdXJjZXMYASADKAsyDy5iZWxheS52MS5EcmlmdCLVAQoTTW92ZVJlc291cmNlUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIjCg9mcm9tX2xvZ2ljYWxfaWQYAyABKAlCCrpIB3IFEAEYgCASRQoNdG9fbG9naWNhbF9pZBgEIAEoCUIuukgrcikYgCAyJF5bQS1aYS16MC05Xy4tXSsoL1tBLVphLXowLTlfLi1dKykqJBIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAASI+ChRNb3ZlUmVzb3VyY2VSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24imwEKFFNldFByb3RlY3Rpb25SZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEhwKCmxvZ2ljYWxfaWQYAyABKAlCCLpIBXIDGIAgEhEKCXByb3RlY3RlZBgEIAEoCBIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAASJfChVTZXRQcm90ZWN0aW9uUmVzcG9uc2USHgoFc3RhY2sYASABKAsyDy5iZWxheS52MS5TdGFjaxImCglvcGVyYXRpb24YAiABKAsyEy5iZWxheS52MS5PcGVyYXRpb24i7AEKFVNpZ25hbFJlc291cmNlUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIeCgpsb2dpY2FsX2lkGAMgASgJQgq6SAdyBRABGIAgEhsKCXVuaXF1ZV9pZBgEIAEoCUIIukgFcgMY/wESDwoHZmFpbHVyZRgFIAEoCBIYCgZyZWFzb24YBiABKAlCCLpIBXIDGIAgEhcKBGRhdGEYByABKAlCCbpIBnIEGICABBIcCgpyZXF1ZXN0X2lkGAggASgJQgi6SAVyAxiAASJRChZTaWduYWxSZXNvdXJjZVJlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbhIPCgdkcm9wcGVkGAIgASgJIkwKFFJldmVhbFNlY3JldHNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABIjcKFVJldmVhbFNlY3JldHNSZXNwb25zZRIeCgVzdGFjaxgBIAEoCzIPLmJlbGF5LnYxLlN0YWNrIkcKD0dldFN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAASIyChBHZXRTdGFja1Jlc3BvbnNlEh4KBXN0YWNrGAEgASgLMg8uYmVsYXkudjEuU3RhY2sixQEKEUxpc3RTdGFja3NSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjkKCHN0YXR1c2VzGAIgAygOMhYuYmVsYXkudjEuU3RhY2suU3RhdHVzQg+6SAySAQkiB4IBBBABIAASHQoLbmFtZV9wcmVmaXgYAyABKAlCCLpIBXIDGIABEh0KCXBhZ2Vfc2l6ZRgEIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAUgASgJQgi6SAVyAxiAICJOChJMaXN0U3RhY2tzUmVzcG9uc2USHwoGc3RhY2tzGAEgAygLMg8uYmVsYXkudjEuU3RhY2sSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIoQCChRMaXN0UmVzb3VyY2VzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARI8CghzdGF0dXNlcxgDIAMoDjIZLmJlbGF5LnYxLlJlc291cmNlLlN0YXR1c0IPukgMkgEJIgeCAQQQASAAEhYKBHR5cGUYBCABKAlCCLpIBXIDGIACEiMKEWxvZ2ljYWxfaWRfcHJlZml4GAUgASgJQgi6SAVyAxiAIBIdCglwYWdlX3NpemUYBiABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgHIAEoCUIIukgFcgMYgCAiVwoVTGlzdFJlc291cmNlc1Jlc3BvbnNlEiUKCXJlc291cmNlcxgBIAMoCzISLmJlbGF5LnYxLlJlc291cmNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSK/AQoWTGlzdFN0YWNrRXZlbnRzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIcCgpsb2dpY2FsX2lkGAMgASgJQgi6SAVyAxiAIBIUCgxuZXdlc3RfZmlyc3QYBCABKAgSHQoJcGFnZV9zaXplGAUgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBiABKAlCCLpIBXIDGIAgIlMKF0xpc3RTdGFja0V2ZW50c1Jlc3BvbnNlEh8KBmV2ZW50cxgBIAMoCzIPLmJlbGF5LnYxLkV2ZW50EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJjChJHZXRSZXZpc2lvblJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESFwoGbnVtYmVyGAMgASgFQge6SAQaAigAIjsKE0dldFJldmlzaW9uUmVzcG9uc2USJAoIcmV2aXNpb24YASABKAsyEi5iZWxheS52MS5SZXZpc2lvbiKJAQoUTGlzdFJldmlzaW9uc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIlcKFUxpc3RSZXZpc2lvbnNSZXNwb25zZRIlCglyZXZpc2lvbnMYASADKAsyEi5iZWxheS52MS5SZXZpc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiiwEKEkxpc3RFeHBvcnRzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIdCgtuYW1lX3ByZWZpeBgCIAEoCUIIukgFcgMYgAgSHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIlEKE0xpc3RFeHBvcnRzUmVzcG9uc2USIQoHZXhwb3J0cxgBIAMoCzIQLmJlbGF5LnYxLkV4cG9ydBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkihwEKFExpc3RMZWZ0b3ZlcnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhcKBXN0YWNrGAIgASgJQgi6SAVyAxiAARIdCglwYWdlX3NpemUYAyABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgEIAEoCUIIukgFcgMYgCAiVwoVTGlzdExlZnRvdmVyc1Jlc3BvbnNlEiUKCWxlZnRvdmVycxgBIAMoCzISLmJlbGF5LnYxLkxlZnRvdmVyEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKBAQoVUmV0cnlMZWZ0b3ZlcnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhgKA2lkcxgCIAMoCUILukgIkgEFCAEQkE4SHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAESFQoNZW1wdHlfYnVja2V0cxgEIAEoCCJAChZSZXRyeUxlZnRvdmVyc1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiJsChdEaXNtaXNzTGVmdG92ZXJzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIYCgNpZHMYAiADKAlCC7pICJIBBQgBEJBOEhwKCnJlcXVlc3RfaWQYAyABKAlCCLpIBXIDGIABIhoKGERpc21pc3NMZWZ0b3ZlcnNSZXNwb25zZSJ2ChhMaXN0UmVzb3VyY2VUeXBlc1JlcXVlc3QSHQoLbmFtZV9wcmVmaXgYASABKAlCCLpIBXIDGIACEh0KCXBhZ2Vfc2l6ZRgCIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiAICJbChlMaXN0UmVzb3VyY2VUeXBlc1Jlc3BvbnNlEiUKBXR5cGVzGAEgAygLMhYuYmVsYXkudjEuUmVzb3VyY2VUeXBlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCTLVDwoMU3RhY2tTZXJ2aWNlEl4KEFZhbGlkYXRlVGVtcGxhdGUSIS5iZWxheS52MS5WYWxpZGF0ZVRlbXBsYXRlUmVxdWVzdBoiLmJlbGF5LnYxLlZhbGlkYXRlVGVtcGxhdGVSZXNwb25zZSIDkAIBEkkKCVBsYW5TdGFjaxIaLmJlbGF5LnYxLlBsYW5TdGFja1JlcXVlc3QaGy5iZWxheS52MS5QbGFuU3RhY2tSZXNwb25zZSIDkAIBEkcKCkFwcGx5U3RhY2sSGy5iZWxheS52MS5BcHBseVN0YWNrUmVxdWVzdBocLmJlbGF5LnYxLkFwcGx5U3RhY2tSZXNwb25zZRJKCgtDcmVhdGVTdGFjaxIcLmJlbGF5LnYxLkNyZWF0ZVN0YWNrUmVxdWVzdBodLmJlbGF5LnYxLkNyZWF0ZVN0YWNrUmVzcG9uc2USSgoLVXBkYXRlU3RhY2sSHC5iZWxheS52MS5VcGRhdGVTdGFja1JlcXVlc3QaHS5iZWxheS52MS5VcGRhdGVTdGFja1Jlc3BvbnNlElAKDVJvbGxiYWNrU3RhY2sSHi5iZWxheS52MS5Sb2xsYmFja1N0YWNrUmVxdWVzdBofLmJlbGF5LnYxLlJvbGxiYWNrU3RhY2tSZXNwb25zZRJNCgxEZXN0cm95U3RhY2sSHS5iZWxheS52MS5EZXN0cm95U3RhY2tSZXF1ZXN0Gh4uYmVsYXkudjEuRGVzdHJveVN0YWNrUmVzcG9uc2USTQoMUmVjb3ZlclN0YWNrEh0uYmVsYXkudjEuUmVjb3ZlclN0YWNrUmVxdWVzdBoeLmJlbGF5LnYxLlJlY292ZXJTdGFja1Jlc3BvbnNlEk8KC0RldGVjdERyaWZ0EhwuYmVsYXkudjEuRGV0ZWN0RHJpZnRSZXF1ZXN0Gh0uYmVsYXkudjEuRGV0ZWN0RHJpZnRSZXNwb25zZSIDkAIBEk0KDE1vdmVSZXNvdXJjZRIdLmJlbGF5LnYxLk1vdmVSZXNvdXJjZVJlcXVlc3QaHi5iZWxheS52MS5Nb3ZlUmVzb3VyY2VSZXNwb25zZRJVCg1TZXRQcm90ZWN0aW9uEh4uYmVsYXkudjEuU2V0UHJvdGVjdGlvblJlcXVlc3QaHy5iZWxheS52MS5TZXRQcm90ZWN0aW9uUmVzcG9uc2UiA5ACAhJTCg5TaWduYWxSZXNvdXJjZRIfLmJlbGF5LnYxLlNpZ25hbFJlc291cmNlUmVxdWVzdBogLmJlbGF5LnYxLlNpZ25hbFJlc291cmNlUmVzcG9uc2USUAoNUmV2ZWFsU2VjcmV0cxIeLmJlbGF5LnYxLlJldmVhbFNlY3JldHNSZXF1ZXN0Gh8uYmVsYXkudjEuUmV2ZWFsU2VjcmV0c1Jlc3BvbnNlEkYKCEdldFN0YWNrEhkuYmVsYXkudjEuR2V0U3RhY2tSZXF1ZXN0GhouYmVsYXkudjEuR2V0U3RhY2tSZXNwb25zZSIDkAIBEkwKCkxpc3RTdGFja3MSGy5iZWxheS52MS5MaXN0U3RhY2tzUmVxdWVzdBocLmJlbGF5LnYxLkxpc3RTdGFja3NSZXNwb25zZSIDkAIBElUKDUxpc3RSZXNvdXJjZXMSHi5iZWxheS52MS5MaXN0UmVzb3VyY2VzUmVxdWVzdBofLmJlbGF5LnYxLkxpc3RSZXNvdXJjZXNSZXNwb25zZSIDkAIBElsKD0xpc3RTdGFja0V2ZW50cxIgLmJlbGF5LnYxLkxpc3RTdGFja0V2ZW50c1JlcXVlc3QaIS5iZWxheS52MS5MaXN0U3RhY2tFdmVudHNSZXNwb25zZSIDkAIBEk8KC0dldFJldmlzaW9uEhwuYmVsYXkudjEuR2V0UmV2aXNpb25SZXF1ZXN0Gh0uYmVsYXkudjEuR2V0UmV2aXNpb25SZXNwb25zZSIDkAIBElUKDUxpc3RSZXZpc2lvbnMSHi5iZWxheS52MS5MaXN0UmV2aXNpb25zUmVxdWVzdBofLmJlbGF5LnYxLkxpc3RSZXZpc2lvbnNSZXNwb25zZSIDkAIBEk8KC0xpc3RFeHBvcnRzEhwuYmVsYXkudjEuTGlzdEV4cG9ydHNSZXF1ZXN0Gh0uYmVsYXkudjEuTGlzdEV4cG9ydHNSZXNwb25zZSIDkAIBElUKDUxpc3RMZWZ0b3ZlcnMSHi5iZWxheS52MS5MaXN0TGVmdG92ZXJzUmVxdWVzdBofLmJlbGF5LnYxLkxpc3RMZWZ0b3ZlcnNSZXNwb25zZSIDkAIBElMKDlJldHJ5TGVmdG92ZXJzEh8uYmVsYXkudjEuUmV0cnlMZWZ0b3ZlcnNSZXF1ZXN0GiAuYmVsYXkudjEuUmV0cnlMZWZ0b3ZlcnNSZXNwb25zZRJZChBEaXNtaXNzTGVmdG92ZXJzEiEuYmVsYXkudjEuRGlzbWlzc0xlZnRvdmVyc1JlcXVlc3QaIi5iZWxheS52MS5EaXNtaXNzTGVmdG92ZXJzUmVzcG9uc2USYQoRTGlzdFJlc291cmNlVHlwZXMSIi5iZWxheS52MS5MaXN0UmVzb3VyY2VUeXBlc1JlcXVlc3QaIy5iZWxheS52MS5MaXN0UmVzb3VyY2VUeXBlc1Jlc3BvbnNlIgOQAgFClgEKDGNvbS5iZWxheS52MUIRU3RhY2tTZXJ2aWNlUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_belay_v1_operation, file_belay_v1_plan, file_belay_v1_stack, file_belay_v1_template, file_buf_validate_validate, file_google_protobuf_duration]);
+  fileDesc("ChxiZWxheS92MS9zdGFja19zZXJ2aWNlLnByb3RvEghiZWxheS52MSLgAgoMQXBwbHlPcHRpb25zEiIKEHBsYW5fZmluZ2VycHJpbnQYASABKAlCCLpIBXIDGIABEj4KCm9uX2ZhaWx1cmUYAiABKA4yIC5iZWxheS52MS5BcHBseU9wdGlvbnMuT25GYWlsdXJlQgi6SAWCAQIQARI0Cgd0aW1lb3V0GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgEIAEoBUIKukgHGgUYkE4oABIqCgx0aW1lX3RvX2xpdmUYBSABKAsyFC5iZWxheS52MS5UaW1lVG9MaXZlEhQKDHNraXBfc2lnbmFscxgGIAEoCBIVCg1lbXB0eV9idWNrZXRzGAcgASgIIj8KCU9uRmFpbHVyZRIaChZPTl9GQUlMVVJFX1VOU1BFQ0lGSUVEEAASDAoIUk9MTEJBQ0sQARIICgRIT0xEEAIiWwoKVGltZVRvTGl2ZRI1CghkdXJhdGlvbhgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIIukgFqgECMgASFgoOZGVsZXRlX3Jlc3VsdHMYAiABKAgieAoXVmFsaWRhdGVUZW1wbGF0ZVJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESKAoGYnVuZGxlGAIgASgLMhAuYmVsYXkudjEuQnVuZGxlQga6SAPIAQESGAoHZGlhbGVjdBgDIAEoCUIHukgEcgIYQCKdAQoYVmFsaWRhdGVUZW1wbGF0ZVJlc3BvbnNlEg0KBXZhbGlkGAEgASgIEikKC2RpYWdub3N0aWNzGAIgAygLMhQuYmVsYXkudjEuRGlhZ25vc3RpYxITCgtkZXNjcmlwdGlvbhgDIAEoCRIyCgpwYXJhbWV0ZXJzGAQgAygLMh4uYmVsYXkudjEuUGFyYW1ldGVyRGVjbGFyYXRpb24iqwEKEFBsYW5TdGFja1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESMQoFc3RhY2sYAiABKAlCIrpIH3IdGIABMhheW0EtWmEtel1bQS1aYS16MC05Xy1dKiQSKQoEc3BlYxgDIAEoCzITLmJlbGF5LnYxLlN0YWNrU3BlY0IGukgDyAEBEh4KDW1heF9hZGRpdGlvbnMYBCABKAVCB7pIBBoCKAAiMQoRUGxhblN0YWNrUmVzcG9uc2USHAoEcGxhbhgBIAEoCzIOLmJlbGF5LnYxLlBsYW4i0wEKEUFwcGx5U3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEjEKBXN0YWNrGAIgASgJQiK6SB9yHRiAATIYXltBLVphLXpdW0EtWmEtejAtOV8tXSokEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBARInCgdvcHRpb25zGAQgASgLMhYuYmVsYXkudjEuQXBwbHlPcHRpb25zEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIjwKEkFwcGx5U3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24i1AEKEkNyZWF0ZVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIxCgVzdGFjaxgCIAEoCUIiukgfch0YgAEyGF5bQS1aYS16XVtBLVphLXowLTlfLV0qJBIpCgRzcGVjGAMgASgLMhMuYmVsYXkudjEuU3RhY2tTcGVjQga6SAPIAQESJwoHb3B0aW9ucxgEIAEoCzIWLmJlbGF5LnYxLkFwcGx5T3B0aW9ucxIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAASI9ChNDcmVhdGVTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiK8AQoSVXBkYXRlU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEikKBHNwZWMYAyABKAsyEy5iZWxheS52MS5TdGFja1NwZWNCBrpIA8gBARInCgdvcHRpb25zGAQgASgLMhYuYmVsYXkudjEuQXBwbHlPcHRpb25zEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIj0KE1VwZGF0ZVN0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uImoKFFJvbGxiYWNrU3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEhwKCnJlcXVlc3RfaWQYAyABKAlCCLpIBXIDGIABIj8KFVJvbGxiYWNrU3RhY2tSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24igwEKElJlc3VtZVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARIZChFsaWZ0X3RpbWVfdG9fbGl2ZRgDIAEoCBIcCgpyZXF1ZXN0X2lkGAQgASgJQgi6SAVyAxiAASI9ChNSZXN1bWVTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiL+AQoTRGVzdHJveVN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAARINCgVmb3JjZRgDIAEoCBIZCgZyZXRhaW4YBCADKAlCCbpIBpIBAxCQThI0Cgd0aW1lb3V0GAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQgi6SAWqAQIqABIcCghwYXJhbGxlbBgGIAEoBUIKukgHGgUYkE4oABIcCgpyZXF1ZXN0X2lkGAcgASgJQgi6SAVyAxiAARIVCg1lbXB0eV9idWNrZXRzGAggASgIIj4KFERlc3Ryb3lTdGFja1Jlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiKEAwoTUmVjb3ZlclN0YWNrUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIxCgVzdGFjaxgCIAEoCUIiukgfch0YgAEyGF5bQS1aYS16XVtBLVphLXowLTlfLV0qJBIpCgRzcGVjGAMgASgLMhMuYmVsYXkudjEuU3RhY2tTcGVjQga6SAPIAQESGgoIc3RhY2tfaWQYBCABKAlCCLpIBXIDsAEBEiMKEWZyb21faW5zdGFsbGF0aW9uGAUgASgJQgi6SAVyAxiAARJICghzdXBwbGllZBgGIAMoCzIrLmJlbGF5LnYxLlJlY292ZXJTdGFja1JlcXVlc3QuU3VwcGxpZWRFbnRyeUIJukgGmgEDEJBOEhoKB2lnbm9yZWQYByADKAlCCbpIBpIBAxCQThIcCgpyZXF1ZXN0X2lkGAggASgJQgi6SAVyAxiAARovCg1TdXBwbGllZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiPgoUUmVjb3ZlclN0YWNrUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uIkoKEkRldGVjdERyaWZ0UmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIZCgVzdGFjaxgCIAEoCUIKukgHcgUQARiAASI5ChNEZXRlY3REcmlmdFJlc3BvbnNlEiIKCXJlc291cmNlcxgBIAMoCzIPLmJlbGF5LnYxLkRyaWZ0ItUBChNNb3ZlUmVzb3VyY2VSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEiMKD2Zyb21fbG9naWNhbF9pZBgDIAEoCUIKukgHcgUQARiAIBJFCg10b19sb2dpY2FsX2lkGAQgASgJQi66SCtyKRiAIDIkXltBLVphLXowLTlfLi1dKygvW0EtWmEtejAtOV8uLV0rKSokEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIj4KFE1vdmVSZXNvdXJjZVJlc3BvbnNlEiYKCW9wZXJhdGlvbhgBIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiKbAQoUU2V0UHJvdGVjdGlvblJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHAoKbG9naWNhbF9pZBgDIAEoCUIIukgFcgMYgCASEQoJcHJvdGVjdGVkGAQgASgIEhwKCnJlcXVlc3RfaWQYBSABKAlCCLpIBXIDGIABIl8KFVNldFByb3RlY3Rpb25SZXNwb25zZRIeCgVzdGFjaxgBIAEoCzIPLmJlbGF5LnYxLlN0YWNrEiYKCW9wZXJhdGlvbhgCIAEoCzITLmJlbGF5LnYxLk9wZXJhdGlvbiLsAQoVU2lnbmFsUmVzb3VyY2VSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEh4KCmxvZ2ljYWxfaWQYAyABKAlCCrpIB3IFEAEYgCASGwoJdW5pcXVlX2lkGAQgASgJQgi6SAVyAxj/ARIPCgdmYWlsdXJlGAUgASgIEhgKBnJlYXNvbhgGIAEoCUIIukgFcgMYgCASFwoEZGF0YRgHIAEoCUIJukgGcgQYgIAEEhwKCnJlcXVlc3RfaWQYCCABKAlCCLpIBXIDGIABIlEKFlNpZ25hbFJlc291cmNlUmVzcG9uc2USJgoJb3BlcmF0aW9uGAEgASgLMhMuYmVsYXkudjEuT3BlcmF0aW9uEg8KB2Ryb3BwZWQYAiABKAkiTAoUUmV2ZWFsU2VjcmV0c1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAEiNwoVUmV2ZWFsU2VjcmV0c1Jlc3BvbnNlEh4KBXN0YWNrGAEgASgLMg8uYmVsYXkudjEuU3RhY2siRwoPR2V0U3RhY2tSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABIjIKEEdldFN0YWNrUmVzcG9uc2USHgoFc3RhY2sYASABKAsyDy5iZWxheS52MS5TdGFjayLFAQoRTGlzdFN0YWNrc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESOQoIc3RhdHVzZXMYAiADKA4yFi5iZWxheS52MS5TdGFjay5TdGF0dXNCD7pIDJIBCSIHggEEEAEgABIdCgtuYW1lX3ByZWZpeBgDIAEoCUIIukgFcgMYgAESHQoJcGFnZV9zaXplGAQgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBSABKAlCCLpIBXIDGIAgIk4KEkxpc3RTdGFja3NSZXNwb25zZRIfCgZzdGFja3MYASADKAsyDy5iZWxheS52MS5TdGFjaxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkibwoVTGlzdEhlbGRTdGFja3NSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEh0KCXBhZ2Vfc2l6ZRgCIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiAICJSChZMaXN0SGVsZFN0YWNrc1Jlc3BvbnNlEh8KBnN0YWNrcxgBIAMoCzIPLmJlbGF5LnYxLlN0YWNrEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKEAgoUTGlzdFJlc291cmNlc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESPAoIc3RhdHVzZXMYAyADKA4yGS5iZWxheS52MS5SZXNvdXJjZS5TdGF0dXNCD7pIDJIBCSIHggEEEAEgABIWCgR0eXBlGAQgASgJQgi6SAVyAxiAAhIjChFsb2dpY2FsX2lkX3ByZWZpeBgFIAEoCUIIukgFcgMYgCASHQoJcGFnZV9zaXplGAYgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAgIlcKFUxpc3RSZXNvdXJjZXNSZXNwb25zZRIlCglyZXNvdXJjZXMYASADKAsyEi5iZWxheS52MS5SZXNvdXJjZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkivwEKFkxpc3RTdGFja0V2ZW50c1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGQoFc3RhY2sYAiABKAlCCrpIB3IFEAEYgAESHAoKbG9naWNhbF9pZBgDIAEoCUIIukgFcgMYgCASFAoMbmV3ZXN0X2ZpcnN0GAQgASgIEh0KCXBhZ2Vfc2l6ZRgFIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAYgASgJQgi6SAVyAxiAICJTChdMaXN0U3RhY2tFdmVudHNSZXNwb25zZRIfCgZldmVudHMYASADKAsyDy5iZWxheS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiYwoSR2V0UmV2aXNpb25SZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEhcKBm51bWJlchgDIAEoBUIHukgEGgIoACI7ChNHZXRSZXZpc2lvblJlc3BvbnNlEiQKCHJldmlzaW9uGAEgASgLMhIuYmVsYXkudjEuUmV2aXNpb24iiQEKFExpc3RSZXZpc2lvbnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEhkKBXN0YWNrGAIgASgJQgq6SAdyBRABGIABEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJXChVMaXN0UmV2aXNpb25zUmVzcG9uc2USJQoJcmV2aXNpb25zGAEgAygLMhIuYmVsYXkudjEuUmV2aXNpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIosBChJMaXN0RXhwb3J0c1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESHQoLbmFtZV9wcmVmaXgYAiABKAlCCLpIBXIDGIAIEh0KCXBhZ2Vfc2l6ZRgDIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiAICJRChNMaXN0RXhwb3J0c1Jlc3BvbnNlEiEKB2V4cG9ydHMYASADKAsyEC5iZWxheS52MS5FeHBvcnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIocBChRMaXN0TGVmdG92ZXJzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIXCgVzdGFjaxgCIAEoCUIIukgFcgMYgAESHQoJcGFnZV9zaXplGAMgASgFQgq6SAcaBRjoBygAEhwKCnBhZ2VfdG9rZW4YBCABKAlCCLpIBXIDGIAgIlcKFUxpc3RMZWZ0b3ZlcnNSZXNwb25zZRIlCglsZWZ0b3ZlcnMYASADKAsyEi5iZWxheS52MS5MZWZ0b3ZlchIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkimQEKFVJldHJ5TGVmdG92ZXJzUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIYCgNpZHMYAiADKAlCC7pICJIBBQgBEJBOEhwKCnJlcXVlc3RfaWQYAyABKAlCCLpIBXIDGIABEhUKDWVtcHR5X2J1Y2tldHMYBCABKAgSFgoOZGVsZXRlX3Jlc3VsdHMYBSABKAgiQAoWUmV0cnlMZWZ0b3ZlcnNSZXNwb25zZRImCglvcGVyYXRpb24YASABKAsyEy5iZWxheS52MS5PcGVyYXRpb24ibAoXRGlzbWlzc0xlZnRvdmVyc1JlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoDaWRzGAIgAygJQgu6SAiSAQUIARCQThIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAASIaChhEaXNtaXNzTGVmdG92ZXJzUmVzcG9uc2UidgoYTGlzdFJlc291cmNlVHlwZXNSZXF1ZXN0Eh0KC25hbWVfcHJlZml4GAEgASgJQgi6SAVyAxiAAhIdCglwYWdlX3NpemUYAiABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgCAiWwoZTGlzdFJlc291cmNlVHlwZXNSZXNwb25zZRIlCgV0eXBlcxgBIAMoCzIWLmJlbGF5LnYxLlJlc291cmNlVHlwZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAky+xAKDFN0YWNrU2VydmljZRJeChBWYWxpZGF0ZVRlbXBsYXRlEiEuYmVsYXkudjEuVmFsaWRhdGVUZW1wbGF0ZVJlcXVlc3QaIi5iZWxheS52MS5WYWxpZGF0ZVRlbXBsYXRlUmVzcG9uc2UiA5ACARJJCglQbGFuU3RhY2sSGi5iZWxheS52MS5QbGFuU3RhY2tSZXF1ZXN0GhsuYmVsYXkudjEuUGxhblN0YWNrUmVzcG9uc2UiA5ACARJHCgpBcHBseVN0YWNrEhsuYmVsYXkudjEuQXBwbHlTdGFja1JlcXVlc3QaHC5iZWxheS52MS5BcHBseVN0YWNrUmVzcG9uc2USSgoLQ3JlYXRlU3RhY2sSHC5iZWxheS52MS5DcmVhdGVTdGFja1JlcXVlc3QaHS5iZWxheS52MS5DcmVhdGVTdGFja1Jlc3BvbnNlEkoKC1VwZGF0ZVN0YWNrEhwuYmVsYXkudjEuVXBkYXRlU3RhY2tSZXF1ZXN0Gh0uYmVsYXkudjEuVXBkYXRlU3RhY2tSZXNwb25zZRJQCg1Sb2xsYmFja1N0YWNrEh4uYmVsYXkudjEuUm9sbGJhY2tTdGFja1JlcXVlc3QaHy5iZWxheS52MS5Sb2xsYmFja1N0YWNrUmVzcG9uc2USSgoLUmVzdW1lU3RhY2sSHC5iZWxheS52MS5SZXN1bWVTdGFja1JlcXVlc3QaHS5iZWxheS52MS5SZXN1bWVTdGFja1Jlc3BvbnNlEk0KDERlc3Ryb3lTdGFjaxIdLmJlbGF5LnYxLkRlc3Ryb3lTdGFja1JlcXVlc3QaHi5iZWxheS52MS5EZXN0cm95U3RhY2tSZXNwb25zZRJNCgxSZWNvdmVyU3RhY2sSHS5iZWxheS52MS5SZWNvdmVyU3RhY2tSZXF1ZXN0Gh4uYmVsYXkudjEuUmVjb3ZlclN0YWNrUmVzcG9uc2USTwoLRGV0ZWN0RHJpZnQSHC5iZWxheS52MS5EZXRlY3REcmlmdFJlcXVlc3QaHS5iZWxheS52MS5EZXRlY3REcmlmdFJlc3BvbnNlIgOQAgESTQoMTW92ZVJlc291cmNlEh0uYmVsYXkudjEuTW92ZVJlc291cmNlUmVxdWVzdBoeLmJlbGF5LnYxLk1vdmVSZXNvdXJjZVJlc3BvbnNlElUKDVNldFByb3RlY3Rpb24SHi5iZWxheS52MS5TZXRQcm90ZWN0aW9uUmVxdWVzdBofLmJlbGF5LnYxLlNldFByb3RlY3Rpb25SZXNwb25zZSIDkAICElMKDlNpZ25hbFJlc291cmNlEh8uYmVsYXkudjEuU2lnbmFsUmVzb3VyY2VSZXF1ZXN0GiAuYmVsYXkudjEuU2lnbmFsUmVzb3VyY2VSZXNwb25zZRJQCg1SZXZlYWxTZWNyZXRzEh4uYmVsYXkudjEuUmV2ZWFsU2VjcmV0c1JlcXVlc3QaHy5iZWxheS52MS5SZXZlYWxTZWNyZXRzUmVzcG9uc2USRgoIR2V0U3RhY2sSGS5iZWxheS52MS5HZXRTdGFja1JlcXVlc3QaGi5iZWxheS52MS5HZXRTdGFja1Jlc3BvbnNlIgOQAgESTAoKTGlzdFN0YWNrcxIbLmJlbGF5LnYxLkxpc3RTdGFja3NSZXF1ZXN0GhwuYmVsYXkudjEuTGlzdFN0YWNrc1Jlc3BvbnNlIgOQAgESWAoOTGlzdEhlbGRTdGFja3MSHy5iZWxheS52MS5MaXN0SGVsZFN0YWNrc1JlcXVlc3QaIC5iZWxheS52MS5MaXN0SGVsZFN0YWNrc1Jlc3BvbnNlIgOQAgESVQoNTGlzdFJlc291cmNlcxIeLmJlbGF5LnYxLkxpc3RSZXNvdXJjZXNSZXF1ZXN0Gh8uYmVsYXkudjEuTGlzdFJlc291cmNlc1Jlc3BvbnNlIgOQAgESWwoPTGlzdFN0YWNrRXZlbnRzEiAuYmVsYXkudjEuTGlzdFN0YWNrRXZlbnRzUmVxdWVzdBohLmJlbGF5LnYxLkxpc3RTdGFja0V2ZW50c1Jlc3BvbnNlIgOQAgESTwoLR2V0UmV2aXNpb24SHC5iZWxheS52MS5HZXRSZXZpc2lvblJlcXVlc3QaHS5iZWxheS52MS5HZXRSZXZpc2lvblJlc3BvbnNlIgOQAgESVQoNTGlzdFJldmlzaW9ucxIeLmJlbGF5LnYxLkxpc3RSZXZpc2lvbnNSZXF1ZXN0Gh8uYmVsYXkudjEuTGlzdFJldmlzaW9uc1Jlc3BvbnNlIgOQAgESTwoLTGlzdEV4cG9ydHMSHC5iZWxheS52MS5MaXN0RXhwb3J0c1JlcXVlc3QaHS5iZWxheS52MS5MaXN0RXhwb3J0c1Jlc3BvbnNlIgOQAgESVQoNTGlzdExlZnRvdmVycxIeLmJlbGF5LnYxLkxpc3RMZWZ0b3ZlcnNSZXF1ZXN0Gh8uYmVsYXkudjEuTGlzdExlZnRvdmVyc1Jlc3BvbnNlIgOQAgESUwoOUmV0cnlMZWZ0b3ZlcnMSHy5iZWxheS52MS5SZXRyeUxlZnRvdmVyc1JlcXVlc3QaIC5iZWxheS52MS5SZXRyeUxlZnRvdmVyc1Jlc3BvbnNlElkKEERpc21pc3NMZWZ0b3ZlcnMSIS5iZWxheS52MS5EaXNtaXNzTGVmdG92ZXJzUmVxdWVzdBoiLmJlbGF5LnYxLkRpc21pc3NMZWZ0b3ZlcnNSZXNwb25zZRJhChFMaXN0UmVzb3VyY2VUeXBlcxIiLmJlbGF5LnYxLkxpc3RSZXNvdXJjZVR5cGVzUmVxdWVzdBojLmJlbGF5LnYxLkxpc3RSZXNvdXJjZVR5cGVzUmVzcG9uc2UiA5ACAUKWAQoMY29tLmJlbGF5LnYxQhFTdGFja1NlcnZpY2VQcm90b1ABWjJnaXRodWIuY29tL2JlbGF5LXJ1bi9iZWxheS9nZW4vZ28vYmVsYXkvdjE7YmVsYXl2MaICA0JYWKoCCEJlbGF5LlYxygIIQmVsYXlcVjHiAhRCZWxheVxWMVxHUEJNZXRhZGF0YeoCCUJlbGF5OjpWMWIGcHJvdG8z", [file_belay_v1_operation, file_belay_v1_plan, file_belay_v1_stack, file_belay_v1_template, file_buf_validate_validate, file_google_protobuf_duration]);
 
 /**
  * How to run a create or update.
@@ -505,6 +505,65 @@ export const RollbackStackResponseSchema: GenMessage<RollbackStackResponse> = /*
   messageDesc(file_belay_v1_stack_service, 13);
 
 /**
+ * @generated from message belay.v1.ResumeStackRequest
+ */
+export type ResumeStackRequest = Message<"belay.v1.ResumeStackRequest"> & {
+  /**
+   * The token's if empty, or else "default".
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * The stack's name or ID.
+   *
+   * @generated from field: string stack = 2;
+   */
+  stack: string;
+
+  /**
+   * Takes away the stack's time to live. Otherwise one that has ended destroys it.
+   *
+   * @generated from field: bool lift_time_to_live = 3;
+   */
+  liftTimeToLive: boolean;
+
+  /**
+   * Makes the call safe to repeat: the same ID gets the first call's result.
+   *
+   * @generated from field: string request_id = 4;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message belay.v1.ResumeStackRequest.
+ * Use `create(ResumeStackRequestSchema)` to create a new message.
+ */
+export const ResumeStackRequestSchema: GenMessage<ResumeStackRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 14);
+
+/**
+ * @generated from message belay.v1.ResumeStackResponse
+ */
+export type ResumeStackResponse = Message<"belay.v1.ResumeStackResponse"> & {
+  /**
+   * The operation that goes on, if one was held.
+   *
+   * @generated from field: belay.v1.Operation operation = 1;
+   */
+  operation?: Operation | undefined;
+};
+
+/**
+ * Describes the message belay.v1.ResumeStackResponse.
+ * Use `create(ResumeStackResponseSchema)` to create a new message.
+ */
+export const ResumeStackResponseSchema: GenMessage<ResumeStackResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 15);
+
+/**
  * @generated from message belay.v1.DestroyStackRequest
  */
 export type DestroyStackRequest = Message<"belay.v1.DestroyStackRequest"> & {
@@ -571,7 +630,7 @@ export type DestroyStackRequest = Message<"belay.v1.DestroyStackRequest"> & {
  * Use `create(DestroyStackRequestSchema)` to create a new message.
  */
 export const DestroyStackRequestSchema: GenMessage<DestroyStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 14);
+  messageDesc(file_belay_v1_stack_service, 16);
 
 /**
  * @generated from message belay.v1.DestroyStackResponse
@@ -588,7 +647,7 @@ export type DestroyStackResponse = Message<"belay.v1.DestroyStackResponse"> & {
  * Use `create(DestroyStackResponseSchema)` to create a new message.
  */
 export const DestroyStackResponseSchema: GenMessage<DestroyStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 15);
+  messageDesc(file_belay_v1_stack_service, 17);
 
 /**
  * @generated from message belay.v1.RecoverStackRequest
@@ -656,7 +715,7 @@ export type RecoverStackRequest = Message<"belay.v1.RecoverStackRequest"> & {
  * Use `create(RecoverStackRequestSchema)` to create a new message.
  */
 export const RecoverStackRequestSchema: GenMessage<RecoverStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 16);
+  messageDesc(file_belay_v1_stack_service, 18);
 
 /**
  * @generated from message belay.v1.RecoverStackResponse
@@ -673,7 +732,7 @@ export type RecoverStackResponse = Message<"belay.v1.RecoverStackResponse"> & {
  * Use `create(RecoverStackResponseSchema)` to create a new message.
  */
 export const RecoverStackResponseSchema: GenMessage<RecoverStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 17);
+  messageDesc(file_belay_v1_stack_service, 19);
 
 /**
  * @generated from message belay.v1.DetectDriftRequest
@@ -699,7 +758,7 @@ export type DetectDriftRequest = Message<"belay.v1.DetectDriftRequest"> & {
  * Use `create(DetectDriftRequestSchema)` to create a new message.
  */
 export const DetectDriftRequestSchema: GenMessage<DetectDriftRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 18);
+  messageDesc(file_belay_v1_stack_service, 20);
 
 /**
  * @generated from message belay.v1.DetectDriftResponse
@@ -718,7 +777,7 @@ export type DetectDriftResponse = Message<"belay.v1.DetectDriftResponse"> & {
  * Use `create(DetectDriftResponseSchema)` to create a new message.
  */
 export const DetectDriftResponseSchema: GenMessage<DetectDriftResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 19);
+  messageDesc(file_belay_v1_stack_service, 21);
 
 /**
  * @generated from message belay.v1.MoveResourceRequest
@@ -765,7 +824,7 @@ export type MoveResourceRequest = Message<"belay.v1.MoveResourceRequest"> & {
  * Use `create(MoveResourceRequestSchema)` to create a new message.
  */
 export const MoveResourceRequestSchema: GenMessage<MoveResourceRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 20);
+  messageDesc(file_belay_v1_stack_service, 22);
 
 /**
  * @generated from message belay.v1.MoveResourceResponse
@@ -782,7 +841,7 @@ export type MoveResourceResponse = Message<"belay.v1.MoveResourceResponse"> & {
  * Use `create(MoveResourceResponseSchema)` to create a new message.
  */
 export const MoveResourceResponseSchema: GenMessage<MoveResourceResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 21);
+  messageDesc(file_belay_v1_stack_service, 23);
 
 /**
  * @generated from message belay.v1.SetProtectionRequest
@@ -829,7 +888,7 @@ export type SetProtectionRequest = Message<"belay.v1.SetProtectionRequest"> & {
  * Use `create(SetProtectionRequestSchema)` to create a new message.
  */
 export const SetProtectionRequestSchema: GenMessage<SetProtectionRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 22);
+  messageDesc(file_belay_v1_stack_service, 24);
 
 /**
  * @generated from message belay.v1.SetProtectionResponse
@@ -841,7 +900,7 @@ export type SetProtectionResponse = Message<"belay.v1.SetProtectionResponse"> & 
   stack?: Stack | undefined;
 
   /**
-   * If a resource's objects have marks, it tells those to keep, or no longer.
+   * If the objects have marks, it tells those to keep, or no longer.
    *
    * @generated from field: belay.v1.Operation operation = 2;
    */
@@ -853,7 +912,7 @@ export type SetProtectionResponse = Message<"belay.v1.SetProtectionResponse"> & 
  * Use `create(SetProtectionResponseSchema)` to create a new message.
  */
 export const SetProtectionResponseSchema: GenMessage<SetProtectionResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 23);
+  messageDesc(file_belay_v1_stack_service, 25);
 
 /**
  * @generated from message belay.v1.SignalResourceRequest
@@ -919,7 +978,7 @@ export type SignalResourceRequest = Message<"belay.v1.SignalResourceRequest"> & 
  * Use `create(SignalResourceRequestSchema)` to create a new message.
  */
 export const SignalResourceRequestSchema: GenMessage<SignalResourceRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 24);
+  messageDesc(file_belay_v1_stack_service, 26);
 
 /**
  * @generated from message belay.v1.SignalResourceResponse
@@ -945,7 +1004,7 @@ export type SignalResourceResponse = Message<"belay.v1.SignalResourceResponse"> 
  * Use `create(SignalResourceResponseSchema)` to create a new message.
  */
 export const SignalResourceResponseSchema: GenMessage<SignalResourceResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 25);
+  messageDesc(file_belay_v1_stack_service, 27);
 
 /**
  * @generated from message belay.v1.RevealSecretsRequest
@@ -971,7 +1030,7 @@ export type RevealSecretsRequest = Message<"belay.v1.RevealSecretsRequest"> & {
  * Use `create(RevealSecretsRequestSchema)` to create a new message.
  */
 export const RevealSecretsRequestSchema: GenMessage<RevealSecretsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 26);
+  messageDesc(file_belay_v1_stack_service, 28);
 
 /**
  * @generated from message belay.v1.RevealSecretsResponse
@@ -988,7 +1047,7 @@ export type RevealSecretsResponse = Message<"belay.v1.RevealSecretsResponse"> & 
  * Use `create(RevealSecretsResponseSchema)` to create a new message.
  */
 export const RevealSecretsResponseSchema: GenMessage<RevealSecretsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 27);
+  messageDesc(file_belay_v1_stack_service, 29);
 
 /**
  * @generated from message belay.v1.GetStackRequest
@@ -1014,7 +1073,7 @@ export type GetStackRequest = Message<"belay.v1.GetStackRequest"> & {
  * Use `create(GetStackRequestSchema)` to create a new message.
  */
 export const GetStackRequestSchema: GenMessage<GetStackRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 28);
+  messageDesc(file_belay_v1_stack_service, 30);
 
 /**
  * @generated from message belay.v1.GetStackResponse
@@ -1031,7 +1090,7 @@ export type GetStackResponse = Message<"belay.v1.GetStackResponse"> & {
  * Use `create(GetStackResponseSchema)` to create a new message.
  */
 export const GetStackResponseSchema: GenMessage<GetStackResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 29);
+  messageDesc(file_belay_v1_stack_service, 31);
 
 /**
  * @generated from message belay.v1.ListStacksRequest
@@ -1074,7 +1133,7 @@ export type ListStacksRequest = Message<"belay.v1.ListStacksRequest"> & {
  * Use `create(ListStacksRequestSchema)` to create a new message.
  */
 export const ListStacksRequestSchema: GenMessage<ListStacksRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 30);
+  messageDesc(file_belay_v1_stack_service, 32);
 
 /**
  * @generated from message belay.v1.ListStacksResponse
@@ -1098,7 +1157,62 @@ export type ListStacksResponse = Message<"belay.v1.ListStacksResponse"> & {
  * Use `create(ListStacksResponseSchema)` to create a new message.
  */
 export const ListStacksResponseSchema: GenMessage<ListStacksResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 31);
+  messageDesc(file_belay_v1_stack_service, 33);
+
+/**
+ * @generated from message belay.v1.ListHeldStacksRequest
+ */
+export type ListHeldStacksRequest = Message<"belay.v1.ListHeldStacksRequest"> & {
+  /**
+   * The token's if empty, or else "default".
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * 100 if zero.
+   *
+   * @generated from field: int32 page_size = 2;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 3;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message belay.v1.ListHeldStacksRequest.
+ * Use `create(ListHeldStacksRequestSchema)` to create a new message.
+ */
+export const ListHeldStacksRequestSchema: GenMessage<ListHeldStacksRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 34);
+
+/**
+ * @generated from message belay.v1.ListHeldStacksResponse
+ */
+export type ListHeldStacksResponse = Message<"belay.v1.ListHeldStacksResponse"> & {
+  /**
+   * @generated from field: repeated belay.v1.Stack stacks = 1;
+   */
+  stacks: Stack[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message belay.v1.ListHeldStacksResponse.
+ * Use `create(ListHeldStacksResponseSchema)` to create a new message.
+ */
+export const ListHeldStacksResponseSchema: GenMessage<ListHeldStacksResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_stack_service, 35);
 
 /**
  * @generated from message belay.v1.ListResourcesRequest
@@ -1153,7 +1267,7 @@ export type ListResourcesRequest = Message<"belay.v1.ListResourcesRequest"> & {
  * Use `create(ListResourcesRequestSchema)` to create a new message.
  */
 export const ListResourcesRequestSchema: GenMessage<ListResourcesRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 32);
+  messageDesc(file_belay_v1_stack_service, 36);
 
 /**
  * @generated from message belay.v1.ListResourcesResponse
@@ -1179,7 +1293,7 @@ export type ListResourcesResponse = Message<"belay.v1.ListResourcesResponse"> & 
  * Use `create(ListResourcesResponseSchema)` to create a new message.
  */
 export const ListResourcesResponseSchema: GenMessage<ListResourcesResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 33);
+  messageDesc(file_belay_v1_stack_service, 37);
 
 /**
  * @generated from message belay.v1.ListStackEventsRequest
@@ -1229,7 +1343,7 @@ export type ListStackEventsRequest = Message<"belay.v1.ListStackEventsRequest"> 
  * Use `create(ListStackEventsRequestSchema)` to create a new message.
  */
 export const ListStackEventsRequestSchema: GenMessage<ListStackEventsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 34);
+  messageDesc(file_belay_v1_stack_service, 38);
 
 /**
  * @generated from message belay.v1.ListStackEventsResponse
@@ -1253,7 +1367,7 @@ export type ListStackEventsResponse = Message<"belay.v1.ListStackEventsResponse"
  * Use `create(ListStackEventsResponseSchema)` to create a new message.
  */
 export const ListStackEventsResponseSchema: GenMessage<ListStackEventsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 35);
+  messageDesc(file_belay_v1_stack_service, 39);
 
 /**
  * @generated from message belay.v1.GetRevisionRequest
@@ -1286,7 +1400,7 @@ export type GetRevisionRequest = Message<"belay.v1.GetRevisionRequest"> & {
  * Use `create(GetRevisionRequestSchema)` to create a new message.
  */
 export const GetRevisionRequestSchema: GenMessage<GetRevisionRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 36);
+  messageDesc(file_belay_v1_stack_service, 40);
 
 /**
  * @generated from message belay.v1.GetRevisionResponse
@@ -1303,7 +1417,7 @@ export type GetRevisionResponse = Message<"belay.v1.GetRevisionResponse"> & {
  * Use `create(GetRevisionResponseSchema)` to create a new message.
  */
 export const GetRevisionResponseSchema: GenMessage<GetRevisionResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 37);
+  messageDesc(file_belay_v1_stack_service, 41);
 
 /**
  * @generated from message belay.v1.ListRevisionsRequest
@@ -1341,7 +1455,7 @@ export type ListRevisionsRequest = Message<"belay.v1.ListRevisionsRequest"> & {
  * Use `create(ListRevisionsRequestSchema)` to create a new message.
  */
 export const ListRevisionsRequestSchema: GenMessage<ListRevisionsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 38);
+  messageDesc(file_belay_v1_stack_service, 42);
 
 /**
  * @generated from message belay.v1.ListRevisionsResponse
@@ -1365,7 +1479,7 @@ export type ListRevisionsResponse = Message<"belay.v1.ListRevisionsResponse"> & 
  * Use `create(ListRevisionsResponseSchema)` to create a new message.
  */
 export const ListRevisionsResponseSchema: GenMessage<ListRevisionsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 39);
+  messageDesc(file_belay_v1_stack_service, 43);
 
 /**
  * @generated from message belay.v1.ListExportsRequest
@@ -1401,7 +1515,7 @@ export type ListExportsRequest = Message<"belay.v1.ListExportsRequest"> & {
  * Use `create(ListExportsRequestSchema)` to create a new message.
  */
 export const ListExportsRequestSchema: GenMessage<ListExportsRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 40);
+  messageDesc(file_belay_v1_stack_service, 44);
 
 /**
  * @generated from message belay.v1.ListExportsResponse
@@ -1425,7 +1539,7 @@ export type ListExportsResponse = Message<"belay.v1.ListExportsResponse"> & {
  * Use `create(ListExportsResponseSchema)` to create a new message.
  */
 export const ListExportsResponseSchema: GenMessage<ListExportsResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 41);
+  messageDesc(file_belay_v1_stack_service, 45);
 
 /**
  * @generated from message belay.v1.ListLeftoversRequest
@@ -1463,7 +1577,7 @@ export type ListLeftoversRequest = Message<"belay.v1.ListLeftoversRequest"> & {
  * Use `create(ListLeftoversRequestSchema)` to create a new message.
  */
 export const ListLeftoversRequestSchema: GenMessage<ListLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 42);
+  messageDesc(file_belay_v1_stack_service, 46);
 
 /**
  * @generated from message belay.v1.ListLeftoversResponse
@@ -1487,7 +1601,7 @@ export type ListLeftoversResponse = Message<"belay.v1.ListLeftoversResponse"> & 
  * Use `create(ListLeftoversResponseSchema)` to create a new message.
  */
 export const ListLeftoversResponseSchema: GenMessage<ListLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 43);
+  messageDesc(file_belay_v1_stack_service, 47);
 
 /**
  * @generated from message belay.v1.RetryLeftoversRequest
@@ -1518,6 +1632,13 @@ export type RetryLeftoversRequest = Message<"belay.v1.RetryLeftoversRequest"> & 
    * @generated from field: bool empty_buckets = 4;
    */
   emptyBuckets: boolean;
+
+  /**
+   * Needed for a workspace in which a job has run, and for a revert that would run there.
+   *
+   * @generated from field: bool delete_results = 5;
+   */
+  deleteResults: boolean;
 };
 
 /**
@@ -1525,7 +1646,7 @@ export type RetryLeftoversRequest = Message<"belay.v1.RetryLeftoversRequest"> & 
  * Use `create(RetryLeftoversRequestSchema)` to create a new message.
  */
 export const RetryLeftoversRequestSchema: GenMessage<RetryLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 44);
+  messageDesc(file_belay_v1_stack_service, 48);
 
 /**
  * @generated from message belay.v1.RetryLeftoversResponse
@@ -1542,7 +1663,7 @@ export type RetryLeftoversResponse = Message<"belay.v1.RetryLeftoversResponse"> 
  * Use `create(RetryLeftoversResponseSchema)` to create a new message.
  */
 export const RetryLeftoversResponseSchema: GenMessage<RetryLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 45);
+  messageDesc(file_belay_v1_stack_service, 49);
 
 /**
  * @generated from message belay.v1.DismissLeftoversRequest
@@ -1573,7 +1694,7 @@ export type DismissLeftoversRequest = Message<"belay.v1.DismissLeftoversRequest"
  * Use `create(DismissLeftoversRequestSchema)` to create a new message.
  */
 export const DismissLeftoversRequestSchema: GenMessage<DismissLeftoversRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 46);
+  messageDesc(file_belay_v1_stack_service, 50);
 
 /**
  * @generated from message belay.v1.DismissLeftoversResponse
@@ -1586,7 +1707,7 @@ export type DismissLeftoversResponse = Message<"belay.v1.DismissLeftoversRespons
  * Use `create(DismissLeftoversResponseSchema)` to create a new message.
  */
 export const DismissLeftoversResponseSchema: GenMessage<DismissLeftoversResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 47);
+  messageDesc(file_belay_v1_stack_service, 51);
 
 /**
  * @generated from message belay.v1.ListResourceTypesRequest
@@ -1615,7 +1736,7 @@ export type ListResourceTypesRequest = Message<"belay.v1.ListResourceTypesReques
  * Use `create(ListResourceTypesRequestSchema)` to create a new message.
  */
 export const ListResourceTypesRequestSchema: GenMessage<ListResourceTypesRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 48);
+  messageDesc(file_belay_v1_stack_service, 52);
 
 /**
  * @generated from message belay.v1.ListResourceTypesResponse
@@ -1639,7 +1760,7 @@ export type ListResourceTypesResponse = Message<"belay.v1.ListResourceTypesRespo
  * Use `create(ListResourceTypesResponseSchema)` to create a new message.
  */
 export const ListResourceTypesResponseSchema: GenMessage<ListResourceTypesResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_stack_service, 49);
+  messageDesc(file_belay_v1_stack_service, 53);
 
 /**
  * Deploys templates as stacks.
@@ -1712,6 +1833,17 @@ export const StackService: GenService<{
     methodKind: "unary";
     input: typeof RollbackStackRequestSchema;
     output: typeof RollbackStackResponseSchema;
+  },
+  /**
+   * Lets a stack go on with what a restore has held. An unfinished operation first
+   * checks the record against the objects, and keeps those that it cannot be sure of.
+   *
+   * @generated from rpc belay.v1.StackService.ResumeStack
+   */
+  resumeStack: {
+    methodKind: "unary";
+    input: typeof ResumeStackRequestSchema;
+    output: typeof ResumeStackResponseSchema;
   },
   /**
    * Deletes a stack's objects, from any state and from the record alone.
@@ -1807,6 +1939,16 @@ export const StackService: GenService<{
     output: typeof ListStacksResponseSchema;
   },
   /**
+   * Lists by ID the stacks of which a restore holds something, those of single jobs included.
+   *
+   * @generated from rpc belay.v1.StackService.ListHeldStacks
+   */
+  listHeldStacks: {
+    methodKind: "unary";
+    input: typeof ListHeldStacksRequestSchema;
+    output: typeof ListHeldStacksResponseSchema;
+  },
+  /**
    * Lists by logical ID, then oldest first.
    *
    * @generated from rpc belay.v1.StackService.ListResources
@@ -1848,7 +1990,7 @@ export const StackService: GenService<{
     output: typeof ListRevisionsResponseSchema;
   },
   /**
-   * Lists by name.
+   * Lists by name, then by scope.
    *
    * @generated from rpc belay.v1.StackService.ListExports
    */
@@ -1868,7 +2010,7 @@ export const StackService: GenService<{
     output: typeof ListLeftoversResponseSchema;
   },
   /**
-   * Tries again to delete leftovers of one stack.
+   * Tries again to delete leftovers of one stack, after those that have to go before them.
    *
    * @generated from rpc belay.v1.StackService.RetryLeftovers
    */

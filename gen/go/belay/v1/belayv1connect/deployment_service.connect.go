@@ -70,6 +70,7 @@ type DeploymentServiceClient interface {
 	// no deadline unless one is given. JobService lists its jobs.
 	RunDeployment(context.Context, *v1.RunDeploymentRequest) (*v1.RunDeploymentResponse, error)
 	// Cancels live jobs, runs the reverts and removes the workspaces, from any state.
+	// It keeps results unless it is told to delete them.
 	DestroyDeployment(context.Context, *v1.DestroyDeploymentRequest) (*v1.DestroyDeploymentResponse, error)
 	// Finds a destroyed deployment by its ID only.
 	GetDeployment(context.Context, *v1.GetDeploymentRequest) (*v1.GetDeploymentResponse, error)
@@ -224,6 +225,7 @@ type DeploymentServiceHandler interface {
 	// no deadline unless one is given. JobService lists its jobs.
 	RunDeployment(context.Context, *v1.RunDeploymentRequest) (*v1.RunDeploymentResponse, error)
 	// Cancels live jobs, runs the reverts and removes the workspaces, from any state.
+	// It keeps results unless it is told to delete them.
 	DestroyDeployment(context.Context, *v1.DestroyDeploymentRequest) (*v1.DestroyDeploymentResponse, error)
 	// Finds a destroyed deployment by its ID only.
 	GetDeployment(context.Context, *v1.GetDeploymentRequest) (*v1.GetDeploymentResponse, error)

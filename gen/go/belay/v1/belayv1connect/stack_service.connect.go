@@ -49,6 +49,9 @@ const (
 	// StackServiceRollbackStackProcedure is the fully-qualified name of the StackService's
 	// RollbackStack RPC.
 	StackServiceRollbackStackProcedure = "/belay.v1.StackService/RollbackStack"
+	// StackServiceResumeStackProcedure is the fully-qualified name of the StackService's ResumeStack
+	// RPC.
+	StackServiceResumeStackProcedure = "/belay.v1.StackService/ResumeStack"
 	// StackServiceDestroyStackProcedure is the fully-qualified name of the StackService's DestroyStack
 	// RPC.
 	StackServiceDestroyStackProcedure = "/belay.v1.StackService/DestroyStack"
@@ -74,6 +77,9 @@ const (
 	StackServiceGetStackProcedure = "/belay.v1.StackService/GetStack"
 	// StackServiceListStacksProcedure is the fully-qualified name of the StackService's ListStacks RPC.
 	StackServiceListStacksProcedure = "/belay.v1.StackService/ListStacks"
+	// StackServiceListHeldStacksProcedure is the fully-qualified name of the StackService's
+	// ListHeldStacks RPC.
+	StackServiceListHeldStacksProcedure = "/belay.v1.StackService/ListHeldStacks"
 	// StackServiceListResourcesProcedure is the fully-qualified name of the StackService's
 	// ListResources RPC.
 	StackServiceListResourcesProcedure = "/belay.v1.StackService/ListResources"
@@ -118,6 +124,9 @@ type StackServiceClient interface {
 	UpdateStack(context.Context, *v1.UpdateStackRequest) (*v1.UpdateStackResponse, error)
 	// Returns a held or half rolled back stack to its committed revision.
 	RollbackStack(context.Context, *v1.RollbackStackRequest) (*v1.RollbackStackResponse, error)
+	// Lets a stack go on with what a restore has held. An unfinished operation first
+	// checks the record against the objects, and keeps those that it cannot be sure of.
+	ResumeStack(context.Context, *v1.ResumeStackRequest) (*v1.ResumeStackResponse, error)
 	// Deletes a stack's objects, from any state and from the record alone.
 	DestroyStack(context.Context, *v1.DestroyStackRequest) (*v1.DestroyStackResponse, error)
 	// Rebuilds a lost stack's record from its marks and its template, and changes
@@ -139,6 +148,8 @@ type StackServiceClient interface {
 	GetStack(context.Context, *v1.GetStackRequest) (*v1.GetStackResponse, error)
 	// Lists by name.
 	ListStacks(context.Context, *v1.ListStacksRequest) (*v1.ListStacksResponse, error)
+	// Lists by ID the stacks of which a restore holds something, those of single jobs included.
+	ListHeldStacks(context.Context, *v1.ListHeldStacksRequest) (*v1.ListHeldStacksResponse, error)
 	// Lists by logical ID, then oldest first.
 	ListResources(context.Context, *v1.ListResourcesRequest) (*v1.ListResourcesResponse, error)
 	// Lists the events of all of a stack's operations.
@@ -148,11 +159,11 @@ type StackServiceClient interface {
 	GetRevision(context.Context, *v1.GetRevisionRequest) (*v1.GetRevisionResponse, error)
 	// Lists newest first.
 	ListRevisions(context.Context, *v1.ListRevisionsRequest) (*v1.ListRevisionsResponse, error)
-	// Lists by name.
+	// Lists by name, then by scope.
 	ListExports(context.Context, *v1.ListExportsRequest) (*v1.ListExportsResponse, error)
 	// Lists oldest first, those of destroyed stacks included.
 	ListLeftovers(context.Context, *v1.ListLeftoversRequest) (*v1.ListLeftoversResponse, error)
-	// Tries again to delete leftovers of one stack.
+	// Tries again to delete leftovers of one stack, after those that have to go before them.
 	RetryLeftovers(context.Context, *v1.RetryLeftoversRequest) (*v1.RetryLeftoversResponse, error)
 	// Forgets leftovers, all or none, and touches no object.
 	DismissLeftovers(context.Context, *v1.DismissLeftoversRequest) (*v1.DismissLeftoversResponse, error)
@@ -207,6 +218,12 @@ func NewStackServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+StackServiceRollbackStackProcedure,
 			connect.WithSchema(stackServiceMethods.ByName("RollbackStack")),
+			connect.WithClientOptions(opts...),
+		),
+		resumeStack: connect.NewClient[v1.ResumeStackRequest, v1.ResumeStackResponse](
+			httpClient,
+			baseURL+StackServiceResumeStackProcedure,
+			connect.WithSchema(stackServiceMethods.ByName("ResumeStack")),
 			connect.WithClientOptions(opts...),
 		),
 		destroyStack: connect.NewClient[v1.DestroyStackRequest, v1.DestroyStackResponse](
@@ -264,6 +281,13 @@ func NewStackServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+StackServiceListStacksProcedure,
 			connect.WithSchema(stackServiceMethods.ByName("ListStacks")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		listHeldStacks: connect.NewClient[v1.ListHeldStacksRequest, v1.ListHeldStacksResponse](
+			httpClient,
+			baseURL+StackServiceListHeldStacksProcedure,
+			connect.WithSchema(stackServiceMethods.ByName("ListHeldStacks")),
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
@@ -339,6 +363,7 @@ type stackServiceClient struct {
 	createStack       *connect.Client[v1.CreateStackRequest, v1.CreateStackResponse]
 	updateStack       *connect.Client[v1.UpdateStackRequest, v1.UpdateStackResponse]
 	rollbackStack     *connect.Client[v1.RollbackStackRequest, v1.RollbackStackResponse]
+	resumeStack       *connect.Client[v1.ResumeStackRequest, v1.ResumeStackResponse]
 	destroyStack      *connect.Client[v1.DestroyStackRequest, v1.DestroyStackResponse]
 	recoverStack      *connect.Client[v1.RecoverStackRequest, v1.RecoverStackResponse]
 	detectDrift       *connect.Client[v1.DetectDriftRequest, v1.DetectDriftResponse]
@@ -348,6 +373,7 @@ type stackServiceClient struct {
 	revealSecrets     *connect.Client[v1.RevealSecretsRequest, v1.RevealSecretsResponse]
 	getStack          *connect.Client[v1.GetStackRequest, v1.GetStackResponse]
 	listStacks        *connect.Client[v1.ListStacksRequest, v1.ListStacksResponse]
+	listHeldStacks    *connect.Client[v1.ListHeldStacksRequest, v1.ListHeldStacksResponse]
 	listResources     *connect.Client[v1.ListResourcesRequest, v1.ListResourcesResponse]
 	listStackEvents   *connect.Client[v1.ListStackEventsRequest, v1.ListStackEventsResponse]
 	getRevision       *connect.Client[v1.GetRevisionRequest, v1.GetRevisionResponse]
@@ -407,6 +433,15 @@ func (c *stackServiceClient) UpdateStack(ctx context.Context, req *v1.UpdateStac
 // RollbackStack calls belay.v1.StackService.RollbackStack.
 func (c *stackServiceClient) RollbackStack(ctx context.Context, req *v1.RollbackStackRequest) (*v1.RollbackStackResponse, error) {
 	response, err := c.rollbackStack.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ResumeStack calls belay.v1.StackService.ResumeStack.
+func (c *stackServiceClient) ResumeStack(ctx context.Context, req *v1.ResumeStackRequest) (*v1.ResumeStackResponse, error) {
+	response, err := c.resumeStack.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -488,6 +523,15 @@ func (c *stackServiceClient) GetStack(ctx context.Context, req *v1.GetStackReque
 // ListStacks calls belay.v1.StackService.ListStacks.
 func (c *stackServiceClient) ListStacks(ctx context.Context, req *v1.ListStacksRequest) (*v1.ListStacksResponse, error) {
 	response, err := c.listStacks.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListHeldStacks calls belay.v1.StackService.ListHeldStacks.
+func (c *stackServiceClient) ListHeldStacks(ctx context.Context, req *v1.ListHeldStacksRequest) (*v1.ListHeldStacksResponse, error) {
+	response, err := c.listHeldStacks.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -590,6 +634,9 @@ type StackServiceHandler interface {
 	UpdateStack(context.Context, *v1.UpdateStackRequest) (*v1.UpdateStackResponse, error)
 	// Returns a held or half rolled back stack to its committed revision.
 	RollbackStack(context.Context, *v1.RollbackStackRequest) (*v1.RollbackStackResponse, error)
+	// Lets a stack go on with what a restore has held. An unfinished operation first
+	// checks the record against the objects, and keeps those that it cannot be sure of.
+	ResumeStack(context.Context, *v1.ResumeStackRequest) (*v1.ResumeStackResponse, error)
 	// Deletes a stack's objects, from any state and from the record alone.
 	DestroyStack(context.Context, *v1.DestroyStackRequest) (*v1.DestroyStackResponse, error)
 	// Rebuilds a lost stack's record from its marks and its template, and changes
@@ -611,6 +658,8 @@ type StackServiceHandler interface {
 	GetStack(context.Context, *v1.GetStackRequest) (*v1.GetStackResponse, error)
 	// Lists by name.
 	ListStacks(context.Context, *v1.ListStacksRequest) (*v1.ListStacksResponse, error)
+	// Lists by ID the stacks of which a restore holds something, those of single jobs included.
+	ListHeldStacks(context.Context, *v1.ListHeldStacksRequest) (*v1.ListHeldStacksResponse, error)
 	// Lists by logical ID, then oldest first.
 	ListResources(context.Context, *v1.ListResourcesRequest) (*v1.ListResourcesResponse, error)
 	// Lists the events of all of a stack's operations.
@@ -620,11 +669,11 @@ type StackServiceHandler interface {
 	GetRevision(context.Context, *v1.GetRevisionRequest) (*v1.GetRevisionResponse, error)
 	// Lists newest first.
 	ListRevisions(context.Context, *v1.ListRevisionsRequest) (*v1.ListRevisionsResponse, error)
-	// Lists by name.
+	// Lists by name, then by scope.
 	ListExports(context.Context, *v1.ListExportsRequest) (*v1.ListExportsResponse, error)
 	// Lists oldest first, those of destroyed stacks included.
 	ListLeftovers(context.Context, *v1.ListLeftoversRequest) (*v1.ListLeftoversResponse, error)
-	// Tries again to delete leftovers of one stack.
+	// Tries again to delete leftovers of one stack, after those that have to go before them.
 	RetryLeftovers(context.Context, *v1.RetryLeftoversRequest) (*v1.RetryLeftoversResponse, error)
 	// Forgets leftovers, all or none, and touches no object.
 	DismissLeftovers(context.Context, *v1.DismissLeftoversRequest) (*v1.DismissLeftoversResponse, error)
@@ -675,6 +724,12 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 		StackServiceRollbackStackProcedure,
 		svc.RollbackStack,
 		connect.WithSchema(stackServiceMethods.ByName("RollbackStack")),
+		connect.WithHandlerOptions(opts...),
+	)
+	stackServiceResumeStackHandler := connect.NewUnaryHandlerSimple(
+		StackServiceResumeStackProcedure,
+		svc.ResumeStack,
+		connect.WithSchema(stackServiceMethods.ByName("ResumeStack")),
 		connect.WithHandlerOptions(opts...),
 	)
 	stackServiceDestroyStackHandler := connect.NewUnaryHandlerSimple(
@@ -732,6 +787,13 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 		StackServiceListStacksProcedure,
 		svc.ListStacks,
 		connect.WithSchema(stackServiceMethods.ByName("ListStacks")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	stackServiceListHeldStacksHandler := connect.NewUnaryHandlerSimple(
+		StackServiceListHeldStacksProcedure,
+		svc.ListHeldStacks,
+		connect.WithSchema(stackServiceMethods.ByName("ListHeldStacks")),
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
@@ -810,6 +872,8 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 			stackServiceUpdateStackHandler.ServeHTTP(w, r)
 		case StackServiceRollbackStackProcedure:
 			stackServiceRollbackStackHandler.ServeHTTP(w, r)
+		case StackServiceResumeStackProcedure:
+			stackServiceResumeStackHandler.ServeHTTP(w, r)
 		case StackServiceDestroyStackProcedure:
 			stackServiceDestroyStackHandler.ServeHTTP(w, r)
 		case StackServiceRecoverStackProcedure:
@@ -828,6 +892,8 @@ func NewStackServiceHandler(svc StackServiceHandler, opts ...connect.HandlerOpti
 			stackServiceGetStackHandler.ServeHTTP(w, r)
 		case StackServiceListStacksProcedure:
 			stackServiceListStacksHandler.ServeHTTP(w, r)
+		case StackServiceListHeldStacksProcedure:
+			stackServiceListHeldStacksHandler.ServeHTTP(w, r)
 		case StackServiceListResourcesProcedure:
 			stackServiceListResourcesHandler.ServeHTTP(w, r)
 		case StackServiceListStackEventsProcedure:
@@ -879,6 +945,10 @@ func (UnimplementedStackServiceHandler) RollbackStack(context.Context, *v1.Rollb
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.RollbackStack is not implemented"))
 }
 
+func (UnimplementedStackServiceHandler) ResumeStack(context.Context, *v1.ResumeStackRequest) (*v1.ResumeStackResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.ResumeStack is not implemented"))
+}
+
 func (UnimplementedStackServiceHandler) DestroyStack(context.Context, *v1.DestroyStackRequest) (*v1.DestroyStackResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.DestroyStack is not implemented"))
 }
@@ -913,6 +983,10 @@ func (UnimplementedStackServiceHandler) GetStack(context.Context, *v1.GetStackRe
 
 func (UnimplementedStackServiceHandler) ListStacks(context.Context, *v1.ListStacksRequest) (*v1.ListStacksResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.ListStacks is not implemented"))
+}
+
+func (UnimplementedStackServiceHandler) ListHeldStacks(context.Context, *v1.ListHeldStacksRequest) (*v1.ListHeldStacksResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.StackService.ListHeldStacks is not implemented"))
 }
 
 func (UnimplementedStackServiceHandler) ListResources(context.Context, *v1.ListResourcesRequest) (*v1.ListResourcesResponse, error) {

@@ -1,0 +1,46 @@
+package operation
+
+import (
+	"context"
+
+	"github.com/belay-run/belay/server/internal/auth"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/target"
+)
+
+// CheckCaller refuses to let one person act on a stack that uses another's personal
+// login. A stack's revisions cover all that it could run, forward or backward.
+func CheckCaller(ctx context.Context, q store.Queries, stack *record.Stack) error {
+	numbers := []int{stack.Committed, stack.Pending}
+	if stack.Committed == 0 {
+		numbers[0] = stack.Latest
+	}
+	for _, number := range numbers {
+		if number == 0 {
+			continue
+		}
+		revision, err := q.Revision(ctx, stack.ID, number)
+		if err != nil {
+			return err
+		}
+		for _, binding := range revision.Targets {
+			if err := target.CheckCaller(ctx, binding); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkCaller holds a new operation to CheckCaller. Anyone may remove a stack, or
+// what a departed colleague left could never go, but their results take an admin.
+func checkCaller(ctx context.Context, q store.Queries, stack *record.Stack, op *record.Operation) error {
+	removes := op.Kind == record.KindDestroy || op.Kind == record.KindRetryLeftovers
+	token := auth.TokenOf(ctx)
+	unattended := token.Role == ""
+	if op.Background() || removes && (!op.Options.DeleteResults || unattended || auth.Holds(token, record.Admin)) {
+		return nil
+	}
+	return CheckCaller(ctx, q, stack)
+}
