@@ -13,7 +13,7 @@ import (
 func (a *app) adminCommand() *cobra.Command {
 	return group("admin", "Clear up after others, and back up", `
 belay admin sweep --failed --unused-apps`,
-		a.adminSweep(), a.adminOrphans(), a.adminReap(), a.adminAudit(), a.adminBackup())
+		a.adminSweep(), a.adminOrphans(), a.adminReap(), a.adminAudit(), a.adminBackup(), a.adminHeld())
 }
 
 func (a *app) adminSweep() *cobra.Command {

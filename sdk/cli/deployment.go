@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -123,9 +124,9 @@ func (a *app) deploymentDestroy() *cobra.Command {
 		request belayv1.DestroyDeploymentRequest
 		pace    pacing
 	)
-	command := a.command("destroy NAME", "Cancel its jobs, run its reverts and remove its workspaces, from any state", `
+	command := a.command("destroy NAME", "Cancel its jobs and uninstall it, from any state; its results are kept", `
 belay deployment destroy wing
-belay deployment destroy wing --keep-results
+belay deployment destroy wing --delete-results
 belay deployment destroy wing --force`,
 		a.deploymentNames, func(ctx context.Context, args []string) error {
 			deployment, err := a.getDeployment(ctx, args[0])
@@ -138,11 +139,15 @@ belay deployment destroy wing --force`,
 			if run := deployment.GetLastRun(); run != nil && !run.GetDone() {
 				a.stderr.printf("This cancels the jobs of run %d, which is under way.\n", run.GetRun())
 			}
-			fate := "These go with all that is in them, unless the app keeps them"
-			if request.GetKeepResults() {
-				fate = "These stay if a job has run in them, and their reverts are put off"
+			if len(deployment.GetResults()) > 0 && !request.GetKeepResults() && !request.GetDeleteResults() {
+				question := "Jobs have run in " + strings.Join(deployment.GetResults(), ", ") + ". Delete their results too?"
+				if request.DeleteResults, err = a.askToDeleteResults(ctx, question); err != nil {
+					return err
+				}
 			}
-			a.stderr.section(fate, deployment.GetWorkspaces())
+			if err := a.previewUninstall(ctx, deployment, request.GetDeleteResults()); err != nil {
+				return err
+			}
 			if err := a.confirm(ctx, fmt.Sprintf("Destroy %s?", deployment.GetName())); err != nil {
 				return err
 			}
@@ -157,7 +162,9 @@ belay deployment destroy wing --force`,
 			return err
 		})
 	command.Flags().BoolVar(&request.Force, "force", false, "give up on what cannot be removed, and list it as leftovers")
-	command.Flags().BoolVar(&request.KeepResults, "keep-results", false, "leave each workspace in which a job has run, and put off its reverts")
+	command.Flags().BoolVar(&request.KeepResults, "keep-results", false, "keep results without asking, which is what --yes does too")
+	addDeleteResults(command, &request.DeleteResults)
+	command.MarkFlagsMutuallyExclusive("keep-results", "delete-results")
 	command.Flags().DurationVar(&pace.timeout, "timeout", 0, "stop trying after this long, such as 10m")
 	return a.starting(command)
 }

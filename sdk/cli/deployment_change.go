@@ -34,7 +34,9 @@ func (a *app) addInstallFlags(command *cobra.Command, f *installFlags) {
 	flags := command.Flags()
 	flags.StringVar(&f.app, "app", "", "the app, as `NAME[@VERSION]`; its latest version by default")
 	flags.StringArrayVar(&f.targets, "target", nil, "deploy to a target, as `[NODE=]NAME`")
-	flags.BoolVar(&f.life.deleteResults, "delete-results", false, "when the time to live ends, also remove workspaces in which a job has run")
+	flags.BoolVar(&f.life.deleteResults, "delete-results", false,
+		"let this change, and the end of a --ttl given with it, remove workspaces in which a job has run and run the reverts there")
+	addAllowMove(command, &f.allowMove)
 	flags.Var(&f.onFailure, "on-failure", "undo a failed change, or leave it in place to debug")
 	completeFlag(command, "app", a.completeLive(a.appNames))
 	completeFlag(command, "target", a.completeLive(a.targetNames))
@@ -43,19 +45,23 @@ func (a *app) addInstallFlags(command *cobra.Command, f *installFlags) {
 
 // confirmInstall shows the plan and asks. It returns what applies exactly that plan.
 func (a *app) confirmInstall(ctx context.Context, command *cobra.Command, name string, f *installFlags) (*belayv1.DeploymentSpec, *belayv1.ApplyOptions, error) {
-	if f.life.deleteResults && f.life.message() == nil {
-		return nil, nil, usageError{errors.New("--delete-results says what --ttl does, so give that too")}
-	}
 	given, err := f.spec(command)
 	if err != nil {
 		return nil, nil, err
 	}
-	spec := &belayv1.DeploymentSpec{Parameters: given.GetParameters(), ResetParameters: given.GetResetParameters(), Targets: given.GetTargets(), Simulate: f.simulate}
+	spec := &belayv1.DeploymentSpec{
+		Parameters: given.GetParameters(), ResetParameters: given.GetResetParameters(), Targets: given.GetTargets(),
+		Simulate: f.simulate, AllowMove: f.allowMove, DeleteResults: f.life.deleteResults,
+	}
 	if spec.App, spec.AppVersion, err = parseApp(f.app); err != nil {
 		return nil, nil, err
 	}
 	a.deployment = true
-	planned, err := a.client.Deployments.PlanDeployment(ctx, &belayv1.PlanDeploymentRequest{Deployment: name, Spec: spec})
+	var planned *belayv1.PlanDeploymentResponse
+	err = a.unlessResultsAreAtStake(ctx, &spec.DeleteResults, func() (err error) {
+		planned, err = a.client.Deployments.PlanDeployment(ctx, &belayv1.PlanDeploymentRequest{Deployment: name, Spec: spec})
+		return err
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,8 +143,9 @@ func subjectOf(event *belayv1.Event, stack string) (string, styled) {
 	case *belayv1.Event_Resource:
 		return subject.Resource.GetLogicalId(), status(subject.Resource.GetStatus())
 	}
-	if id := event.GetNotice().GetLogicalId(); id != "" {
-		return id, yellow.of("NOTICE")
+	kind := yellow.of("NOTICE")
+	if event.GetNotice().GetWarning() {
+		kind = yellow.of("WARNING")
 	}
-	return "stack " + stack, yellow.of("NOTICE")
+	return cmp.Or(event.GetNotice().GetLogicalId(), "stack "+stack), kind
 }

@@ -253,14 +253,24 @@ belay job cancel ID --yes`,
 
 func (a *app) jobRemove() *cobra.Command {
 	var request belayv1.DeleteJobRequest
-	command := a.command("remove ID", "Cancel a single job, and remove its workspace and its record", `
-belay job remove ID --yes`,
+	command := a.command("remove ID", "Cancel a single job and remove its record; its results are kept", `
+belay job remove ID --delete-results --yes`,
 		a.jobIDs, func(ctx context.Context, args []string) error {
 			job, err := a.getJob(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			a.stderr.printf("Job %s is %s. Its workspace goes with all that is in it. %s\n", bold.of(job.GetName()), status(job.GetState()), job.GetWorkspace())
+			a.stderr.printf("Job %s is %s.\n", bold.of(job.GetName()), status(job.GetState()))
+			if job.GetSchedulerId() != "" && !request.GetDeleteResults() {
+				if request.DeleteResults, err = a.askToDeleteResults(ctx, "Delete its results in "+job.GetWorkspace()+" too?"); err != nil {
+					return err
+				}
+			}
+			if request.GetDeleteResults() {
+				a.stderr.printf("Its workspace goes with all that is in it. %s\n", job.GetWorkspace())
+			} else {
+				a.stderr.printf("If it has run, its workspace stays, as a leftover. %s\n", job.GetWorkspace())
+			}
 			if err := a.confirm(ctx, fmt.Sprintf("Remove %s?", job.GetName())); err != nil {
 				return err
 			}
@@ -269,5 +279,6 @@ belay job remove ID --yes`,
 			return a.attend(ctx, started, err)
 		})
 	command.Flags().BoolVar(&request.Force, "force", false, "give up on what cannot be removed, and list it as leftovers")
+	addDeleteResults(command, &request.DeleteResults)
 	return a.starting(command)
 }

@@ -55,17 +55,25 @@ belay leftover list --stack net -o json`,
 }
 
 func (a *app) leftoverRetry() *cobra.Command {
-	var emptyBuckets bool
+	var request belayv1.RetryLeftoversRequest
 	command := a.starting(a.command("retry ID...", "Try again to delete leftovers of one stack", `
 belay leftover retry ID`,
 		a.leftoverIDs, func(ctx context.Context, ids []string) error {
-			if err := a.confirmLeftovers(ctx, ids, "These objects will be deleted, even those that were retained:", "Delete them?"); err != nil {
+			const effect = "These objects will be deleted, even those that were retained. A forced leftover that uses one goes first, " +
+				"and so does a job whose revert was put off in one of these workspaces:"
+			if err := a.confirmLeftovers(ctx, ids, effect, "Delete them?"); err != nil {
 				return err
 			}
-			started, err := a.client.Stacks.RetryLeftovers(ctx, &belayv1.RetryLeftoversRequest{Ids: ids, EmptyBuckets: emptyBuckets})
+			request.Ids = ids
+			var started *belayv1.RetryLeftoversResponse
+			err := a.unlessResultsAreAtStake(ctx, &request.DeleteResults, func() (err error) {
+				started, err = a.client.Stacks.RetryLeftovers(ctx, &request)
+				return err
+			})
 			return a.attend(ctx, started, err)
 		}))
-	addEmptyBuckets(command, &emptyBuckets)
+	addEmptyBuckets(command, &request.EmptyBuckets)
+	addDeleteResults(command, &request.DeleteResults)
 	return command
 }
 

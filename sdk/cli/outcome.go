@@ -23,7 +23,7 @@ func (a *app) printOutcome(operation *belayv1.Operation, leftovers int) {
 	}
 	a.stderr.printf("\n")
 
-	// With failures, the reason only repeats them.
+	// With failures, the reason says the same in less detail.
 	if failures := operation.GetFailures(); len(failures) > 0 {
 		a.printFailures(a.stderr, failures[:min(len(failures), abridgeAfter)])
 		if rest := len(failures) - abridgeAfter; rest > 0 {
@@ -32,11 +32,23 @@ func (a *app) printOutcome(operation *belayv1.Operation, leftovers int) {
 	} else if reason := operation.GetReason(); reason != "" {
 		a.stderr.printf("%s\n", reason)
 	}
+	a.printWarnings(a.stderr, operation.GetWarnings())
 	if leftovers > 0 {
 		a.stderr.printf("%s left in place. See %s.\n", count(leftovers, "object"), a.suggest("leftover list --stack "+operation.GetStackName()))
 	}
 	if wayOut := a.wayOut(operation); wayOut != "" {
 		a.stderr.printf("\n%s\n", wayOut)
+	}
+}
+
+// printWarnings never abridges, since any one of them may be about lost data.
+func (a *app) printWarnings(out *printer, warnings []*belayv1.Warning) {
+	for _, warning := range warnings {
+		subject := ""
+		if warning.GetLogicalId() != "" {
+			subject = warning.GetLogicalId() + ": "
+		}
+		out.printf("%s %s%s\n", yellow.of("warning:"), subject, hanging(warning.GetMessage(), "  "))
 	}
 }
 

@@ -68,6 +68,9 @@ type specFlags struct {
 	imports         []string
 	acceptNew       bool
 	repairDrift     bool
+	replace         []string
+	allowMove       bool
+	forgetImports   bool
 }
 
 // addInputFlags adds those that make sense for a stack with no past.
@@ -89,8 +92,14 @@ func (a *app) addSpecFlags(command *cobra.Command, s *specFlags) {
 	flags.StringArrayVar(&s.removeTags, "remove-tag", nil, "take the tag `KEY` off")
 	flags.StringArrayVar(&s.deleteFirst, "delete-first", nil, "let resource `ID` be deleted before its replacement is made")
 	flags.StringArrayVar(&s.imports, "import", nil, "adopt an existing object, as `LOGICAL-ID=PHYSICAL-ID`")
+	flags.BoolVar(&s.forgetImports, "forget-imports", false, "drop the imports of an attempt that failed, and create those resources")
+	addAllowMove(command, &s.allowMove)
 	flags.BoolVar(&s.acceptNew, "accept-new", false, "make anew what a recovery could not find")
 	command.MarkFlagsMutuallyExclusive("file", "revision")
+}
+
+func addAllowMove(command *cobra.Command, allow *bool) {
+	command.Flags().BoolVar(allow, "allow-move", false, "let resources move to another account or region, where they start empty")
 }
 
 // spec returns all but the bundle, which planning completes. Call it before
@@ -103,6 +112,9 @@ func (s *specFlags) spec(command *cobra.Command) (*belayv1.StackSpec, error) {
 		Dialect:         s.dialect,
 		AcceptNew:       s.acceptNew,
 		RepairDrift:     s.repairDrift,
+		Replace:         s.replace,
+		AllowMove:       s.allowMove,
+		ForgetImports:   s.forgetImports,
 	}
 	if command.Flags().Changed("revision") {
 		spec.Source = &belayv1.StackSpec_Revision{Revision: s.revision}

@@ -16,7 +16,7 @@ belay stack destroy site`)
 			a.stackList(), a.stackShow(), a.stackResources(), a.stackEvents(),
 			a.stackOutputs(), a.stackExports(), a.stackTemplate(), a.stackRevisions(),
 		}},
-		{"Mend:", []*cobra.Command{a.stackDrift(), a.stackImport(), a.stackRecover()}},
+		{"Mend:", []*cobra.Command{a.stackDrift(), a.stackImport(), a.stackRecover(), a.stackResume()}},
 		{"Steer:", []*cobra.Command{a.stackCancel(), a.stackRollback(), a.stackSignal(), a.stackMove(), a.stackProtect(), a.stackUnprotect()}},
 	} {
 		stack.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -87,6 +88,7 @@ func (a *app) printStack(stack *belayv1.Stack) {
 	t.addField("App", stack.GetApp())
 	t.addField("Expires", localTime(stack.GetExpireTime()))
 	t.addField("Next retry", localTime(stack.GetRetryTime()))
+	t.addField("Held since a restore", strings.Join(heldItems(stack), "; "))
 	if stack.GetProtected() {
 		t.addField("Protected", "yes")
 	}

@@ -18,7 +18,7 @@ func (a *app) stackDrift() *cobra.Command {
 belay stack drift net
 belay stack drift net --repair`,
 		a.stackNames, func(ctx context.Context, args []string) error {
-			if flags.repairDrift {
+			if flags.repairDrift || len(flags.replace) > 0 {
 				return a.up(ctx, command, args[0], &flags, &belayv1.ApplyOptions{})
 			}
 			detected, err := a.client.Stacks.DetectDrift(ctx, &belayv1.DetectDriftRequest{Stack: args[0]})
@@ -29,6 +29,7 @@ belay stack drift net --repair`,
 		})
 	command.Long = command.Short + ".\n\nIt exits with 1 if an object could not be read, and not for drift itself."
 	command.Flags().BoolVar(&flags.repairDrift, "repair", false, "plan an update that brings them back, and apply it")
+	command.Flags().StringArrayVar(&flags.replace, "replace", nil, "let the repair replace resource `ID`, and lose its data")
 	return a.starting(command)
 }
 

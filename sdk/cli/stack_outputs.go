@@ -94,9 +94,9 @@ belay stack exports --prefix net-`,
 			if a.wantsJSON() {
 				return a.printJSON(&belayv1.ListExportsResponse{Exports: exports})
 			}
-			t := newTable("NAME", "VALUE", "STACK", "IMPORTED BY")
+			t := newTable("NAME", "VALUE", "STACK", "IMPORTED BY", "SCOPE")
 			for _, export := range exports {
-				t.add(export.GetName(), bare(export.GetValue()), export.GetStack(), strings.Join(export.GetImportedBy(), ", "))
+				t.add(export.GetName(), bare(export.GetValue()), export.GetStack(), strings.Join(export.GetImportedBy(), ", "), export.GetScope())
 			}
 			a.printList(t, "exports")
 			return nil

@@ -3,10 +3,13 @@ package api
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/deployment"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/results"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -19,6 +22,8 @@ type deploymentHandler struct {
 func deploymentSpecFromProto(given *belayv1.DeploymentSpec) (stack.Spec, error) {
 	spec, err := specFromProto(&belayv1.StackSpec{Parameters: given.GetParameters(), ResetParameters: given.GetResetParameters(), Targets: given.GetTargets()})
 	spec.App, spec.Simulate = record.AppVersion{Name: given.GetApp(), Version: int(given.GetAppVersion())}, given.GetSimulate()
+	spec.DeleteResults = given.GetDeleteResults()
+	spec.AllowMove = given.GetAllowMove()
 	return spec, err
 }
 
@@ -73,8 +78,11 @@ func (h deploymentHandler) RunDeployment(ctx context.Context, r *belayv1.RunDepl
 }
 
 func (h deploymentHandler) DestroyDeployment(ctx context.Context, r *belayv1.DestroyDeploymentRequest) (*belayv1.DestroyDeploymentResponse, error) {
+	if r.GetKeepResults() && r.GetDeleteResults() {
+		return nil, refusal.Invalid.Errorf("field", "delete_results", "results cannot be both kept and deleted. Say one of the two.")
+	}
 	op, err := h.deployments.Destroy(ctx, h.identify(r), r.GetDeployment(),
-		record.Options{Force: r.GetForce(), Timeout: r.GetTimeout().AsDuration()}, r.GetKeepResults())
+		record.Options{Force: r.GetForce(), Timeout: r.GetTimeout().AsDuration(), DeleteResults: r.GetDeleteResults()})
 	return &belayv1.DestroyDeploymentResponse{Operation: operationToProto(op)}, err
 }
 
@@ -89,10 +97,21 @@ func (h deploymentHandler) GetDeployment(ctx context.Context, r *belayv1.GetDepl
 	}
 	described.Simulated, described.Parameters, described.Targets = revision.Simulate, valuesToProto(revision.Parameters), targetNames(revision)
 	described.Outputs, described.Workspaces = stackToProto(s).GetOutputs(), map[string]string{}
-	workspaces, err := deployment.Workspaces(ctx, h.Store.Queries, s.ID)
-	for _, row := range workspaces {
-		described.Workspaces[row.Path] = text(row.Object.ID)
+	rows, err := h.Store.Resources(ctx, s.ID)
+	if err != nil {
+		return nil, err
 	}
+	used, err := results.Find(ctx, h.Store.Queries, s, rows)
+	for _, row := range rows {
+		if !results.IsWorkspace(row) || row.Standing == record.Leftover {
+			continue
+		}
+		described.Workspaces[row.Path] = text(row.Object.ID)
+		if used.Holds(row) {
+			described.Results = append(described.Results, text(row.Object.ID))
+		}
+	}
+	slices.Sort(described.Results)
 	return &belayv1.GetDeploymentResponse{Deployment: described}, err
 }
 

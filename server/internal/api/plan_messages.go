@@ -11,6 +11,7 @@ func specFromProto(given *belayv1.StackSpec) (spec stack.Spec, err error) {
 		Revision: int(given.GetRevision()), Dialect: given.GetDialect(), ResetParameters: given.GetResetParameters(),
 		Tags: given.GetTags(), RemoveTags: given.GetRemoveTags(), DeleteFirst: given.GetDeleteFirst(),
 		Given: given.GetImports(), RepairDrift: given.GetRepairDrift(), AcceptNew: given.GetAcceptNew(),
+		AllowMove: given.GetAllowMove(), Replace: given.GetReplace(), ForgetImports: given.GetForgetImports(),
 		Targets: each(given.GetTargets(), func(binding *belayv1.TargetBinding) stack.TargetChoice {
 			return stack.TargetChoice{Alias: binding.GetAlias(), Target: binding.GetTarget()}
 		}),
@@ -43,7 +44,7 @@ func proposalToProto(p *stack.Proposal, maxAdditions int32) *belayv1.Plan {
 
 func changeToProto(change plan.Change) *belayv1.Change {
 	return &belayv1.Change{
-		LogicalId: change.Path, Type: change.Type, Action: enumOf[belayv1.Change_Action](change.Action),
+		LogicalId: change.Path, Type: change.ShownType, Action: enumOf[belayv1.Change_Action](change.Action),
 		Conditional: change.Conditional, PhysicalId: text(change.PhysicalID), Differences: each(change.Shown(), differenceToProto),
 		DeleteFirst: change.DeleteFirst, Retained: change.Retained, Note: change.Note, Place: placeToProto(change.Place),
 	}

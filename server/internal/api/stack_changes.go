@@ -109,7 +109,9 @@ func (h stackHandler) SetProtection(ctx context.Context, r *belayv1.SetProtectio
 }
 
 func (h stackHandler) RetryLeftovers(ctx context.Context, r *belayv1.RetryLeftoversRequest) (*belayv1.RetryLeftoversResponse, error) {
-	op, err := h.Stacks.RetryLeftovers(ctx, h.identify(r), record.Options{Leftovers: r.GetIds(), EmptyBuckets: r.GetEmptyBuckets()})
+	op, err := h.Stacks.RetryLeftovers(ctx, h.identify(r), record.Options{
+		Leftovers: r.GetIds(), EmptyBuckets: r.GetEmptyBuckets(), DeleteResults: r.GetDeleteResults(),
+	})
 	return &belayv1.RetryLeftoversResponse{Operation: operationToProto(op)}, err
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/results"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -36,8 +37,9 @@ type owner struct {
 	installed *record.Revision
 	// placed says, by path, where each resource is.
 	placed map[string]record.Binding
-	// results are the workspaces in which a job has run.
-	results []*record.Resource
+	// leftovers are the stack's, and results its workspaces in which a job has run.
+	leftovers []*record.Resource
+	results   results.Set
 }
 
 func (o owner) Admit(s *record.Stack) error {
@@ -75,8 +77,11 @@ func (o *owner) survey(ctx context.Context, q store.Queries, s *record.Stack, in
 		if row.Standing == record.Live {
 			o.placed[row.Path] = row.Binding
 		}
+		if row.Standing == record.Leftover {
+			o.leftovers = append(o.leftovers, row)
+		}
 	}
-	o.results, err = Results(ctx, q, s)
+	o.results, err = results.Find(ctx, q, s, rows)
 	return err
 }
 
@@ -149,8 +154,9 @@ func (s Service) Apply(ctx context.Context, request store.Request, a stack.Appli
 	return s.Stacks.Apply(ctx, request, a)
 }
 
-// Destroy starts to uninstall, whatever the deployment's state.
-func (s Service) Destroy(ctx context.Context, request store.Request, name string, options record.Options, keepResults bool) (*record.Operation, error) {
+// Destroy starts to uninstall, whatever the deployment's state. The engine keeps
+// its results, unless the options say otherwise.
+func (s Service) Destroy(ctx context.Context, request store.Request, name string, options record.Options) (*record.Operation, error) {
 	st := s.Stacks.Store
 	if id, served, err := st.Receipt(ctx, request); err != nil {
 		return nil, err
@@ -160,15 +166,6 @@ func (s Service) Destroy(ctx context.Context, request store.Request, name string
 	found, err := Find(ctx, st.Queries, request.Project, name)
 	if err != nil {
 		return nil, err
-	}
-	if keepResults {
-		kept, err := Results(ctx, st.Queries, found)
-		if err != nil {
-			return nil, err
-		}
-		if options.Retain, err = Sparing(ctx, st.Queries, kept); err != nil {
-			return nil, err
-		}
 	}
 	return s.Stacks.Destroy(ctx, request, found.ID, options)
 }

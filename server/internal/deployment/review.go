@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/record"
@@ -16,19 +15,14 @@ import (
 	"github.com/belay-run/belay/server/internal/template"
 )
 
-// Review says what a plan's list of changes does not: that results would be
-// lost, or that a cluster which was asked for would not be moved to.
+// Review says what a plan's list of changes does not: what becomes of results
+// and reverts, or that a cluster which was asked for would not be moved to.
 func (o owner) Review(p *stack.Proposal, revision *record.Revision) error {
 	warn := func(format string, args ...any) {
 		p.Warnings = append(p.Warnings, template.Place{}.Warningf(format, args...))
 	}
-	for _, change := range p.Changes {
-		goes := (change.Action == plan.Replace || change.Action == plan.Remove) && !change.Retained
-		if goes && slices.ContainsFunc(o.results, func(row *record.Resource) bool {
-			return row.Object.ID == change.PhysicalID && !hpc.Keeps(row.Object.Spec)
-		}) {
-			warn("jobs have run in %s, and it will be removed with all that is in it. Save their results first with `belay deployment download`.", change.PhysicalID)
-		}
+	if err := o.reviewResults(p, revision.Consent.DeleteResults); err != nil {
+		return err
 	}
 	for _, alias := range slices.Sorted(maps.Keys(revision.Targets)) {
 		cluster := revision.Targets[alias]

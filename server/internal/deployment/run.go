@@ -217,13 +217,28 @@ func (s Service) override(ctx context.Context, stack *record.Stack, rows []*reco
 	}
 	changed := map[string]value.Value{}
 	for _, change := range planned.Changes {
-		onlyTheRun := change.Action == plan.Modify && (plan.IsNest(change.Type) || change.Type == hpc.JobType && change.Properties.Known()) &&
-			!slices.ContainsFunc(change.Differences, func(d plan.Difference) bool { return slices.Contains(hpc.InstalledProperties, d.Path) })
-		if !onlyTheRun {
+		if !changesOnlyTheRun(change) {
 			return nil, refusal.Invalid.Errorf("field", "parameters",
 				"these inputs would change how %s is installed, which one run cannot do. Use `belay deployment update %s`.", change.Path, stack.Name)
 		}
 		changed[change.Path] = change.Properties
 	}
 	return changed, nil
+}
+
+// changesOnlyTheRun reports whether a change leaves all that is installed as it is.
+func changesOnlyTheRun(change plan.Change) bool {
+	switch {
+	case change.Action != plan.Modify:
+		return false
+	case plan.IsNest(change.Type):
+		return !change.Conditional // its members are judged by their own changes
+	case change.Type != hpc.JobType || !change.Properties.Known():
+		return false
+	}
+	installed := change.Existing.Object.Properties
+	differs := func(name string) bool { return !installed.Get(name).Equal(change.Properties.Get(name)) }
+	// A bootstrap has the job's environment too, so what it built may follow from that.
+	rebuilds := installed.Get("Bootstrap").Text() != "" && differs("Environment")
+	return !rebuilds && !slices.ContainsFunc(hpc.InstalledProperties, differs)
 }

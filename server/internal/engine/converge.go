@@ -11,6 +11,7 @@ import (
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/results"
 	"github.com/belay-run/belay/server/internal/template"
 )
 
@@ -59,6 +60,9 @@ func (p *pass) object(ctx context.Context, d *plan.Desired, from lineage) (*reco
 				continue // its tags or its mark may be out of date
 			}
 		case plan.Update:
+			if !p.restoring && p.results.Surrounds(s.row) && results.UpdateReverts(s.row, d.Spec) {
+				return nil, errors.New("this change runs a revert in a workspace with results, which the plan did not show. Pass --delete-results to allow that")
+			}
 			s.spareDisplaced = d.UpdateReplacePolicy != template.Delete
 			err = s.update(d.SpecFor(s.row), p.underWay(s.row, d, from))
 		case plan.Keep:
@@ -79,10 +83,7 @@ func (p *pass) readAltered(ctx context.Context, scope *plan.Scope, d *plan.Desir
 	if len(d.Type.Alters) == 0 || p.recovering || row.UpdatedAt.Before(p.journal.operation().CreatedAt) {
 		return nil
 	}
-	for _, resource := range scope.Resources {
-		if !slices.Contains(d.Type.Alters, resource.Type) || !slices.Contains(d.Resource.DependsOn, resource.ID) {
-			continue
-		}
+	for _, resource := range scope.Alters(d) {
 		p.mu.Lock()
 		chosen := p.selection[scope.PathOf(resource)]
 		p.mu.Unlock()
@@ -126,6 +127,9 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 			return err
 		}
 	}
+	if err := p.finishDeletingOriginal(s.ctx, d); err != nil {
+		return err
+	}
 	if err := p.clearWreckage(s.ctx, d); err != nil {
 		return err
 	}
@@ -139,9 +143,35 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 		return err
 	}
 	if lost && !d.Type.Dataless {
-		p.warn(d.Path, "The original had been deleted, so it was created again. Its data was not restored.")
+		p.warnOfLoss(s.row)
 	}
 	return nil
+}
+
+// finishDeletingOriginal goes on with a delete that failed, before another object
+// is made in its place. Only a user who has seen a plan may pass over the survivor.
+func (p *pass) finishDeletingOriginal(ctx context.Context, d *plan.Desired) error {
+	original := p.rows.LiveAt(d.Path)
+	if original == nil || !p.restoring && p.options.Reaction == nil {
+		return nil
+	}
+	halfDeleted := original.Stage == record.Deleting || original.Stage == record.DeleteBroke && !original.Intact
+	if !halfDeleted || original.Nest != nil {
+		return nil
+	}
+	return p.delete(ctx, original)
+}
+
+// warnOfLoss says that a new object stands in for one whose data it lacks.
+func (p *pass) warnOfLoss(made *record.Resource) {
+	survives := slices.ContainsFunc(p.rows.At(made.Path), func(row *record.Resource) bool {
+		return row.Standing != record.Provisional && row.MayHoldData()
+	})
+	if survives {
+		p.warn(made.Path, "The original could not be used, so another was created. Its data was not restored.")
+	} else {
+		p.warn(made.Path, "The original had been deleted, so it was created again. Its data was not restored.")
+	}
 }
 
 // clearWreckage deletes what earlier attempts left at an entangled resource's

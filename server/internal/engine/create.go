@@ -47,6 +47,7 @@ func (s *step) bringAbout(inDoubt bool) error {
 			if found {
 				return s.identified(identity)
 			}
+			s.doubt()
 		}
 		var identity provider.Identity
 		err := s.send(func(ctx context.Context) (err error) {

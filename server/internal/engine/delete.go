@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/results"
 )
 
 // delete removes an object, using nothing but its row. When it returns nil the
@@ -55,6 +56,7 @@ func (s *step) delete() error {
 			return nil
 		}
 		if !found {
+			s.doubt()
 			s.forget(s.row, "It was never made.")
 			return nil
 		}
@@ -78,6 +80,8 @@ func (s *step) delete() error {
 		tries.unsure, err = true, s.awaitGone()
 	}
 	switch {
+	case provider.NotFound.Is(err) && !tries.made && s.kind.Stops && before.Stage != record.Deleting:
+		return s.deleteVanishedWorker(before)
 	case err == nil, provider.NotFound.Is(err):
 		s.forget(s.row, "")
 	case provider.Foreign.Is(err) && twin != nil:
@@ -90,6 +94,23 @@ func (s *step) delete() error {
 	default:
 		return s.deleteFailed(before, tries, err)
 	}
+	return nil
+}
+
+// deleteVanishedWorker ends the work of an object whose records someone has removed.
+// What it started may live on, and what it owed can no longer be done.
+func (s *step) deleteVanishedWorker(row *record.Resource) error {
+	const lostRevert = "its workspace is gone, so its revert was not run"
+	if err := s.stopWork(s.ctx, row); err != nil {
+		return s.deleteFailed(row, calls{}, err)
+	}
+	if results.OwesRevert(row) && s.askedFor(row) {
+		return s.deleteFailed(row, calls{}, errors.New(lostRevert+". Undo its bootstrap by hand, then dismiss it"))
+	}
+	if results.OwesRevert(row) {
+		s.warn(row.Path, "Its deletion found that "+lostRevert+".")
+	}
+	s.forget(row, "")
 	return nil
 }
 
@@ -124,7 +145,13 @@ func (s *step) deleteFailed(before *record.Resource, tries calls, err error) err
 
 // forget drops the row of an object that is known not to exist.
 func (r *run) forget(row *record.Resource, why string) {
-	r.journal.record(entry{drop: []string{row.ID}, events: []record.Event{eventOf(row, record.DeleteComplete, why)}, headway: true})
+	e := entry{drop: []string{row.ID}, events: []record.Event{eventOf(row, record.DeleteComplete, why)}, headway: true}
+	if row.Standing == record.Obsolete {
+		for _, used := range r.rows.AlteredByDelete(row) {
+			e.altered = append(e.altered, used.ID)
+		}
+	}
+	r.journal.record(e)
 }
 
 // leave gives up on an object, and keeps it listed as a leftover.

@@ -3,17 +3,18 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/store"
 )
 
 // destroy deletes every object from its row alone. It opens no revision, so no
 // template, parameter or attribute can stand in its way.
 func (r *run) destroy() error {
 	r.restart(record.Destroying)
-	doomed := r.withForcedUsers("", r.rows.Within(""))
+	r.recordLatecomers()
+	doomed := r.withBlockingLeftovers("", r.rows.Within(""))
 	all := sweeping{phase: record.Destroying, doomed: doomed, retain: r.options.Retain, force: r.options.Force}
 	r.sweepInWaves(all)
 	if err := r.halted(); err != nil {
@@ -39,15 +40,7 @@ func (r *run) destroy() error {
 // retryLeftovers tries again to delete objects that were given up on.
 func (r *run) retryLeftovers() error {
 	r.restart(record.CleaningUp)
-	var leftovers []*record.Resource
-	err := r.Store.Patiently(r.alive, func() (err error) {
-		filter := store.LeftoverFilter{Project: r.stack.Project, IDs: r.options.Leftovers}
-		leftovers, err = r.Store.ListLeftovers(r.alive, filter, store.Page{Limit: len(filter.IDs)})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	r.sweep(r.working, sweeping{phase: record.CleaningUp, doomed: leftovers})
+	named := slices.DeleteFunc(r.rows.Leftovers(), func(row *record.Resource) bool { return !slices.Contains(r.options.Leftovers, row.ID) })
+	r.sweep(r.working, sweeping{phase: record.CleaningUp, doomed: r.withBlockingLeftovers("", named)})
 	return r.halted()
 }

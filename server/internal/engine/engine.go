@@ -17,6 +17,7 @@ import (
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/results"
 	"github.com/belay-run/belay/server/internal/source"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
@@ -72,6 +73,10 @@ type run struct {
 	rows    *plan.Rows
 	journal *journal
 	slots   chan struct{}
+	// results is what has to be kept. It is empty if the user has agreed to lose it.
+	results results.Set
+	// impatient gives up soon on a target that does not answer.
+	impatient bool
 
 	// Each context ends with the one before it. Once alive ends nothing more can
 	// be recorded, so calls in flight are abandoned. The other two only keep steps
@@ -93,7 +98,7 @@ func (e *Engine) Run(ctx context.Context, op *record.Operation, control Control)
 	defer abort(nil)
 
 	r := &run{
-		Engine: e, control: control, started: time.Now(), options: op.Options, alive: alive,
+		Engine: e, control: control, started: time.Now(), options: op.Options, impatient: op.Options.Force, alive: alive,
 		slots: make(chan struct{}, cmp.Or(op.Options.Parallel, defaultParallel)),
 	}
 	stop, release := r.deriveContexts(op.Deadline)
@@ -152,11 +157,33 @@ func (r *run) load(op *record.Operation) error {
 			rows, err = r.Store.Resources(r.alive, op.StackID)
 		}
 		r.rows = plan.NewRows(r.Types, rows)
+		if err == nil && !op.Options.DeleteResults && op.Kind != record.KindRun {
+			r.results, err = results.Find(r.alive, r.Store.Queries, r.stack, rows)
+		}
 		return err
 	})
 }
 
 func (r *run) perform(op *record.Operation) (err error) {
+	r.containInPhase(func() { err = r.work(op) })
+	switch {
+	case errors.Is(err, ErrHandedOver):
+		return cmp.Or(r.journal.sync(r.alive), err)
+	case errors.Is(err, errPreempted):
+		return r.finish(true)
+	case err != nil:
+		return err
+	}
+	return r.finish(false)
+}
+
+// work does what is left of the operation, from the phase that it is in.
+func (r *run) work(op *record.Operation) (err error) {
+	if op.Crashes < maxCrashes && r.stack.Unverified && op.Kind.SetsStatus() && op.Kind != record.KindDestroy {
+		if err := r.verifyRestored(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case op.Crashes >= maxCrashes:
 		r.fail(record.Failure{Message: fmt.Sprintf(
@@ -182,15 +209,7 @@ func (r *run) perform(op *record.Operation) (err error) {
 	default:
 		return fmt.Errorf("an operation of kind %s cannot be in the phase %q", op.Kind, op.Phase)
 	}
-	switch {
-	case errors.Is(err, ErrHandedOver):
-		return cmp.Or(r.journal.sync(r.alive), err)
-	case errors.Is(err, errPreempted):
-		return r.finish(true)
-	case err != nil:
-		return err
-	}
-	return r.finish(false)
+	return err
 }
 
 // halted returns why the run must stop short, or nil.

@@ -28,6 +28,7 @@ func (r *run) finish(preempted bool) error {
 			return r.Preempt(t.ctx, t.Tx, t.stack, &t.op)
 		}
 		op := &t.op
+		t.stack.Doubts = append(t.stack.Doubts, op.Doubts...)
 		op.State, op.EndedAt, op.Reason = stateAfter(op.Failures), time.Now(), reasonOf(op)
 		if op.Kind.SetsStatus() {
 			if err := t.settleStack(); err != nil {
@@ -45,6 +46,7 @@ func (r *run) finish(preempted bool) error {
 // No step of it may be running. The caller stores the stack and the operation.
 func (e *Engine) Preempt(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	Supersede(op, stack.Successor)
+	stack.Doubts = append(stack.Doubts, op.Doubts...)
 	if op.Kind.SetsStatus() {
 		stack.Status, stack.Reason = statusesOf(stack, op).failed, op.Reason
 		op.StackStatus = stack.Status
@@ -88,6 +90,7 @@ func (t *transition) settleStack() error {
 	}
 	if op.Phase == record.Destroying {
 		keep, stack.Pending, stack.Outputs = nil, 0, nil
+		stack.Doubts = nil
 	}
 	if err := t.DropUsage(t.ctx, stack.ID, keep...); err != nil {
 		return err

@@ -3,40 +3,20 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 // borrow adopts an existing object, changing nothing but its mark.
 func (p *pass) borrow(s *step, d *plan.Desired, from lineage, id string) error {
-	identifier, identifies := s.handler.(provider.Identifier)
-	if _, marks := s.handler.(provider.Adopter); !identifies || !marks && !d.Type.Unmarked {
-		return fmt.Errorf("an object of the type %s cannot be imported", d.Type.Name)
-	}
-	s.row = p.newRow(d, from, func(row *record.Resource) { row.Stage, row.Imported, row.Borrowed = record.Creating, true, true })
-	var identity provider.Identity
-	err := s.ask(func(ctx context.Context) (err error) {
-		identity, err = identifier.Identify(ctx, s.row.Object, id)
-		return err
-	})
-	if provider.NotFound.Is(err) {
-		return fmt.Errorf("the target has no %s %q to import", d.Type.Name, id)
-	} else if err != nil {
-		return err
-	}
-	s.row = s.row.With(func(row *record.Resource) { row.Object.Identity, row.MadeAt = identity, time.Now() })
-	if err := s.checkName(identifier); err != nil {
-		return err
-	}
-	if err := s.checkProperties(); err != nil {
-		return err
-	}
-	row := s.row
-	if row.Former, err = p.formerMark(row); err != nil {
+	row, err := p.identifyImport(s, d, from, id)
+	if err != nil {
 		return err
 	}
 	s.row = nil // so that the intent has its event
@@ -46,14 +26,65 @@ func (p *pass) borrow(s *step, d *plan.Desired, from lineage, id string) error {
 	return s.mark()
 }
 
+// identifyImport returns the row for an object that the resource may adopt. It only reads.
+func (p *pass) identifyImport(s *step, d *plan.Desired, from lineage, id string) (*record.Resource, error) {
+	if err := s.checkImportable(); err != nil {
+		return nil, err
+	}
+	identifier := s.handler.(provider.Identifier)
+	s.row = p.newRow(d, from, func(row *record.Resource) { row.Stage, row.Imported, row.Borrowed = record.Creating, true, true })
+	// A plan may not know every property, and a handler gets only those that are known.
+	sought := s.row.Object
+	sought.Properties = knownFields(sought.Properties)
+	var identity provider.Identity
+	err := s.ask(func(ctx context.Context) (err error) {
+		identity, err = identifier.Identify(ctx, sought, id)
+		return err
+	})
+	if provider.NotFound.Is(err) {
+		return nil, fmt.Errorf("the target has no %s %q to import", d.Type.Name, id)
+	} else if err != nil {
+		return nil, err
+	}
+	s.row = s.row.With(func(row *record.Resource) { row.Object.Identity, row.MadeAt = identity, time.Now() })
+	if err := s.checkName(identifier); err != nil {
+		return nil, err
+	}
+	if err := s.checkProperties(); err != nil {
+		return nil, err
+	}
+	s.row.Former, err = p.formerMark(s.row)
+	return s.row, err
+}
+
+func (s *step) checkImportable() error {
+	_, identifies := s.handler.(provider.Identifier)
+	_, marks := s.handler.(provider.Adopter)
+	if !identifies || !marks && !s.kind.Unmarked {
+		return fmt.Errorf("an object of the type %s cannot be imported", s.kind.Name)
+	}
+	return nil
+}
+
+func knownFields(properties value.Value) value.Value {
+	if properties.Known() {
+		return properties
+	}
+	fields := properties.Fields()
+	maps.DeleteFunc(fields, func(_ string, field value.Value) bool { return !field.Known() })
+	return value.Map(fields)
+}
+
 // checkName refuses an object that the template calls something else.
 func (s *step) checkName(identifier provider.Identifier) error {
 	if s.kind.UniqueName == nil || !s.kind.UniqueName(s.row.Object.Properties).IsScalar() {
 		return nil
 	}
+	spec := s.row.Object.Spec
+	spec.Properties = knownFields(spec.Properties)
 	var named provider.Identity
 	err := s.ask(func(ctx context.Context) (err error) {
-		named, err = identifier.Identify(ctx, provider.Object{Spec: s.row.Object.Spec}, "")
+		named, err = identifier.Identify(ctx, provider.Object{Spec: spec}, "")
 		return err
 	})
 	if provider.NotFound.Is(err) || err == nil && named.ID != s.row.Object.ID {

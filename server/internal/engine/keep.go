@@ -11,22 +11,22 @@ import (
 )
 
 // MarkIsStale reports whether an object's mark disagrees with its row on whether to keep it.
-func MarkIsStale(types *provider.Registry, row *record.Resource) bool {
+func MarkIsStale(types *provider.Registry, stack *record.Stack, row *record.Resource) bool {
 	served, known := types.Type(row.Type)
-	return known && !served.Unmarked && row.Usable() && (row.Object.Mark.Keep != toKeep(row) || row.Stage == record.Updating)
+	return known && !served.Unmarked && row.Usable() && (row.Object.Mark.Keep != toKeep(stack, row) || row.Stage == record.Updating)
 }
 
-func toKeep(row *record.Resource) bool {
-	return row.Pinned || row.Protected || row.DeletionPolicy != template.Delete
+func toKeep(stack *record.Stack, row *record.Resource) bool {
+	return stack.Protected || row.Pinned || row.Protected || row.DeletionPolicy != template.Delete
 }
 
 // markProtection tells objects of a change in their protection, since a reap
 // has only their marks to go by.
 func (r *run) markProtection() error {
 	r.restart(record.Applying)
-	rows := slices.DeleteFunc(r.rows.Within(r.options.Path), func(row *record.Resource) bool { return !MarkIsStale(r.Types, row) })
+	rows := slices.DeleteFunc(r.rows.Within(r.options.Path), func(row *record.Resource) bool { return !MarkIsStale(r.Types, r.stack, row) })
 	r.walk(r.working, independent(len(rows), func(i int) bool {
-		_, err := r.setKeep(r.working, rows[i], toKeep(rows[i]))
+		_, err := r.setKeep(r.working, rows[i], toKeep(r.stack, rows[i]))
 		if err != nil && !errors.Is(err, errVanished) {
 			r.journal.record(setbackEntry(r.working, err, record.Failure{Phase: record.Applying, Path: rows[i].Path}))
 		}

@@ -165,7 +165,7 @@ func (p *pass) rollBackCell(ctx context.Context, path string, from lineage) {
 	}
 	if ctx.Err() == nil {
 		back.settleCell(own, verdict)
-		p.sweep(ctx, sweeping{phase: record.RollingBack, doomed: p.withForcedUsers(path, p.obsolete(path, nil))})
+		p.sweep(ctx, sweeping{phase: record.RollingBack, doomed: p.withBlockingLeftovers(path, p.obsolete(path, nil))})
 	}
 }
 

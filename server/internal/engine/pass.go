@@ -52,7 +52,14 @@ func (r *run) newRestoringPass(ctx context.Context, phase record.Phase) *pass {
 }
 
 // revision converges on a whole revision, and returns its outputs.
-func (p *pass) revision(number int) ([]record.Output, bool) {
+func (p *pass) revision(number int) (outputs []record.Output, ok bool) {
+	if err := p.contain(func() { outputs, ok = p.root(number) }); err != nil {
+		p.report(p.ctx, err, record.Failure{})
+	}
+	return outputs, ok
+}
+
+func (p *pass) root(number int) ([]record.Output, bool) {
 	source := p.open(number, "")
 	if source == nil {
 		return nil, false
@@ -115,7 +122,10 @@ func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inheri
 				own.edges = append(own.edges, members[dependency])
 			}
 			slices.Sort(own.edges)
-			row := p.resource(ctx, scope, resources[i], own)
+			var row *record.Resource
+			if err := p.contain(func() { row = p.resource(ctx, scope, resources[i], own) }); err != nil {
+				p.report(ctx, err, record.Failure{Path: scope.PathOf(resources[i]), Place: resources[i].Place})
+			}
 			if row != nil {
 				members[i] = row.ID
 			}

@@ -31,7 +31,7 @@ func (r *run) clearForRestart() {
 		}
 	}
 	r.journal.record(e)
-	r.sweep(r.wanted, sweeping{phase: record.Applying, doomed: r.withForcedUsers("", doomed)})
+	r.sweep(r.wanted, sweeping{phase: record.Applying, doomed: r.withBlockingLeftovers("", doomed)})
 }
 
 func (p *pass) resizes() map[string]record.Resize {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -64,8 +65,12 @@ func (r *run) pendingConsent() (consent record.Consent, err error) {
 	if r.stack.Pending == 0 || r.stack.Pending == r.stack.Committed { // a reaction has none
 		return consent, nil
 	}
+	return r.consentOf(r.stack.Pending)
+}
+
+func (r *run) consentOf(number int) (consent record.Consent, err error) {
 	err = r.Store.Patiently(r.alive, func() error {
-		revision, err := r.Store.Revision(r.alive, r.stack.ID, r.stack.Pending)
+		revision, err := r.Store.Revision(r.alive, r.stack.ID, number)
 		if err == nil {
 			consent = revision.Consent
 		}
@@ -113,8 +118,8 @@ func (r *run) cleanUp() error {
 	return r.tidy(record.CleaningUp, true)
 }
 
-// tidy sweeps the obsolete rows. If that deletes a cell, and the stack matches
-// its revision, whatever lists the cells is then brought up to date.
+// tidy sweeps the obsolete rows. If that deletes a cell or alters an object that
+// stays, and the stack matches its revision, their readers are brought up to date.
 func (r *run) tidy(phase record.Phase, sound bool) error {
 	tried := map[string]bool{}
 	untried := func(row *record.Resource) bool {
@@ -126,13 +131,35 @@ func (r *run) tidy(phase record.Phase, sound bool) error {
 	stale := slices.ContainsFunc(r.rows.Within(""), func(row *record.Resource) bool {
 		return row.Standing == record.Live && plan.RegistersDeletedCell(row, r.rows)
 	})
-	if sound && stale && r.halted() == nil {
+	if sound && r.halted() == nil && (r.rereadAltered(phase) || stale) {
 		if err := r.refresh(phase); err != nil {
 			return err
 		}
 		r.sweepObsolete(phase, untried)
 	}
 	return r.halted()
+}
+
+// rereadAltered reads the objects that a delete has altered, and reports whether there are any.
+func (r *run) rereadAltered(phase record.Phase) bool {
+	var rows []*record.Resource
+	for _, id := range union(r.journal.operation().Options.Altered, nil) {
+		if row := r.rows.Get(id); row != nil && row.Standing == record.Live && row.Stage == record.Ready {
+			rows = append(rows, row)
+		}
+	}
+	r.walk(r.working, independent(len(rows), func(i int) bool {
+		s, err := r.stepOn(r.working, rows[i])
+		if err == nil {
+			err = s.reread()
+		}
+		// That an object is gone or foreign is for the next plan, or drift, to say.
+		if err != nil && !provider.NotFound.Is(err) && !provider.Foreign.Is(err) {
+			r.journal.record(setbackEntry(r.working, err, record.Failure{Phase: phase, Path: rows[i].Path}))
+		}
+		return err == nil
+	}))
+	return len(rows) > 0
 }
 
 // tidyPartly sweeps after a rollback that failed. A cell commits before its stack,
@@ -149,6 +176,14 @@ func (r *run) tidyPartly(reached plan.Selection) error {
 func (r *run) refresh(phase record.Phase) error {
 	p := r.newRestoringPass(r.working, phase)
 	defer p.stop()
+	if phase == record.CleaningUp && r.options.Reaction == nil {
+		// The plan showed what might follow from this clean-up.
+		consent, err := r.consentOf(r.stack.Committed)
+		if err != nil {
+			return err
+		}
+		p.consent.Replace = consent.Replace
+	}
 	outputs, ok := p.revision(r.stack.Committed)
 	if err := r.halted(); err != nil || !ok {
 		return err
@@ -167,7 +202,7 @@ func (r *run) move() error {
 
 // sweepObsolete deletes the stack's obsolete objects that admit accepts.
 func (r *run) sweepObsolete(phase record.Phase, admit func(*record.Resource) bool) {
-	r.sweep(r.working, sweeping{phase: phase, doomed: r.withForcedUsers("", r.obsolete("", admit))})
+	r.sweep(r.working, sweeping{phase: phase, doomed: r.withBlockingLeftovers("", r.obsolete("", admit))})
 }
 
 // obsolete returns the obsolete rows within a path that admit accepts.

@@ -74,7 +74,7 @@ func (r *run) connect(ctx context.Context, binding record.Binding) (*target.Sess
 	if c.session != nil || c.err != nil {
 		return c.session, c.err
 	}
-	err := (&retry.Budget{Key: r.stack.Name, Brief: r.options.Force}).Do(ctx, func() error {
+	err := (&retry.Budget{Key: r.stack.Name, Brief: r.impatient}).Do(ctx, func() error {
 		return r.Store.Patiently(ctx, func() (err error) {
 			c.session, err = r.Targets.Connect(ctx, r.stack.Project, binding)
 			return err

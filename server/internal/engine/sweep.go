@@ -3,10 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/results"
 )
 
 // sweeping is a set of rows to be rid of.
@@ -16,23 +18,61 @@ type sweeping struct {
 	retain []string
 	// force turns a failure into a leftover. With outOfTime, nothing is even tried.
 	force, outOfTime bool
+	// kept holds the IDs of the doomed that stay for the sake of results.
+	kept map[string]bool
 }
 
-// withForcedUsers adds the objects within a path that were given up on, and would
-// keep one of the doomed in use. A forced destroy that is cancelled leaves such.
-func (r *run) withForcedUsers(within string, doomed []*record.Resource) []*record.Resource {
-	deleted := slices.DeleteFunc(slices.Clone(doomed), func(row *record.Resource) bool { return toRetain(row, r.options.Retain) })
-	return append(doomed, r.rows.ForcedUsers(deleted, func(row *record.Resource) bool {
-		return record.Within(row.Path, within) && !record.WithinAny(row.Path, r.options.Retain)
-	})...)
+// withBlockingLeftovers adds the leftovers within a path that have to go before one of
+// the doomed can: those that a forced destroy gave up on and that use it, and the
+// jobs whose reverts were put off in a workspace that now goes.
+func (r *run) withBlockingLeftovers(within string, doomed []*record.Resource) []*record.Resource {
+	leftovers := r.rows.Leftovers()
+	if len(leftovers) == 0 {
+		return doomed
+	}
+	kept := r.results.Kept(slices.Concat(doomed, leftovers))
+	taken := map[string]bool{}
+	var deleted, blocking []*record.Resource
+	for _, row := range doomed {
+		taken[row.ID] = true
+		if row.Standing == record.Leftover || whyRetained(row, r.options.Retain, kept) == "" {
+			deleted = append(deleted, row)
+		}
+	}
+	mayGo := func(row *record.Resource) bool {
+		return record.Within(row.Path, within) && !record.WithinAny(row.Path, r.options.Retain) && !kept[row.ID]
+	}
+	for _, row := range deleted {
+		blocking = append(blocking, results.PutOff(row, leftovers)...)
+	}
+	for _, row := range append(blocking, r.rows.ForcedUsers(deleted, mayGo)...) {
+		if mayGo(row) && !taken[row.ID] {
+			taken[row.ID] = true
+			doomed = append(doomed, row)
+		}
+	}
+	return doomed
 }
 
-func toRetain(row *record.Resource, listed []string) bool {
-	return record.WithinAny(row.Path, listed) || row.Stage == record.Found && row.Object.Mark.Keep || plan.Spared(row)
+// whyRetained says why a doomed object is left in place, or returns "" if it is not.
+func whyRetained(row *record.Resource, listed []string, keptForResults map[string]bool) string {
+	switch {
+	case record.WithinAny(row.Path, listed):
+		return "Retained on request."
+	case row.Stage == record.Found && row.Object.Mark.Keep:
+		return "It is marked to keep."
+	case keptForResults[row.ID] && results.IsWorkspace(row):
+		return "Kept, because a job has run in it. `belay leftover retry --delete-results` removes it."
+	case keptForResults[row.ID]:
+		return "Its uninstall is put off, because a revert could delete results."
+	case plan.Spared(row):
+		return "Retained by its policy."
+	}
+	return ""
 }
 
-// askedFor reports whether the user named this very leftover. Any other is tried
-// only to free what it uses, and fails nothing by staying.
+// askedFor reports whether a leftover is part of a retry of leftovers. In any other
+// operation it is tried only to free what it uses, and fails nothing by staying.
 func (r *run) askedFor(row *record.Resource) bool {
 	return row.Standing == record.Leftover && len(r.options.Leftovers) > 0
 }
@@ -43,6 +83,7 @@ func (r *run) sweep(ctx context.Context, s sweeping) {
 	if len(s.doomed) == 0 {
 		return
 	}
+	s.kept = r.results.Kept(s.doomed)
 	// The doomed rows come first. A nest that stays has no object to keep alive,
 	// so it holds its members only as long as something holds it.
 	rows := slices.Clone(s.doomed)
@@ -92,7 +133,11 @@ func (r *run) sweep(ctx context.Context, s sweeping) {
 func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool {
 	var err error
 	listed := record.WithinAny(row.Path, s.retain)
+	why := whyRetained(row, s.retain, s.kept)
+	occupant := r.occupantOf(row)
 	switch {
+	case occupant != nil && row.Standing == record.Leftover:
+		err = fmt.Errorf("%s has yet to be uninstalled from it. Retry that leftover too, or dismiss it", occupant.Path)
 	case row.Stage == record.Rejected, row.Borrowed, row.Standing == record.Leftover:
 		err, s.force = r.delete(ctx, row), s.force || row.Standing == record.Leftover && !r.askedFor(row)
 	case row.Guarded() && row.Standing != record.Obsolete && !listed:
@@ -100,18 +145,16 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 		err, s.force = Protected([]string{row.Path}), false
 	case s.outOfTime:
 		err = errors.New("the time-out came first")
-	case listed:
-		err = r.retain(ctx, row, "Retained on request.")
-	case row.Stage == record.Found && row.Object.Mark.Keep:
-		r.leave(row, record.Retained, "It is marked to keep.")
-	case plan.Spared(row):
-		err = r.retain(ctx, row, "Retained by its policy.")
+	case why != "":
+		err = r.retain(ctx, row, why)
+	case occupant != nil:
+		r.leave(row, occupant.Cause, "Not deleted, because "+occupant.Path+" has yet to be uninstalled from it.")
 	default:
 		err = r.delete(ctx, row)
 	}
 	if err != nil && s.force && !interrupted(err) {
 		// Only a forced leftover is ever deleted unasked, so what was to stay must not become one.
-		if row.Standing != record.Leftover && !row.Borrowed && toRetain(row, s.retain) {
+		if row.Standing != record.Leftover && !row.Borrowed && why != "" {
 			r.giveUp(row, record.Retained, err)
 		} else {
 			r.giveUp(row, record.Forced, err)
@@ -124,6 +167,18 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 	}
 	r.journal.record(entry{progress: record.Progress{Done: 1}})
 	return true
+}
+
+// occupantOf returns a leftover job that could never be uninstalled if the row's
+// workspace were deleted now, or nil.
+func (r *run) occupantOf(row *record.Resource) *record.Resource {
+	if !results.IsWorkspace(row) {
+		return nil
+	}
+	if occupants := results.Occupants(row, r.rows.Leftovers()); len(occupants) > 0 {
+		return occupants[0]
+	}
+	return nil
 }
 
 // blocked says on a row why it was not tried.

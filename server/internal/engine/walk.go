@@ -37,7 +37,7 @@ func (r *run) walk(ctx context.Context, g graph) (succeeded []bool) {
 		node := ready[0]
 		ready, running = ready[1:], running+1
 		go func() {
-			succeeded[node] = ctx.Err() == nil && g.visit(node)
+			r.containInPhase(func() { succeeded[node] = ctx.Err() == nil && g.visit(node) })
 			if hasSlot {
 				<-r.slots
 			}

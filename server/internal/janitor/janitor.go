@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/app"
-	"github.com/belay-run/belay/server/internal/deployment"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/results"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -55,8 +55,9 @@ type Candidate struct {
 	Kept      []*record.Resource
 	Operation *record.Operation
 
-	stack *record.Stack
-	app   *record.App
+	stack         *record.Stack
+	app           *record.App
+	deleteResults bool
 }
 
 // Find lists the candidates as of a time: stacks by name, then apps.
@@ -158,13 +159,15 @@ func (j Janitor) holderOf(ctx context.Context, s *record.Stack, now time.Time) (
 
 // candidate says what removing a stack would spare, or why it must not be removed.
 func (j Janitor) candidate(ctx context.Context, s *record.Stack, holder *record.Operation, stuck, deleteResults bool) (*Candidate, error) {
-	c := &Candidate{ID: s.ID + "." + strconv.Itoa(s.Serial), Kind: cmp.Or(s.Role, record.RoleStack), Name: s.Name, stack: s}
+	c := &Candidate{ID: s.ID + "." + strconv.Itoa(s.Serial), Kind: cmp.Or(s.Role, record.RoleStack), Name: s.Name, stack: s, deleteResults: deleteResults}
 	if s.Role == record.RoleJob {
 		c.Name = strings.TrimPrefix(s.Name, "job-")
 	}
 	switch {
 	case s.Protected:
 		c.SkipReason = "it is protected"
+	case s.Held().OperationID != "":
+		c.SkipReason = "its operation is held since a restore"
 	case holder != nil && holder.Kind == record.KindRun:
 		c.SkipReason = "it has live jobs"
 	case holder != nil && !stuck && !holder.Background():
@@ -176,9 +179,12 @@ func (j Janitor) candidate(ctx context.Context, s *record.Stack, holder *record.
 	rows, err := j.Stacks.Store.Resources(ctx, s.ID)
 	if i := slices.IndexFunc(rows, func(row *record.Resource) bool { return row.Guarded() && row.Standing != record.Leftover }); i >= 0 {
 		c.SkipReason = "its resource " + rows[i].Path + " is protected"
-	} else if err == nil && !deleteResults {
-		c.Kept, err = deployment.Results(ctx, j.Stacks.Store.Queries, s)
 	}
+	if err != nil || c.SkipReason != "" || deleteResults {
+		return c, err
+	}
+	used, err := results.Find(ctx, j.Stacks.Store.Queries, s, rows)
+	c.Kept = slices.DeleteFunc(rows, func(row *record.Resource) bool { return !used.Holds(row) || row.Standing == record.Leftover })
 	return c, err
 }
 
@@ -213,10 +219,7 @@ func (j Janitor) remove(ctx context.Context, c *Candidate, force bool, also func
 	if c.app != nil {
 		return j.Apps.Delete(ctx, store.Request{Project: c.app.Project}, c.app.Name, c.app.Version)
 	}
-	options := record.Options{Force: force}
-	if options.Retain, err = deployment.Sparing(ctx, j.Stacks.Store.Queries, c.Kept); err != nil {
-		return err
-	}
+	options := record.Options{Force: force, DeleteResults: c.deleteResults}
 	c.Operation, err = j.Stacks.DestroyIf(ctx, store.Request{Project: c.stack.Project}, c.stack.ID, options, func(current *record.Stack) error {
 		// A destroy pre-empts anything, so it must not meet a run that has just begun.
 		if current.Serial != c.stack.Serial {

@@ -35,6 +35,9 @@ type Submission struct {
 	Hold bool
 }
 
+// stackName is that of a single job's stack.
+func stackName(jobID string) string { return "job-" + jobID }
+
 // onlyRun is the number of a single job's run.
 const onlyRun = 1
 
@@ -56,7 +59,7 @@ func (s Service) Submit(ctx context.Context, request store.Request, submission S
 		ID: record.NewID(), Project: request.Project, Run: record.Run{Number: onlyRun}, Name: work.Name, Binding: binding, Attempt: 1,
 		Status: scheduler.Status{Progress: scheduler.Progress{State: record.Waiting}}, CreatedAt: time.Now(), Spec: &submission.Spec,
 	}
-	op, err := s.Stacks.Apply(ctx, request, stack.Application{Stack: "job-" + job.ID, Mode: stack.CreateOnly, Spec: stack.Spec{
+	op, err := s.Stacks.Apply(ctx, request, stack.Application{Stack: stackName(job.ID), Mode: stack.CreateOnly, Spec: stack.Spec{
 		Bundle:     &record.Bundle{Entry: "single.yaml", Files: map[string][]byte{"single.yaml": singleTemplate}},
 		Parameters: map[string]value.Value{"Prefix": value.String(scheduler.FileName(work.Name))},
 		Targets:    []stack.TargetChoice{{Target: submission.Target}},
@@ -167,8 +170,8 @@ func (s Service) Cancel(ctx context.Context, project, id string) error {
 	})
 }
 
-// Delete starts to remove a single job with its workspace.
-func (s Service) Delete(ctx context.Context, request store.Request, id string, force bool) (*record.Operation, error) {
+// Delete starts to remove a single job. If it has run, its workspace goes only if the options say so.
+func (s Service) Delete(ctx context.Context, request store.Request, id string, options record.Options) (*record.Operation, error) {
 	st := s.Stacks.Store
 	if first, served, err := st.Receipt(ctx, request); err != nil {
 		return nil, err
@@ -182,5 +185,5 @@ func (s Service) Delete(ctx context.Context, request store.Request, id string, f
 	if job.Deployment != "" {
 		return nil, wrongState(job, "is part of a run. It goes with its deployment: `belay deployment destroy %s`.", job.Deployment)
 	}
-	return s.Stacks.Destroy(ctx, request, job.StackID, record.Options{Force: force})
+	return s.Stacks.Destroy(ctx, request, job.StackID, options)
 }

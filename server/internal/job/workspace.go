@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/deployment"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/results"
 	"github.com/belay-run/belay/server/internal/scheduler"
+	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
 	"github.com/belay-run/belay/server/internal/value"
 )
@@ -55,36 +55,66 @@ func (s Service) Workspace(ctx context.Context, project string, ref WorkspaceRef
 
 func (s Service) findWorkspace(ctx context.Context, project string, ref WorkspaceRef) (*record.Resource, error) {
 	q := s.Stacks.Store.Queries
-	var stackID, location string
-	if ref.Job != "" {
-		job, err := q.Job(ctx, project, ref.Job)
-		if err != nil {
-			return nil, err
-		}
-		stackID, location = job.StackID, job.Ref.Workspace
-	} else {
-		found, err := deployment.Find(ctx, q, project, ref.Deployment)
-		if err != nil {
-			return nil, err
-		}
-		stackID = found.ID
-	}
-	rows, err := deployment.Workspaces(ctx, q, stackID)
+	stackIDs, location, err := ownersOf(ctx, q, project, ref)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	rows = slices.DeleteFunc(rows, func(row *record.Resource) bool {
-		names = append(names, row.Path)
-		return location != "" && row.Object.ID != location || ref.LogicalID != "" && row.Path != ref.LogicalID
-	})
+	var choices []string
+	var inUse, kept []*record.Resource
+	for _, id := range stackIDs {
+		rows, err := q.Resources(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			if !results.IsWorkspace(row) {
+				continue
+			}
+			choices = append(choices, row.Path+" ("+row.Object.ID+")")
+			switch {
+			case location != "" && row.Object.ID != location:
+			case ref.LogicalID != "" && row.Path != ref.LogicalID && row.Object.ID != ref.LogicalID:
+			case row.Standing == record.Leftover:
+				kept = append(kept, row)
+			default:
+				inUse = append(inUse, row)
+			}
+		}
+	}
+	// A workspace that was kept for its results is meant only if none in use is.
 	switch {
-	case len(rows) == 1:
-		return rows[0], nil
-	case len(names) == 0 || location != "":
+	case len(inUse) == 1:
+		return inUse[0], nil
+	case len(inUse) == 0 && len(kept) == 1:
+		return kept[0], nil
+	case len(choices) == 0 || location != "":
 		return nil, refusal.NotFound.Errorf("workspace", "", "it has no workspace: that has been removed, or has not been made.")
 	}
-	return nil, refusal.Invalid.Errorf("field", "workspace.logical_id", "choose one of its workspaces with --workspace: %s.", strings.Join(names, ", "))
+	return nil, refusal.Invalid.Errorf("field", "workspace.logical_id",
+		"choose one of its workspaces with --workspace, by logical ID or by path: %s.", strings.Join(choices, ", "))
+}
+
+// ownersOf returns the stacks that may have a workspace, destroyed ones included,
+// and its path if the reference tells that.
+func ownersOf(ctx context.Context, q store.Queries, project string, ref WorkspaceRef) (stackIDs []string, location string, err error) {
+	name := ref.Deployment
+	missing := refusal.Missing("deployment", name)
+	if ref.Job != "" {
+		job, err := q.Job(ctx, project, ref.Job)
+		if err == nil {
+			return []string{job.StackID}, job.Ref.Workspace, nil
+		}
+		if !refusal.NotFound.Is(err) {
+			return nil, "", err
+		}
+		name = stackName(ref.Job) // a single job that has been removed
+		missing = refusal.Missing("job", ref.Job)
+	}
+	stackIDs, err = q.StackIDs(ctx, project, name)
+	if refusal.NotFound.Is(err) {
+		err = missing
+	}
+	return stackIDs, "", err
 }
 
 // Explain turns what went wrong on the cluster into a refusal.

@@ -115,6 +115,8 @@ func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) (
 		switch {
 		case row.Guarded():
 			return nil, fmt.Errorf("the protected resource %s is in its way. Lift the protection first, in a change of its own", row.Path)
+		case restoring && row.Spare && row.Standing == record.Provisional && row.MayHoldData():
+			return nil, fmt.Errorf("%s is in its way, and may hold data that is still wanted. Go forward with `belay stack up`, or delete it by hand", row.Object.ID)
 		case agreed:
 		case row.Standing == record.Live && spareOnRetirement(row, d):
 			return nil, fmt.Errorf("it needs the %s, which %s has and is to retain. Choose another name, or give up that object with --delete-first %s",
@@ -143,7 +145,7 @@ func (d *Desired) NeedsOf(row *record.Resource) []string {
 // desired resource takes over from it.
 func spareOnRetirement(row *record.Resource, d *Desired) bool {
 	if row.Path == d.Path {
-		return d.UpdateReplacePolicy != template.Delete || retainedImport(row)
+		return d.UpdateReplacePolicy != template.Delete || retainedImport(row) || row.Spare
 	}
 	return Spared(row)
 }

@@ -14,22 +14,34 @@ func (decision Decision) Imports() bool {
 	return decision.Step == Create && (decision.Replaced == nil || decision.Replaced.Stage == record.Rejected)
 }
 
+// Adoption is an existing object that a resource is to take over.
+type Adoption struct {
+	*Desired
+	// ID is the one that the user gave.
+	ID string
+}
+
 // importing plans an adoption, and reports whether that settles the resource.
 func (p *planner) importing(scope *Scope, d *Desired, decision Decision, id string) bool {
 	if !decision.Imports() {
 		// An import that was held, or has been done, may be asked for again.
-		if decision.Row == nil || !decision.Row.Imported {
+		again := decision.Row != nil && decision.Row.Imported
+		if !again && !slices.Contains(p.consent.Carried, d.Path) {
 			p.problems = append(p.problems, d.Resource.Place.Errorf("the stack already has an object for it, so %q cannot be imported here.", id))
 		}
 		return false
 	}
+	p.Imports = append(p.Imports, Adoption{d, id})
 	scope.forecast(d.Resource.ID, predicted(d))
 	change := Change{
-		Path: d.Path, Type: d.ShownType(), Action: Import, PhysicalID: id, Place: d.Resource.Place,
+		Path: d.Path, Type: d.Type.Name, ShownType: d.ShownType(), Action: Import, PhysicalID: id, Place: d.Resource.Place,
 		Differences: Compare(value.Map(nil), d.Spec.Properties), Note: "Only its mark is written. `belay stack drift` will show where it differs from the template.",
 	}
 	if d.PolicyFor(&record.Resource{Imported: true}) == template.Delete {
 		change.Note += " It will be deleted with the stack."
+	}
+	if slices.Contains(p.consent.Carried, d.Path) {
+		change.Note += " An earlier attempt asked for this import; --forget-imports drops it."
 	}
 	p.Changes = append(p.Changes, change)
 	return true
@@ -40,7 +52,12 @@ func (p *planner) checkGiven() {
 	for path := range p.consent.Given {
 		_, declared := p.selection[path]
 		undecided := slices.ContainsFunc(p.Replace, func(nest string) bool { return record.Within(path, nest) })
-		if !declared && !undecided && !p.problems.Failed() {
+		switch {
+		case declared || undecided || p.problems.Failed():
+		case slices.Contains(p.consent.Carried, path):
+			p.problems = append(p.problems, template.Place{}.Warningf(
+				"an earlier attempt was to import %s as %s, and this template has no such resource. That import is dropped.", p.consent.Given[path], path))
+		default:
 			p.problems = append(p.problems, template.Place{}.Errorf("the template has no resource %q.%s",
 				path, template.DidYouMean(path, slices.Collect(maps.Keys(p.selection)))))
 		}

@@ -29,8 +29,10 @@ const (
 
 // Change is what will happen to one resource.
 type Change struct {
-	Path, Type, PhysicalID string
-	Action                 Action
+	Path, PhysicalID string
+	// Type is the one that serves it, and ShownType the one that its template spells.
+	Type, ShownType string
+	Action          Action
 	// Conditional changes depend on values that are known only after apply.
 	Conditional bool
 	// Differences are left out of an addition, where they would repeat Properties. See Shown.
@@ -41,6 +43,10 @@ type Change struct {
 	Place       template.Place
 	// Properties are what an object would have.
 	Properties value.Value
+	// Binding is where that object would be.
+	Binding record.Binding `json:"-"`
+	// Existing is the row that is updated, replaced or removed, unless it is a nest's.
+	Existing *record.Resource `json:"-"`
 }
 
 // Shown returns the differences for a person to read.
@@ -65,6 +71,10 @@ type Plan struct {
 	Replace []string
 	// Protected names the protected objects that it would remove or replace.
 	Protected []string
+	// Undecided names the nests whose members are known only after apply.
+	Undecided []string
+	// Imports are the objects to adopt, for a check against their targets.
+	Imports []Adoption
 	// Home is the data folder that resources live in, if any do.
 	Home string
 	// Bindings say where each object of an app would be, by path. A nest whose
@@ -86,20 +96,35 @@ type planner struct {
 	// doomed holds the rows whose objects the clean-up would delete.
 	doomed []*record.Resource
 	names  map[rowKey]string
-	weight int
+	// altered holds the paths whose attributes the change of another resource would affect.
+	altered map[string]bool
+	weight  int
 	// excess is the limit that the stack has gone over, which ends the planning.
 	excess template.Diagnostics
 }
 
 // Make plans a revision. The plan is nil if there is an error.
 func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
+	// What reads an altered attribute may be planned before what alters it, so the
+	// walk is repeated until it finds no more.
+	altered := map[string]bool{}
+	for {
+		known := len(altered)
+		planned, problems := walk(source, rows, altered)
+		if planned == nil || len(altered) == known {
+			return planned, problems
+		}
+	}
+}
+
+func walk(source *Source, rows *Rows, altered map[string]bool) (*Plan, template.Diagnostics) {
 	root, problems := source.Root()
 	if root == nil {
 		return nil, problems.Sorted()
 	}
 	p := &planner{
 		source: source, rows: rows, consent: source.Revision.Consent, problems: problems,
-		selection: Selection{}, accounted: map[string]bool{}, names: map[rowKey]string{},
+		selection: Selection{}, accounted: map[string]bool{}, names: map[rowKey]string{}, altered: altered,
 	}
 	p.Parameters, p.ExportsKnown, p.Bindings = root.Parameters, true, map[string]record.Binding{}
 	if root.Undecided {
@@ -111,6 +136,7 @@ func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
 	}
 	p.removals()
 	p.leftoversInTheWay()
+	p.noteAlteredByDeletes()
 	var err error
 	if p.Exports, err = Exports(p.exported); err != nil {
 		p.problems = append(p.problems, Explain(err, template.Place{})...)
@@ -166,7 +192,7 @@ func (p *planner) scope(scope *Scope) []record.Output {
 
 func (p *planner) nest(scope *Scope, d *Desired) {
 	p.selection[d.Path] = Selected{}
-	change := Change{Path: d.Path, Type: d.ShownType(), Action: Add, Place: d.Resource.Place}
+	change := Change{Path: d.Path, Type: d.Type.Name, ShownType: d.ShownType(), Action: Add, Place: d.Resource.Place}
 	live := p.rows.LiveAt(d.Path)
 	if live != nil && live.Type == d.Type.Name {
 		change.Action, change.Differences = Modify, differences(live, d, nil)
@@ -208,6 +234,7 @@ func (p *planner) nest(scope *Scope, d *Desired) {
 func (p *planner) undecided(path string) (objects int) {
 	p.ExportsKnown, p.Home = false, p.source.Revision.Targets[provider.Local].Home
 	p.Replace = append(p.Replace, path)
+	p.Undecided = append(p.Undecided, path)
 	p.place(path, record.Binding{})
 	for _, row := range p.rows.Within(path) {
 		p.accounted[row.ID] = true
@@ -231,7 +258,10 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	p.checkExternal(d)
 	decision := Decide(d, p.rows, 0)
 	p.checkUpdatePolicy(d, decision)
-	change := Change{Path: d.Path, Type: d.ShownType(), Place: d.Resource.Place, Properties: d.Spec.Properties}
+	change := Change{
+		Path: d.Path, Type: d.Type.Name, ShownType: d.ShownType(), Place: d.Resource.Place,
+		Properties: d.Spec.Properties, Binding: d.Binding, Existing: cmp.Or(decision.Replaced, decision.Row),
+	}
 	p.selection[d.Path] = Selected{}
 	if id, given := p.consent.Given[d.Path]; given && p.importing(scope, d, decision, id) {
 		return
@@ -239,13 +269,9 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	if decision.Row != nil {
 		p.accounted[decision.Row.ID] = true
 	}
-	switch row := decision.Row; decision.Step {
-	case Keep:
-		scope.Set(d, row.Outputs)
-	case Update:
-		scope.forecast(d.Resource.ID, afterUpdate(d, row))
-	default:
-		scope.forecast(d.Resource.ID, predicted(d))
+	p.forecast(scope, d, decision)
+	if decision.Step != Keep {
+		p.noteAltered(scope, d)
 	}
 	switch row := decision.Row; {
 	case decision.Replaced != nil:
@@ -330,7 +356,8 @@ func (p *planner) removals() {
 		if p.accounted[row.ID] || row.Stage == record.Rejected || row.Nest != nil && declared {
 			continue
 		}
-		change := Change{Path: row.Path, Type: row.ShownType(), PhysicalID: row.Object.ID, Action: Remove, Retained: Spared(row)}
+		change := Removal(row)
+		change.Retained = Spared(row)
 		if row.Standing != record.Live {
 			change.Note = "Left from an earlier operation."
 		}
@@ -344,15 +371,23 @@ func (p *planner) removals() {
 	}
 }
 
+// Removal returns the change that deletes a row's object.
+func Removal(row *record.Resource) Change {
+	change := Change{Path: row.Path, Type: row.Type, ShownType: row.ShownType(), PhysicalID: row.Object.ID, Action: Remove}
+	if row.Nest == nil {
+		change.Existing = row
+	}
+	return change
+}
+
 // leftoversInTheWay plans another try at those that use what the clean-up would delete.
 func (p *planner) leftoversInTheWay() {
 	imported := slices.Collect(maps.Values(p.consent.Given))
 	stillLeft := func(row *record.Resource) bool { return !slices.Contains(imported, row.Object.ID) }
 	for _, row := range p.rows.ForcedUsers(p.doomed, stillLeft) {
-		p.Changes = append(p.Changes, Change{
-			Path: row.Path, Type: row.ShownType(), PhysicalID: row.Object.ID, Action: Remove,
-			Note: "A leftover that uses something that is to be deleted, so its delete is tried again.",
-		})
+		change := Removal(row)
+		change.Note = "A leftover that uses something that is to be deleted, so its delete is tried again."
+		p.Changes = append(p.Changes, change)
 	}
 }
 
@@ -369,31 +404,4 @@ func allUnknown(differences []Difference, forcingOnly bool) bool {
 		}
 	}
 	return some
-}
-
-func predicted(d *Desired) provider.Outputs {
-	if d.Type.Predict == nil {
-		return provider.Outputs{}
-	}
-	return d.Type.Predict(d.Spec.Properties)
-}
-
-// afterUpdate returns what is known of an object once it has changed in place.
-func afterUpdate(d *Desired, row *record.Resource) provider.Outputs {
-	prediction := predicted(d)
-	known := provider.Outputs{Ref: row.Outputs.Ref, Attributes: map[string]value.Value{}}
-	if !prediction.Ref.IsNull() {
-		known.Ref = prediction.Ref
-	}
-	same := row.Stage == record.Ready && row.Object.Properties.Equal(d.Spec.Properties)
-	if d.Type.Freeform && !same {
-		return prediction
-	}
-	for name, attribute := range row.Outputs.Attributes {
-		if same || !d.Type.Attributes[name].Volatile {
-			known.Attributes[name] = attribute
-		}
-	}
-	maps.Copy(known.Attributes, prediction.Attributes)
-	return known
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
@@ -19,8 +20,8 @@ type Rows struct {
 	byID   map[string]*record.Resource
 	byPath map[string][]string
 	byKey  map[rowKey][]string
-	// forced holds the leftovers that may be tried again unasked, by ID. Only ForcedUsers sees them.
-	forced map[string]*record.Resource
+	// leftovers are by ID. Only Leftovers and ForcedUsers see them.
+	leftovers map[string]*record.Resource
 }
 
 // rowKey is an object's unique name, or its type and physical ID, on one target.
@@ -33,7 +34,7 @@ type rowKey struct {
 func NewRows(types *provider.Registry, rows []*record.Resource) *Rows {
 	index := &Rows{
 		types: types, byID: make(map[string]*record.Resource, len(rows)), byPath: make(map[string][]string, len(rows)), byKey: map[rowKey][]string{},
-		forced: map[string]*record.Resource{},
+		leftovers: map[string]*record.Resource{},
 	}
 	for _, row := range rows {
 		index.Put(row)
@@ -47,10 +48,7 @@ func (r *Rows) Put(row *record.Resource) {
 	defer r.mu.Unlock()
 	r.drop(row.ID)
 	if row.Standing == record.Leftover {
-		// To delete an entangled one could undo its successor.
-		if served, known := r.types.Type(row.Type); row.Cause == record.Forced && known && !served.Entangled {
-			r.forced[row.ID] = row
-		}
+		r.leftovers[row.ID] = row
 		return
 	}
 	r.byID[row.ID], r.byPath[row.Path] = row, append(r.byPath[row.Path], row.ID)
@@ -67,7 +65,7 @@ func (r *Rows) Drop(id string) {
 }
 
 func (r *Rows) drop(id string) {
-	delete(r.forced, id)
+	delete(r.leftovers, id)
 	row, ok := r.byID[id]
 	if !ok {
 		return
@@ -178,20 +176,27 @@ func (r *Rows) Within(root string) []*record.Resource {
 	return rows
 }
 
+// Leftovers returns the rows that the stack has given up on, by path and then oldest first.
+func (r *Rows) Leftovers() []*record.Resource {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(r.leftovers), byPathAndAge)
+}
+
 // ForcedUsers returns the leftovers whose delete failed and that use one of the
 // rows, if only through each other. Unless they go first, the rows may never go.
 // It looks only at those that admit accepts.
 func (r *Rows) ForcedUsers(rows []*record.Resource, admit func(*record.Resource) bool) (found []*record.Resource) {
 	users := map[string][]*record.Resource{}
-	r.mu.RLock()
-	for _, row := range r.forced {
-		if admit(row) {
+	for _, row := range r.Leftovers() {
+		// To delete an entangled one could undo its successor.
+		served, known := r.types.Type(row.Type)
+		if row.Cause == record.Forced && known && !served.Entangled && admit(row) {
 			for _, id := range row.DependsOn {
 				users[id] = append(users[id], row)
 			}
 		}
 	}
-	r.mu.RUnlock()
 	if len(users) == 0 {
 		return nil
 	}

@@ -41,7 +41,7 @@ func Spared(row *record.Resource) bool {
 	case row.Standing == record.Provisional:
 		return row.Spare || row.DeletionPolicy == template.Retain
 	default:
-		return row.DeletionPolicy != template.Delete
+		return row.Spare || row.DeletionPolicy != template.Delete
 	}
 }
 
@@ -95,11 +95,11 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) (chan
 		case kept[row.ID] != "":
 			next.Standing, next.Note = record.Provisional, kept[row.ID]
 		case row.Standing == record.Live && reached:
-			next.Spare = (selected.SpareReplaced || retainedImport(row)) && row.MayHoldData()
+			next.Spare = (selected.SpareReplaced || retainedImport(row) || row.Spare) && row.MayHoldData()
 		case row.Standing == record.Live && verdict == PartlyRestored:
 			continue
 		case row.Standing == record.Live && verdict == Restored:
-			next.Spare = false // a cell committed it, but the stack never did
+			next.Spare = row.Spare // a cell committed it, but the stack never did
 		}
 		if next != settlementOf(row) {
 			changed = append(changed, next)

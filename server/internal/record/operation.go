@@ -133,8 +133,8 @@ type Options struct {
 	SkipSignals bool `json:"skipSignals,omitempty"`
 	// Reaction is set if a signal or an alarm started the operation.
 	Reaction *Reaction `json:"reaction,omitempty"`
-	// Altered holds the IDs of the rows whose attributes a delete has changed, until
-	// they have been read again. A background retry takes them over.
+	// Altered holds the IDs of the rows whose attributes a delete has changed, for
+	// the clean-up to read again. A background retry takes them over.
 	Altered []string `json:"altered,omitempty"`
 	// Attempt counts background retries, from 1. A user's operation has 0.
 	Attempt int `json:"attempt,omitempty"`

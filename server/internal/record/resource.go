@@ -76,7 +76,7 @@ type Resource struct {
 	// Protected comes from the template, and Pinned from `stack protect`.
 	Protected bool `json:"protected,omitempty"`
 	Pinned    bool `json:"pinned,omitempty"`
-	// Spare is set on an obsolete object that clean-up must leave in place.
+	// Spare is set on an object that is to be left in place once the stack no longer wants it.
 	Spare bool  `json:"spare,omitempty"`
 	Cause Cause `json:"cause,omitempty"`
 	// Intact is set when a delete was turned away, so the object can be used again.

@@ -47,6 +47,9 @@ func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, i
 	}
 	r := reaction{types: s.Types, now: time.Now(), sound: stack.Status.Sound(), Reaction: record.Reaction{Resizes: map[string]record.Resize{}}}
 	r.live = slices.DeleteFunc(rows, func(row *record.Resource) bool { return row.Standing != record.Live })
+	if r.imported, err = importedValues(ctx, tx.Queries, stack); err != nil {
+		return Outcome{}, err
+	}
 	var reasons, remarks []string
 	kind := record.KindScale
 	for _, id := range ids {
@@ -80,6 +83,8 @@ type reaction struct {
 	live  []*record.Resource
 	now   time.Time
 	sound bool
+	// imported holds the stack's exports that other stacks import.
+	imported []record.Export
 }
 
 func (r *reaction) find(match func(*record.Resource) bool) *record.Resource {

@@ -64,7 +64,10 @@ func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle)
 	return &plan.Source{
 		Types:    l.types,
 		Revision: revision,
-		Mark:     provider.Mark{Installation: cmp.Or(facts.stack.Installation, l.store.Installation()), StackID: facts.stack.ID, StackName: facts.stack.Name},
+		Mark: provider.Mark{
+			Installation: cmp.Or(facts.stack.Installation, l.store.Installation()), StackID: facts.stack.ID, StackName: facts.stack.Name,
+			Keep: facts.stack.Protected,
+		},
 		Template: bundled.template,
 		Lookup:   lookup,
 	}

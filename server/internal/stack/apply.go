@@ -126,6 +126,7 @@ func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, a Appli
 		revision.Consent.Replace = slices.Compact(slices.Sorted(slices.Values(slices.Concat(revision.Consent.Replace, held.Consent.Replace))))
 	}
 	options.Revision = revision.Number
+	options.DeleteResults = revision.Consent.DeleteResults
 	op := operation.New(stack, kind, options)
 	if p.NewStack {
 		stack.CreatedAt = op.CreatedAt

@@ -16,5 +16,5 @@ func NewService(st *store.Store, types *provider.Registry, home string) *Service
 	targets := target.NewPool(st, types, home)
 	e := &engine.Engine{Store: st, Types: types, Targets: targets, Sources: source.NewLoader(st, types, targets)}
 	e.Workflow = workflow.Runner{Store: st, Targets: targets}
-	return &Service{Store: st, Types: types, Targets: targets, Sources: e.Sources, Operations: operation.NewDispatcher(e)}
+	return &Service{Store: st, Types: types, Targets: targets, Sources: e.Sources, Engine: e, Operations: operation.NewDispatcher(e)}
 }

@@ -29,8 +29,16 @@ type Spec struct {
 	RemoveTags      []string
 	DeleteFirst     []string
 	// Given is as in record.Consent.
-	Given       map[string]string
-	RepairDrift bool
+	Given map[string]string
+	// ForgetImports drops those of an attempt that did not commit.
+	ForgetImports bool
+	RepairDrift   bool
+	// Replace lists the paths that a repair may replace, though they may hold data.
+	Replace []string
+	// AllowMove lets objects go to another account or region.
+	AllowMove bool
+	// DeleteResults is as in record.Consent.
+	DeleteResults bool
 	// AcceptNew lets what a recovery could not find be made anew.
 	AcceptNew  bool
 	recovering bool
@@ -79,6 +87,10 @@ func (s *Service) draft(ctx context.Context, stack *record.Stack, spec Spec) (d 
 	d.revision.AliasedFacts = true
 	if d.revision.BundleID == d.base.BundleID {
 		d.revision.Moves = d.base.Moves
+	}
+	d.revision.Consent.DeleteResults = spec.DeleteResults
+	if err := s.carryImports(ctx, d, spec); err != nil {
+		return nil, err
 	}
 	if err := d.mergeTags(spec); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/results"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
@@ -20,9 +21,35 @@ func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, opt
 		if len(stacks) > 1 {
 			return "", refusal.Invalid.Errorf("field", "ids", "these leftovers are of %d stacks. Retry those of one stack at a time.", len(stacks))
 		}
+		if err := checkResults(ctx, tx, stacks[0], options); err != nil {
+			return "", err
+		}
 		op := operation.New(stacks[0], record.KindRetryLeftovers, options)
 		return op.ID, s.Operations.Start(ctx, tx, stacks[0], op)
 	})
+}
+
+// checkResults refuses a retry that could destroy results, unless the user has said so.
+func checkResults(ctx context.Context, tx *store.Tx, stack *record.Stack, options record.Options) error {
+	if options.DeleteResults || stack.Role == "" {
+		return nil
+	}
+	rows, err := tx.Resources(ctx, stack.ID)
+	if err != nil {
+		return err
+	}
+	found, err := results.Find(ctx, tx.Queries, stack, rows)
+	if err != nil {
+		return err
+	}
+	named := slices.DeleteFunc(rows, func(row *record.Resource) bool { return !slices.Contains(options.Leftovers, row.ID) })
+	kept := found.Kept(named)
+	for _, row := range named {
+		if kept[row.ID] {
+			return results.Refusal("deleting the leftover "+row.Path, results.FolderOf(row))
+		}
+	}
+	return nil
 }
 
 // DismissLeftovers forgets leftovers, and touches no object.

@@ -79,8 +79,16 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 	if err := p.checkExports(ctx, s.Store.Queries, stack); err != nil {
 		return nil, err
 	}
+	if err := cmp.Or(p.checkRelocation(rows, spec), s.limitRepair(p, spec)); err != nil {
+		return nil, err
+	}
 	if spec.Owner != nil {
 		if err := spec.Owner.Review(p, d.revision); err != nil {
+			return nil, err
+		}
+	}
+	if !spec.recovering {
+		if err := s.checkImports(ctx, p, rows); err != nil {
 			return nil, err
 		}
 	}

@@ -23,16 +23,26 @@ func (s *Service) SetProtection(ctx context.Context, request store.Request, name
 		if stack.Holder != "" {
 			return "", operation.Busy(stack, stack.Holder)
 		}
-		var pinned []*record.Resource
+		if err := operation.CheckCaller(ctx, tx.Queries, stack); err != nil {
+			return "", err
+		}
+		var affected []*record.Resource
 		if path == "" {
 			stack.Protected = protected
-		} else if pinned, err = pin(ctx, tx, stack, path, protected); err != nil {
+			affected, err = tx.Resources(ctx, stack.ID)
+		} else {
+			affected, err = pin(ctx, tx, stack, path, protected)
+		}
+		if err != nil {
 			return "", err
 		}
 		if protected && stack.Retry.Kind == record.KindDestroy {
 			stack.Retry = record.Retry{}
 		}
-		if slices.ContainsFunc(pinned, func(row *record.Resource) bool { return engine.MarkIsStale(s.Types, row) }) {
+		stale := func(row *record.Resource) bool {
+			return row.Standing != record.Leftover && engine.MarkIsStale(s.Types, stack, row)
+		}
+		if slices.ContainsFunc(affected, stale) {
 			op := operation.New(stack, record.KindMark, record.Options{Path: path})
 			return stack.ID + " " + op.ID, s.Operations.Start(ctx, tx, stack, op)
 		}

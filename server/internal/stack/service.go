@@ -5,6 +5,7 @@ package stack
 import (
 	"context"
 
+	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
@@ -21,6 +22,7 @@ type Service struct {
 	Targets    *target.Pool
 	Sources    *source.Loader
 	Operations *operation.Dispatcher
+	Engine     *engine.Engine
 }
 
 // Find returns a stack by its name or ID. Only the ID finds a destroyed one.

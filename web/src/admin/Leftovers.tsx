@@ -1,8 +1,9 @@
 import { Leftover_Cause, type Leftover } from "@belay-run/sdk";
-import { Group } from "@mantine/core";
+import { Checkbox, Group } from "@mantine/core";
 import { useNavigate } from "react-router";
 import { present, useLeftovers } from "../api/queries";
 import { belay } from "../api/session";
+import { Download } from "../hpc/Download";
 import { Ask, small } from "../ui/Ask";
 import { Loaded } from "../ui/Loaded";
 import { To } from "../ui/Page";
@@ -45,7 +46,7 @@ export function Leftovers() {
                 </>
               ),
             ],
-            ["Actions", (leftover) => <Ways {...leftover} />, 180],
+            ["Actions", (leftover) => <Ways {...leftover} />, 290],
           ]}
         />
       )}
@@ -53,15 +54,24 @@ export function Leftovers() {
   );
 }
 
-function Ways({ resource }: Leftover) {
+function Ways({ resource, stackId, stackName }: Leftover) {
   const navigate = useNavigate();
-  const { id, logicalId } = present(resource);
-  const retry = async () => navigate(`/operations/${(await belay.stacks.retryLeftovers({ ids: [id] })).operation?.id}`);
+  const { id, logicalId, physicalId, properties, type } = present(resource);
+  const isWorkspace = type === "Belay::HPC::Workspace";
+  const mayHoldResults = isWorkspace || Boolean(properties?.Revert);
+  async function retry(fields: FormData) {
+    const { operation } = await belay.stacks.retryLeftovers({ ids: [id], deleteResults: fields.has("results") });
+    await navigate(`/operations/${operation?.id}`);
+  }
   return (
     <Group gap="xs">
       <Ask label="Delete" title={`Delete ${logicalId}`} name={logicalId} button={small} act={retry}>
-        Tries again to delete the object.
+        Tries again to delete the object, after any leftover that has to go before it.
+        {mayHoldResults && <Checkbox name="results" label="Even if that deletes the results of jobs" />}
       </Ask>
+      {isWorkspace && (
+        <Download name={stackName} workspace={{ owner: { case: "deployment", value: stackId }, logicalId: physicalId }} />
+      )}
       <Ask
         label="Dismiss"
         title={`Dismiss ${logicalId}`}

@@ -1,5 +1,5 @@
 import { ApplyOptions_OnFailure, type Init, type Revision, type Stack, type StackSpecSchema } from "@belay-run/sdk";
-import { Button, Checkbox, Stack as Column, Grid } from "@mantine/core";
+import { Button, Checkbox, Stack as Column, Grid, TagsInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate, useParams, useSearchParams } from "react-router";
@@ -51,10 +51,18 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
   const [targets, setTargets] = useState(bindingTexts(base?.targets));
   const [hold, setHold] = useState(false);
   const [repairDrift, setRepairDrift] = useState(repair);
+  const [replace, setReplace] = useState<string[]>([]);
+  const [allowMove, setAllowMove] = useState(false);
   const declared = source.check.data?.parameters ?? [];
 
   function specOf(): Init<typeof StackSpecSchema> {
-    const spec = { parameters: parametersOf(declared, edits), targets: targets.map(bindingOf), repairDrift };
+    const spec = {
+      parameters: parametersOf(declared, edits),
+      targets: targets.map(bindingOf),
+      repairDrift,
+      replace: repairDrift ? replace : [],
+      allowMove,
+    };
     if (base && !source.edited) return { ...spec, source: { case: "revision", value: base.number } };
     // With a new bundle the server keeps the committed values, but the form shows the base's.
     const shown = Object.entries(base?.parameters ?? {}).filter(
@@ -105,6 +113,16 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
             />
             {stack && (
               <Checkbox label="Repair drift" checked={repairDrift} onChange={(event) => setRepairDrift(event.target.checked)} />
+            )}
+            {repairDrift && (
+              <TagsInput label="Resources that the repair may replace, with their data" value={replace} onChange={setReplace} />
+            )}
+            {stack && (
+              <Checkbox
+                label="Let resources move to another account or region"
+                checked={allowMove}
+                onChange={(event) => setAllowMove(event.target.checked)}
+              />
             )}
             <Problem error={planning.error} />
             <Button

@@ -1,5 +1,5 @@
 import type { App, Deployment, DeploymentSpecSchema, Init } from "@belay-run/sdk";
-import { Button, NativeSelect, Stack } from "@mantine/core";
+import { Button, Checkbox, NativeSelect, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate, useParams } from "react-router";
@@ -37,6 +37,7 @@ export function DeploymentForm({ latest, existing, installed }: { latest: App; e
   const [cluster, setCluster] = useState(existing?.simulated ? simulation : "");
   const [others, setOthers] = useState(bindingTexts(existing?.targets));
   const [edits, setEdits] = useState<Edits>({});
+  const [deleteResults, setDeleteResults] = useState(false);
   const app = useApp(latest.name, version);
   const declared = app.data?.parameters ?? [];
   const clusters = useTargets().data?.filter(({ kind }) => kind === "slurm" || kind === "shell") ?? [];
@@ -52,7 +53,8 @@ export function DeploymentForm({ latest, existing, installed }: { latest: App; e
   function review() {
     const simulate = cluster === simulation;
     const targets = [...(cluster && !simulate ? [cluster] : []), ...others].map(bindingOf);
-    planning.mutate({ app: latest.name, appVersion: version, parameters: parametersOf(declared, edits), targets, simulate });
+    const parameters = parametersOf(declared, edits);
+    planning.mutate({ app: latest.name, appVersion: version, parameters, targets, simulate, deleteResults });
   }
   async function apply() {
     const request = { deployment: name, spec: planning.variables, options: { planFingerprint: planning.data?.fingerprint } };
@@ -93,6 +95,13 @@ export function DeploymentForm({ latest, existing, installed }: { latest: App; e
           )}
           <ParameterFields declared={declared} kept={existing?.parameters} edits={edits} onChange={setEdits} />
           <TargetsField label={existing ? "Targets" : "Other targets"} value={others} onChange={setOthers} />
+          {existing && existing.results.length > 0 && (
+            <Checkbox
+              label="Let this change delete results, and run reverts where they are"
+              checked={deleteResults}
+              onChange={(event) => setDeleteResults(event.target.checked)}
+            />
+          )}
           <Problem error={planning.error ?? app.error} />
           <Button
             type="submit"

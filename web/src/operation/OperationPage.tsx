@@ -12,6 +12,7 @@ import { Failures } from "./Failures";
 import { EventRows, titleOf } from "./OperationRows";
 import { Progress } from "./Progress";
 import { Timeline } from "./Timeline";
+import { Warnings } from "./Warnings";
 
 export function OperationPage() {
   const { operation, events, disconnected, error } = useWatch(useParams().id ?? "");
@@ -47,6 +48,7 @@ function Followed({ operation, events, disconnected }: { operation: Operation; e
     >
       <Progress operation={operation} disconnected={disconnected} />
       <Failures operation={operation} />
+      <Warnings operation={operation} />
       <LinkedTabs tabs={{ Timeline: timeline, Events: <EventRows events={events} /> }} />
     </Page>
   );

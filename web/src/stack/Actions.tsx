@@ -5,10 +5,12 @@ import { useOperations } from "../api/queries";
 import { belay } from "../api/session";
 import { Failures } from "../operation/Failures";
 import { LiveProgress } from "../operation/Progress";
+import { Warnings } from "../operation/Warnings";
 import { Ask, primary } from "../ui/Ask";
 import { when } from "../ui/format";
 import { Problem } from "../ui/Loaded";
 import { Offer } from "../ui/Offer";
+import { Held } from "./Held";
 import { pathOf } from "./StackList";
 
 const undoable = [
@@ -46,12 +48,14 @@ export function Situation({ stack }: { stack: Stack }) {
   return (
     <>
       <Problem error={data ? undefined : error} />
+      <Held stack={stack} />
       {stack.activeOperationId && <LiveProgress key={stack.activeOperationId} id={stack.activeOperationId} />}
       {last && (
         <Failures operation={last}>
           {last.done && stack.status !== Stack_Status.DELETE_COMPLETE && <WaysOut stack={stack} failed={last} />}
         </Failures>
       )}
+      {last && <Warnings operation={last} />}
     </>
   );
 }
@@ -101,7 +105,7 @@ function Destroy({ stack: { id, name, app }, force }: { stack: Stack; force?: bo
   const label = force ? forced : plain;
   async function destroy(fields: FormData) {
     const { operation } = await (app
-      ? belay.deployments.destroyDeployment({ deployment: id, force, keepResults: fields.has("keep") })
+      ? belay.deployments.destroyDeployment({ deployment: id, force, deleteResults: fields.has("results") })
       : belay.stacks.destroyStack({ stack: id, force, emptyBuckets: fields.has("empty") }));
     // Once it is gone, its name finds nothing, but its operation stays.
     await navigate(`/operations/${operation?.id}`);
@@ -109,11 +113,11 @@ function Destroy({ stack: { id, name, app }, force }: { stack: Stack; force?: bo
   return (
     <Ask label={label} title={`${label} ${name}`} name={name} act={destroy}>
       {app
-        ? "Cancels live jobs, runs the reverts and removes the workspaces."
+        ? "Cancels live jobs and uninstalls. A workspace in which a job has run stays as a leftover, and its reverts are put off."
         : "Deletes every object of the stack, except those marked to be retained."}
       {force && " Whatever cannot be removed is given up on, and listed as a leftover."}
       {app ? (
-        <Checkbox name="keep" label="Keep each workspace in which a job has run" />
+        <Checkbox name="results" label="Also delete the results, and run those reverts" />
       ) : (
         <Checkbox name="empty" label="Also destroy the data in its buckets" />
       )}

@@ -60,7 +60,7 @@ true >"$own/intact"
 		body = bootstrap
 	case object.Action == provider.Delete:
 		body = revert
-	case object.Changed("Bootstrap", "Environment"):
+	case Reinstalls(object):
 		// An update is the user's one way to mend a revert that has failed.
 		body = `[ ! -e "$own/stuck" ] || ` + owe + revert + bootstrap
 	case object.Changed("Revert"):
@@ -71,6 +71,9 @@ true >"$own/intact"
 	step.Script = "#!/bin/sh\n" + prelude + "own=" + shell.Quote(step.GroupFolder()) + "\n" + body
 	return step
 }
+
+// Reinstalls reports whether an update runs the job's old revert, and then its new bootstrap.
+func Reinstalls(object provider.Object) bool { return object.Changed("Bootstrap", "Environment") }
 
 // revert runs the revert that is owed. After a bootstrap that broke off, a revert
 // may fail for want of what was never made, so it gets one try.

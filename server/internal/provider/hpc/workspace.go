@@ -27,7 +27,7 @@ var workspaceType = &provider.Type{
 	},
 }
 
-// Keeps reports whether a workspace is handed over to its user instead of being removed.
+// Keeps reports whether deleting a workspace hands it over to its user, with what it holds.
 func Keeps(spec provider.Spec) bool {
 	keep, _ := spec.Properties.Get("Keep").AsBool()
 	return keep

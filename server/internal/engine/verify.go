@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+// verifyRestored checks the rows of a stack that was backed up in the middle of a
+// change. That change has since gone one way or the other, and the record does not
+// know which: what it takes for a new object, to be deleted by a rollback, may have
+// been live for weeks. So rows whose objects are gone are dropped, and an object
+// that may be the one in use is retained where it would have been deleted.
+func (r *run) verifyRestored() error {
+	rows := slices.DeleteFunc(r.rows.Within(""), func(row *record.Resource) bool { return row.Nest != nil || row.Object.ID == "" })
+	answers := make([]error, len(rows))
+	r.walk(r.working, independent(len(rows), func(i int) bool {
+		s, err := r.stepOn(r.working, rows[i])
+		if err == nil {
+			_, err = s.inspect()
+		}
+		answers[i] = err
+		return true
+	}))
+	if err := r.halted(); err != nil {
+		return err
+	}
+
+	unsure := map[string]bool{} // by path
+	for i, row := range rows {
+		deleting := row.Stage == record.Deleting || row.Stage == record.DeleteBroke
+		unsure[row.Path] = unsure[row.Path] || answers[i] != nil && !deleting
+	}
+	// One entry, or a crash could drop a row and lose the reason to keep its sibling.
+	var e entry
+	for i, row := range rows {
+		served, known := r.Types.Type(row.Type)
+		switch {
+		case provider.NotFound.Is(answers[i]):
+			e.drop = append(e.drop, row.ID)
+			e.events = append(e.events, eventOf(row, record.DeleteComplete, "It has been deleted since the backup."))
+			if row.Standing == record.Live {
+				e.warnings = append(e.warnings, record.Warning{Path: row.Path, Message: row.Object.ID + " has been deleted since the backup."})
+			}
+		case known && served.Dataless, !row.MayHoldData():
+		case row.Standing == record.Provisional, unsure[row.Path] && len(r.rows.At(row.Path)) > 1:
+			e.put = append(e.put, row.With(func(row *record.Resource) { row.Spare = true }))
+		}
+	}
+	r.journal.record(e)
+	return r.proceed(func(t *transition) error {
+		t.stack.Unverified = false
+		return nil
+	})
+}
