@@ -22,14 +22,11 @@ var accessKeyType = resource{
 	kind:     accessKeys{},
 }
 
-// accessKeys have no mark, and IAM tells their secret once. So before the call
-// a claim is tagged on the user, with the time and the keys that were there already.
-// If the reply is lost, the one key of that time which the claim does not list is
-// ours and useless, and Find revokes it.
+// accessKeys have no mark, and IAM tells their secret once. So before the call a
+// claim is tagged on the user, with the keys that were there already. If the reply
+// is lost and the user has no further key, none was made. A further key may be ours
+// or someone else's, and nothing in IAM tells which, so Find leaves that to a person.
 type accessKeys struct{ c *connection }
-
-// claimSpan is how long after its claim a key can be made: the engine's bound on a call.
-const claimSpan = 5 * time.Minute
 
 func (accessKeys) carriesMark() bool { return false }
 
@@ -64,7 +61,7 @@ func (h accessKeys) Create(ctx context.Context, object provider.Object) (provide
 	return provider.Identity{ID: aws.ToString(key.AccessKeyId), Memo: attribute(key.SecretAccessKey).Sensitive()}, nil
 }
 
-// claim waits for any other claim, whose holder would take our key for its own.
+// claim waits for any other claim, whose holder could not tell our key from its own.
 func (h accessKeys) claim(ctx context.Context, object provider.Object) error {
 	user, err := readUser(ctx, h.c, *userOf(object))
 	if err != nil {
@@ -79,7 +76,7 @@ func (h accessKeys) claim(ctx context.Context, object provider.Object) error {
 	if err != nil {
 		return err
 	}
-	listed := strings.Join(append([]string{time.Now().UTC().Format(time.RFC3339), "after"}, column(keys, keyID)...), " ")
+	listed := strings.Join(append([]string{"after"}, column(keys, keyID)...), " ")
 	return retagUser(ctx, h.c, user, tagChange{set: map[string]string{claimPrefix + object.Mark.Token: listed}})
 }
 
@@ -94,7 +91,7 @@ func (h accessKeys) dropClaim(ctx context.Context, object provider.Object) error
 func (h accessKeys) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	user, err := readUser(ctx, h.c, *userOf(object))
 	if claim, claimed := user.tags[claimPrefix+object.Mark.Token]; claimed {
-		err = h.revokeUnlisted(ctx, object, claim)
+		err = h.resolveClaim(ctx, object, claim)
 	}
 	if err != nil {
 		return provider.Identity{}, harmless(err)
@@ -102,27 +99,21 @@ func (h accessKeys) Find(ctx context.Context, object provider.Object) (provider.
 	return provider.Identity{}, provider.NotFound.Errorf("no usable access key was made for user %s", *userOf(object))
 }
 
-func (h accessKeys) revokeUnlisted(ctx context.Context, object provider.Object, claim string) error {
-	when, listed, _ := strings.Cut(claim, " ")
-	claimed, _ := time.Parse(time.RFC3339, when) // with no time, no key is shown to be ours
+// resolveClaim drops a claim that has led to no key, and fails if it may have led to one.
+func (h accessKeys) resolveClaim(ctx context.Context, object provider.Object, claim string) error {
 	keys, err := keysOf(ctx, h.c, userOf(object))
-	keys = slices.DeleteFunc(keys, func(key types.AccessKeyMetadata) bool {
-		return slices.Contains(strings.Fields(listed), aws.ToString(key.AccessKeyId))
-	})
-	delay := aws.ToTime(first(keys).CreateDate).Sub(claimed)
-	switch unlisted := column(keys, keyID); {
-	case err != nil:
+	if err != nil {
 		return err
-	case len(unlisted) > 1:
-		return provider.Permanent.Errorf("one of the access keys %s was made for this resource, and its secret was lost. Delete that one", strings.Join(unlisted, ", "))
-	case len(unlisted) == 1 && (delay < -clockSkew || delay > claimSpan+clockSkew):
-		return provider.Permanent.Errorf("the access key %s was not made when this resource asked for one, so it was left untouched. "+
-			"Delete it if nobody has its secret, or else remove the tag %s from user %s", unlisted[0], claimPrefix+object.Mark.Token, *userOf(object))
-	case len(unlisted) == 1:
-		if err := deleteKey(ctx, h.c, userOf(object), unlisted[0]); err != nil {
-			return err
-		}
-	case time.Since(object.Since) < lag:
+	}
+	unlisted := without(column(keys, keyID), strings.Fields(claim))
+	if len(unlisted) > 0 {
+		slices.Sort(unlisted)
+		return provider.Permanent.Errorf("the reply to its create was lost, and user %s has gained the access key %s since. "+
+			"That may be this resource's or someone else's, so it was left untouched. "+
+			"Delete it if nobody has its secret, or else remove the user's tag %s. Then try again",
+			*userOf(object), strings.Join(unlisted, " and "), claimPrefix+object.Mark.Token)
+	}
+	if time.Since(object.Since) < lag {
 		return nil // the key may yet show up, and the claim is needed if it does
 	}
 	return h.dropClaim(ctx, object)

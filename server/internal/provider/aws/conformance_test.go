@@ -15,9 +15,10 @@ type trial struct {
 	// changes are what its update does to the properties.
 	changes args
 	// listings show the object, apart from the elements ignored.
-	listings   []string
-	ignored    string
-	unobserved bool
+	listings    []string
+	ignored     string
+	unobserved  bool
+	untraceable bool
 }
 
 // trials each set up what their objects stand on, and return cases by type.
@@ -51,7 +52,7 @@ func TestEveryNativeTypeConforms(t *testing.T) {
 				delete(untried, "AWS::"+name)
 				t.Run(name, func(t *testing.T) {
 					providertest.Conform(t, w.Stack, providertest.Case{
-						Type: "AWS::" + name, Properties: c.properties, Updated: c.updated(), Unobserved: c.unobserved,
+						Type: "AWS::" + name, Properties: c.properties, Updated: c.updated(), Unobserved: c.unobserved, Untraceable: c.untraceable,
 						Contents: w.contents(c.listings, strings.Fields(c.ignored)...),
 					})
 				})

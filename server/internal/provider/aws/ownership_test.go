@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -65,8 +64,6 @@ func TestALostReplyLeavesOneObjectOfOurs(t *testing.T) {
 	w := newWorld(t)
 	vpc := w.make(t, "EC2::VPC", args{"CidrBlock": "10.0.0.0/16"}).ID
 	zone := w.Other().Create(t, "AWS::Route53::HostedZone", args{"Name": "theirs.test"}).ID
-	w.make(t, "IAM::User", args{"UserName": "robot"})
-	w.Moto.Must(t, "iam CreateAccessKey UserName=robot")
 	for action, c := range map[string]struct {
 		typeName   string
 		properties args
@@ -74,7 +71,6 @@ func TestALostReplyLeavesOneObjectOfOurs(t *testing.T) {
 	}{
 		"RunInstances":          {"EC2::Instance", args{"ImageId": image}, "ec2 DescribeInstances"},
 		"CreateKeyPair":         {"EC2::KeyPair", args{"KeyName": "deploy"}, "ec2 DescribeKeyPairs"},
-		"CreateAccessKey":       {"IAM::AccessKey", args{"UserName": "robot"}, "iam ListAccessKeys UserName=robot"},
 		"CreateBucket":          {"S3::Bucket", args{"BucketName": "lost-" + w.Account.ID}, "s3 GET /"},
 		"CreateHostedZone":      {"Route53::HostedZone", args{"Name": "ours.test"}, "route53 GET /2013-04-01/hostedzone"},
 		"AssociateVpcCidrBlock": {"EC2::VPCCidrBlock", args{"VpcId": vpc, "CidrBlock": "10.1.0.0/16"}, "ec2 DescribeVpcs"},
@@ -111,7 +107,7 @@ func TestALostReplyLeavesOneObjectOfOurs(t *testing.T) {
 	}
 }
 
-func TestAKeyMadeLongAfterALostCreateIsNotRevoked(t *testing.T) {
+func TestAKeyMadeAfterALostCreateIsNotRevoked(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.make(t, "IAM::User", args{"UserName": "robot"})
@@ -122,12 +118,30 @@ func TestAKeyMadeLongAfterALostCreateIsNotRevoked(t *testing.T) {
 	wantError(t, key.Call(t), provider.Unsure)
 
 	theirs := w.Moto.Must(t, "iam CreateAccessKey UserName=robot").First("AccessKeyId")
-	w.rewrite("ListAccessKeys", `<CreateDate>[^<]*`, "<CreateDate>"+time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
 	wantError(t, errOf(key.Find(t)), provider.Permanent, theirs, claimPrefix+key.Mark.Token)
 
 	w.Moto.Must(t, "iam UntagUser UserName=robot&TagKeys.member.1=%s", claimPrefix+key.Mark.Token)
 	wantError(t, errOf(key.Find(t)), provider.NotFound)
 	wantSame(t, "keys", []string{theirs}, w.Moto.Must(t, "iam ListAccessKeys UserName=robot").Texts("AccessKeyId"))
+}
+
+func TestTheKeyOfALostReplyIsNamedAndMadeAgainOnceItIsDeleted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.make(t, "IAM::User", args{"UserName": "robot"})
+	older := w.Moto.Must(t, "iam CreateAccessKey UserName=robot").First("AccessKeyId")
+	keys := func() []string { return w.Moto.Must(t, "iam ListAccessKeys UserName=robot").Texts("AccessKeyId") }
+	key := w.Declare(t, "AWS::IAM::AccessKey", args{"UserName": "robot"})
+	w.LoseReply("CreateAccessKey")
+	wantError(t, key.Call(t), provider.Unsure)
+	lost := first(without(keys(), []string{older}))
+	wantError(t, errOf(key.Find(t)), provider.Permanent, "the access key "+lost+" since")
+
+	w.Moto.Must(t, "iam DeleteAccessKey UserName=robot&AccessKeyId=%s", lost)
+	wantError(t, errOf(key.Find(t)), provider.NotFound)
+	key.Start(t)
+	key.Complete(t)
+	wantSame(t, "keys", []string{older, key.ID}, keys())
 }
 
 func TestAnUnmarkedObjectThatSomeoneChangedIsLeftAlone(t *testing.T) {

@@ -37,7 +37,10 @@ func identityTrials(t *testing.T, w world) map[string]trial {
 			changes:    args{"Policies": nil, "Groups": nil, "ManagedPolicyArns": list(shared)},
 			listings:   calls("iam GetUser UserName=ada", "iam ListUserPolicies UserName=ada", "iam ListGroupsForUser UserName=ada"),
 		},
-		"IAM::AccessKey": {properties: args{"UserName": "robot"}, changes: args{"Status": "Inactive"}, listings: calls("iam ListAccessKeys UserName=robot", "iam GetUser UserName=robot")},
+		"IAM::AccessKey": {
+			properties: args{"UserName": "robot"}, changes: args{"Status": "Inactive"}, untraceable: true,
+			listings: calls("iam ListAccessKeys UserName=robot", "iam GetUser UserName=robot"),
+		},
 	}
 }
 

@@ -25,6 +25,9 @@ type Case struct {
 	Updated Properties
 	// Unobserved says that an Observer can read nothing of what Updated changes.
 	Unobserved bool
+	// Untraceable says that nothing can prove whose the object of a lost create is.
+	// Find must then name it in a failure, and leave it alone.
+	Untraceable bool
 	// Contents lists the backend, without the handler's help, in any form that
 	// cmp takes. It is nil for a type that exists only in the record.
 	Contents func(testing.TB) any
@@ -128,6 +131,15 @@ func (s *suite) create(t *testing.T) {
 	other.Mark.Token = uuid.NewString()
 	if identity, err := other.Find(t); !provider.NotFound.Is(err) {
 		t.Errorf("Find with another token = %q, %v; want NotFound", identity.ID, err)
+	}
+
+	if s.Untraceable {
+		before := s.contents(t)
+		if _, err := s.subject.Find(t); !provider.Permanent.Is(err) || !strings.Contains(err.Error(), s.subject.ID) {
+			t.Errorf("Find = %v, want a Permanent error that names %s", err, s.subject.ID)
+		}
+		s.wantContents(t, before)
+		return
 	}
 
 	var found provider.Identity
