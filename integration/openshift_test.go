@@ -113,7 +113,7 @@ func TestOpenShiftIsRemovedByReapAlone(t *testing.T) {
 	t.Parallel()
 	c, former := deployOpenShift(t)
 	former.kill()
-	c.server().reapAll(6)
+	c.server().reapAll(6, "--delete-unmarked")
 	c.wantAsNoted()
 }
 

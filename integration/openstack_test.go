@@ -234,7 +234,7 @@ func TestOpenStackDriftRecoverAndReap(t *testing.T) {
 
 	third, lost := successor()
 	for _, name := range []string{"site", "farm"} {
-		third.ok(append([]string{"admin", "reap", "--target", "cloud"}, lost[name]...)...)
+		third.ok(append([]string{"admin", "reap", "--target", "cloud", "--delete-unmarked"}, lost[name]...)...)
 	}
 	cloud.wantEmpty()
 }

@@ -33,20 +33,20 @@ func identify(lost *belayv1.OrphanedStack) []string {
 	return []string{"--target", "aws", "--stack-id", lost.GetStackId(), "--from-installation", lost.GetInstallation(), "--yes"}
 }
 
-func (s *server) reap(code int, lost *belayv1.OrphanedStack) result {
+func (s *server) reap(code int, lost *belayv1.OrphanedStack, flags ...string) result {
 	s.t.Helper()
-	return s.exits(code, append([]string{"admin", "reap"}, identify(lost)...)...)
+	return s.exits(code, slices.Concat([]string{"admin", "reap"}, identify(lost), flags)...)
 }
 
 // reapAll removes the lost stacks, of which there must be so many, last name first.
-func (s *server) reapAll(stacks int) {
+func (s *server) reapAll(stacks int, flags ...string) {
 	s.t.Helper()
 	lost := s.orphans()
 	if len(lost) != stacks {
 		s.t.Fatalf("the orphans are %v", lost)
 	}
 	for _, stack := range slices.Backward(lost) {
-		s.reap(0, stack)
+		s.reap(0, stack, flags...)
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -65,10 +66,17 @@ func printOrphans(out *printer, stack *belayv1.OrphanedStack) {
 		keep := ""
 		if object.GetKeep() {
 			keep = "marked to keep"
+		} else if object.GetMayBeKept() {
+			keep = "may have been retained"
 		}
 		t.add(object.GetLogicalId(), faint.of(object.GetType()), object.GetPhysicalId(), yellow.of(keep))
 	}
 	out.table(t)
+	for _, object := range stack.GetObjects() {
+		for _, child := range object.GetUnmarked() {
+			out.printf("  %s %s, on %s\n", yellow.of("unmarked:"), oneLine(child), oneLine(cmp.Or(object.GetLogicalId(), object.GetPhysicalId())))
+		}
+	}
 	out.printf("\n")
 }
 
@@ -96,8 +104,11 @@ belay admin reap --target aws --stack-id ID --from-installation ID`,
 				}
 			}
 			a.printScanProblems(scan)
-			question := fmt.Sprintf("Delete the objects of %s, with the rules, records and policies on them, but for those marked to keep?", request.GetStackId())
-			if err := a.confirm(ctx, question); err != nil {
+			question := "Delete the objects of %s, but for those that are or may be kept, and those with something unmarked on them?"
+			if request.GetDeleteUnmarked() {
+				question = "Delete the objects of %s and all that is unmarked on them, whoever added it, but for those marked to keep?"
+			}
+			if err := a.confirm(ctx, fmt.Sprintf(question, request.GetStackId())); err != nil {
 				return err
 			}
 			started, err := a.client.Admin.ReapStack(ctx, &request)
@@ -106,5 +117,7 @@ belay admin reap --target aws --stack-id ID --from-installation ID`,
 	a.addScanTarget(command, &request.Target)
 	addLostFlags(command, &request.StackId, &request.FromInstallation)
 	addEmptyBuckets(command, &request.EmptyBuckets)
+	command.Flags().BoolVar(&request.DeleteUnmarked, "delete-unmarked", false,
+		"also delete what admin orphans lists as unmarked, whoever added it, and what may have been retained")
 	return a.starting(command)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/stack"
@@ -21,15 +20,19 @@ func orphansToProto(orphans *stack.Orphans) *belayv1.OrphanedStack {
 	return &belayv1.OrphanedStack{
 		StackId: text(orphans.StackID), StackName: text(orphans.StackName), Installation: text(orphans.Installation),
 		OtherInstallation: orphans.OtherInstallation, OnRecord: orphans.OnRecord,
-		Objects: each(orphans.Objects, func(found provider.Found) *belayv1.OrphanedStack_Object {
-			return &belayv1.OrphanedStack_Object{LogicalId: text(found.Mark.Path), Type: found.Type, PhysicalId: text(found.ID), Keep: found.Mark.Keep}
+		Objects: each(orphans.Objects, func(orphan stack.Orphan) *belayv1.OrphanedStack_Object {
+			return &belayv1.OrphanedStack_Object{
+				LogicalId: text(orphan.Mark.Path), Type: orphan.Type, PhysicalId: text(orphan.ID),
+				Keep: orphan.Mark.Keep, MayBeKept: orphan.MayBeKept, Unmarked: each(orphan.Unmarked, text),
+			}
 		}),
 	}
 }
 
 func (h adminHandler) ReapStack(ctx context.Context, r *belayv1.ReapStackRequest) (*belayv1.ReapStackResponse, error) {
 	lost := stack.Lost{StackID: r.GetStackId(), FromInstallation: r.GetFromInstallation()}
-	op, err := h.Stacks.Reap(ctx, h.identify(r), r.GetTarget(), lost, record.Options{EmptyBuckets: r.GetEmptyBuckets()})
+	options := record.Options{EmptyBuckets: r.GetEmptyBuckets(), DeleteUnmarked: r.GetDeleteUnmarked()}
+	op, err := h.Stacks.Reap(ctx, h.identify(r), r.GetTarget(), lost, options)
 	return &belayv1.ReapStackResponse{Operation: operationToProto(op)}, err
 }
 

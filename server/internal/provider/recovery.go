@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay-run/belay/server/internal/value"
 )
@@ -29,7 +30,7 @@ type Survey struct {
 }
 
 // Found is a marked object. An Object with only its Identity and Mark is enough
-// for Read, Sever, Empty and Delete.
+// for Read, Children, Sever, Empty and Delete.
 type Found struct {
 	Type string
 	Identity
@@ -38,10 +39,43 @@ type Found struct {
 	Wave int
 }
 
-// Severer is a Handler whose objects can have unmarked ones hanging on them,
-// such as a zone's records or a role's policies.
+// Parent is a Handler whose objects can have others hanging on them, such as a
+// zone's records or a role's policies, which cannot stay when their parent goes.
+type Parent interface {
+	// Children lists all that Sever would remove, and the objects that Delete
+	// would take with it. It changes nothing.
+	Children(ctx context.Context, object Object) ([]Child, error)
+}
+
+// Child is something that hangs on an object.
+type Child struct {
+	// Description is for a person: "the access key AKIA...".
+	Description string
+	// Peer is the object that the child is, or that it only links its parent to.
+	// If the peer is being deleted too, nobody else loses anything. Optional.
+	Peer Peer
+}
+
+// Peer names an object as a [Found] does.
+type Peer struct{ Type, ID string }
+
+// Unaccounted describes, in order, the children that no doomed peer accounts for.
+// With no record, nothing says whose those are.
+func Unaccounted(children []Child, doomed map[Peer]bool) []string {
+	var descriptions []string
+	for _, child := range children {
+		if !doomed[child.Peer] {
+			descriptions = append(descriptions, child.Description)
+		}
+	}
+	slices.Sort(descriptions)
+	return descriptions
+}
+
+// Severer is a Parent whose Delete can fail while it has children.
 type Severer interface {
-	// Sever removes those, for when there is no record to tell whose they are.
+	Parent
+	// Sever removes those, for when there is no record to delete them by.
 	// It leaves stored data alone, and is safe to repeat. It comes before Delete.
 	Sever(ctx context.Context, object Object) error
 }

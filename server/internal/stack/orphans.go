@@ -3,6 +3,7 @@ package stack
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,7 +14,9 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/retry"
 	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/target"
 	"github.com/belay-run/belay/server/internal/value"
 )
 
@@ -21,7 +24,16 @@ import (
 type Orphans struct {
 	StackID, StackName, Installation string
 	OtherInstallation, OnRecord      bool
-	Objects                          []provider.Found
+	Objects                          []Orphan
+}
+
+// Orphan is a marked object, with what a reap needs [record.Options.DeleteUnmarked] for.
+type Orphan struct {
+	provider.Found
+	// MayBeKept says that its mark cannot change, and so cannot tell of a retention.
+	MayBeKept bool
+	// Unmarked describes what would go with it, and may be someone else's.
+	Unmarked []string
 }
 
 // Lost names a stack that is not on record.
@@ -35,6 +47,7 @@ type Lost struct {
 type scan struct {
 	provider.Survey
 	binding record.Binding
+	session *target.Session
 }
 
 func (s *Service) scanTarget(ctx context.Context, project, name string) (scan, error) {
@@ -58,7 +71,7 @@ func (s *Service) scan(ctx context.Context, project string, binding record.Bindi
 	if !able {
 		return scan{}, false, nil
 	}
-	result = scan{surveyor.Survey(ctx), binding}
+	result = scan{surveyor.Survey(ctx), binding, session}
 	for _, messages := range [][]string{result.Failures, result.Warnings} {
 		for i, message := range messages {
 			messages[i] = value.Redact(message, session.Secrets)
@@ -103,17 +116,54 @@ func (s *Service) ListOrphans(ctx context.Context, project, target string) (stac
 			}
 			stacks = append(stacks, groups[key])
 		}
-		groups[key].StackName, groups[key].Objects = cmp.Or(groups[key].StackName, mark.StackName), append(groups[key].Objects, found)
+		groups[key].StackName = cmp.Or(groups[key].StackName, mark.StackName)
+		groups[key].Objects = append(groups[key].Objects, Orphan{Found: found})
 	}
 	for _, group := range stacks {
-		slices.SortFunc(group.Objects, func(a, b provider.Found) int {
+		slices.SortFunc(group.Objects, func(a, b Orphan) int {
 			return cmp.Or(cmp.Compare(a.Mark.Path, b.Mark.Path), cmp.Compare(a.ID, b.ID))
 		})
 	}
 	slices.SortFunc(stacks, func(a, b *Orphans) int {
 		return cmp.Or(cmp.Compare(a.StackName, b.StackName), cmp.Compare(a.StackID, b.StackID), cmp.Compare(a.Installation, b.Installation))
 	})
-	return stacks, scanned.Survey, nil
+	for _, group := range stacks {
+		scanned.Failures = append(scanned.Failures, s.findUnmarked(ctx, scanned.session, group.Objects)...)
+	}
+	return stacks, scanned.Survey, ctx.Err()
+}
+
+// findUnmarked fills in what the marks of one stack's orphans do not tell, and
+// returns the listings that failed.
+func (s *Service) findUnmarked(ctx context.Context, session *target.Session, orphans []Orphan) (failures []string) {
+	doomed := map[provider.Peer]bool{}
+	for _, orphan := range orphans {
+		doomed[provider.Peer{Type: orphan.Type, ID: orphan.ID}] = !orphan.Mark.Keep
+	}
+	for i, orphan := range orphans {
+		if orphan.Mark.Keep {
+			continue
+		}
+		served, known := s.Types.Type(orphan.Type)
+		orphans[i].MayBeKept = known && served.Unmarked
+
+		parent, ok := session.Handler(orphan.Type).(provider.Parent)
+		if !ok {
+			continue
+		}
+		object := provider.Object{Identity: orphan.Identity, Spec: provider.Spec{Mark: orphan.Mark}}
+		var children []provider.Child
+		err := (&retry.Budget{Key: orphan.ID}).Do(ctx, func() (err error) {
+			children, err = parent.Children(ctx, object)
+			return err
+		})
+		if err != nil && !provider.NotFound.Is(err) {
+			failure := fmt.Sprintf("what hangs on %s %s: %v", orphan.Type, orphan.ID, err)
+			failures = append(failures, value.Redact(failure, session.Secrets))
+		}
+		orphans[i].Unmarked = provider.Unaccounted(children, doomed)
+	}
+	return failures
 }
 
 // rowsOf returns a row for each object of a lost stack.

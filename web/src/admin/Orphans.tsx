@@ -62,6 +62,11 @@ function Scan({ clouds }: { clouds: string[] }) {
   );
 }
 
+function keepNote({ keep, mayBeKept }: OrphanedStack["objects"][number]) {
+  if (keep) return " (marked to keep)";
+  return mayBeKept ? " (may have been retained)" : "";
+}
+
 function Lost({
   target,
   lost: { stackId, stackName, installation, otherInstallation, onRecord, objects },
@@ -77,6 +82,7 @@ function Lost({
       stackId,
       fromInstallation: fields.has("gone") ? installation : "",
       emptyBuckets: fields.has("empty"),
+      deleteUnmarked: fields.has("unmarked"),
     });
     await navigate(`/operations/${operation?.id}`);
   }
@@ -87,9 +93,10 @@ function Lost({
         items={objects}
         empty=""
         columns={[
-          ["Resource", ({ logicalId, keep }) => `${logicalId}${keep ? " (marked to keep)" : ""}`],
+          ["Resource", (object) => object.logicalId + keepNote(object)],
           ["Type", ({ type }) => type],
           ["Physical ID", ({ physicalId }) => <span className="mono">{physicalId}</span>],
+          ["Unmarked on it", ({ unmarked }) => unmarked.join(", ")],
         ]}
       />
       {onRecord ? (
@@ -97,7 +104,8 @@ function Lost({
       ) : (
         <Group>
           <Ask label="Reap" title={`Reap ${name}`} name={name} act={reap}>
-            Deletes these objects by their marks alone, except those marked to keep.
+            Deletes these objects by their marks alone, except those marked to keep. One that may have been retained, or
+            has something unmarked on it, stays unless you say otherwise.
             {otherInstallation && (
               <Checkbox
                 name="gone"
@@ -106,6 +114,10 @@ function Lost({
               />
             )}
             <Checkbox name="empty" label="Also destroy the data in its buckets" />
+            <Checkbox
+              name="unmarked"
+              label="Also delete what is unmarked, whoever added it, and what may have been retained"
+            />
           </Ask>
         </Group>
       )}

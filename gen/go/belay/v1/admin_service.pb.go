@@ -693,9 +693,12 @@ type ReapStackRequest struct {
 	// As in DestroyStackRequest.
 	EmptyBuckets bool `protobuf:"varint,5,opt,name=empty_buckets,json=emptyBuckets,proto3" json:"empty_buckets,omitempty"`
 	// Makes the call safe to repeat: the same ID gets the first call's result.
-	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Also deletes the objects that ListOrphans gives with may_be_kept or with
+	// anything unmarked, and all of that. Without it they are left untouched.
+	DeleteUnmarked bool `protobuf:"varint,7,opt,name=delete_unmarked,json=deleteUnmarked,proto3" json:"delete_unmarked,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ReapStackRequest) Reset() {
@@ -770,9 +773,17 @@ func (x *ReapStackRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *ReapStackRequest) GetDeleteUnmarked() bool {
+	if x != nil {
+		return x.DeleteUnmarked
+	}
+	return false
+}
+
 type ReapStackResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A DESTROY. It fails if the scan was incomplete.
+	// A DESTROY. It fails if the scan was incomplete, or if an object stays for
+	// want of delete_unmarked.
 	Operation     *Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1146,7 +1157,13 @@ type OrphanedStack_Object struct {
 	Type       string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	PhysicalId string                 `protobuf:"bytes,3,opt,name=physical_id,json=physicalId,proto3" json:"physical_id,omitempty"`
 	// Whether it is marked to keep.
-	Keep          bool `protobuf:"varint,4,opt,name=keep,proto3" json:"keep,omitempty"`
+	Keep bool `protobuf:"varint,4,opt,name=keep,proto3" json:"keep,omitempty"`
+	// Whether it may have been retained all the same: its mark is fixed when it
+	// is created. A reap deletes it only with delete_unmarked.
+	MayBeKept bool `protobuf:"varint,5,opt,name=may_be_kept,json=mayBeKept,proto3" json:"may_be_kept,omitempty"`
+	// What would go with it and may be someone else's, such as a zone's records,
+	// in words and in order. With any, a reap deletes it only with delete_unmarked.
+	Unmarked      []string `protobuf:"bytes,6,rep,name=unmarked,proto3" json:"unmarked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1209,6 +1226,20 @@ func (x *OrphanedStack_Object) GetKeep() bool {
 	return false
 }
 
+func (x *OrphanedStack_Object) GetMayBeKept() bool {
+	if x != nil {
+		return x.MayBeKept
+	}
+	return false
+}
+
+func (x *OrphanedStack_Object) GetUnmarked() []string {
+	if x != nil {
+		return x.Unmarked
+	}
+	return nil
+}
+
 var File_belay_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_admin_service_proto_rawDesc = "" +
@@ -1252,7 +1283,7 @@ const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\rSweepResponse\x128\n" +
 	"\n" +
 	"candidates\x18\x01 \x03(\v2\x18.belay.v1.SweepCandidateR\n" +
-	"candidates\"\xe5\x02\n" +
+	"candidates\"\xa2\x03\n" +
 	"\rOrphanedStack\x12\x19\n" +
 	"\bstack_id\x18\x01 \x01(\tR\astackId\x12\x1d\n" +
 	"\n" +
@@ -1260,14 +1291,16 @@ const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\finstallation\x18\x03 \x01(\tR\finstallation\x12-\n" +
 	"\x12other_installation\x18\x04 \x01(\bR\x11otherInstallation\x12\x1b\n" +
 	"\ton_record\x18\x05 \x01(\bR\bonRecord\x128\n" +
-	"\aobjects\x18\x06 \x03(\v2\x1e.belay.v1.OrphanedStack.ObjectR\aobjects\x1ap\n" +
+	"\aobjects\x18\x06 \x03(\v2\x1e.belay.v1.OrphanedStack.ObjectR\aobjects\x1a\xac\x01\n" +
 	"\x06Object\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1f\n" +
 	"\vphysical_id\x18\x03 \x01(\tR\n" +
 	"physicalId\x12\x12\n" +
-	"\x04keep\x18\x04 \x01(\bR\x04keep\"\\\n" +
+	"\x04keep\x18\x04 \x01(\bR\x04keep\x12\x1e\n" +
+	"\vmay_be_kept\x18\x05 \x01(\bR\tmayBeKept\x12\x1a\n" +
+	"\bunmarked\x18\x06 \x03(\tR\bunmarked\"\\\n" +
 	"\x12ListOrphansRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
 	"\x06target\x18\x02 \x01(\tB\n" +
@@ -1276,7 +1309,7 @@ const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\x06stacks\x18\x01 \x03(\v2\x17.belay.v1.OrphanedStackR\x06stacks\x12#\n" +
 	"\rcovered_types\x18\x02 \x03(\tR\fcoveredTypes\x12\x1a\n" +
 	"\bfailures\x18\x03 \x03(\tR\bfailures\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\x84\x02\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\xad\x02\n" +
 	"\x10ReapStackRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
 	"\x06target\x18\x02 \x01(\tB\n" +
@@ -1285,7 +1318,8 @@ const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\x11from_installation\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x10fromInstallation\x12#\n" +
 	"\rempty_buckets\x18\x05 \x01(\bR\femptyBuckets\x12'\n" +
 	"\n" +
-	"request_id\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"F\n" +
+	"request_id\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\x12'\n" +
+	"\x0fdelete_unmarked\x18\a \x01(\bR\x0edeleteUnmarked\"F\n" +
 	"\x11ReapStackResponse\x121\n" +
 	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\"\x0f\n" +
 	"\rBackupRequest\"$\n" +

@@ -28,6 +28,7 @@ var aclType = resource{
 		summarize: func(acl types.NetworkAcl) summary {
 			return summary{id: acl.NetworkAclId, tags: tagMap(acl.Tags), state: outputs(args{"Id": acl.NetworkAclId})}
 		},
+		children: aclChildren,
 		sever: func(ctx context.Context, client *ec2.Client, _ provider.Object, acl types.NetworkAcl) error {
 			return each(acl.Associations, func(association types.NetworkAclAssociation) error {
 				return restoreDefaultACL(ctx, client, acl, association)

@@ -34,6 +34,7 @@ var internetGateways = tagged[types.InternetGateway]{
 		found.state.Attributes = map[string]value.Value{"InternetGatewayId": attribute(gateway.InternetGatewayId)}
 		return found
 	},
+	children: gatewayChildren,
 	sever: func(ctx context.Context, client *ec2.Client, _ provider.Object, gateway types.InternetGateway) error {
 		return each(gateway.Attachments, func(attachment types.InternetGatewayAttachment) error {
 			return detachGateway(ctx, client, gateway.InternetGatewayId, attachment.VpcId)

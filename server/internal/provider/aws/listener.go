@@ -47,6 +47,7 @@ var listenerType = resource{
 			properties := withResets(object, listenerResets[object.Properties.Get("Protocol").Text()])
 			return errOf(c.elbv2.ModifyListener(ctx, fill(&elbv2.ModifyListenerInput{ListenerArn: found.id}, properties)))
 		},
+		children: listenerChildren,
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			return errOf(c.elbv2.DeleteListener(ctx, &elbv2.DeleteListenerInput{ListenerArn: found.id}))
 		},

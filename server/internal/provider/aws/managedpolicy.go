@@ -59,6 +59,7 @@ var managedPolicyType = resource{
 			)
 		},
 		finishes: true,
+		children: managedPolicyChildren,
 		sever: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			holders, err := policyHolders(ctx, c, found.id)
 			for property, kind := range attachables {

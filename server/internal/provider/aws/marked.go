@@ -43,7 +43,9 @@ type marked struct {
 	finishes  bool
 	// resets are what to send for a property that an update removes.
 	resets args
-	sever  step
+	// children and sever are those of [provider.Severer]. A kind with sever needs both.
+	children func(context.Context, *connection, summary) ([]provider.Child, error)
+	sever    step
 	// lingers reports whether AWS is still clearing up after a deleted object,
 	// and needs what that stood on to do so.
 	lingers func(context.Context, *connection, provider.Object) (bool, error)

@@ -19,6 +19,18 @@ var (
 	_ provider.Adopter    = markedHandler{}
 )
 
+func (h markedHandler) Children(ctx context.Context, object provider.Object) ([]provider.Child, error) {
+	if h.kind.children == nil {
+		return nil, nil
+	}
+	found, err := h.current(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	children, err := h.kind.children(ctx, h.c, found)
+	return children, harmless(err)
+}
+
 func (h markedHandler) Sever(ctx context.Context, object provider.Object) error {
 	if h.kind.sever == nil {
 		return nil

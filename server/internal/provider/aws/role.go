@@ -41,6 +41,7 @@ var roleType = resource{
 		configure: configureRole,
 		finishes:  true,
 		resets:    args{"Description": "", "MaxSessionDuration": 3600},
+		children:  roles.children,
 		sever:     roles.sever,
 		delete: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
 			if err := roles.configure(ctx, c, undone(object)); err != nil {

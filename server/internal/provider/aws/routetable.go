@@ -36,6 +36,7 @@ var routeTables = tagged[types.RouteTable]{
 		found.state.Attributes = map[string]value.Value{"RouteTableId": attribute(table.RouteTableId)}
 		return found
 	},
+	children: routeTableChildren,
 	sever: func(ctx context.Context, client *ec2.Client, _ provider.Object, table types.RouteTable) error {
 		return each(table.Associations, func(association types.RouteTableAssociation) error {
 			return unlessMissing(client.DisassociateRouteTable(ctx, &ec2.DisassociateRouteTableInput{AssociationId: association.RouteTableAssociationId}))

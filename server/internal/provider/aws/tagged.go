@@ -26,6 +26,7 @@ type tagged[T any] struct {
 	configure ec2Step[T]
 	finishes  bool
 	resets    args
+	children  func(T) []provider.Child
 	sever     ec2Step[T]
 }
 
@@ -66,6 +67,11 @@ func (kind tagged[T]) marked() marked {
 	if kind.complete != nil {
 		general.complete = func(ctx context.Context, c *connection, _ provider.Object, found *summary) error {
 			return kind.complete(ctx, c.ec2, described[T](*found), &found.state)
+		}
+	}
+	if kind.children != nil {
+		general.children = func(_ context.Context, _ *connection, found summary) ([]provider.Child, error) {
+			return kind.children(described[T](found)), nil
 		}
 	}
 	if kind.inspect != nil {

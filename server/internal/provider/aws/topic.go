@@ -41,6 +41,7 @@ var topicType = resource{
 }
 
 var topics = marked{
+	children: topicChildren,
 	holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
 		return c.arn(ctx, "sns", asked.name)
 	},

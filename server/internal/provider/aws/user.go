@@ -51,6 +51,7 @@ var userType = resource{
 			)
 		},
 		finishes: true,
+		children: userChildren,
 		sever:    severUser,
 		delete: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
 			if err := equipUser(ctx, c, undone(object)); err != nil {

@@ -67,6 +67,7 @@ var zoneType = resource{
 		},
 		configure: configureZone,
 		finishes:  true,
+		children:  zoneChildren,
 		sever: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			const perCall = 100
 			records, err := addedRecords(ctx, c, found)

@@ -1,0 +1,147 @@
+package integration
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/openstackmock"
+)
+
+const anyPolicy = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:*","Resource":"*"}]}`
+
+func (s *server) wantLeftOfReap(lost *belayv1.OrphanedStack, want ...string) {
+	s.t.Helper()
+	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(s.resources(lost.GetStackId())))); diff != "" {
+		s.t.Fatalf("what the reap left (-want +got):\n%s", diff)
+	}
+}
+
+func TestAReapDeletesUnmarkedChildrenOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s, lost, was := a.lose(`
+Resources:
+  Zone: {Type: AWS::Route53::HostedZone, Properties: {Name: shared.test}}
+  User: {Type: AWS::IAM::User, Properties: {UserName: robot}}
+  Role: {Type: AWS::IAM::Role, Properties: {RoleName: worker, AssumeRolePolicyDocument: ` + trust + `}}
+  Policy: {Type: AWS::IAM::ManagedPolicy, Properties: {PolicyDocument: ` + anyPolicy + `}}
+  Topic: {Type: AWS::SNS::Topic}
+  Queue: {Type: AWS::SQS::Queue}
+`)
+	zone := sharedZone{a, was["Zone"].GetPhysicalId()}
+	zone.byHand("CREATE", "theirs", "10.0.0.1")
+	key := a.Moto.Must(t, "iam CreateAccessKey UserName=robot").First("AccessKeyId")
+	a.Moto.Must(t, "iam PutRolePolicy RoleName=worker&PolicyName=audit&PolicyDocument=%s", url.QueryEscape(anyPolicy))
+	a.Moto.Must(t, "iam CreateGroup GroupName=staff")
+	a.Moto.Must(t, "iam AttachGroupPolicy GroupName=staff&PolicyArn=%s", was["Policy"].GetPhysicalId())
+	subscription := a.Moto.Must(t, "sns Subscribe Protocol=sqs&Endpoint=arn:aws:sqs:us-east-1:123456789012:theirs&TopicArn=%s",
+		was["Topic"].GetPhysicalId()).First("SubscriptionArn")
+	children := func() []string {
+		return slices.Concat(
+			a.Moto.Must(t, "iam ListAccessKeys UserName=robot").Lines(),
+			a.Moto.Must(t, "iam ListRolePolicies RoleName=worker").Lines(),
+			a.Moto.Must(t, "iam ListAttachedGroupPolicies GroupName=staff").Lines(),
+			a.Moto.Must(t, "sns ListSubscriptions").Lines(),
+		)
+	}
+	before := children()
+	named := []string{"theirs.shared.test", key, "inline policy audit", "group staff", subscription}
+	listing := s.ok("admin", "orphans", "--target", "aws")
+
+	s.reap(1, lost)
+	wantText(t, listing, named...)
+	s.wantLeftOfReap(lost, "Policy", "Role", "Topic", "User", "Zone")
+	// A destroy of what is left is no way round the flag.
+	wantText(t, s.exits(1, "stack", "destroy", "reap-"+lost.GetStackId(), "--yes").stderr, append(named, "--delete-unmarked")...)
+	zone.wantHosts("theirs")
+	if diff := cmp.Diff(before, children()); diff != "" {
+		t.Fatalf("what others added has changed:\n%s", diff)
+	}
+
+	s.reap(0, lost, "--delete-unmarked")
+	a.wantAsNoted()
+}
+
+func TestAReapNeedsNoFlagForLinksBetweenItsOwnObjects(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s, lost, _ := a.lose(`
+Resources:
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  Subnet: {Type: AWS::EC2::Subnet, Properties: {VpcId: !Ref Vpc, CidrBlock: 10.0.0.0/24}}
+  Gateway: {Type: AWS::EC2::InternetGateway}
+  Attachment: {Type: AWS::EC2::VPCGatewayAttachment, Properties: {VpcId: !Ref Vpc, InternetGatewayId: !Ref Gateway}}
+  Table: {Type: AWS::EC2::RouteTable, Properties: {VpcId: !Ref Vpc}}
+  Association: {Type: AWS::EC2::SubnetRouteTableAssociation, Properties: {RouteTableId: !Ref Table, SubnetId: !Ref Subnet}}
+  Policy: {Type: AWS::IAM::ManagedPolicy, Properties: {PolicyDocument: ` + anyPolicy + `}}
+  User: {Type: AWS::IAM::User, Properties: {ManagedPolicyArns: [!Ref Policy]}}
+`)
+	for _, object := range lost.GetObjects() {
+		if len(object.GetUnmarked()) > 0 {
+			t.Errorf("%v is listed with something unmarked", object)
+		}
+	}
+	s.reap(0, lost)
+	a.wantAsNoted()
+}
+
+func TestAReapSparesALaunchConfigurationThatCannotSayItIsRetained(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s, lost, was := a.lose(`
+Resources:
+  Launch:
+    Type: AWS::AutoScaling::LaunchConfiguration
+    DeletionPolicy: Retain
+    Properties: {ImageId: ami-12c6146b, InstanceType: t3.micro}
+`)
+	wantText(t, s.reap(1, lost).stderr, "may have been retained", "--delete-unmarked")
+	s.ok("stack", "destroy", "reap-"+lost.GetStackId(), "--force", "--yes")
+	name := was["Launch"].GetPhysicalId()
+	wantText(t, s.ok("leftover", "list"), name)
+	if left := a.Moto.Must(t, "autoscaling DescribeLaunchConfigurations").Texts("LaunchConfigurationName"); !slices.Equal(left, []string{name}) {
+		t.Errorf("the launch configurations are %v, and should be %s", left, name)
+	}
+}
+
+func TestAnOpenStackReapSparesAKeyPairAndOthersChildrenUnlessAsked(t *testing.T) {
+	t.Parallel()
+	const site = `
+heat_template_version: wallaby
+resources:
+  net: {type: OS::Neutron::Net, properties: {name: site}}
+  subnet: {type: OS::Neutron::Subnet, properties: {network: {get_resource: net}, cidr: 10.0.0.0/24}}
+  key:
+    type: OS::Nova::KeyPair
+    properties: {name: site, public_key: ssh-ed25519 AAAA}
+`
+	former := start(t)
+	cloud := startMockCloud(former)
+	former.ok("stack", "up", "site", "-f", template(t, site), "--target", "cloud", "--yes")
+	former.ok("stack", "up", "site", "-f", template(t, site+"    deletion_policy: Retain\n"), "--yes")
+	former.ok("stack", "up", "other", "--target", "cloud", "--yes", "-f", template(t, `
+heat_template_version: wallaby
+resources:
+  subnet: {type: OS::Neutron::Subnet, properties: {network: site, cidr: 10.1.0.0/24}}
+`))
+	theirs := former.resources("other")["subnet"].GetPhysicalId()
+	former.kill()
+
+	s := start(t)
+	s.addTarget("cloud", "openstack", openstackmock.Settings(cloud.URL))
+	lost := get(s, &belayv1.ListOrphansResponse{}, "admin", "orphans", "--target", "cloud").GetStacks()[1]
+	reap := []string{"admin", "reap", "--target", "cloud", "--stack-id", lost.GetStackId(), "--from-installation", lost.GetInstallation(), "--yes"}
+	wantText(t, s.exits(1, reap...).stderr, "the subnet "+theirs, "may have been retained")
+	s.wantLeftOfReap(lost, "key", "net")
+	if subnets, keys := cloud.values("subnets", "id"), cloud.values("keypairs", "name"); !slices.Equal(subnets, []string{theirs}) || len(keys) != 1 {
+		t.Fatalf("the subnets are %v, and the key pairs %v", subnets, keys)
+	}
+
+	s.ok(append(reap, "--delete-unmarked")...)
+	cloud.wantEmpty()
+}

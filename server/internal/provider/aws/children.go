@@ -1,0 +1,114 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/belay-run/belay/server/internal/provider"
+)
+
+// This file lists what hangs on each kind of object, so that a reap can show it
+// and ask before it goes. See [provider.Parent].
+
+// ownerless returns a child for each name, with nothing to say whose it is.
+func ownerless(words string, names []string) []provider.Child {
+	return withPeers(words, "", names)
+}
+
+// withPeers returns a child for each ID, which is that of its peer.
+func withPeers(words, peerType string, ids []string) []provider.Child {
+	var children []provider.Child
+	for _, id := range ids {
+		children = append(children, provider.Child{Description: words + " " + id, Peer: provider.Peer{Type: peerType, ID: id}})
+	}
+	return children
+}
+
+func gatewayChildren(gateway ec2types.InternetGateway) []provider.Child {
+	vpcs := column(gateway.Attachments, func(attachment ec2types.InternetGatewayAttachment) *string { return attachment.VpcId })
+	return withPeers("the attachment to", "AWS::EC2::VPC", vpcs)
+}
+
+func routeTableChildren(table ec2types.RouteTable) []provider.Child {
+	users := column(table.Associations, func(association ec2types.RouteTableAssociation) *string {
+		return cmp.Or(association.SubnetId, association.GatewayId, association.RouteTableAssociationId)
+	})
+	return withPeers("the association with", "AWS::EC2::Subnet", users)
+}
+
+func aclChildren(acl ec2types.NetworkAcl) []provider.Child {
+	subnets := column(acl.Associations, func(association ec2types.NetworkAclAssociation) *string { return association.SubnetId })
+	return withPeers("the association with", "AWS::EC2::Subnet", subnets)
+}
+
+func zoneChildren(ctx context.Context, c *connection, zone summary) ([]provider.Child, error) {
+	records, err := addedRecords(ctx, c, zone)
+	var children []provider.Child
+	for _, record := range records {
+		children = append(children, provider.Child{Description: slotOf(record).String()})
+	}
+	return children, err
+}
+
+func (p *principal) children(ctx context.Context, c *connection, found summary) ([]provider.Child, error) {
+	inline, inlineErr := p.inline(ctx, c, found.id)
+	attached, attachedErr := p.attached(ctx, c, found.id)
+	children := slices.Concat(ownerless("the inline policy", inline), withPeers("the attachment of", "AWS::IAM::ManagedPolicy", attached))
+	return children, cmp.Or(inlineErr, attachedErr)
+}
+
+func userChildren(ctx context.Context, c *connection, user summary) ([]provider.Child, error) {
+	policies, policiesErr := users.children(ctx, c, user)
+	groups, groupsErr := groupsOf(ctx, c, user.id)
+	keys, keysErr := keysOf(ctx, c, user.id)
+	children := slices.Concat(policies, ownerless("the membership of group", groups), ownerless("the access key", column(keys, keyID)))
+
+	login, loginErr := c.iam.GetLoginProfile(ctx, &iam.GetLoginProfileInput{UserName: user.id})
+	if loginErr == nil {
+		children = append(children, provider.Child{Description: "the console password"})
+	}
+	return children, cmp.Or(policiesErr, groupsErr, keysErr, unlessMissing(login, loginErr))
+}
+
+func managedPolicyChildren(ctx context.Context, c *connection, policy summary) ([]provider.Child, error) {
+	holders, err := policyHolders(ctx, c, policy.id)
+	return slices.Concat(
+		withPeers("the attachment to group", "AWS::IAM::Group", holders["Groups"]),
+		withPeers("the attachment to role", "AWS::IAM::Role", holders["Roles"]),
+		withPeers("the attachment to user", "AWS::IAM::User", holders["Users"]),
+	), err
+}
+
+// topicChildren names no endpoint, since a URL can hold a secret.
+func topicChildren(ctx context.Context, c *connection, topic summary) ([]provider.Child, error) {
+	subscribers, err := subscribersOf(ctx, c, topic.id)
+	var children []provider.Child
+	for subscriber, id := range subscribers {
+		// An unconfirmed subscription has a word for an ARN, and delivers nothing.
+		if strings.HasPrefix(id, "arn:") {
+			children = append(children, provider.Child{Description: "the " + subscriber.Protocol + " subscription " + id})
+		}
+	}
+	return children, err
+}
+
+func balancerChildren(ctx context.Context, c *connection, balancer summary) ([]provider.Child, error) {
+	listeners, err := listListeners(ctx, c, &elbv2.DescribeListenersInput{LoadBalancerArn: balancer.id})
+	ids := column(listeners, func(listener elbv2types.Listener) *string { return listener.ListenerArn })
+	return withPeers("the listener", "AWS::ElasticLoadBalancingV2::Listener", ids), err
+}
+
+func listenerChildren(ctx context.Context, c *connection, listener summary) ([]provider.Child, error) {
+	rules, err := listRules(ctx, c, &elbv2.DescribeRulesInput{ListenerArn: listener.id})
+	rules = slices.DeleteFunc(rules, func(rule elbv2types.Rule) bool { return aws.ToBool(rule.IsDefault) })
+	ids := column(rules, func(rule elbv2types.Rule) *string { return rule.RuleArn })
+	return withPeers("the rule", "AWS::ElasticLoadBalancingV2::ListenerRule", ids), err
+}
