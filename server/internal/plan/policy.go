@@ -67,8 +67,15 @@ func (p *planner) warnOfSignals(d *Desired) {
 	}
 }
 
-// checkUpdatePolicy admits a policy that Belay does not serve until it would matter.
+// checkUpdatePolicy holds the step for an object to its policies and its type.
 func (p *planner) checkUpdatePolicy(d *Desired, decision Decision) {
+	p.checkRollingPolicy(d, decision)
+	p.checkReplacement(d, decision)
+	p.warnForType(d, decision)
+}
+
+// checkRollingPolicy admits an UpdatePolicy that Belay does not serve until it would matter.
+func (p *planner) checkRollingPolicy(d *Desired, decision Decision) {
 	const limit = "Belay does not replace the instances of an %s as its UpdatePolicy asks"
 	if !d.unserved {
 		return

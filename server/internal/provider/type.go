@@ -34,6 +34,12 @@ type Type struct {
 	// Replaces names changed properties that force a replacement in this case,
 	// though they do not always. Optional.
 	Replaces func(before, after value.Value) []string
+	// ReplacesOnRequest names the properties whose change replaces the object in Belay,
+	// but not in the system that the template was written for. Its author does not
+	// expect to lose data, so a plan refuses that replacement unless it is asked for.
+	ReplacesOnRequest []string
+	// Warn finds what may surprise whoever creates or changes such an object. Optional.
+	Warn func(properties value.Value, stack Holdings) []Problem
 	// UniqueName returns what no two objects of a target can share, with its
 	// namespace: "path etc/motd". It is null when the target picks the name, and
 	// unknown or sensitive when a part of it is. Optional.
@@ -72,6 +78,13 @@ type Type struct {
 	Release time.Duration
 	// Timeout bounds the wait for one action. Zero means an hour.
 	Timeout time.Duration
+}
+
+// Holdings tells a type what else the stack of one of its objects has.
+type Holdings interface {
+	// Has reports whether id is the ID, the Ref or an attribute of one of the
+	// stack's objects of a type, on the same account.
+	Has(typeName, id string) bool
 }
 
 // Kind is the type that a property's value is converted to.

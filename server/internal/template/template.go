@@ -104,8 +104,9 @@ type Resource struct {
 	DependsOn           []string
 	DeletionPolicy      Policy
 	UpdateReplacePolicy Policy
-	// DeletionPolicyWritten tells an explicit Delete from none.
-	DeletionPolicyWritten bool
+	// DeletionPolicyWritten and UpdateReplacePolicyWritten tell an explicit Delete from none.
+	DeletionPolicyWritten      bool
+	UpdateReplacePolicyWritten bool
 	// Protected refuses deletion and replacement (Metadata.Belay.Protect).
 	Protected bool
 	// Target is the alias of the target to use (Metadata.Belay.Target). Empty

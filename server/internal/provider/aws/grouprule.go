@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 var ingressType = resource{
@@ -33,6 +34,7 @@ var egressType = resource{
 	check:    rules(exactlyOne(egressPeers...), checkPorts),
 	unique:   "IpProtocol GroupId FromPort ToPort " + strings.Join(egressPeers, " "),
 	dataless: true,
+	warn:     warnOfOpenEgress,
 	kind:     groupRules(true),
 }
 
@@ -95,8 +97,8 @@ func createGroupRule(ctx context.Context, client *ec2.Client, asked creation, ta
 	}
 	declared := fill(&groupRule{}, asked.properties)
 	rule, err := declared.resolve(ctx, client, groups[0].VpcId, egress)
-	if err == nil && egress && provider.MarkOf(tagMap(groups[0].Tags)).StackID == asked.mark.StackID {
-		err = dropDefaultEgress(ctx, client, id)
+	if err == nil && egress {
+		err = closeOwnGroup(ctx, client, groups[0], asked.mark.StackID)
 	}
 	if err != nil {
 		return nil, harmless(err)
@@ -106,6 +108,35 @@ func createGroupRule(ctx context.Context, client *ec2.Client, asked creation, ta
 		return nil, err
 	}
 	return made[0].SecurityGroupRuleId, nil
+}
+
+// warnOfOpenEgress tells of a rule that restricts nothing, since its group keeps its
+// allow-all. A group whose ID is not known yet is one that the stack is about to make.
+func warnOfOpenEgress(properties value.Value, stack provider.Holdings) []provider.Problem {
+	group := properties.Get("GroupId")
+	if group.IsUnknown() || stack.Has("AWS::EC2::SecurityGroup", group.Text()) || stack.Has("AWS::EC2::VPC", group.Text()) {
+		return nil
+	}
+	return []provider.Problem{provider.Problemf("GroupId",
+		"the group %s is not this stack's, so Belay leaves any rule of it that allows all egress, which CloudFormation would remove. "+
+			"To restrict egress, give the group an egress rule in its own stack, or revoke the allow-all rule.", group)}
+}
+
+// closeOwnGroup drops the allow-all of a group that is the stack's. A VPC's default
+// group has no mark, and belongs to whoever has the VPC.
+func closeOwnGroup(ctx context.Context, client *ec2.Client, group types.SecurityGroup, stackID string) error {
+	owner := tagMap(group.Tags)[provider.TagStackID]
+	if owner == "" && aws.ToString(group.GroupName) == "default" {
+		found, err := listAll(ctx, client, listVPCs, withID(aws.ToString(group.VpcId)))
+		if err != nil {
+			return err
+		}
+		owner = tagMap(first(found).Tags)[provider.TagStackID]
+	}
+	if owner != stackID {
+		return nil
+	}
+	return dropDefaultEgress(ctx, client, aws.ToString(group.GroupId))
 }
 
 // dropDefaultEgress does as CloudFormation does once a group gets an egress rule.

@@ -26,13 +26,17 @@ type resource struct {
 	// gives and volatile are the attributes that an update cannot and can change.
 	gives, volatile string
 	// required and replacing add to AWS's table.
+	// A replacement that CloudFormation would not make is made only on request.
 	required, replacing string
+	// mayReplace is like replacing, for properties that replaces names in some cases.
+	mayReplace string
 	// defaults stand in for absent properties.
 	defaults args
 	naming   naming
 
 	check    rule
 	replaces func(before, after value.Value) []string
+	warn     func(properties value.Value, stack provider.Holdings) []provider.Problem
 	// unique names the properties whose values no two objects can share. It is
 	// not needed for the one in naming.
 	unique     string
@@ -58,18 +62,20 @@ func (r *resource) declare() *provider.Type {
 		maps.Copy(all, some)
 	}
 	declared := &provider.Type{
-		Name:       r.name,
-		Properties: make(map[string]provider.Property),
-		Attributes: make(map[string]provider.Attribute),
-		Check:      rules(all.check, checkTags, checkTagLimits, r.naming.check, r.check),
-		Replaces:   r.replaces,
-		UniqueName: r.uniqueName,
-		Unmarked:   !r.kind.carriesMark(),
-		Dataless:   r.dataless,
-		Lag:        lag,
-		Alters:     alterations[r.name],
-		Rolls:      strings.Fields(r.rolls),
-		Release:    cmp.Or(r.release, time.Minute),
+		Name:              r.name,
+		Properties:        make(map[string]provider.Property),
+		Attributes:        make(map[string]provider.Attribute),
+		Check:             rules(all.check, checkTags, checkTagLimits, r.naming.check, r.check),
+		Replaces:          r.replaces,
+		ReplacesOnRequest: strings.Fields(r.replacing + " " + r.mayReplace),
+		Warn:              r.warn,
+		UniqueName:        r.uniqueName,
+		Unmarked:          !r.kind.carriesMark(),
+		Dataless:          r.dataless,
+		Lag:               lag,
+		Alters:            alterations[r.name],
+		Rolls:             strings.Fields(r.rolls),
+		Release:           cmp.Or(r.release, time.Minute),
 	}
 	for name, shape := range all {
 		property := documented.Properties[name]

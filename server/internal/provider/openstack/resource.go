@@ -137,9 +137,9 @@ type resource struct {
 	fields map[string]field
 	// either lists sets of properties of which exactly one is needed.
 	either [][]string
-	// lacks and alters are provider.Type's.
-	lacks, alters []string
-	check         func(properties value.Value) []provider.Problem
+	// lacks, alters and replacesOnRequest are provider.Type's.
+	lacks, alters, replacesOnRequest []string
+	check                            func(properties value.Value) []provider.Problem
 	// These are provider.Type's too.
 	replaces, hands            func(before, after value.Value) []string
 	uniqueName                 func(properties value.Value) value.Value
@@ -165,7 +165,8 @@ func (r *resource) declare() *provider.Type {
 	t := &provider.Type{
 		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lag: lag, Release: release, Check: r.checkAll,
 		Replaces: r.replaces, Hands: r.hands, UniqueName: r.uniqueName, Lasting: r.lasting, Follows: r.follows, Dataless: r.dataless,
-		Properties: map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
+		ReplacesOnRequest: r.replacesOnRequest,
+		Properties:        map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
 	}
 	if r.at.service == octavia {
 		t.Release = turn

@@ -30,6 +30,8 @@ var volume = resource{
 	},
 	copied:   []string{"availability_zone", "bootable", "created_at", "encrypted", "name", "show", "size", "snapshot_id", "source_volid", "status", "volume_type"},
 	replaces: shrinks, build: setSize, settle: extend, observe: observeSize, remove: removeVolume,
+	// Heat refuses to shrink a volume, and retypes one in place.
+	replacesOnRequest: []string{"size", "volume_type"},
 }
 
 var awsVolume = resource{
@@ -44,9 +46,11 @@ var awsVolume = resource{
 		return append(provider.CheckRange(properties, "Size", 1, 1e9), provider.CheckEntries(properties, "Tags", []string{"Key", "Value"})...)
 	},
 	replaces: shrinks, build: setSize, settle: extend, observe: observeSize, remove: removeVolume,
+	// Heat refuses to change either.
+	replacesOnRequest: []string{"AvailabilityZone", "Size"},
 }
 
-// shrinks makes a smaller volume a replacement, which the plan shows.
+// shrinks makes a smaller volume a replacement.
 func shrinks(before, after value.Value) (names []string) {
 	for _, name := range []string{"size", "Size"} {
 		old, _ := before.Get(name).AsInt()

@@ -177,6 +177,7 @@ func (b *Binder) bindResource(d *DeclaredResource) *template.Resource {
 		bound.Place.Path = "Resources." + d.name
 	}
 	bound.DeletionPolicyWritten = r.DeletionPolicy != nil
+	bound.UpdateReplacePolicyWritten = r.UpdateReplacePolicy != nil
 	bound.DeletionPolicy = b.policy(r.DeletionPolicy, s, r.DefaultDeletionPolicy, b.program.dialect.DeletionPolicies)
 	bound.UpdateReplacePolicy = b.policy(r.UpdateReplacePolicy, s, template.Delete, replacePolicies)
 	b.bindMetadata(bound, r.Metadata, s)

@@ -1,0 +1,63 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+func TestAReplacementThatCloudFormationWouldNotMakeNeedsAPolicy(t *testing.T) {
+	t.Parallel()
+	const table = `BillingMode: PAY_PER_REQUEST,
+    KeySchema: [{AttributeName: id, KeyType: HASH}, {AttributeName: at, KeyType: RANGE}],
+    AttributeDefinitions: [{AttributeName: id, AttributeType: S}, {AttributeName: at, AttributeType: S}]`
+	const index = `, LocalSecondaryIndexes: [{IndexName: byTime, Projection: {ProjectionType: ALL},
+    KeySchema: [{AttributeName: id, KeyType: HASH}, {AttributeName: at, KeyType: RANGE}]}]`
+	s := newAccount(t).server()
+	for _, c := range []struct{ property, typeName, before, after string }{
+		{"AvailabilityZone", "EC2::Volume", "Size: 1, AvailabilityZone: us-east-1a", "Size: 1, AvailabilityZone: us-east-1b"},
+		{"Encrypted", "EC2::Volume", "Size: 1, AvailabilityZone: us-east-1a", "Size: 1, AvailabilityZone: us-east-1a, Encrypted: true"},
+		{"LogGroupClass", "Logs::LogGroup", "", "LogGroupClass: INFREQUENT_ACCESS"},
+		{"LocalSecondaryIndexes", "DynamoDB::Table", table, table + index},
+		{"Tenancy", "EC2::Instance", "ImageId: ami-12c6146b", "ImageId: ami-12c6146b, Tenancy: dedicated"},
+	} {
+		up := func(code int, policy, properties string) result {
+			text := fmt.Sprintf("Resources:\n  Data: {Type: AWS::%s, %s Properties: {%s}}", c.typeName, policy, properties)
+			return s.exits(code, "stack", "up", c.property, "-f", template(t, text), "--target", "aws", "--yes")
+		}
+		id := func() string { return s.resources(c.property)["Data"].GetPhysicalId() }
+		up(0, "", c.before)
+		original := id()
+
+		wantText(t, up(2, "", c.after).stderr, c.property+" cannot change in place", "UpdateReplacePolicy")
+		if id() != original {
+			t.Errorf("a refused change of %s replaced the object", c.property)
+		}
+		up(0, "UpdateReplacePolicy: Delete,", c.after)
+		if id() == original {
+			t.Errorf("with a policy, a change of %s did not replace the object", c.property)
+		}
+	}
+}
+
+func TestACinderVolumeIsReplacedByASmallerOneOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	cloud := startMockCloud(s)
+	file := template(t, `
+heat_template_version: wallaby
+parameters: {size: {type: number}}
+resources: {data: {type: OS::Cinder::Volume, properties: {size: {get_param: size}}}}
+`)
+	s.ok("stack", "up", "disk", "-f", file, "-p", "size=2", "--target", "cloud", "--yes")
+	original := cloud.values("volumes", "id")
+
+	wantText(t, s.exits(2, "stack", "up", "disk", "-p", "size=1", "--yes").stderr, "size cannot change in place", "--delete-first data")
+	if now := cloud.values("volumes", "id"); !slices.Equal(now, original) {
+		t.Fatalf("the volumes went from %v to %v", original, now)
+	}
+	s.ok("stack", "up", "disk", "-p", "size=1", "--delete-first", "data", "--yes")
+	if sizes := cloud.values("volumes", "size"); !slices.Equal(sizes, []string{"1"}) {
+		t.Errorf("the volumes' sizes are %v", sizes)
+	}
+}

@@ -1,0 +1,45 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// CheckReplacement refuses a replacement that the template's own system would not
+// make, unless the template or the user has said what becomes of the old object.
+func (d *Desired) CheckReplacement(decision Decision, consent record.Consent) error {
+	if len(decision.Forcing) == 0 {
+		return nil
+	}
+	for _, name := range decision.Forcing {
+		if !slices.Contains(d.Type.ReplacesOnRequest, name) {
+			return nil // it would be replaced anyway
+		}
+	}
+	policyGiven := d.Resource.UpdateReplacePolicyWritten || d.UpdateReplacePolicy != template.Delete
+	if policyGiven || slices.Contains(consent.DeleteFirst, d.Path) {
+		return nil
+	}
+	return fmt.Errorf("%s cannot change in place, and a new %s would not have the old one's data. Undo the change, "+
+		"or ask for a replacement: give the resource an UpdateReplacePolicy of Retain or Delete, or pass --delete-first %s",
+		strings.Join(decision.Forcing, " and "), d.ShownType(), d.Path)
+}
+
+func (p *planner) checkReplacement(d *Desired, decision Decision) {
+	err := d.CheckReplacement(decision, p.consent)
+	if err == nil {
+		return
+	}
+	for _, name := range decision.Forcing {
+		if d.Spec.Properties.Get(name).Known() {
+			p.problems = append(p.problems, d.placeOf(name).Errorf("%s.", err))
+			return
+		}
+	}
+	// The values may turn out to be the same. If not, the engine refuses.
+	p.problems = append(p.problems, d.Resource.Place.Warningf("the update will fail if a value that is not known yet changes: %s.", err))
+}
