@@ -7,6 +7,7 @@
 //   - shows new and dying objects in a passing state for their first reads;
 //   - splits each listing into three pages, of which the second is empty;
 //   - fills in block devices and takes scaling notifications, where moto would fail;
+//   - keeps a function's logging settings, and the metadata options that a request leaves out;
 //   - serves the Cloud Control API, from a fake written after AWS's reference.
 //
 // On request it also throttles, denies, loses replies and hides new objects.
@@ -39,6 +40,7 @@ type Proxy struct {
 	tokens  map[string]tokenUse
 	passing map[string]*passingState
 	pages   map[string]*Reply
+	logging map[string]loggingConfig
 }
 
 // Start serves an account of moto until the test ends.
@@ -47,6 +49,7 @@ func Start(t testing.TB, account services.Account) *Proxy {
 	p := &Proxy{
 		Account: account, Moto: Client{account}, CloudControl: newCloudControl(),
 		calls: map[string]int{}, hidden: map[string]int{}, tokens: map[string]tokenUse{}, passing: map[string]*passingState{}, pages: map[string]*Reply{},
+		logging: map[string]loggingConfig{},
 	}
 	server := httptest.NewServer(p)
 	t.Cleanup(server.Close)
@@ -88,6 +91,7 @@ func (p *Proxy) answer(call *Call) *Reply {
 	p.calls[call.Action]++
 	next := func() *Reply { return p.Moto.forward(call) }
 	for _, outer := range []layer{
+		p.keepMetadataOptions, p.keepLoggingConfig,
 		p.completeDevices, p.acceptNotifications, p.keepBucketTags, p.renamePrincipals, p.freeAddress, p.slowDown, p.paginate,
 		p.refuse, p.validate, p.deduplicate, p.CloudControl.serve, p.hide, p.inject,
 	} {

@@ -32,12 +32,13 @@ var (
 		"load_balancing.cross_zone.enabled": "use_load_balancer_configuration", "proxy_protocol_v2.enabled": "false",
 		"slow_start.duration_seconds": "0", "stickiness.app_cookie.duration_seconds": "86400", "stickiness.enabled": "false",
 		"stickiness.lb_cookie.duration_seconds": "86400",
-		// These have no one default, and keep their value.
-		"preserve_client_ip.enabled": keepValue, "stickiness.app_cookie.cookie_name": keepValue, "stickiness.type": keepValue,
+		// These two are different for some kinds of group. See defaultAttributesOf.
+		"preserve_client_ip.enabled": "true", "stickiness.type": "lb_cookie",
+		cookieName: "",
 	}
 )
 
-const keepValue = "keep"
+const cookieName = "stickiness.app_cookie.cookie_name"
 
 func knownKeys(property string, defaults map[string]string) rule {
 	return forEach(property, scalarRule("Key", "an attribute that Belay supports ("+strings.Join(slices.Sorted(maps.Keys(defaults)), ", ")+")",
@@ -51,8 +52,9 @@ func knownKeys(property string, defaults map[string]string) rule {
 func attributeList(object provider.Object, property string, defaults map[string]string) value.Value {
 	all := make(map[string]string)
 	for _, attribute := range everListed(object, property) {
-		if key := attribute.Get("Key").Text(); defaults[key] != keepValue {
-			all[key] = defaults[key]
+		key := attribute.Get("Key").Text()
+		if fallback, ok := defaults[key]; ok {
+			all[key] = fallback
 		}
 	}
 	maps.Copy(all, bound[map[string]string](tagFields(object.Properties.Get(property))))
@@ -118,6 +120,7 @@ var balancerType = resource{
 		resets:    args{"IpAddressType": "ipv4"},
 		configure: configureBalancer,
 		finishes:  true,
+		children:  balancerChildren,
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			return errOf(c.elbv2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: found.id}))
 		},

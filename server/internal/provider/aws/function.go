@@ -104,6 +104,29 @@ func hasSettings(found summary, settings value.Value) bool {
 		agrees(with(settings, args{"Description": nil, "Environment": nil, "Layers": nil}), found.descriptions...)
 }
 
+// resetRemovedKeys adds a default for each key that an update takes out of a setting.
+// Otherwise the function would seem to have the setting already, or Lambda would keep the key.
+func resetRemovedKeys(object provider.Object, settings args) {
+	logging := args{"LogFormat": "Text", "LogGroup": "/aws/lambda/" + object.ID}
+	// Only JSON logs have levels.
+	if object.Properties.Get("LoggingConfig").Get("LogFormat").Text() == "JSON" {
+		maps.Copy(logging, args{"ApplicationLogLevel": "INFO", "SystemLogLevel": "INFO"})
+	}
+	network := args{"Ipv6AllowedForDualStack": false, "SecurityGroupIds": []any{}, "SubnetIds": []any{}}
+
+	for name, defaults := range map[string]args{"LoggingConfig": logging, "VpcConfig": network} {
+		if settings[name] == nil {
+			continue
+		}
+		setting := value.Of(settings[name])
+		maps.DeleteFunc(defaults, func(key string, _ any) bool {
+			wasSet := slices.ContainsFunc(object.Earlier, func(spec provider.Spec) bool { return !spec.Properties.Get(name).Get(key).IsNull() })
+			return !wasSet || !setting.Get(key).IsNull()
+		})
+		settings[name] = with(setting, defaults)
+	}
+}
+
 // configureFunction sets the settings and then the code, since Lambda takes no
 // change while it is busy with another.
 func configureFunction(ctx context.Context, c *connection, object provider.Object, found summary) error {
@@ -121,6 +144,7 @@ func configureFunction(ctx context.Context, c *connection, object provider.Objec
 			settings[name] = setting
 		}
 	}
+	resetRemovedKeys(object, settings)
 	// Inline code is packed as its runtime's language needs.
 	recode := object.Changed("Architectures", "Code") || object.Changed("Runtime") && inlinePackage(object.Properties) != nil
 	return takeTurns(

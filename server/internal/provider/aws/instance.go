@@ -27,19 +27,14 @@ var instanceType = resource{
 		as[bool]("Monitoring PropagateTagsToVolumeOnCreation SourceDestCheck"),
 		tagsProperty,
 	},
-	gives:     "AvailabilityZone InstanceId PrivateDnsName PrivateIp VpcId",
-	volatile:  "PublicDnsName PublicIp",
-	replacing: "BlockDeviceMappings PrivateDnsNameOptions Tenancy",
-	check:     rules(checkImage, atMostOne("NetworkInterfaces", "SubnetId"), atMostOne("NetworkInterfaces", "PrivateIpAddress")),
-	// Only a launch gives an instance the type that its launch template has.
-	replaces: func(before, after value.Value) []string {
-		if after.Get("InstanceType").IsNull() && !after.Get("LaunchTemplate").IsNull() {
-			return given(before, "InstanceType")
-		}
-		return nil
-	},
-	release: 5 * time.Minute,
-	kind:    instances(),
+	gives:      "AvailabilityZone InstanceId PrivateDnsName PrivateIp VpcId",
+	volatile:   "PublicDnsName PublicIp",
+	replacing:  "PrivateDnsNameOptions Tenancy",
+	mayReplace: "InstanceType",
+	check:      rules(checkImage, atMostOne("NetworkInterfaces", "SubnetId"), atMostOne("NetworkInterfaces", "PrivateIpAddress")),
+	replaces:   instanceReplacements,
+	release:    5 * time.Minute,
+	kind:       instances(),
 }
 
 type (
@@ -51,6 +46,18 @@ type (
 		NoDevice                *struct{}
 	}
 )
+
+func instanceReplacements(before, after value.Value) []string {
+	var names []string
+	// Only a launch gives an instance the type that its launch template has.
+	if after.Get("InstanceType").IsNull() && !after.Get("LaunchTemplate").IsNull() {
+		names = given(before, "InstanceType")
+	}
+	if !fixedDevices(before).Equal(fixedDevices(after)) {
+		names = append(names, "BlockDeviceMappings")
+	}
+	return names
+}
 
 func checkImage(properties value.Value) []provider.Problem {
 	if len(given(properties, "ImageId", "LaunchTemplate")) == 0 {
@@ -70,7 +77,6 @@ func instances() marked {
 		resets: args{
 			"DisableApiTermination": false, "EbsOptimized": false, "InstanceInitiatedShutdownBehavior": "stop", "InstanceType": "m1.small",
 			"Monitoring": false, "SourceDestCheck": true, "UserData": "",
-			"MetadataOptions": args{"HttpEndpoint": "enabled"},
 		},
 		delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, instance types.Instance) error {
 			return errOf(client.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{*instance.InstanceId}}))

@@ -48,10 +48,8 @@ func configureInstance(ctx context.Context, client *ec2.Client, object provider.
 			}
 			return errOf(client.UnmonitorInstances(ctx, &ec2.UnmonitorInstancesInput{InstanceIds: ids}))
 		}},
-		inTurn{object.Changed("MetadataOptions"), func() error {
-			return errOf(client.ModifyInstanceMetadataOptions(ctx,
-				fill(&ec2.ModifyInstanceMetadataOptionsInput{InstanceId: instance.InstanceId}, properties.Get("MetadataOptions"))))
-		}},
+		inTurn{object.Changed("MetadataOptions"), func() error { return setMetadataOptions(ctx, client, object, instance) }},
+		inTurn{object.Changed("BlockDeviceMappings"), func() error { return setDeleteOnTermination(ctx, client, object, instance) }},
 		inTurn{object.Changed("CreditSpecification"), func() error { return setCredits(ctx, client, object, instance) }},
 		inTurn{object.Changed("IamInstanceProfile"), func() error { return setProfile(ctx, client, instance, profileOf(properties)) }},
 		inTurn{due(object, "Volumes"), func() error { return setVolumes(ctx, client, object, instance) }},

@@ -89,21 +89,56 @@ func healthCheckOf(object provider.Object) value.Value {
 	return withResets(object, defaults)
 }
 
+// defaultAttributesOf returns what each attribute of one kind of group goes back to.
+func defaultAttributesOf(properties value.Value) map[string]string {
+	defaults := maps.Clone(targetGroupDefaults)
+	protocol := properties.Get("Protocol").Text()
+	switch protocol {
+	case "", "HTTP", "HTTPS": // a group of Lambda functions has no protocol
+	case "GENEVE":
+		defaults["stickiness.type"] = "source_ip_dest_ip_proto"
+	case "TLS":
+		delete(defaults, "stickiness.type") // it has no stickiness, and refuses every type
+	default:
+		defaults["stickiness.type"] = "source_ip"
+	}
+	if strings.HasSuffix(protocol, "UDP") {
+		defaults["deregistration_delay.connection_termination.enabled"] = "true"
+	}
+	if properties.Get("TargetType").Text() == "ip" && (protocol == "TCP" || protocol == "TLS") {
+		defaults["preserve_client_ip.enabled"] = "false"
+	}
+	return defaults
+}
+
+func setTargetGroupAttributes(ctx context.Context, c *connection, object provider.Object) error {
+	send := func(attributes map[string]string) error {
+		if len(attributes) == 0 {
+			return nil
+		}
+		request := &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: &object.ID, Attributes: bound[[]types.TargetGroupAttribute](tagList(attributes))}
+		return errOf(c.elbv2.ModifyTargetGroupAttributes(ctx, request))
+	}
+	attributes := bound[map[string]string](tagFields(attributeList(object, "TargetGroupAttributes", defaultAttributesOf(object.Properties))))
+	err := send(attributes)
+	// AWS does not document that a cookie's name can be emptied. Only the type
+	// app_cookie reads the name, so under another a refusal must not fail a rollback.
+	name, sent := attributes[cookieName]
+	if sent && name == "" && attributes["stickiness.type"] != "app_cookie" && provider.Permanent.Is(classify(err)) {
+		delete(attributes, cookieName)
+		return send(attributes)
+	}
+	return err
+}
+
 func configureTargetGroup(ctx context.Context, c *connection, object provider.Object, found summary) error {
 	wanted := object.Properties.Get("Targets")
 	stale := slices.DeleteFunc(everListed(object, "Targets"), func(target value.Value) bool { return slices.ContainsFunc(wanted.Items(), target.Equal) })
-	defaults := maps.Clone(targetGroupDefaults)
-	if strings.HasSuffix(object.Properties.Get("Protocol").Text(), "UDP") {
-		defaults["deregistration_delay.connection_termination.enabled"] = "true"
-	}
-	attributes := bound[[]types.TargetGroupAttribute](attributeList(object, "TargetGroupAttributes", defaults))
 	return takeTurns(
 		inTurn{object.Changed(strings.Fields(healthCheckSettings)...), func() error {
 			return errOf(c.elbv2.ModifyTargetGroup(ctx, fill(&elbv2.ModifyTargetGroupInput{TargetGroupArn: found.id}, healthCheckOf(object))))
 		}},
-		inTurn{due(object, "TargetGroupAttributes") && len(attributes) > 0, func() error {
-			return errOf(c.elbv2.ModifyTargetGroupAttributes(ctx, &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: found.id, Attributes: attributes}))
-		}},
+		inTurn{due(object, "TargetGroupAttributes"), func() error { return setTargetGroupAttributes(ctx, c, object) }},
 		inTurn{len(stale) > 0, func() error {
 			// One at a time, since a target that is gone already fails the whole call.
 			return each(bound[[]types.TargetDescription](value.List(stale...)), func(target types.TargetDescription) error {
