@@ -50,6 +50,7 @@ func TestABackupTakenMidwayThroughAnOperationIsRestoredAndFinishesIt(t *testing.
 		s.flags = append([]string{"--allow-local-exec"}, flags...)
 		s.restart()
 		must(t, os.Remove(pause))
+		s.ok("stack", "resume", "s", "--yes")
 		s.await(id, belayv1.Operation_SUCCEEDED)
 		s.wantEachRanOnce(12, "made\n")
 		s.ok("stack", "destroy", "s", "--yes")

@@ -110,7 +110,7 @@ SCRIPT
 		c.ok("deployment", "create", sample, "--app", sample, "--target", "hpc", "-p", "partition_name=spare", "-p", "job_prefix=test", "--yes")
 		c.ok("deployment", "run", sample, "--yes")
 		work := c.deployment(sample).GetWorkspaces()["hpc_wm"]
-		c.ok("deployment", "destroy", sample, "--yes") // they all set skip_cleanup
+		c.ok("deployment", "destroy", sample, "--delete-results", "--yes") // they all set skip_cleanup
 		for name, content := range want {
 			if got := read(t, filepath.Join(work, name)); got != content {
 				t.Errorf("%s: %s holds %q", sample, name, got)

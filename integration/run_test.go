@@ -151,7 +151,7 @@ func TestUpdateChangesInputsAndTheVersion(t *testing.T) {
 			t.Errorf("version %d", added.GetVersion())
 		}
 	}
-	c.ok("deployment", "update", "flow", "-p", "Word=new", "--yes")
+	c.ok("deployment", "update", "flow", "-p", "Word=new", "--delete-results", "--yes")
 	c.ok("deployment", "run", "flow", "--yes")
 	c.ok("deployment", "update", "flow", "--app", "flow", "--yes")
 	c.ok("deployment", "run", "flow", "--yes")
@@ -231,7 +231,7 @@ mkdir out; cat in/a in/deep/b >out/joined; echo last; exit 4
 		t.Errorf("stacks: %v", stacks)
 	}
 	for _, id := range []string{id, queued, array} {
-		c.ok("job", "remove", id, "--yes")
+		c.ok("job", "remove", id, "--delete-results", "--yes")
 		c.exits(2, "job", "show", id)
 	}
 	c.wantClean()
@@ -263,7 +263,7 @@ func TestTheExampleRunsOnTheLocalShell(t *testing.T) {
 	s.ok("deployment", "create", "pi", "--app", "pi", "--target", "here", "--yes")
 	s.ok("deployment", "run", "pi", "--yes")
 	wantText(t, read(t, s.outputs("pi")["Result"].(string)), "pi is about 3.14159265")
-	s.ok("deployment", "destroy", "pi", "--yes")
+	s.ok("deployment", "destroy", "pi", "--delete-results", "--yes")
 	if left, _ := os.ReadDir(base); len(left) > 0 {
 		t.Errorf("the base folder still holds %v", left)
 	}
@@ -285,6 +285,6 @@ func TestOnTheLoginNodeJobsSitBesideOtherResources(t *testing.T) {
 	if got := read(t, filepath.Join(read(t, s.local("note")), "b")); got != "main\ndata" {
 		t.Errorf("b holds %q", got)
 	}
-	s.ok("deployment", "destroy", "mixed", "--yes")
+	s.ok("deployment", "destroy", "mixed", "--delete-results", "--yes")
 	s.wantFiles()
 }

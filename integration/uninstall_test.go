@@ -176,7 +176,7 @@ func TestForceRemovesADeploymentWhoseClusterIsGone(t *testing.T) {
 
 	// Should it come back after all, what was left can still be removed.
 	c.node.SetDown(false)
-	retry := []string{"leftover", "retry", "--yes"}
+	retry := []string{"leftover", "retry", "--delete-results", "--yes"}
 	for _, leftover := range get(c.server, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers() {
 		retry = append(retry, leftover.GetResource().GetId())
 	}
@@ -295,7 +295,7 @@ func TestKeptResultsAreSparedTheReverts(t *testing.T) {
 				t.Errorf("the answer changed, or jobs live on: %s", live)
 			}
 
-			retry, left := []string{"leftover", "retry", "--yes"}, []string{}
+			retry, left := []string{"leftover", "retry", "--delete-results", "--yes"}, []string{}
 			for _, leftover := range get(c.server, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers() {
 				retry, left = append(retry, leftover.GetResource().GetId()), append(left, leftover.GetResource().GetLogicalId())
 			}

@@ -27,6 +27,7 @@ const (
 	hangs       fault = "hangs"        // accepted, and never completes
 	hides       fault = "hides"        // made, and invisible for a while
 	crashes     fault = "crashes"      // takes effect, then the server dies
+	panics      fault = "panics"       // the handler has a bug
 )
 
 // lag is how long a new object can hide.
@@ -119,6 +120,9 @@ func (c *cloud) serve(ctx context.Context, call string, request provider.Object,
 	}
 	c.mu.Unlock()
 
+	if injected == panics {
+		panic("a fault in a handler")
+	}
 	latency := time.Duration(1 + roll(c.seed, "latency", path, call, n)%uint64(2*time.Millisecond))
 	time.Sleep(latency)
 	c.boundary()

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/belay-run/belay/server/internal/record"
@@ -104,7 +105,7 @@ func TestAFailedDeleteFirstReplacementIsRecreatedAndSaysSo(t *testing.T) {
 		scenario(t, func(t *testing.T, s *script) {
 			s.up(record.CreateComplete, old)
 			s.times(1, "create Db", refuse)
-			wantText(t, s.up(record.UpdateRollbackComplete, changed, deleteFirst("Db")).Reason, "Its data was not restored")
+			wantText(t, fmt.Sprint(s.up(record.UpdateRollbackComplete, changed, deleteFirst("Db")).Warnings), "Its data was not restored")
 			wantRepointed(t, s)
 		})
 	})
@@ -114,7 +115,7 @@ func TestAFailedDeleteFirstReplacementIsRecreatedAndSaysSo(t *testing.T) {
 			s.times(1, "create Db", refuse)
 			s.up(record.UpdateFailed, changed, deleteFirst("Db"), hold)
 			s.wantCloud("App#1", "Log#1")
-			wantText(t, s.up(record.UpdateComplete, old).Reason, "Its data was not restored")
+			wantText(t, fmt.Sprint(s.up(record.UpdateComplete, old).Warnings), "Its data was not restored")
 			wantRepointed(t, s)
 		})
 	})

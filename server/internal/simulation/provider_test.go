@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
@@ -29,6 +30,12 @@ func cloudType(name string) *provider.Type {
 			"Uses":   {Kind: provider.StringList},
 			"Note":   {Kind: provider.String},
 		},
+	}
+	t.Check = func(properties value.Value) []provider.Problem {
+		if strings.HasPrefix(properties.Get("Note").Text(), "panic over") {
+			panic("a fault in a check")
+		}
+		return nil
 	}
 	if name != thing {
 		t.Properties["Name"] = provider.Property{Kind: provider.String, Required: true, Replaces: true}

@@ -1,0 +1,164 @@
+package integration
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/integration/awsproxy"
+	"github.com/belay-run/belay/integration/services"
+)
+
+func TestAMoveToAnotherRegionNeedsAFlag(t *testing.T) {
+	t.Parallel()
+	s, east, west := startInThreePlaces(t)
+	queuesIn := func(account services.Account) int {
+		listed, err := sqs.NewFromConfig(awsConfig(account)).ListQueues(t.Context(), &sqs.ListQueuesInput{})
+		must(t, err)
+		return len(listed.QueueUrls)
+	}
+	s.ok("stack", "up", "q", "-f", template(t, "Resources: {Queue: {Type: AWS::SQS::Queue}}"), "--target", "east", "--yes")
+
+	renamed := template(t, "Resources: {Another: {Type: AWS::SQS::Queue}}")
+	aliased := template(t, "Resources: {Queue: {Type: AWS::SQS::Queue, Metadata: {Belay: {Target: far}}}}")
+	for _, flags := range [][]string{
+		{"--target", "west"}, {"--target", "other"}, {"--target", "west", "-f", renamed}, {"--target", "far=west", "-f", aliased},
+	} {
+		wantText(t, s.exits(2, append([]string{"stack", "up", "q", "--yes"}, flags...)...).stderr, "would move Queue", "us-east-1", "--allow-move")
+	}
+	if queuesIn(east) != 1 || queuesIn(west) != 0 {
+		t.Fatal("a refused move changed something")
+	}
+
+	// Another target for the same place moves nothing.
+	s.addTarget("same", "aws", east.Settings())
+	s.ok("stack", "up", "q", "--target", "same", "--yes")
+	s.ok("stack", "up", "q", "--target", "west", "--allow-move", "--yes")
+	if queuesIn(east) != 0 || queuesIn(west) != 1 {
+		t.Error("the queue did not move")
+	}
+	wantText(t, s.exits(2, "stack", "up", "q", "--revision", "1", "--yes").stderr, "--allow-move")
+}
+
+func TestARepairReplacesOnlyTheDataThatIsNamed(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	s.ok("stack", "up", "s", "--target", "aws", "--yes", "-f", template(t,
+		"Resources: {Disk: {Type: AWS::EC2::Volume, UpdateReplacePolicy: Delete, Properties: {AvailabilityZone: us-east-1a, Size: 10, Encrypted: false}}}"))
+	disk := s.resources("s")["Disk"].GetPhysicalId()
+	// An account that encrypts by default gives such a volume, and no update can decrypt one.
+	a.Intercept("DescribeVolumes", awsproxy.Always, func(_ *awsproxy.Call, next func() *awsproxy.Reply) *awsproxy.Reply {
+		reply := next()
+		reply.Body = bytes.ReplaceAll(reply.Body, []byte("<encrypted>false"), []byte("<encrypted>true"))
+		return reply
+	})
+	wantText(t, s.ok("stack", "drift", "s"), "Disk", "Encrypted")
+
+	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--yes").stderr, "would replace Disk", "--replace Disk")
+	if volumes := a.Moto.Must(t, "ec2 DescribeVolumes").Texts("volumeId"); !slices.Equal(volumes, []string{disk}) {
+		t.Fatalf("the volumes are %v", volumes)
+	}
+	s.ok("stack", "drift", "s", "--repair", "--replace", "Disk", "--yes")
+	if s.resources("s")["Disk"].GetPhysicalId() == disk {
+		t.Error("the volume was not replaced, though it was named")
+	}
+}
+
+func TestAFailedImportIsNotForgotten(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	vpc := func() string { return a.Moto.Must(t, "ec2 CreateVpc CidrBlock=10.0.0.0/16").First("vpcId") }
+	first, second := vpc(), vpc()
+	a.note()
+	file := template(t, `
+Parameters: {Fail: {Type: String}}
+Resources:
+  A: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  B: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  Check: {Type: OS::Heat::TestResource, DependsOn: [A, B], Properties: {fail: !Ref Fail}}
+`)
+	plan := []string{"stack", "plan", "s", "-f", file, "--target", "aws", "-p", "Fail=false"}
+	wantText(t, s.exits(2, append(plan, "--import", "A=vpc-0000000a", "--import", "B=vpc-0000000b")...).stderr,
+		"Resources.A", "vpc-0000000a", "Resources.B", "vpc-0000000b")
+	wantText(t, s.exits(2, append(plan, "--import", "A="+first, "--import", "B="+first)...).stderr, "already this stack's A")
+
+	s.exits(1, "stack", "import", "s", "A="+first, "B="+second, "-f", file, "--target", "aws", "-p", "Fail=true", "--yes")
+	s.wantStatus("s", belayv1.Stack_ROLLBACK_COMPLETE)
+	s.exits(1, "stack", "up", "s", "--yes")
+	for _, change := range get(s, &belayv1.Plan{}, "stack", "plan", "s", "--forget-imports").GetChanges() {
+		if change.GetAction() != belayv1.Change_ADD {
+			t.Errorf("with the imports forgotten, the plan has %v", change)
+		}
+	}
+	s.ok("stack", "up", "s", "-p", "Fail=false", "--yes")
+	if now := s.resources("s"); now["A"].GetPhysicalId() != first || now["B"].GetPhysicalId() != second {
+		t.Errorf("the stack has %v", now)
+	}
+	a.wantAsNoted()
+}
+
+func TestAReapSparesAProtectedStack(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	former := a.server()
+	const queue = "{Type: AWS::SQS::Queue, Properties: {QueueName: !Sub '${AWS::StackName}-%s'}}"
+	one := template(t, fmt.Sprintf("Resources: {A: "+queue+"}", "a"))
+	for _, name := range []string{"guarded", "released"} {
+		former.ok("stack", "up", name, "-f", one, "--target", "aws", "--yes")
+		former.ok("stack", "protect", name)
+	}
+	former.ok("stack", "up", "guarded", "--yes", "-f", template(t, fmt.Sprintf("Resources: {A: "+queue+", B: "+queue+"}", "a", "b")))
+	former.ok("stack", "unprotect", "released")
+	former.kill()
+
+	a.server().reapAll(2)
+	a.wantQueues("guarded-a", "guarded-b")
+}
+
+func TestThePlanShowsWhatAnAssociationAlters(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	stack := func(association, dependsOn string) string {
+		return template(t, `
+Resources:
+  Instance: {Type: AWS::EC2::Instance, Properties: {ImageId: ami-12c6146b, InstanceType: t3.micro}}
+  Address: {Type: AWS::EC2::EIP}
+  Note: {Type: AWS::SSM::Parameter, DependsOn: [`+dependsOn+`], Properties: {Name: note, Type: String, Value: !Sub "at ${Instance.PublicIp}"}}
+`+association+`
+Outputs:
+  Reached: {Value: !Sub "at ${Instance.PublicIp}"}
+  Fixed: {Value: !Sub "at ${Address}"}
+`)
+	}
+	apply := func(file string) (noted string) {
+		t.Helper()
+		plan := get(s, &belayv1.Plan{}, "stack", "plan", "s", "-f", file)
+		updatesNote := slices.ContainsFunc(plan.GetChanges(), func(change *belayv1.Change) bool { return change.GetLogicalId() == "Note" })
+		if !updatesNote || len(plan.GetOutputs()) != 1 || !plan.GetOutputs()[0].GetKnownAfterApply() {
+			t.Errorf("the plan misses the address: %v", plan)
+		}
+		s.ok("stack", "up", "s", "-f", file, "--yes")
+		noted = a.Moto.Must(t, `ssm GetParameter {"Name": "note"}`).First("Value")
+		if again := get(s, &belayv1.Plan{}, "stack", "plan", "s"); !again.GetNoChanges() || s.outputs("s")["Reached"] != noted {
+			t.Errorf("the note is %q, the outputs are %v, and the next plan is %v", noted, s.outputs("s"), again)
+		}
+		return noted
+	}
+	s.ok("stack", "up", "s", "-f", stack("", ""), "--target", "aws", "--yes")
+	fixed := s.outputs("s")["Fixed"]
+
+	const joined = "  Join: {Type: AWS::EC2::EIPAssociation, Properties: {InstanceId: !Ref Instance, AllocationId: !GetAtt Address.AllocationId}}"
+	if noted := apply(stack(joined, "Join")); noted != fixed {
+		t.Errorf("with the association, the note is %q and not %q", noted, fixed)
+	}
+	if noted := apply(stack("", "")); noted == fixed {
+		t.Errorf("without the association, the note is still %q", noted)
+	}
+}
