@@ -2,6 +2,7 @@ package integration
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,7 +29,11 @@ import (
 // patience bounds every wait. It is generous, since a test may share its cores.
 const patience = 90 * time.Second
 
-var binary = os.Getenv("BELAY_TEST_BINARY")
+var (
+	binary = os.Getenv("BELAY_TEST_BINARY")
+	// raceBinary is the same program with the race detector. If it is given, servers run it.
+	raceBinary = os.Getenv("BELAY_TEST_RACE_BINARY")
+)
 
 func TestMain(m *testing.M) { os.Exit(run(m)) }
 
@@ -52,10 +57,11 @@ func run(m *testing.M) int {
 
 // server is a `belay serve` process, with the means to talk to it.
 type server struct {
-	t     *testing.T
-	data  string
-	flags []string
-	env   []string
+	t       *testing.T
+	program string
+	data    string
+	flags   []string
+	env     []string
 
 	url, token string
 	client     *belay.Client
@@ -72,9 +78,23 @@ func start(t *testing.T, flags ...string) *server {
 
 func startIn(t *testing.T, data string, env []string, flags ...string) *server {
 	t.Helper()
-	s := &server{t: t, data: data, env: env, flags: flags, url: "http://127.0.0.1:0"}
+	return launch(t, cmp.Or(raceBinary, binary), data, env, flags)
+}
+
+// startPlain is startIn for a test that measures time or memory, both of which the race detector multiplies.
+func startPlain(t *testing.T, data string, env []string, flags ...string) *server {
+	t.Helper()
+	return launch(t, binary, data, env, flags)
+}
+
+func launch(t *testing.T, program, data string, env, flags []string) *server {
+	t.Helper()
+	s := &server{t: t, program: program, data: data, env: env, flags: flags, url: "http://127.0.0.1:0"}
 	t.Cleanup(func() {
 		s.kill()
+		if strings.Contains(s.log.String(), "WARNING: DATA RACE") {
+			t.Error("the server has a data race, which its log shows")
+		}
 		if t.Failed() {
 			t.Logf("the log of %s:\n%s", s.url, s.log.String())
 		} else if log := s.log.String(); strings.Contains(log, "level=ERROR") || strings.Contains(log, "panic") {
@@ -99,7 +119,7 @@ func (s *server) restart() {
 		must(s.t, err)
 	}
 	args := append([]string{"serve", "--data", s.data, "--listen", strings.TrimPrefix(s.url, "http://")}, s.flags...)
-	s.process = command(context.Background(), s.env, args...)
+	s.process = commandOf(context.Background(), s.program, s.env, args)
 	s.process.Stderr = &s.log
 	must(s.t, s.process.Start())
 	process, exited := s.process, make(chan struct{})
@@ -138,7 +158,11 @@ func (s *server) kill() {
 
 // command runs the binary with none of this machine's settings or credentials.
 func command(ctx context.Context, env []string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, binary, args...)
+	return commandOf(ctx, binary, env, args)
+}
+
+func commandOf(ctx context.Context, program string, env, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=/nonexistent", "AWS_EC2_METADATA_DISABLED=true"}, env...)
 	return cmd
 }

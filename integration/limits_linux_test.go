@@ -40,9 +40,7 @@ func doubled(times int) string {
 
 func TestEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
-	s := start(t)
-	pid := s.process.Process.Pid
-	must(t, unix.Prlimit(pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryCap, Max: memoryCap}, nil))
+	s := startCapped(t, memoryCap)
 
 	const heat, none = "heat_template_version: 2018-08-31\nresources:\n", "{type: OS::Heat::None}"
 	group := func(count any, member string) string {
@@ -102,13 +100,38 @@ func TestEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 	send(t, "PUT", url, signalBody("SUCCESS", "a", ""), 200)
 	s.await(op, belayv1.Operation_SUCCEEDED)
 
+}
+
+// startCapped starts a server that dies if it needs more memory than that.
+func startCapped(t *testing.T, bytes uint64, flags ...string) *server {
+	s := startPlain(t, t.TempDir(), nil, flags...)
+	must(t, unix.Prlimit(s.process.Process.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: bytes, Max: bytes}, nil))
 	// Some sandboxes accept the cap and do not enforce it.
-	if found := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(read(t, fmt.Sprintf("/proc/%d/status", pid))); found != nil {
-		peak, _ := strconv.Atoi(found[1])
-		if t.Logf("peak memory: %d MiB", peak>>10); peak<<10 > memoryCap {
+	t.Cleanup(func() {
+		peak := s.peakMemory()
+		t.Logf("peak memory: %d MiB", peak>>20)
+		if peak > bytes {
 			t.Error("that is over the cap")
 		}
+	})
+	return s
+}
+
+// peakMemory fails the test if the server has ended. It returns 0 if the system does not tell.
+func (s *server) peakMemory() uint64 {
+	select {
+	case <-s.exited:
+		s.t.Error("the server has ended")
+		return 0
+	default:
 	}
+	status := read(s.t, fmt.Sprintf("/proc/%d/status", s.process.Process.Pid))
+	found := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(status)
+	if found == nil {
+		return 0
+	}
+	kibibytes, _ := strconv.ParseUint(found[1], 10, 64)
+	return kibibytes << 10
 }
 
 // floodUntilThrottled returns how many requests were read before one was put off.

@@ -39,7 +39,7 @@ func tryInstalled(t *testing.T, installed, examples string) *server {
 	t.Cleanup(func() { binary = built })
 	t.Chdir(t.TempDir())
 
-	s := start(t)
+	s := startPlain(t, t.TempDir(), nil)
 	s.ok("stack", "up", "site", "-f", filepath.Join(examples, "site/site.yaml"), "--yes")
 	s.exits(1, "stack", "up", "site", "-p", "Release=2", "-p", "SmokeTestFails=true", "--yes")
 	s.wantStatus("site", belayv1.Stack_UPDATE_ROLLBACK_COMPLETE)

@@ -19,6 +19,7 @@ import (
 	"github.com/belay-run/belay/server/internal/deployment"
 	"github.com/belay-run/belay/server/internal/inbox"
 	"github.com/belay-run/belay/server/internal/job"
+	"github.com/belay-run/belay/server/internal/memory"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
@@ -37,45 +38,57 @@ type Services struct {
 	Inbox     inbox.Service
 	Log       *slog.Logger
 	Telemetry telemetry.Recorder
+	Memory    *memory.Budget
 }
 
-// NewHandler returns all routes. Health and reflection need no token, since they
-// tell nothing that is not in the published protos.
+// NewHandler returns all routes. Each either needs a token, or is bounded by [public].
 func NewHandler(s Services) http.Handler {
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(maxRequestBytes),
 		connect.WithCompressMinBytes(64<<10),
-		connect.WithInterceptors(measured{s}, audited{s}, coder{s.Log}, normalizer{s.Store}, concealer{}, validate.NewInterceptor()),
-		connect.WithRecover(func(ctx context.Context, spec connect.Spec, _ http.Header, fault any) error {
-			s.Log.ErrorContext(ctx, "a handler panicked", "procedure", spec.Procedure, "panic", fault, "stack", string(debug.Stack()))
-			return errInternal()
-		}),
+		connect.WithInterceptors(
+			measured{s}, audited{s}, coder{s.Log}, budgeted{}, normalizer{s.Store}, concealer{}, validate.NewInterceptor(),
+		),
+		connect.WithRecover(s.recovered),
 	)
 	mux := http.NewServeMux()
 	var names []string
 	serve := func(path string, handler http.Handler) {
-		mux.Handle(path, s.authenticated(handler))
+		mux.Handle(path, s.authenticated(claiming(s.Memory, admitting(maxRequestBytes, handler))))
 		names = append(names, path[1:len(path)-1])
 	}
 	serve(belayv1connect.NewStackServiceHandler(stackHandler{s}, options))
 	serve(belayv1connect.NewOperationServiceHandler(operationHandler{s}, options))
 	serve(belayv1connect.NewTargetServiceHandler(targetHandler{s}, options))
 	serve(belayv1connect.NewAlarmServiceHandler(alarmHandler{s}, options))
-	s.routeSignals(mux)
 	serve(belayv1connect.NewAppServiceHandler(appHandler{s, app.Service{Store: s.Store, Sources: s.Stacks.Sources}}, options))
 	serve(belayv1connect.NewDeploymentServiceHandler(deploymentHandler{s, deployment.Service{Stacks: s.Stacks}}, options))
 	serve(belayv1connect.NewJobServiceHandler(jobHandler{s, job.Service{Stacks: s.Stacks}}, options))
 	serve(belayv1connect.NewTokenServiceHandler(tokenHandler{s}, options))
 	serve(belayv1connect.NewAdminServiceHandler(adminHandler{s}, options))
 	serve(belayv1connect.NewSignInServiceHandler(signInHandler{s}, options))
-	s.routeRedeem(mux)
-	mux.Handle("/", web.Handler())
 
-	mux.Handle(grpchealth.NewHandler(grpchealth.NewStaticChecker(names...)))
-	reflector := grpcreflect.NewStaticReflector(append(names, grpchealth.HealthV1ServiceName)...)
-	mux.Handle(grpcreflect.NewHandlerV1(reflector))
-	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector))
+	publicBudget := memory.NewBudget(func() int64 { return memory.Limit() / 4 })
+	publicRoutes := public(publicBudget, s.publicRoutes(names))
+	mux.Handle("/", publicRoutes)
+	mux.Handle(belayv1connect.SignInServiceRedeemSignInCodeProcedure, publicRoutes)
+	// This one reads and keeps nothing. It must answer in a flood, or a supervisor would restart the server.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	return mux
+}
+
+// publicRoutes returns those that need no token. Health and reflection are among
+// them, since they tell nothing that is not in the published protos.
+func (s Services) publicRoutes(services []string) http.Handler {
+	options := connect.WithHandlerOptions(connect.WithReadMaxBytes(maxPublicMessageBytes), connect.WithRecover(s.recovered))
+	mux := http.NewServeMux()
+	serve := func(path string, handler http.Handler) { mux.Handle(path, admitting(maxPublicMessageBytes, handler)) }
+	serve(s.redeemHandler(options))
+	serve(grpchealth.NewHandler(grpchealth.NewStaticChecker(services...), options))
+	reflector := grpcreflect.NewStaticReflector(append(services, grpchealth.HealthV1ServiceName)...)
+	serve(grpcreflect.NewHandlerV1(reflector, options))
+	serve(grpcreflect.NewHandlerV1Alpha(reflector, options))
+	s.routeSignals(mux)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if s.Store.Ping(r.Context()) != nil {
 			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
@@ -83,5 +96,13 @@ func NewHandler(s Services) http.Handler {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
+	mux.Handle("/", web.Handler())
 	return mux
+}
+
+// recovered turns a handler's panic into an error. One in an interceptor reaches
+// net/http, which logs it and breaks off only that request.
+func (s Services) recovered(ctx context.Context, spec connect.Spec, _ http.Header, fault any) error {
+	s.Log.ErrorContext(ctx, "a handler panicked", "procedure", spec.Procedure, "panic", fault, "stack", string(debug.Stack()))
+	return errInternal()
 }

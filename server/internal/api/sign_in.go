@@ -15,11 +15,11 @@ import (
 
 type signInHandler struct{ Services }
 
-// routeRedeem serves the one call that needs no token, and so reads little.
-func (s Services) routeRedeem(mux *http.ServeMux) {
+// redeemHandler serves the one call of Belay's own that needs no token.
+func (s Services) redeemHandler(options connect.HandlerOption) (path string, handler http.Handler) {
 	const procedure = belayv1connect.SignInServiceRedeemSignInCodeProcedure
-	mux.Handle(procedure, connect.NewUnaryHandlerSimple(procedure, signInHandler{s}.RedeemSignInCode,
-		connect.WithReadMaxBytes(4<<10), connect.WithInterceptors(coder{s.Log})))
+	redeem := signInHandler{s}.RedeemSignInCode
+	return procedure, connect.NewUnaryHandlerSimple(procedure, redeem, connect.WithInterceptors(coder{s.Log}), options)
 }
 
 func (h signInHandler) CreateSignInCode(ctx context.Context, _ *belayv1.CreateSignInCodeRequest) (*belayv1.CreateSignInCodeResponse, error) {

@@ -16,8 +16,10 @@ import (
 	"github.com/belay-run/belay/server/internal/alarm"
 	"github.com/belay-run/belay/server/internal/api"
 	"github.com/belay-run/belay/server/internal/auth"
+	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/inbox"
 	"github.com/belay-run/belay/server/internal/janitor"
+	"github.com/belay-run/belay/server/internal/memory"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
@@ -110,8 +112,9 @@ func Serve(ctx context.Context, config Config) (err error) {
 	stacks := stack.NewService(st, provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(desk)...), home)
 	alarms := alarm.Service{Store: st, Scaling: scaling.Service{Types: stacks.Types, Operations: stacks.Operations}}
 	defer func() { _ = stacks.Targets.Close() }()
+	budget := memory.NewBudget(memory.Limit)
 	runner, err := operation.NewRunner(stacks.Operations, operation.Options{
-		LockDir: data.path(replicasDir), PerProject: config.MaxOperations, Log: config.Log, Telemetry: recorder,
+		LockDir: data.path(replicasDir), PerProject: config.MaxOperations, Log: config.Log, Telemetry: recorder, Memory: budget,
 	})
 	if err != nil {
 		return err
@@ -123,9 +126,13 @@ func Serve(ctx context.Context, config Config) (err error) {
 	defer handOver()
 	var duties sync.WaitGroup
 	dutyCtx, endDuties := context.WithCancel(ctx)
-	duties.Go(func() { janitor.New(stacks).Run(dutyCtx, config.Log) })
-	duties.Go(func() { alarms.Run(dutyCtx) })
-	duties.Go(func() { config.Retention.Run(dutyCtx, st, config.Log) })
+	for name, loop := range map[string]func(context.Context){
+		"ending times to live": func(ctx context.Context) { janitor.New(stacks).Run(ctx, config.Log) },
+		"evaluating alarms":    alarms.Run,
+		"deleting old history": func(ctx context.Context) { config.Retention.Run(ctx, st, config.Log) },
+	} {
+		duties.Go(func() { duty.Keep(dutyCtx, config.Log, name, loop) })
+	}
 	defer func() { endDuties(); duties.Wait() }()
 
 	if err := data.place(urlFile, url, os.Rename); err != nil {
@@ -137,9 +144,11 @@ func Serve(ctx context.Context, config Config) (err error) {
 	if !web.Built() {
 		config.Log.InfoContext(ctx, "this binary has no web console. One from `make build` or a release archive does")
 	}
-	config.Log.InfoContext(ctx, "serving", "url", url, "data", config.Data, "token", data.path(tokenFile))
+	config.Log.InfoContext(ctx, "serving", "url", url, "data", config.Data, "token", data.path(tokenFile),
+		"memory", fmt.Sprintf("%d MiB", memory.Limit()>>20))
 	return serveHTTP(ctx, listener, config.Log, allowOrigins(api.NewHandler(api.Services{
 		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets},
 		Inbox: inbox.Service{Desk: desk, Alarms: alarms, Throttle: inbox.NewThrottle()}, Log: config.Log, Telemetry: recorder,
+		Memory: budget,
 	})))
 }

@@ -9,8 +9,39 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/net/netutil"
+	"golang.org/x/sys/unix"
+
 	"github.com/belay-run/belay/server/internal/api"
 )
+
+const (
+	maxConnections = 10_000
+	maxHeaderBytes = 64 << 10
+)
+
+// timeouts say how long a client may keep the server waiting.
+type timeouts struct {
+	// header is for a TLS handshake, and for all of a request's headers.
+	header time.Duration
+	// stall is for the next part of a body to be sent, or of a reply to be read.
+	stall time.Duration
+	// idle is for the next request.
+	idle time.Duration
+}
+
+// The idle time is longer than those of Go's client and of the usual proxies. They so
+// close first, and never send a request on a connection that the server is closing.
+var defaultTimeouts = timeouts{header: 10 * time.Second, stall: time.Minute, idle: 2 * time.Minute}
+
+// connectionLimit leaves half of the file descriptors for the database and the targets.
+func connectionLimit() int {
+	var files unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) != nil {
+		return maxConnections
+	}
+	return int(min(files.Cur/2, maxConnections))
+}
 
 // listen also returns how a client on this machine reaches the listener.
 func listen(ctx context.Context, config Config, flag, at string) (listener net.Listener, url string, err error) {
@@ -35,15 +66,28 @@ func listen(ctx context.Context, config Config, flag, at string) (listener net.L
 	if address = listener.Addr().(*net.TCPAddr); address.IP.IsUnspecified() {
 		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
 	}
+	listener = netutil.LimitListener(listener, connectionLimit())
 	if secure != nil {
 		return tls.NewListener(listener, secure), "https://" + address.String(), nil
 	}
 	return listener, "http://" + address.String(), nil
 }
 
-func newServer(log *slog.Logger, handler http.Handler) *http.Server {
+func newServer(log *slog.Logger, handler http.Handler, wait timeouts) *http.Server {
 	server := &http.Server{
-		Handler: handler, Protocols: new(http.Protocols), ReadHeaderTimeout: 10 * time.Second,
+		Handler:           closeStalled(handler, wait.stall),
+		Protocols:         new(http.Protocols),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: wait.header,
+		IdleTimeout:       wait.idle,
+		HTTP2: &http.HTTP2Config{
+			// These close a whole connection, where closeStalled ends only one stream.
+			WriteByteTimeout: wait.stall,
+			SendPingTimeout:  wait.stall,
+			PingTimeout:      wait.stall,
+			// By default a frame's header alone makes the server allocate up to 1 MiB.
+			MaxReadFrameSize: 16 << 10,
+		},
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	server.Protocols.SetHTTP1(true)
@@ -55,7 +99,7 @@ func newServer(log *slog.Logger, handler http.Handler) *http.Server {
 func serveHTTP(ctx context.Context, listener net.Listener, log *slog.Logger, handler http.Handler) error {
 	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer endRequests(nil)
-	server := newServer(log, handler)
+	server := newServer(log, handler, defaultTimeouts)
 	server.BaseContext = func(net.Listener) context.Context { return requests }
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

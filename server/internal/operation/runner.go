@@ -12,7 +12,9 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/memory"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/telemetry"
@@ -29,6 +31,8 @@ type Options struct {
 	PerProject int
 	Log        *slog.Logger
 	Telemetry  telemetry.Recorder
+	// Memory makes large operations take turns at reading and compiling their stacks.
+	Memory *memory.Budget
 }
 
 // Runner runs operations on this server. It is the dispatcher's Queue.
@@ -142,7 +146,9 @@ func (r *Runner) Start(ctx context.Context) (stop func(), err error) {
 }
 
 // every runs a duty until ctx ends. It logs a failure once, and not on each pass.
-func (r *Runner) every(ctx context.Context, interval time.Duration, early <-chan struct{}, name string, duty func(context.Context) error) {
+func (r *Runner) every(
+	ctx context.Context, interval time.Duration, early <-chan struct{}, name string, work func(context.Context) error,
+) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for failing := false; ; {
@@ -153,7 +159,7 @@ func (r *Runner) every(ctx context.Context, interval time.Duration, early <-chan
 			return
 		}
 		pass, cancel := context.WithTimeout(ctx, 2*takeoverAfter)
-		err := duty(pass)
+		err := duty.Once(pass, r.log, name, work)
 		cancel()
 		if err != nil && !failing && ctx.Err() == nil {
 			r.log.WarnContext(ctx, "a background duty is failing", "duty", name, "error", err)
@@ -183,7 +189,10 @@ func (r *Runner) work(j job, parent telemetry.Parent) {
 	}
 	if err == nil {
 		r.log.Info("operation running", "operation", op.ID, "kind", op.Kind, "stack", op.StackName, "epoch", op.Epoch)
-		err = r.runMeasured(store.OnBehalfOf(self.ctx, op.Project), op, engine.Control{Stops: w.stops, Lease: self.lease}, parent)
+		claim := r.options.Memory.ForOperation()
+		defer claim.Release()
+		ctx := memory.WithClaim(store.OnBehalfOf(self.ctx, op.Project), claim)
+		err = r.runMeasured(ctx, op, engine.Control{Stops: w.stops, Lease: self.lease}, parent)
 	}
 	switch {
 	case err == nil:

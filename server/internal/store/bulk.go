@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"entgo.io/ent/dialect"
+
+	"github.com/belay-run/belay/server/internal/memory"
 )
 
 // A large operation writes a few rows for each of its resources. Building a
@@ -101,9 +103,14 @@ func (q Queries) scan(ctx context.Context, query string, arguments, cells []any,
 		return failed(err)
 	}
 	defer rows.Close()
+	claim := memory.ClaimOf(ctx)
+	var read tally
 	for rows.Next() {
 		if err := rows.Scan(cells...); err != nil {
 			return failed(err)
+		}
+		if err := claim.Take(read.add(cells) * memory.PerStoredByte); err != nil {
+			return err
 		}
 		if err := next(); err != nil {
 			return err

@@ -108,8 +108,9 @@ func connectPostgres(ctx context.Context, databaseURL string) (*database, error)
 }
 
 func newStore(db *database) *Store {
+	reads := meteredDriver{entsql.OpenDB(db.dialect, db.reader)}
 	return &Store{
-		Queries:  Queries{client: ent.NewClient(ent.Driver(entsql.OpenDB(db.dialect, db.reader))), sql: db.reader, dialect: db.dialect},
+		Queries:  Queries{client: ent.NewClient(ent.Driver(reads)), sql: db.reader, dialect: db.dialect},
 		database: db,
 		turns:    newTurns(db.dialect),
 		Log:      slog.New(slog.DiscardHandler),

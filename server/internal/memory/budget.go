@@ -1,0 +1,202 @@
+// Package memory admits work against the memory that the process may use, so
+// that too much work at once waits or is refused, and does not end the server.
+//
+// Each request or operation has a [Claim], which it grows before it allocates.
+package memory
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+const (
+	// maxSmallClaim is the most that work may claim and still count as small.
+	maxSmallClaim = 32 << 20
+	// maxWait is how long a request waits for room.
+	maxWait = 2 * time.Minute
+	// lapseAfter is how long an operation's claim lasts. An operation
+	// can run for days, and by then what it keeps shows in the size of the heap.
+	lapseAfter = 30 * time.Second
+	// collectEvery is how often waiting work has the heap measured again.
+	collectEvery = 5 * time.Second
+)
+
+// ErrFull means that there is no room for the work now. There may be later.
+var ErrFull = errors.New("the server is short of memory for a request this large. Try again when its other work has ended")
+
+// Budget shares out a limit. Small claims have a sixteenth of it to themselves, so
+// they do not wait behind large ones, which share a quarter.
+//
+// One claim at a time may fit in neither share. That one grows without waiting,
+// bounded only by the limits on a single request. So work of any size gets its
+// turn, and claims that all need more cannot wait for each other for ever.
+type Budget struct {
+	limit func() int64
+	heap  heap
+
+	mu           sync.Mutex
+	small, large int64
+	oversize     *Claim
+	// released is closed and replaced whenever room is made.
+	released chan struct{}
+}
+
+// NewBudget returns a budget. It asks for the limit each time, since that can change.
+func NewBudget(limit func() int64) *Budget {
+	return &Budget{limit: limit, heap: &goHeap{}, released: make(chan struct{})}
+}
+
+// Claim is the memory that one piece of work may use. The nil Claim admits anything.
+type Claim struct {
+	budget *Budget
+	// accepted marks an operation. It has been promised, so it is never refused.
+	accepted bool
+
+	size int64
+	// share is the budget's total that includes size. It is nil for an empty or oversize claim.
+	share *int64
+	lapse *time.Timer
+}
+
+// ForRequest returns an empty claim, which the caller releases.
+func (b *Budget) ForRequest() *Claim { return &Claim{budget: b} }
+
+// ForOperation returns an empty claim that waits for as long as it takes, and that lapses by itself.
+func (b *Budget) ForOperation() *Claim { return &Claim{budget: b, accepted: true} }
+
+type claimKey struct{}
+
+// WithClaim returns the context of the work that has the claim.
+func WithClaim(ctx context.Context, claim *Claim) context.Context {
+	return context.WithValue(ctx, claimKey{}, claim)
+}
+
+// ClaimOf returns the context's claim, or nil.
+func ClaimOf(ctx context.Context) *Claim {
+	claim, _ := ctx.Value(claimKey{}).(*Claim)
+	return claim
+}
+
+// Take grows the claim, or returns ErrFull at once. It is for callers that hold
+// something which others need, such as a connection, and so must not wait.
+func (c *Claim) Take(bytes int64) error {
+	if c == nil || bytes == 0 {
+		return nil
+	}
+	c.budget.mu.Lock()
+	defer c.budget.mu.Unlock()
+	if !c.grow(bytes, false) && !c.accepted {
+		return ErrFull
+	}
+	return nil
+}
+
+// Reserve grows the claim once there is room. It returns ErrFull if a request has waited too long.
+func (c *Claim) Reserve(ctx context.Context, bytes int64) error {
+	if c == nil || bytes == 0 {
+		return nil
+	}
+	b := c.budget
+	for began := time.Now(); c.accepted || time.Since(began) < maxWait; {
+		b.mu.Lock()
+		// An operation does not wait for the heap to shrink, since that may take its own end.
+		grown := c.grow(bytes, !c.accepted)
+		released := b.released
+		idle := b.oversize == nil
+		b.mu.Unlock()
+		if grown {
+			return nil
+		}
+		// With no oversize claim to wait for, the heap is what is full, perhaps only of garbage.
+		if idle && b.heap.collect() {
+			continue
+		}
+		select {
+		case <-released:
+		case <-time.After(collectEvery):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return ErrFull
+}
+
+// Release empties the claim, which may then be used again.
+func (c *Claim) Release() {
+	b := c.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c.size == 0 {
+		return
+	}
+	c.move(nil, 0)
+	if b.oversize == c {
+		b.oversize = nil
+	}
+	if c.lapse != nil {
+		c.lapse.Stop()
+	}
+	close(b.released)
+	b.released = make(chan struct{})
+}
+
+// grow reports whether there was room. The budget's lock is held.
+func (c *Claim) grow(bytes int64, mindHeap bool) bool {
+	b := c.budget
+	limit := b.limit()
+	size := c.size + bytes
+	formerShare := c.share
+	switch {
+	case b.oversize == c:
+		c.move(nil, size)
+		return true
+	case size <= maxSmallClaim && c.others(&b.small)+size <= limit/16:
+		c.move(&b.small, size)
+	case mindHeap && crowded(b.heap.live(), bytes, limit):
+		return false
+	case c.others(&b.large)+size <= limit/4:
+		c.move(&b.large, size)
+	case b.oversize == nil:
+		b.oversize = c
+		c.move(nil, size)
+	default:
+		return false
+	}
+	// Mere growth puts off no lapse, or an operation that keeps reading would keep its place.
+	if c.accepted && (c.share != formerShare || b.oversize == c) {
+		c.postponeLapse()
+	}
+	return true
+}
+
+// crowded reports whether what is on the heap, such as running operations, leaves too little for more.
+func crowded(live, wanted, limit int64) bool { return live > limit/3 && live+wanted > limit/3*2 }
+
+// others returns how much of a share other claims have.
+func (c *Claim) others(share *int64) int64 {
+	if c.share == share {
+		return *share - c.size
+	}
+	return *share
+}
+
+func (c *Claim) move(share *int64, size int64) {
+	if c.share != nil {
+		*c.share -= c.size
+	}
+	if share != nil {
+		*share += size
+	}
+	c.share = share
+	c.size = size
+}
+
+func (c *Claim) postponeLapse() {
+	if c.lapse == nil {
+		c.lapse = time.AfterFunc(lapseAfter, c.Release)
+		return
+	}
+	c.lapse.Reset(lapseAfter)
+}
