@@ -30,6 +30,8 @@ SIMULATION := ./server/internal/simulation
 GO_TEST := $(GOTESTSUM) --format-hide-empty-pkg -- -timeout 30m
 HAS_CC = $(shell command -v "$$(go env CC | cut -d' ' -f1)")
 RACE_TEST = $(if $(HAS_CC),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST))
+# What the servers of the black-box tests run, unless a test measures time or memory.
+RACE_BINARY := bin/belay-race
 
 .PHONY: build
 build: $(if $(HAS_NODE),$(CONSOLE)) ## Build bin/belay (the default)
@@ -52,7 +54,9 @@ test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a 
 	$(RACE_TEST) $$(go list ./... | grep -vE '/(simulation|integration)$$')
 	$(RACE_TEST) $(SIMULATION) -histories 30
 	$(GO_TEST) $(SIMULATION) -histories 1000 -sabotage
-	BELAY_TEST_BINARY="$$PWD/bin/belay" $(RACE_TEST) -count 1 -parallel 4 ./integration
+	$(if $(HAS_CC),CGO_ENABLED=1 go build -race -ldflags '$(STAMP)' -o $(RACE_BINARY) ./server/cmd/belay)
+	BELAY_TEST_BINARY="$$PWD/bin/belay" BELAY_TEST_RACE_BINARY="$(if $(HAS_CC),$$PWD/$(RACE_BINARY))" \
+	  $(RACE_TEST) -count 1 -parallel 4 ./integration
 	cd sdk/ts && npm test
 	cd web && npm test
 

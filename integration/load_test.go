@@ -141,7 +141,8 @@ func TestUnderLoadAKilledReplicaAndADatabaseRestartLoseNothing(t *testing.T) {
 	database, crash := services.RestartablePostgres(t)
 	var replicas []*server
 	for range 3 {
-		replicas = append(replicas, startIn(t, t.TempDir(), []string{"BELAY_SECRET_KEY=" + strings.Repeat("5a", 32)}, "--database-url", database, "--metrics-listen", "127.0.0.1:0"))
+		key := []string{"BELAY_SECRET_KEY=" + strings.Repeat("5a", 32)}
+		replicas = append(replicas, startPlain(t, t.TempDir(), key, "--database-url", database, "--metrics-listen", "127.0.0.1:0"))
 	}
 	s, victim, survivors := replicas[0], replicas[2], replicas[:2]
 	cloud := startMockCloud(s)
