@@ -186,7 +186,12 @@ func TestAnotherReplicaTakesOverWithinTenSecondsAndHonoursACancel(t *testing.T) 
 
 func TestAFrozenReplicaIsFenced(t *testing.T) {
 	t.Parallel()
-	data, database := t.TempDir(), services.Postgres(t)
+	t.Run("directly", func(t *testing.T) { wantFrozenReplicaFenced(t, services.Postgres(t)) })
+	t.Run("behind PgBouncer", func(t *testing.T) { wantFrozenReplicaFenced(t, services.PgBouncer(t, services.Postgres(t))) })
+}
+
+func wantFrozenReplicaFenced(t *testing.T, database string) {
+	data := t.TempDir()
 	var replicas []*server
 	for range 2 {
 		replicas = append(replicas, startIn(t, data, nil, "--database-url", database, "--allow-local-exec"))

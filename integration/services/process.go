@@ -126,7 +126,7 @@ func (s *service) findProgram() (string, error) {
 			return program, nil
 		}
 	}
-	return "", fmt.Errorf("%s is %w in %s or on PATH; `make test` fetches it", s.process.program, errUnavailable, filepath.Dir(cached))
+	return "", fmt.Errorf("%s is %w in %s or on PATH; .ci/run shows how to install it", s.process.program, errUnavailable, filepath.Dir(cached))
 }
 
 // repositoryRoot returns the nearest folder with a go.mod, or else "/".

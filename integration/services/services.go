@@ -1,4 +1,4 @@
-// Package services gives tests a real Postgres, moto, the mock of AWS, and the mock of OpenStack.
+// Package services gives tests a real Postgres, PgBouncer, moto, the mock of AWS, and the mock of OpenStack.
 //
 // Each is started when first asked for, once per test binary: in a container
 // where a Docker engine answers, otherwise as a plain process. A package that

@@ -69,11 +69,12 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	if config.DatabaseURL == "" {
-		unlock, err := data.lock()
+		var unlock func() error
+		ctx, unlock, err = data.lock(ctx)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = unlock() }()
+		defer func() { err = errors.Join(err, unlock()) }()
 	}
 	// Before any work is taken on, so that a server which cannot listen does none.
 	listener, url, err := listen(ctx, config, "--listen", config.Listen)

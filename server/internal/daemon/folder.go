@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/belay-run/belay/server/internal/filesystem"
 )
 
 // The contents of a data folder.
@@ -19,6 +22,7 @@ const (
 	idFile       = "folder.id"
 	urlFile      = "server.url"
 	lockFile     = "server.lock"
+	occupantFile = "server.host"
 	localDir     = "local"
 	replicasDir  = "replicas"
 )
@@ -36,15 +40,31 @@ func (f folder) create() error {
 }
 
 // lock keeps a second server off a folder's SQLite database. The system lets go
-// of it when the process ends, however that happens.
-func (f folder) lock() (unlock func() error, err error) {
+// of it when the process ends, however that happens. The context that it returns
+// ends if the folder is lost to another machine, and unlock then says so.
+func (f folder) lock(ctx context.Context) (locked context.Context, unlock func() error, err error) {
 	lock := flock.New(f.path(lockFile))
-	if free, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("locking the data folder: %w", err)
-	} else if !free {
-		return nil, fmt.Errorf("another server is already using the data folder %s. Stop it, or choose another folder with --data. To run several, use --database-url", f)
+	free, err := lock.TryLock()
+	if err != nil {
+		return nil, nil, fmt.Errorf("locking the data folder: %w. Choose one on a local disk with --data, or use --database-url", err)
 	}
-	return lock.Unlock, nil
+	if !free {
+		return nil, nil, f.inUse("another server")
+	}
+	if filesystem.IsLocal(string(f)) {
+		return ctx, lock.Unlock, nil
+	}
+	host, _ := os.Hostname()
+	locked, leave, err := f.occupy(ctx, host)
+	if err != nil {
+		return nil, nil, errors.Join(err, lock.Unlock())
+	}
+	return locked, func() error { return errors.Join(leave(), lock.Unlock()) }, nil
+}
+
+func (f folder) inUse(by string) error {
+	return fmt.Errorf("%s is already using the data folder %s. Stop it, or choose another folder with --data. "+
+		"To run several, use --database-url", by, f)
 }
 
 // keep returns a file's text, after making the file if there is none. Of several

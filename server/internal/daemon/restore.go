@@ -46,7 +46,7 @@ func restoreSQLite(ctx context.Context, data folder, archive *store.Archive, key
 	if err := data.create(); err != nil {
 		return err
 	}
-	unlock, err := data.lock()
+	ctx, unlock, err := data.lock(ctx)
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,12 @@ import (
 	"github.com/belay-run/belay/server/internal/telemetry"
 )
 
-// handoverGrace is how long a stopping server waits for the calls it has sent.
-const handoverGrace = 20 * time.Second
+const (
+	// handoverGrace is how long a stopping server waits for the calls it has sent.
+	handoverGrace = 20 * time.Second
+	// pooledPollInterval is how soon a new job is seen when Postgres cannot announce it.
+	pooledPollInterval = 200 * time.Millisecond
+)
 
 // Options is how a server runs operations.
 type Options struct {
@@ -84,13 +88,17 @@ func NewRunner(d *Dispatcher, options Options) (*Runner, error) {
 		r.work(taken.Args, carried.Trace)
 		return nil
 	}))
+	pollInterval := river.FetchPollIntervalDefault
+	if d.store.Pooled() {
+		pollInterval = pooledPollInterval
+	}
 	var err error
 	r.jobs, err = river.NewClient(d.store.QueueDriver(), &river.Config{
 		ID: record.NewID(),
 		// The patrol adds the other lanes when they are first used.
 		Queues:  r.queuesOf(laneOf(&record.Operation{Project: store.DefaultProject})),
 		Workers: workers, Logger: slog.New(warningsOnly{r.log.Handler()}),
-		FetchCooldown: 5 * time.Millisecond,
+		FetchCooldown: 5 * time.Millisecond, FetchPollInterval: pollInterval, PollOnly: d.store.Pooled(),
 		// An operation has its own deadline, and a takeover queues a new job.
 		JobTimeout: -1, MaxAttempts: 1,
 	})

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"time"
 
 	"entgo.io/ent/dialect"
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/belay-run/belay/ent/migrations"
+	"github.com/belay-run/belay/server/internal/retry"
 	"github.com/belay-run/belay/server/internal/secret"
 )
 
@@ -24,19 +26,40 @@ func (db *database) exclusively(ctx context.Context, work func() error) error {
 	if db.dialect != dialect.Postgres {
 		return work()
 	}
-	conn, err := db.writer.Conn(ctx)
+	for {
+		lock, err := db.tryMigrationLock(ctx)
+		if err != nil {
+			return err
+		}
+		if lock != nil {
+			// If this fails the connection is broken, which releases the lock too.
+			defer func() { _ = lock.Rollback() }()
+			return work()
+		}
+		// Those who waited in the database could take all of a pooler's connections from the holder.
+		if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+// tryMigrationLock returns the transaction that holds the lock, or nil if another has it.
+// Behind a pooler, only a transaction is sure to stay with one Postgres process.
+func (db *database) tryMigrationLock(ctx context.Context) (*sql.Tx, error) {
+	tx, err := db.writer.BeginTx(ctx, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = conn.Close() }()
-	if _, err := conn.ExecContext(ctx, "SELECT pg_advisory_lock($1)", migrationLock); err != nil {
-		return err
+	var locked bool
+	err = tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1)", migrationLock).Scan(&locked)
+	if err != nil || !locked {
+		return nil, errors.Join(err, tx.Rollback())
 	}
-	// If this fails the connection is broken, which releases the lock too.
-	defer func() {
-		_, _ = conn.ExecContext(context.WithoutCancel(ctx), "SELECT pg_advisory_unlock($1)", migrationLock)
-	}()
-	return work()
+	// It is idle while the work goes on in other transactions.
+	if _, err := tx.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
+		return nil, errors.Join(err, tx.Rollback())
+	}
+	return tx, nil
 }
 
 // migrator also returns the database's schema version, and the latest that this Belay knows.

@@ -6,18 +6,17 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
-	"time"
+	"path/filepath"
 
 	"entgo.io/ent/dialect"
 	entsql "entgo.io/ent/dialect/sql"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/riverqueue/river/riverdriver"
-	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	_ "modernc.org/sqlite" // registers the driver
 
 	"github.com/belay-run/belay/ent"
+	"github.com/belay-run/belay/server/internal/filesystem"
 	"github.com/belay-run/belay/server/internal/secret"
 )
 
@@ -25,7 +24,7 @@ import (
 type database struct {
 	dialect        string
 	writer, reader *sql.DB
-	listener       *pgxpool.Pool // Postgres only
+	listener       *pgxpool.Pool // only for Postgres with no pooler in between
 	queue          riverdriver.Driver[*sql.Tx]
 	// version is that of the schema, once it has been migrated.
 	version int64
@@ -42,8 +41,17 @@ func OpenSQLite(ctx context.Context, file string, keys ...*secret.Key) (*Store, 
 }
 
 func connectSQLite(file string) (*database, error) {
+	return connectSQLiteOn(file, !filesystem.IsLocal(filepath.Dir(file)))
+}
+
+func connectSQLiteOn(file string, network bool) (*database, error) {
 	location := (&url.URL{Scheme: "file", OmitHost: true, Path: file}).String() +
 		"?_pragma=busy_timeout(10000)&_time_format=sqlite&_pragma=temp_store(memory)"
+	if network {
+		// The log's index is usually a mapped file, which a network file system does not keep
+		// coherent. This keeps it in memory, and locks all other processes out of the database.
+		location += "&vfs=unix-excl"
+	}
 	// Foreign keys stay off, which keeps a migration that rebuilds a table from
 	// deleting rows by cascade.
 	writer, err := sql.Open("sqlite", location+
@@ -74,39 +82,6 @@ func newSQLite(writer, reader *sql.DB) *database {
 	return &database{dialect: dialect.SQLite, writer: writer, reader: reader, queue: riversqlite.New(writer)}
 }
 
-// OpenPostgres opens a database that several servers may share, migrating it
-// as needed.
-func OpenPostgres(ctx context.Context, databaseURL string, keys ...*secret.Key) (*Store, error) {
-	db, err := connectPostgres(ctx, databaseURL)
-	if err != nil {
-		return nil, err
-	}
-	return open(ctx, db, keys)
-}
-
-func connectPostgres(ctx context.Context, databaseURL string) (*database, error) {
-	config, err := pgxpool.ParseConfig(databaseURL)
-	if err != nil {
-		return nil, err
-	}
-	// A frozen replica must lose its row locks, or nobody could take over from it.
-	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "4s"
-	config.ConnConfig.RuntimeParams["synchronous_commit"] = "on"
-	db := stdlib.OpenDB(*config.ConnConfig)
-	db.SetMaxOpenConns(maxConnections)
-	db.SetMaxIdleConns(maxConnections)
-	db.SetConnMaxIdleTime(time.Minute)
-	config.MaxConns = 1
-	listener, err := pgxpool.NewWithConfig(ctx, config)
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return &database{
-		dialect: dialect.Postgres, writer: db, reader: db,
-		listener: listener, queue: riverdatabasesql.NewWithPgxListener(db, listener),
-	}, nil
-}
-
 func newStore(db *database) *Store {
 	reads := meteredDriver{entsql.OpenDB(db.dialect, db.reader)}
 	return &Store{
@@ -133,6 +108,9 @@ func open(ctx context.Context, db *database, keys []*secret.Key) (*Store, error)
 
 // QueueDriver returns River's view of the database.
 func (s *Store) QueueDriver() riverdriver.Driver[*sql.Tx] { return s.database.queue }
+
+// Pooled reports whether a pooler stands before Postgres, so that no notification arrives.
+func (s *Store) Pooled() bool { return s.Shared() && s.database.listener == nil }
 
 func (db *database) close() error {
 	if db.listener != nil {
