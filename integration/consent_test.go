@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"testing"
@@ -9,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/integration/awsproxy"
+	"github.com/belay-run/belay/integration/openstackmock"
 	"github.com/belay-run/belay/integration/services"
 )
 
@@ -46,26 +45,20 @@ func TestAMoveToAnotherRegionNeedsAFlag(t *testing.T) {
 
 func TestARepairReplacesOnlyTheDataThatIsNamed(t *testing.T) {
 	t.Parallel()
-	a := newAccount(t)
-	s := a.server()
-	s.ok("stack", "up", "s", "--target", "aws", "--yes", "-f", template(t,
-		"Resources: {Disk: {Type: AWS::EC2::Volume, UpdateReplacePolicy: Delete, Properties: {AvailabilityZone: us-east-1a, Size: 10, Encrypted: false}}}"))
-	disk := s.resources("s")["Disk"].GetPhysicalId()
-	// An account that encrypts by default gives such a volume, and no update can decrypt one.
-	a.Intercept("DescribeVolumes", awsproxy.Always, func(_ *awsproxy.Call, next func() *awsproxy.Reply) *awsproxy.Reply {
-		reply := next()
-		reply.Body = bytes.ReplaceAll(reply.Body, []byte("<encrypted>false"), []byte("<encrypted>true"))
-		return reply
-	})
-	wantText(t, s.ok("stack", "drift", "s"), "Disk", "Encrypted")
+	s, cloud := deployOnMock(t, hot("\n  disk: {type: OS::Cinder::Volume, properties: {size: 1}}"))
+	disk := s.resources("s")["disk"].GetPhysicalId()
+	// A volume cannot shrink, so only another one would have the template's size.
+	cloud.Edit("volumes", disk, openstackmock.Object{"size": 2})
+	wantText(t, s.ok("stack", "drift", "s"), "disk", "size")
 
-	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--yes").stderr, "would replace Disk", "--replace Disk")
-	if volumes := a.Moto.Must(t, "ec2 DescribeVolumes").Texts("volumeId"); !slices.Equal(volumes, []string{disk}) {
+	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--yes").stderr, "would replace disk", "--replace disk")
+	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--replace", "disk", "--replace", "dsik", "--yes").stderr, `"dsik"`)
+	if volumes := cloud.values("volumes", "id"); !slices.Equal(volumes, []string{disk}) {
 		t.Fatalf("the volumes are %v", volumes)
 	}
-	s.ok("stack", "drift", "s", "--repair", "--replace", "Disk", "--yes")
-	if s.resources("s")["Disk"].GetPhysicalId() == disk {
-		t.Error("the volume was not replaced, though it was named")
+	s.ok("stack", "drift", "s", "--repair", "--replace", "disk", "--yes")
+	if volumes := cloud.values("volumes", "id"); len(volumes) != 1 || volumes[0] == disk {
+		t.Errorf("the volume was named, and the volumes are %v", volumes)
 	}
 }
 
