@@ -17,6 +17,10 @@ import (
 type Slurm struct {
 	// Conf is the value of SLURM_CONF that leads to it.
 	Conf string
+
+	machine string
+	// shared holds the lines of slurm.conf that another cluster of the site has too.
+	shared string
 }
 
 // SlurmOptions says how a cluster differs from the plainest.
@@ -47,16 +51,35 @@ func NewSlurm(t testing.TB, options SlurmOptions) *Slurm {
 		"--pid-file="+d.path("munged.pid"), "--seed-file="+d.path("munge.seed"), "--origin="+loopback)
 	d.await("munged", func() error { _, err := os.Stat(d.path("munge.sock")); return err })
 
-	cluster := &Slurm{Conf: d.path("slurm.conf")}
-	d.environment = append(d.environment, "SLURM_CONF="+cluster.Conf)
-	conf := fmt.Sprintf(`ClusterName=test
+	d.environment = append(d.environment, "SLURM_CONF="+d.path("slurm.conf")) // slurmdbd.conf is beside it
+	shared := "AuthInfo=socket=" + d.path("munge.sock") + "\n" + strings.Join(options.Conf, "\n") + "\n"
+	if options.Accounting {
+		shared += startAccounting(d, machine)
+	}
+	return startCluster(d, "test", machine, shared)
+}
+
+// AddCluster starts another cluster that shares this one's accounting, so that
+// --clusters leads from either to the other. The first is named "test".
+func (s *Slurm) AddCluster(t testing.TB, name string) *Slurm {
+	t.Helper()
+	d := newDaemons(t, "slurm")
+	d.environment = append(d.environment, "SLURM_CONF="+d.path("slurm.conf"))
+	cluster := startCluster(d, name, s.machine, s.shared)
+	d.await("slurmctld", func() error { _, err := s.try(t.Context(), "squeue", "--clusters="+name); return err })
+	return cluster
+}
+
+func startCluster(d *daemons, name, machine, shared string) *Slurm {
+	t := d.t
+	cluster := &Slurm{Conf: d.path("slurm.conf"), machine: machine, shared: shared}
+	conf := fmt.Sprintf(`ClusterName=%[8]s
 SlurmctldHost=%[1]s(%[2]s)
 SlurmctldPort=%[3]s
 SlurmdPort=%[4]s
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=%[5]s
 SlurmdUser=%[5]s
-AuthInfo=socket=%[6]s/munge.sock
 StateSaveLocation=%[6]s/state
 SlurmdSpoolDir=%[6]s/spool
 SlurmctldPidFile=%[6]s/slurmctld.pid
@@ -76,10 +99,7 @@ PartitionName=main Nodes=n1 Default=YES MaxTime=INFINITE State=UP
 PartitionName=spare Nodes=n1 MaxTime=60 State=UP
 PartitionName=closed Nodes=n1 State=DOWN
 %[7]s
-`, machine, loopback, d.port(), d.port(), d.user, d.folder, strings.Join(options.Conf, "\n"))
-	if options.Accounting {
-		conf += startAccounting(d, machine)
-	}
+`, machine, loopback, d.port(), d.port(), d.user, d.folder, shared, name)
 	d.write("slurm.conf", conf)
 	d.check(errors.Join(os.Mkdir(d.path("state"), 0o700), os.Mkdir(d.path("spool"), 0o755)))
 

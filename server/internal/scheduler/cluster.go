@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"strconv"
 	"strings"
 	"time"
 
@@ -89,6 +88,7 @@ func (c *Cluster) submit(ctx context.Context, attempts []attempt) (map[string]st
 	for _, a := range attempts {
 		script.WriteString(submission(c.Scheduler, a.job, a.try))
 	}
+	script.WriteString(c.Scheduler.witness())
 	result, err := c.Host.Run(ctx, script.String())
 	faults := map[string]string{}
 	for line := range strings.Lines(result.Stdout) {
@@ -130,23 +130,27 @@ func (c *Cluster) poll(ctx context.Context, subjects []subject) ([]finding, erro
 		return nil, err
 	}
 	all, ids := make([]evidence, len(subjects)), make([]string, len(subjects))
-	var unexplained []string
+	unexplained := map[string][]string{} // IDs, by cluster
 	for i, s := range subjects {
 		e := seen.of(s.key())
 		e.cancelled = e.cancelled || s.cancelled
 		all[i], ids[i] = e, cmp.Or(e.id(s.before), e.reply.id)
 		if ids[i] != "" && !e.complete() && (len(e.queue) == 0 || e.size() > max(len(e.queue), len(s.before.Tasks))) {
-			unexplained = append(unexplained, ids[i])
+			unexplained[e.cluster] = append(unexplained[e.cluster], ids[i])
 		}
 	}
-	history, answered, err := c.history(ctx, unexplained)
-	if err != nil {
-		return nil, err
+	histories := map[string]history{}
+	for cluster, ids := range unexplained {
+		histories[cluster], err = c.history(ctx, cluster, ids)
+		if err != nil {
+			return nil, err
+		}
 	}
 	findings := make([]finding, len(subjects))
 	for i, s := range subjects {
 		e := all[i]
-		e.history, e.historyDown = history[ids[i]], !answered
+		e.history = histories[e.cluster].byID[ids[i]]
+		e.historyDown = histories[e.cluster].down
 		if e.id(s.before) == "" {
 			// The ID is only the reply's hint. It must not lend us another job's success.
 			e.history = withoutSuccess(e.history)
@@ -163,78 +167,6 @@ func withoutSuccess(sightings []sighting) (rest []sighting) {
 		}
 	}
 	return rest
-}
-
-// survey is the queue and some jobs' records, read in that order: a job that
-// ends in between has left its record.
-type survey struct {
-	scheduler  Scheduler
-	now        time.Time
-	node       string
-	queue      map[string][]sighting
-	queueFault string
-	records    map[string]*records
-}
-
-func (c *Cluster) survey(ctx context.Context, recordCalls string) (*survey, error) {
-	const fence = "\nend-of-queue "
-	result, err := c.Host.Run(ctx, readRecords+"(\n"+c.Scheduler.list()+"\n)\nprintf '"+fence+"%d %d %s\n' $? \"$(date +%s)\" \"$(uname -n)\"\n"+recordCalls)
-	if err != nil {
-		return nil, err
-	}
-	// A job's command line may hold anything, but a record's lines are prefixed.
-	at := strings.LastIndex(result.Stdout, fence)
-	if at < 0 {
-		return nil, fmt.Errorf("list the jobs: %s", host.Excerpt(result.Stderr))
-	}
-	head, rest, _ := strings.Cut(result.Stdout[at+len(fence):], "\n")
-	code, head, _ := strings.Cut(head, " ")
-	clock, node, _ := strings.Cut(head, " ")
-	s := &survey{scheduler: c.Scheduler, now: unixTime(clock), queue: map[string][]sighting{}, records: parseRecords(rest)}
-	if _, local := c.Host.(host.Local); !local { // a container has a new name each time it starts
-		s.node = node
-	}
-	if code != "0" {
-		s.queueFault = "the scheduler does not answer: " + cmp.Or(host.Excerpt(result.Stderr), "exit code "+code)
-		return s, nil
-	}
-	for _, seen := range c.Scheduler.readList(result.Stdout[:at]) {
-		s.queue[seen.key] = append(s.queue[seen.key], seen)
-	}
-	return s, nil
-}
-
-func (s *survey) of(key string) evidence {
-	e := evidence{now: s.now, records: s.records[key], queue: s.queue[key], queueFault: s.queueFault, local: s.scheduler == Shell}
-	switch {
-	case e.records == nil:
-		e.records = &records{}
-	case e.code == nil:
-	case *e.code == unprepared:
-		e.reply = reply{verdict: rejected, message: host.Excerpt(e.output)}
-	default:
-		e.reply = s.scheduler.readReply(*e.code, e.output)
-		e.reply.message = cmp.Or(e.reply.message, "exit code "+strconv.Itoa(*e.code))
-	}
-	if e.node != "" && s.node != "" && e.node != s.node {
-		// One name often leads to several login nodes, which share only their files.
-		e.queue, e.queueFault = nil, fmt.Sprintf("it was started on %s, and this connection has reached %s", e.node, s.node)
-	}
-	return e
-}
-
-func (c *Cluster) history(ctx context.Context, ids []string) (byID map[string][]sighting, answered bool, err error) {
-	script := c.Scheduler.history(ids)
-	if len(ids) == 0 || script == "" {
-		return nil, true, nil
-	}
-	result, err := c.Host.Run(ctx, script)
-	sightings, answered := c.Scheduler.readHistory(result.Code, result.Stdout+"\n"+result.Stderr)
-	byID = map[string][]sighting{}
-	for _, seen := range sightings {
-		byID[seen.id] = append(byID[seen.id], seen)
-	}
-	return byID, answered, err
 }
 
 // Advance polls one job, and submits it if that is due. To follow a job to its

@@ -138,14 +138,38 @@ func TestAJobThatTheQueueForgot(t *testing.T) {
 		return followed
 	}
 
-	for name, sacct := range map[string]string{"lags": "true", "is down": down, "is disabled": disabled} {
-		t.Run("its record settles it when accounting "+name, func(t *testing.T) {
-			s := forgotten(t, sacct)
-			if status := s.start(t, s.job("exit 3")).reach(t, scheduler.Failed); *status.ExitCode != 3 {
-				t.Errorf("status = %+v", status)
+	t.Run("its record settles it, though nobody followed it and accounting has nothing", func(t *testing.T) {
+		brief := services.NewSlurm(t, services.SlurmOptions{Conf: []string{"MinJobAge=8"}})
+		s := newSite(t, brief)
+		failing, array, late := s.job("exit 3"), s.job("true"), s.job("kill -s SEGV $$")
+		array.Array = "1-2"
+		late.BeforeSubmit = "sleep 1"
+		for _, job := range []scheduler.Job{failing, array, late} {
+			if err := s.Start(t.Context(), job); err != nil {
+				t.Fatal(err)
 			}
-		})
-	}
+		}
+		providertest.Eventually(t, "every task", func() bool { return strings.Count(brief.Command(t, "squeue", "-hrt", "all"), "\n") == 4 })
+		providertest.Eventually(t, "Slurm to forget them", func() bool { return len(s.queue(t, "%i")) == 0 })
+
+		submitted := scheduler.Status{Progress: scheduler.Progress{State: scheduler.Submitting}}
+		for name, sacct := range map[string]string{"lags": "true", "is down": down, "is disabled": disabled} {
+			s.node.Intercept(t, "sacct", sacct)
+			s.follow(t, array, submitted).reach(t, scheduler.Succeeded)
+			for code, job := range map[int]scheduler.Job{3: failing, 139: late} {
+				if status := s.follow(t, job, submitted).reach(t, scheduler.Failed); *status.ExitCode != code {
+					t.Errorf("when accounting %s, status = %+v", name, status)
+				}
+			}
+		}
+	})
+	t.Run("accounting settles it", func(t *testing.T) {
+		s := forgotten(t, working)
+		s.Cluster = scheduler.New(s.Host, scheduler.Slurm, scheduler.Options{PollInterval: hasty.PollInterval}) // accounting lags
+		if status := s.start(t, s.job("exit 3")).reach(t, scheduler.Failed); *status.ExitCode != 3 {
+			t.Errorf("status = %+v", status)
+		}
+	})
 	t.Run("with no record it is unknown until accounting is back", func(t *testing.T) {
 		s := forgotten(t, down)
 		job := withoutRecord(t, s)
@@ -188,9 +212,14 @@ func TestAControllerThatIsDownMeansUnknown(t *testing.T) {
 	job.reach(t, scheduler.Running)
 	s.node.Intercept(t, "squeue", `echo "slurm_load_jobs error: Unable to contact slurm controller" >&2; exit 1`)
 	job.reach(t, scheduler.Unknown)
-	time.Sleep(hasty.Patience.Missing + time.Second)
 	s.touch(t, "release")
+	time.Sleep(hasty.Patience.Missing + time.Second)
+	s.node.Intercept(t, "squeue", `exec $real "$@"`)
 	job.reach(t, scheduler.Succeeded)
+
+	// Its end is on record by now, so the controller is not needed to see that nothing is left to stop.
+	s.node.Intercept(t, "squeue", "exit 1")
+	s.stopAll(t)
 }
 
 func TestAShellJobOnAnotherLoginNodeIsNotTakenForDead(t *testing.T) {

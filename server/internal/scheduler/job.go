@@ -3,15 +3,19 @@
 // It keeps no state of its own. What is known of a job is in the scheduler's
 // queue, and in a folder of the job's workspace, .belay/GROUP/TOKEN:
 //
-//	script, batch   what the user wrote, and the wrapper that runs it
+//	script          what the user wrote
+//	arguments       a command that sets the script's arguments
+//	batch, start    what the scheduler is given, and what a Slurm job does before its script
+//	batch.N         holds the batch file of a ScriptFile's Nth try
 //	hand, minder    the commands around its submission, and what runs and stops them
 //	try.N           made exclusively before the Nth call to the scheduler, then given its reply
 //	owner           made exclusively by the first copy of the job to start; any other exits
 //	node            the machine that a shell job is on
-//	task.INDEX      when the job or one of its array's tasks started, and how it ended
+//	task.INDEX      when the job or one of its array's tasks started, and how it ended if a wrapper saw that
+//	ends            the queue's rows for the tasks of a Slurm job that have ended
 //	cancelled       keeps the job from being submitted or started
 //
-// The queue shows the wrapper's path, which holds the token. So a job is
+// The queue shows the batch file's path, which holds the token. So a job is
 // recognised whatever its name, and a reply is never needed to find it.
 package scheduler
 
@@ -59,6 +63,10 @@ type Job struct {
 	ScriptFile string `json:"scriptFile,omitempty"`
 	// Arguments are shell words, expanded on the login node.
 	Arguments string `json:"arguments,omitempty"`
+	// SecretScriptFile keeps the file's path out of the queue. SecretArguments keeps
+	// the arguments off the script's own command line, which its node's users can read.
+	SecretScriptFile bool `json:"secretScriptFile,omitempty"`
+	SecretArguments  bool `json:"secretArguments,omitempty"`
 	// Setup is shell text that the job runs first. The script sees what it exports.
 	Setup string `json:"setup,omitempty"`
 	// BeforeSubmit and AfterSubmit are shell text, run on the login node.

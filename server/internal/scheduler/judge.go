@@ -34,6 +34,8 @@ type evidence struct {
 	// history is from accounting. historyDown is set if that did not answer.
 	history     []sighting
 	historyDown bool
+	// cluster is where the queue is from, if that is not the host's own.
+	cluster string
 	// local is set if the queue is the host's own processes.
 	local bool
 }
@@ -45,6 +47,8 @@ type finding struct {
 	try int
 	// kill holds IDs that bear the job's token and must not go on.
 	kill []string
+	// cluster is where those IDs are, if that is not the host's own.
+	cluster string
 }
 
 // id returns the copy of the job that counts: the one that started first, or
@@ -52,6 +56,9 @@ type finding struct {
 func (e evidence) id(before Status) string {
 	if e.owner != "" {
 		return e.owner
+	}
+	if len(e.queue) == 0 && before.ID == "" && len(e.ends) > 0 {
+		return slices.Min(slices.Collect(maps.Keys(e.ends))) // it ended before it could start
 	}
 	if len(e.queue) == 0 || slices.ContainsFunc(e.queue, func(s sighting) bool { return s.id == before.ID }) {
 		return before.ID
@@ -72,9 +79,10 @@ func judge(before Status, e evidence, patience Patience) finding {
 }
 
 func judgeJob(before Status, e evidence, patience Patience) finding {
-	found := finding{Status: Status{ID: e.id(before)}}
+	found := finding{Status: Status{ID: e.id(before)}, cluster: e.cluster}
 	for _, seen := range e.queue {
-		secondCopy := e.owner != "" && seen.id != e.owner && !e.local
+		// After only one try, another job with the token is one that the script submitted.
+		secondCopy := e.tries > 1 && e.owner != "" && seen.id != e.owner && !e.local
 		if !seen.State.Final() && (e.cancelled || secondCopy) && !slices.Contains(found.kill, seen.id) {
 			found.kill = append(found.kill, seen.id)
 		}
@@ -155,7 +163,8 @@ const requeuePatience = 10 * time.Second
 const cancelPatience = 15 * time.Second
 
 // judgeTasks takes for each task the word of the best source that has one: the
-// queue, then an end that was seen before, then accounting, then the record.
+// queue, then an end that was seen before, then one that was noted from the
+// queue, then accounting, then the wrapper's record.
 func judgeTasks(before Status, id string, e evidence) map[int]Progress {
 	tasks := map[int]Progress{}
 	for _, task := range before.Tasks {
@@ -165,8 +174,14 @@ func judgeTasks(before Status, id string, e evidence) map[int]Progress {
 		tasks[index] = record.progress(e)
 	}
 	for _, seen := range e.history {
-		if seen.State.Final() { // anything else is accounting's lag
-			tasks[seen.task] = seen.Progress
+		if seen.State.Final() && !e.predates(seen) { // any other state is accounting's lag
+			tasks[seen.task] = withWholeExitCode(seen.Progress, tasks[seen.task])
+		}
+	}
+	for index := range e.ends[id] {
+		// Accounting may know what came of a task that was requeued after a blameless end.
+		if end, ok := e.endOf(id, index); ok && !(end.Blameless && tasks[index].EndedAt.After(end.EndedAt)) {
+			tasks[index] = end
 		}
 	}
 	for _, task := range before.Tasks {
@@ -179,7 +194,35 @@ func judgeTasks(before Status, id string, e evidence) map[int]Progress {
 			tasks[seen.task] = seen.Progress
 		}
 	}
+	for index, task := range tasks {
+		// A task that starts after its cancel exits with 1, and runs nothing.
+		if _, ran := e.tasks[index]; e.cancelled && !ran && task.State == Failed && task.ExitCode != nil {
+			tasks[index] = Progress{State: Cancelled, EndedAt: task.EndedAt}
+		}
+	}
 	return tasks
+}
+
+// clockSkew is how far a controller's clock can be from a login node's before
+// munge refuses their messages.
+const clockSkew = 5 * time.Minute
+
+// predates reports whether accounting's row is for an older job of the same
+// number. Slurm uses numbers again once they run out, or its state is cleared.
+func (e evidence) predates(seen sighting) bool {
+	return !seen.submittedAt.IsZero() && seen.submittedAt.Before(e.firstTriedAt.Add(-clockSkew))
+}
+
+// withWholeExitCode restores the 128 that sacct, before 25.11, takes off a code of
+// 128 or more, if the wrapper's record shows that it did.
+func withWholeExitCode(accounted, recorded Progress) Progress {
+	if accounted.State != Failed || recorded.ExitCode == nil || *recorded.ExitCode < 128 || accounted.ExitCode == nil {
+		return accounted
+	}
+	if *accounted.ExitCode+128 == *recorded.ExitCode {
+		return recorded
+	}
+	return accounted
 }
 
 func (t taskRecord) progress(e evidence) Progress {

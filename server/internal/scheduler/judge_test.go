@@ -24,19 +24,19 @@ func TestSlurmStatesAreReadRight(t *testing.T) {
 		exit                 *int
 		blameless            bool
 	}{
-		{rule: "a cancel names who did it", history: "12|CANCELLED by 1000|0:0|100|200", want: "cancelled"},
-		{rule: "a state may be cut short", history: "12|CANCELLED+|0:0|100|200", want: "cancelled"},
-		{rule: "a time-out's 0:0 is no success", history: "12|TIMEOUT|0:0|100|200", want: "failed: it reached its time limit"},
-		{rule: "out of memory is a failure", history: "12|OUT_OF_MEMORY|0:125|100|200", want: "failed: it ran out of memory"},
+		{rule: "a cancel names who did it", history: "12|CANCELLED by 1000|0:0|100|200|50", want: "cancelled"},
+		{rule: "a state may be cut short", history: "12|CANCELLED+|0:0|100|200|50", want: "cancelled"},
+		{rule: "a time-out's 0:0 is no success", history: "12|TIMEOUT|0:0|100|200|50", want: "failed: it reached its time limit"},
+		{rule: "out of memory is a failure", history: "12|OUT_OF_MEMORY|0:125|100|200|50", want: "failed: it ran out of memory"},
 		{rule: "squeue gives a wait status", queue: queueLine("FAILED", "1792"), want: "failed: exit code 7", exit: new(7)},
 		{rule: "a signal is as a shell gives it", queue: queueLine("FAILED", "11"), want: "failed: exit code 139", exit: new(139)},
 		{rule: "a node's failure is not the job's", queue: queueLine("NODE_FAIL", "0"), want: "failed: its node failed", blameless: true},
-		{rule: "requeued after a node failed", queue: queueLine("PENDING", "0"), history: "12|NODE_FAIL|0:0|100|200", want: "pending"},
-		{rule: "requeued after pre-emption", queue: queueLine("PENDING", "0"), history: "12|PREEMPTED|0:0|100|200", want: "pending"},
+		{rule: "requeued after a node failed", queue: queueLine("PENDING", "0"), history: "12|NODE_FAIL|0:0|100|200|50", want: "pending"},
+		{rule: "requeued after pre-emption", queue: queueLine("PENDING", "0"), history: "12|PREEMPTED|0:0|100|200|50", want: "pending"},
 		{rule: "an unheard-of state", queue: queueLine("DOZING", "0"), want: `unknown: Slurm reports the state "DOZING"`},
-		{rule: "accounting that lags says nothing", history: "12|RUNNING|0:0|100|Unknown", want: "unknown: the scheduler no longer lists it, and there is no record of how it ended"},
-		{rule: "an array with a task to go", queue: strings.Replace(queueLine("PENDING", "0"), "N/A", "2", 1), history: "12_1|FAILED|1:0|100|200", want: "running"},
-		{rule: "an array that was cancelled unstarted", history: "12_[0-3%2]|CANCELLED by 0|0:0|None|200", want: "cancelled"},
+		{rule: "accounting that lags says nothing", history: "12|RUNNING|0:0|100|Unknown|50", want: "unknown: the scheduler no longer lists it, and there is no record of how it ended"},
+		{rule: "an array with a task to go", queue: strings.Replace(queueLine("PENDING", "0"), "N/A", "2", 1), history: "12_1|FAILED|1:0|100|200|50", want: "running"},
+		{rule: "an array that was cancelled unstarted", history: "12_[0-3%2]|CANCELLED by 0|0:0|None|200|50", want: "cancelled"},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			e := evidence{now: time.Unix(300, 0), records: &records{tries: 1}, queue: Slurm.readList(c.queue)}
@@ -105,7 +105,7 @@ type quietHost struct {
 }
 
 func (h *quietHost) Run(_ context.Context, script string) (host.Result, error) {
-	if strings.Contains(script, "squeue") {
+	if strings.Contains(script, "end-of-queue") {
 		h.polls = append(h.polls, time.Now())
 	}
 	return host.Result{Stdout: queueLine("PENDING", "0") + "\nend-of-queue 0 300\n"}, nil
@@ -127,7 +127,7 @@ func TestPollingBacksOffToTheCeiling(t *testing.T) {
 }
 
 func FuzzOutputNeverYieldsABadID(f *testing.F) {
-	f.Add(queueLine("RUNNING", "0"), "12_[1-3]|FAILED|1:0|1|2", "job g/t\nfile owner\n|12\nfile task.1\n|start 1 2\n|end 2 0 \nfile try.1\n|tried-at 1\n|12;c\n|reply 0", uint8(0))
+	f.Add(queueLine("RUNNING", "0"), "12_[1-3]|FAILED|1:0|1|2|1", "job g/t\nfile owner\n|12\nfile task.1\n|start 1 2\n|end 2 0 \nfile try.1\n|tried-at 1\n|12;c\n|reply 0", uint8(0))
 	f.Add("version|slurm 22.05\naccounting\npartition|debug*|up|infinite|2", "12;cluster", "", uint8(0))
 	f.Add("", "sbatch: error: Socket timed out on send/recv operation", "", uint8(1))
 	f.Add("/proc/1/cmdline:belay-job=g/t\n  77 sh batch belay-job=g/t", "|||||", "file task.\n|end 1 x\nfile try.x", uint8(0))

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,7 +11,7 @@ import (
 // it starts a process only to see that a live ID has not been reused.
 const readRecords = `records() {
   echo "job $2"
-  for file in "$1"/cancelled "$1"/expired "$1"/owner "$1"/node "$1"/try.* "$1"/task.*; do
+  for file in "$1"/cancelled "$1"/expired "$1"/owner "$1"/node "$1"/try.* "$1"/task.* "$1"/ends; do
     [ -e "$file" ] || continue
     echo "file ${file##*/}"
     while IFS= read -r line; do printf '|%s\n' "$line"; done <"$file"
@@ -26,6 +27,10 @@ type records struct {
 	owner              string
 	// node is the machine that a shell job was started on.
 	node string
+	// cluster is the one that a Slurm job has started on.
+	cluster string
+	// firstTriedAt is before the scheduler can have heard of the job.
+	firstTriedAt time.Time
 	// tries is the number of the last try, which the next three describe.
 	tries   int
 	triedAt time.Time
@@ -35,6 +40,8 @@ type records struct {
 	// handing is set while the commands around a submission run.
 	handing bool
 	tasks   map[int]taskRecord
+	// ends is the last that was noted from the queue, by ID and task.
+	ends map[string]map[int]Progress
 }
 
 type taskRecord struct {
@@ -42,7 +49,9 @@ type taskRecord struct {
 	of                 int // tasks in its array
 	code               *int
 	stopped            bool
-	stdout, stderr     string
+	// restarted is set if Slurm had requeued the task before this start.
+	restarted      bool
+	stdout, stderr string
 }
 
 // parseRecords reads what `records` printed, by key.
@@ -96,10 +105,16 @@ func (r *records) read(file, line string) {
 			r.code = &code
 		} else if word == "tried-at" {
 			r.triedAt = unixTime(rest)
+			r.firstTriedAt = cmp.Or(r.firstTriedAt, r.triedAt)
 		} else if len(r.output) < 1<<16 {
 			r.output += line + "\n"
 		}
+	case "ends":
+		r.readEnd(line)
 	case "task":
+		if word == "cluster" {
+			r.cluster = rest
+		}
 		index, err := strconv.Atoi(suffix)
 		if suffix == "" {
 			index = noTask
@@ -112,6 +127,30 @@ func (r *records) read(file, line string) {
 	}
 }
 
+func (r *records) readEnd(line string) {
+	fields := strings.Split(line, "|")
+	if len(fields) != queueFields {
+		return
+	}
+	for _, seen := range readQueueRow("", fields) {
+		if r.ends == nil {
+			r.ends = map[string]map[int]Progress{}
+		}
+		if r.ends[seen.id] == nil {
+			r.ends[seen.id] = map[int]Progress{}
+		}
+		r.ends[seen.id][seen.task] = seen.Progress
+	}
+}
+
+// endOf returns the noted end of a task, unless the task has been requeued since.
+func (r *records) endOf(id string, index int) (end Progress, ok bool) {
+	end = r.ends[id][index]
+	task := r.tasks[index]
+	startedAgain := task.restarted && end.EndedAt.Before(task.startedAt)
+	return end, end.State.Final() && !startedAgain
+}
+
 func (t *taskRecord) read(word, rest string) {
 	switch fields := strings.Fields(rest); {
 	case word == "start" && len(fields) == 2:
@@ -121,6 +160,8 @@ func (t *taskRecord) read(word, rest string) {
 		if code, err := strconv.Atoi(fields[1]); err == nil {
 			t.endedAt, t.code, t.stopped = unixTime(fields[0]), &code, len(fields) > 2
 		}
+	case word == "restarted":
+		t.restarted = true
 	case word == "stdout":
 		t.stdout = rest
 	case word == "stderr":
@@ -136,10 +177,13 @@ func (r *records) size() (size int) {
 	return size
 }
 
-// complete reports whether every task ran to its own end.
+// complete reports whether every task has started, and has come to an end after
+// which Slurm does not requeue it.
 func (r *records) complete() bool {
-	for _, task := range r.tasks {
-		if task.code == nil || task.stopped {
+	for index, task := range r.tasks {
+		end, noted := r.endOf(r.owner, index)
+		endedItself := task.code != nil && !task.stopped
+		if !endedItself && (!noted || end.Blameless) {
 			return false
 		}
 	}

@@ -1,5 +1,7 @@
 package scheduler
 
+import "time"
+
 // Scheduler is what differs between batch systems. It only writes shell text and
 // reads what that printed; [Cluster] does the I/O, and keeps the promises.
 type Scheduler interface {
@@ -7,17 +9,24 @@ type Scheduler interface {
 	Name() string
 	// Ignored names what the job asks for and will not get.
 	Ignored(job Job) []string
+	// Exposes names the part of a job that would show one of the secrets in the
+	// queue, or returns "".
+	Exposes(job Job, secrets []string) string
 
-	// directive starts the lines of a script that the scheduler reads, if any.
-	directive() string
-	// launch is the part of the wrapper that sets belay_id, calls belay_own, and
-	// then calls belay_task for each task that this copy is to run.
-	launch(job Job) string
-	// submit hands over "$belay_folder/batch", with the arguments "$@".
+	// prepare writes the files that the scheduler is given for a job's try. The
+	// script is in "$belay_folder/draft". To refuse the job, it says why and exits.
+	prepare(job Job, try int) string
+	// submit hands over what prepare wrote.
 	submit(job Job) string
+	// witness starts what records the ends of jobs while the server is away,
+	// unless that runs already. It is empty if jobs record their own.
+	witness() string
 	// readReply says what submit's exit code and output mean.
 	readReply(code int, output string) reply
 
+	// on returns the scheduler that lists, looks up and cancels the jobs of another
+	// cluster, which a reply has named. The name "" is the host's own cluster.
+	on(cluster string) Scheduler
 	// list prints the user's jobs that the scheduler still holds.
 	list() string
 	readList(output string) []sighting
@@ -37,7 +46,9 @@ type Scheduler interface {
 type reply struct {
 	verdict verdict
 	// id is only a hint: a site's wrapper may print any number.
-	id      string
+	id string
+	// cluster is set if the job was sent to a cluster by name.
+	cluster string
 	message string
 }
 
@@ -58,6 +69,8 @@ type sighting struct {
 	key  string // the Ref's; empty in accounting, which knows only IDs
 	id   string
 	task int
+	// submittedAt is known only to accounting.
+	submittedAt time.Time
 	Progress
 }
 
@@ -74,7 +87,7 @@ type Report struct {
 type Partition struct {
 	Name      string
 	Default   bool
-	State     string // "up", "down", "drain" or "inact"
+	State     string // "up", "down", "drain" or "inactive"
 	TimeLimit string
 	Nodes     int
 }

@@ -18,8 +18,11 @@ const shellTasksAtOnce = 8
 
 type plainShell struct{}
 
-func (plainShell) Name() string      { return "shell" }
-func (plainShell) directive() string { return "" }
+func (plainShell) Name() string          { return "shell" }
+func (s plainShell) on(string) Scheduler { return s }
+func (plainShell) witness() string       { return "" }
+
+func (plainShell) prepare(job Job, _ int) string { return putFile("batch", wrapper(job)) }
 
 func (plainShell) Ignored(job Job) (fields []string) {
 	for _, resource := range job.named() {
@@ -39,10 +42,9 @@ func (plainShell) Ignored(job Job) (fields []string) {
 // launch runs the tasks in a few lanes. The wrapper leads the process group, so
 // `kill 0` reaches nothing but what the job has started. As on Slurm, that ends
 // with the job.
-func (plainShell) launch(job Job) string {
+func launch(job Job) string {
 	var text strings.Builder
-	text.WriteString(leaderFunctions(job.jobTag()) + `shift
-belay_id=$$
+	text.WriteString(leaderFunctions(job.jobTag()) + `belay_id=$$
 belay_own
 uname -n >"$belay_folder/node"
 trap 'trap "" TERM; belay_stopped=1; { belay_send TERM; sleep 5; belay_kill; } &' TERM
@@ -62,14 +64,14 @@ trap 'trap "" TERM; belay_stopped=1; { belay_send TERM; sleep 5; belay_kill; } &
 		for _, lane := range lanes {
 			fmt.Fprintf(&text, `for belay_index in %s; do
   export SLURM_ARRAY_TASK_ID=$belay_index SLURM_ARRAY_TASK_COUNT=%d
-  belay_task $belay_index %[2]d "$@" >>%s.$belay_index.log 2>&1
+  belay_task $belay_index %[2]d >>%s.$belay_index.log 2>&1
   [ -z "$belay_stopped" ] || break
 done &
 belay_lanes="$belay_lanes $!"
 `, strings.Join(lane, " "), len(indexes), stem)
 		}
 	} else {
-		fmt.Fprintf(&text, "belay_task '' 1 \"$@\" >>%s.log 2>&1 &\nbelay_lanes=$!\n", stem)
+		fmt.Fprintf(&text, "belay_task '' 1 >>%s.log 2>&1 &\nbelay_lanes=$!\n", stem)
 	}
 	text.WriteString(`for belay_lane in $belay_lanes; do
   while wait $belay_lane; kill -0 $belay_lane 2>/dev/null; do :; done
@@ -85,7 +87,7 @@ done
 
 // submit tags the wrapper's command line, and returns once it shows the tag.
 func (plainShell) submit(job Job) string {
-	return detach + `detach ` + wrapperShell(job) + ` "$belay_folder/batch" belay-job=` + job.key() + ` "$@" >"$belay_folder/wrapper.log" 2>&1 &
+	return detach + `detach ` + wrapperShell(job) + ` "$belay_folder/batch" belay-job=` + job.key() + ` >"$belay_folder/wrapper.log" 2>&1 &
 until [ -s "$belay_folder/owner" ] || ! kill -0 $! 2>/dev/null; do sleep 0.01 2>/dev/null || sleep 1; done
 [ -s "$belay_folder/owner" ] || { cat "$belay_folder/wrapper.log"; false; }`
 }

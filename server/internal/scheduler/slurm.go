@@ -1,62 +1,37 @@
 package scheduler
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/belay-run/belay/server/internal/scheduler/host"
 	"github.com/belay-run/belay/server/internal/shell"
 )
 
-// Slurm drives sbatch, squeue, sacct and scancel.
+// Slurm drives sbatch, squeue, sacct and scancel. It reads what versions 22.05
+// to 25.11 print.
 var Slurm Scheduler = slurm{}
 
-type slurm struct{}
-
-func (slurm) Name() string         { return "slurm" }
-func (slurm) Ignored(Job) []string { return nil }
-func (slurm) directive() string    { return "#SBATCH" }
-
-func (slurm) launch(Job) string {
-	return `belay_id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}
-belay_own
-belay_task "${SLURM_ARRAY_TASK_ID:-}" "${SLURM_ARRAY_TASK_COUNT:-1}" "$@"
-`
+type slurm struct {
+	// cluster is empty for the one that the login node's commands reach by default.
+	cluster string
 }
 
-func (slurm) submit(job Job) string {
-	words := []string{"sbatch", "--parsable"}
-	own := append(directives(job.Script), job.Options...)
-	if !nameOption.in(own) {
-		words = append(words, "--job-name="+job.Name)
-	}
-	if !outputOption.in(own) {
-		ending := ".log"
-		if job.Array != "" || arrayOption.in(own) {
-			ending = ".%a.log"
-		}
-		// Appending keeps what a requeued job printed the first time.
-		words = append(words, "--open-mode=append", "--output="+strings.ReplaceAll(job.logStem(), "%", "%%")+ending)
-	}
-	for _, resource := range job.named() {
-		if resource.value != "" {
-			words = append(words, "--"+resource.option+"="+resource.value)
-		}
-	}
-	return "unset SBATCH_WAIT; " + shell.Join(append(words, job.Options...)...) + ` "$belay_folder/batch" "$@"`
-}
+func (slurm) Name() string                { return "slurm" }
+func (slurm) Ignored(Job) []string        { return nil }
+func (slurm) on(cluster string) Scheduler { return slurm{cluster} }
 
 var (
-	replyID = regexp.MustCompile(`(?m)^(?:Submitted batch job )?(\d{1,10})(?:;\S+| on cluster \S+)?\r?$`)
+	replyID = regexp.MustCompile(`(?m)^(?:Submitted batch job )?(\d{1,10})(?:(?:;| on cluster )(\S+))?\r?$`)
 	// lostReply is how sbatch says that it sent the job and heard nothing back.
 	lostReply = regexp.MustCompile(`(?i)socket timed out|zero bytes were transmitted|connection (reset|timed out)|broken pipe|` +
-		`unexpected message|message (send|receive) failure|\((send|receive|shutdown) failure\)`)
-	busyReply = regexp.MustCompile(`(?i)connect failure|temporarily (unable|unavailable|disabled)|MaxSubmit|try again|` +
-		`in standby mode|submissions disabled`)
+		`unexpected (message|missing socket)|message (send|receive) failure|\((send|receive|shutdown) failure\)|` +
+		`communication shutdown failure|message length|zero length message|failed to send entire message`)
+	// busyReply is how sbatch says that the job was not taken, and later may be.
+	busyReply = regexp.MustCompile(`(?i)connect(ion)? failure|temporarily (unable|unavailable|disabled)|MaxSubmit|try again|` +
+		`in standby mode|submissions disabled|rate limit exceeded`)
 )
 
 func (slurm) readReply(code int, output string) reply {
@@ -66,6 +41,7 @@ func (slurm) readReply(code int, output string) reply {
 		answer.verdict = accepted
 		if ids := replyID.FindAllStringSubmatch(output, 2); len(ids) == 1 {
 			answer.id = ids[0][1]
+			answer.cluster = ids[0][2]
 		}
 	case code > 128 && code < 255 || lostReply.MatchString(output):
 		answer.verdict = unsure
@@ -82,36 +58,76 @@ const plainSlurm = `for name in $(env | sed -n 's/^\(S\(QUEUE\|ACCT\|CANCEL\|INF
 export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 `
 
-func (slurm) list() string {
-	return plainSlurm + `squeue --noheader --all --array --states=all --user="$(id -u)" ` +
-		`--Format='ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,StartTime:|,EndTime:|,Reason:|,Command:'`
+// environment returns shell text that prepares for squeue, scancel and sinfo.
+func (s slurm) environment() string {
+	if s.cluster == "" {
+		return plainSlurm
+	}
+	return plainSlurm + "export SLURM_CLUSTERS=" + shell.Quote(s.cluster) + "\n"
+}
+
+// listQueue prints a row for each task. In a federation the origin keeps a
+// revoked copy of a job that a sibling runs, and without --sibling that copy
+// hides the one that runs.
+const listQueue = `squeue --noheader --all --sibling --array --states=all --user="$(id -u)" ` +
+	`--Format='ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,StartTime:|,EndTime:|,Reason:|,Command:'`
+
+// queueFields is how many of a row's fields come before the command.
+const queueFields = 7
+
+func (s slurm) list() string {
+	return s.environment() + "belay_queue=$(" + listQueue + `) || exit
+printf '%s\n' "$belay_queue"
+` + noteEnds + "[ $? = " + noLiveJobs + " ] || " + s.witness() + "true"
 }
 
 var (
-	number      = regexp.MustCompile(`^\d{1,10}$`)
-	wrapperPath = regexp.MustCompile(`/\.belay/([A-Za-z0-9-]+/[A-Za-z0-9-]+)/batch(?:\s|$)`)
+	number    = regexp.MustCompile(`^\d{1,10}$`)
+	batchPath = regexp.MustCompile(`/\.belay/([A-Za-z0-9-]+/[A-Za-z0-9-]+)/batch(?:\.\d+/|\s|$)`)
 )
 
-func (slurm) readList(output string) (sightings []sighting) {
+func (slurm) readList(output string) []sighting {
+	var sightings, revoked []sighting
 	for line := range strings.Lines(output) {
-		fields := strings.SplitN(strings.TrimSpace(line), "|", 8)
-		if len(fields) < 8 || !number.MatchString(fields[0]) {
+		fields := strings.SplitN(strings.TrimSpace(line), "|", queueFields+1)
+		if len(fields) <= queueFields {
 			continue
 		}
-		wrapper := wrapperPath.FindStringSubmatch(fields[7])
-		if wrapper == nil {
-			continue
+		batch := batchPath.FindStringSubmatch(fields[queueFields])
+		switch {
+		case batch == nil:
+		case fields[2] == "REVOKED":
+			revoked = append(revoked, readQueueRow(batch[1], fields)...)
+		default:
+			sightings = append(sightings, readQueueRow(batch[1], fields)...)
 		}
-		// squeue gives the status as wait(2) does.
-		status, _ := strconv.Atoi(fields[3])
-		progress := slurmProgress(fields[2], fields[6], status>>8&0xff, status&0x7f, fields[4], fields[5])
-		sightings = append(sightings, perTask(sighting{key: wrapper[1], id: fields[0], Progress: progress}, fields[1])...)
+	}
+	// A revoked copy stands in for the real one only while that is out of sight.
+	for _, standIn := range revoked {
+		if !slices.ContainsFunc(sightings, func(seen sighting) bool { return seen.key == standIn.key && seen.id == standIn.id }) {
+			sightings = append(sightings, standIn)
+		}
 	}
 	return sightings
 }
 
-func (slurm) history(ids []string) string {
-	return plainSlurm + "sacct --noheader --parsable2 --allocations --format=JobID,State,ExitCode,Start,End --jobs=" + shell.Quote(strings.Join(ids, ","))
+// readQueueRow reads the first queueFields fields of a row of listQueue.
+func readQueueRow(key string, fields []string) []sighting {
+	if !number.MatchString(fields[0]) {
+		return nil
+	}
+	row := slurmRow{state: fields[2], exitCode: fields[3], start: fields[4], end: fields[5], reason: fields[6]}
+	return perTask(sighting{key: key, id: fields[0], Progress: row.progress()}, fields[1])
+}
+
+// history names the user, since with --jobs sacct looks at everybody's.
+func (s slurm) history(ids []string) string {
+	scope := "--federation"
+	if s.cluster != "" {
+		scope = "--clusters=" + s.cluster
+	}
+	return plainSlurm + `sacct --noheader --parsable2 --allocations --user="$(id -u)" --format=JobID,State,ExitCode,Start,End,Submit ` +
+		shell.Join(scope, "--jobs="+strings.Join(ids, ","))
 }
 
 func (slurm) readHistory(code int, output string) (sightings []sighting, answered bool) {
@@ -120,18 +136,16 @@ func (slurm) readHistory(code int, output string) (sightings []sighting, answere
 	}
 	for line := range strings.Lines(output) {
 		fields := strings.Split(strings.TrimSpace(line), "|")
-		if len(fields) != 5 {
+		if len(fields) != 6 {
 			continue
 		}
 		id, tasks, _ := strings.Cut(strings.TrimSuffix(fields[0], "+0"), "_")
 		if !number.MatchString(id) {
 			continue
 		}
-		exitText, signalText, _ := strings.Cut(fields[2], ":")
-		exit, _ := strconv.Atoi(exitText)
-		signal, _ := strconv.Atoi(signalText)
-		progress := slurmProgress(fields[1], "", exit, signal, fields[3], fields[4])
-		sightings = append(sightings, perTask(sighting{id: id, Progress: progress}, strings.Trim(tasks, "[]"))...)
+		row := slurmRow{state: fields[1], exitCode: fields[2], start: fields[3], end: fields[4]}
+		seen := sighting{id: id, submittedAt: unixTime(fields[5]), Progress: row.progress()}
+		sightings = append(sightings, perTask(seen, strings.Trim(tasks, "[]"))...)
 	}
 	return sightings, true
 }
@@ -148,85 +162,12 @@ func perTask(seen sighting, tasks string) (sightings []sighting) {
 	return sightings
 }
 
-// slurmStates maps each state that Slurm documents.
-var slurmStates = map[string]Progress{
-	"PENDING":       {State: Pending},
-	"CONFIGURING":   {State: Pending, Reason: "its nodes are starting"},
-	"POWER_UP_NODE": {State: Pending, Reason: "its nodes are starting"},
-	"REQUEUED":      {State: Pending, Reason: "requeued"},
-	"REQUEUE_FED":   {State: Pending, Reason: "requeued"},
-	"REQUEUE_HOLD":  {State: Pending, Reason: "requeued and held"},
-	"SPECIAL_EXIT":  {State: Pending, Reason: "requeued and held"},
-	"RESV_DEL_HOLD": {State: Pending, Reason: "held, since its reservation was deleted"},
-	"RUNNING":       {State: Running},
-	"COMPLETING":    {State: Running},
-	"RESIZING":      {State: Running},
-	"SIGNALING":     {State: Running},
-	"STAGE_OUT":     {State: Running},
-	"STOPPED":       {State: Running, Reason: "stopped"},
-	"SUSPENDED":     {State: Running, Reason: "suspended"},
-	"COMPLETED":     {State: Succeeded},
-	"CANCELLED":     {State: Cancelled},
-	"FAILED":        {State: Failed},
-	"TIMEOUT":       {State: Failed, Reason: outOfTime},
-	"DEADLINE":      {State: Failed, Reason: "it could not end by its deadline"},
-	"OUT_OF_MEMORY": {State: Failed, Reason: "it ran out of memory"},
-	"REVOKED":       {State: Failed, Reason: "it was revoked"},
-	"NODE_FAIL":     {State: Failed, Reason: "its node failed", Blameless: true},
-	"BOOT_FAIL":     {State: Failed, Reason: "its node did not boot", Blameless: true},
-	"LAUNCH_FAILED": {State: Failed, Reason: "its node could not launch it", Blameless: true},
-	"PREEMPTED":     {State: Failed, Reason: "it was pre-empted", Blameless: true},
-}
-
-const outOfTime = "it reached its time limit"
-
-func slurmProgress(state, reason string, exit, signal int, start, end string) Progress {
-	// sacct writes "CANCELLED by 1000", and "CANCELLED+" when it runs out of room.
-	word, _, _ := strings.Cut(strings.TrimRight(state, "+"), " ")
-	progress, known := slurmStates[word]
-	if !known {
-		return Progress{State: Unknown, Reason: fmt.Sprintf("Slurm reports the state %q", state)}
-	}
-	if progress.State == Pending {
-		if progress.Reason == "" && reason != "None" {
-			progress.Reason = reason
-		}
-		return progress // its times are forecasts
-	}
-	progress.StartedAt = unixTime(start)
-	if progress.State.Final() {
-		progress.EndedAt = unixTime(end)
-	}
-	// In any other state the code is 0:0, or Slurm's own, and says nothing.
-	if word == "COMPLETED" || word == "FAILED" {
-		if signal != 0 {
-			exit = 128 + signal
-		}
-		progress.ExitCode = &exit
-		if word == "FAILED" {
-			progress.Reason = fmt.Sprintf("exit code %d", exit)
-			if reason == "JobLaunchFailure" {
-				progress.Reason += ", or it could not be launched: check that its node can write its output"
-			}
-		}
-	}
-	return progress
-}
-
-func unixTime(text string) time.Time {
-	seconds, err := strconv.ParseUint(text, 10, 33)
-	if err != nil || seconds == 0 {
-		return time.Time{}
-	}
-	return time.Unix(int64(seconds), 0).UTC()
-}
-
-func (slurm) cancel(ids []string) string {
-	return plainSlurm + "scancel --quiet " + shell.Join(ids...)
+func (s slurm) cancel(ids []string) string {
+	return s.environment() + "scancel --quiet " + shell.Join(ids...)
 }
 
 func (slurm) check() string {
-	return plainSlurm + `for program in sbatch squeue scancel sinfo; do
+	return plainSlurm + `for program in sbatch squeue scancel sinfo awk; do
   command -v $program >/dev/null && continue
   echo "$program is not on the PATH of a command. If a profile puts it there, set login-shell=true" >&2
   exit 1

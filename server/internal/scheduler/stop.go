@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,14 +16,21 @@ func forbid(ref Ref) string {
 	return fmt.Sprintf("[ -d %s ] && mkdir -p %s && true >>%[2]s/cancelled\n", shell.Quote(ref.GroupFolder()), shell.Quote(ref.folder()))
 }
 
-func (c *Cluster) kill(ctx context.Context, ids []string) error {
-	if len(ids) == 0 {
-		return nil
+// kill cancels what the findings say must not go on, with one command for each cluster.
+func (c *Cluster) kill(ctx context.Context, findings []finding) (failures error) {
+	doomed := map[string][]string{}
+	for _, found := range findings {
+		if len(found.kill) > 0 {
+			doomed[found.cluster] = append(doomed[found.cluster], found.kill...)
+		}
 	}
-	if _, err := c.Exec(ctx, c.Scheduler.cancel(ids)); err != nil {
-		return fmt.Errorf("cancel job %s: %w", strings.Join(ids, ", "), err)
+	for _, cluster := range slices.Sorted(maps.Keys(doomed)) {
+		ids := doomed[cluster]
+		if _, err := c.Exec(ctx, c.Scheduler.on(cluster).cancel(ids)); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("cancel job %s: %w", strings.Join(ids, ", "), err))
+		}
 	}
-	return nil
+	return failures
 }
 
 // Selection picks the jobs of a group whose tokens start with Prefix, but for
@@ -71,14 +79,15 @@ done
 			keys = append(keys, key)
 		}
 	}
-	var ids []string
+	var findings []finding
 	for _, key := range keys {
 		e := seen.of(key)
 		e.cancelled = true
 		found := judge(Status{}, e, c.options.Patience)
-		if ids = append(ids, found.kill...); !found.Done() || len(found.kill) > 0 {
+		findings = append(findings, found)
+		if !found.Done() || len(found.kill) > 0 {
 			live++
 		}
 	}
-	return live, c.kill(ctx, ids)
+	return live, c.kill(ctx, findings)
 }

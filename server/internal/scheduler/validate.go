@@ -58,12 +58,15 @@ func (j Job) Validate() (problems []Problem) {
 	for field, options := range map[string][]string{"Options": j.Options, "Script": directives(j.Script)} {
 		for _, banned := range bannedOptions {
 			if banned.in(options) {
-				add(field, "Belay could not follow a job that is submitted with --%s. Remove it.", banned.long)
+				add(field, "%s.", banned.refusal())
 			}
 		}
 	}
 	if slices.ContainsFunc(directives(j.Script), separatesComponents) {
 		add("Script", "%s.", heterogeneous)
+	}
+	if j.SecretArguments && j.Arguments != "" && !canHideArguments(j.Script) {
+		add("Arguments", "%s.", visibleArguments)
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Environment)) {
 		if !shell.IsName(name) || strings.HasPrefix(strings.ToUpper(name), "BELAY_") {
@@ -104,7 +107,7 @@ var (
 	nameOption   = option{"-J", "job-name", 3}
 	arrayOption  = option{"-a", "array", 2}
 
-	bannedOptions = []option{{"", "wrap", 2}, {"-W", "wait", 4}, {"", "test-only", 2}, {"-M", "clusters", 8}}
+	bannedOptions = []option{{"", "wrap", 2}, {"-W", "wait", 4}, {"", "test-only", 2}}
 )
 
 func (o option) in(words []string) bool {
@@ -117,13 +120,27 @@ func (o option) in(words []string) bool {
 	})
 }
 
+// pattern is `in` for a shell's case, on words with a space on each side of each.
+func (o option) pattern() string {
+	long := "--" + o.long[:o.shortest]
+	if o.shortest == len(o.long) {
+		long += " " // --wait is also the start of --wait-all-nodes
+	}
+	pattern := "*' " + long + "'*"
+	if o.short != "" {
+		pattern += "|*' " + o.short + "'*"
+	}
+	return pattern
+}
+
+func (o option) refusal() string {
+	return "Belay could not follow a job that is submitted with --" + o.long + ". Remove it"
+}
+
 // Each component of a heterogeneous job is listed under an ID of its own, and so
-// would be cancelled as a second copy.
-const (
-	heterogeneous = "Belay could not follow a heterogeneous job. Remove the hetjob or packjob line, and ask for one allocation that holds every part"
-	// componentLine is separatesComponents for grep -Ei, to check a file on the cluster.
-	componentLine = `^#SBATCH([^#"']*[[:space:]])?(het|pack)job([[:space:]#]|$)`
-)
+// would be taken for a second copy.
+const heterogeneous = "Belay could not follow a heterogeneous job. " +
+	"Remove the hetjob or packjob line, and ask for one allocation that holds every part"
 
 func separatesComponents(word string) bool {
 	return strings.EqualFold(word, "hetjob") || strings.EqualFold(word, "packjob")

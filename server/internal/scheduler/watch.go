@@ -228,11 +228,7 @@ func (c *Cluster) refresh(ctx context.Context, jobs []*followed) (changed bool, 
 	if err != nil {
 		return false, err
 	}
-	var ids []string
-	for _, found := range findings {
-		ids = append(ids, found.kill...)
-	}
-	killErr := c.kill(ctx, ids)
+	killErr := c.kill(ctx, findings)
 	for i, f := range jobs {
 		found := findings[i]
 		if killErr != nil && len(found.kill) > 0 && !found.Done() {

@@ -51,6 +51,16 @@ func QuoteExpanding(text string) string {
 	return word.String()
 }
 
+var expansion = regexp.MustCompile(`\$\{?([A-Za-z_][A-Za-z0-9_]*)`)
+
+// Variables returns the names that text may expand. It takes no notice of quotes.
+func Variables(text string) (names []string) {
+	for _, use := range expansion.FindAllStringSubmatch(text, -1) {
+		names = append(names, use[1])
+	}
+	return names
+}
+
 // IsName reports whether text can name a variable.
 func IsName(text string) bool { return variableName.MatchString(text) }
 

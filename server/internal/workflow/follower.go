@@ -103,6 +103,10 @@ func (f *follower) attempt(ctx context.Context) error {
 
 	from := f.job.Status
 	if from.State == record.Waiting {
+		if part := cluster.Scheduler.Exposes(f.job.Spec.Work, f.job.Spec.Secrets); part != "" {
+			f.fail("it was not submitted, since a secret in its " + part + " would show to the cluster's other users")
+			return nil
+		}
 		if ignored := cluster.Scheduler.Ignored(f.job.Spec.Work); len(ignored) > 0 && f.job.Attempt == 1 {
 			f.notice("A target of kind %s has no use for its %s.", cluster.Scheduler.Name(), strings.Join(ignored, ", "))
 		}

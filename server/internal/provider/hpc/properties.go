@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/scheduler"
+	"github.com/belay-run/belay/server/internal/shell"
 	"github.com/belay-run/belay/server/internal/value"
 )
 
@@ -49,6 +50,13 @@ var jobType = &provider.Type{
 	Stops:      true,
 }
 
+// shownProperties reach the scheduler's queue or a command line, where the
+// cluster's other users can read them.
+var shownProperties = []string{
+	"Workspace", "Name", "Time", "Partition", "Account", "QOS", "Nodes", "Tasks", "CpusPerTask", "Gpus", "Memory",
+	"Constraint", "Array", "Options", "Modules",
+}
+
 func checkJob(properties value.Value) (problems []provider.Problem) {
 	add := func(property, format string, args ...any) {
 		problems = append(problems, provider.Problemf(property, format, args...))
@@ -59,8 +67,8 @@ func checkJob(properties value.Value) (problems []provider.Problem) {
 	if folder := properties.Get("Workspace"); folder.Known() && (!path.IsAbs(folder.Text()) || strings.ContainsRune(folder.Text(), 0)) {
 		add("Workspace", "must be the Ref of a %s, but is %s.", WorkspaceType, folder)
 	}
-	for _, name := range []string{"Workspace", "Name"} {
-		if properties.Get(name).IsSensitive() {
+	for _, name := range shownProperties {
+		if properties.Get(name).HasSensitive() {
 			add(name, "is shown to others, so it cannot come from a secret.")
 		}
 	}
@@ -107,13 +115,25 @@ func JobOf(spec provider.Spec) scheduler.Job {
 		Name:   cmp.Or(text("Name"), spec.Mark.Path),
 		Script: text("Script"), ScriptFile: text("ScriptFile"), Arguments: text("Arguments"),
 		Setup: text("Setup"), BeforeSubmit: text("BeforeSubmit"), AfterSubmit: text("AfterSubmit"),
-		Environment: environment, Modules: texts("Modules"),
+		SecretScriptFile: holdsSecret(spec.Properties, "ScriptFile"),
+		SecretArguments:  holdsSecret(spec.Properties, "ScriptFile") || holdsSecret(spec.Properties, "Arguments"),
+		Environment:      environment, Modules: texts("Modules"),
 		Resources: scheduler.Resources{
 			Time: text("Time"), Partition: text("Partition"), Account: text("Account"), QOS: text("QOS"),
 			Nodes: text("Nodes"), Tasks: text("Tasks"), CpusPerTask: text("CpusPerTask"), Gpus: text("Gpus"),
 			Memory: text("Memory"), Constraint: text("Constraint"), Array: text("Array"), Options: texts("Options"),
 		},
 	}
+}
+
+// holdsSecret reports whether a property of shell words comes from a secret, or
+// expands a variable of Environment that does.
+func holdsSecret(properties value.Value, name string) bool {
+	words, variables := properties.Get(name), properties.Get("Environment")
+	return words.HasSensitive() || slices.ContainsFunc(shell.Variables(words.Text()), func(variable string) bool {
+		content := variables.Get(variable)
+		return !content.IsNull() && (variables.IsSensitive() || content.HasSensitive())
+	})
 }
 
 // RetriesOf returns how often a job may be submitted again through no fault of its own.
