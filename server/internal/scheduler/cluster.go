@@ -60,7 +60,7 @@ case $base in /*) ;; *) base=$HOME/$base ;; esac
 // Check says why jobs could not run under baseDir, or describes the cluster.
 // It changes nothing.
 func (c *Cluster) Check(ctx context.Context, baseDir string) (Report, error) {
-	output, err := c.Exec(ctx, Locate(baseDir)+`printf '%s\n' "$base"
+	output, err := c.Exec(host.AsCheck(ctx), Locate(baseDir)+`printf '%s\n' "$base"
 parent=$base
 until [ -e "$parent" ]; do parent=$(dirname "$parent"); done
 [ -d "$parent" ] && [ -w "$parent" ] || { echo "base-dir: $parent is not a folder that $(id -un) can write to" >&2; exit 1; }

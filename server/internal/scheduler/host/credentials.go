@@ -60,18 +60,19 @@ type login struct {
 	keys  []ssh.Signer
 	agent net.Conn
 	// obstacle is what is known to have been in the way.
-	obstacle     string
-	sentPassword bool
+	obstacle string
+	offered  offer
 }
 
 func (l *login) methods(ctx context.Context) []ssh.AuthMethod {
 	// The library tries each kind of method once, so all keys go into one.
 	methods := []ssh.AuthMethod{ssh.PublicKeysCallback(func() ([]ssh.Signer, error) {
+		l.offered = max(l.offered, offeredKeys)
 		return append(l.keys[:len(l.keys):len(l.keys)], l.agentKeys(ctx)...), nil
 	})}
 	if l.Password != "" {
 		methods = append(methods, ssh.PasswordCallback(func() (string, error) {
-			l.sentPassword = true
+			l.offered = offeredPassword
 			return l.Password, nil
 		}))
 	}
@@ -104,8 +105,8 @@ func (l *login) answer(_, _ string, questions []string, _ []bool) ([]string, err
 	switch {
 	case len(questions) > 1 || !strings.Contains(asked, "password") || strings.Contains(asked, "one-time"):
 		l.obstacle = fmt.Sprintf("it asks %q. Belay cannot give a second factor; run it on the login node instead", Excerpt(strings.Join(questions, "\n")))
-	case l.Password != "" && !l.sentPassword:
-		l.sentPassword = true
+	case l.Password != "" && l.offered != offeredPassword:
+		l.offered = offeredPassword
 		return []string{l.Password}, nil
 	}
 	return nil, errors.New("unable to authenticate")

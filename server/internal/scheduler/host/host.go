@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Host is a machine with a POSIX shell. It is safe for concurrent use.
@@ -50,6 +51,9 @@ type ConnectError struct {
 	// Outage is how long every try has failed.
 	Outage time.Duration
 	Err    error
+
+	// offered is what the failed login put at risk of a lock.
+	offered offer
 }
 
 func (e *ConnectError) Error() string { return e.Err.Error() }
@@ -112,8 +116,12 @@ func (e *exchange) unfence(stream string) (inside, after string, whole bool) {
 // Excerpt returns the end of what a program printed, on one line, for a message.
 func Excerpt(printed string) string {
 	const longest = 600
+	if cut := len(printed) - longest; cut > 0 {
+		// The cut falls between words, since what is left of a split secret would not be masked.
+		printed = "..." + strings.TrimLeftFunc(printed[cut:], func(r rune) bool { return !unicode.IsSpace(r) })
+	}
 	var lines []string
-	for line := range strings.Lines(printed[max(len(printed)-longest, 0):]) {
+	for line := range strings.Lines(printed) {
 		if line = strings.TrimSpace(line); line != "" {
 			lines = append(lines, line)
 		}

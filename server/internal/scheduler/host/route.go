@@ -116,8 +116,14 @@ func (r *route) hop(ctx context.Context, through *ssh.Client, i int, known known
 		err = context.Cause(ctx)
 	}
 	// The library has no type for these.
-	if text := err.Error(); attempt.obstacle != "" || strings.Contains(text, "unable to authenticate") || strings.Contains(text, "authentication failures") {
-		return nil, &ConnectError{Refused: true, Err: fmt.Errorf("%s refused the login of %s: %s", hop.Address, hop.User, attempt.advice())}
+	text := err.Error()
+	if attempt.obstacle != "" || strings.Contains(text, "unable to authenticate") || strings.Contains(text, "authentication failures") {
+		refusal := fmt.Errorf("%s refused the login of %s: %s", hop.Address, hop.User, attempt.advice())
+		return nil, &ConnectError{Refused: true, Err: refusal, offered: max(attempt.offered, offeredKeys)}
+	}
+	// A host that is slow to check a key has not refused it.
+	if attempt.offered == offeredPassword || attempt.offered == offeredKeys && ctx.Err() == nil {
+		return nil, &ConnectError{Err: fmt.Errorf("the login of %s to %s broke off: %w", hop.User, hop.Address, err), offered: attempt.offered}
 	}
 	return nil, &ConnectError{Err: fmt.Errorf("cannot reach %s: %w", hop.Address, err)}
 }

@@ -20,9 +20,9 @@ const (
 	heartbeat = 15 * time.Second
 	// idleLife is how long an unused connection stays open.
 	idleLife = 2 * time.Minute
-	// A failed dial answers for those that follow it this closely. Centres ban
-	// an address after a few refused logins, so one must not become hundreds.
-	unreachableMemory, refusedMemory = 500 * time.Millisecond, 10 * time.Second
+	// A failed dial answers for those that follow it this closely. A login that
+	// is turned down is remembered for longer, by a lockout.
+	unreachableMemory, hostKeyMemory = 500 * time.Millisecond, 10 * time.Second
 )
 
 // SSH is a host behind one shared connection, which is made when it is needed
@@ -39,6 +39,7 @@ type SSH struct {
 	failure   error
 	failUntil time.Time
 	downSince time.Time
+	lockout   lockout
 }
 
 // link is one connection.
@@ -150,6 +151,9 @@ func (s *SSH) borrow(ctx context.Context) (*link, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.link == nil {
+		if refusal := s.lockout.bars(time.Now(), isCheck(ctx)); refusal != nil {
+			return nil, refusal
+		}
 		if time.Now().Before(s.failUntil) {
 			return nil, s.failure
 		}
@@ -158,12 +162,17 @@ func (s *SSH) borrow(ctx context.Context) (*link, error) {
 		client, failure := s.route.dial(ctx)
 		s.mu.Lock()
 		if failure != nil {
+			if refusal := s.lockout.note(failure, time.Now()); refusal != nil {
+				return nil, refusal
+			}
 			if ctx.Err() == nil {
 				s.remember(failure, time.Since(began))
 			}
 			return nil, failure
 		}
-		s.link, s.downSince = &link{Client: client}, time.Time{}
+		s.link = &link{Client: client}
+		s.downSince = time.Time{}
+		s.lockout = lockout{}
 		go s.tend(s.link)
 	}
 	s.link.users++
@@ -178,7 +187,7 @@ func (s *SSH) remember(failure *ConnectError, took time.Duration) {
 	failure.Outage = time.Since(s.downSince)
 	s.failure, s.failUntil = failure, time.Now().Add(min(took, unreachableMemory))
 	if failure.Refused {
-		s.failUntil = time.Now().Add(refusedMemory)
+		s.failUntil = time.Now().Add(hostKeyMemory)
 	}
 }
 

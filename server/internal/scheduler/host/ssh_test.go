@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -212,5 +213,52 @@ func TestABrokenOrAbandonedCommandIsInDoubt(t *testing.T) {
 	}
 	if _, err := machine.Run(t.Context(), "true"); err != nil {
 		t.Errorf("it did not reconnect: %v", err)
+	}
+}
+
+// sshd hangs up, and sends no refusal, when PAM finds that the account has expired.
+func TestAHostThatHangsUpOnAPasswordIsNotAskedWithoutEnd(t *testing.T) {
+	t.Parallel()
+	hostKey, _ := newKey()
+	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	var passwords atomic.Int32
+	go func() {
+		for {
+			connection, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			server := &ssh.ServerConfig{PasswordCallback: func(ssh.ConnMetadata, []byte) (*ssh.Permissions, error) {
+				passwords.Add(1)
+				return nil, errors.Join(errors.New("expired"), connection.Close())
+			}}
+			server.AddHostKey(hostKey)
+			_, _, _, _ = ssh.NewServerConn(connection, server)
+		}
+	}()
+	machine := must(host.NewSSH(host.Config{
+		KnownHosts: fmt.Sprintf("[127.0.0.1]:%d %s", listener.Addr().(*net.TCPAddr).Port, ssh.MarshalAuthorizedKey(hostKey.PublicKey())),
+		Hops:       []host.Hop{{Address: listener.Addr().String(), User: "ada", Credentials: host.Credentials{Password: "sesame"}}},
+	}))
+	for range 4 {
+		if _, err := machine.Run(t.Context(), "true"); err == nil {
+			t.Fatal("it logged in")
+		}
+		time.Sleep(600 * time.Millisecond)
+	}
+	wantRefusal(t, machine, "broke off")
+	if sent := passwords.Load(); sent != 2 {
+		t.Errorf("the password was sent %d times", sent)
+	}
+}
+
+func TestAnExcerptStartsBetweenWords(t *testing.T) {
+	t.Parallel()
+	for filler := 570; filler < 610; filler++ {
+		got := host.Excerpt("token open-sesame " + strings.Repeat("x", filler))
+		if strings.Contains(got, "me") && !strings.Contains(got, "open-sesame") {
+			t.Errorf("the excerpt starts %.30q", got)
+		}
 	}
 }
