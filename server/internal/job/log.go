@@ -9,7 +9,6 @@ import (
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/retry"
 	"github.com/belay-run/belay/server/internal/scheduler"
-	"github.com/belay-run/belay/server/internal/value"
 )
 
 const (
@@ -36,6 +35,7 @@ type logReader struct {
 
 // ReadLog delivers a job's output with the offset that follows it. When it
 // follows, it also delivers nothing now and then, to show that it is alive.
+// Until the job is done, it holds back an ending that may be the start of a secret.
 func (s Service) ReadLog(ctx context.Context, project, id string, options LogOptions, deliver func(data []byte, next int64) error) error {
 	r := &logReader{Service: s, LogOptions: options}
 	for wait := shortestLogWait; ; {
@@ -44,21 +44,27 @@ func (s Service) ReadLog(ctx context.Context, project, id string, options LogOpt
 		if err != nil {
 			return err
 		}
-		data, err := r.read(ctx, job)
+		mask := newLogMask(job.Spec.Secrets)
+		// What lies just before and after a chunk shows whether its ends are inside a secret.
+		before := int(min(r.Offset, int64(mask.reach)))
+		limit := before + logChunk + mask.reach
+		data, err := r.read(ctx, job, r.Offset-int64(before), limit)
 		outage := r.Follow && !job.Done() && r.workspace != nil && refusal.TargetUnusable.Is(err)
 		if err != nil && !outage {
 			return err
 		}
-		r.Offset += int64(len(data))
-		if err := deliver([]byte(value.Redact(string(data), job.Spec.Secrets)), r.Offset); err != nil {
+		more := len(data) == limit
+		shown, used := mask.apply(data, before, job.Done() && !more)
+		r.Offset += int64(used)
+		if err := deliver(shown, r.Offset); err != nil {
 			return err
 		}
 		switch {
-		case len(data) == logChunk:
+		case more:
 			continue
 		case !r.Follow || job.Done():
 			return nil
-		case len(data) > 0 || job.Status.State == record.Waiting:
+		case used > 0 || job.Status.State == record.Waiting:
 			wait = shortestLogWait
 		}
 		if err := retry.Sleep(ctx, wait); err != nil {
@@ -68,7 +74,7 @@ func (s Service) ReadLog(ctx context.Context, project, id string, options LogOpt
 	}
 }
 
-func (r *logReader) read(ctx context.Context, job *record.Job) (data []byte, err error) {
+func (r *logReader) read(ctx context.Context, job *record.Job, offset int64, limit int) (data []byte, err error) {
 	isTask := r.Task != nil && slices.ContainsFunc(job.Status.Tasks, func(task scheduler.Task) bool { return task.Index == *r.Task })
 	switch {
 	case r.Task == nil && len(job.Status.Tasks) > 0:
@@ -93,6 +99,6 @@ func (r *logReader) read(ctx context.Context, job *record.Job) (data []byte, err
 			r.file = file
 		}
 	}
-	data, err = r.workspace.ReadLog(ctx, file, r.Offset, logChunk)
+	data, err = r.workspace.ReadLog(ctx, file, offset, limit)
 	return data, r.workspace.Explain(err)
 }
