@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	belay "github.com/belay-run/belay/sdk/go"
 )
 
 // checkUploads finds a mistake before anything is made.
@@ -58,6 +60,7 @@ belay %s upload %s mesh.dat cases --to input`, owner, argument),
 
 func (a *app) downloadCommand(owner, argument string, complete completer, workspaceOf func(string) *belayv1.WorkspaceRef) *cobra.Command {
 	var logicalID, folder string
+	var overwrite bool
 	command := a.command("download "+argument+" [PATH]...", "Copy its workspace, or some of it, to this machine", fmt.Sprintf(`
 belay %[1]s download %[2]s --to results
 belay %[1]s download %[2]s out/summary.csv`, owner, argument),
@@ -72,16 +75,25 @@ belay %[1]s download %[2]s out/summary.csv`, owner, argument),
 			}
 			workspace := workspaceOf(name)
 			workspace.LogicalId = logicalID
-			got, err := a.client.Download(ctx, &belayv1.DownloadFilesRequest{Workspace: workspace, Paths: args[1:]}, folder)
+			request := &belayv1.DownloadFilesRequest{Workspace: workspace, Paths: args[1:]}
+			got, err := a.client.Download(ctx, request, folder, belay.Overwrite(overwrite))
 			for _, name := range got.Skipped {
 				a.stderr.printf("%s %s is no plain file, or its name is not UTF-8, so it was left out.\n", yellow.of("warning:"), name)
 			}
-			if err == nil {
+			_, conflicts := errors.AsType[*belay.ConflictError](err)
+			if err == nil || conflicts {
 				a.stderr.printf("Downloaded %s to %s.\n", count(len(got.Files), "file"), folder)
+			}
+			switch {
+			case conflicts && overwrite:
+				return fmt.Errorf("%w\nA folder and a file do not replace each other. Move these away, or choose another folder with --to", err)
+			case conflicts:
+				return fmt.Errorf("%w\nReplace them with --overwrite, or choose another folder with --to", err)
 			}
 			return err
 		})
-	command.Flags().StringVar(&folder, "to", ".", "the local `FOLDER`; files of the same name are replaced")
+	command.Flags().StringVar(&folder, "to", ".", "the local `FOLDER`")
+	command.Flags().BoolVar(&overwrite, "overwrite", false, "replace local files that differ")
 	if owner != "job" {
 		command.Flags().StringVar(&logicalID, "workspace", "", "the workspace's logical `ID`, if there are several")
 	}

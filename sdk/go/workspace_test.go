@@ -2,9 +2,11 @@ package belay
 
 import (
 	"context"
+	"errors"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"connectrpc.com/connect"
@@ -49,5 +51,35 @@ func TestADownloadNeverLeavesItsFolder(t *testing.T) {
 	}
 	if beside, err := os.ReadDir(parent); err != nil || len(beside) != 1 {
 		t.Errorf("the folder's parent holds %v (%v)", beside, err)
+	}
+}
+
+// breaking sends the start of a file, and then fails.
+type breaking struct {
+	belayv1connect.UnimplementedJobServiceHandler
+}
+
+func (breaking) DownloadFiles(
+	_ context.Context, _ *belayv1.DownloadFilesRequest, stream *connect.ServerStream[belayv1.DownloadFilesResponse],
+) error {
+	return errors.Join(stream.Send(&belayv1.DownloadFilesResponse{Path: "result", Data: []byte("half")}), errors.New("the cluster went away"))
+}
+
+func TestADownloadThatBreaksOffLeavesTheOldFileWhole(t *testing.T) {
+	t.Parallel()
+	_, handler := belayv1connect.NewJobServiceHandler(breaking{})
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	folder := t.TempDir()
+	if err := os.WriteFile(filepath.Join(folder, "result"), []byte("old"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	_, err := newClient(t, Config{Server: server.URL}).Download(t.Context(), &belayv1.DownloadFilesRequest{}, folder, Overwrite(true))
+	if err == nil || !strings.Contains(err.Error(), "went away") {
+		t.Fatalf("error = %v", err)
+	}
+	content, _ := os.ReadFile(filepath.Join(folder, "result"))
+	if entries, _ := os.ReadDir(folder); string(content) != "old" || len(entries) != 1 {
+		t.Errorf("the file holds %q, and the folder %v", content, entries)
 	}
 }
