@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -151,15 +150,42 @@ func (a *app) cancel(ctx context.Context, id string) error {
 	if operation, err = a.follow(ctx, response.GetOperation()); err != nil {
 		return err
 	}
-	undoFailed := slices.ContainsFunc(operation.GetFailures(), func(failure *belayv1.Failure) bool {
-		return failure.GetPhase() == belayv1.Operation_ROLLING_BACK || failure.GetPhase() == belayv1.Operation_CLEANING_UP
-	})
-	switch {
-	case operation.GetState() != belayv1.Operation_CANCELLED:
-		a.stderr.printf("The cancel came too late.\n")
-		return exitFailed
-	case undoFailed:
+	verdict, asAsked := cancelVerdict(operation)
+	if verdict != "" {
+		a.stderr.printf("%s\n", verdict)
+	}
+	if !asAsked {
 		return exitFailed
 	}
 	return nil
+}
+
+// cancelledOnRequest is the failure by which an operation records that a cancel stopped it.
+const cancelledOnRequest = "Cancelled on request."
+
+// cancelVerdict says what a cancel did, where the operation's outcome does not,
+// and whether it stopped the operation with nothing left to mend. An operation
+// that was stopped counts as FAILED if anything else failed in it too.
+func cancelVerdict(operation *belayv1.Operation) (verdict string, asAsked bool) {
+	stopped := operation.GetState() == belayv1.Operation_CANCELLED
+	undoFailed := false
+	for _, failure := range operation.GetFailures() {
+		if failure.GetLogicalId() == "" && failure.GetMessage() == cancelledOnRequest {
+			stopped = true
+		}
+		if phase := failure.GetPhase(); phase == belayv1.Operation_ROLLING_BACK || phase == belayv1.Operation_CLEANING_UP {
+			undoFailed = true
+		}
+	}
+	switch {
+	case operation.GetState() == belayv1.Operation_SUCCEEDED:
+		return "The cancel came too late: the work was done.", false
+	case !stopped:
+		return "The cancel changed nothing: the operation failed by itself.", false
+	case undoFailed:
+		return "The cancel stopped it, but not all of its work could be undone.", false
+	case operation.GetState() == belayv1.Operation_FAILED:
+		return "The cancel stopped it. It counts as failed because of its other failures.", true
+	}
+	return "", true
 }
