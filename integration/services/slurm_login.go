@@ -15,6 +15,8 @@ import (
 // through a relay, so that a test can cut them.
 type LoginNode struct {
 	Port, User, PrivateKey, KnownHosts string
+	// PublicKey is the line of authorized_keys for PrivateKey.
+	PublicKey string
 	// Home is $HOME in its sessions.
 	Home string
 	// HostKey is the file of the host's private key.
@@ -72,6 +74,7 @@ Subsystem sftp internal-sftp
 	go node.relay(listener, net.JoinHostPort(loopback, port))
 	_, node.Port, _ = net.SplitHostPort(listener.Addr().String())
 	node.PrivateKey = d.read("user")
+	node.PublicKey = d.read("user.pub")
 	node.KnownHosts = fmt.Sprintf("[%s]:%s %s", loopback, node.Port, d.read("host.pub"))
 	return node
 }
