@@ -84,11 +84,13 @@ belay %[1]s download %[2]s out/summary.csv`, owner, argument),
 			if err == nil || conflicts {
 				a.stderr.printf("Downloaded %s to %s.\n", count(len(got.Files), "file"), folder)
 			}
-			switch {
-			case conflicts && overwrite:
-				return fmt.Errorf("%w\nA folder and a file do not replace each other. Move these away, or choose another folder with --to", err)
-			case conflicts:
-				return fmt.Errorf("%w\nReplace them with --overwrite, or choose another folder with --to", err)
+			if conflicts {
+				wayOut := "Replace them with --overwrite"
+				if overwrite {
+					wayOut = "A folder and a file do not replace each other. Move these away"
+				}
+				a.stderr.printf("%s %s\n%s, or choose another folder with --to.\n", red.of("error:"), err, wayOut)
+				return exitFailed
 			}
 			return err
 		})
