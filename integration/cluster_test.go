@@ -134,10 +134,10 @@ func (c *hpcSite) wantClean() {
 	}
 }
 
-// wantRemovable destroys a deployment without force, and checks that nothing is left.
+// wantRemovable destroys a deployment with its results and without force, and checks that nothing is left.
 func (c *hpcSite) wantRemovable(name string) {
 	c.t.Helper()
-	c.ok("deployment", "destroy", name, "--yes")
+	c.ok("deployment", "destroy", name, "--delete-results", "--yes")
 	c.exits(2, "deployment", "show", name)
 	c.wantClean()
 	if leftovers := get(c.server, &belayv1.ListLeftoversResponse{}, "leftover", "list").GetLeftovers(); len(leftovers) > 0 {
