@@ -43,7 +43,8 @@ func (h appHandler) GetApp(ctx context.Context, r *belayv1.GetAppRequest) (*bela
 	described, bundle, err := h.describe(ctx, found)
 	response := &belayv1.GetAppResponse{App: described}
 	if err == nil && r.GetIncludeBundle() {
-		response.Bundle, err = h.disclose(ctx, belayv1connect.AppServiceGetAppProcedure, r, bundle)
+		revision := &record.Revision{BundleID: found.BundleID, Dialect: found.Dialect}
+		response.Bundle, err = h.disclose(ctx, belayv1connect.AppServiceGetAppProcedure, r, bundle, revision)
 	}
 	return response, err
 }

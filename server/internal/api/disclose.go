@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -11,16 +10,19 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// disclose returns a stored bundle as the caller may see it. An environment file can
-// give a hidden parameter, so to read one is to reveal a secret.
-func (s Services) disclose(ctx context.Context, procedure string, request proto.Message, bundle *record.Bundle) (*belayv1.Bundle, error) {
+// disclose returns a stored bundle as the caller may see it. Some files give the value
+// of a sensitive parameter, so to read one is to reveal a secret.
+func (s Services) disclose(
+	ctx context.Context, procedure string, request proto.Message, bundle *record.Bundle, revision *record.Revision,
+) (*belayv1.Bundle, error) {
 	described := bundleToProto(bundle)
-	if len(bundle.Environments) == 0 {
+	secretFiles := s.Stacks.Sources.SecretFiles(bundle, revision)
+	if len(secretFiles) == 0 {
 		return described, nil
 	}
 	if !auth.Holds(auth.TokenOf(ctx), roles["RevealSecrets"]) {
 		for _, file := range described.GetFiles() {
-			if slices.Contains(bundle.Environments, file.GetPath()) {
+			if secretFiles[file.GetPath()] {
 				file.Content = &belayv1.File_Withheld{Withheld: true}
 			}
 		}

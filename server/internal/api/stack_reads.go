@@ -117,7 +117,7 @@ func (h stackHandler) GetRevision(ctx context.Context, r *belayv1.GetRevisionReq
 		return nil, err
 	}
 	described := revisionToProto(s, revision)
-	described.Bundle, err = h.disclose(ctx, belayv1connect.StackServiceGetRevisionProcedure, r, bundle)
+	described.Bundle, err = h.disclose(ctx, belayv1connect.StackServiceGetRevisionProcedure, r, bundle, revision)
 	return &belayv1.GetRevisionResponse{Revision: described}, err
 }
 

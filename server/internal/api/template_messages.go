@@ -74,10 +74,13 @@ func diagnosticToProto(problem template.Diagnostic) *belayv1.Diagnostic {
 func declarationToProto(parameter template.Parameter) *belayv1.ParameterDeclaration {
 	declared := &belayv1.ParameterDeclaration{
 		Name: parameter.Name, Type: parameter.Type, Description: text(parameter.Description),
-		Required: parameter.Required, Sensitive: parameter.Sensitive, AllowedValues: each(parameter.AllowedValues, valueToProto),
+		Required: parameter.Required, Sensitive: parameter.Sensitive,
+	}
+	if !parameter.Sensitive {
+		declared.AllowedValues = each(parameter.AllowedValues, valueToProto)
 	}
 	if !parameter.Required {
-		declared.DefaultValue = valueToProto(parameter.Default)
+		declared.DefaultValue = valueToProto(parameter.Default.SensitiveIf(parameter.Sensitive))
 	}
 	return declared
 }

@@ -247,8 +247,9 @@ type File_Data struct {
 }
 
 type File_Withheld struct {
-	// Stands for an environment file's content in a reply to a viewer. A request
-	// that holds it is refused.
+	// Stands for the content of a file in a reply to a viewer, if it is an
+	// environment or gives a sensitive parameter a default. A request that holds
+	// it is refused.
 	Withheld bool `protobuf:"varint,4,opt,name=withheld,proto3,oneof"`
 }
 
@@ -411,9 +412,10 @@ type ParameterDeclaration struct {
 	Type        string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	Description string `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
 	// Masked if the parameter is sensitive.
-	DefaultValue  *structpb.Value   `protobuf:"bytes,4,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
-	Required      bool              `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
-	Sensitive     bool              `protobuf:"varint,6,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
+	DefaultValue *structpb.Value `protobuf:"bytes,4,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
+	Required     bool            `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
+	Sensitive    bool            `protobuf:"varint,6,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
+	// Empty if the parameter is sensitive, since its value is among them.
 	AllowedValues []*structpb.Value `protobuf:"bytes,7,rep,name=allowed_values,json=allowedValues,proto3" json:"allowed_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -90,8 +90,9 @@ export type File = Message<"belay.v1.File"> & {
     case: "data";
   } | {
     /**
-     * Stands for an environment file's content in a reply to a viewer. A request
-     * that holds it is refused.
+     * Stands for the content of a file in a reply to a viewer, if it is an
+     * environment or gives a sensitive parameter a default. A request that holds
+     * it is refused.
      *
      * @generated from field: bool withheld = 4;
      */
@@ -255,6 +256,8 @@ export type ParameterDeclaration = Message<"belay.v1.ParameterDeclaration"> & {
   sensitive: boolean;
 
   /**
+   * Empty if the parameter is sensitive, since its value is among them.
+   *
    * @generated from field: repeated google.protobuf.Value allowed_values = 7;
    */
   allowedValues: Value[];

@@ -1,0 +1,107 @@
+package source
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// mayHaveDefault matches the text of any template with a default, and some other text.
+var mayHaveDefault = regexp.MustCompile(`(?is)\b(?:parameters|inputs)["']?\s*:.*\bdefault["']?\s*:`)
+
+// SecretFiles returns the files of a revision's bundle that may give the value of a sensitive
+// parameter: the environments, and the templates in which such a parameter has a default.
+//
+// Only a dialect can tell what is sensitive. In a blueprint, that follows from how an input is
+// used, perhaps in another file. So a file with defaults counts unless it is compiled and cleared.
+func (l *Loader) SecretFiles(bundle *record.Bundle, revision *record.Revision) map[string]bool {
+	secret := map[string]bool{}
+	for _, environment := range bundle.Environments {
+		secret[environment] = true
+	}
+	defaults := map[string]map[string]bool{} // by file, then parameter
+	var templates []string
+	for file, content := range bundle.Files {
+		root, _ := document.Parse(file, content)
+		if root == nil {
+			// A template that no plan reached may be broken, and still hold a default.
+			if mayHaveDefault.Match(content) {
+				secret[file] = true
+			}
+			continue
+		}
+		if names := parametersWithDefaults(root); len(names) > 0 {
+			defaults[file] = names
+		}
+		if defaults[file] != nil || root.Get("imports") != nil {
+			templates = append(templates, file)
+		}
+	}
+	if len(defaults) == 0 {
+		return secret
+	}
+
+	declared := map[string]bool{}
+	for _, parameter := range l.parametersOf(bundle, revision, templates) {
+		file := parameter.Place.File
+		declared[file] = true
+		if parameter.Sensitive && defaults[file][parameter.Name] {
+			secret[file] = true
+		}
+	}
+	for file := range defaults {
+		if !declared[file] {
+			secret[file] = true
+		}
+	}
+	return secret
+}
+
+func parametersWithDefaults(root *document.Node) map[string]bool {
+	names := map[string]bool{}
+	for _, section := range root.Children {
+		if !strings.EqualFold(section.Key, "parameters") && section.Key != "inputs" {
+			continue
+		}
+		for _, parameter := range section.Children {
+			if parameter.Get("Default") != nil || parameter.Get("default") != nil {
+				names[parameter.Key] = true
+			}
+		}
+	}
+	return names
+}
+
+// parametersOf returns those of the entry and of the named templates, as far as these compile with no target.
+func (l *Loader) parametersOf(bundle *record.Bundle, revision *record.Revision, templates []string) []template.Parameter {
+	bundled := &files{
+		Loader: l, bundle: bundle, key: cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect},
+		lookup: func(fact.Query) (value.Value, error) { return value.Null(), errors.New("this has no target") },
+	}
+	for _, binding := range revision.Targets {
+		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind
+		bundled.key.aws = bundled.key.aws || binding.Kind == informantKind
+	}
+	entry, _ := bundled.template("", template.Place{})
+	if entry == nil {
+		return nil
+	}
+	parameters := slices.Clone(entry.Parameters)
+	for _, file := range templates {
+		if file == bundle.Entry {
+			continue
+		}
+		// The names in a bundle are relative to its root.
+		if nested, _ := bundled.template(file, template.Place{File: "."}); nested != nil {
+			parameters = append(parameters, nested.Parameters...)
+		}
+	}
+	return parameters
+}
