@@ -11,6 +11,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/belay-run/belay/server/internal/auth"
+	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/retry"
 )
@@ -80,13 +81,13 @@ func (s Services) authenticated(next http.Handler) http.Handler {
 		}
 		ctx, end := context.WithCancelCause(auth.WithToken(r.Context(), token))
 		defer end(nil)
-		go func() {
+		go duty.Keep(ctx, s.Log, "checking a request's token", func(ctx context.Context) {
 			for retry.Sleep(ctx, recheckEvery) == nil {
 				if _, err := auth.Check(ctx, s.Store.Queries, header); errors.Is(err, auth.ErrDenied) {
 					end(err)
 				}
 			}
-		}()
+		})
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
