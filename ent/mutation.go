@@ -10524,6 +10524,7 @@ type TokenMutation struct {
 	expires_at    *int64
 	addexpires_at *int64
 	revoked       *bool
+	person        *string
 	clearedFields map[string]struct{}
 	done          bool
 	oldValue      func(context.Context) (*Token, error)
@@ -10906,6 +10907,42 @@ func (m *TokenMutation) ResetRevoked() {
 	m.revoked = nil
 }
 
+// SetPerson sets the "person" field.
+func (m *TokenMutation) SetPerson(s string) {
+	m.person = &s
+}
+
+// Person returns the value of the "person" field in the mutation.
+func (m *TokenMutation) Person() (r string, exists bool) {
+	v := m.person
+	if v == nil {
+		return
+	}
+	return *v, true
+}
+
+// OldPerson returns the old "person" field's value of the Token entity.
+// If the Token object wasn't provided to the builder, the object is fetched from the database.
+// An error is returned if the mutation operation is not UpdateOne, or the database query fails.
+func (m *TokenMutation) OldPerson(ctx context.Context) (v string, err error) {
+	if !m.op.Is(OpUpdateOne) {
+		return v, errors.New("OldPerson is only allowed on UpdateOne operations")
+	}
+	if m.id == nil || m.oldValue == nil {
+		return v, errors.New("OldPerson requires an ID field in the mutation")
+	}
+	oldValue, err := m.oldValue(ctx)
+	if err != nil {
+		return v, fmt.Errorf("querying old value for OldPerson: %w", err)
+	}
+	return oldValue.Person, nil
+}
+
+// ResetPerson resets all changes to the "person" field.
+func (m *TokenMutation) ResetPerson() {
+	m.person = nil
+}
+
 // Where appends a list predicates to the TokenMutation builder.
 func (m *TokenMutation) Where(ps ...predicate.Token) {
 	m.predicates = append(m.predicates, ps...)
@@ -10940,7 +10977,7 @@ func (m *TokenMutation) Type() string {
 // order to get all numeric fields that were incremented/decremented, call
 // AddedFields().
 func (m *TokenMutation) Fields() []string {
-	fields := make([]string, 0, 7)
+	fields := make([]string, 0, 8)
 	if m.name != nil {
 		fields = append(fields, token.FieldName)
 	}
@@ -10961,6 +10998,9 @@ func (m *TokenMutation) Fields() []string {
 	}
 	if m.revoked != nil {
 		fields = append(fields, token.FieldRevoked)
+	}
+	if m.person != nil {
+		fields = append(fields, token.FieldPerson)
 	}
 	return fields
 }
@@ -10984,6 +11024,8 @@ func (m *TokenMutation) Field(name string) (ent.Value, bool) {
 		return m.ExpiresAt()
 	case token.FieldRevoked:
 		return m.Revoked()
+	case token.FieldPerson:
+		return m.Person()
 	}
 	return nil, false
 }
@@ -11007,6 +11049,8 @@ func (m *TokenMutation) OldField(ctx context.Context, name string) (ent.Value, e
 		return m.OldExpiresAt(ctx)
 	case token.FieldRevoked:
 		return m.OldRevoked(ctx)
+	case token.FieldPerson:
+		return m.OldPerson(ctx)
 	}
 	return nil, fmt.Errorf("unknown Token field %s", name)
 }
@@ -11064,6 +11108,13 @@ func (m *TokenMutation) SetField(name string, value ent.Value) error {
 			return fmt.Errorf("unexpected type %T for field %s", value, name)
 		}
 		m.SetRevoked(v)
+		return nil
+	case token.FieldPerson:
+		v, ok := value.(string)
+		if !ok {
+			return fmt.Errorf("unexpected type %T for field %s", value, name)
+		}
+		m.SetPerson(v)
 		return nil
 	}
 	return fmt.Errorf("unknown Token field %s", name)
@@ -11149,6 +11200,9 @@ func (m *TokenMutation) ResetField(name string) error {
 		return nil
 	case token.FieldRevoked:
 		m.ResetRevoked()
+		return nil
+	case token.FieldPerson:
+		m.ResetPerson()
 		return nil
 	}
 	return fmt.Errorf("unknown Token field %s", name)

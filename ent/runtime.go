@@ -5,6 +5,7 @@ package ent
 import (
 	"github.com/belay-run/belay/ent/export"
 	"github.com/belay-run/belay/ent/schema"
+	"github.com/belay-run/belay/ent/token"
 )
 
 // The init function reads all schema descriptors with runtime code
@@ -17,4 +18,10 @@ func init() {
 	exportDescScope := exportFields[2].Descriptor()
 	// export.DefaultScope holds the default value on creation for the scope field.
 	export.DefaultScope = exportDescScope.Default.(string)
+	tokenFields := schema.Token{}.Fields()
+	_ = tokenFields
+	// tokenDescPerson is the schema descriptor for person field.
+	tokenDescPerson := tokenFields[8].Descriptor()
+	// token.DefaultPerson holds the default value on creation for the person field.
+	token.DefaultPerson = tokenDescPerson.Default.(string)
 }

@@ -30,7 +30,9 @@ type Token struct {
 	// ExpiresAt holds the value of the "expires_at" field.
 	ExpiresAt int64 `json:"expires_at,omitempty"`
 	// Revoked holds the value of the "revoked" field.
-	Revoked      bool `json:"revoked,omitempty"`
+	Revoked bool `json:"revoked,omitempty"`
+	// Person holds the value of the "person" field.
+	Person       string `json:"person,omitempty"`
 	selectValues sql.SelectValues
 }
 
@@ -43,7 +45,7 @@ func (*Token) scanValues(columns []string) ([]any, error) {
 			values[i] = new(sql.NullBool)
 		case token.FieldExpiresAt:
 			values[i] = new(sql.NullInt64)
-		case token.FieldID, token.FieldName, token.FieldHash, token.FieldRole, token.FieldProject:
+		case token.FieldID, token.FieldName, token.FieldHash, token.FieldRole, token.FieldProject, token.FieldPerson:
 			values[i] = new(sql.NullString)
 		case token.FieldCreatedAt:
 			values[i] = new(sql.NullTime)
@@ -110,6 +112,12 @@ func (_m *Token) assignValues(columns []string, values []any) error {
 			} else if value.Valid {
 				_m.Revoked = value.Bool
 			}
+		case token.FieldPerson:
+			if value, ok := values[i].(*sql.NullString); !ok {
+				return fmt.Errorf("unexpected type %T for field person", values[i])
+			} else if value.Valid {
+				_m.Person = value.String
+			}
 		default:
 			_m.selectValues.Set(columns[i], values[i])
 		}
@@ -166,6 +174,9 @@ func (_m *Token) String() string {
 	builder.WriteString(", ")
 	builder.WriteString("revoked=")
 	builder.WriteString(fmt.Sprintf("%v", _m.Revoked))
+	builder.WriteString(", ")
+	builder.WriteString("person=")
+	builder.WriteString(_m.Person)
 	builder.WriteByte(')')
 	return builder.String()
 }

@@ -65,6 +65,20 @@ func (_c *TokenCreate) SetRevoked(v bool) *TokenCreate {
 	return _c
 }
 
+// SetPerson sets the "person" field.
+func (_c *TokenCreate) SetPerson(v string) *TokenCreate {
+	_c.mutation.SetPerson(v)
+	return _c
+}
+
+// SetNillablePerson sets the "person" field if the given value is not nil.
+func (_c *TokenCreate) SetNillablePerson(v *string) *TokenCreate {
+	if v != nil {
+		_c.SetPerson(*v)
+	}
+	return _c
+}
+
 // SetID sets the "id" field.
 func (_c *TokenCreate) SetID(v string) *TokenCreate {
 	_c.mutation.SetID(v)
@@ -78,6 +92,7 @@ func (_c *TokenCreate) Mutation() *TokenMutation {
 
 // Save creates the Token in the database.
 func (_c *TokenCreate) Save(ctx context.Context) (*Token, error) {
+	_c.defaults()
 	return withHooks(ctx, _c.sqlSave, _c.mutation, _c.hooks)
 }
 
@@ -103,6 +118,14 @@ func (_c *TokenCreate) ExecX(ctx context.Context) {
 	}
 }
 
+// defaults sets the default values of the builder before save.
+func (_c *TokenCreate) defaults() {
+	if _, ok := _c.mutation.Person(); !ok {
+		v := token.DefaultPerson
+		_c.mutation.SetPerson(v)
+	}
+}
+
 // check runs all checks and user-defined validators on the builder.
 func (_c *TokenCreate) check() error {
 	if _, ok := _c.mutation.Name(); !ok {
@@ -125,6 +148,9 @@ func (_c *TokenCreate) check() error {
 	}
 	if _, ok := _c.mutation.Revoked(); !ok {
 		return &ValidationError{Name: "revoked", err: errors.New(`ent: missing required field "Token.revoked"`)}
+	}
+	if _, ok := _c.mutation.Person(); !ok {
+		return &ValidationError{Name: "person", err: errors.New(`ent: missing required field "Token.person"`)}
 	}
 	return nil
 }
@@ -189,6 +215,10 @@ func (_c *TokenCreate) createSpec() (*Token, *sqlgraph.CreateSpec) {
 	if value, ok := _c.mutation.Revoked(); ok {
 		_spec.SetField(token.FieldRevoked, field.TypeBool, value)
 		_node.Revoked = value
+	}
+	if value, ok := _c.mutation.Person(); ok {
+		_spec.SetField(token.FieldPerson, field.TypeString, value)
+		_node.Person = value
 	}
 	return _node, _spec
 }
@@ -329,6 +359,18 @@ func (u *TokenUpsert) SetRevoked(v bool) *TokenUpsert {
 // UpdateRevoked sets the "revoked" field to the value that was provided on create.
 func (u *TokenUpsert) UpdateRevoked() *TokenUpsert {
 	u.SetExcluded(token.FieldRevoked)
+	return u
+}
+
+// SetPerson sets the "person" field.
+func (u *TokenUpsert) SetPerson(v string) *TokenUpsert {
+	u.Set(token.FieldPerson, v)
+	return u
+}
+
+// UpdatePerson sets the "person" field to the value that was provided on create.
+func (u *TokenUpsert) UpdatePerson() *TokenUpsert {
+	u.SetExcluded(token.FieldPerson)
 	return u
 }
 
@@ -485,6 +527,20 @@ func (u *TokenUpsertOne) UpdateRevoked() *TokenUpsertOne {
 	})
 }
 
+// SetPerson sets the "person" field.
+func (u *TokenUpsertOne) SetPerson(v string) *TokenUpsertOne {
+	return u.Update(func(s *TokenUpsert) {
+		s.SetPerson(v)
+	})
+}
+
+// UpdatePerson sets the "person" field to the value that was provided on create.
+func (u *TokenUpsertOne) UpdatePerson() *TokenUpsertOne {
+	return u.Update(func(s *TokenUpsert) {
+		s.UpdatePerson()
+	})
+}
+
 // Exec executes the query.
 func (u *TokenUpsertOne) Exec(ctx context.Context) error {
 	if len(u.create.conflict) == 0 {
@@ -542,6 +598,7 @@ func (_c *TokenCreateBulk) Save(ctx context.Context) ([]*Token, error) {
 	for i := range _c.builders {
 		func(i int, root context.Context) {
 			builder := _c.builders[i]
+			builder.defaults()
 			var mut Mutator = MutateFunc(func(ctx context.Context, m Mutation) (Value, error) {
 				mutation, ok := m.(*TokenMutation)
 				if !ok {
@@ -801,6 +858,20 @@ func (u *TokenUpsertBulk) SetRevoked(v bool) *TokenUpsertBulk {
 func (u *TokenUpsertBulk) UpdateRevoked() *TokenUpsertBulk {
 	return u.Update(func(s *TokenUpsert) {
 		s.UpdateRevoked()
+	})
+}
+
+// SetPerson sets the "person" field.
+func (u *TokenUpsertBulk) SetPerson(v string) *TokenUpsertBulk {
+	return u.Update(func(s *TokenUpsert) {
+		s.SetPerson(v)
+	})
+}
+
+// UpdatePerson sets the "person" field to the value that was provided on create.
+func (u *TokenUpsertBulk) UpdatePerson() *TokenUpsertBulk {
+	return u.Update(func(s *TokenUpsert) {
+		s.UpdatePerson()
 	})
 }
 

@@ -133,6 +133,20 @@ func (_u *TokenUpdate) SetNillableRevoked(v *bool) *TokenUpdate {
 	return _u
 }
 
+// SetPerson sets the "person" field.
+func (_u *TokenUpdate) SetPerson(v string) *TokenUpdate {
+	_u.mutation.SetPerson(v)
+	return _u
+}
+
+// SetNillablePerson sets the "person" field if the given value is not nil.
+func (_u *TokenUpdate) SetNillablePerson(v *string) *TokenUpdate {
+	if v != nil {
+		_u.SetPerson(*v)
+	}
+	return _u
+}
+
 // Mutation returns the TokenMutation object of the builder.
 func (_u *TokenUpdate) Mutation() *TokenMutation {
 	return _u.mutation
@@ -197,6 +211,9 @@ func (_u *TokenUpdate) sqlSave(ctx context.Context) (_node int, err error) {
 	}
 	if value, ok := _u.mutation.Revoked(); ok {
 		_spec.SetField(token.FieldRevoked, field.TypeBool, value)
+	}
+	if value, ok := _u.mutation.Person(); ok {
+		_spec.SetField(token.FieldPerson, field.TypeString, value)
 	}
 	if _node, err = sqlgraph.UpdateNodes(ctx, _u.driver, _spec); err != nil {
 		if _, ok := err.(*sqlgraph.NotFoundError); ok {
@@ -323,6 +340,20 @@ func (_u *TokenUpdateOne) SetNillableRevoked(v *bool) *TokenUpdateOne {
 	return _u
 }
 
+// SetPerson sets the "person" field.
+func (_u *TokenUpdateOne) SetPerson(v string) *TokenUpdateOne {
+	_u.mutation.SetPerson(v)
+	return _u
+}
+
+// SetNillablePerson sets the "person" field if the given value is not nil.
+func (_u *TokenUpdateOne) SetNillablePerson(v *string) *TokenUpdateOne {
+	if v != nil {
+		_u.SetPerson(*v)
+	}
+	return _u
+}
+
 // Mutation returns the TokenMutation object of the builder.
 func (_u *TokenUpdateOne) Mutation() *TokenMutation {
 	return _u.mutation
@@ -417,6 +448,9 @@ func (_u *TokenUpdateOne) sqlSave(ctx context.Context) (_node *Token, err error)
 	}
 	if value, ok := _u.mutation.Revoked(); ok {
 		_spec.SetField(token.FieldRevoked, field.TypeBool, value)
+	}
+	if value, ok := _u.mutation.Person(); ok {
+		_spec.SetField(token.FieldPerson, field.TypeString, value)
 	}
 	_node = &Token{config: _u.config}
 	_spec.Assign = _node.assignValues

@@ -469,6 +469,7 @@ var (
 		{Name: "created_at", Type: field.TypeTime},
 		{Name: "expires_at", Type: field.TypeInt64},
 		{Name: "revoked", Type: field.TypeBool},
+		{Name: "person", Type: field.TypeString, Default: ""},
 	}
 	// TokensTable holds the schema information for the "tokens" table.
 	TokensTable = &schema.Table{

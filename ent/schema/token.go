@@ -22,6 +22,8 @@ func (Token) Fields() []ent.Field {
 		// Unix milliseconds, or 0 for never.
 		field.Int64("expires_at"),
 		field.Bool("revoked"),
+		// Tells apart those who have had the name. A renewal keeps it.
+		field.String("person").Default(""),
 	}
 }
 

@@ -25,6 +25,8 @@ const (
 	FieldExpiresAt = "expires_at"
 	// FieldRevoked holds the string denoting the revoked field in the database.
 	FieldRevoked = "revoked"
+	// FieldPerson holds the string denoting the person field in the database.
+	FieldPerson = "person"
 	// Table holds the table name of the token in the database.
 	Table = "tokens"
 )
@@ -39,6 +41,7 @@ var Columns = []string{
 	FieldCreatedAt,
 	FieldExpiresAt,
 	FieldRevoked,
+	FieldPerson,
 }
 
 // ValidColumn reports if the column name is valid (part of the table columns).
@@ -50,6 +53,11 @@ func ValidColumn(column string) bool {
 	}
 	return false
 }
+
+var (
+	// DefaultPerson holds the default value on creation for the "person" field.
+	DefaultPerson string
+)
 
 // OrderOption defines the ordering options for the Token queries.
 type OrderOption func(*sql.Selector)
@@ -92,4 +100,9 @@ func ByExpiresAt(opts ...sql.OrderTermOption) OrderOption {
 // ByRevoked orders the results by the revoked field.
 func ByRevoked(opts ...sql.OrderTermOption) OrderOption {
 	return sql.OrderByField(FieldRevoked, opts...).ToFunc()
+}
+
+// ByPerson orders the results by the person field.
+func ByPerson(opts ...sql.OrderTermOption) OrderOption {
+	return sql.OrderByField(FieldPerson, opts...).ToFunc()
 }

@@ -28,6 +28,7 @@ func (a *app) tokenCreate() *cobra.Command {
 	)
 	command := a.command("create NAME", "Make a token, and its project if that is new", `
 belay token create ada --role operator --project physics --expires-in 90d
+belay token create ada --role operator --project physics --expires-in 90d --renew
 belay token create ops --role admin --all-projects`,
 		nil, func(ctx context.Context, args []string) error {
 			request.Name, request.Lifetime = args[0], lifetime.Duration
@@ -46,6 +47,7 @@ belay token create ops --role admin --all-projects`,
 	command.Flags().Var(&role, "role", "a viewer reads, an operator deploys, an admin manages targets and tokens")
 	command.Flags().Var(&lifetime, "expires-in", "how long it works, such as 90d (default for ever)")
 	command.Flags().BoolVar(&request.AllProjects, "all-projects", false, "make an admin of every project")
+	command.Flags().BoolVar(&request.Renew, "renew", false, "replace the token of the same person, who keeps their personal logins")
 	completeFlag(command, "role", role.complete)
 	cobra.CheckErr(command.MarkFlagRequired("role"))
 	return command

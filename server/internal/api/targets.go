@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 
@@ -69,11 +68,15 @@ func (h targetHandler) AttachLogin(ctx context.Context, r *belayv1.AttachLoginRe
 }
 
 func (h targetHandler) DetachLogin(ctx context.Context, r *belayv1.DetachLoginRequest) (*belayv1.DetachLoginResponse, error) {
-	holder := cmp.Or(r.GetHolder(), auth.Caller(ctx))
-	if holder != auth.Caller(ctx) && !auth.Holds(auth.TokenOf(ctx), record.Admin) {
-		return nil, denied("only an admin can detach the login of another")
+	token := auth.TokenOf(ctx)
+	isAdmin := auth.Holds(token, record.Admin)
+	switch holder := r.GetHolder(); {
+	case holder != "" && isAdmin:
+		return &belayv1.DetachLoginResponse{}, h.Targets.DetachLoginOf(ctx, r.GetProject(), r.GetTarget(), holder)
+	case holder == "", holder == token.Name, holder == token.Holder():
+		return &belayv1.DetachLoginResponse{}, h.Targets.DetachLogin(ctx, r.GetProject(), r.GetTarget())
 	}
-	return &belayv1.DetachLoginResponse{}, h.Targets.DetachLogin(ctx, r.GetProject(), r.GetTarget(), holder)
+	return nil, denied("only an admin can detach the login of another")
 }
 
 func targetToProto(t *record.Target) *belayv1.Target {

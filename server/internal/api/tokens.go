@@ -27,7 +27,11 @@ func (h tokenHandler) CreateToken(ctx context.Context, r *belayv1.CreateTokenReq
 	default:
 		token.Project = ""
 	}
-	secret, err := auth.Issue(ctx, h.Store, token)
+	issue := auth.Issue
+	if r.GetRenew() {
+		issue = auth.Renew
+	}
+	secret, err := issue(ctx, h.Store, token)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +69,7 @@ func (h tokenHandler) GetCaller(ctx context.Context, _ *belayv1.GetCallerRequest
 
 func tokenToProto(token *record.Token) *belayv1.Token {
 	return &belayv1.Token{
-		Id: token.ID, Name: token.Name, Role: enumOf[belayv1.Token_Role](token.Role), Project: token.Project,
+		Id: token.ID, Name: token.Name, Role: enumOf[belayv1.Token_Role](token.Role), Project: token.Project, Holder: token.Holder(),
 		CreateTime: timeToProto(token.CreatedAt), ExpireTime: timeToProto(token.ExpiresAt),
 	}
 }

@@ -50,28 +50,49 @@ func Holds(token *record.Token, role record.Access) bool {
 	return slices.Index(order, token.Role) >= slices.Index(order, role)
 }
 
-// Issue records a new token, and its project if that is new. It returns the secret.
+// Issue records the token of a new person, and its project if that is new. It returns the secret.
 func Issue(ctx context.Context, st *store.Store, token *record.Token) (secret string, err error) {
 	secret = NewToken()
-	// A name stands for a person in logins and in the audit trail. The one lock
-	// keeps it unique across a project and the admins of all.
+	token.Person = token.ID
+	return secret, st.Change(ctx, store.DefaultProject, func(tx *store.Tx) error { return add(ctx, tx, token, secret) })
+}
+
+// Renew records a token for the person who has its name in its project, or who had it
+// last, and revokes the one that they had. It returns the secret.
+func Renew(ctx context.Context, st *store.Store, token *record.Token) (secret string, err error) {
+	secret = NewToken()
 	return secret, st.Change(ctx, store.DefaultProject, func(tx *store.Tx) error {
-		filter := store.TokenFilter{Name: token.Name}
-		if token.Project != "" {
-			filter.Projects = []string{token.Project, ""}
-			if err := tx.AddProject(ctx, token.Project); err != nil {
-				return err
-			}
-		}
-		namesakes, err := tx.ListTokens(ctx, filter, store.Page{Limit: 1})
+		former, err := tx.LatestToken(ctx, token.Project, token.Name)
 		if err != nil {
 			return err
 		}
-		if len(namesakes) > 0 {
-			return refusal.AlreadyExists.Errorf("token", token.Name, "the name %q is taken. Revoke that token first, or choose another name.", token.Name)
+		if err := tx.RevokeToken(ctx, former.ID); err != nil {
+			return err
 		}
-		return tx.AddToken(ctx, token, hash(secret))
+		token.Person = former.Person
+		return add(ctx, tx, token, secret)
 	})
+}
+
+// add runs under the default project's lock. That one lock keeps a name unique across
+// a project and the admins of all, so that the audit trail is plain to read.
+func add(ctx context.Context, tx *store.Tx, token *record.Token, secret string) error {
+	filter := store.TokenFilter{Name: token.Name}
+	if token.Project != "" {
+		filter.Projects = []string{token.Project, ""}
+		if err := tx.AddProject(ctx, token.Project); err != nil {
+			return err
+		}
+	}
+	namesakes, err := tx.ListTokens(ctx, filter, store.Page{Limit: 1})
+	if err != nil {
+		return err
+	}
+	if len(namesakes) > 0 {
+		return refusal.AlreadyExists.Errorf("token", token.Name,
+			"the name %q is taken. Choose another, or if this is for the same person, renew their token with --renew.", token.Name)
+	}
+	return tx.AddToken(ctx, token, hash(secret))
 }
 
 // Revoke ends the tokens of a name in some projects. Only admin.token can be

@@ -23,3 +23,6 @@ func TokenOf(ctx context.Context) *record.Token {
 
 // Caller returns the name of the request's token.
 func Caller(ctx context.Context) string { return TokenOf(ctx).Name }
+
+// Holder returns whose personal logins the request may use. It is empty for Belay's own work.
+func Holder(ctx context.Context) string { return TokenOf(ctx).Holder() }

@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Access is what a token may do, named as in the API.
 type Access string
@@ -19,6 +22,26 @@ type Token struct {
 	// Project is empty for an admin of every project.
 	Project              string
 	CreatedAt, ExpiresAt time.Time
+	// Person tells apart those who have had the name: it is the ID of their first token, and a
+	// renewal keeps it. It is empty for admin.token, and for a token from before schema 2.
+	Person string
+}
+
+// HolderSeparator stands between the name and the person in a holder. No name has it.
+const HolderSeparator = "#"
+
+// Holder is who a personal login that is attached with the token belongs to.
+func (t *Token) Holder() string {
+	if t.Person == "" {
+		return t.Name
+	}
+	return t.Name + HolderSeparator + t.Person
+}
+
+// HolderName returns the name of a holder's tokens.
+func HolderName(holder string) string {
+	name, _, _ := strings.Cut(holder, HolderSeparator)
+	return name
 }
 
 // AuditEntry is one call that could change something, or that revealed a secret.

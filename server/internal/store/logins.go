@@ -17,6 +17,12 @@ func (q Queries) Login(ctx context.Context, targetID, holder string) (settings m
 	return settings, err
 }
 
+// LoginHolders returns who has a login on a target, in order.
+func (q Queries) LoginHolders(ctx context.Context, targetID string) ([]string, error) {
+	holders, err := q.client.Login.Query().Where(login.TargetID(targetID)).Order(login.ByHolder()).Select(login.FieldHolder).Strings(ctx)
+	return holders, failed(err)
+}
+
 // PutLogin stores a user's login, in place of any they had.
 func (tx *Tx) PutLogin(ctx context.Context, targetID, holder string, settings map[string]string) error {
 	return failed(tx.client.Login.Create().SetID(record.NewID()).SetTargetID(targetID).SetHolder(holder).SetSealed(tx.seal(settings)).

@@ -21,6 +21,16 @@ func (q Queries) Token(ctx context.Context, hash string) (*record.Token, error) 
 	return decodeToken(row)
 }
 
+// LatestToken returns the token that has a name in just that project, or else the last one that had it.
+func (q Queries) LatestToken(ctx context.Context, projectName, name string) (*record.Token, error) {
+	row, err := q.client.Token.Query().Where(token.Project(projectName), token.Name(name)).
+		Order(token.ByRevoked(), ent.Desc(token.FieldID)).First(ctx)
+	if err != nil {
+		return nil, missing(err, "token", name)
+	}
+	return decodeToken(row)
+}
+
 // TokenFilter narrows a list of tokens. With no projects, it admits any.
 type TokenFilter struct {
 	Projects []string
@@ -44,7 +54,8 @@ func (tx *Tx) AddToken(ctx context.Context, t *record.Token, hash string) error 
 		expires = t.ExpiresAt.UnixMilli()
 	}
 	return failed(tx.client.Token.Create().SetID(t.ID).SetName(t.Name).SetHash(hash).SetRole(string(t.Role)).SetProject(t.Project).
-		SetCreatedAt(t.CreatedAt.UTC()).SetExpiresAt(expires).SetRevoked(false).OnConflictColumns(token.FieldHash).Ignore().Exec(ctx))
+		SetCreatedAt(t.CreatedAt.UTC()).SetExpiresAt(expires).SetRevoked(false).SetPerson(t.Person).
+		OnConflictColumns(token.FieldHash).Ignore().Exec(ctx))
 }
 
 // RevokeToken keeps the row, so that a restart does not admit admin.token again.
@@ -53,7 +64,9 @@ func (tx *Tx) RevokeToken(ctx context.Context, id string) error {
 }
 
 func decodeToken(row *ent.Token) (*record.Token, error) {
-	t := &record.Token{ID: row.ID, Name: row.Name, Role: record.Access(row.Role), Project: row.Project, CreatedAt: row.CreatedAt}
+	t := &record.Token{
+		ID: row.ID, Name: row.Name, Person: row.Person, Role: record.Access(row.Role), Project: row.Project, CreatedAt: row.CreatedAt,
+	}
 	if row.ExpiresAt > 0 {
 		t.ExpiresAt = time.UnixMilli(row.ExpiresAt)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/auth"
@@ -32,7 +33,7 @@ func (s Service) AttachLogin(ctx context.Context, project, name string, login ma
 				return refusal.Invalid.Errorf("setting", key, "%q is no part of a login. Its settings are %s.", key, strings.Join(allowed, ", "))
 			}
 		}
-		personal := withLogin(kind, t, auth.Caller(ctx), login)
+		personal := withLogin(kind, t, auth.Holder(ctx), login)
 		connection, err := kind.Open(personal.Settings)
 		if err != nil {
 			return refusal.Invalid.Errorf("field", "settings", "%s", value.Redact(err.Error(), secretsOf(kind, personal.Settings)))
@@ -40,20 +41,48 @@ func (s Service) AttachLogin(ctx context.Context, project, name string, login ma
 		if err := closeConnection(connection); err != nil {
 			return err
 		}
-		return tx.PutLogin(ctx, t.ID, auth.Caller(ctx), login)
+		return tx.PutLogin(ctx, t.ID, auth.Holder(ctx), login)
 	})
 }
 
-// DetachLogin forgets a login on a target. If it is another's it must be there, since the name may be mistyped.
-func (s Service) DetachLogin(ctx context.Context, project, name, holder string) error {
+// DetachLogin forgets the caller's login on a target, if they have one.
+func (s Service) DetachLogin(ctx context.Context, project, name string) error {
 	return s.change(ctx, store.Request{Project: project}, name, func(tx *store.Tx, t *record.Target) error {
-		if holder != auth.Caller(ctx) {
-			if _, err := tx.Login(ctx, t.ID, holder); err != nil {
-				return err
-			}
-		}
-		return tx.DropLogin(ctx, t.ID, holder)
+		return tx.DropLogin(ctx, t.ID, auth.Holder(ctx))
 	})
+}
+
+// DetachLoginOf forgets the login of a holder, or of the only one with that name.
+// It must be there, since the name may be mistyped.
+func (s Service) DetachLoginOf(ctx context.Context, project, name, who string) error {
+	return s.change(ctx, store.Request{Project: project}, name, func(tx *store.Tx, t *record.Target) error {
+		holders, err := tx.LoginHolders(ctx, t.ID)
+		if err != nil {
+			return err
+		}
+		holders = slices.DeleteFunc(holders, func(holder string) bool {
+			return record.HolderName(holder) != who && inFull(holder) != who
+		})
+		switch len(holders) {
+		case 0:
+			return refusal.Missing("login", who)
+		case 1:
+			return tx.DropLogin(ctx, t.ID, holders[0])
+		}
+		for i, holder := range holders {
+			holders[i] = inFull(holder)
+		}
+		return refusal.Invalid.Errorf("login", who, "several people called %q have had a login on %s. Give one of them, oldest first: %s",
+			who, name, strings.Join(holders, " "))
+	})
+}
+
+// inFull spells a holder so that it cannot be taken for a name alone.
+func inFull(holder string) string {
+	if holder == record.HolderName(holder) {
+		return holder + record.HolderSeparator
+	}
+	return holder
 }
 
 // as returns a target as a user reaches it, and whether they have a login of their own.
@@ -85,9 +114,14 @@ func withLogin(kind provider.Provider, t *record.Target, holder string, login ma
 
 // CheckCaller refuses to let one user act with another's login.
 func CheckCaller(ctx context.Context, binding record.Binding) error {
-	if binding.Login == "" || binding.Login == auth.Caller(ctx) {
+	if binding.Login == "" || binding.Login == auth.Holder(ctx) {
 		return nil
 	}
+	owner := strconv.Quote(record.HolderName(binding.Login))
+	if record.HolderName(binding.Login) == auth.Caller(ctx) {
+		owner = "another person whose token was called " + owner
+	}
 	return refusal.TargetUnusable.Errorf("target", binding.Target,
-		"this was made on %s with the personal login of %q, so only they can change it, run it or read its files. Anyone can destroy it.", binding.Target, binding.Login)
+		"this was made on %s with the personal login of %s, so only they can change it, run it or read its files. Anyone can destroy it.",
+		binding.Target, owner)
 }

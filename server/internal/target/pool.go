@@ -89,12 +89,12 @@ func (p *Pool) Bind(ctx context.Context, project, name string) (record.Binding, 
 		return record.Binding{}, err
 	}
 	binding := record.Binding{Kind: t.Kind, Target: t.Name}
-	t, personal, err := p.as(ctx, t, auth.Caller(ctx))
+	t, personal, err := p.as(ctx, t, auth.Holder(ctx))
 	if err != nil {
 		return record.Binding{}, err
 	}
 	if personal {
-		binding.Login = auth.Caller(ctx)
+		binding.Login = auth.Holder(ctx)
 	}
 	session, err := p.open(t)
 	if err != nil {
@@ -127,7 +127,8 @@ func (p *Pool) Connect(ctx context.Context, project string, binding record.Bindi
 	case err != nil:
 		return nil, err
 	case binding.Login != "" && !personal:
-		return nil, unusable(provider.Permanent, t.Name, "no longer has the login of %q. They can attach it again with `belay target login`.", binding.Login)
+		return nil, unusable(provider.Permanent, t.Name, "no longer has the login of %q. They can attach it again with `belay target login`.",
+			record.HolderName(binding.Login))
 	case t.Kind != binding.Kind:
 		return nil, unusable(provider.Permanent, t.Name, "is now of kind %s, and was of kind %s.", t.Kind, binding.Kind)
 	case binding.Home != "" && binding.Home != p.home:

@@ -1,5 +1,5 @@
 import { Token_Role } from "@belay-run/sdk";
-import { NativeSelect, TextInput } from "@mantine/core";
+import { Checkbox, NativeSelect, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useList } from "../api/queries";
@@ -28,7 +28,9 @@ export function Tokens() {
   async function create(fields: FormData) {
     const [name, days] = [field(fields, "name"), field(fields, "days")];
     const lifetime = days ? { seconds: BigInt(Number(days) * 86_400) } : undefined;
-    setMade({ name, secret: (await belay.tokens.createToken({ name, role: Number(field(fields, "role")), lifetime })).secret });
+    const role = Number(field(fields, "role"));
+    const { secret } = await belay.tokens.createToken({ name, role, lifetime, renew: fields.has("renew") });
+    setMade({ name, secret });
   }
   return (
     <Page
@@ -39,6 +41,7 @@ export function Tokens() {
           <TextInput name="name" label="Name" description="Who or what uses it" required />
           <NativeSelect name="role" label="Role" data={roles} />
           <TextInput name="days" label="Days until it expires" description="Leave it empty for never" type="number" min={1} />
+          <Checkbox name="renew" label="Replace the same person's token, and keep their personal logins" />
         </Ask>
       }
     >

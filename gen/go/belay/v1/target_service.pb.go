@@ -988,7 +988,8 @@ type DetachLoginRequest struct {
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Target  string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	// The name of the token whose login it is. The caller's if empty. Another's needs an
-	// admin, and is NOT_FOUND if there is none. That token may have been revoked.
+	// admin, and is NOT_FOUND if there is none. That token may have been revoked. If
+	// several people of that name have a login, the refusal lists what to give for each.
 	Holder        string `protobuf:"bytes,3,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1185,7 +1186,7 @@ const file_belay_v1_target_service_proto_rawDesc = "" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
 	"\x06target\x18\x02 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x06target\x12 \n" +
-	"\x06holder\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x06holder\"\x15\n" +
+	"\x06holder\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x06holder\"\x15\n" +
 	"\x13DetachLoginResponse2\x8b\x05\n" +
 	"\rTargetService\x12M\n" +
 	"\fCreateTarget\x12\x1d.belay.v1.CreateTargetRequest\x1a\x1e.belay.v1.CreateTargetResponse\x12I\n" +

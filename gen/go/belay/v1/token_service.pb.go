@@ -91,7 +91,10 @@ type Token struct {
 	// Absent if it never expires.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// Unlike its name, this is never given to another token.
-	Id            string `protobuf:"bytes,6,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,6,opt,name=id,proto3" json:"id,omitempty"`
+	// The person who has it, and so owns the personal logins that are attached
+	// with it. Only a renewal gives another token the same holder.
+	Holder        string `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +171,13 @@ func (x *Token) GetId() string {
 	return ""
 }
 
+func (x *Token) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The token's if empty, or else "default". A letter or digit, then those, dots, hyphens and underscores.
@@ -178,7 +188,12 @@ type CreateTokenRequest struct {
 	// For ever by default.
 	Lifetime *durationpb.Duration `protobuf:"bytes,4,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	// Makes an admin of every project, which only another such admin may do.
-	AllProjects   bool `protobuf:"varint,5,opt,name=all_projects,json=allProjects,proto3" json:"all_projects,omitempty"`
+	AllProjects bool `protobuf:"varint,5,opt,name=all_projects,json=allProjects,proto3" json:"all_projects,omitempty"`
+	// Makes the token for the person who has this name in this project, or who
+	// had it last, and revokes their old one. They keep their personal logins and
+	// what they made with them. NOT_FOUND if nobody had the name. Without this,
+	// the token is a new person's, even if its name was used before.
+	Renew         bool `protobuf:"varint,6,opt,name=renew,proto3" json:"renew,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -244,6 +259,13 @@ func (x *CreateTokenRequest) GetLifetime() *durationpb.Duration {
 func (x *CreateTokenRequest) GetAllProjects() bool {
 	if x != nil {
 		return x.AllProjects
+	}
+	return false
+}
+
+func (x *CreateTokenRequest) GetRenew() bool {
+	if x != nil {
+		return x.Renew
 	}
 	return false
 }
@@ -599,7 +621,7 @@ var File_belay_v1_token_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/token_service.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xac\x02\n" +
+	"\x1cbelay/v1/token_service.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x14.belay.v1.Token.RoleR\x04role\x12\x18\n" +
@@ -608,13 +630,14 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"createTime\x12;\n" +
 	"\vexpire_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x0e\n" +
-	"\x02id\x18\x06 \x01(\tR\x02id\"A\n" +
+	"\x02id\x18\x06 \x01(\tR\x02id\x12\x16\n" +
+	"\x06holder\x18\a \x01(\tR\x06holder\"A\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
 	"\x06VIEWER\x10\x01\x12\f\n" +
 	"\bOPERATOR\x10\x02\x12\t\n" +
-	"\x05ADMIN\x10\x03\"\xb8\x02\n" +
+	"\x05ADMIN\x10\x03\"\xce\x02\n" +
 	"\x12CreateTokenRequest\x12C\n" +
 	"\aproject\x18\x01 \x01(\tB)\xbaH&r$\x18\x80\x012\x1f^([A-Za-z0-9][A-Za-z0-9_.-]*)?$R\aproject\x12;\n" +
 	"\x04name\x18\x02 \x01(\tB'\xbaH$r\"\x18\x80\x012\x1d^[A-Za-z0-9][A-Za-z0-9_.@-]*$R\x04name\x124\n" +
@@ -622,7 +645,8 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\xbaH\a\x82\x01\x04\x10\x01 \x00R\x04role\x12G\n" +
 	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationB\x10\xbaH\r\xaa\x01\n" +
 	"\"\x06\b\x80\xa7\xe4\xe0\v*\x00R\blifetime\x12!\n" +
-	"\fall_projects\x18\x05 \x01(\bR\vallProjects\"T\n" +
+	"\fall_projects\x18\x05 \x01(\bR\vallProjects\x12\x14\n" +
+	"\x05renew\x18\x06 \x01(\bR\x05renew\"T\n" +
 	"\x13CreateTokenResponse\x12%\n" +
 	"\x05token\x18\x01 \x01(\v2\x0f.belay.v1.TokenR\x05token\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x89\x01\n" +
