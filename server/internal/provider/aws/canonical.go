@@ -77,6 +77,15 @@ func principalsRenamed(asked, held string) bool {
 		!slices.ContainsFunc(added, func(name string) bool { return !opaquePrincipal.MatchString(name) })
 }
 
+// deletedPrincipal matches the unique ID that stands for a deleted role or user.
+var deletedPrincipal = regexp.MustCompile(`"A[IR][DO]A[A-Z0-9]{12,}"`)
+
+// principalDeleted reports whether a stored policy names a deleted principal that it was
+// not written with. It then grants nothing, even to a new role or user of the same name.
+func principalDeleted(asked, held string) bool {
+	return len(without(deletedPrincipal.FindAllString(held, -1), deletedPrincipal.FindAllString(asked, -1))) > 0
+}
+
 // withoutPrincipals moves the principals of a canonical policy to names.
 func withoutPrincipals(policy value.Value, names *[]string) value.Value {
 	var statements []value.Value

@@ -28,6 +28,7 @@ func observe(properties value.Value, descriptions []any) provider.Observation {
 					if fields[name] = live.SensitiveIf(fields[name].HasSensitive() && !live.Equal(fields[name])); live.IsNull() {
 						delete(fields, name)
 					}
+					read = !hidesAlias(live, field)
 					break
 				}
 			}
@@ -37,6 +38,16 @@ func observe(properties value.Value, descriptions []any) provider.Observation {
 		}
 	}
 	return provider.Observation{Properties: value.Map(fields), Unread: unread}
+}
+
+// hidesAlias reports whether a projected value names a KMS key by an alias where AWS
+// gives the key itself. Whether the alias leads there is then not known.
+func hidesAlias(projected value.Value, live reflect.Value) bool {
+	if !strings.Contains(projected.JSON(), "alias/") {
+		return false
+	}
+	described := valueOf(live).JSON()
+	return !strings.Contains(described, "alias/") && strings.Contains(described, ":key/")
 }
 
 // unreadable keeps a later description from speaking for a property.

@@ -86,6 +86,7 @@ func policies(stores map[string]*policyStore, id func(provider.Spec) string) spr
 	return spread[policySlot]{
 		id:        id,
 		rewritten: principalsRenamed,
+		lapsed:    principalDeleted,
 		parts: func(properties value.Value) map[policySlot]string {
 			parts := make(map[policySlot]string)
 			for property, store := range stores {

@@ -35,6 +35,9 @@ type spread[Slot interface {
 	// rewritten reports whether a slot holds what was asked for, though in a form
 	// that parts cannot foresee. Optional.
 	rewritten func(asked, held string) bool
+	// lapsed reports whether such a form has lost its effect. The slot is still
+	// ours, but has drifted. Optional.
+	lapsed func(asked, held string) bool
 }
 
 func (kind spread[Slot]) holds(asked, held string) bool {
@@ -207,7 +210,7 @@ func (h spreadHandler[Slot]) Observe(ctx context.Context, object provider.Object
 		return true
 	}
 	if intact(object.Properties) {
-		return provider.Observation{Properties: object.Properties}, err
+		return provider.Observation{Properties: h.withLapsedPolicy(object.Properties, held)}, err
 	}
 	blank := args{"AliasTarget": nil, "PolicyDocument": nil, "ResourceRecords": nil}
 	seen := with(object.Properties, blank)
@@ -220,6 +223,21 @@ func (h spreadHandler[Slot]) Observe(ctx context.Context, object provider.Object
 		seen = with(seen, args{"RecordSets": value.List(sets...)})
 	}
 	return provider.Observation{Properties: seen}, err
+}
+
+// withLapsedPolicy puts a policy that has lost its effect in the place of the declared
+// one. It is given in full, so that a repair still knows the slot for its own.
+func (h spreadHandler[Slot]) withLapsedPolicy(properties value.Value, held holdings[Slot]) value.Value {
+	if h.kind.lapsed == nil {
+		return properties
+	}
+	for slot, content := range h.kind.parts(properties) {
+		if h.kind.lapsed(content, held.ours[slot]) {
+			live, _ := value.ParseJSON(held.ours[slot]) // it matched the declared one as JSON
+			return with(properties, args{"PolicyDocument": live.SensitiveIf(properties.Get("PolicyDocument").HasSensitive())})
+		}
+	}
+	return properties
 }
 
 func (h spreadHandler[Slot]) Identify(ctx context.Context, object provider.Object, _ string) (provider.Identity, error) {
