@@ -104,8 +104,8 @@ function Lost({
       ) : (
         <Group>
           <Ask label="Reap" title={`Reap ${name}`} name={name} act={reap}>
-            Deletes these objects by their marks alone, except those marked to keep. One that may have been retained, or
-            has something unmarked on it, stays unless you say otherwise.
+            Deletes these objects by their marks alone, except those marked to keep. One that may have been retained, or has
+            something unmarked on it, stays unless you say otherwise.
             {otherInstallation && (
               <Checkbox
                 name="gone"
@@ -114,10 +114,7 @@ function Lost({
               />
             )}
             <Checkbox name="empty" label="Also destroy the data in its buckets" />
-            <Checkbox
-              name="unmarked"
-              label="Also delete what is unmarked, whoever added it, and what may have been retained"
-            />
+            <Checkbox name="unmarked" label="Also delete what is unmarked, whoever added it, and what may have been retained" />
           </Ask>
         </Group>
       )}
