@@ -107,7 +107,8 @@ func TestARollbackPutsBackTheMetadataOptionsThatAnInstanceHad(t *testing.T) {
 	r := newSubject(t, instanceSubject)
 	r.up("")
 	// These stand for what an image or an account gave it, and no default could tell.
-	awsproxy.Client{Account: r.Account}.Must(t, "ec2 ModifyInstanceMetadataOptions InstanceId=%s&HttpTokens=required&HttpPutResponseHopLimit=3", r.id())
+	proxied := awsproxy.Client{Account: r.Account}
+	proxied.Must(t, "ec2 ModifyInstanceMetadataOptions InstanceId=%s&HttpTokens=required&HttpPutResponseHopLimit=3", r.id())
 	r.upAndRollBack("ModifyInstanceMetadataOptions", "MetadataOptions: {HttpTokens: optional, HttpPutResponseHopLimit: 5}")
 	r.want(r.Moto, describeInstance, map[string]string{"httpTokens": "required", "httpPutResponseHopLimit": "3"})
 }

@@ -104,7 +104,8 @@ Resources:
 	s.ok("stack", "destroy", "reap-"+lost.GetStackId(), "--force", "--yes")
 	name := was["Launch"].GetPhysicalId()
 	wantText(t, s.ok("leftover", "list"), name)
-	if left := a.Moto.Must(t, "autoscaling DescribeLaunchConfigurations").Texts("LaunchConfigurationName"); !slices.Equal(left, []string{name}) {
+	left := a.Moto.Must(t, "autoscaling DescribeLaunchConfigurations").Texts("LaunchConfigurationName")
+	if !slices.Equal(left, []string{name}) {
 		t.Errorf("the launch configurations are %v, and should be %s", left, name)
 	}
 }
@@ -135,10 +136,15 @@ resources:
 	s := start(t)
 	s.addTarget("cloud", "openstack", openstackmock.Settings(cloud.URL))
 	lost := get(s, &belayv1.ListOrphansResponse{}, "admin", "orphans", "--target", "cloud").GetStacks()[1]
-	reap := []string{"admin", "reap", "--target", "cloud", "--stack-id", lost.GetStackId(), "--from-installation", lost.GetInstallation(), "--yes"}
+	reap := []string{
+		"admin", "reap", "--target", "cloud", "--yes",
+		"--stack-id", lost.GetStackId(), "--from-installation", lost.GetInstallation(),
+	}
 	wantText(t, s.exits(1, reap...).stderr, "the subnet "+theirs, "may have been retained")
 	s.wantLeftOfReap(lost, "key", "net")
-	if subnets, keys := cloud.values("subnets", "id"), cloud.values("keypairs", "name"); !slices.Equal(subnets, []string{theirs}) || len(keys) != 1 {
+	subnets := cloud.values("subnets", "id")
+	keys := cloud.values("keypairs", "name")
+	if !slices.Equal(subnets, []string{theirs}) || len(keys) != 1 {
 		t.Fatalf("the subnets are %v, and the key pairs %v", subnets, keys)
 	}
 

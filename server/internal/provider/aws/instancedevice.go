@@ -88,7 +88,9 @@ func setDeleteOnTermination(ctx context.Context, client *ec2.Client, object prov
 
 // deletionAtLaunch returns what the launch template or else the image says of a
 // device. A volume that neither has was attached later, and those are kept.
-func deletionAtLaunch(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance, device string) (bool, error) {
+func deletionAtLaunch(
+	ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance, device string,
+) (bool, error) {
 	launch, err := launchTemplateOf(ctx, client, object.Properties)
 	if err != nil {
 		return false, err

@@ -61,7 +61,9 @@ func setMetadataOptions(ctx context.Context, client *ec2.Client, object provider
 
 // metadataOptionAtLaunch follows EC2's order of precedence: the launch template,
 // the account's defaults for the region, and the image.
-func metadataOptionAtLaunch(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance, name string) (string, error) {
+func metadataOptionAtLaunch(
+	ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance, name string,
+) (string, error) {
 	launch, err := launchTemplateOf(ctx, client, object.Properties)
 	if err != nil {
 		return "", err

@@ -31,7 +31,9 @@ type overrides struct {
 const notePrefix = provider.TagPrefix + "was:"
 
 // changes returns the settings that have to change, once it has noted their values.
-func (o overrides) changes(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance) (map[string]string, error) {
+func (o overrides) changes(
+	ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance,
+) (map[string]string, error) {
 	noted := tagMap(instance.Tags)[notePrefix+o.property]
 	notes, wanted := parseNotes(noted), o.declared(object.Properties)
 	changes := map[string]string{}
@@ -117,7 +119,8 @@ func launchTemplateOf(ctx context.Context, client *ec2.Client, properties value.
 }
 
 func imageOf(ctx context.Context, client *ec2.Client, instance types.Instance) (types.Image, error) {
-	reply, err := client.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{*orZero(instance.ImageId)}, IncludeDisabled: new(true)})
+	request := &ec2.DescribeImagesInput{ImageIds: []string{*orZero(instance.ImageId)}, IncludeDisabled: new(true)}
+	reply, err := client.DescribeImages(ctx, request)
 	if isMissing(err) || hasCode(err, "InvalidAMIID.Unavailable") || err == nil && len(reply.Images) == 0 {
 		return types.Image{}, errOriginGone("image")
 	}

@@ -116,7 +116,8 @@ func setTargetGroupAttributes(ctx context.Context, c *connection, object provide
 		if len(attributes) == 0 {
 			return nil
 		}
-		request := &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: &object.ID, Attributes: bound[[]types.TargetGroupAttribute](tagList(attributes))}
+		request := &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: &object.ID}
+		request.Attributes = bound[[]types.TargetGroupAttribute](tagList(attributes))
 		return errOf(c.elbv2.ModifyTargetGroupAttributes(ctx, request))
 	}
 	attributes := bound[map[string]string](tagFields(attributeList(object, "TargetGroupAttributes", defaultAttributesOf(object.Properties))))
