@@ -65,6 +65,7 @@ func (s Service) Create(ctx context.Context, request store.Request, name, kind s
 // Update changes some settings and removes others.
 func (s Service) Update(ctx context.Context, request store.Request, name string, set map[string]string, remove []string) error {
 	return s.change(ctx, request, name, func(tx *store.Tx, t *record.Target) error {
+		before := maps.Clone(t.Settings)
 		for _, key := range remove {
 			_, has := t.Settings[key]
 			if _, alsoSet := set[key]; alsoSet || !has {
@@ -76,6 +77,9 @@ func (s Service) Update(ctx context.Context, request store.Request, name string,
 			t.Settings = map[string]string{}
 		}
 		maps.Copy(t.Settings, set)
+		if err := checkRoute(ctx, tx, t, before); err != nil {
+			return err
+		}
 		t.UpdatedAt = time.Now()
 		return s.put(ctx, tx, t)
 	})
@@ -118,6 +122,9 @@ func (s Service) put(ctx context.Context, tx *store.Tx, t *record.Target) error 
 		return refusal.Invalid.Errorf("field", "kind", "%q is not a kind of target that can be added. The kinds are %s.", t.Kind, strings.Join(kinds, ", "))
 	}
 	kind, _ := s.types.Provider(t.Kind)
+	if err := checkPrivileged(ctx, kind, t); err != nil {
+		return err
+	}
 	var known []string
 	for _, setting := range kind.Settings() {
 		known = append(known, setting.Name)
