@@ -129,7 +129,8 @@ func (c *Cluster) Download(ctx context.Context, workspace string, paths []string
 			entries, err := files.ReadDir(location)
 			slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
 			for _, entry := range entries {
-				if child := path.Join(name, entry.Name()); err == nil && child != Bookkeeping {
+				child := path.Join(name, entry.Name())
+				if err == nil && child != Bookkeeping && !strings.HasPrefix(child, scriptCopyPrefix) {
 					err = visit(child, entry)
 				}
 			}

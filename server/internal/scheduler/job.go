@@ -6,7 +6,7 @@
 //	script          what the user wrote
 //	arguments       a command that sets the script's arguments
 //	batch, start    what the scheduler is given, and what a Slurm job does before its script
-//	batch.N         holds the batch file of a ScriptFile's Nth try
+//	batch.N         holds the Nth try's batch file, if the script has a file of its own
 //	hand, minder    the commands around its submission, and what runs and stops them
 //	try.N           made exclusively before the Nth call to the scheduler, then given its reply
 //	owner           made exclusively by the first copy of the job to start; any other exits

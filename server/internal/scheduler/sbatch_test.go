@@ -1,11 +1,13 @@
 package scheduler_test
 
 import (
-	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -112,6 +114,22 @@ b
 	}
 }
 
+func TestAScriptWithNoFileFindsItselfInItsWorkspace(t *testing.T) {
+	s := onPlainPath(t)
+	s.write(t, "neighbour", "found")
+	s.start(t, s.job(`#!/bin/sh
+command=$(scontrol show job "$SLURM_JOB_ID" | awk -F= '/Command=/ { print $2 }')
+cmp "$command" "$0" && cd "$(dirname "$command")" && cp neighbour result`)).reach(t, scheduler.Succeeded)
+	s.want(t, "result", "found")
+
+	var files []string
+	receive := func(file scheduler.File, _ io.Reader) error { files = append(files, file.Path); return nil }
+	err := s.Download(t.Context(), s.workspace, []string{"."}, receive, func(string) error { return nil })
+	if diff := cmp.Diff([]string{"neighbour", "result"}, files); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
 func TestAScriptGetsEachSignalOnce(t *testing.T) {
 	s := onPlainPath(t)
 	// The script waits in a builtin, so that a signal to its group finds no child to end.
@@ -122,9 +140,8 @@ echo $$ >"ready.$1"
 until [ -e release ]; do read -t 0.05 -u 3; done; exit 0`
 	var signals []string
 	for number := 1; number <= 31; number++ {
-		// Left out are KILL and STOP, which cannot be caught; ABRT and CHLD, which Slurm
-		// and bash keep for themselves; and ALRM, which ends bash's read.
-		if !strings.Contains(" 6 9 14 17 19 ", fmt.Sprintf(" %d ", number)) {
+		// KILL and STOP cannot be caught, and bash uses CHLD and ALRM for itself.
+		if !slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGCHLD, syscall.SIGALRM}, syscall.Signal(number)) {
 			signals = append(signals, strconv.Itoa(number))
 		}
 	}

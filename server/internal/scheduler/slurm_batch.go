@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/shell"
@@ -22,8 +23,13 @@ func (slurm) prepare(job Job, try int) string {
 	}
 	text.WriteString(putFile("start", startScript(job)))
 	text.WriteString(`belay_batch=$belay_folder/batch` + "\n")
-	if job.ScriptFile != "" && !job.SecretScriptFile {
+	switch {
+	case job.ScriptFile != "" && !job.SecretScriptFile:
 		text.WriteString(detour(try))
+	case asksSlurm(job.Script):
+		// Such a script may take its Command's folder for that of its files and its results.
+		fmt.Fprintf(&text, "belay_file=%s\n", shell.Quote(path.Join(job.Workspace, scriptCopyPrefix+job.Token)))
+		text.WriteString(`cat "$belay_folder/draft" >"$belay_file" || exit` + "\n" + detour(try))
 	}
 	text.WriteString(writeBatch(job, try))
 	text.WriteString(sbatchArguments(job))
@@ -31,6 +37,14 @@ func (slurm) prepare(job Job, try int) string {
 }
 
 func (slurm) submit(Job) string { return `unset SBATCH_WAIT; sbatch "$@"` }
+
+// scriptCopyPrefix starts the name of a Script's copy at the top of its workspace.
+// Only a script that asks Slurm about itself gets one, to keep the workspace tidy.
+const scriptCopyPrefix = Bookkeeping + "-script-"
+
+func asksSlurm(script string) bool {
+	return strings.Contains(script, "scontrol") || strings.Contains(script, "squeue")
+}
 
 // askedOptions returns shell text that sets $belay_asked to the options that the
 // job gives for itself, with a space on each side of each word. The cluster has
@@ -69,7 +83,7 @@ func refuseAsked() string {
 // script reads it to find itself and the files beside it. At first "via" is a
 // link into the folder "root", so the path leads to the batch file in there. The
 // job makes "via" a plain folder when it starts. From then on the same path leads
-// to the ScriptFile itself.
+// to the script's own file, $belay_file.
 func detour(try int) string {
 	return fmt.Sprintf(`belay_detour=$(cd "$belay_folder" && pwd -P)/batch.%d
 belay_up=$(printf '%%s\n' "$belay_detour/via" | LC_ALL=C sed 's|/[^/]*|/..|g')
