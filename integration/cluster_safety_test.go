@@ -238,3 +238,14 @@ func TestALogsSecretIsMaskedHoweverItIsRead(t *testing.T) {
 		wantMasked(fmt.Sprint("from offset ", filler+offset), rest.String(), " end\n")
 	}
 }
+
+func TestASecretOfSeveralLinesIsMaskedInAJobsReason(t *testing.T) {
+	t.Parallel()
+	c := startShell(t)
+	c.deploy("flow", withSecret(`A | Script: "true", Environment: {TOKEN: !Ref Token}, BeforeSubmit: 'echo "bad key $TOKEN"; false'`),
+		"-p", "Token=first-half\nsecond-half")
+	c.exits(1, "deployment", "run", "flow", "--yes")
+	if reason := c.job("flow/A").GetReason(); !strings.Contains(reason, "bad key") || strings.Contains(reason, "-half") {
+		t.Errorf("the reason is %q", reason)
+	}
+}

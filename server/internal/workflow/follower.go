@@ -144,7 +144,8 @@ func (f *follower) watchTarget(ctx context.Context, session *target.Session, out
 }
 
 func (f *follower) report(status scheduler.Status, secrets []string) {
-	status.Reason = strings.ToValidUTF8(value.Redact(status.Reason, slices.Concat(secrets, f.job.Spec.Secrets)), "\uFFFD")
+	secrets = withLines(slices.Concat(secrets, f.job.Spec.Secrets))
+	status.Reason = strings.ToValidUTF8(value.Redact(status.Reason, secrets), "\uFFFD")
 	changed := status.State != f.job.Status.State
 	if f.job.Status = status; status.Done() {
 		return
@@ -154,4 +155,20 @@ func (f *follower) report(status scheduler.Status, secrets []string) {
 		entry.Events = nil
 	}
 	f.ledger.Record(entry)
+}
+
+// withLines adds the lines of each secret that has several. A reason puts what the
+// cluster printed on one line, where the whole secret would not be found.
+func withLines(secrets []string) []string {
+	const shortest = 6 // a shorter line, such as a script's "fi", would mask ordinary words
+	all := slices.Clone(secrets)
+	for _, secret := range secrets {
+		for line := range strings.Lines(secret) {
+			line = strings.TrimSpace(line)
+			if line != secret && len(line) >= shortest {
+				all = append(all, line)
+			}
+		}
+	}
+	return all
 }
