@@ -33,7 +33,8 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("these differ between %s and the workspace, and were left as they are:\n  %s", e.Folder, strings.Join(e.Paths, "\n  "))
+	list := strings.Join(e.Paths, "\n  ")
+	return fmt.Sprintf("these differ between %s and the workspace, and were left as they are:\n  %s", e.Folder, list)
 }
 
 // DownloadOption changes what [Client.Download] does.

@@ -180,7 +180,9 @@ func judgeTasks(before Status, id string, e evidence) map[int]Progress {
 	}
 	for index := range e.ends[id] {
 		// Accounting may know what came of a task that was requeued after a blameless end.
-		if end, ok := e.endOf(id, index); ok && !(end.Blameless && tasks[index].EndedAt.After(end.EndedAt)) {
+		end, noted := e.endOf(id, index)
+		superseded := end.Blameless && tasks[index].EndedAt.After(end.EndedAt)
+		if noted && !superseded {
 			tasks[index] = end
 		}
 	}

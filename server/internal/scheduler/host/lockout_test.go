@@ -28,11 +28,11 @@ func TestALoginThatIsAlwaysRefusedIsTriedOnlyAFewTimes(t *testing.T) {
 			var l lockout
 			c.failure.Err = errors.New("no")
 			began := time.Unix(0, 0)
-			l.note(&c.failure, began)
+			_ = l.note(&c.failure, began)
 			var waits []time.Duration
 			for last, now := began, began.Add(time.Minute); now.Before(began.AddDate(0, 1, 0)); now = now.Add(time.Minute) {
 				if l.bars(now, c.check) == nil {
-					l.note(&c.failure, now)
+					_ = l.note(&c.failure, now)
 					waits = append(waits, now.Sub(last))
 					last = now
 				}
