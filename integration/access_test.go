@@ -74,13 +74,13 @@ func TestEveryMethodNeedsItsRole(t *testing.T) {
 		{"a stranger", &server{t: t, url: root.url, token: "belay_unknown"}, ""},
 		{"a viewer", root.as("viewer", "--role", "viewer"), `
 			GetCaller CreateSignInCode ValidateTemplate ListResourceTypes GetTarget ListTargets
-			GetStack ListStacks ListResources ListStackEvents GetRevision ListRevisions ListExports ListLeftovers DetectDrift ListAlarms
+			GetStack ListStacks ListHeldStacks ListResources ListStackEvents GetRevision ListRevisions ListExports ListLeftovers DetectDrift ListAlarms
 			GetOperation ListOperations WaitOperation WatchOperation
 			GetApp ListApps ListAppVersions GetDeployment ListDeployments GetJob ListJobs`},
 		{"an operator", root.as("operator", "--role", "operator"), `
 			CheckTarget AttachLogin DetachLogin CancelOperation
 			PlanStack ApplyStack CreateStack UpdateStack RollbackStack DestroyStack MoveResource SetProtection RevealSecrets
-			RetryLeftovers DismissLeftovers SignalResource PushSamples SetAlarmState
+			ResumeStack RetryLeftovers DismissLeftovers SignalResource PushSamples SetAlarmState
 			AddApp DeleteApp PlanDeployment CreateDeployment UpdateDeployment RunDeployment DestroyDeployment
 			SubmitJob ReleaseJob CancelJob DeleteJob ReadJobLog UploadFile DownloadFiles`},
 		{"an admin", root.as("admin", "--role", "admin"), `

@@ -51,7 +51,7 @@ func TestARepairReplacesOnlyTheDataThatIsNamed(t *testing.T) {
 	cloud.Edit("volumes", disk, openstackmock.Object{"size": 2})
 	wantText(t, s.ok("stack", "drift", "s"), "disk", "size")
 
-	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--yes").stderr, "would replace disk", "--replace disk")
+	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--yes").stderr, "--replace disk")
 	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--replace", "disk", "--replace", "dsik", "--yes").stderr, `"dsik"`)
 	if volumes := cloud.values("volumes", "id"); !slices.Equal(volumes, []string{disk}) {
 		t.Fatalf("the volumes are %v", volumes)
@@ -60,6 +60,21 @@ func TestARepairReplacesOnlyTheDataThatIsNamed(t *testing.T) {
 	if volumes := cloud.values("volumes", "id"); len(volumes) != 1 || volumes[0] == disk {
 		t.Errorf("the volume was named, and the volumes are %v", volumes)
 	}
+}
+
+func TestARepairDoesNotReplaceWhatUsesAMissingObject(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	s.ok("stack", "up", "s", "--target", "aws", "--yes", "-f", template(t, `
+Resources:
+  Topic: {Type: AWS::SNS::Topic}
+  Queue: {Type: AWS::SQS::Queue, Properties: {QueueName: !GetAtt Topic.TopicName}}`))
+	a.Moto.Must(t, "sns DeleteTopic TopicArn=%s", s.resources("s")["Topic"].GetPhysicalId())
+	queues := a.queues()
+
+	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--yes").stderr, "would replace Queue", "--replace Queue")
+	a.wantQueues(queues...)
 }
 
 func TestAFailedImportIsNotForgotten(t *testing.T) {

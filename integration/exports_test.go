@@ -103,7 +103,7 @@ Outputs: {Id: {Value: !Ref Vpc, Export: {Name: place}}}`))
 	a.note()
 
 	change := []string{"stack", "up", "net", "-p", "Block=10.1.0.0/16", "--delete-first", "Vpc", "--yes"}
-	wantText(t, s.exits(2, change...).stderr, `"place" is imported by app`, "deletes Vpc first")
+	wantText(t, s.exits(2, change...).stderr, `"place" is imported by app`, "deletes Vpc before it commits")
 	a.wantAsNoted()
 	s.ok("stack", "destroy", "app", "--yes")
 	s.ok(change...)

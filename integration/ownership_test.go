@@ -123,9 +123,9 @@ func TestAnImportThatIsRolledBackLeavesTheObjectAsItWas(t *testing.T) {
 	wantUntouched()
 	a.wantAsNoted()
 
-	wantText(t, s.exits(1, "stack", "import", "prod", "Role=absent", "-f", template(t, roleStack), "--yes").stderr, "absent")
+	wantText(t, s.exits(2, "stack", "import", "prod", "Role=absent", "-f", template(t, roleStack), "--yes").stderr, "absent")
 	wantText(t, s.exits(2, "stack", "import", "prod", "Rol=prod-master", "--yes").stderr, `"Role"`)
-	s.ok("stack", "import", "prod", "Role=prod-master", "--yes")
+	s.ok("stack", "import", "prod", "Role=prod-master", "-f", template(t, roleStack), "--yes")
 	if !slices.Contains(a.Moto.Must(t, "iam GetRole RoleName=prod-master").Texts("Value"), s.stack("prod").GetId()) {
 		t.Error("the imported role has no mark")
 	}
@@ -263,9 +263,9 @@ func TestAnImportTakesOnlyWhatItShould(t *testing.T) {
 		return s.exits(code, "stack", "import", "second", path+"="+id, "-f", file, "--target", "aws", "--yes").stderr
 	}
 	file := template(t, fmt.Sprintf(queue, "Delete", "jobs"))
-	wantText(t, adopt(1, "Q", file), "belongs to the stack first")
+	wantText(t, adopt(2, "Q", file), "belongs to the stack first")
 	s.ok("stack", "destroy", "first", "--yes")
-	wantText(t, adopt(1, "Q", template(t, fmt.Sprintf(queue, "Delete", "other"))), "other", "not that of")
+	wantText(t, adopt(2, "Q", template(t, fmt.Sprintf(queue, "Delete", "other"))), "other", "not that of")
 
 	// Its cell commits, and then the stack rolls back.
 	tags := func() []string { return a.Moto.Must(t, `sqs ListQueueTags {"QueueUrl": %q}`, id).Lines() }

@@ -38,7 +38,7 @@ func deployOnMock(t *testing.T, text string, files ...string) (*server, mockClou
 	return s, cloud
 }
 
-// react signals a resource of the stack "s", and returns the operation's reason and the resources that it replaced.
+// react signals a resource of the stack "s", and returns the operation's reason and warnings, and the resources that it replaced.
 func (s *server) react(resource string, want belayv1.Operation_State) (reason string, replaced []string) {
 	s.t.Helper()
 	before := s.resources("s")
@@ -49,7 +49,11 @@ func (s *server) react(resource string, want belayv1.Operation_State) (reason st
 		}
 	}
 	slices.Sort(replaced)
-	return op.GetReason(), replaced
+	reason = op.GetReason()
+	for _, warning := range op.GetWarnings() {
+		reason += "\n" + warning.GetLogicalId() + ": " + warning.GetMessage()
+	}
+	return reason, replaced
 }
 
 func TestAlarmThatKeepsFiringStarvesNoOther(t *testing.T) {

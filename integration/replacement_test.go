@@ -40,6 +40,27 @@ func TestAReplacementThatCloudFormationWouldNotMakeNeedsAPolicy(t *testing.T) {
 	}
 }
 
+func TestAVolumeIsNotReplacedForAZoneThatIsKnownOnlyAfterApply(t *testing.T) {
+	t.Parallel()
+	s := newAccount(t).server()
+	file := template(t, `
+Parameters: {Zone: {Type: String}, Block: {Type: String}}
+Resources:
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  Subnet: {Type: AWS::EC2::Subnet, Properties: {VpcId: !Ref Vpc, CidrBlock: !Ref Block, AvailabilityZone: !Ref Zone}}
+  Data: {Type: AWS::EC2::Volume, Properties: {Size: 1, AvailabilityZone: !GetAtt Subnet.AvailabilityZone}}
+`)
+	s.ok("stack", "up", "disk", "-f", file, "-p", "Zone=us-east-1a", "-p", "Block=10.0.0.0/24", "--target", "aws", "--yes")
+	original := s.resources("disk")["Data"].GetPhysicalId()
+
+	s.ok("stack", "up", "disk", "-p", "Block=10.0.1.0/24", "--yes")
+	moved := s.exits(1, "stack", "up", "disk", "-p", "Zone=us-east-1b", "-p", "Block=10.0.2.0/24", "--yes")
+	wantText(t, moved.stderr, "AvailabilityZone cannot change in place")
+	if now := s.resources("disk")["Data"].GetPhysicalId(); now != original {
+		t.Errorf("the volume went from %s to %s", original, now)
+	}
+}
+
 func TestACinderVolumeIsReplacedByASmallerOneOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	s := start(t)

@@ -169,7 +169,7 @@ func TestASecretReachesTheJobAndNoReply(t *testing.T) {
 	t.Parallel()
 	const canary = "canary-8f3a1c"
 	c := startCluster(t)
-	text := workflow(`A | Environment: {KEY: !Ref Word}, Script: 'echo "$KEY" | tee ~/ran'`, "B A | Script: 'true', Partition: !Ref Word")
+	text := workflow(`A | Environment: {KEY: !Ref Word}, Script: 'echo "$KEY" | tee ~/ran'`, `B A | Script: 'true', Environment: {SBATCH_PARTITION: !Ref Word}`)
 	c.deploy("flow", strings.Replace(text, "Default: plain", "Default: plain, NoEcho: true", 1))
 	said := c.exits(1, "deployment", "run", "flow", "-p", "Word="+canary, "--yes").String()
 	wantText(t, said, "invalid partition specified: ****")

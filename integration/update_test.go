@@ -75,7 +75,7 @@ func TestAnUpdateMovesToItsTargetOrSaysWhyNot(t *testing.T) {
 	}
 	wantText(t, update(0, "--target", "site=twin"), "the workspaces stay where they are")
 
-	wantText(t, update(0, "--target", "site=south"), "jobs have run in "+first)
+	wantText(t, update(0, "--target", "site=south", "--delete-results"), first, "their results will be deleted", "Its revert will run")
 	if moved := c.deployment("flow").GetWorkspaces()["Work"]; filepath.Dir(moved) != south.BaseDir() || !exists(moved) {
 		t.Errorf("the workspace is %s", moved)
 	}

@@ -39,6 +39,7 @@ var schemas = map[string]schema{
 	"AWS::KMS::Key":        {identifier: "KeyId", late: true, writeOnly: []string{"PendingWindowInDays"}},
 	"AWS::KMS::Alias":      {identifier: "AliasName"},
 
+	"AWS::SecretsManager::Secret":       {identifier: "Id", writeOnly: []string{"GenerateSecretString", "SecretString"}},
 	"AWS::DynamoDB::GlobalTable":        {identifier: "TableName"},
 	"AWS::Redshift::ClusterSubnetGroup": {identifier: "ClusterSubnetGroupName", writeOnly: []string{"Tags"}},
 }

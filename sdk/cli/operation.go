@@ -104,6 +104,7 @@ func (a *app) printOperation(operation *belayv1.Operation) {
 	if failures := operation.GetFailures(); len(failures) > 0 {
 		a.printFailures(a.stdout, failures)
 	}
+	a.printWarnings(a.stdout, operation.GetWarnings())
 }
 
 func (a *app) operationWatch() *cobra.Command {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,7 +67,8 @@ belay %[1]s download %[2]s --to results
 belay %[1]s download %[2]s out/summary.csv`, owner, argument),
 		complete, func(ctx context.Context, args []string) error {
 			name := args[0]
-			if owner == "job" {
+			// An ID needs no looking up, and still leads to the results of a job that has been removed.
+			if owner == "job" && strings.Contains(name, "/") {
 				job, err := a.getJob(ctx, name)
 				if err != nil {
 					return err
@@ -97,7 +99,7 @@ belay %[1]s download %[2]s out/summary.csv`, owner, argument),
 	command.Flags().StringVar(&folder, "to", ".", "the local `FOLDER`")
 	command.Flags().BoolVar(&overwrite, "overwrite", false, "replace local files that differ")
 	if owner != "job" {
-		command.Flags().StringVar(&logicalID, "workspace", "", "the workspace's logical `ID`, if there are several")
+		command.Flags().StringVar(&logicalID, "workspace", "", "the workspace's logical `ID` or path, if there are several")
 	}
 	return command
 }

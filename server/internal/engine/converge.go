@@ -108,6 +108,9 @@ func (p *pass) checkConsent(d *plan.Desired, decision plan.Decision) error {
 	if old.Guarded() && !p.restoring {
 		return Protected([]string{old.Path})
 	}
+	if err := d.CheckReplacement(decision, p.consent); err != nil && !p.restoring {
+		return err
+	}
 	if served, _ := p.Types.Type(old.Type); served.Type != nil && served.Dataless || p.consent.MayReplace(d.Path) {
 		return nil
 	}

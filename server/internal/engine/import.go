@@ -15,6 +15,15 @@ import (
 
 // borrow adopts an existing object, changing nothing but its mark.
 func (p *pass) borrow(s *step, d *plan.Desired, from lineage, id string) error {
+	// An earlier attempt may have left its mark on the object.
+	for _, earlier := range p.rows.At(d.Path) {
+		if !earlier.Borrowed {
+			continue
+		}
+		if err := p.delete(s.ctx, earlier); err != nil {
+			return err
+		}
+	}
 	row, err := p.identifyImport(s, d, from, id)
 	if err != nil {
 		return err
@@ -123,7 +132,8 @@ func (s *step) checkProperties() error {
 // formerMark refuses an object that is on record, marked or not, unless it is one
 // of the project's leftovers. Then it returns that one's mark.
 func (p *pass) formerMark(row *record.Resource) (former provider.Mark, err error) {
-	if twin := p.rows.Twin(row); twin != nil && twin.Stage != record.Broken {
+	twin := p.rows.Twin(row)
+	if twin != nil && twin.Stage != record.Broken && (!twin.Borrowed || twin.Path != row.Path) {
 		return former, fmt.Errorf("%s is already this stack's %s", row.Object.ID, twin.Path)
 	}
 	err = p.Store.Patiently(p.alive, func() error {

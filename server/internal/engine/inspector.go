@@ -74,8 +74,7 @@ func (i Inspector) checkImport(adoption plan.Adoption) error {
 	if err != nil {
 		return err
 	}
-	// The next adoption is then refused the same object.
-	defer p.rows.Put(row)
+	p.rows.Put(row) // so that the next adoption is refused the same object
 	if adoption.Type.Unmarked {
 		return nil
 	}

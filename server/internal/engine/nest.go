@@ -143,9 +143,12 @@ func (p *pass) settleCell(own *record.Resource, verdict plan.Verdict) {
 		byID[row.ID] = row
 	}
 	for _, settled := range plan.Settle(rows, p.selection, verdict) {
-		// An import is final only once the whole stack commits.
-		before := p.rows.Get(settled.ID)
-		settled.Borrowed = before != nil && before.Borrowed
+		// Until the whole stack commits, its rollback may yet have to give back an
+		// imported object, or retain one that is to be kept.
+		if before := p.rows.Get(settled.ID); before != nil {
+			settled.Borrowed = before.Borrowed
+			settled.Spare = settled.Spare || before.Spare && before.Standing != record.Obsolete
+		}
 		e.put = append(e.put, settled.Apply(byID[settled.ID]))
 	}
 	p.journal.record(e)

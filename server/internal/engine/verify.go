@@ -13,14 +13,10 @@ import (
 // been live for weeks. So rows whose objects are gone are dropped, and an object
 // that may be the one in use is retained where it would have been deleted.
 func (r *run) verifyRestored() error {
-	rows := slices.DeleteFunc(r.rows.Within(""), func(row *record.Resource) bool { return row.Nest != nil || row.Object.ID == "" })
+	rows := slices.DeleteFunc(r.rows.Within(""), func(row *record.Resource) bool { return row.Nest != nil || row.Stage == record.Rejected })
 	answers := make([]error, len(rows))
 	r.walk(r.working, independent(len(rows), func(i int) bool {
-		s, err := r.stepOn(r.working, rows[i])
-		if err == nil {
-			_, err = s.inspect()
-		}
-		answers[i] = err
+		rows[i], answers[i] = r.lookFor(rows[i])
 		return true
 	}))
 	if err := r.halted(); err != nil {
@@ -37,14 +33,15 @@ func (r *run) verifyRestored() error {
 	for i, row := range rows {
 		served, known := r.Types.Type(row.Type)
 		switch {
+		case provider.NotFound.Is(answers[i]) && row.Stage == record.Intended:
 		case provider.NotFound.Is(answers[i]):
 			e.drop = append(e.drop, row.ID)
 			e.events = append(e.events, eventOf(row, record.DeleteComplete, "It has been deleted since the backup."))
 			if row.Standing == record.Live {
 				e.warnings = append(e.warnings, record.Warning{Path: row.Path, Message: row.Object.ID + " has been deleted since the backup."})
 			}
-		case known && served.Dataless, !row.MayHoldData():
-		case row.Standing == record.Provisional, unsure[row.Path] && len(r.rows.At(row.Path)) > 1:
+		case known && served.Dataless, row.Stage == record.Broken:
+		case r.uncommitted(row), unsure[row.Path] && len(r.rows.At(row.Path)) > 1:
 			e.put = append(e.put, row.With(func(row *record.Resource) { row.Spare = true }))
 		}
 	}
@@ -53,4 +50,37 @@ func (r *run) verifyRestored() error {
 		t.stack.Unverified = false
 		return nil
 	})
+}
+
+// lookFor reads a row's object, and returns the row with any ID that it lacked.
+func (r *run) lookFor(row *record.Resource) (*record.Resource, error) {
+	s, err := r.stepOn(r.working, row)
+	if err != nil {
+		return row, err
+	}
+	if row.Stage != record.Intended {
+		_, err = s.inspect()
+		return row, err
+	}
+	identity, found, err := s.seek()
+	switch {
+	case err != nil:
+		return row, err
+	case !found:
+		return row, provider.NotFound.Errorf("nothing has its mark")
+	}
+	return row.With(func(row *record.Resource) {
+		row.Stage = record.Creating
+		row.Object.Identity = identity
+	}), nil
+}
+
+// uncommitted reports whether a rollback might delete a row as one of its own new objects.
+func (r *run) uncommitted(row *record.Resource) bool {
+	if row.Standing != record.Live || row.Cell == "" {
+		return row.Standing == record.Provisional
+	}
+	// A cell commits before its stack does.
+	cell := r.rows.LiveAt(row.Cell)
+	return cell == nil || cell.Nest == nil || cell.Nest.Revision > r.stack.Committed
 }

@@ -18,9 +18,9 @@ type Change struct {
 	Exports []record.Export
 	// Incomplete is set if a plan cannot tell whether there will be more.
 	Incomplete bool
-	// DeletesFirst lists the paths whose objects go before their successors are
-	// made. A rollback cannot bring back the values that those had.
-	DeletesFirst []string
+	// DeletesEarly lists the paths whose objects may go before the stack commits.
+	// A rollback cannot bring back the values that those had.
+	DeletesEarly []string
 }
 
 // Check refuses the change if another stack has one of the names, or imports an
@@ -40,7 +40,7 @@ func (c Change) Check(ctx context.Context, q store.Queries) error {
 	if err != nil || len(broken) == 0 {
 		return err
 	}
-	return broken[0].refusal(c.DeletesFirst)
+	return broken[0].refusal(c.DeletesEarly)
 }
 
 // Breakage is harm to an export that other stacks import.
@@ -59,13 +59,13 @@ const (
 	atRisk // its next value is unknown, and its present one may not survive a rollback
 )
 
-func (b Breakage) refusal(deletesFirst []string) error {
+func (b Breakage) refusal(deletesEarly []string) error {
 	importers := strings.Join(b.Importers, ", ")
 	if b.harm == atRisk {
 		return refusal.InUse.Errorf("export", b.Name,
-			"the export %q is imported by %s and may change, and this update deletes %s first, which no rollback can undo. "+
+			"the export %q is imported by %s and may change, and this update deletes %s before it commits, which no rollback can undo. "+
 				"Update or destroy those stacks first, or make the two changes in separate updates.",
-			b.Name, importers, strings.Join(deletesFirst, ", ")).By(b.Importers...)
+			b.Name, importers, strings.Join(deletesEarly, ", ")).By(b.Importers...)
 	}
 	verb := "removed"
 	if b.harm == changed {
@@ -114,7 +114,7 @@ func (c Change) harmTo(e record.Export, namesakes []record.Export) harm {
 		return unharmed
 	case at >= 0 && namesakes[at].Value.Known():
 		return changed
-	case len(c.DeletesFirst) > 0:
+	case len(c.DeletesEarly) > 0:
 		return atRisk
 	default:
 		return unharmed // the commit checks again

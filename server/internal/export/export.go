@@ -96,15 +96,15 @@ func Resolve(ctx context.Context, q store.Queries, stack *record.Stack, revision
 	return seen[0], checkSettled(ctx, q, stack, seen[0])
 }
 
-// checkSettled refuses a new import of a value whose object may have been deleted
-// to make way for another. Even a rollback would then change the export.
+// checkSettled refuses a new import of a value whose object may already have
+// been deleted. Even a rollback would then change the export.
 func checkSettled(ctx context.Context, q store.Queries, stack *record.Stack, e record.Export) error {
 	owner, err := q.Stack(ctx, stack.Project, e.StackID)
 	if err != nil || owner.Pending == 0 || owner.Pending == owner.Committed {
 		return err
 	}
 	pending, err := q.Revision(ctx, owner.ID, owner.Pending)
-	if err != nil || len(pending.Consent.DeleteFirst) == 0 {
+	if err != nil || !pending.DeletesEarly {
 		return err
 	}
 	importers, err := importerIDs(ctx, q, stack.Project, e)

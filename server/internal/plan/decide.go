@@ -115,7 +115,7 @@ func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) (
 		switch {
 		case row.Guarded():
 			return nil, fmt.Errorf("the protected resource %s is in its way. Lift the protection first, in a change of its own", row.Path)
-		case restoring && row.Spare && row.Standing == record.Provisional && row.MayHoldData():
+		case restoring && row.Spare && row.Standing != record.Live:
 			return nil, fmt.Errorf("%s is in its way, and may hold data that is still wanted. Go forward with `belay stack up`, or delete it by hand", row.Object.ID)
 		case agreed:
 		case row.Standing == record.Live && spareOnRetirement(row, d):

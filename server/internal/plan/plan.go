@@ -257,7 +257,7 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	p.claimName(d)
 	p.checkExternal(d)
 	decision := Decide(d, p.rows, 0)
-	p.checkUpdatePolicy(d, decision)
+	p.checkStep(d, decision)
 	change := Change{
 		Path: d.Path, Type: d.Type.Name, ShownType: d.ShownType(), Place: d.Resource.Place,
 		Properties: d.Spec.Properties, Binding: d.Binding, Existing: cmp.Or(decision.Replaced, decision.Row),

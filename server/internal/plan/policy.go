@@ -67,8 +67,8 @@ func (p *planner) warnOfSignals(d *Desired) {
 	}
 }
 
-// checkUpdatePolicy holds the step for an object to its policies and its type.
-func (p *planner) checkUpdatePolicy(d *Desired, decision Decision) {
+// checkStep holds the step for an object to its policies and its type.
+func (p *planner) checkStep(d *Desired, decision Decision) {
 	p.checkRollingPolicy(d, decision)
 	p.checkReplacement(d, decision)
 	p.warnForType(d, decision)

@@ -34,14 +34,14 @@ const (
 // longer wants it.
 func Spared(row *record.Resource) bool {
 	switch {
-	case !row.MayHoldData():
+	case row.Spare:
+		return row.Stage != record.Rejected
+	case !row.MayHoldData(), row.Standing == record.Obsolete:
 		return false
-	case row.Standing == record.Obsolete:
-		return row.Spare
 	case row.Standing == record.Provisional:
-		return row.Spare || row.DeletionPolicy == template.Retain
+		return row.DeletionPolicy == template.Retain
 	default:
-		return row.Spare || row.DeletionPolicy != template.Delete
+		return row.DeletionPolicy != template.Delete
 	}
 }
 

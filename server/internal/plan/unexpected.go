@@ -21,11 +21,12 @@ func (d *Desired) CheckReplacement(decision Decision, consent record.Consent) er
 		}
 	}
 	policyGiven := d.Resource.UpdateReplacePolicyWritten || d.UpdateReplacePolicy != template.Delete
-	if policyGiven || slices.Contains(consent.DeleteFirst, d.Path) {
+	if policyGiven || slices.Contains(consent.DeleteFirst, d.Path) || record.WithinAny(d.Path, consent.Named) {
 		return nil
 	}
 	return fmt.Errorf("%s cannot change in place, and a new %s would not have the old one's data. Undo the change, "+
-		"or ask for a replacement: give the resource an UpdateReplacePolicy of Retain or Delete, or pass --delete-first %s",
+		"or ask for a replacement: give the resource an UpdateReplacePolicy of Retain or Delete, or pass --delete-first %[3]s "+
+		"(to a drift repair, --replace %[3]s)",
 		strings.Join(decision.Forcing, " and "), d.ShownType(), d.Path)
 }
 

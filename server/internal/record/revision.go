@@ -51,6 +51,8 @@ type Revision struct {
 	// Moves lead from the paths that the bundle declares to those on record.
 	Moves   []Move  `json:"moves,omitempty"`
 	Consent Consent `json:"consent,omitzero"`
+	// DeletesEarly is set if applying it may delete an object before the stack commits.
+	DeletesEarly bool `json:"deletesEarly,omitempty"`
 	// Sightings are what a recovery's scan found. Its commit clears them.
 	Sightings []Sighting `json:"sightings,omitempty"`
 }
@@ -117,6 +119,8 @@ type Consent struct {
 	// Replace is sorted. A nested stack's path in it covers all inside.
 	Replace     []string `json:"replace,omitempty"`
 	DeleteFirst []string `json:"deleteFirst,omitempty"`
+	// Named lists the paths that the user has named as ones to replace.
+	Named []string `json:"named,omitempty"`
 	// Given has, by path, the ID of an object to import, or what a recovery was
 	// told that no mark could tell it.
 	Given map[string]string `json:"given,omitempty"`

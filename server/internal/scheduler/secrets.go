@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/shell"
@@ -12,19 +11,8 @@ import (
 // can be given secret ones without that, by a line that sets them from inside.
 // No other program can.
 
-// shellLine matches the #! line of a shell that reads `set --`. It is for both Go and grep -E.
-const shellLine = `^#!(.*[/ ])?(sh|bash|dash|ksh|zsh)( |$)`
-
-var isShellLine = regexp.MustCompile(shellLine).MatchString
-
 const visibleArguments = "the arguments come from a secret, and only a shell script can take those without showing them " +
 	"to the node's other users. Pass the secret in Environment, and read it there"
-
-// canHideArguments reports whether a script's text is for a shell.
-func canHideArguments(script string) bool {
-	first, _, _ := strings.Cut(script, "\n")
-	return !strings.HasPrefix(first, "#!") || isShellLine(first)
-}
 
 // hideArguments returns shell text that has the draft set its own arguments, or
 // refuses the job if it cannot.
@@ -38,7 +26,7 @@ func hideArguments(job Job) string {
     *) printf '%%s\n' %[3]s && cat "$belay_folder/draft" ;;
   esac >"$belay_folder/new" && mv -f "$belay_folder/new" "$belay_folder/draft" || exit
 fi
-`, shell.Quote(shellLine), shell.Quote(visibleArguments)+" >&2", shell.Quote(readThem))
+`, shell.Quote(shell.FirstLine), shell.Quote(visibleArguments)+" >&2", shell.Quote(readThem))
 }
 
 // shortestTelling is the least length at which text that equals a secret is

@@ -65,7 +65,7 @@ func (j Job) Validate() (problems []Problem) {
 	if slices.ContainsFunc(directives(j.Script), separatesComponents) {
 		add("Script", "%s.", heterogeneous)
 	}
-	if j.SecretArguments && j.Arguments != "" && !canHideArguments(j.Script) {
+	if j.SecretArguments && j.Arguments != "" && !shell.IsScript(j.Script) {
 		add("Arguments", "%s.", visibleArguments)
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Environment)) {

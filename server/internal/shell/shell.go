@@ -64,6 +64,17 @@ func Variables(text string) (names []string) {
 // IsName reports whether text can name a variable.
 func IsName(text string) bool { return variableName.MatchString(text) }
 
+// FirstLine matches the #! line of a shell that reads `set --`. It is for both Go and grep -E.
+const FirstLine = `^#!(.*[/ ])?(sh|bash|dash|ksh|zsh)( |$)`
+
+var firstLine = regexp.MustCompile(FirstLine)
+
+// IsScript reports whether a script's text is for a shell, as it is with no #! line.
+func IsScript(script string) bool {
+	first, _, _ := strings.Cut(script, "\n")
+	return !strings.HasPrefix(first, "#!") || firstLine.MatchString(first)
+}
+
 // Interpret defines the function `interpret FILE [ARGUMENT]...`, which replaces
 // the shell with the interpreter that the file's #! line names, or else bash.
 // Unlike running the file, it works on a file system mounted noexec. The variable

@@ -27,6 +27,7 @@ const (
 	hangs       fault = "hangs"        // accepted, and never completes
 	hides       fault = "hides"        // made, and invisible for a while
 	crashes     fault = "crashes"      // takes effect, then the server dies
+	late        fault = "late"         // times out, and the object shows only long after it should have
 	panics      fault = "panics"       // the handler has a bug
 )
 
@@ -47,6 +48,8 @@ type cloud struct {
 	recordedID func(token string) string
 	// naive makes the create of a taken name return the existing object.
 	naive bool
+	// restarting is the object that a restart must delete before it makes another.
+	restarting *object
 
 	mu         sync.Mutex
 	account    string
@@ -62,7 +65,7 @@ type cloud struct {
 }
 
 type object struct {
-	id, typeName string
+	id, region, typeName string
 	// serial tells an object from a later one with the same ID.
 	serial     string
 	mark       provider.Mark
@@ -71,6 +74,8 @@ type object struct {
 	uses       []*object
 	finished   bool
 	foreign    bool
+	// imported objects were made by hand, and are foreign while they have no mark.
+	imported bool
 
 	phase     provider.Phase // once it is no longer busy
 	deleting  bool
@@ -148,7 +153,7 @@ func (c *cloud) serve(ctx context.Context, call string, request provider.Object,
 	}
 	time.Sleep(latency / 3)
 	c.boundary()
-	if injected == lostReply || ctx.Err() != nil {
+	if injected == lostReply || injected == late || ctx.Err() != nil {
 		return provider.Unsure.Errorf("timed out")
 	}
 	return err

@@ -21,6 +21,7 @@ import (
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 var (
@@ -70,6 +71,8 @@ func checkCoverage(t *testing.T, seen map[string]int, histories int) {
 	for _, outcome := range []record.Status{
 		record.CreateComplete, record.CreateFailed, record.RollbackComplete, record.RollbackFailed, record.UpdateComplete, record.UpdateFailed,
 		record.UpdateCleanupFailed, record.UpdateRollbackComplete, record.UpdateRollbackFailed, record.DeleteFailed, "crash", "originals checked",
+		"imported", "import undone", "import retried", "moved", "relocated", "scaled", "restarted", "export held", "export defended",
+		"recovered", "reaped", "restored midway",
 	} {
 		if histories >= 1000 && !t.Failed() && seen[string(outcome)] == 0 {
 			t.Errorf("no history had the outcome %s", outcome)
@@ -101,6 +104,13 @@ type history struct {
 	stack   *record.Stack // nil until it exists
 	draft   model
 	applied map[int]application // by revision
+	// target is where the draft is to be, and relocated whether that has ever changed.
+	target    string
+	relocated bool
+	// exported is the value that another stack imports, if one does.
+	exported *value.Value
+	// over is set by an episode that has wound the history up in its own way.
+	over bool
 
 	// originals are the objects of the last sound state, by path. It is nil once
 	// the user has done something that may lose one.
@@ -111,21 +121,25 @@ type history struct {
 }
 
 type application struct {
-	model model
-	tags  map[string]string
+	model  model
+	tags   map[string]string
+	target string
 }
 
 func simulate(w *world, seed uint64) *history {
 	w.reset(seed)
-	h := &history{world: w, generator: &generator{Rand: rand.New(rand.NewPCG(seed, 0))}, name: fmt.Sprint("s", seed), applied: map[int]application{}}
+	h := &history{world: w, generator: &generator{Rand: rand.New(rand.NewPCG(seed, 0))}, name: fmt.Sprint("s", seed), applied: map[int]application{}, target: "cloud"}
 	h.draft = h.model(0, false).repaired()
 	if h.oneIn(5) {
 		w.cloud.plant(h.generator.name())
 	}
-	for step := range 2 + h.IntN(3) {
+	for step := range 2 + h.IntN(4) {
 		h.arrangeFaults(step)
 		h.act()
-		if h.check(); len(h.faults) > 0 {
+		if !h.over {
+			h.check()
+		}
+		if h.over || len(h.faults) > 0 {
 			return h
 		}
 		if h.stack != nil && h.stack.Status == record.DeleteComplete {
@@ -165,6 +179,9 @@ func (h *history) arrangeFaults(step int) {
 }
 
 func (h *history) act() {
+	if h.stack != nil && h.playEpisode() {
+		return
+	}
 	var op *record.Operation
 	var err error
 	switch roll := h.IntN(20); {
@@ -188,6 +205,11 @@ func (h *history) act() {
 		h.draft = h.evolve(h.draft, 0, false).repaired()
 		op, err = h.up()
 	}
+	h.see(op, err)
+}
+
+// see takes the result of a request, and sees its operation to the end.
+func (h *history) see(op *record.Operation, err error) {
 	if h.expectRefusal(err); op != nil {
 		h.interfere(op)
 	}
@@ -208,6 +230,10 @@ func (h *history) expectRefusal(err error) {
 		return
 	}
 	h.cloud.notef("refused: %v", err)
+	if refusal.InUse.Is(err) && h.exported != nil {
+		h.outcomes = append(h.outcomes, "export defended")
+		return
+	}
 	problems, _ := errors.AsType[template.Diagnostics](err)
 	namesClash := len(problems) > 0 && !slices.ContainsFunc(problems, func(p template.Diagnostic) bool {
 		return !p.Warning && !strings.Contains(p.Message, "the name name")
@@ -217,10 +243,10 @@ func (h *history) expectRefusal(err error) {
 	}
 }
 
-func (h *history) up() (*record.Operation, error) {
-	wanted := application{model: h.draft, tags: map[string]string{"team": pick(h.generator, "a", "a", "a", "a", "b")}}
+func (h *history) up(options ...option) (*record.Operation, error) {
+	wanted := application{model: h.draft, target: h.target, tags: map[string]string{"team": pick(h.generator, "a", "a", "a", "a", "b")}}
 	a := stack.Application{
-		Stack: h.name, Spec: stack.Spec{Bundle: h.draft.bundle(), Tags: wanted.tags, Targets: []stack.TargetChoice{{Target: "cloud"}}},
+		Stack: h.name, Spec: h.specOf(wanted),
 		Options: record.Options{Hold: h.oneIn(4)},
 	}
 	if h.oneIn(15) {
@@ -229,7 +255,10 @@ func (h *history) up() (*record.Operation, error) {
 	if n := pick(h.generator, h.draft...); n.typeName == named && !h.oneIn(3) {
 		a.Spec.DeleteFirst, h.originals = []string{n.id}, nil
 	}
-	h.cloud.notef("> up %+v, delete first %v", a.Options, a.Spec.DeleteFirst)
+	for _, apply := range options {
+		apply(&a)
+	}
+	h.cloud.notef("> up on %s %+v, delete first %v, import %v", h.target, a.Options, a.Spec.DeleteFirst, a.Spec.Given)
 	for _, file := range slices.Sorted(maps.Keys(a.Spec.Bundle.Files)) {
 		h.cloud.notef("  %s: %s", file, a.Spec.Bundle.Files[file])
 	}
@@ -238,6 +267,17 @@ func (h *history) up() (*record.Operation, error) {
 		h.applied[op.Options.Revision] = wanted
 	}
 	return op, err
+}
+
+func (h *history) specOf(wanted application) stack.Spec {
+	return stack.Spec{
+		Bundle: wanted.model.bundle(h.name), Tags: wanted.tags,
+		Targets: []stack.TargetChoice{{Target: wanted.target}}, AllowMove: h.relocated,
+	}
+}
+
+func (h *history) failf(format string, args ...any) {
+	h.faults = append(h.faults, fmt.Sprintf(format, args...))
 }
 
 func (h *history) destroy() (*record.Operation, error) {
@@ -253,6 +293,7 @@ func (h *history) move() (*record.Operation, error) {
 	h.cloud.notef("> move %s", from)
 	op, err := h.Move(h.ctx, request, h.name, record.Move{From: from, To: from + "m"})
 	if err == nil {
+		h.outcomes = append(h.outcomes, "moved")
 		committed.model = committed.model.renamed(from, from+"m")
 		h.applied[h.stack.Committed], h.draft, h.originals = committed, committed.model, nil
 	}
@@ -299,6 +340,7 @@ func (h *history) check() {
 	h.outcomes = append(h.outcomes, string(h.stack.Status))
 	rows := h.rows(h.stack.ID)
 	h.faults = append(h.faults, h.audit(h.meddled, []*record.Stack{h.stack}, rows)...)
+	h.checkExport()
 	if strings.Contains(h.stack.Reason, "Failed cells") && h.stack.Pending > 0 {
 		h.originals = nil // the other cells have committed, and cleaned up
 	}
@@ -341,8 +383,8 @@ func (h *history) checkContents(rows []*record.Resource) {
 		}
 		path := pathOf(o)
 		if _, twice := got[path]; twice || o.phase != provider.Ready || o.busy() || o.typeName == named && !o.finished ||
-			o.typeName != link && !maps.Equal(o.tags, committed.tags) {
-			h.faults = append(h.faults, fmt.Sprintf("%s is a second object, unfinished, or wrongly tagged: %+v", path, o))
+			o.typeName != link && !o.imported && !maps.Equal(o.tags, committed.tags) || o.region != regionOf(committed.target) {
+			h.faults = append(h.faults, fmt.Sprintf("%s is a second object, unfinished, wrongly tagged or misplaced: %+v", path, o))
 		}
 		found := expectation{Type: o.typeName, Kind: o.properties.Get("Kind").Text(), Size: o.properties.Get("Size").Text(), Note: o.properties.Get("Note").Text()}
 		for _, used := range o.uses {
@@ -354,6 +396,7 @@ func (h *history) checkContents(rows []*record.Resource) {
 			serials[path] = o.serial
 		}
 	}
+	h.numberMembers(want, got)
 	if !reflect.DeepEqual(want, got) {
 		h.faults = append(h.faults, "the cloud is not as the template says:\n"+cmp.Diff(want, got))
 	}
@@ -375,6 +418,7 @@ func (h *history) windUp() {
 	if h.stack == nil {
 		return
 	}
+	h.dropImporter()
 	expect := func(op *record.Operation, err error) {
 		if h.settle(); err == nil {
 			op, err = h.Store.Operation(h.ctx, project, op.ID)
@@ -390,9 +434,9 @@ func (h *history) windUp() {
 	}
 	if h.stack.Status != record.DeleteComplete && !h.stack.Status.Sound() && h.oneIn(3) {
 		h.cloud.notef("> up, with no faults")
-		fresh := model{{id: "Fresh", typeName: thing}}
-		h.applied[h.stack.Latest+1] = application{model: fresh, tags: map[string]string{"team": "a"}}
-		expect(h.Apply(h.ctx, request, stack.Application{Stack: h.name, Spec: stack.Spec{Bundle: fresh.bundle(), Tags: map[string]string{"team": "a"}}}))
+		fresh := application{model: model{{id: "Fresh", typeName: thing}}, tags: map[string]string{"team": "a"}, target: h.target}
+		h.applied[h.stack.Latest+1] = fresh
+		expect(h.Apply(h.ctx, request, stack.Application{Stack: h.name, Spec: h.specOf(fresh)}))
 	}
 	if h.stack.Status != record.DeleteComplete {
 		h.cloud.notef("> destroy, with no faults")

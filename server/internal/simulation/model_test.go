@@ -14,6 +14,11 @@ import (
 const (
 	nestedStack = "AWS::CloudFormation::Stack"
 	cells       = "Belay::Cells"
+	group       = "OS::Heat::AutoScalingGroup"
+	policy      = "OS::Heat::ScalingPolicy"
+	restarter   = "OS::Heat::HARestarter"
+	// A group has from fewestMembers to mostMembers.
+	fewestMembers, mostMembers = 1, 3
 	// input is how a nested template refers to what its parent passes in.
 	input = "In"
 )
@@ -29,8 +34,10 @@ type node struct {
 	parent       string // for a nest, what it passes in
 	after        []string
 	retain       bool
-	members      model
-	cells        map[string]int // name → the kind of what is in it
+	// restarts gives it a restarter.
+	restarts bool
+	members  model
+	cells    map[string]int // name → the kind of what is in it
 }
 
 func (n node) isNest() bool { return n.members != nil }
@@ -43,7 +50,7 @@ func (n node) referable() bool {
 	case cells:
 		return n.members.output() != "" && len(n.cells) > 0
 	}
-	return n.typeName != link
+	return n.typeName != link && n.typeName != group
 }
 
 // output is the ID of the node that a template publishes, or "".
@@ -86,10 +93,13 @@ func (g *generator) node(earlier model, depth int, inCell bool) node {
 		n.typeName, n.members = nestedStack, g.model(depth+1, inCell)
 	case roll == 1 && depth < 2:
 		n.typeName, n.members, n.cells = cells, g.model(depth+1, true), map[string]int{"c0": 0, "c1": 0}
+	case roll == 13 && depth == 0:
+		n.typeName = group
 	case roll < 5 && !inCell: // every cell would want the one name
 		n.typeName = pick(g, named, named, link)
 	}
-	if n.retain = !n.isNest() && g.oneIn(12); n.retain {
+	n.restarts = depth == 0 && (n.typeName == thing || n.typeName == named) && g.oneIn(5)
+	if n.retain = !n.isNest() && n.typeName != group && g.oneIn(12); n.retain {
 		n.kind = "retained" // so that it never takes over an object that uses others
 	}
 	g.wire(&n, earlier, depth)
@@ -182,13 +192,14 @@ func (m model) repaired() model {
 
 type fields = map[string]any
 
-func (m model) bundle() *record.Bundle {
+// bundle renders the templates. The root's output is exported under a name, unless that is empty.
+func (m model) bundle(export string) *record.Bundle {
 	bundle := &record.Bundle{Entry: "root.json", Files: map[string][]byte{}}
-	m.render(bundle, bundle.Entry)
+	m.render(bundle, bundle.Entry, export)
 	return bundle
 }
 
-func (m model) render(bundle *record.Bundle, file string) {
+func (m model) render(bundle *record.Bundle, file, export string) {
 	resources := fields{}
 	for _, n := range m {
 		properties := fields{}
@@ -196,29 +207,48 @@ func (m model) render(bundle *record.Bundle, file string) {
 		if len(n.after) > 0 {
 			resource["DependsOn"] = n.after
 		}
+		// Written out, the policy holds for an imported object too.
+		resource["DeletionPolicy"] = "Delete"
 		if n.retain {
 			resource["DeletionPolicy"] = "Retain"
 		}
 		resources[n.id] = resource
+		if n.restarts {
+			resources[n.id+"Restarter"] = fields{"Type": restarter, "Properties": fields{"InstanceId": fields{"Ref": n.id}}}
+		}
 		inner := strings.TrimSuffix(file, "json") + n.id + ".json"
 		switch n.typeName {
 		case nestedStack:
 			properties["TemplateURL"], properties["Parameters"] = inner, fields{input: m.reference(n.parent), "Variant": fields{"Ref": "Variant"}}
-			n.members.render(bundle, inner)
+			n.members.render(bundle, inner, "")
 		case cells:
 			each := fields{}
 			for name, variant := range n.cells {
 				each[name] = fields{input: m.reference(n.parent), "Variant": fmt.Sprint(variant)}
 			}
 			properties["Template"], properties["Cells"] = inner, each
-			n.members.render(bundle, inner)
+			n.members.render(bundle, inner, "")
+		case group:
+			member := fields{}
+			m.describe(n, member)
+			properties["min_size"], properties["max_size"] = fewestMembers, mostMembers
+			properties["resource"] = fields{"type": thing, "properties": member}
+			for name, step := range map[string]int{"Grow": 1, "Shrink": -1} {
+				resources[n.id+name] = fields{"Type": policy, "Properties": fields{
+					"auto_scaling_group_id": fields{"Ref": n.id}, "adjustment_type": "change_in_capacity", "scaling_adjustment": step,
+				}}
+			}
 		default:
 			m.describe(n, properties)
 		}
 	}
 	text := fields{"Type": "String", "Default": ""}
+	out := fields{"Value": m.reference(m.output())}
+	if export != "" {
+		out["Export"] = fields{"Name": export}
+	}
 	bundle.Files[file], _ = json.Marshal(fields{
-		"Parameters": fields{input: text, "Variant": text}, "Resources": resources, "Outputs": fields{"Out": fields{"Value": m.reference(m.output())}},
+		"Parameters": fields{input: text, "Variant": text}, "Resources": resources, "Outputs": fields{"Out": out},
 	})
 }
 
@@ -229,7 +259,7 @@ func (m model) describe(n node, properties fields) {
 	}
 	properties["Kind"], properties["Size"] = fields{"Fn::Sub": n.kind + "${Variant}"}, n.size
 	properties["Uses"], properties["Parent"] = uses, m.reference(n.parent)
-	if n.typeName != thing {
+	if n.typeName == named || n.typeName == link {
 		properties["Name"] = n.name
 	}
 	if register := m.register(n); register != "" {
@@ -269,6 +299,9 @@ type expectation struct {
 	Uses                   []string // paths
 }
 
+// anyMember stands for the number of a group's member, which is Belay's to choose.
+const anyMember = "/*"
+
 // expect adds what a template means to all, and returns the path that it publishes.
 func (m model) expect(all map[string]expectation, prefix, passedIn, variant string) string {
 	paths := map[string]string{input: passedIn}
@@ -291,6 +324,9 @@ func (m model) expect(all map[string]expectation, prefix, passedIn, variant stri
 			}
 			if register := m.register(n); register != "" {
 				expected.Note = strings.Join(m.find(register).cellNames(), ",")
+			}
+			if n.typeName == group {
+				expected.Type, path = thing, path+anyMember
 			}
 			all[path] = expected
 		}

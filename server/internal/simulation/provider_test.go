@@ -50,14 +50,22 @@ func cloudType(name string) *provider.Type {
 }
 
 // cloudProvider reaches whichever cloud its world has at the moment.
-type cloudProvider struct{ *world }
+type cloudProvider struct {
+	*world
+	region string
+}
 
-func (cloudProvider) Kind() string                                          { return "sim" }
-func (cloudProvider) Types() []*provider.Type                               { return cloudTypes }
-func (cloudProvider) Settings() []provider.Setting                          { return nil }
-func (p cloudProvider) Open(map[string]string) (provider.Connection, error) { return p, nil }
-func (p cloudProvider) Handler(typeName string) provider.Handler            { return handler{p.cloud, typeName} }
-func (cloudProvider) Concurrency() int                                      { return 0 }
+func (cloudProvider) Kind() string                 { return "sim" }
+func (cloudProvider) Types() []*provider.Type      { return cloudTypes }
+func (cloudProvider) Settings() []provider.Setting { return []provider.Setting{{Name: "region"}} }
+func (p cloudProvider) Handler(typeName string) provider.Handler {
+	return handler{p.cloud, p.region, typeName}
+}
+func (cloudProvider) Concurrency() int { return 0 }
+
+func (p cloudProvider) Open(settings map[string]string) (provider.Connection, error) {
+	return cloudProvider{p.world, settings["region"]}, nil
+}
 
 func (p cloudProvider) Account(context.Context) (string, error) {
 	p.cloud.mu.Lock()
@@ -65,13 +73,16 @@ func (p cloudProvider) Account(context.Context) (string, error) {
 	if p.cloud.account == "" {
 		return "", provider.Transient.Errorf("no route to the cloud")
 	}
-	return p.cloud.account, nil
+	return p.cloud.account + p.region, nil
 }
 
 type handler struct {
 	*cloud
-	typeName string
+	region, typeName string
 }
+
+// idOf is the ID that a name has in the handler's region.
+func (h handler) idOf(properties value.Value) string { return h.region + properties.Get("Name").Text() }
 
 func (h handler) Create(ctx context.Context, request provider.Object) (identity provider.Identity, err error) {
 	err = h.serve(ctx, "create", request, func(injected fault) error {
@@ -80,7 +91,7 @@ func (h handler) Create(ctx context.Context, request provider.Object) (identity 
 			return err
 		}
 		serial := fmt.Sprintf("%s#%d", request.Mark.Path, h.serials[request.Mark.Path]+1)
-		if identity.ID = request.Properties.Get("Name").Text(); h.typeName == thing {
+		if identity.ID = h.idOf(request.Properties); h.typeName == thing {
 			identity.ID = serial
 		}
 		if h.objects[identity.ID] != nil && h.naive {
@@ -91,12 +102,22 @@ func (h handler) Create(ctx context.Context, request provider.Object) (identity 
 		if h.tokens[request.Mark.Token] {
 			h.violations = append(h.violations, "duplicate: "+serial+" is the second object of its row")
 		}
+		if original := h.restarting; original != nil && h.objects[original.id] == original && original.mark.Path == request.Mark.Path {
+			h.violations = append(h.violations, "created over a survivor: "+original.serial+" is still there")
+		}
 		h.serials[request.Mark.Path]++
 		h.tokens[request.Mark.Token] = true
-		made := &object{id: identity.ID, typeName: h.typeName, serial: serial, mark: request.Mark, tags: request.Tags, properties: request.Properties, uses: uses}
+		made := &object{
+			id: identity.ID, region: h.region, typeName: h.typeName, serial: serial,
+			mark: request.Mark, tags: request.Tags, properties: request.Properties, uses: uses,
+		}
 		// A lost reply is at its worst when the object cannot be found either.
 		if chance := roll(h.seed, "hides", serial); injected == hides || injected == lostReply && chance%2 == 0 {
 			made.visibleAt = time.Now().Add(lag/2 + time.Duration(chance%uint64(lag/3)))
+		}
+		if injected == late {
+			made.visibleAt = time.Now().Add(10 * lag)
+			delete(h.tokens, request.Mark.Token) // nothing could keep its row from making another
 		}
 		h.begin(made, injected, provider.Failed)
 		h.objects[made.id] = made

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -12,9 +13,11 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/inbox"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/builtin"
 	"github.com/belay-run/belay/server/internal/provider/local"
+	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/secret"
 	"github.com/belay-run/belay/server/internal/stack"
@@ -34,11 +37,14 @@ type world struct {
 	t     *testing.T
 	ctx   context.Context
 	cloud *cloud
+	key   *secret.Key
 
 	workers sync.WaitGroup
 	mu      sync.Mutex
 	running map[string]*worker // by operation
 	jobs    int64
+	// lost is set once the database is gone, so that no worker starts again.
+	lost bool
 	// boundaries counts those passed, and the server dies at each in crashAt.
 	boundaries int
 	crashAt    map[int]bool
@@ -59,18 +65,55 @@ type inWorker struct{}
 func newWorld(t *testing.T) *world {
 	key, err := secret.Parse(secret.Generate())
 	must(t, err)
-	st, err := store.OpenMemory(t.Context(), key)
-	must(t, err)
-	w := &world{t: t, ctx: context.Background(), running: map[string]*worker{}}
-	w.Service = stack.NewService(st, provider.NewRegistry(builtin.New(), local.New("unused", false), cloudProvider{w}), "home")
-	w.Operations.Queue, st.Hooks = w, w
+	w := &world{t: t, ctx: context.Background(), key: key, running: map[string]*worker{}}
 	w.reset(0)
-	must(t, target.Service{Pool: w.Targets}.Create(w.ctx, request, "cloud", "sim", nil))
+	w.install()
 	t.Cleanup(func() {
 		w.workers.Wait()
-		must(t, st.Close())
+		must(t, w.Store.Close())
 	})
 	return w
+}
+
+// install starts a server with a new database. Its targets are two regions of the cloud.
+func (w *world) install() {
+	st, err := store.OpenMemory(w.ctx, w.key)
+	must(w.t, err)
+	w.serve(st)
+	must(w.t, target.Service{Pool: w.Targets}.Create(w.ctx, request, "cloud", "sim", nil))
+	must(w.t, target.Service{Pool: w.Targets}.Create(w.ctx, request, "west", "sim", map[string]string{"region": "west"}))
+}
+
+func (w *world) serve(st *store.Store) {
+	types := provider.NewRegistry(builtin.New(), local.New("unused", false), cloudProvider{world: w})
+	w.Service = stack.NewService(st, types.With(signalled.Guests(inbox.Desk{Store: st, Base: "http://127.0.0.1"})...), "home")
+	w.Operations.Queue, st.Hooks = w, w
+}
+
+// loseDatabase kills the server for good, wherever it is.
+func (w *world) loseDatabase() {
+	w.mu.Lock()
+	w.lost = true
+	w.mu.Unlock()
+	w.crash()
+	w.settle()
+	must(w.t, w.Store.Close())
+	w.lost = false
+}
+
+// backUp returns a function that gives the server the database as it is now.
+func (w *world) backUp() (restore func()) {
+	file, err := os.CreateTemp("", "belay-backup")
+	must(w.t, err)
+	must(w.t, errors.Join(w.Store.Backup(w.ctx, file), file.Close()))
+	return func() {
+		w.loseDatabase()
+		archive, err := store.OpenArchive(file.Name())
+		must(w.t, err)
+		st, err := archive.RestoreMemory(w.ctx, w.key)
+		must(w.t, errors.Join(err, archive.Close(), os.Remove(file.Name())))
+		w.serve(st)
+	}
 }
 
 // reset gives the server an empty cloud, with no faults.
@@ -125,14 +168,18 @@ func (w *world) work(id string, epoch int, job int64) {
 	self := &worker{kill: kill, stops: make(chan record.Stop, 100)}
 	w.mu.Lock()
 	w.running[id] = self
+	if w.lost {
+		kill()
+	}
 	w.mu.Unlock()
 	if err == nil {
 		err = w.Operations.Run(ctx, op, engine.Control{Stops: self.stops, Lease: func(context.Context) error { return nil }})
 	}
 	w.mu.Lock()
 	delete(w.running, id)
+	lost := w.lost
 	w.mu.Unlock()
-	if err == nil {
+	if err == nil || lost {
 		return
 	}
 	if ctx.Err() == nil && !errors.Is(err, engine.ErrHandedOver) {

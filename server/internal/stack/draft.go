@@ -89,6 +89,7 @@ func (s *Service) draft(ctx context.Context, stack *record.Stack, spec Spec) (d 
 		d.revision.Moves = d.base.Moves
 	}
 	d.revision.Consent.DeleteResults = spec.DeleteResults
+	d.revision.Consent.Named = spec.Replace
 	if err := s.carryImports(ctx, d, spec); err != nil {
 		return nil, err
 	}

@@ -76,6 +76,7 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 			cmp.Compare(a.Query.Key, b.Query.Key), cmp.Compare(a.Query.Alias, b.Query.Alias))
 	})
 	p := &Proposal{Plan: planned, NewStack: stack.ID == "", Warnings: append(problems, d.warnings...).Sorted(), draft: d}
+	d.revision.DeletesEarly = len(p.deletesEarly()) > 0
 	if err := p.checkExports(ctx, s.Store.Queries, stack); err != nil {
 		return nil, err
 	}
@@ -97,16 +98,24 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 
 // checkExports refuses a plan that takes another stack's export name, or harms its imports.
 func (p *Proposal) checkExports(ctx context.Context, q store.Queries, stack *record.Stack) error {
+	return export.Change{
+		Stack: stack, Revision: p.revision, Exports: p.Exports, Incomplete: !p.ExportsKnown, DeletesEarly: p.deletesEarly(),
+	}.Check(ctx, q)
+}
+
+// deletesEarly returns the paths whose objects may go before the stack commits: to
+// make way for their successors, or in a cell, which commits by itself.
+func (p *Proposal) deletesEarly() []string {
 	// A nest whose members are not known yet has no change of its own for them.
-	deletesFirst := slices.Clone(p.revision.Consent.DeleteFirst)
+	paths := slices.Clone(p.revision.Consent.DeleteFirst)
 	for _, change := range p.Changes {
-		if change.DeleteFirst && !slices.Contains(deletesFirst, change.Path) {
-			deletesFirst = append(deletesFirst, change.Path)
+		goes := change.Action == plan.Replace || change.Action == plan.Remove
+		if change.DeleteFirst || goes && change.Existing != nil && change.Existing.Cell != "" {
+			paths = append(paths, change.Path)
 		}
 	}
-	return export.Change{
-		Stack: stack, Revision: p.revision, Exports: p.Exports, Incomplete: !p.ExportsKnown, DeletesFirst: deletesFirst,
-	}.Check(ctx, q)
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // blame returns the problems, unless the template is not what is at fault.

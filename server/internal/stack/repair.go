@@ -74,5 +74,5 @@ func (s *Service) limitRepair(p *Proposal, spec Spec) error {
 
 func (s *Service) holdsData(row *record.Resource) bool {
 	served, known := s.Types.Type(row.Type)
-	return row.MayHoldData() && !(known && served.Dataless)
+	return row.MayHoldData() && (!known || !served.Dataless)
 }

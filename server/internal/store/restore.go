@@ -3,6 +3,7 @@ package store
 import (
 	"archive/zip"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -80,6 +81,26 @@ func (a *Archive) RestoreSQLite(ctx context.Context, file string, keys ...*secre
 		return err
 	}
 	return errors.Join(a.restore(ctx, db, keys), db.close())
+}
+
+// RestoreMemory opens a copy of the backup that is never written to disk, as [OpenMemory] does.
+func (a *Archive) RestoreMemory(ctx context.Context, keys ...*secret.Key) (*Store, error) {
+	db, err := connectMemory()
+	if err != nil {
+		return nil, err
+	}
+	if err := a.restore(ctx, db, keys); err != nil {
+		return nil, errors.Join(err, db.close())
+	}
+	return open(ctx, db, keys)
+}
+
+func connectMemory() (*database, error) {
+	db, err := sql.Open("sqlite", "file::memory:?_time_format=sqlite")
+	if err != nil {
+		return nil, err
+	}
+	return newSQLite(db, db), nil
 }
 
 // RestorePostgres fills an empty database, with all of the backup or none. One of

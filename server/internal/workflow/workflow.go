@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/scheduler"
@@ -211,7 +212,12 @@ func (r *run) follow(job *record.Job) {
 	}
 	f := &follower{Runner: r.Runner, ledger: r.ledger, job: *job, cancel: cancel}
 	r.followers.Go(func() {
-		if f.seeThrough(r.following) == nil {
+		err := duty.Once(r.following, r.Store.Log, "following a job", f.seeThrough)
+		if errors.Is(err, duty.ErrPanicked) {
+			f.job.Abandon("a fault in Belay ended the following of it. The server's log has the details")
+			err = nil
+		}
+		if err == nil {
 			r.ended <- &f.job
 		}
 	})

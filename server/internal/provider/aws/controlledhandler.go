@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -227,6 +228,10 @@ func (h controlledHandler) Update(ctx context.Context, object provider.Object) e
 	return h.patch(ctx, object, clientToken(object), func(tags map[string]string) tagChange { return tagChanges(object, tags) })
 }
 
+// actsWhenSent matches the write-only properties that do harm if they are sent again
+// unchanged: a secret is regenerated or reset, and a restored database refuses its source.
+var actsWhenSent = regexp.MustCompile(`Secret|Password|Snapshot(Identifier|Name|Arn)|^Source`)
+
 // patch sets the properties that have changed, and the tags.
 func (h controlledHandler) patch(ctx context.Context, object provider.Object, token *string, retag func(map[string]string) tagChange) error {
 	if event, err := h.progress(ctx, object); err != nil || isUnderWay(event) {
@@ -262,7 +267,7 @@ func (h controlledHandler) patch(ctx context.Context, object provider.Object, to
 		}
 		// A patch is applied to what a read gives, so a write-only property would be lost.
 		for _, name := range without(model.Keys(), slices.Concat(names, live.Keys(), h.kind.fixed)) {
-			if name != "Tags" || h.kind.hidesTags {
+			if name == "Tags" && h.kind.hidesTags || name != "Tags" && !actsWhenSent.MatchString(name) {
 				steps = append(steps, args{"op": "add", "path": "/" + name, "value": model.Get(name)})
 			}
 		}

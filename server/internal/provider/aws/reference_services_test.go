@@ -221,6 +221,22 @@ func TestACloudControlUpdateKeepsWhatIsWriteOnly(t *testing.T) {
 	}
 }
 
+// The fake keeps only the write-only properties that a patch holds, so it shows what was sent.
+func TestACloudControlUpdateDoesNotSendAnUnchangedSecretAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	stored := func(id string) string { return w.CloudControl.Objects("AWS::SecretsManager::Secret")[id] }
+	secret := w.make(t, "SecretsManager::Secret", args{"Description": "one", "SecretString": "first"})
+	secret.Update(t, args{"Description": "two", "SecretString": "first"})
+	if got := stored(secret.ID); strings.Contains(got, "first") || !strings.Contains(got, "two") {
+		t.Errorf("after a change of its description, the secret is %s", got)
+	}
+	secret.Update(t, args{"Description": "two", "SecretString": "second"})
+	if got := stored(secret.ID); !strings.Contains(got, "second") {
+		t.Errorf("after a change of its value, the secret is %s", got)
+	}
+}
+
 func TestATypeWhoseTagsAreWriteOnlyIsTaggedButUnmarked(t *testing.T) {
 	t.Parallel()
 	w, properties := newWorld(t), args{"Description": "one", "SubnetIds": list("subnet-1"), "Tags": oneTag("team", "red")}

@@ -50,7 +50,7 @@ func (c *connection) Survey(ctx context.Context) provider.Survey {
 			continue
 		}
 		group.Go(func() error {
-			found, err := handler.survey(ctx)
+			found, err := surveySafely(ctx, handler)
 			mutex.Lock()
 			defer mutex.Unlock()
 			for _, object := range found {
@@ -116,4 +116,15 @@ func confirm(ids []string, markOf func(id string) (provider.Mark, error)) (found
 		}
 	}
 	return found, failure
+}
+
+// surveySafely makes a panic the failure of one listing. In a goroutine of the
+// survey's own, it would otherwise end the server.
+func surveySafely(ctx context.Context, handler surveyed) (found []provider.Found, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("a fault in Belay's handler: %v", fault)
+		}
+	}()
+	return handler.survey(ctx)
 }

@@ -16,7 +16,8 @@ import (
 var vpcType = resource{
 	name:     "AWS::EC2::VPC",
 	takes:    []shapes{as[string]("CidrBlock InstanceTenancy"), as[bool]("EnableDnsHostnames EnableDnsSupport"), tagsProperty},
-	gives:    "CidrBlock CidrBlockAssociations DefaultNetworkAcl DefaultSecurityGroup Ipv6CidrBlocks VpcId",
+	gives:    "CidrBlock DefaultNetworkAcl DefaultSecurityGroup VpcId",
+	volatile: "CidrBlockAssociations Ipv6CidrBlocks",
 	required: "CidrBlock",
 	defaults: args{"EnableDnsHostnames": false, "EnableDnsSupport": true, "InstanceTenancy": "default"},
 	check:    rules(ipv4Block("CidrBlock"), oneOf("InstanceTenancy", "default", "dedicated")),

@@ -117,6 +117,13 @@ func (o *options) installScript(n *node, key string, keepFile, simulated bool) v
 		}
 		return shell.QuoteExpanding(text)
 	})
+	if arguments.HasSensitive() && script.Known() {
+		if !shell.IsScript(script.Text()) {
+			o.errorf(o.at(key), "its inputs come from a secret, and only a shell script can take those without showing them to the node's other users.")
+		}
+		script = settingArguments(script, arguments)
+		arguments = value.Null()
+	}
 	head := "#!/bin/sh\n" + shell.Interpret
 	if !keepFile {
 		head += fmt.Sprintf("trap %s EXIT\n", shell.Quote("rm -f "+file))
@@ -126,4 +133,15 @@ func (o *options) installScript(n *node, key string, keepFile, simulated bool) v
 			return "printf %s " + shell.Quote(text) + ` >"$file" && chmod +x "$file" || exit`
 		})),
 		one(words(value.String(`(interpret "$file"`), arguments, value.String(")"))))
+}
+
+// settingArguments returns a shell script that sets its own arguments. On a command
+// line, every user of the node could read them.
+func settingArguments(script, arguments value.Value) value.Value {
+	setThem := one(words(value.String("[ $# != 0 ] || set --"), arguments))
+	first, rest, _ := strings.Cut(script.Text(), "\n")
+	if !strings.HasPrefix(first, "#!") {
+		return lines(setThem, one(script))
+	}
+	return lines(literal(first), setThem, literal(rest))
 }
