@@ -101,11 +101,13 @@ test("add a cluster and an app, run it, read its log, and remove it though it is
   expect(strFromU8(unzipSync(readFileSync(await download.path()))["greeting.txt"])).toBe(`Hello, ${guest}\n`);
 
   await press(page, "Undeploy");
+  await page.getByLabel("Also delete the results").check();
   await confirm(page, "Undeploy", "hello");
   await expectStatus(page, "Failed");
   await follow(page, "Go to hello");
   await expect(page.getByRole("alert")).toContainText("the licence server is down");
   await inspect(page, "broken-deployment");
+  // Left unticked, the box keeps the results, and puts off the revert that fails.
   await press(page, "Force undeploy");
   await confirm(page, "Force undeploy", "hello");
   await expectStatus(page, "Succeeded");
@@ -113,8 +115,12 @@ test("add a cluster and an app, run it, read its log, and remove it though it is
 
   await follow(page, "Overview");
   await follow(page, "Review the leftovers");
-  await expect(row(page, "hello/Linger")).toContainText("Forced");
+  await expect(row(page, "hello/Linger")).toContainText("put off");
   await inspect(page, "leftovers");
+  await row(page, "hello/Workspace").getByRole("button", { name: "Download" }).click();
+  const [kept] = await Promise.all([page.waitForEvent("download"), press(page, "Download")]);
+  expect(Object.keys(unzipSync(readFileSync(await kept.path())))).toContain("greeting.txt");
+  await expect(page.getByRole("dialog")).toBeHidden();
   await row(page, "hello/Linger").getByRole("button", { name: "Dismiss" }).click();
   await confirm(page, "Dismiss", "Linger");
   await expect(row(page, "hello/Linger")).toBeHidden();

@@ -27,7 +27,7 @@ func stackToProto(s *record.Stack) *belayv1.Stack {
 
 func resourceToProto(row *record.Resource) *belayv1.Resource {
 	return &belayv1.Resource{
-		Id: row.ID, LogicalId: row.Path, PhysicalId: row.Object.ID, Type: row.ShownType(),
+		Id: row.ID, LogicalId: row.Path, PhysicalId: row.Object.ID, Type: row.ShownType(), ServedType: row.Type,
 		Status: enumOf[belayv1.Resource_Status](row.Status()), StatusReason: row.Note,
 		Standing: enumOf[belayv1.Resource_Standing](row.Standing), Target: row.Binding.Target,
 		Properties: &structpb.Struct{Fields: valuesToProto(row.Object.Properties.Fields())},

@@ -56,8 +56,8 @@ export function Leftovers() {
 
 function Ways({ resource, stackId, stackName }: Leftover) {
   const navigate = useNavigate();
-  const { id, logicalId, physicalId, properties, type } = present(resource);
-  const isWorkspace = type === "Belay::HPC::Workspace";
+  const { id, logicalId, physicalId, properties, servedType } = present(resource);
+  const isWorkspace = servedType === "Belay::HPC::Workspace";
   const mayHoldResults = isWorkspace || Boolean(properties?.Revert);
   async function retry(fields: FormData) {
     const { operation } = await belay.stacks.retryLeftovers({ ids: [id], deleteResults: fields.has("results") });

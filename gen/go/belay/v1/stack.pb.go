@@ -771,8 +771,10 @@ type Resource struct {
 	DeletionPolicy string                 `protobuf:"bytes,12,opt,name=deletion_policy,json=deletionPolicy,proto3" json:"deletion_policy,omitempty"`
 	Protected      bool                   `protobuf:"varint,13,opt,name=protected,proto3" json:"protected,omitempty"`
 	UpdateTime     *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The type that serves it. That is `type`, unless its template calls it something else.
+	ServedType    string `protobuf:"bytes,15,opt,name=served_type,json=servedType,proto3" json:"served_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Resource) Reset() {
@@ -901,6 +903,13 @@ func (x *Resource) GetUpdateTime() *timestamppb.Timestamp {
 		return x.UpdateTime
 	}
 	return nil
+}
+
+func (x *Resource) GetServedType() string {
+	if x != nil {
+		return x.ServedType
+	}
+	return ""
 }
 
 // One attempt to set a stack's template and inputs.
@@ -1241,7 +1250,7 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x1f\n" +
 	"\vexport_name\x18\x04 \x01(\tR\n" +
 	"exportName\x12\x1c\n" +
-	"\tsensitive\x18\x05 \x01(\bR\tsensitive\"\x80\a\n" +
+	"\tsensitive\x18\x05 \x01(\bR\tsensitive\"\xa1\a\n" +
 	"\bResource\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -1265,7 +1274,9 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\x0fdeletion_policy\x18\f \x01(\tR\x0edeletionPolicy\x12\x1c\n" +
 	"\tprotected\x18\r \x01(\bR\tprotected\x12;\n" +
 	"\vupdate_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\"\xf4\x01\n" +
+	"updateTime\x12\x1f\n" +
+	"\vserved_type\x18\x0f \x01(\tR\n" +
+	"servedType\"\xf4\x01\n" +
 	"\x06Status\x12\x16\n" +
 	"\x12STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12CREATE_IN_PROGRESS\x10\x01\x12\x13\n" +

@@ -36,6 +36,8 @@ func compile(entry string, read func(file string) (string, bool)) (*template.Tem
 
 var files = map[string]string{
 	"setup.sh": "#!/bin/sh\nprintf '[%s]' \"$@\"",
+	"peek.sh":  "#!/bin/sh\necho \"$1\"; tr '\\0' ' ' </proc/$$/cmdline",
+	"setup.py": "#!/usr/bin/env python3\n",
 	"types.yaml": `
 node_types:
   my.Base: {derived_from: croupier.nodes.Job, properties: {solver: {default: slow}}}
@@ -134,6 +136,32 @@ func TestABootstrapGetsItsInputsAsText(t *testing.T) {
 	}
 	if name, _ := graph.Outputs[0].Value.Eval(nil); name.Text() != "croupier_job" {
 		t.Errorf("job_name = %s", name)
+	}
+}
+
+func TestASecretInputOfABootstrapIsOnNoCommandLine(t *testing.T) {
+	if _, err := os.Stat("/proc/self/cmdline"); err != nil {
+		t.Skip("this test reads command lines from /proc")
+	}
+	job := func(script string) string {
+		return `type: hpc.nodes.Job
+    properties:
+      job_options: {commands: [a]}
+      deployment: {bootstrap: ` + script + `, inputs: [{get_secret: key}]}`
+	}
+	_, properties := bind(t, fields{"key": "hush"}, job("peek.sh"))
+	command := exec.CommandContext(t.Context(), "sh")
+	command.Dir, command.Stdin = t.TempDir(), strings.NewReader(properties.Get("Bootstrap").Text())
+	printed, err := command.CombinedOutput()
+	argument, commandLine, _ := strings.Cut(string(printed), "\n")
+	if err != nil || argument != "hush" || !strings.Contains(commandLine, "bootstrap_job.sh") || strings.Contains(commandLine, "hush") {
+		t.Errorf("it got %q, and its command line was %q: %v", argument, commandLine, err)
+	}
+
+	compiled, _ := with(job("setup.py"))
+	_, problems := compiled.Bind(value.Of(fields{"key": "hush"}).Fields(), template.Environment{})
+	if !strings.Contains(problems.Error(), "only a shell script can take those") {
+		t.Errorf("a secret for a Python script gave: %v", problems)
 	}
 }
 
