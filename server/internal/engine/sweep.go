@@ -162,7 +162,12 @@ func (r *run) remove(ctx context.Context, s sweeping, row *record.Resource) bool
 		err = nil
 	}
 	if err != nil {
-		r.journal.record(setbackEntry(ctx, err, record.Failure{Phase: s.phase, Path: row.Path, Cell: row.Cell}))
+		failure := record.Failure{Phase: s.phase, Path: row.Path}
+		// A restart's deletes cross cells, so one that fails is the whole stack's failure.
+		if s.phase != record.Applying {
+			failure.Cell = row.Cell
+		}
+		r.journal.record(setbackEntry(ctx, err, failure))
 		return false
 	}
 	r.journal.record(entry{progress: record.Progress{Done: 1}})

@@ -41,7 +41,7 @@ func (r *run) verifyRestored() error {
 				e.warnings = append(e.warnings, record.Warning{Path: row.Path, Message: row.Object.ID + " has been deleted since the backup."})
 			}
 		case known && served.Dataless, row.Stage == record.Broken:
-		case r.uncommitted(row), unsure[row.Path] && len(r.rows.At(row.Path)) > 1:
+		case r.unsettled(row), unsure[row.Path] && len(r.rows.At(row.Path)) > 1:
 			e.put = append(e.put, row.With(func(row *record.Resource) { row.Spare = true }))
 		}
 	}
@@ -75,10 +75,11 @@ func (r *run) lookFor(row *record.Resource) (*record.Resource, error) {
 	}), nil
 }
 
-// uncommitted reports whether a rollback might delete a row as one of its own new objects.
-func (r *run) uncommitted(row *record.Resource) bool {
+// unsettled reports whether a rollback or a clean-up might delete a row's object
+// unasked. Even an obsolete one may have been taken back into use since the backup.
+func (r *run) unsettled(row *record.Resource) bool {
 	if row.Standing != record.Live || row.Cell == "" {
-		return row.Standing == record.Provisional
+		return row.Standing != record.Live
 	}
 	// A cell commits before its stack does.
 	cell := r.rows.LiveAt(row.Cell)

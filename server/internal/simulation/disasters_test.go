@@ -98,6 +98,12 @@ func (h *history) clearByMarks(lost stack.Lost) {
 	h.heal()
 	time.Sleep(lag)
 	findable := func(o *object) bool { return !o.foreign && o.typeName != link }
+	// No reap touches what hangs on an object that is marked to keep, so a person does.
+	for _, o := range h.cloud.contents() {
+		if o.typeName == link && slices.ContainsFunc(o.uses, func(used *object) bool { return used.mark.Keep }) {
+			h.cloud.vanish(o.id)
+		}
+	}
 	// What is on record, what is not and what is in the other region may hold each other in turn.
 	for round := 0; round < 20 && (round == 0 || slices.ContainsFunc(h.cloud.contents(), findable)); round++ {
 		for _, target := range []string{h.target, "cloud", "west"} {
