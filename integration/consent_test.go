@@ -170,3 +170,33 @@ Outputs:
 		t.Errorf("without the association, the note is still %q", noted)
 	}
 }
+
+func TestARepairDoesNotDiscardAHeldUpdate(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.ok("stack", "up", "s", "--yes", "-f", template(t, "Resources: {}"))
+	s.exits(1, "stack", "up", "s", "--on-failure", "hold", "--yes", "-f", template(t, `
+Resources:
+  New: {Type: Belay::Local::File, Properties: {Path: new}}
+  Check: {Type: OS::Heat::TestResource, DependsOn: New, Properties: {fail: true}}`))
+	wantText(t, s.exits(2, "stack", "drift", "s", "--repair", "--yes").stderr, "half made")
+	s.wantFiles("new")
+}
+
+func TestGoingBackToAFailedImportKeepsItsIDs(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s := a.server()
+	vpc := a.Moto.Must(t, "ec2 CreateVpc CidrBlock=10.0.0.0/16").First("vpcId")
+	s.ok("stack", "up", "s", "--target", "aws", "--yes", "-f", template(t, "Resources: {}"))
+	s.exits(1, "stack", "import", "s", "Vpc="+vpc, "-p", "Fail=true", "--yes", "-f", template(t, `
+Parameters: {Fail: {Type: String}}
+Resources:
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  Check: {Type: OS::Heat::TestResource, DependsOn: Vpc, Properties: {fail: !Ref Fail}}`))
+	s.ok("stack", "up", "s", "--tag", "a=b", "--yes")
+	s.ok("stack", "up", "s", "--revision", "2", "-p", "Fail=false", "--yes")
+	if made := s.resources("s")["Vpc"].GetPhysicalId(); made != vpc {
+		t.Errorf("the stack has %s, and not %s", made, vpc)
+	}
+}

@@ -129,3 +129,43 @@ func TestImportsCannotFormACycle(t *testing.T) {
 		s.ok("stack", "destroy", name, "--yes")
 	}
 }
+
+func TestARestartCannotPullAnExportFromUnderItsImporter(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	s.ok("stack", "up", "db", "--yes", "-f", template(t, `
+Resources:
+  Db: {Type: Belay::Local::Command, Properties: {Create: "echo x >>log; wc -l <log"}}
+  Restarter: {Type: OS::Heat::HARestarter, Properties: {InstanceId: !Ref Db}}
+  Cache: {Type: Belay::Local::Command, Properties: {Create: "true"}}
+  Harmless: {Type: OS::Heat::HARestarter, Properties: {InstanceId: !Ref Cache}}
+Outputs: {Url: {Value: {"Fn::Base64": !Sub "http://${Db.Stdout}/"}, Export: {Name: place}}}`))
+	s.ok("stack", "up", "app", "-f", template(t, importsThePlace), "--yes")
+
+	wantText(t, s.try("stack", "signal", "db", "Restarter", "--yes").String(), `"place", which is imported by app`)
+	if log := read(t, s.local("log")); log != "x\n" {
+		t.Errorf("the instance was made again: %q", log)
+	}
+	cache := s.resources("db")["Cache"].GetId()
+	s.ok("stack", "signal", "db", "Harmless", "--yes")
+	if s.resources("db")["Cache"].GetId() == cache {
+		t.Error("an instance that no export depends on was not restarted")
+	}
+}
+
+func TestAnImporterIsRememberedWhenARollbackChangesTheExport(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	s.ok("stack", "up", "db", "--yes", "-p", "Fail=false", "-f", template(t, `
+Parameters: {Fail: {Type: String}}
+Resources:
+  Db:
+    Type: Belay::Local::Command
+    Properties: {Create: "echo first", Update: "echo later", Environment: {FAIL: !Ref Fail}}
+  Check: {Type: OS::Heat::TestResource, DependsOn: Db, Properties: {fail: !Ref Fail}}
+Outputs: {Word: {Value: !GetAtt Db.Stdout, Export: {Name: place}}}`))
+	s.ok("stack", "up", "app", "-f", template(t, importsThePlace), "--yes")
+	s.exits(1, "stack", "up", "db", "-p", "Fail=true", "--yes")
+	wantText(t, s.ok("stack", "exports"), "later", "app")
+	wantText(t, s.exits(2, "stack", "destroy", "db", "--yes").stderr, "imported by app")
+}

@@ -82,3 +82,38 @@ resources: {data: {type: OS::Cinder::Volume, properties: {size: {get_param: size
 		t.Errorf("the volumes' sizes are %v", sizes)
 	}
 }
+
+func TestACommandIsRunOverItsSurvivorOnlyByName(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	s.ok("stack", "up", "s", "--yes", "-f", template(t, hot(`
+  db: {type: Belay::Local::Command, properties: {Create: "echo create >>log", Delete: "false"}}
+  restarter: {type: OS::Heat::HARestarter, properties: {InstanceId: {get_resource: db}}}`)))
+	s.exits(1, "stack", "signal", "s", "restarter", "--yes")
+
+	wantText(t, s.exits(1, "stack", "up", "s", "--yes").stderr, "belay stack up --replace db")
+	if log := read(t, s.local("log")); log != "create\n" {
+		t.Fatalf("the commands were %q", log)
+	}
+	s.ok("stack", "up", "s", "--replace", "db", "--yes")
+	s.wantLeftovers("db")
+}
+
+func TestAReplacedCommandDoesNotUndoItsSuccessor(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	s.ok("stack", "up", "s", "--yes", "-p", "Version=1", "-f", template(t, `
+Parameters: {Version: {Type: String}}
+Resources:
+  Same:
+    Type: Belay::Local::Command
+    Properties: {Create: "echo $V >same", Delete: "rm same", Environment: {V: !Ref Version}, Triggers: !Ref Version}
+  Other:
+    Type: Belay::Local::Command
+    Properties: {Create: "ls other-* >>seen; touch other-$V", Delete: "rm other-$V", Environment: {V: !Ref Version}, Triggers: !Ref Version}`))
+	s.ok("stack", "up", "s", "--yes", "-p", "Version=2")
+	s.wantFiles("other-2", "same", "seen")
+	if same, seen := read(t, s.local("same")), read(t, s.local("seen")); same != "2\n" || seen != "other-1\n" {
+		t.Errorf("one command left %q, and the other saw %q", same, seen)
+	}
+}

@@ -203,3 +203,22 @@ func TestARestartNeverCreatesOverAnOriginalThatSurvives(t *testing.T) {
 		t.Errorf("the commands were %q", log)
 	}
 }
+
+func TestARestoredCleanUpKeepsWhatHasComeBackIntoUse(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--allow-local-exec")
+	const data = "Resources:\n  Data: {Type: Belay::Local::Command, Properties: {Create: touch data, Delete: rm data}}\n"
+	s.ok("stack", "up", "s", "--yes", "-f", template(t, data+
+		"  Gate: {Type: Belay::Local::Command, DependsOn: Data, Properties: {Create: 'true', Delete: '[ -e may ]'}}"))
+	s.exits(1, "stack", "up", "s", "--yes", "-f", template(t, "Resources: {}"))
+	restore := s.backUp()
+	must(t, os.WriteFile(s.local("may"), nil, 0o644))
+	s.ok("stack", "up", "s", "--yes", "-f", template(t, data))
+
+	restore()
+	s.wantStatus("s", belayv1.Stack_UPDATE_CLEANUP_FAILED)
+	s.ok("stack", "resume", "s", "--yes")
+	eventually(t, "the retry", func() bool { return s.stack("s").GetStatus() == belayv1.Stack_UPDATE_COMPLETE })
+	s.wantFiles("data", "may")
+	s.wantLeftovers("Data")
+}

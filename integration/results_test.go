@@ -271,3 +271,65 @@ func TestNobodyElseActsWithAPersonalLogin(t *testing.T) {
 	bob.ok("deployment", "destroy", "flow", "--yes")
 	c.wantLeftovers("Work")
 }
+
+func TestARestoreForgetsNoResults(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	work := c.deploy("flow", workflow(answering))
+	restore := c.backUp()
+	c.ok("deployment", "run", "flow", "--yes")
+	restore()
+	if run := get(c.server, &belayv1.Deployment{}, "deployment", "show", "flow").GetLastRun(); run != nil {
+		t.Fatalf("the restored record knows of a run: %v", run)
+	}
+	wantText(t, c.exits(2, "deployment", "update", "flow", "-p", "Word=late", "--yes").stderr, "--delete-results")
+	wantText(t, c.exits(0, "stack", "destroy", "flow", "--yes").stderr, "These reverts are put off", "deployment destroy flow --delete-results")
+	wantAnswer(t, work)
+	wantText(t, c.exits(2, "target", "remove", "hpc", "--yes").stderr, "has leftovers", work)
+}
+
+func TestABackgroundRetryHasNoLeaveToDeleteLaterResults(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	const writer = "A | Script: 'mkdir -p out; echo 42 >out/answer'"
+	work := c.deploy("flow", workflow(writer, "Old | Script: 'true', Bootstrap: 'true', Revert: '[ -e ~/may ] && rm -rf out'"))
+	c.ok("app", "add", "flow", "-f", template(t, workflow(writer)))
+	c.exits(1, "deployment", "update", "flow", "--app", "flow", "--delete-results", "--yes")
+	c.wantStatus("flow", belayv1.Stack_UPDATE_CLEANUP_FAILED)
+	eventually(t, "a run between two retries", func() bool { return c.try("deployment", "run", "flow", "--yes").code == 0 })
+	must(t, os.WriteFile(filepath.Join(c.node.Home, "may"), nil, 0o644))
+	eventually(t, "the retry", func() bool { return c.stack("flow").GetStatus() == belayv1.Stack_UPDATE_COMPLETE })
+	wantAnswer(t, work)
+	c.wantLeftovers("Old")
+}
+
+func TestOnlyItsHolderSetsOffARestartUnderAPersonalLogin(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	c.ok("target", "update", "hpc", "--unset", "user", "--unset", "private-key")
+	ada, bob := c.as("ada", "--role", "operator"), c.as("bob", "--role", "operator")
+	ada.ok("target", "login", "hpc", "--set", "user="+c.node.User, "--set", "private-key="+c.node.PrivateKey)
+	ada.ok("stack", "up", "s", "--target", "hpc", "--yes", "-f", template(t, workflow("A | Script: 'true', Bootstrap: 'echo up >>~/steps'")+
+		"\n  Restarter: {Type: OS::Heat::HARestarter, Properties: {InstanceId: !Ref A}}"))
+	wantText(t, bob.try("stack", "signal", "s", "Restarter", "--yes").String(), "personal login")
+	c.wantNoted("steps", "up")
+	ada.ok("stack", "signal", "s", "Restarter", "--yes")
+	c.wantNoted("steps", "up up")
+}
+
+func TestResultsLeftOnAnotherClusterStillTakeTheirHolder(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	c.ok("target", "update", "hpc", "--unset", "user", "--unset", "private-key")
+	c.addCluster("shared")
+	ada, bob := c.as("ada", "--role", "operator"), c.as("bob", "--role", "operator")
+	ada.ok("target", "login", "hpc", "--set", "user="+c.node.User, "--set", "private-key="+c.node.PrivateKey)
+	c.ok("app", "add", "flow", "-f", template(t, workflow("A | Script: 'true'")))
+	ada.ok("deployment", "create", "flow", "--app", "flow", "--target", "hpc", "--yes")
+	ada.ok("deployment", "run", "flow", "--yes")
+	ada.ok("deployment", "update", "flow", "--target", "shared", "--yes")
+
+	retry := []string{"leftover", "retry", c.wantLeftovers("Work")["Work"], "--delete-results", "--yes"}
+	wantText(t, bob.exits(2, retry...).stderr, "personal login")
+	ada.ok(retry...)
+}

@@ -95,7 +95,12 @@ func (a *app) confirmResume(ctx context.Context, stack *belayv1.Stack, liftTimeT
 		a.stderr.printf("  %s\n", item)
 	}
 	if held.GetOperationId() != "" {
-		a.stderr.printf("\nThe operation goes on from there, so what it did later, such as running a command, may be done again.\n")
+		operation, err := a.getOperation(ctx, held.GetOperationId())
+		if err != nil {
+			return err
+		}
+		a.stderr.printf("\nThe operation is of kind %s, and the stack was %s.\n", bold.of(operation.GetKind().String()), status(stack.GetStatus()))
+		a.stderr.printf("It goes on from there, so what it did later, such as running a command, may be done again.\n")
 	}
 	if held.GetTimeToLive() && !liftTimeToLive {
 		a.stderr.printf("\n%s\n", red.of("The stack is destroyed as soon as that time has passed. --lift-ttl prevents that."))

@@ -91,6 +91,7 @@ func (a *app) addSpecFlags(command *cobra.Command, s *specFlags) {
 	flags.StringArrayVar(&s.resetParameters, "reset-param", nil, "return the parameter `KEY` to its default")
 	flags.StringArrayVar(&s.removeTags, "remove-tag", nil, "take the tag `KEY` off")
 	flags.StringArrayVar(&s.deleteFirst, "delete-first", nil, "let resource `ID` be deleted before its replacement is made")
+	flags.StringArrayVar(&s.replace, "replace", nil, "let resource `ID` be replaced, even if the original cannot be deleted")
 	flags.StringArrayVar(&s.imports, "import", nil, "adopt an existing object, as `LOGICAL-ID=PHYSICAL-ID`")
 	flags.BoolVar(&s.forgetImports, "forget-imports", false, "drop the imports of an attempt that failed, and create those resources")
 	addAllowMove(command, &s.allowMove)

@@ -27,11 +27,9 @@ belay stack destroy net --force`,
 			}
 			// By ID, so that a new stack of the same name is not the one destroyed.
 			request.Stack, request.Timeout, request.Parallel = stack.GetId(), pace.timeoutMessage(), pace.parallel
-			firstPage, err := a.client.Stacks.ListResources(ctx, &belayv1.ListResourcesRequest{Stack: stack.GetId(), PageSize: pageSize})
-			if err != nil {
+			if err := a.previewDestroy(ctx, stack, &request); err != nil {
 				return err
 			}
-			a.previewDestroy(stack, firstPage, &request)
 			if err := a.previewForcedLeftovers(ctx, stack); err != nil {
 				return err
 			}
@@ -52,7 +50,14 @@ func addEmptyBuckets(command *cobra.Command, empty *bool) {
 	command.Flags().BoolVar(empty, "empty-buckets", false, "destroy the data in any bucket that is to be deleted")
 }
 
-func (a *app) previewDestroy(stack *belayv1.Stack, firstPage *belayv1.ListResourcesResponse, request *belayv1.DestroyStackRequest) {
+func (a *app) previewDestroy(ctx context.Context, stack *belayv1.Stack, request *belayv1.DestroyStackRequest) error {
+	if stack.GetApp() != "" {
+		return a.previewDeploymentDestroy(ctx, stack)
+	}
+	firstPage, err := a.client.Stacks.ListResources(ctx, &belayv1.ListResourcesRequest{Stack: stack.GetId(), PageSize: pageSize})
+	if err != nil {
+		return err
+	}
 	resources, over := firstPage.GetResources(), ""
 	if firstPage.GetNextPageToken() != "" {
 		over = "over "
@@ -81,6 +86,19 @@ func (a *app) previewDestroy(stack *belayv1.Stack, firstPage *belayv1.ListResour
 		a.stderr.printf("\nWhatever cannot be deleted will be left in place, and listed as a leftover.\n")
 	}
 	a.stderr.printf("\n")
+	return nil
+}
+
+func (a *app) previewDeploymentDestroy(ctx context.Context, stack *belayv1.Stack) error {
+	deployment, err := a.getDeployment(ctx, stack.GetId())
+	if err != nil {
+		return err
+	}
+	a.stderr.printf("Destroying deployment %s, which is %s, and cancelling any job of it.\n", bold.of(stack.GetName()), status(stack.GetStatus()))
+	if len(deployment.GetResults()) > 0 {
+		a.stderr.printf("To delete its results too, use %s.\n", a.suggest("deployment destroy "+stack.GetName()+" --delete-results"))
+	}
+	return a.previewUninstall(ctx, deployment, false)
 }
 
 // previewForcedLeftovers names what a destroy may delete beside the stack's resources.

@@ -111,7 +111,7 @@ func Serve(ctx context.Context, config Config) (err error) {
 
 	desk := inbox.Desk{Store: st, Base: publicURL}
 	stacks := stack.NewService(st, provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(desk)...), home)
-	alarms := alarm.Service{Store: st, Scaling: scaling.Service{Types: stacks.Types, Operations: stacks.Operations}}
+	alarms := alarm.Service{Store: st, Scaling: scaling.Service{Types: stacks.Types, Sources: stacks.Sources, Operations: stacks.Operations}}
 	defer func() { _ = stacks.Targets.Close() }()
 	budget := memory.NewBudget(memory.Limit)
 	runner, err := operation.NewRunner(stacks.Operations, operation.Options{

@@ -152,17 +152,23 @@ func (p *pass) create(s *step, d *plan.Desired, from lineage) error {
 }
 
 // finishDeletingOriginal goes on with a delete that failed, before another object
-// is made in its place. Only a user who has seen a plan may pass over the survivor.
+// is made in its place. Only a user who has seen a plan may pass over the survivor,
+// and where the new object would act on the same things, only by naming it.
 func (p *pass) finishDeletingOriginal(ctx context.Context, d *plan.Desired) error {
 	original := p.rows.LiveAt(d.Path)
-	if original == nil || !p.restoring && p.options.Reaction == nil {
+	planned := !p.restoring && p.options.Reaction == nil
+	if original == nil || planned && (!d.Type.Entangled || record.WithinAny(d.Path, p.consent.Named)) {
 		return nil
 	}
 	halfDeleted := original.Stage == record.Deleting || original.Stage == record.DeleteBroke && !original.Intact
 	if !halfDeleted || original.Nest != nil {
 		return nil
 	}
-	return p.delete(ctx, original)
+	err := p.delete(ctx, original)
+	if err != nil && !interrupted(err) && d.Type.Entangled {
+		return fmt.Errorf("%w\nTo give up on the original and make another, run `belay stack up --replace %s`", err, d.Path)
+	}
+	return err
 }
 
 // warnOfLoss says that a new object stands in for one whose data it lacks.

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
@@ -118,7 +119,9 @@ func (e *Engine) Run(ctx context.Context, op *record.Operation, control Control)
 		return err
 	}
 	r.journal = newJournal(e, op, r.rows)
-	background.Go(func() { abort(r.journal.write(alive)) })
+	background.Go(func() {
+		abort(duty.Once(alive, e.Store.Log, "journal", r.journal.write))
+	})
 
 	err := r.perform(op)
 	if alive.Err() != nil {

@@ -18,20 +18,18 @@ func (r *run) clearForRestart() {
 		return
 	}
 	isDoomed := func(id string) bool { return slices.Contains(r.options.Reaction.Restart, id) }
-	var doomed []*record.Resource
+	doomed := slices.DeleteFunc(r.rows.Within(""), func(row *record.Resource) bool { return !isDoomed(row.ID) })
+	r.sweep(r.wanted, sweeping{phase: record.Applying, doomed: r.withBlockingLeftovers("", doomed), despiteUsers: true})
+
+	// What lasts lets go of what has gone, and takes hold of the new objects in the pass.
+	gone := func(id string) bool { return isDoomed(id) && r.rows.Get(id) == nil }
 	var e entry
 	for _, row := range r.rows.Within("") {
-		if isDoomed(row.ID) {
-			// The nests let go below, so the order that they gave becomes its own.
-			row = row.With(func(row *record.Resource) { row.DependsOn = r.pastNests(row.DependsOn) })
-			doomed, e.put = append(doomed, row), append(e.put, row)
-		} else if slices.ContainsFunc(row.DependsOn, isDoomed) {
-			// What lasts lets go, and takes hold of the new objects in the pass.
-			e.put = append(e.put, row.With(func(row *record.Resource) { row.DependsOn = slices.DeleteFunc(slices.Clone(row.DependsOn), isDoomed) }))
+		if slices.ContainsFunc(row.DependsOn, gone) {
+			e.put = append(e.put, row.With(func(row *record.Resource) { row.DependsOn = slices.DeleteFunc(slices.Clone(row.DependsOn), gone) }))
 		}
 	}
 	r.journal.record(e)
-	r.sweep(r.wanted, sweeping{phase: record.Applying, doomed: r.withBlockingLeftovers("", doomed)})
 }
 
 func (p *pass) resizes() map[string]record.Resize {

@@ -64,6 +64,7 @@ func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Op
 		}
 	case record.KindRun:
 		op.Phase, op.StackStatus = record.RunningJobs, stack.Status
+		stack.Retry.Options.DeleteResults = false // that was said of earlier results
 		return nil
 	case record.KindMark:
 		op.Phase, op.StackStatus = record.Applying, stack.Status

@@ -18,6 +18,8 @@ type sweeping struct {
 	retain []string
 	// force turns a failure into a leftover. With outOfTime, nothing is even tried.
 	force, outOfTime bool
+	// despiteUsers deletes the doomed from under the objects that stay.
+	despiteUsers bool
 	// kept holds the IDs of the doomed that stay for the sake of results.
 	kept map[string]bool
 }
@@ -92,7 +94,7 @@ func (r *run) sweep(ctx context.Context, s sweeping) {
 		index[row.ID] = i
 	}
 	for _, row := range r.rows.Within("") {
-		if _, doomed := index[row.ID]; !doomed {
+		if _, doomed := index[row.ID]; !doomed && (row.Nest != nil || !s.despiteUsers) {
 			index[row.ID] = len(rows)
 			rows = append(rows, row)
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/provider"
@@ -60,6 +61,9 @@ func (r *run) lookFor(row *record.Resource) (*record.Resource, error) {
 	}
 	if row.Stage != record.Intended {
 		_, err = s.inspect()
+		if err == nil && row.Standing == record.Live && row.Stage == record.Ready && s.differs() {
+			r.warn(row.Path, "It is not as the restored record has it, and may have changed since the backup. Check with `belay stack drift`.")
+		}
 		return row, err
 	}
 	identity, found, err := s.seek()
@@ -84,4 +88,14 @@ func (r *run) unsettled(row *record.Resource) bool {
 	// A cell commits before its stack does.
 	cell := r.rows.LiveAt(row.Cell)
 	return cell == nil || cell.Nest == nil || cell.Nest.Revision > r.stack.Committed
+}
+
+// differs reports whether an object is seen to have other properties than its row.
+func (s *step) differs() bool {
+	observer, observes := s.handler.(provider.Observer)
+	var seen provider.Observation
+	return observes && s.ask(func(ctx context.Context) (err error) {
+		seen, err = observer.Observe(ctx, s.row.Object)
+		return err
+	}) == nil && !seen.Properties.Equal(s.row.Object.Properties)
 }

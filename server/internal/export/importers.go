@@ -20,6 +20,20 @@ func Importers(ctx context.Context, q store.Queries, project string, e record.Ex
 	return namesOf(ctx, q, ids)
 }
 
+// IsImported reports whether another stack relies on any of a stack's exports.
+func IsImported(ctx context.Context, q store.Queries, stack *record.Stack) (bool, error) {
+	exports, err := q.ExportsOf(ctx, stack.ID)
+	if err != nil {
+		return false, err
+	}
+	for _, e := range exports {
+		if ids, err := importerIDs(ctx, q, stack.Project, e); err != nil || len(ids) > 0 {
+			return len(ids) > 0, err
+		}
+	}
+	return false, nil
+}
+
 func namesOf(ctx context.Context, q store.Queries, stackIDs []string) ([]string, error) {
 	if len(stackIDs) == 0 {
 		return nil, nil
@@ -37,12 +51,16 @@ func importerIDs(ctx context.Context, q store.Queries, project string, e record.
 	if err != nil {
 		return nil, err
 	}
+	namesakes, err := q.ExportsNamed(ctx, project, e.Name)
+	if err != nil {
+		return nil, err
+	}
 	for _, candidate := range imports {
 		revision, err := q.Revision(ctx, candidate.StackID, candidate.Revision)
 		if err != nil {
 			return nil, err
 		}
-		if reliesOn(revision, e, scopes) && !slices.Contains(ids, candidate.StackID) {
+		if reliesOn(revision, e, scopes, namesakes) && !slices.Contains(ids, candidate.StackID) {
 			ids = append(ids, candidate.StackID)
 		}
 	}
@@ -50,7 +68,7 @@ func importerIDs(ctx context.Context, q store.Queries, project string, e record.
 }
 
 // reliesOn tells an import of e from that of a namesake in another scope.
-func reliesOn(revision *record.Revision, e record.Export, scopes reach) bool {
+func reliesOn(revision *record.Revision, e record.Export, scopes reach, namesakes []record.Export) bool {
 	return slices.ContainsFunc(revision.Facts, func(known record.Fact) bool {
 		if known.Query.Kind != fact.Export || known.Query.Key != e.Name {
 			return false
@@ -59,8 +77,9 @@ func reliesOn(revision *record.Revision, e record.Export, scopes reach) bool {
 		if revision.AliasedFacts && len(from) == 1 {
 			return scopes.overlaps(from)
 		}
-		// The revision may have looked anywhere, so what it found is the evidence too.
-		return known.Answer.Equal(e.Value) || len(from) == 1 && scopes.overlaps(from)
+		// The revision may have looked anywhere, so it relies on e unless what it found is another's value.
+		found := func(other record.Export) bool { return known.Answer.Equal(other.Value) }
+		return found(e) || !slices.ContainsFunc(namesakes, found) || len(from) == 1 && scopes.overlaps(from)
 	})
 }
 

@@ -1,7 +1,9 @@
 package operation
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/record"
@@ -35,12 +37,24 @@ func CheckCaller(ctx context.Context, q store.Queries, stack *record.Stack) erro
 
 // checkCaller holds a new operation to CheckCaller. Anyone may remove a stack, or
 // what a departed colleague left could never go, but their results take an admin.
+// Others can set off an alarm or a signal, so a reaction gets no exemption.
 func checkCaller(ctx context.Context, q store.Queries, stack *record.Stack, op *record.Operation) error {
+	retries := op.Options.Attempt > 0
 	removes := op.Kind == record.KindDestroy || op.Kind == record.KindRetryLeftovers
 	token := auth.TokenOf(ctx)
 	unattended := token.Role == ""
-	if op.Background() || removes && (!op.Options.DeleteResults || unattended || auth.Holds(token, record.Admin)) {
+	if retries || removes && (!op.Options.DeleteResults || unattended || auth.Holds(token, record.Admin)) {
 		return nil
 	}
-	return CheckCaller(ctx, q, stack)
+	if err := CheckCaller(ctx, q, stack); err != nil || !op.Options.DeleteResults {
+		return err
+	}
+	// Kept results may lie on a target that the stack has since left.
+	var refused error
+	err := q.EachResource(ctx, stack.ID, func(row *record.Resource) {
+		if op.Kind != record.KindRetryLeftovers || slices.Contains(op.Options.Leftovers, row.ID) {
+			refused = cmp.Or(refused, target.CheckCaller(ctx, row.Binding))
+		}
+	})
+	return cmp.Or(err, refused)
 }

@@ -62,7 +62,7 @@ func Admit(ctx context.Context, q store.Queries, stack *record.Stack, kind recor
 func Busy(stack *record.Stack, operationID string) error {
 	wayOut := "Wait for it to end, or stop it with `belay stack cancel " + stack.Name + "`."
 	if stack.Held().OperationID != "" {
-		wayOut = "That has waited since a restore. Go on with it by `belay stack resume " + stack.Name + "`, or cancel it."
+		wayOut = "That has waited since a restore. Go on with it by `belay stack resume " + stack.Name + "`."
 	}
 	refused := refusal.Busy.Errorf("stack", stack.Name,
 		"the stack %s is held by the operation %s. %s", stack.Name, operationID, wayOut).By(operationID)

@@ -130,7 +130,21 @@ func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) (
 				"or pass --delete-first %s to delete the old one, with its data, before the new one is made", name.Text(), d.Path)
 		}
 	}
+	for _, row := range rows.At(d.Path) {
+		if wouldUndo(row, d) && !slices.Contains(namesakes, row) {
+			namesakes = append(namesakes, row)
+		}
+	}
 	return namesakes, nil
+}
+
+// wouldUndo reports whether the later delete of a row's object would undo the desired one.
+func wouldUndo(row *record.Resource, d *Desired) bool {
+	stays := row.Guarded() || row.Borrowed || Spared(row)
+	if row.Standing == record.Live {
+		stays = row.Guarded() || spareOnRetirement(row, d)
+	}
+	return !stays && d.Type.Undoes != nil && row.Type == d.Type.Name && row.Usable() && d.Type.Undoes(row.Object.Properties, d.Spec.Properties)
 }
 
 // NeedsOf names what another object of the resource's path has to hand over.

@@ -65,6 +65,9 @@ type Type struct {
 	// Entangled objects of one path act on the same things, so deleting a broken
 	// one after its successor is made would undo the successor.
 	Entangled bool
+	// Undoes reports whether deleting an object would undo its successor, given the
+	// properties of each. Such an object is deleted first.
+	Undoes func(old, next value.Value) bool
 	// Rolls names the properties whose change an UpdatePolicy would act on. Belay
 	// does not, so with such a policy it refuses to change them.
 	Rolls []string

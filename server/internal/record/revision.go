@@ -119,7 +119,8 @@ type Consent struct {
 	// Replace is sorted. A nested stack's path in it covers all inside.
 	Replace     []string `json:"replace,omitempty"`
 	DeleteFirst []string `json:"deleteFirst,omitempty"`
-	// Named lists the paths that the user has named as ones to replace.
+	// Named lists the paths that the user has named as ones to replace, whatever
+	// data is lost, and even if the original cannot be deleted.
 	Named []string `json:"named,omitempty"`
 	// Given has, by path, the ID of an object to import, or what a recovery was
 	// told that no mark could tell it.

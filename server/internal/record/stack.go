@@ -76,6 +76,9 @@ type Stack struct {
 	// Unverified is set by a restore on a stack that was in the middle of a change.
 	// The next change checks its rows against their objects first.
 	Unverified bool `json:"unverified,omitempty"`
+	// RestoreID is an ID from the moment of a deployment's last restore. Jobs that
+	// the record lacks may have run in any workspace whose row has an earlier one.
+	RestoreID string `json:"restoreId,omitempty"`
 	// Doubts are the creates that may yet have made an object which no row knows.
 	Doubts []Doubt `json:"doubts,omitempty"`
 

@@ -31,6 +31,8 @@ func Find(ctx context.Context, q store.Queries, stack *record.Stack, rows []*rec
 	for _, row := range rows {
 		switch {
 		case !IsWorkspace(row) || row.Binding.Kind == provider.Simulated:
+		case row.ID < stack.RestoreID:
+			found.folders[row.Object.ID] = true // a job may have run since the backup
 		case row.Standing == record.Leftover && stack.Role == record.RoleJob:
 			found.folders[row.Object.ID] = true // the job's own record went with its stack
 		default:

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
@@ -17,17 +16,17 @@ import (
 	"github.com/belay-run/belay/server/internal/store"
 )
 
-// restart dooms the instance and all that depends on it in the same template,
-// but for what has to last and what that uses.
-func (r *reaction) restart(restarter *record.Resource) (what, dropped string) {
+// restart returns the IDs of the instance and all that depends on it in the same
+// template, but for what has to last and what that uses.
+func (r *reaction) restart(restarter *record.Resource) (ids []string, what, dropped string) {
 	instance := instanceOf(restarter, r.live)
 	switch {
 	case instance == nil && !r.sound:
-		return restarter.Path + " asked for what an earlier restart deleted to be made again.", ""
+		return nil, restarter.Path + " asked for what an earlier restart deleted to be made again.", ""
 	case instance == nil:
-		return "", restarter.Path + " names no resource of this stack"
+		return nil, "", restarter.Path + " names no resource of this stack"
 	case !r.replaceable(instance):
-		return "", instance.Path + " is protected, retained, external or holds data, so it is not replaced"
+		return nil, "", instance.Path + " is protected, retained, external or holds data, so it is not replaced"
 	}
 	// What is spared stays too, and so may hold more.
 	spared := map[string]bool{}
@@ -35,48 +34,12 @@ func (r *reaction) restart(restarter *record.Resource) (what, dropped string) {
 		doomed := dependants(instance, r.live, func(row *record.Resource) bool { return r.replaceable(row) && !spared[row.ID] })
 		held := slices.DeleteFunc(r.heldAmong(doomed), func(id string) bool { return id == instance.ID })
 		if len(held) == 0 {
-			if name := r.importedFrom(doomed); name != "" {
-				return "", fmt.Sprintf("replacing %s would change the export %q, which another stack imports", instance.Path, name)
-			}
-			r.Restart = append(r.Restart, slices.Sorted(maps.Keys(doomed))...)
-			return fmt.Sprintf("%s asked for %s to be replaced.", restarter.Path, instance.Path), ""
+			return slices.Sorted(maps.Keys(doomed)), fmt.Sprintf("%s asked for %s to be replaced.", restarter.Path, instance.Path), ""
 		}
 		for _, id := range held {
 			spared[id] = true
 		}
 	}
-}
-
-func importedValues(ctx context.Context, q store.Queries, stack *record.Stack) (imported []record.Export, err error) {
-	exports, err := q.ExportsOf(ctx, stack.ID)
-	if err != nil {
-		return nil, err
-	}
-	for _, e := range exports {
-		importers, err := export.Importers(ctx, q, stack.Project, e)
-		if err != nil {
-			return nil, err
-		}
-		if len(importers) > 0 {
-			imported = append(imported, e)
-		}
-	}
-	return imported, nil
-}
-
-// importedFrom names an imported export that holds the ID or an attribute of a
-// doomed object, or returns "". A restart deletes first, so no rollback could keep it.
-func (r *reaction) importedFrom(doomed map[string]*record.Resource) string {
-	for _, e := range r.imported {
-		for _, row := range doomed {
-			ref := row.Outputs.Ref.Text()
-			attributes := slices.Collect(maps.Values(row.Outputs.Attributes))
-			if ref != "" && strings.Contains(e.Value.JSON(), ref) || slices.ContainsFunc(attributes, e.Value.Equal) {
-				return e.Name
-			}
-		}
-	}
-	return ""
 }
 
 func (r *reaction) replaceable(row *record.Resource) bool {

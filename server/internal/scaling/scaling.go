@@ -15,12 +15,14 @@ import (
 	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/source"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
 // Service starts the operations that signals ask for.
 type Service struct {
 	Types      *provider.Registry
+	Sources    *source.Loader
 	Operations *operation.Dispatcher
 }
 
@@ -47,18 +49,24 @@ func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, i
 	}
 	r := reaction{types: s.Types, now: time.Now(), sound: stack.Status.Sound(), Reaction: record.Reaction{Resizes: map[string]record.Resize{}}}
 	r.live = slices.DeleteFunc(rows, func(row *record.Resource) bool { return row.Standing != record.Live })
-	if r.imported, err = importedValues(ctx, tx.Queries, stack); err != nil {
-		return Outcome{}, err
-	}
 	var reasons, remarks []string
 	kind := record.KindScale
 	for _, id := range ids {
 		what, dropped := "", "the resource is no longer part of the stack"
-		if row := r.find(func(row *record.Resource) bool { return row.ID == id }); row == nil {
-		} else if signalled.RoleOf(row.Type) == signalled.Policy {
+		switch row := r.find(func(row *record.Resource) bool { return row.ID == id }); {
+		case row == nil:
+		case signalled.RoleOf(row.Type) == signalled.Policy:
 			what, dropped = r.resize(row)
-		} else if what, dropped = r.restart(row); dropped == "" {
-			kind = record.KindRestart
+		default:
+			var doomed []string
+			if doomed, what, dropped = r.restart(row); dropped == "" {
+				if dropped, err = s.harmToImporters(ctx, tx.Queries, stack, r.live, doomed); err != nil {
+					return Outcome{}, err
+				}
+			}
+			if dropped == "" {
+				kind, r.Restart = record.KindRestart, append(r.Restart, doomed...)
+			}
 		}
 		if dropped != "" {
 			reasons = append(reasons, dropped)
@@ -83,8 +91,6 @@ type reaction struct {
 	live  []*record.Resource
 	now   time.Time
 	sound bool
-	// imported holds the stack's exports that other stacks import.
-	imported []record.Export
 }
 
 func (r *reaction) find(match func(*record.Resource) bool) *record.Resource {

@@ -33,7 +33,7 @@ type Spec struct {
 	// ForgetImports drops those of an attempt that did not commit.
 	ForgetImports bool
 	RepairDrift   bool
-	// Replace lists the paths that a repair may replace, though they may hold data.
+	// Replace is as record.Consent.Named.
 	Replace []string
 	// AllowMove lets objects go to another account or region.
 	AllowMove bool

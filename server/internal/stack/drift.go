@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -71,8 +72,10 @@ func (s *Service) detect(ctx context.Context, stack *record.Stack, rows []*recor
 			if refusal.TargetUnusable.Is(err) {
 				return err
 			}
-			drifts[i] = driftOf(row, seen, err)
-			return ctx.Err()
+			return duty.Once(ctx, s.Store.Log, "drift", func(ctx context.Context) error {
+				drifts[i] = driftOf(row, seen, err)
+				return ctx.Err()
+			})
 		})
 	}
 	return drifts, readers.Wait()

@@ -13,25 +13,41 @@ import (
 	"github.com/belay-run/belay/server/internal/template"
 )
 
-// carryImports adds to the draft the imports of an attempt that did not commit.
-// Trying again without them would make a second object beside each.
+// carryImports adds to the draft the imports of the attempts that did not commit: the
+// one that it goes back to, and the last. Without them it would make a second object beside each.
 func (s *Service) carryImports(ctx context.Context, d *draft, spec Spec) error {
-	if d.stack.Latest <= d.stack.Committed || spec.ForgetImports || spec.recovering {
+	if spec.ForgetImports || spec.recovering {
 		return nil
 	}
-	attempt, err := s.Store.Revision(ctx, d.stack.ID, d.stack.Latest)
-	// What a recovery was given is no import.
-	if err != nil || len(attempt.Sightings) > 0 || len(attempt.Consent.Given) == 0 {
-		return err
+	var attempts []*record.Revision
+	if spec.Revision > 0 && !d.base.WasCommitted {
+		attempts = append(attempts, d.base)
+	}
+	if d.stack.Latest > d.stack.Committed {
+		last, err := s.Store.Revision(ctx, d.stack.ID, d.stack.Latest)
+		if err != nil {
+			return err
+		}
+		attempts = append(attempts, last)
+	}
+	carried := map[string]string{}
+	for _, attempt := range attempts {
+		// What a recovery was given is no import.
+		if len(attempt.Sightings) == 0 {
+			maps.Copy(carried, attempt.Consent.Given)
+		}
+	}
+	if len(carried) == 0 {
+		return nil
 	}
 	consent := &d.revision.Consent
-	consent.Given = maps.Clone(attempt.Consent.Given)
-	maps.Copy(consent.Given, spec.Given)
-	for _, path := range slices.Sorted(maps.Keys(attempt.Consent.Given)) {
+	for _, path := range slices.Sorted(maps.Keys(carried)) {
 		if _, given := spec.Given[path]; !given {
 			consent.Carried = append(consent.Carried, path)
 		}
 	}
+	consent.Given = carried
+	maps.Copy(consent.Given, spec.Given)
 	return nil
 }
 

@@ -18,6 +18,9 @@ func (s *Service) noteDrift(ctx context.Context, d *draft, rows []*record.Resour
 	if d.stack.Holder != "" {
 		return operation.Busy(d.stack, d.stack.Holder)
 	}
+	if !d.stack.AtCommitted() {
+		return wrongState(d.stack, "a repair would undo the change that is half made. Finish that with `belay stack up`, or roll it back, first.")
+	}
 	drifts, err := s.detect(ctx, d.stack, rows)
 	if err != nil {
 		return err
@@ -42,10 +45,13 @@ func (s *Service) noteDrift(ctx context.Context, d *draft, rows []*record.Resour
 // limitRepair refuses a repair that would replace an object which may hold data,
 // unless the user has named it. Nobody who asks for a repair expects to lose anything.
 func (s *Service) limitRepair(p *Proposal, spec Spec) error {
-	if !spec.RepairDrift {
-		if len(spec.Replace) > 0 {
-			return refusal.Invalid.Errorf("field", "spec.replace", "--replace says what a repair may do, so give --repair too.")
+	for _, path := range spec.Replace {
+		replaced := func(other string) bool { return record.Within(other, path) || record.Within(path, other) }
+		if path == "" || !slices.ContainsFunc(p.Replace, replaced) {
+			return refusal.Invalid.Errorf("resource", path, "--replace names %q, which this change would not replace.", path)
 		}
+	}
+	if !spec.RepairDrift {
 		return nil
 	}
 	var unnamed []string
@@ -59,12 +65,6 @@ func (s *Service) limitRepair(p *Proposal, spec Spec) error {
 			"this repair would replace %s, and a new object has none of the old one's data. Nothing was changed. "+
 				"Mend the drift by hand, or name each one that may be replaced, as in --replace %s.",
 			strings.Join(unnamed, ", "), unnamed[0]).By(unnamed...)
-	}
-	for _, path := range spec.Replace {
-		replaced := func(other string) bool { return record.Within(other, path) || record.Within(path, other) }
-		if path == "" || !slices.ContainsFunc(p.Replace, replaced) {
-			return refusal.Invalid.Errorf("resource", path, "--replace names %q, which this repair would not replace.", path)
-		}
 	}
 	// What is known only after apply gets no blanket consent either.
 	decided := slices.DeleteFunc(slices.Clone(p.Replace), func(path string) bool { return slices.Contains(p.Undecided, path) })

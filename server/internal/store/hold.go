@@ -56,7 +56,10 @@ func (tx *Tx) holdEverything(ctx context.Context, backupTime time.Time, keys []*
 			Retry: !s.Retry.At.IsZero(), Expiry: !s.Expiry.At.IsZero(), Reactions: reacting[s.ID],
 		}
 		s.Unverified = s.Unverified || !s.Status.Sound() && s.Status != record.DeleteComplete
-		if !s.Held().Any() && !s.Unverified {
+		if s.Role != "" {
+			s.RestoreID = record.NewID()
+		}
+		if !s.Held().Any() && !s.Unverified && s.RestoreID == "" {
 			continue
 		}
 		update := entsql.Dialect(tx.dialect).Update(stack.Table).Where(entsql.EQ(stack.FieldID, s.ID)).

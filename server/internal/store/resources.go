@@ -73,6 +73,7 @@ func (q Queries) ListResources(ctx context.Context, filter ResourceFilter, page 
 // LeftoverFilter narrows a list of leftovers. An empty list admits any.
 type LeftoverFilter struct {
 	Project       string
+	Target        string
 	StackIDs, IDs []string
 }
 
@@ -80,7 +81,7 @@ type LeftoverFilter struct {
 func (q Queries) ListLeftovers(ctx context.Context, filter LeftoverFilter, page Page) ([]*record.Resource, error) {
 	rows, err := q.client.Resource.Query().Where(
 		resource.Project(filter.Project), resource.Standing(string(record.Leftover)), resource.IDGT(page.After.ID),
-		oneOf(resource.FieldStackID, filter.StackIDs...), oneOf(resource.FieldID, filter.IDs...),
+		oneOf(resource.FieldStackID, filter.StackIDs...), oneOf(resource.FieldID, filter.IDs...), oneOf(resource.FieldTarget, filter.Target),
 	).Order(resource.ByID()).Limit(page.Limit).All(ctx)
 	return decodeAll(rows, err, q.decodeResource)
 }

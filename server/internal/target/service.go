@@ -85,7 +85,7 @@ func (s Service) Update(ctx context.Context, request store.Request, name string,
 	})
 }
 
-// Delete removes a target that no stack uses.
+// Delete removes a target that no stack uses, and that has no leftovers.
 func (s Service) Delete(ctx context.Context, request store.Request, name string) error {
 	return s.change(ctx, request, name, func(tx *store.Tx, t *record.Target) error {
 		users, err := tx.TargetUsers(ctx, request.Project, name)
@@ -95,6 +95,15 @@ func (s Service) Delete(ctx context.Context, request store.Request, name string)
 		if len(users) > 0 {
 			return refusal.InUse.Errorf("target", name, "the target %q is used by %s. Destroy those stacks first.",
 				name, strings.Join(users, ", ")).By(users...)
+		}
+		// Leftovers can be downloaded or deleted only through their target.
+		left, err := tx.ListLeftovers(ctx, store.LeftoverFilter{Project: request.Project, Target: name}, store.Page{Limit: 1})
+		if err != nil {
+			return err
+		}
+		if len(left) > 0 {
+			return refusal.InUse.Errorf("target", name,
+				"the target %q has leftovers, such as %s. `belay leftover list` shows them. Retry or dismiss them first.", name, left[0].Object.ID)
 		}
 		return tx.DropTarget(ctx, t.ID)
 	})

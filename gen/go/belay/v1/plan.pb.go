@@ -178,7 +178,8 @@ type StackSpec struct {
 	AcceptNew bool `protobuf:"varint,12,opt,name=accept_new,json=acceptNew,proto3" json:"accept_new,omitempty"`
 	// Lets resources move to another account or region, where they are made anew.
 	AllowMove bool `protobuf:"varint,13,opt,name=allow_move,json=allowMove,proto3" json:"allow_move,omitempty"`
-	// With `repair_drift`: the logical IDs that it may replace, though they may hold data.
+	// Logical IDs that may be replaced where that is otherwise refused: by a repair,
+	// though they hold data, or over a command whose delete fails.
 	Replace []string `protobuf:"bytes,14,rep,name=replace,proto3" json:"replace,omitempty"`
 	// Drops the imports of an attempt that did not commit.
 	ForgetImports bool `protobuf:"varint,15,opt,name=forget_imports,json=forgetImports,proto3" json:"forget_imports,omitempty"`

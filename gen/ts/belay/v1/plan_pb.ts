@@ -124,7 +124,8 @@ export type StackSpec = Message<"belay.v1.StackSpec"> & {
   allowMove: boolean;
 
   /**
-   * With `repair_drift`: the logical IDs that it may replace, though they may hold data.
+   * Logical IDs that may be replaced where that is otherwise refused: by a repair,
+   * though they hold data, or over a command whose delete fails.
    *
    * @generated from field: repeated string replace = 14;
    */

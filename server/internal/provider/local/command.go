@@ -21,7 +21,10 @@ var scriptProperty = map[provider.Action]string{provider.Create: "Create", provi
 // hold the database's password and the cloud's keys.
 var inherited = []string{"HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER"}
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	variableUse  = regexp.MustCompile(`\$\{?(\w+)`)
+)
 
 func newCommandType(allowExec bool) *provider.Type {
 	return &provider.Type{
@@ -34,6 +37,7 @@ func newCommandType(allowExec bool) *provider.Type {
 			"Triggers":    {Replaces: true},
 		},
 		Entangled:  true,
+		Undoes:     sameDelete,
 		Attributes: map[string]provider.Attribute{"Stdout": {Volatile: true}},
 		Check: func(properties value.Value) []provider.Problem {
 			if !allowExec {
@@ -42,6 +46,19 @@ func newCommandType(allowExec bool) *provider.Type {
 			return checkCommand(properties)
 		},
 	}
+}
+
+// sameDelete reports whether two commands have one Delete script, which names no
+// variable that differs between them. It then cannot tell one's work from the other's.
+func sameDelete(old, next value.Value) bool {
+	script := old.Get("Delete")
+	if script.Text() == "" || !script.Equal(next.Get("Delete")) {
+		return false
+	}
+	before, after := old.Get("Environment"), next.Get("Environment")
+	return !slices.ContainsFunc(variableUse.FindAllStringSubmatch(script.Text(), -1), func(use []string) bool {
+		return !before.Get(use[1]).Equal(after.Get(use[1]))
+	})
 }
 
 func checkCommand(properties value.Value) []provider.Problem {
