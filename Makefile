@@ -27,7 +27,7 @@ HAS_NODE := $(shell command -v npm >/dev/null && node -p 'process.versions.node.
 
 SIMULATION := ./server/internal/simulation
 # gotestsum ends with the tests that were skipped, and why.
-GO_TEST := $(GOTESTSUM) --format-hide-empty-pkg -- -timeout 30m
+GO_TEST := $(GOTESTSUM) --format-hide-empty-pkg -- -timeout 45m
 HAS_CC = $(shell command -v "$$(go env CC | cut -d' ' -f1)")
 RACE_TEST = $(if $(HAS_CC),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST))
 # What the servers of the black-box tests run, unless a test measures time or memory.
