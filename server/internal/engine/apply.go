@@ -3,9 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/plan"
@@ -13,16 +11,17 @@ import (
 	"github.com/belay-run/belay/server/internal/refusal"
 )
 
-// apply brings the stack to the pending revision, and commits it or backs out.
+// apply brings the stack to the pending revision. Then it commits that and cleans
+// up, or rolls back, or leaves the stack held.
 func (r *run) apply() error {
-	// The rollbacks and clean-ups of cells are tried again.
-	r.restart(record.RollingBack)
-	r.restart(record.CleaningUp)
-	// A failure on record is final, or a crash would turn it into a retry.
-	if !r.failedOutsideCells() {
-		r.clearForRestart()
+	// After a crash, the rollbacks and clean-ups of cells are tried again.
+	r.beginPhase(record.RollingBack)
+	r.beginPhase(record.CleaningUp)
+	// But a failure to apply is final, or a crash would turn it into a retry.
+	if !r.failedIn(outsideCells) {
+		r.deleteForRestart()
 	}
-	if !r.failedOutsideCells() {
+	if !r.failedIn(outsideCells) {
 		committed, err := r.goForward()
 		if err != nil {
 			return err
@@ -31,32 +30,44 @@ func (r *run) apply() error {
 			return r.cleanUp()
 		}
 	}
-	r.abandon("")
+
+	r.objects.Abandon("")
 	switch {
 	case r.options.Hold:
 		return nil
-	case r.failedOutsideCells():
+	case r.failedIn(outsideCells):
 		if err := r.proceed(func(t *transition) error { return t.enter(record.RollingBack) }); err != nil {
 			return err
 		}
 		return r.rollBack()
 	}
-	// Only cells failed. The parent is held, and the other cells finish their work.
-	tried := r.journal.operation()
-	r.sweepObsolete(record.CleaningUp, func(row *record.Resource) bool {
-		return row.Cell != "" && !slices.ContainsFunc(tried.Failures, func(f record.Failure) bool { return record.Within(row.Path, f.Cell) })
+	// Only cells failed. The stack is held, and the other cells finish their work.
+	failures := r.journal.Operation().Failures
+	r.removeObsolete(record.CleaningUp, func(row *record.Resource) bool {
+		inFailedCell := slices.ContainsFunc(failures, func(f record.Failure) bool { return record.Within(row.Path, f.Cell) })
+		return row.Cell != "" && !inFailedCell
 	})
 	return r.halted()
 }
 
-func (r *run) failedOutsideCells() bool {
-	return slices.ContainsFunc(r.journal.operation().Failures, func(f record.Failure) bool { return f.Phase == record.Applying && f.Cell == "" })
+// outsideCells stands for the rest of the stack, where a cell's path is expected.
+const outsideCells = ""
+
+// failedIn reports whether applying has failed in the cell at a path.
+func (r *run) failedIn(cell string) bool {
+	return slices.ContainsFunc(r.journal.Operation().Failures, func(f record.Failure) bool {
+		return f.Phase == record.Applying && f.Cell == cell
+	})
 }
 
 func (r *run) goForward() (committed bool, err error) {
-	p := r.newPass(r.wanted, record.Applying)
+	how := applying
+	if r.options.Reaction != nil {
+		how = reacting
+	}
+	p := r.newPass(r.wanted, record.Applying, how)
 	defer p.stop()
-	outputs, ok := p.revision(r.options.Revision)
+	outputs, ok := p.walkRevision(r.options.Revision)
 	return r.conclude(p, outputs, ok)
 }
 
@@ -67,11 +78,11 @@ func (r *run) conclude(p *pass, outputs []record.Output, ok bool) (committed boo
 	}
 	if ok {
 		err = r.commit(p, outputs)
-	} else if !r.failedOutsideCells() {
+	} else if !r.failedIn(outsideCells) {
 		err = context.Cause(r.wanted)
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		r.fail(record.Failure{Message: refused.Message})
+		r.journal.Fail(record.Failure{Message: refused.Message})
 		return false, nil
 	}
 	if r.failIfStopped(err) {
@@ -80,26 +91,8 @@ func (r *run) conclude(p *pass, outputs []record.Output, ok bool) (committed boo
 	return ok && err == nil, err
 }
 
-// failIfStopped records a cancel or a time-out as the failure that it counts as.
-func (r *run) failIfStopped(cause error) bool {
-	switch {
-	case errors.Is(cause, errCancelled):
-		r.fail(record.Failure{Message: "Cancelled on request.", Cancel: true})
-	case errors.Is(cause, errTimedOut):
-		r.fail(record.Failure{Message: fmt.Sprintf("Not done within the time-out of %s.", r.options.Timeout)})
-	default:
-		return false
-	}
-	return true
-}
-
-// fail records a failure of the current phase as a whole.
-func (r *run) fail(failure record.Failure) {
-	failure.Phase = r.journal.operation().Phase
-	r.journal.record(entry{failures: []record.Failure{failure}})
-}
-
-// commit makes the pending revision the stack's, in one transaction.
+// commit makes the pending revision the stack's, in one transaction. The rows that the
+// pass chose become live, and the rest obsolete. There is no rollback after it.
 func (r *run) commit(p *pass, outputs []record.Output) error {
 	rows := r.rows.Within("")
 	if err := checkProtection(rows, p.selection); err != nil {
@@ -118,19 +111,23 @@ func (r *run) commit(p *pass, outputs []record.Output) error {
 		if err != nil {
 			return err
 		}
-		if err := (export.Change{Stack: t.stack, Revision: revision, Exports: exports}).Check(t.ctx, t.Queries); err != nil {
+		change := export.Change{Stack: t.stack, Revision: revision, Exports: exports}
+		if err := change.Check(t.ctx, t.Queries); err != nil {
 			return err
 		}
-		if p.recovering {
-			if err := r.fileDraft(t); err != nil {
+		if p.readOnly {
+			if err := t.replaceRecoverable(r.journal.Draft()); err != nil {
 				return err
 			}
 		}
-		revision.WasCommitted, revision.Sightings = true, nil
+		revision.WasCommitted = true
+		revision.Sightings = nil
 		if err := t.PutRevision(t.ctx, revision); err != nil {
 			return err
 		}
-		t.stack.Committed, t.stack.Pending, t.stack.Description = revision.Number, 0, revision.Description
+		t.stack.Committed = revision.Number
+		t.stack.Pending = 0
+		t.stack.Description = revision.Description
 		t.settled = settled
 		if err := t.publish(outputs, exports); err != nil {
 			return err
@@ -142,14 +139,7 @@ func (r *run) commit(p *pass, outputs []record.Output) error {
 // checkProtection repeats the plan's check, for what the plan could not know.
 func checkProtection(rows []*record.Resource, selection plan.Selection) error {
 	if paths := plan.Endangered(rows, selection); len(paths) > 0 {
-		return Protected(paths)
+		return plan.ProtectedError(paths)
 	}
 	return nil
-}
-
-// Protected is the refusal to delete or replace protected resources.
-func Protected(paths []string) error {
-	return refusal.Protected.Errorf("resource", paths[0],
-		"this would delete or replace what is protected: %s. Lift the protection first, in a change of its own or with `belay stack unprotect`.",
-		strings.Join(paths, ", ")).By(paths...)
 }

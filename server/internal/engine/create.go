@@ -2,100 +2,119 @@ package engine
 
 import (
 	"context"
-	"time"
+	"fmt"
+	"slices"
 
-	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/engine/object"
+	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// create makes the object of a new row.
-func (s *step) create(row *record.Resource) error {
-	if err := s.intend(row); err != nil {
+// create makes a new object for a resource, after removing whatever is in its way.
+func (p *pass) create(ctx context.Context, step *object.Step, d *plan.Desired, from upstream) error {
+	conflicts, err := plan.Conflicts(d, p.rows, p.consent, p.reverts)
+	if err != nil {
 		return err
 	}
-	if err := s.bringAbout(false); err != nil {
-		return err
-	}
-	return s.completeCreate()
-}
-
-// resume goes on with a create that a crash or a failure cut short.
-func (s *step) resume() error {
-	s.put(s.row.With(func(row *record.Resource) { row.Note = "" }))
-	if s.row.Borrowed {
-		return s.mark()
-	}
-	if s.row.Stage == record.Intended {
-		if err := s.bringAbout(true); err != nil {
-			return err
-		}
-	}
-	return s.completeCreate()
-}
-
-// bringAbout gets the object an ID. While it is in doubt whether a create took
-// effect, the object is sought before another is sent.
-func (s *step) bringAbout(inDoubt bool) error {
-	budget := s.budget()
-	everInDoubt := inDoubt
-	for {
-		if inDoubt {
-			identity, found, err := s.seek()
-			if err != nil {
-				return s.setback(record.Intended, record.CreateFailed, err)
-			}
-			if found {
-				return s.identified(identity)
-			}
-			s.doubt()
-		}
-		var identity provider.Identity
-		err := s.send(func(ctx context.Context) (err error) {
-			identity, err = s.handler.Create(ctx, s.row.Object)
-			return err
-		})
-		if err == nil {
-			return s.identified(identity)
-		}
-		if inDoubt = provider.Unsure.Is(err) && !interrupted(err); inDoubt {
-			everInDoubt = true
-			s.put(s.row.With(func(row *record.Resource) { row.MadeAt = time.Now() }))
-		}
-		switch err = s.pause(budget, err); {
-		case err == nil:
-		case everInDoubt, interrupted(err) && handingOver(s.ctx):
-			// An earlier call may be what this one ran into, so a delete must still look.
-			// After a handover, the next server goes on from here.
-			s.row = s.row.With(func(row *record.Resource) { row.Contested = row.Contested || provider.Foreign.Is(err) })
-			return s.setback(record.Intended, record.CreateFailed, err)
-		default:
-			return s.setback(record.Rejected, record.CreateFailed, err)
-		}
-	}
-}
-
-func (s *step) identified(identity provider.Identity) error {
-	row := s.row.With(func(row *record.Resource) {
-		row.Stage, row.Object.Identity, row.MadeAt = record.Creating, identity, time.Now()
+	// A rollback creates only what has gone. Or an earlier attempt may have deleted the
+	// original, and failed to replace it.
+	originalLost := p.reverts || slices.ContainsFunc(p.rows.At(d.Path), func(row *record.Resource) bool {
+		return row.Displaced && !row.Object.WasReady
 	})
-	// With no mark to tell them apart, cleaning up either row would delete both's object.
-	if twin := s.rows.Twin(row); twin != nil && s.kind.Unmarked {
-		return s.setback(record.Rejected, record.CreateFailed, provider.Foreign.Errorf(
-			"the target made nothing new, and returned %s, which is already %s. Give it a name of its own", identity.ID, twin.Path))
+	for _, row := range conflicts {
+		if err := p.objects.Delete(ctx, row); err != nil {
+			return err
+		}
 	}
-	s.put(row)
+	if err := p.finishDeletingOriginal(ctx, d); err != nil {
+		return err
+	}
+	if err := p.deleteFailedAttempts(ctx, d); err != nil {
+		return err
+	}
+	if err := p.freeAttachments(ctx, d, ""); err != nil {
+		return err
+	}
+
+	row := newRow(p.stack, d, from.edges, p.secretsIn(d, from), func(row *record.Resource) {
+		row.Displaced = originalLost || slices.ContainsFunc(conflicts, (*record.Resource).MayHoldData)
+		row.Expects = d.Expects
+	})
+	if err := step.Create(row); err != nil {
+		return err
+	}
+	if originalLost && !d.Type.Dataless {
+		p.warnOfLoss(d.Path)
+	}
 	return nil
 }
 
-func (s *step) completeCreate() error {
-	err := s.complete(true)
-	switch {
-	case err == nil:
+// importObject gives a resource the existing object that has an ID.
+func (p *pass) importObject(ctx context.Context, step *object.Step, d *plan.Desired, from upstream, id string) error {
+	// An earlier attempt may have left its mark on the object.
+	for _, earlier := range p.rows.At(d.Path) {
+		if !earlier.Borrowed {
+			continue
+		}
+		if err := p.objects.Delete(ctx, earlier); err != nil {
+			return err
+		}
+	}
+	return step.Import(newRow(p.stack, d, from.edges, p.secretsIn(d, from), markImported), id)
+}
+
+func markImported(row *record.Resource) { row.Imported = true }
+
+// finishDeletingOriginal goes on with a delete that failed, before another object
+// is made in its place. Only a user who has seen a plan may pass over the survivor,
+// and where the new object would act on the same things, only by naming it.
+func (p *pass) finishDeletingOriginal(ctx context.Context, d *plan.Desired) error {
+	original := p.rows.LiveAt(d.Path)
+	mayPassOver := p.planned && (!d.Type.Entangled || record.WithinAny(d.Path, p.consent.Named))
+	if original == nil || original.Nest != nil || mayPassOver {
 		return nil
-	case provider.Transient.Is(err), provider.Unsure.Is(err):
-		// Nothing is known against the object, so the next attempt can go on with it.
-		return s.setback(record.Creating, record.CreateFailed, err)
-	default:
-		return s.setback(record.Broken, record.CreateFailed, err)
+	}
+	halfDeleted := original.Stage == record.Deleting || original.Stage == record.DeleteBroke && !original.Intact
+	if !halfDeleted {
+		return nil
+	}
+	err := p.objects.Delete(ctx, original)
+	if err != nil && !object.Interrupted(err) && d.Type.Entangled {
+		return fmt.Errorf("%w\nTo give up on the original and make another, run `belay stack up --replace %s`", err, d.Path)
+	}
+	return err
+}
+
+// deleteFailedAttempts deletes the broken objects at an entangled resource's path, whose
+// deletes would otherwise come later and undo the new one. It gives up on any that will
+// not go, or the stack could never be mended.
+func (p *pass) deleteFailedAttempts(ctx context.Context, d *plan.Desired) error {
+	if !d.Type.Entangled {
+		return nil
+	}
+	for _, row := range p.rows.At(d.Path) {
+		if row.Type != d.Type.Name || row.Usable() {
+			continue
+		}
+		err := p.objects.Delete(ctx, row)
+		if object.Interrupted(err) {
+			return err
+		}
+		if err != nil {
+			p.objects.GiveUp(row, record.Forced, err)
+		}
+	}
+	return nil
+}
+
+// warnOfLoss says that a new object stands in for one whose data it lacks.
+func (p *pass) warnOfLoss(path string) {
+	survives := slices.ContainsFunc(p.rows.At(path), func(row *record.Resource) bool {
+		return row.Standing != record.Provisional && row.MayHoldData()
+	})
+	if survives {
+		p.journal.Warn(path, "The original could not be used, so another was created. Its data was not restored.")
+	} else {
+		p.journal.Warn(path, "The original had been deleted, so it was created again. Its data was not restored.")
 	}
 }

@@ -5,42 +5,93 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/engine/object"
+	"github.com/belay-run/belay/server/internal/engine/teardown"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// destroy deletes every object from its row alone. It opens no revision, so no
-// template, parameter or attribute can stand in its way.
+// destroy removes every object, from its row alone.
 func (r *run) destroy() error {
-	r.restart(record.Destroying)
-	r.recordLatecomers()
-	doomed := r.withBlockingLeftovers("", r.rows.Within(""))
-	all := sweeping{phase: record.Destroying, doomed: doomed, retain: r.options.Retain, force: r.options.Force}
-	r.sweepInWaves(all)
+	r.beginPhase(record.Destroying)
+	r.recordLateObjects()
+	for _, failure := range r.options.ScanFailures {
+		r.journal.Fail(record.Failure{Message: "The scan is incomplete, so more may be left: " + record.Sentence(failure)})
+	}
+	all := teardown.Request{
+		Phase:  record.Destroying,
+		Doomed: r.remover.WithBlockingLeftovers("", r.rows.Within("")),
+		Force:  r.options.Force,
+	}
+	r.remover.RemoveInWaves(r.wanted, all, r.options.DeleteUnmarked)
 	if err := r.halted(); err != nil {
 		return err
 	}
-	if all.force && errors.Is(context.Cause(r.wanted), errTimedOut) {
-		all.doomed, all.outOfTime = r.rows.Within(""), true
-		r.sweep(r.working, all)
+	// A forced destroy ends on time, with whatever it did not get to listed as leftovers.
+	if all.Force && errors.Is(context.Cause(r.wanted), errTimedOut) {
+		all.Doomed = r.rows.Within("")
+		all.OutOfTime = true
+		r.remover.Remove(r.working, all)
 	}
+
 	remaining := r.rows.Within("")
 	for _, row := range remaining {
 		if plan.RegistersDeletedCell(row, r.rows) {
-			r.journal.record(entry{put: []*record.Resource{plan.WithoutDeletedCells(row, r.rows)}})
+			r.journal.Record(journal.Entry{Put: []*record.Resource{plan.WithoutDeletedCells(row, r.rows)}})
 		}
 	}
-	if len(remaining) > 0 && !r.failIfStopped(context.Cause(r.wanted)) && len(r.journal.operation().Failures) == 0 {
-		// A stack is never reported gone while it has a row.
-		r.fail(record.Failure{Path: remaining[0].Path, Message: "It could not be deleted. " + remaining[0].Note})
+	// A stack is never reported gone while it has a row.
+	if len(remaining) > 0 && !r.failIfStopped(context.Cause(r.wanted)) && len(r.journal.Operation().Failures) == 0 {
+		r.journal.Fail(record.Failure{Path: remaining[0].Path, Message: "It could not be deleted. " + remaining[0].Note})
 	}
 	return r.halted()
 }
 
+// recordLateObjects scans for objects whose creates were never answered and were taken
+// for never made, and gives a row to each that it finds.
+func (r *run) recordLateObjects() {
+	byTarget := map[record.Binding]map[string]record.Doubt{}
+	for _, doubt := range r.stack.Doubts {
+		if byTarget[doubt.Binding] == nil {
+			byTarget[doubt.Binding] = map[string]record.Doubt{}
+		}
+		byTarget[doubt.Binding][doubt.Token] = doubt
+	}
+	for binding, doubts := range byTarget {
+		scan, err := r.objects.Scan(r.wanted, binding)
+		if (err != nil || len(scan.Failures) > 0) && r.wanted.Err() == nil {
+			r.journal.Warn("", "A create whose reply was lost may have left an object, and the scan for it was incomplete. "+
+				"Run `belay admin orphans --target "+binding.Target+"`.")
+		}
+		for _, found := range scan.Found {
+			doubt, sought := doubts[found.Mark.Token]
+			if sought && found.Mark.StackID == r.stack.ID {
+				r.recordLateObject(found, doubt)
+			}
+		}
+	}
+}
+
+func (r *run) recordLateObject(found provider.Found, doubt record.Doubt) {
+	row := object.FoundRow(found, doubt.Binding)
+	row.ID = record.NewID() // its token may be the ID of a later attempt's row
+	row.DependsOn = doubt.DependsOn
+	same := func(other *record.Resource) bool { return other.Type == row.Type && other.Object.ID == row.Object.ID }
+	if r.rows.Twin(row) != nil || slices.ContainsFunc(r.rows.Leftovers(), same) {
+		return
+	}
+	r.journal.Record(journal.Entry{Put: []*record.Resource{row}})
+	r.journal.Warn(row.Path, found.ID+" was made late, by a create whose reply was lost, and was not on record until now.")
+}
+
 // retryLeftovers tries again to delete objects that were given up on.
 func (r *run) retryLeftovers() error {
-	r.restart(record.CleaningUp)
-	named := slices.DeleteFunc(r.rows.Leftovers(), func(row *record.Resource) bool { return !slices.Contains(r.options.Leftovers, row.ID) })
-	r.sweep(r.working, sweeping{phase: record.CleaningUp, doomed: r.withBlockingLeftovers("", named)})
+	r.beginPhase(record.CleaningUp)
+	named := slices.DeleteFunc(r.rows.Leftovers(), func(row *record.Resource) bool {
+		return !slices.Contains(r.options.Leftovers, row.ID)
+	})
+	r.remover.Remove(r.working, teardown.Request{Phase: record.CleaningUp, Doomed: r.remover.WithBlockingLeftovers("", named)})
 	return r.halted()
 }

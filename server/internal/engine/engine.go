@@ -1,9 +1,11 @@
-// Package engine runs operations: journal, act, journal.
+// Package engine runs operations.
 //
-// It keeps no list of steps. A pass walks a revision, and for each resource
-// decides from the rows on record what is left to do. Resuming after a crash is
-// therefore the same as starting, and a rollback is a pass over the committed
-// revision. Deleting needs no revision at all: a sweep follows the rows' edges.
+// It keeps no list of steps. A pass walks a revision, and for each resource decides
+// from the rows on record what is left to do. Resuming after a crash is therefore the
+// same as starting, and a rollback is a pass over the committed revision.
+//
+// This package orders the work. Its parts do it: object acts on one object, teardown
+// removes a set of them, and journal makes both durable.
 package engine
 
 import (
@@ -11,10 +13,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/duty"
+	"github.com/belay-run/belay/server/internal/engine/graph"
+	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/engine/object"
+	"github.com/belay-run/belay/server/internal/engine/teardown"
+	"github.com/belay-run/belay/server/internal/lifecycle"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
@@ -24,21 +32,11 @@ import (
 	"github.com/belay-run/belay/server/internal/target"
 )
 
-const (
-	defaultParallel = 256
-	// maxCrashes keeps an operation that kills its server from doing so for ever.
-	maxCrashes = 25
-)
+const defaultParallel = 256
 
 // ErrHandedOver means that the operation is unfinished, with all that was sent
 // on record, and is free for another server to resume.
-var ErrHandedOver = errors.New("the operation was handed over")
-
-var (
-	errPreempted = errors.New("the operation was pre-empted")
-	errCancelled = errors.New("the operation was cancelled")
-	errTimedOut  = errors.New("the operation timed out")
-)
+var ErrHandedOver = object.ErrHandedOver
 
 // Engine runs operations. It keeps nothing between them.
 type Engine struct {
@@ -47,10 +45,6 @@ type Engine struct {
 	Targets  *target.Pool
 	Sources  *source.Loader
 	Workflow Workflow
-	// Release frees the stack, in the transaction that ends its operation.
-	Release func(context.Context, *store.Tx, *record.Stack) error
-	// Changed is called after each write of an operation.
-	Changed func(operationID string)
 }
 
 // Control is how a worker steers an operation that it has claimed.
@@ -62,47 +56,38 @@ type Control struct {
 	Lease func(context.Context) error
 	// Measure, unless it is nil, is called before each call of a handler, and end after it.
 	Measure func(ctx context.Context, typeName string, row *record.Resource) (end func(error))
+	// Stored is called after each write of the operation.
+	Stored func(operationID string)
+	// Release frees the stack, in the transaction that ends the operation.
+	Release func(context.Context, *store.Tx, *record.Stack) error
 }
 
 // run is one worker's time with one operation.
 type run struct {
 	*Engine
+	lifetimes
 	control Control
 	started time.Time
 	options record.Options
 	stack   *record.Stack // as of the last transition
+
 	rows    *plan.Rows
-	journal *journal
-	slots   chan struct{}
-	// results is what has to be kept. It is empty if the user has agreed to lose it.
-	results results.Set
-	// impatient gives up soon on a target that does not answer.
-	impatient bool
-
-	// Each context ends with the one before it. Once alive ends nothing more can
-	// be recorded, so calls in flight are abandoned. The other two only keep steps
-	// from starting and interrupt waits: working ends on pre-emption or handover,
-	// and wanted also on a cancel or the deadline, which a rollback outlasts.
-	alive, working, wanted context.Context
-
-	// obstructed is set between waves, once one has left objects behind.
-	obstructed  bool
-	connections sync.Map // record.Binding → *connection
+	journal *journal.Journal
+	objects *object.Manager
+	remover teardown.Remover
+	walker  graph.Walker
 }
 
 // Run takes an operation from wherever it is to its end, and returns nil once
 // that is on record. Otherwise the operation is left to be resumed.
 func (e *Engine) Run(ctx context.Context, op *record.Operation, control Control) error {
-	alive, abort := context.WithCancelCause(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
+	alive, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	r := &run{
-		Engine: e, control: control, started: time.Now(), options: op.Options, impatient: op.Options.Force, alive: alive,
-		slots: make(chan struct{}, cmp.Or(op.Options.Parallel, defaultParallel)),
-	}
-	stop, release := r.deriveContexts(op.Deadline)
+	r := &run{Engine: e, control: control, started: time.Now(), options: op.Options}
+	stop, release := r.derive(alive, op.Deadline)
 	defer release()
 	stop(op.Stop)
 	background.Go(func() {
@@ -118,108 +103,130 @@ func (e *Engine) Run(ctx context.Context, op *record.Operation, control Control)
 	if err := r.load(op); err != nil {
 		return err
 	}
-	r.journal = newJournal(e, op, r.rows)
-	background.Go(func() {
-		abort(duty.Once(alive, e.Store.Log, "journal", r.journal.write))
-	})
+	background.Go(func() { abort(duty.Once(alive, e.Store.Log, "journal", r.journal.Write)) })
 
-	err := r.perform(op)
+	var err error
+	r.failOnPanic(func() { err = r.perform(op) })
+	err = r.finish(err)
 	if alive.Err() != nil {
 		return context.Cause(alive)
 	}
 	return err
 }
 
-func (r *run) deriveContexts(deadline time.Time) (stop func(record.Stop), release func()) {
-	working, halt := context.WithCancelCause(r.alive)
-	wanted, cancel := context.WithCancelCause(working)
-	release = func() {}
-	if !deadline.IsZero() {
-		wanted, release = context.WithDeadlineCause(wanted, deadline, errTimedOut)
-	}
-	r.working, r.wanted = working, wanted
-	return func(request record.Stop) {
-		switch request {
-		case record.StopCancel:
-			cancel(errCancelled)
-		case record.StopPreempt:
-			halt(errPreempted)
-		case record.StopHandover:
-			halt(ErrHandedOver)
-		}
-	}, release
-}
-
+// load reads the stack and its rows, and builds the run's parts on them.
 func (r *run) load(op *record.Operation) error {
-	return r.Store.Patiently(r.alive, func() (err error) {
-		if r.stack, err = r.Store.Stack(r.alive, op.Project, op.StackID); err != nil {
+	var rows []*record.Resource
+	var kept results.Set
+	err := r.Store.Patiently(r.alive, func() (err error) {
+		r.stack, err = r.Store.Stack(r.alive, op.Project, op.StackID)
+		// The rows may be what has been killing the server.
+		if err != nil || op.Crashes >= lifecycle.MaxCrashes {
 			return err
 		}
-		var rows []*record.Resource
-		if op.Crashes < maxCrashes {
-			rows, err = r.Store.Resources(r.alive, op.StackID)
-		}
-		r.rows = plan.NewRows(r.Types, rows)
+		rows, err = r.Store.Resources(r.alive, op.StackID)
 		if err == nil && !op.Options.DeleteResults && op.Kind != record.KindRun {
-			r.results, err = results.Find(r.alive, r.Store.Queries, r.stack, rows)
+			kept, err = results.Find(r.alive, r.Store.Queries, r.stack, rows)
 		}
 		return err
 	})
-}
-
-func (r *run) perform(op *record.Operation) (err error) {
-	r.containInPhase(func() { err = r.work(op) })
-	switch {
-	case errors.Is(err, ErrHandedOver):
-		return cmp.Or(r.journal.sync(r.alive), err)
-	case errors.Is(err, errPreempted):
-		return r.finish(true)
-	case err != nil:
+	if err != nil {
 		return err
 	}
-	return r.finish(false)
+	r.rows = plan.NewRows(r.Types, rows)
+	r.journal = journal.New(r.Store, op, r.rows, r.control.Stored)
+	r.walker = graph.NewWalker(cmp.Or(op.Options.Parallel, defaultParallel), r.failOnPanic)
+	r.objects = object.NewManager(object.Config{
+		Store: r.Store, Types: r.Types, Targets: r.Targets,
+		Stack: r.stack, Rows: r.rows, Journal: r.journal,
+		Alive: r.alive, Lease: r.control.Lease, Measure: r.control.Measure,
+
+		EmptyBuckets:     op.Options.EmptyBuckets,
+		SkipSignals:      op.Options.SkipSignals,
+		RetriesLeftovers: len(op.Options.Leftovers) > 0,
+		Impatient:        op.Options.Force,
+	})
+	r.remover = teardown.Remover{
+		Rows: r.rows, Journal: r.journal, Objects: r.objects, Walker: r.walker,
+		Results: kept, Retain: op.Options.Retain,
+	}
+	return nil
 }
 
-// work does what is left of the operation, from the phase that it is in.
-func (r *run) work(op *record.Operation) (err error) {
-	if op.Crashes < maxCrashes && r.stack.Unverified && op.Kind.SetsStatus() && op.Kind != record.KindDestroy {
+// perform does what is left of the operation, from the phase that it is in. A failure
+// of the work goes in the journal. An error means that the run has to stop short.
+func (r *run) perform(op *record.Operation) error {
+	if op.Crashes >= lifecycle.MaxCrashes {
+		r.journal.Fail(record.Failure{Message: fmt.Sprintf(
+			"The server stopped %d times in a row without completing a step, so the operation was given up. See the server's log.",
+			lifecycle.MaxCrashes)})
+		return nil
+	}
+	if r.stack.Unverified && op.Kind.SetsStatus() && op.Kind != record.KindDestroy {
 		if err := r.verifyRestored(); err != nil {
 			return err
 		}
 	}
 	switch {
-	case op.Crashes >= maxCrashes:
-		r.fail(record.Failure{Message: fmt.Sprintf(
-			"The server stopped %d times in a row without completing a step, so the operation was given up. See the server's log.", maxCrashes)})
 	case op.Kind == record.KindRetryLeftovers:
-		err = r.retryLeftovers()
+		return r.retryLeftovers()
 	case op.Kind == record.KindRun:
-		err = r.runJobs(op)
+		return r.runJobs(op)
 	case op.Kind == record.KindRecover && op.Phase == record.Applying:
-		err = r.recover()
+		return r.recover()
 	case op.Kind == record.KindMark:
-		err = r.markProtection()
+		return r.markProtection()
 	case op.Kind == record.KindMove:
-		err = r.move()
+		return r.move()
 	case op.Phase == record.Applying:
-		err = r.apply()
+		return r.apply()
 	case op.Phase == record.CleaningUp:
-		err = r.cleanUp()
+		return r.cleanUp()
 	case op.Phase == record.RollingBack:
-		err = r.rollBack()
+		return r.rollBack()
 	case op.Phase == record.Destroying:
-		err = r.destroy()
+		return r.destroy()
 	default:
 		return fmt.Errorf("an operation of kind %s cannot be in the phase %q", op.Kind, op.Phase)
 	}
-	return err
 }
 
-// halted returns why the run must stop short, or nil.
-func (r *run) halted() error { return context.Cause(r.working) }
+// finish records how the operation ended and frees the stack, unless what
+// stopped it leaves it for another worker.
+func (r *run) finish(stopped error) error {
+	end := lifecycle.End
+	switch {
+	case errors.Is(stopped, ErrHandedOver):
+		return cmp.Or(r.journal.Sync(r.alive), stopped)
+	case errors.Is(stopped, errPreempted):
+		end = lifecycle.Preempt
+	case stopped != nil:
+		return stopped
+	}
+	r.objects.Abandon("")
+	return r.transit(func(t *transition) error {
+		if err := end(t.ctx, t.Tx, t.stack, &t.op); err != nil {
+			return err
+		}
+		return r.control.Release(t.ctx, t.Tx, t.stack)
+	})
+}
 
-// restart forgets what a phase had found before a crash, since it tries everything again.
-func (r *run) restart(phase record.Phase) {
-	r.connections.Clear()
-	r.journal.restart(phase)
+// beginPhase forgets what a phase had found before a crash, since it tries everything again.
+func (r *run) beginPhase(phase record.Phase) {
+	r.objects.ForgetConnections()
+	r.journal.ResetPhase(phase)
+}
+
+// rowsWhere returns the rows within a path that match, by path and then oldest first.
+func (r *run) rowsWhere(within string, match func(*record.Resource) bool) []*record.Resource {
+	return slices.DeleteFunc(r.rows.Within(within), func(row *record.Resource) bool { return !match(row) })
+}
+
+func (r *run) storedRevision(number int) (revision *record.Revision, err error) {
+	err = r.Store.Patiently(r.alive, func() error {
+		revision, err = r.Store.Revision(r.alive, r.stack.ID, number)
+		return err
+	})
+	return revision, err
 }

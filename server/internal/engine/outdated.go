@@ -15,24 +15,24 @@ import (
 
 // mayLag reports whether the pass can leave a live row behind its template.
 func (p *pass) mayLag(live *record.Resource) bool {
-	if live == nil || !live.Usable() || p.recovering || p.ctx.Err() != nil {
+	if live == nil || !live.Usable() || p.readOnly || p.ctx.Err() != nil {
 		return false
 	}
 	undoesReaction := p.stack.Pending == p.stack.Committed
-	return p.options.Reaction != nil || p.restoring && (undoesReaction || live.Outdated)
+	return p.options.Reaction != nil || p.reverts && (undoesReaction || live.Outdated)
 }
 
 func (p *pass) warnOutdated(path, why string) {
-	p.warn(path, "It was not brought up to date. "+sentence(why)+" `belay stack plan` shows more.")
+	p.journal.Warn(path, "It was not brought up to date. "+record.Sentence(why)+" `belay stack plan` shows more.")
 }
 
-// forgoReplacement pins what would replace an object that holds data or is protected.
+// forgoReplacement freezes the properties that would replace an object that holds data or is protected.
 func (p *pass) forgoReplacement(d *plan.Desired, decision plan.Decision) bool {
 	old := decision.Replaced
 	if len(decision.Forcing) == 0 || !p.mayLag(old) || old.Type != d.Type.Name || d.Type.Dataless && !old.Guarded() {
 		return false
 	}
-	d.Pin(old, decision.Forcing...)
+	d.Freeze(old, decision.Forcing...)
 	p.warnOutdated(d.Path, "A change of "+strings.Join(decision.Forcing, ", ")+" would replace it")
 	return true
 }
@@ -56,7 +56,7 @@ func (p *pass) openAsItIs(d *plan.Desired, problems template.Diagnostics) *plan.
 	if !p.mayLag(live) {
 		return nil
 	}
-	d.Pin(live)
+	d.Freeze(live)
 	scope, _ := d.Open()
 	if scope != nil {
 		p.warnOutdated(d.Path, problems.Error())
@@ -67,9 +67,9 @@ func (p *pass) openAsItIs(d *plan.Desired, problems template.Diagnostics) *plan.
 // excuseOutputs reports whether outputs that have no value may be published as null.
 // A rollback may, since it returns to what a reaction has left.
 func (p *pass) excuseOutputs(ctx context.Context, problems template.Diagnostics) bool {
-	if p.options.Reaction == nil && !p.restoring || p.recovering || ctx.Err() != nil {
+	if p.options.Reaction == nil && !p.reverts || ctx.Err() != nil {
 		return false
 	}
-	p.warn("", "An output is null for now. "+sentence(problems.Error()))
+	p.journal.Warn("", "An output is null for now. "+record.Sentence(problems.Error()))
 	return true
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/belay-run/belay/server/internal/engine/graph"
+	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -14,14 +17,11 @@ import (
 // deletes nothing that it could do without, so it can always be undone.
 type pass struct {
 	*run
-	ctx   context.Context
-	stop  context.CancelFunc
-	phase record.Phase
-	// A restoring pass goes on past failures. Any other stops at its first.
-	restoring bool
-	// A recovering pass is one of those, that only reads.
-	recovering bool
-	// cell is the path that its failures are confined to, or "".
+	policy
+	ctx  context.Context
+	stop context.CancelFunc
+	// phase and cell are where its failures are recorded.
+	phase   record.Phase
 	cell    string
 	consent record.Consent
 
@@ -31,100 +31,95 @@ type pass struct {
 	exported  []record.Output
 }
 
-// lineage is what the members of a template get from all that is around it.
-type lineage struct {
-	// edges are the rows that the whole nest depends on.
+// upstream is what a resource gets from those that come before it.
+type upstream struct {
+	// edges are the IDs of the rows that it depends on, and that the nests around it do.
 	edges []string
-	// secrets may have gone into any sensitive property.
+	// secrets may have gone into any of its sensitive properties.
 	secrets []string
 }
 
-func (r *run) newPass(ctx context.Context, phase record.Phase) *pass {
-	p := &pass{run: r, phase: phase, selection: plan.Selection{}}
+func (r *run) newPass(ctx context.Context, phase record.Phase, how policy) *pass {
+	p := &pass{run: r, policy: how, phase: phase, selection: plan.Selection{}}
 	p.ctx, p.stop = context.WithCancel(ctx)
 	return p
 }
 
-func (r *run) newRestoringPass(ctx context.Context, phase record.Phase) *pass {
-	p := r.newPass(ctx, phase)
-	p.restoring = true
-	return p
-}
-
-// revision converges on a whole revision, and returns its outputs.
-func (p *pass) revision(number int) (outputs []record.Output, ok bool) {
-	if err := p.contain(func() { outputs, ok = p.root(number) }); err != nil {
-		p.report(p.ctx, err, record.Failure{})
+// walkRevision converges on a whole revision, and returns its outputs.
+func (p *pass) walkRevision(number int) (outputs []record.Output, ok bool) {
+	if err := p.catchPanic(p.alive, p.stack, func() { outputs, ok = p.walkRoot(number) }); err != nil {
+		p.fail(p.ctx, err, record.Failure{})
 	}
 	return outputs, ok
 }
 
-func (p *pass) root(number int) ([]record.Output, bool) {
-	source := p.open(number, "")
+func (p *pass) walkRoot(number int) ([]record.Output, bool) {
+	source := p.openRevision(number, "")
 	if source == nil {
 		return nil, false
 	}
-	// Nobody has seen a plan of what a signal or an alarm starts.
-	if !p.restoring && p.options.Reaction == nil {
+	if p.planned {
 		p.consent = source.Revision.Consent
 	}
-	var inherited lineage
+	var from upstream
 	for _, known := range source.Revision.Facts {
-		inherited.secrets = append(inherited.secrets, known.Answer.Secrets()...)
+		from.secrets = append(from.secrets, known.Answer.Secrets()...)
 	}
 	root, problems := source.Root()
 	if root == nil {
-		p.report(p.ctx, problems, record.Failure{})
+		p.fail(p.ctx, problems, record.Failure{})
 		return nil, false
 	}
-	_, outputs, ok := p.scope(p.ctx, root, "", inherited)
+	_, outputs, ok := p.walkScope(p.ctx, root, "", from)
 	return outputs, ok
 }
 
-// open returns a stored revision, or nil.
-func (p *pass) open(number int, path string) *plan.Source {
+// openRevision returns a stored revision. Otherwise it blames a path, and returns nil.
+func (p *pass) openRevision(number int, path string) *plan.Source {
 	source, err := p.Sources.Stored(p.working, p.stack, number)
 	if err != nil && p.halted() == nil {
-		p.report(p.ctx, err, record.Failure{Path: path})
+		p.fail(p.ctx, err, record.Failure{Path: path})
 	}
 	return source
 }
 
-// scope converges on one bound template, and returns the IDs of its members' rows.
-func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inherited lineage) (members []string, outputs []record.Output, ok bool) {
+// walkScope converges on the resources of one template, and returns the IDs of their rows.
+func (p *pass) walkScope(ctx context.Context, scope *plan.Scope, path string, from upstream) (members []string, outputs []record.Output, ok bool) {
 	resources := scope.Resources
-	index := make(map[string]int, len(resources))
-	after, turns := make([][]int, len(resources)), make([]template.Turn, len(resources))
+	position := make(map[string]int, len(resources))
+	after := make([][]int, len(resources))
+	turns := make([]template.Turn, len(resources))
 	for i, resource := range resources {
-		index[resource.ID] = i
+		position[resource.ID] = i
 		turns[i] = p.turnOf(scope, resource)
 		for _, id := range slices.Concat(resource.DependsOn, turns[i].After) {
-			after[i] = append(after[i], index[id])
+			after[i] = append(after[i], position[id])
 		}
 	}
-	inherited.secrets = slices.Clip(inherited.secrets)
+	// Sibling nests share the list, so it must not grow in place.
+	from.secrets = slices.Clip(from.secrets)
 	for _, parameter := range scope.Parameters {
-		inherited.secrets = slices.Clip(append(inherited.secrets, parameter.Secrets()...))
+		from.secrets = slices.Clip(append(from.secrets, parameter.Secrets()...))
 	}
-	p.journal.record(entry{progress: record.Progress{Total: len(resources)}})
+	p.journal.Record(journal.Entry{Progress: record.Progress{Total: len(resources)}})
 
 	members = make([]string, len(resources))
-	succeeded := p.walk(ctx, graph{
-		after:      after,
-		weightless: func(i int) bool { return plan.IsNest(resources[i].Type) },
-		visit: func(i int) bool {
+	succeeded := p.walker.Walk(ctx, graph.Graph{
+		After:     after,
+		OnlyWaits: func(i int) bool { return plan.IsNest(resources[i].Type) },
+		Visit: func(i int) bool {
+			resource := resources[i]
 			if p.pauseBefore(ctx, scope, turns[i]) != nil {
 				return false
 			}
-			own := inherited
-			own.edges = slices.Clone(inherited.edges)
-			for _, dependency := range after[i][:len(resources[i].DependsOn)] {
-				own.edges = append(own.edges, members[dependency])
+			own := upstream{edges: slices.Clone(from.edges), secrets: from.secrets}
+			for _, id := range resource.DependsOn {
+				own.edges = append(own.edges, members[position[id]])
 			}
 			slices.Sort(own.edges)
 			var row *record.Resource
-			if err := p.contain(func() { row = p.resource(ctx, scope, resources[i], own) }); err != nil {
-				p.report(ctx, err, record.Failure{Path: scope.PathOf(resources[i]), Place: resources[i].Place})
+			if err := p.catchPanic(p.alive, p.stack, func() { row = p.visit(ctx, scope, resource, own) }); err != nil {
+				p.fail(ctx, err, record.Failure{Path: scope.PathOf(resource), Place: resource.Place})
 			}
 			if row != nil {
 				members[i] = row.ID
@@ -135,9 +130,10 @@ func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inheri
 	if slices.Contains(succeeded, false) {
 		return nil, nil, false
 	}
+
 	outputs, problems := scope.Publish()
 	if problems.Failed() && !p.excuseOutputs(ctx, problems) {
-		p.report(ctx, problems, record.Failure{Path: path})
+		p.fail(ctx, problems, record.Failure{Path: path})
 		return nil, nil, false
 	}
 	p.mu.Lock()
@@ -146,59 +142,67 @@ func (p *pass) scope(ctx context.Context, scope *plan.Scope, path string, inheri
 	return members, outputs, true
 }
 
-// resource converges on one resource, and returns its row, or nil.
-func (p *pass) resource(ctx context.Context, scope *plan.Scope, resource *template.Resource, from lineage) (row *record.Resource) {
+// visit converges on one resource, and returns its row. If it returns nil, the
+// failure is on record, or the pass was stopped.
+func (p *pass) visit(ctx context.Context, scope *plan.Scope, resource *template.Resource, from upstream) (row *record.Resource) {
 	d, problems := scope.Resolve(resource)
 	if d == nil {
 		d = p.resolveAsItIs(scope, resource, problems)
 	}
 	switch {
 	case d == nil:
-		p.report(ctx, problems, record.Failure{Path: scope.PathOf(resource), Place: resource.Place})
-	case d.IsCell() && !p.restoring:
+		p.fail(ctx, problems, record.Failure{Path: scope.PathOf(resource), Place: resource.Place})
+	case d.IsCell() && p.isolatesCells:
 		row = p.applyCell(ctx, d, from)
 	case plan.IsNest(resource.Type):
-		if row = p.nest(ctx, d, from); row != nil {
-			p.journal.record(entry{put: []*record.Resource{row}})
+		row = p.convergeNest(ctx, d, from)
+		if row != nil {
+			p.journal.Record(journal.Entry{Put: []*record.Resource{row}})
 		}
 	default:
 		var err error
-		if row, err = p.object(ctx, d, from); err == nil {
-			err = p.readAltered(ctx, scope, d, row)
+		row, err = p.convergeObject(ctx, d, from)
+		if err == nil {
+			err = p.rereadAlteredBy(ctx, scope, d, row)
 		}
 		if err != nil {
-			p.report(ctx, err, record.Failure{Path: d.Path, Place: resource.Place})
+			p.fail(ctx, err, record.Failure{Path: d.Path, Place: resource.Place})
 			return nil
 		}
 	}
 	if row != nil {
 		scope.Set(d, row.Outputs)
 		p.choose(d, row)
-		p.journal.record(entry{progress: record.Progress{Done: 1}})
+		p.journal.Record(journal.Entry{Progress: record.Progress{Done: 1}})
 	}
 	return row
 }
 
+// choose makes a row the one that a commit will make live at its path.
 func (p *pass) choose(d *plan.Desired, row *record.Resource) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.selection[d.Path] = plan.Selected{
-		ID: row.ID, SpareReplaced: d.UpdateReplacePolicy != template.Delete, Protected: d.Protected, DeletionPolicy: d.PolicyFor(row),
-		Outdated: d.Outdated,
+		ID:             row.ID,
+		RetainReplaced: d.UpdateReplacePolicy != template.Delete,
+		Protected:      d.Protected,
+		DeletionPolicy: d.PolicyFor(row),
+		Outdated:       d.Outdated,
 	}
 }
 
-// report records why a resource did not converge.
-func (p *pass) report(ctx context.Context, err error, failure record.Failure) {
-	failure.Phase, failure.Cell = p.phase, p.cell
-	e := setbackEntry(ctx, err, failure)
-	if len(e.failures) > 0 {
-		if !p.restoring {
+// fail records why a resource did not converge. An interruption is no failure.
+func (p *pass) fail(ctx context.Context, err error, failure record.Failure) {
+	failure.Phase = p.phase
+	failure.Cell = p.cell
+	e := object.FailureEntry(ctx, err, failure)
+	if len(e.Failures) > 0 {
+		if p.failsFast {
 			p.stop()
 		}
 		p.mu.Lock()
 		p.failed = true
 		p.mu.Unlock()
 	}
-	p.journal.record(e)
+	p.journal.Record(e)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/belay-run/belay/server/internal/lifecycle"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
@@ -27,13 +28,13 @@ type transition struct {
 
 // transit runs work, perhaps several times, until it is durable once.
 func (r *run) transit(work func(*transition) error) error {
-	if err := r.journal.sync(r.alive); err != nil {
+	if err := r.journal.Sync(r.alive); err != nil {
 		return err
 	}
 	var made *transition
 	err := r.Store.Patiently(r.alive, func() error {
 		return r.Store.Change(r.alive, r.stack.Project, func(tx *store.Tx) (err error) {
-			t := &transition{Tx: tx, ctx: r.alive, op: r.journal.operation()}
+			t := &transition{Tx: tx, ctx: r.alive, op: r.journal.Operation()}
 			t.op.Writes++
 			if err := t.CheckWrite(t.ctx, &t.op); err != nil {
 				return err
@@ -61,10 +62,8 @@ func (r *run) transit(work func(*transition) error) error {
 		r.rows.Drop(id)
 	}
 	r.stack = made.stack
-	r.journal.mu.Lock()
-	r.journal.op = made.op
-	r.journal.mu.Unlock()
-	r.Changed(made.op.ID)
+	r.journal.SetOperation(made.op)
+	r.control.Stored(made.op.ID)
 	return nil
 }
 
@@ -108,19 +107,14 @@ func (r *run) proceed(work func(*transition) error) error {
 	})
 }
 
-// setStatus changes the stack's status and tells whoever is watching.
-func (t *transition) setStatus(status record.Status, reason string) error {
-	if t.stack.Status == status && t.stack.Reason == reason {
-		return nil
-	}
-	t.stack.Status, t.stack.Reason, t.op.StackStatus = status, reason, status
-	return t.AddEvents(t.ctx, t.stack.ID, t.op.Stamp(record.Event{Status: status, Message: reason}))
-}
-
 // enter moves the operation to a phase.
 func (t *transition) enter(phase record.Phase) error {
-	t.op.Phase = phase
-	return t.setStatus(statusesOf(t.stack, &t.op).running, describe(t.op.Failures))
+	return lifecycle.Enter(t.ctx, t.Tx, t.stack, &t.op, phase)
+}
+
+// warn tells the user of something about the whole stack that is no failure.
+func (t *transition) warn(message string) error {
+	return t.AddEvents(t.ctx, t.stack.ID, t.op.Warn(record.Warning{Message: message})...)
 }
 
 // publish makes outputs and exports the stack's.

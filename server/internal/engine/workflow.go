@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -37,12 +38,12 @@ type Entry struct {
 
 // Record never waits. Entries become durable in order.
 func (l Ledger) Record(e Entry) {
-	l.run.journal.record(entry{job: e.Job, events: e.Events, failures: e.Failures, progress: e.Progress, headway: true})
+	l.run.journal.Record(journal.Entry{Job: e.Job, Events: e.Events, Failures: e.Failures, Progress: e.Progress, StepCompleted: true})
 }
 
 // Commit returns once all that is recorded is durable, and a side effect may follow.
 func (l Ledger) Commit() error {
-	if err := l.run.journal.sync(l.Alive); err != nil {
+	if err := l.run.journal.Sync(l.Alive); err != nil {
 		return err
 	}
 	return l.run.control.Lease(l.Alive)
@@ -55,17 +56,4 @@ func (r *run) runJobs(op *record.Operation) error {
 	return r.Workflow.Perform(Ledger{
 		Operation: *op, Stack: r.stack, Rows: r.rows.Within(""), Alive: r.alive, Working: r.working, Wanted: r.wanted, run: r,
 	})
-}
-
-// settleJobs keeps the record of jobs from outlasting what it describes.
-func (t *transition) settleJobs() error {
-	switch {
-	case t.op.Kind == record.KindRun:
-		return t.AbandonJobs(t.ctx, t.stack.ID, "its run was given up")
-	case t.stack.Role == record.RoleJob && t.stack.Status == record.DeleteComplete:
-		return t.DropJobs(t.ctx, t.stack.ID)
-	case t.stack.Role == record.RoleJob && t.stack.Committed == 0 && t.stack.Successor == "":
-		return t.AbandonJobs(t.ctx, t.stack.ID, "its workspace could not be made: "+t.op.Reason)
-	}
-	return nil
 }

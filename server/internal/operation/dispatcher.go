@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/lifecycle"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/store"
@@ -35,11 +36,9 @@ type Dispatcher struct {
 	Queue Queue
 }
 
-// NewDispatcher returns a dispatcher, and has the engine report to it.
+// NewDispatcher returns a dispatcher that runs operations on an engine.
 func NewDispatcher(e *engine.Engine) *Dispatcher {
-	d := &Dispatcher{store: e.Store, engine: e, hub: newHub()}
-	e.Release, e.Changed = d.release, d.hub.wake
-	return d
+	return &Dispatcher{store: e.Store, engine: e, hub: newHub()}
 }
 
 // Admit refuses an operation of a kind that would have to wait for the stack.
@@ -122,7 +121,7 @@ func (d *Dispatcher) Start(ctx context.Context, tx *store.Tx, stack *record.Stac
 }
 
 func (d *Dispatcher) begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) (err error) {
-	if err := engine.Begin(ctx, tx, stack, op); err != nil {
+	if err := lifecycle.Begin(ctx, tx, stack, op); err != nil {
 		return err
 	}
 	if op.JobID, err = d.enqueue(ctx, tx, stack, op, op.Epoch); err != nil {
@@ -138,7 +137,7 @@ func (d *Dispatcher) preempt(ctx context.Context, tx *store.Tx, stack *record.St
 		if err != nil {
 			return err
 		}
-		engine.Supersede(waiting, op.ID)
+		lifecycle.Supersede(waiting, op.ID)
 		if err := tx.PutOperation(ctx, waiting); err != nil {
 			return err
 		}
@@ -155,12 +154,16 @@ func (d *Dispatcher) preempt(ctx context.Context, tx *store.Tx, stack *record.St
 		return tx.RequestStop(ctx, holder.ID, record.StopPreempt)
 	}
 	// No worker has it, and perhaps none can: its data folder may be gone.
-	if err := d.engine.Preempt(ctx, tx, stack, holder); err != nil {
+	if err := lifecycle.Preempt(ctx, tx, stack, holder); err != nil {
+		return err
+	}
+	if err := d.release(ctx, tx, stack); err != nil {
 		return err
 	}
 	return tx.PutOperation(ctx, holder)
 }
 
+// release frees a stack whose operation has ended, and begins its successor if it has one.
 func (d *Dispatcher) release(ctx context.Context, tx *store.Tx, stack *record.Stack) error {
 	next := stack.Successor
 	stack.Holder, stack.Successor = "", ""
@@ -213,7 +216,7 @@ func (d *Dispatcher) Cancel(ctx context.Context, project, id string) (*record.Op
 			return id, d.cancelHeld(ctx, tx, stack)
 		case op.State.Done():
 			return "", refusal.WrongState.Errorf("operation", id, "the operation %s has already ended.", id)
-		case !engine.Cancellable(op):
+		case !lifecycle.Cancellable(op):
 			return "", refusal.WrongState.Errorf("operation", id,
 				"the operation %s is rolling back or cleaning up, which only `belay stack destroy %s` can stop.", id, op.StackName)
 		}
@@ -250,6 +253,8 @@ func (d *Dispatcher) Claim(ctx context.Context, project, id string, epoch int, r
 
 // Run runs an operation that has been claimed. See [engine.Engine.Run].
 func (d *Dispatcher) Run(ctx context.Context, op *record.Operation, control engine.Control) error {
+	control.Stored = d.hub.wake
+	control.Release = d.release
 	return d.engine.Run(ctx, op, control)
 }
 

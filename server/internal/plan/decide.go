@@ -36,11 +36,11 @@ type Decision struct {
 }
 
 // Decide chooses among the objects at the resource's path, preferring the live
-// one. When rolling back to a revision, restoring is its number; otherwise 0.
-func Decide(d *Desired, rows *Rows, restoring int) Decision {
+// one. When rolling back to a revision, revertingTo is its number; otherwise 0.
+func Decide(d *Desired, rows *Rows, revertingTo int) Decision {
 	var decision Decision
 	for _, row := range rows.At(d.Path) {
-		step, forcing := fit(d, row, restoring)
+		step, forcing := fit(d, row, revertingTo)
 		if step != Create {
 			decision.Step, decision.Row = step, row
 			return decision
@@ -53,7 +53,7 @@ func Decide(d *Desired, rows *Rows, restoring int) Decision {
 	return decision
 }
 
-func fit(d *Desired, row *record.Resource, restoring int) (step Step, forcing []string) {
+func fit(d *Desired, row *record.Resource, revertingTo int) (step Step, forcing []string) {
 	unfinished := row.Stage == record.Intended || row.Stage == record.Creating
 	before, after := row.Object.Properties, d.Spec.Properties
 	switch {
@@ -73,7 +73,7 @@ func fit(d *Desired, row *record.Resource, restoring int) (step Step, forcing []
 	}
 	// What was changed in place is changed back in place, even where the type
 	// would replace for a change in that direction.
-	if restoring > 0 && row.Baseline == BaselineOf(restoring, after) {
+	if revertingTo > 0 && row.Baseline == BaselineOf(revertingTo, after) {
 		return Update, nil
 	}
 	if forcing := d.Type.Replacing(before, after); len(forcing) > 0 {
@@ -93,35 +93,35 @@ func BaselineOf(revision int, properties value.Value) record.Baseline {
 	return record.Baseline{Revision: revision, Digest: hex.EncodeToString(digest[:12])}
 }
 
-// Namesakes returns the stack's own objects that hold the name or the place which
+// Conflicts returns the stack's own objects that hold the name or the place which
 // a new object needs, and so must be deleted first. It is an error if one of them may
 // hold data that the user has not agreed to lose.
-func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) ([]*record.Resource, error) {
+func Conflicts(d *Desired, rows *Rows, consent record.Consent, reverting bool) ([]*record.Resource, error) {
 	name := uniqueName(d.Type, d.Spec.Properties)
-	var namesakes []*record.Resource
+	var conflicts []*record.Resource
 	if name.IsScalar() {
-		namesakes = rows.find(nameKey(d.Binding, name))
+		conflicts = rows.find(nameKey(d.Binding, name))
 	}
 	// The user may know of a conflict that the type does not, such as address ranges that overlap.
 	for _, row := range rows.At(d.Path) {
-		if slices.Contains(consent.DeleteFirst, d.Path) && row.Nest == nil && row.Stage != record.Rejected && !slices.Contains(namesakes, row) {
-			namesakes = append(namesakes, row)
+		if slices.Contains(consent.DeleteFirst, d.Path) && row.Nest == nil && row.Stage != record.Rejected && !slices.Contains(conflicts, row) {
+			conflicts = append(conflicts, row)
 		}
 	}
-	for _, row := range namesakes {
+	for _, row := range conflicts {
 		served, _ := rows.types.Type(row.Type)
 		agreed := slices.Contains(consent.DeleteFirst, d.Path) || slices.Contains(consent.DeleteFirst, row.Path)
-		kept := row.MayHoldData() && (row.Spare || row.Standing == record.Provisional && row.DeletionPolicy == template.Retain)
+		kept := row.MayHoldData() && (row.Retain || row.Standing == record.Provisional && row.DeletionPolicy == template.Retain)
 		switch {
 		case row.Guarded():
 			return nil, fmt.Errorf("the protected resource %s is in its way. Lift the protection first, in a change of its own", row.Path)
-		case restoring && row.Spare && row.Standing != record.Live:
+		case reverting && row.Retain && row.Standing != record.Live:
 			return nil, fmt.Errorf("%s is in its way, and may hold data that is still wanted. Go forward with `belay stack up`, or delete it by hand", row.Object.ID)
 		case agreed:
-		case row.Standing == record.Live && spareOnRetirement(row, d):
+		case row.Standing == record.Live && retainedOnReplace(row, d):
 			return nil, fmt.Errorf("it needs the %s, which %s has and is to retain. Choose another name, or give up that object with --delete-first %s",
 				name.Text(), row.Path, d.Path)
-		case served.Dataless, restoring && row.Standing == record.Provisional, row.Standing != record.Live && !kept, row.Stage == record.Deleting:
+		case served.Dataless, reverting && row.Standing == record.Provisional, row.Standing != record.Live && !kept, row.Stage == record.Deleting:
 		case row.Path != d.Path:
 			return nil, fmt.Errorf("it needs the %s, which %s still has. If this is a rename, run `belay stack move %s %s %s` first. "+
 				"To delete that object and its data instead, pass --delete-first %s", name.Text(), row.Path, d.Spec.Mark.StackName, row.Path, d.Path, d.Path)
@@ -131,18 +131,18 @@ func Namesakes(d *Desired, rows *Rows, consent record.Consent, restoring bool) (
 		}
 	}
 	for _, row := range rows.At(d.Path) {
-		if wouldUndo(row, d) && !slices.Contains(namesakes, row) {
-			namesakes = append(namesakes, row)
+		if wouldUndo(row, d) && !slices.Contains(conflicts, row) {
+			conflicts = append(conflicts, row)
 		}
 	}
-	return namesakes, nil
+	return conflicts, nil
 }
 
 // wouldUndo reports whether the later delete of a row's object would undo the desired one.
 func wouldUndo(row *record.Resource, d *Desired) bool {
-	stays := row.Guarded() || row.Borrowed || Spared(row)
+	stays := row.Guarded() || row.Borrowed || Retained(row)
 	if row.Standing == record.Live {
-		stays = row.Guarded() || spareOnRetirement(row, d)
+		stays = row.Guarded() || retainedOnReplace(row, d)
 	}
 	return !stays && d.Type.Undoes != nil && row.Type == d.Type.Name && row.Usable() && d.Type.Undoes(row.Object.Properties, d.Spec.Properties)
 }
@@ -155,11 +155,11 @@ func (d *Desired) NeedsOf(row *record.Resource) []string {
 	return d.Type.Hands(row.Object.Properties, d.Spec.Properties)
 }
 
-// spareOnRetirement reports whether a live row is to be left in place when the
+// retainedOnReplace reports whether a live row is to be left in place when the
 // desired resource takes over from it.
-func spareOnRetirement(row *record.Resource, d *Desired) bool {
+func retainedOnReplace(row *record.Resource, d *Desired) bool {
 	if row.Path == d.Path {
-		return d.UpdateReplacePolicy != template.Delete || retainedImport(row) || row.Spare
+		return d.UpdateReplacePolicy != template.Delete || retainedImport(row) || row.Retain
 	}
-	return Spared(row)
+	return Retained(row)
 }

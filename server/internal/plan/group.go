@@ -28,12 +28,12 @@ type group struct {
 	properties              value.Value
 	zones, balancers        []value.Value
 
-	// These are set by Muster.
+	// These are set by ChooseMembers.
 	roster *record.Roster
 	// cooling is the cooldown that starts once the members are in place.
 	cooling time.Duration
 	// rolls is whether the members that it has are to change.
-	rolls, restoring bool
+	rolls, reverting bool
 }
 
 type rolling struct {
@@ -46,14 +46,14 @@ type Batch struct {
 	*Scope
 	// Pause comes after it, if it changed anything.
 	Pause time.Duration
-	// Spare members only keep the group in service while the others change.
-	Spare bool
+	// Surge members only keep the group in service while the others change.
+	Surge bool
 }
 
-// Muster decides which members a scaling group is to have, and does nothing for
+// ChooseMembers decides which members a scaling group is to have, and does nothing for
 // another resource. A resize wins over the template; a rollback keeps the live roster.
 // resizes is nil except in a reaction.
-func (d *Desired) Muster(rows *Rows, resizes map[string]record.Resize, restoring bool) {
+func (d *Desired) ChooseMembers(rows *Rows, resizes map[string]record.Resize, keepMembers bool) {
 	g := d.group
 	if g == nil {
 		return
@@ -64,13 +64,13 @@ func (d *Desired) Muster(rows *Rows, resizes map[string]record.Resize, restoring
 		if !row.Object.Properties.Equal(d.Spec.Properties) {
 			g.cooling = g.cooldown
 		}
-	} else if restoring {
+	} else if keepMembers {
 		live = d.rosterOf(rows)
 		isNew = len(live.Members) == 0
 	}
 	size := len(live.Members)
 	switch resize, asked := resizes[d.Path]; {
-	case restoring && !isNew:
+	case keepMembers && !isNew:
 		g.cooling = 0
 	case asked:
 		size, g.cooling = resize.Size, resize.Cooldown
@@ -88,7 +88,7 @@ func (d *Desired) Muster(rows *Rows, resizes map[string]record.Resize, restoring
 		Min: g.least, Max: g.most, Desired: g.desired, Cooldown: g.cooldown, Definition: d.definition(),
 	}
 	behind := g.rolling != nil && resizes == nil && slices.ContainsFunc(rows.Within(d.Path), func(row *record.Resource) bool { return row.Outdated })
-	g.rolls, g.restoring = len(g.roster.Members) > 0 && (behind || live.Definition != g.roster.Definition), restoring
+	g.rolls, g.reverting = len(g.roster.Members) > 0 && (behind || live.Definition != g.roster.Definition), keepMembers
 	for ; len(g.roster.Members) < size; g.roster.Next++ {
 		g.roster.Members = append(g.roster.Members, g.roster.Next)
 	}
@@ -132,7 +132,7 @@ func (d *Desired) Roster(now time.Time) *record.Roster {
 
 func (d *Desired) groupGraph() *template.Graph {
 	if d.group.roster == nil {
-		d.Muster(NewRows(d.source.Types, nil), nil, false)
+		d.ChooseMembers(NewRows(d.source.Types, nil), nil, false)
 	}
 	graph := &template.Graph{Undecided: d.group.undecided}
 	if !graph.Undecided {
@@ -180,7 +180,7 @@ func (e enrolment) Eval(resolver template.Resolver) (value.Value, error) {
 // scope's results, so they must be run one after another.
 func (d *Desired) Batches(members *Scope) (batches []Batch) {
 	g := d.group
-	if g == nil || g.rolling == nil || !g.rolls && !g.restoring || len(g.roster.Members) == 0 {
+	if g == nil || g.rolling == nil || !g.rolls && !g.reverting || len(g.roster.Members) == 0 {
 		return []Batch{{Scope: members}}
 	}
 	part := func(prefix string, numbers []int) *Scope {
@@ -190,12 +190,12 @@ func (d *Desired) Batches(members *Scope) (batches []Batch) {
 	size := len(g.roster.Members)
 	batchSize := min(g.rolling.batchSize, size)
 	// A replacement is made beside its original, but a member that changes in place is out of service.
-	if spares := min(g.rolling.minInService, size) + batchSize - size; spares > 0 && !g.restoring {
-		batches = append(batches, Batch{Scope: part("spare", g.roster.Members[:spares]), Spare: true})
+	if surge := min(g.rolling.minInService, size) + batchSize - size; surge > 0 && !g.reverting {
+		batches = append(batches, Batch{Scope: part("spare", g.roster.Members[:surge]), Surge: true})
 	}
 	for numbers := range slices.Chunk(g.roster.Members, batchSize) {
 		batch := Batch{Scope: part("", numbers)}
-		if !g.restoring {
+		if !g.reverting {
 			batch.Pause = g.rolling.pause
 		}
 		batches = append(batches, batch)

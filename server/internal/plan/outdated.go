@@ -6,9 +6,9 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// Pin gives the named properties the values that a row has, so that it is not
-// replaced. If that would not be enough, or none is named, it pins them all.
-func (d *Desired) Pin(row *record.Resource, names ...string) {
+// Freeze gives the named properties the values that a row has, so that it is not
+// replaced. If that would not be enough, or none is named, it freezes them all.
+func (d *Desired) Freeze(row *record.Resource, names ...string) {
 	before, fields := row.Object.Properties, d.Spec.Properties.Fields()
 	for _, name := range names {
 		if fields[name] = before.Get(name); fields[name].IsNull() {
@@ -23,9 +23,9 @@ func (d *Desired) Pin(row *record.Resource, names ...string) {
 
 // ResolveAs is Resolve with the properties that a row has. It returns nil if those will not do either.
 func (s *Scope) ResolveAs(resource *template.Resource, row *record.Resource) *Desired {
-	pinned := *resource
-	pinned.Properties = template.Constant{Value: row.Object.Properties}
-	d, _ := s.Resolve(&pinned)
+	frozen := *resource
+	frozen.Properties = template.Constant{Value: row.Object.Properties}
+	d, _ := s.Resolve(&frozen)
 	if d != nil {
 		d.Outdated = true
 	}

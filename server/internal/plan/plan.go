@@ -197,7 +197,7 @@ func (p *planner) nest(scope *Scope, d *Desired) {
 	if live != nil && live.Type == d.Type.Name {
 		change.Action, change.Differences = Modify, differences(live, d, nil)
 	}
-	d.Muster(p.rows, nil, false)
+	d.ChooseMembers(p.rows, nil, false)
 	members, problems := d.Open()
 	p.heed(problems)
 	p.problems = append(p.problems, problems...)
@@ -310,7 +310,7 @@ func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
 	p.Replace = append(p.Replace, d.Path)
 	change.Action, change.PhysicalID, change.Differences = Replace, old.Object.ID, differences(old, d, decision.Forcing)
 	change.Conditional = allUnknown(change.Differences, true)
-	change.Retained = old.Stage != record.Rejected && spareOnRetirement(old, d)
+	change.Retained = old.Stage != record.Rejected && retainedOnReplace(old, d)
 	if old.Stage == record.Rejected {
 		change.Note = old.Note
 	} else if len(decision.Forcing) == 0 {
@@ -325,14 +325,14 @@ func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
 
 // makeWay plans the deletion of whatever has the name that a new object needs.
 func (p *planner) makeWay(change *Change, d *Desired) {
-	namesakes, err := Namesakes(d, p.rows, p.consent, false)
+	conflicts, err := Conflicts(d, p.rows, p.consent, false)
 	switch {
 	case err != nil && change.Conditional:
 		// If the replacement does turn out to be needed, the engine refuses it.
 		p.problems = append(p.problems, d.Resource.Place.Warningf("the update may fail if a value that is not known yet changes: %s.", err))
 	case err != nil:
 		p.problems = append(p.problems, Explain(err, d.Resource.Place)...)
-	case len(namesakes) > 0:
+	case len(conflicts) > 0:
 		change.DeleteFirst, change.Retained = true, false
 	}
 }
@@ -357,7 +357,7 @@ func (p *planner) removals() {
 			continue
 		}
 		change := Removal(row)
-		change.Retained = Spared(row)
+		change.Retained = Retained(row)
 		if row.Standing != record.Live {
 			change.Note = "Left from an earlier operation."
 		}

@@ -176,6 +176,25 @@ func (r *Rows) Within(root string) []*record.Resource {
 	return rows
 }
 
+// ThroughNests replaces each edge to a nest with the nest's own edges, and sorts them.
+func (r *Rows) ThroughNests(edges []string) (objects []string) {
+	seen := map[string]bool{}
+	for queue := slices.Clone(edges); len(queue) > 0; queue = queue[1:] {
+		id := queue[0]
+		if seen[id] {
+			continue
+		}
+		seen[id] = true
+		if row := r.Get(id); row != nil && row.Nest != nil {
+			queue = append(queue, row.DependsOn...)
+		} else {
+			objects = append(objects, id)
+		}
+	}
+	slices.Sort(objects)
+	return objects
+}
+
 // Leftovers returns the rows that the stack has given up on, by path and then oldest first.
 func (r *Rows) Leftovers() []*record.Resource {
 	r.mu.RLock()

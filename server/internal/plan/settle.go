@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"strings"
+
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/template"
 )
 
@@ -12,8 +15,8 @@ type Selection map[string]Selected
 // Selected is the row chosen for a path.
 type Selected struct {
 	ID string
-	// SpareReplaced is whether the object that it replaces is to be left in place.
-	SpareReplaced bool
+	// RetainReplaced is whether the object that it replaces is to be left in place.
+	RetainReplaced bool
 	// A live row takes these on only now, so a change that fails lifts no safeguard.
 	Protected      bool
 	DeletionPolicy template.Policy
@@ -25,25 +28,10 @@ type Verdict uint8
 
 // The verdicts.
 const (
-	Committed      Verdict = iota // a new revision is in place
-	Restored                      // the committed revision is back in place
-	PartlyRestored                // some of it is, and the rest must stay as it is
+	Committed        Verdict = iota // a new revision is in place
+	RolledBack                      // the committed revision is back in place
+	PartlyRolledBack                // some of it is, and the rest must stay as it is
 )
-
-// Spared reports whether an object is to be left in place when the stack no
-// longer wants it.
-func Spared(row *record.Resource) bool {
-	switch {
-	case row.Spare:
-		return row.Stage != record.Rejected
-	case !row.MayHoldData(), row.Standing == record.Obsolete:
-		return false
-	case row.Standing == record.Provisional:
-		return row.DeletionPolicy == template.Retain
-	default:
-		return row.DeletionPolicy != template.Delete
-	}
-}
 
 // retainedImport reports whether a replacement must leave an object in place
 // because the stack did not make it.
@@ -54,22 +42,22 @@ func retainedImport(row *record.Resource) bool {
 // Settlement is what the end of a pass makes of a row. It is no copy of the row,
 // so that a commit does not hold a large stack twice.
 type Settlement struct {
-	ID                                   string
-	Standing                             record.Standing
-	Note                                 string
-	DeletionPolicy                       template.Policy
-	Spare, Protected, Outdated, Borrowed bool
+	ID                                    string
+	Standing                              record.Standing
+	Note                                  string
+	DeletionPolicy                        template.Policy
+	Retain, Protected, Outdated, Borrowed bool
 }
 
 func settlementOf(row *record.Resource) Settlement {
-	return Settlement{row.ID, row.Standing, row.Note, row.DeletionPolicy, row.Spare, row.Protected, row.Outdated, row.Borrowed}
+	return Settlement{row.ID, row.Standing, row.Note, row.DeletionPolicy, row.Retain, row.Protected, row.Outdated, row.Borrowed}
 }
 
 // Apply returns a changed copy of the row.
 func (s Settlement) Apply(row *record.Resource) *record.Resource {
 	settled := *row
 	settled.Standing, settled.Note, settled.DeletionPolicy = s.Standing, s.Note, s.DeletionPolicy
-	settled.Spare, settled.Protected, settled.Outdated, settled.Borrowed = s.Spare, s.Protected, s.Outdated, s.Borrowed
+	settled.Retain, settled.Protected, settled.Outdated, settled.Borrowed = s.Retain, s.Protected, s.Outdated, s.Borrowed
 	return &settled
 }
 
@@ -86,20 +74,20 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) (chan
 	kept := keptByRollback(rows, selection, verdict)
 	for _, row := range rows {
 		next := settlementOf(row)
-		next.Standing, next.Spare = record.Obsolete, Spared(row)
+		next.Standing, next.Retain = record.Obsolete, Retained(row)
 		selected, reached := selection[row.Path]
 		switch {
 		case selected.ID == row.ID:
-			next.Standing, next.Spare, next.Borrowed = record.Live, false, false
+			next.Standing, next.Retain, next.Borrowed = record.Live, false, false
 			next.Protected, next.DeletionPolicy, next.Outdated = selected.Protected, selected.DeletionPolicy, selected.Outdated
 		case kept[row.ID] != "":
 			next.Standing, next.Note = record.Provisional, kept[row.ID]
 		case row.Standing == record.Live && reached:
-			next.Spare = (selected.SpareReplaced || retainedImport(row) || row.Spare) && row.MayHoldData()
-		case row.Standing == record.Live && verdict == PartlyRestored:
+			next.Retain = (selected.RetainReplaced || retainedImport(row) || row.Retain) && row.MayHoldData()
+		case row.Standing == record.Live && verdict == PartlyRolledBack:
 			continue
-		case row.Standing == record.Live && verdict == Restored:
-			next.Spare = row.Spare // a cell committed it, but the stack never did
+		case row.Standing == record.Live && verdict == RolledBack:
+			next.Retain = row.Retain // a cell committed it, but the stack never did
 		}
 		if next != settlementOf(row) {
 			changed = append(changed, next)
@@ -116,7 +104,7 @@ func keptByRollback(rows []*record.Resource, selection Selection, verdict Verdic
 	}
 	unwanted := map[string]*record.Resource{}
 	for _, row := range rows {
-		if selection[row.Path].ID != row.ID && (verdict == Restored || row.Standing != record.Live) {
+		if selection[row.Path].ID != row.ID && (verdict == RolledBack || row.Standing != record.Live) {
 			unwanted[row.ID] = row
 		}
 	}
@@ -149,4 +137,11 @@ func Endangered(rows []*record.Resource, selection Selection) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// ProtectedError is the refusal to delete or replace protected resources.
+func ProtectedError(paths []string) error {
+	return refusal.Protected.Errorf("resource", paths[0],
+		"this would delete or replace what is protected: %s. Lift the protection first, in a change of its own or with `belay stack unprotect`.",
+		strings.Join(paths, ", ")).By(paths...)
 }

@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/template"
@@ -182,6 +183,30 @@ func (w Warning) String() string {
 		return w.Message
 	}
 	return w.Path + ": " + w.Message
+}
+
+// maxWarnings bounds those that an operation holds. Its events have them all.
+const maxWarnings = 1000
+
+// Warn adds a warning. It returns the event that announces it, or none for a repeat.
+func (o *Operation) Warn(warning Warning) []Event {
+	if slices.Contains(o.Warnings, warning) {
+		return nil
+	}
+	if len(o.Warnings) < maxWarnings {
+		// Copies of an operation share the list, so it must not grow in place.
+		o.Warnings = append(slices.Clip(o.Warnings), warning)
+	}
+	return []Event{o.Stamp(Event{Path: warning.Path, Message: warning.Message, Warning: true})}
+}
+
+// Sentence ends a message with a full stop, and makes it valid text for the record.
+func Sentence(text string) string {
+	text = strings.ToValidUTF8(strings.TrimSpace(text), "\uFFFD")
+	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
 }
 
 // SortedWarnings returns a copy in an order that does not depend on timing.

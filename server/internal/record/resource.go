@@ -76,9 +76,9 @@ type Resource struct {
 	// Protected comes from the template, and Pinned from `stack protect`.
 	Protected bool `json:"protected,omitempty"`
 	Pinned    bool `json:"pinned,omitempty"`
-	// Spare is set on an object that is to be left in place once the stack no longer wants it.
-	Spare bool  `json:"spare,omitempty"`
-	Cause Cause `json:"cause,omitempty"`
+	// Retain is set on an object that is to be left in place once the stack no longer wants it.
+	Retain bool  `json:"spare,omitempty"`
+	Cause  Cause `json:"cause,omitempty"`
 	// Intact is set when a delete was turned away, so the object can be used again.
 	Intact bool `json:"intact,omitempty"`
 
@@ -98,8 +98,8 @@ type Resource struct {
 	Displaced bool `json:"displaced,omitempty"`
 	// Outdated is set when a resize or a restart could not give it what its template now asks.
 	Outdated bool `json:"outdated,omitempty"`
-	// Yielded is set once it may have handed something over to another object of its path.
-	Yielded bool `json:"yielded,omitempty"`
+	// Detached is set once it may have handed something over to another object of its path.
+	Detached bool `json:"yielded,omitempty"`
 	// Secrets are those that went into its sensitive properties. A provider may
 	// echo one alone, so each is masked in what the provider says.
 	Secrets []string `json:"secrets,omitempty"`
@@ -164,6 +164,16 @@ func (r *Resource) With(change func(*Resource)) *Resource {
 	change(&changed)
 	changed.UpdatedAt = time.Now()
 	return &changed
+}
+
+// Event returns the event of the row's reaching a status.
+func (r *Resource) Event(status Status, message string) Event {
+	event := Event{Path: r.Path, Type: r.ShownType(), Status: status, Message: message}
+	if r.Nest == nil {
+		event.ResourceID = r.ID
+		event.PhysicalID = r.Object.ID
+	}
+	return event
 }
 
 // Status is the row's stage as users see it.

@@ -114,6 +114,14 @@ func (s Set) Kept(doomed []*record.Resource) map[string]bool {
 	return kept
 }
 
+// WhyKept tells a user why a row that [Set.Kept] has named stays.
+func WhyKept(row *record.Resource) string {
+	if IsWorkspace(row) {
+		return "Kept, because a job has run in it. `belay leftover retry --delete-results` removes it."
+	}
+	return "Its uninstall is put off, because a revert could delete results."
+}
+
 // reach returns the IDs that edges lead to from some, and those themselves.
 func reach(from []string, edges map[string][]string) map[string]bool {
 	reached := map[string]bool{}
@@ -137,6 +145,9 @@ func UpdateReverts(row *record.Resource, next provider.Spec) bool {
 // Occupants returns the leftover jobs that have yet to be uninstalled from a
 // workspace. Their records are in it, so without it their reverts could never run.
 func Occupants(workspace *record.Resource, leftovers []*record.Resource) (jobs []*record.Resource) {
+	if !IsWorkspace(workspace) {
+		return nil
+	}
 	for _, row := range leftovers {
 		unfinished := row.Cause == record.Forced || row.Cause == record.Retained && OwesRevert(row)
 		if unfinished && isJob(row) && FolderOf(row) == workspace.Object.ID {

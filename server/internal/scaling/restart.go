@@ -44,7 +44,7 @@ func (r *reaction) restart(restarter *record.Resource) (ids []string, what, drop
 
 func (r *reaction) replaceable(row *record.Resource) bool {
 	served, ok := r.types.Type(row.Type)
-	return ok && !served.Lasting && !row.Guarded() && !plan.Spared(row) && !provider.IsExternal(row.Type)
+	return ok && !served.Lasting && !row.Guarded() && !plan.Retained(row) && !provider.IsExternal(row.Type)
 }
 
 // heldAmong returns the IDs of the doomed objects that one which stays is using.

@@ -19,9 +19,9 @@ func TestTheSimulationCanFail(t *testing.T) {
 		t.Skip("this test rebuilds the engine three times; `make test` runs it with -sabotage")
 	}
 	for name, c := range map[string]struct{ file, sound, broken, caught string }{
-		"a skipped intent write":    {"step.go", "if s.journal.sync(s.alive) != nil {", "if false {", "leak: "},
-		"a skipped ownership check": {"observe.go", "return s.kind.Owns(s.row.Object, state)", "return true", "foreign change: "},
-		"a wrong delete order":      {"sweep.go", "users[dependency] = append(users[dependency], i)", "users[i] = append(users[i], dependency)", "is in use"},
+		"a skipped intent write":    {"object/step.go", "if s.journal.Sync(s.manager.config.Alive) != nil {", "if false {", "leak: "},
+		"a skipped ownership check": {"object/observe.go", "return s.kind.Owns(s.row.Object, state)", "return true", "foreign change: "},
+		"a wrong delete order":      {"teardown/teardown.go", "users[dependency] = append(users[dependency], i)", "users[i] = append(users[i], dependency)", "is in use"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("..", "engine", c.file))
@@ -31,7 +31,7 @@ func TestTheSimulationCanFail(t *testing.T) {
 			if strings.Count(string(source), c.sound) != 1 {
 				t.Fatalf("%s no longer has the line %q", c.file, c.sound)
 			}
-			changed, overlay := filepath.Join(t.TempDir(), c.file), filepath.Join(t.TempDir(), "overlay.json")
+			changed, overlay := filepath.Join(t.TempDir(), filepath.Base(c.file)), filepath.Join(t.TempDir(), "overlay.json")
 			must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), c.sound, c.broken, 1)), 0o644))
 			replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{original: changed}})
 			must(t, err)

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/export"
+	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/store"
@@ -66,7 +66,7 @@ func (s *Service) checkRows(ctx context.Context, project, name string, retain []
 		}
 	}
 	if len(protected) > 0 {
-		return engine.Protected(protected)
+		return plan.ProtectedError(protected)
 	}
 	return nil
 }

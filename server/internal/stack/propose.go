@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/plan"
@@ -68,7 +67,7 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 		return nil, blame(problems)
 	}
 	if len(planned.Protected) > 0 {
-		return nil, engine.Protected(planned.Protected)
+		return nil, plan.ProtectedError(planned.Protected)
 	}
 	d.revision.Description, d.revision.Parameters, d.revision.Consent.Replace = entry.Description, planned.Parameters, planned.Replace
 	slices.SortFunc(d.revision.Facts, func(a, b record.Fact) int {

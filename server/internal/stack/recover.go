@@ -161,7 +161,7 @@ func (s *Service) rowsFor(ctx context.Context, d *draft, spec Spec) ([]*record.R
 	// A destroy that failed half way must not keep from the stack what it retained.
 	for _, row := range rows {
 		if d.stack.Status == record.DeleteFailed && row.Standing == record.Leftover && row.Cause == record.Retained && row.Usable() {
-			d.observed = append(d.observed, row.With(func(row *record.Resource) { row.Standing, row.Cause, row.Spare = record.Provisional, "", true }))
+			d.observed = append(d.observed, row.With(func(row *record.Resource) { row.Standing, row.Cause, row.Retain = record.Provisional, "", true }))
 		}
 	}
 	if spec.RepairDrift {

@@ -1,27 +1,25 @@
-package engine
+package object
 
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/retry"
-	"github.com/belay-run/belay/server/internal/value"
 )
 
 const (
 	firstPoll = 10 * time.Millisecond
 	maxPoll   = 5 * time.Second
-	// firstLook is longer, since an object that does not show is rarely about to.
+	// firstLook is longer than firstPoll, since an object that does not show is rarely about to.
 	firstLook = 100 * time.Millisecond
 	// defaultTimeout bounds the wait for an action whose type sets no bound.
 	defaultTimeout = time.Hour
 )
 
-func (s *step) read() (state provider.State, err error) {
+func (s *Step) read() (state provider.State, err error) {
 	err = s.ask(func(ctx context.Context) (err error) {
 		state, err = s.handler.Read(ctx, s.row.Object)
 		return err
@@ -29,11 +27,11 @@ func (s *step) read() (state provider.State, err error) {
 	return state, err
 }
 
-func (s *step) ours(state provider.State) bool { return s.kind.Owns(s.row.Object, state) }
+func (s *Step) ours(state provider.State) bool { return s.kind.Owns(s.row.Object, state) }
 
-// inspect reads the object, and fails as Foreign unless it is ours. NotFound
-// from it is proof.
-func (s *step) inspect() (provider.State, error) {
+// Inspect reads the object, and fails as Foreign unless it is ours. It waits out the
+// time for which a new object may be invisible, so NotFound from it is proof.
+func (s *Step) Inspect() (provider.State, error) {
 	for attempt := 0; ; attempt++ {
 		hidden := s.mayBeHidden()
 		state, err := s.read()
@@ -54,8 +52,29 @@ func (s *step) inspect() (provider.State, error) {
 	}
 }
 
-// seek looks for the object of a create whose outcome is not known.
-func (s *step) seek() (identity provider.Identity, found bool, err error) {
+// Observe returns the object's properties as they are now, once Inspect has passed.
+// If its type cannot read them back, all of them are listed as unread.
+func (s *Step) Observe() (provider.Observation, error) {
+	if _, err := s.Inspect(); err != nil {
+		return provider.Observation{}, err
+	}
+	return s.observe()
+}
+
+func (s *Step) observe() (seen provider.Observation, err error) {
+	observer, ok := s.handler.(provider.Observer)
+	if !ok {
+		return provider.Observation{Properties: s.row.Object.Properties, Unread: s.row.Object.Properties.Keys()}, nil
+	}
+	err = s.ask(func(ctx context.Context) (err error) {
+		seen, err = observer.Observe(ctx, s.row.Object)
+		return err
+	})
+	return seen, err
+}
+
+// Seek looks, by its token, for the object of a create whose outcome is not known.
+func (s *Step) Seek() (identity provider.Identity, found bool, err error) {
 	for attempt := 0; ; attempt++ {
 		hidden := s.mayBeHidden()
 		err = s.ask(func(ctx context.Context) (err error) {
@@ -75,28 +94,23 @@ func (s *step) seek() (identity provider.Identity, found bool, err error) {
 }
 
 // mayBeHidden reports whether the object is so new that it may not show yet.
-func (s *step) mayBeHidden() bool {
+func (s *Step) mayBeHidden() bool {
 	made := s.row.MadeAt
 	// An earlier worker may have sent the create at any time until this one began.
-	if s.row.Stage == record.Intended && made.Before(s.started) {
-		made = s.started
+	if s.row.Stage == record.Intended && made.Before(s.manager.started) {
+		made = s.manager.started
 	}
 	return time.Since(made) < s.kind.Lag
 }
 
-func (s *step) awaitVisibility(attempt int) error {
+func (s *Step) awaitVisibility(attempt int) error {
 	return s.sleep(retry.Delay(s.row.Path, attempt, firstLook, max(firstLook, s.kind.Lag/4)))
 }
 
-// pollDelay doubles with every second poll.
-func (s *step) pollDelay(attempt int) time.Duration {
-	return retry.Delay(s.row.Path, attempt/2, firstPoll, maxPoll)
-}
-
-func (s *step) timeout() time.Duration { return cmp.Or(s.kind.Timeout, defaultTimeout) }
+func (s *Step) timeout() time.Duration { return cmp.Or(s.kind.Timeout, defaultTimeout) }
 
 // poll calls check until it is done, for as long as the type allows.
-func (s *step) poll(check func() (state provider.State, done bool, err error)) (provider.State, error) {
+func (s *Step) poll(check func() (state provider.State, done bool, err error)) (provider.State, error) {
 	timeout := s.timeout()
 	deadline := time.Now().Add(timeout)
 	for attempt := 0; ; attempt++ {
@@ -108,15 +122,17 @@ func (s *step) poll(check func() (state provider.State, done bool, err error)) (
 		if left <= 0 {
 			return state, provider.Permanent.Errorf("its %s was not done within %s", s.row.Object.Action, timeout)
 		}
-		if err := s.sleep(min(cmp.Or(state.CheckAfter, s.pollDelay(attempt)), left)); err != nil {
+		// The delay doubles with every second poll.
+		delay := cmp.Or(state.CheckAfter, retry.Delay(s.row.Path, attempt/2, firstPoll, maxPoll))
+		if err := s.sleep(min(delay, left)); err != nil {
 			return state, err
 		}
 	}
 }
 
-func (s *step) awaitReady() (provider.State, error) {
+func (s *Step) awaitReady() (provider.State, error) {
 	return s.poll(func() (provider.State, bool, error) {
-		state, err := s.inspect()
+		state, err := s.Inspect()
 		switch {
 		case provider.NotFound.Is(err):
 			err = provider.Permanent.Errorf("%s disappeared before it was ready", s.row.Object.ID)
@@ -127,7 +143,7 @@ func (s *step) awaitReady() (provider.State, error) {
 	})
 }
 
-func (s *step) awaitGone() error {
+func (s *Step) awaitGone() error {
 	_, err := s.poll(func() (provider.State, bool, error) {
 		state, err := s.read()
 		switch {
@@ -136,42 +152,8 @@ func (s *step) awaitGone() error {
 		case err == nil && state.Phase == provider.DeleteFailed:
 			err = s.redacted(provider.Permanent, cmp.Or(state.Reason, "the target reports that its deletion failed"))
 		}
-		// Ours is gone if someone else's has taken its name.
+		// Our object is gone if someone else's has taken its name.
 		return state, state.Phase != provider.Pending && !s.ours(state), err
 	})
 	return err
-}
-
-// complete waits for the object, lets its handler finish it if asked to, and
-// records it as ready.
-func (s *step) complete(finish bool) error {
-	state, err := s.awaitReady()
-	if finisher, ok := s.handler.(provider.Finisher); ok && finish && err == nil {
-		// Finish may remove the claim by which the object would be found without its ID.
-		if s.journal.sync(s.alive) != nil {
-			return errInterrupted
-		}
-		if _, err = s.change(s.row, finisher.Finish); err == nil {
-			state, err = s.awaitReady()
-		}
-	}
-	if err == nil {
-		err = s.awaitSignals()
-	}
-	if err != nil {
-		return err
-	}
-	s.keepDisplaced(state.Outputs)
-	s.put(s.row.With(func(row *record.Resource) {
-		row.Stage, row.Note, row.Intact, row.Outputs = record.Ready, "", false, s.outputsOf(state)
-		row.Object.Earlier, row.Object.WasReady = nil, true
-	}))
-	return nil
-}
-
-func (s *step) outputsOf(state provider.State) provider.Outputs {
-	if state.Ref.IsNull() {
-		state.Ref = value.String(s.row.Object.ID)
-	}
-	return classified(state.Outputs, slices.Concat(s.row.Secrets, s.row.Object.Properties.Secrets()))
 }

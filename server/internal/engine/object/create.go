@@ -1,0 +1,146 @@
+package object
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+// Create makes the object of a new row, and returns once it is ready.
+func (s *Step) Create(row *record.Resource) error {
+	if err := s.intend(row); err != nil {
+		return err
+	}
+	if err := s.obtainID(false); err != nil {
+		return err
+	}
+	return s.completeCreate()
+}
+
+// Resume goes on with a create or an import that a crash or a failure cut short.
+func (s *Step) Resume() error {
+	s.put(s.row.With(func(row *record.Resource) { row.Note = "" }))
+	if s.row.Borrowed {
+		return s.writeMark()
+	}
+	if s.row.Stage == record.Intended {
+		if err := s.obtainID(true); err != nil {
+			return err
+		}
+	}
+	return s.completeCreate()
+}
+
+// obtainID sends the create until the object has an ID. While it is in doubt whether
+// a create took effect, the object is sought before another is sent.
+func (s *Step) obtainID(inDoubt bool) error {
+	budget := s.budget()
+	everInDoubt := inDoubt
+	for {
+		if inDoubt {
+			identity, found, err := s.Seek()
+			if err != nil {
+				return failedAt(s.row, record.Intended, record.CreateFailed, err)
+			}
+			if found {
+				return s.recordID(identity)
+			}
+			s.noteDoubt()
+		}
+
+		var identity provider.Identity
+		err := s.send(func(ctx context.Context) (err error) {
+			identity, err = s.handler.Create(ctx, s.row.Object)
+			return err
+		})
+		if err == nil {
+			return s.recordID(identity)
+		}
+		inDoubt = provider.Unsure.Is(err) && !Interrupted(err)
+		if inDoubt {
+			everInDoubt = true
+			s.put(s.row.With(func(row *record.Resource) { row.MadeAt = time.Now() }))
+		}
+
+		err = s.backOff(budget, err)
+		switch {
+		case err == nil:
+		case everInDoubt, Interrupted(err) && HandingOver(s.ctx):
+			// The row stays Intended. An earlier call may have made the object that this
+			// one ran into, so a delete must still look. After a handover, the next server does.
+			s.row = s.row.With(func(row *record.Resource) { row.Contested = row.Contested || provider.Foreign.Is(err) })
+			return failedAt(s.row, record.Intended, record.CreateFailed, err)
+		default:
+			return failedAt(s.row, record.Rejected, record.CreateFailed, err)
+		}
+	}
+}
+
+// withID returns a row whose create has turned out to have made an object.
+func withID(row *record.Resource, identity provider.Identity) *record.Resource {
+	return row.With(func(row *record.Resource) {
+		row.Stage = record.Creating
+		row.Object.Identity = identity
+		row.MadeAt = time.Now()
+	})
+}
+
+func (s *Step) recordID(identity provider.Identity) error {
+	row := withID(s.row, identity)
+	// Two rows of one unmarked object cannot be told apart, so deleting either would take the other's.
+	if twin := s.manager.config.Rows.Twin(row); twin != nil && s.kind.Unmarked {
+		return failedAt(s.row, record.Rejected, record.CreateFailed, provider.Foreign.Errorf(
+			"the target made nothing new, and returned %s, which is already %s. Give it a name of its own", identity.ID, twin.Path))
+	}
+	s.put(row)
+	return nil
+}
+
+func (s *Step) completeCreate() error {
+	err := s.complete(true)
+	switch {
+	case err == nil:
+		return nil
+	case provider.Transient.Is(err), provider.Unsure.Is(err):
+		// Nothing is known against the object, so the next attempt can go on with it.
+		return failedAt(s.row, record.Creating, record.CreateFailed, err)
+	default:
+		return failedAt(s.row, record.Broken, record.CreateFailed, err)
+	}
+}
+
+// complete waits for the object, lets its handler finish it if asked to, and
+// records it as ready.
+func (s *Step) complete(finish bool) error {
+	state, err := s.awaitReady()
+	if err != nil {
+		return err
+	}
+	if finisher, ok := s.handler.(provider.Finisher); ok && finish {
+		// Finish may remove the claim by which the object would be found, so its ID must be durable first.
+		if err := s.sync(); err != nil {
+			return err
+		}
+		if _, err := s.change(s.row, finisher.Finish); err != nil {
+			return err
+		}
+		if state, err = s.awaitReady(); err != nil {
+			return err
+		}
+	}
+	if err := s.awaitSignals(); err != nil {
+		return err
+	}
+	s.recordSuperseded(state.Outputs)
+	s.put(s.row.With(func(row *record.Resource) {
+		row.Stage = record.Ready
+		row.Note = ""
+		row.Intact = false
+		row.Outputs = s.outputsOf(state)
+		row.Object.Earlier = nil
+		row.Object.WasReady = true
+	}))
+	return nil
+}

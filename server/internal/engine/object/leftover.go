@@ -1,0 +1,83 @@
+package object
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+// AskedFor reports whether a row is a leftover that the operation has to delete.
+func (m *Manager) AskedFor(row *record.Resource) bool {
+	return row.Standing == record.Leftover && m.config.RetriesLeftovers
+}
+
+// Leave gives up on an object, and keeps it listed as a leftover. It makes no call.
+func (m *Manager) Leave(row *record.Resource, cause record.Cause, why string) {
+	row = row.With(func(row *record.Resource) {
+		row.Standing = record.Leftover
+		row.Cause = cause
+		row.Note = why
+		// A leftover outlives the rows of nests, and a later try at it must still know the order.
+		row.DependsOn = m.config.Rows.ThroughNests(row.DependsOn)
+	})
+	m.config.Journal.Record(journal.Entry{
+		Put:           []*record.Resource{row},
+		Events:        []record.Event{row.Event(record.DeleteSkipped, why)},
+		Warnings:      []record.Warning{{Message: "Some objects were left in place. `belay leftover list` shows them."}},
+		StepCompleted: true,
+	})
+}
+
+// GiveUp is Leave for an object whose step has failed with err.
+func (m *Manager) GiveUp(row *record.Resource, cause record.Cause, err error) {
+	if failed, ok := errors.AsType[stepError](err); ok {
+		row = failed.row
+	}
+	m.Leave(row, cause, "Given up on: "+record.Sentence(err.Error()))
+}
+
+// Retain leaves an object in place as a leftover, marked so that a reap spares it too.
+func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string) error {
+	served, known := m.config.Types.Type(row.Type)
+	needsMark := known && !served.Unmarked && !row.Object.Mark.Keep && row.Usable()
+	if known && served.Stops && row.Object.ID != "" {
+		if err := m.stopWork(ctx, row); err != nil {
+			return NotDeleted(row, err)
+		}
+		// Marking is an update, which would take up one that broke off, and so start more work.
+		needsMark = needsMark && len(row.Object.Earlier) == 0
+	}
+	if needsMark {
+		s, err := m.Open(ctx, row)
+		if err == nil {
+			err = s.SetKeep(true)
+			row = s.row
+		}
+		switch {
+		case errors.Is(err, ErrVanished):
+			return nil
+		case Interrupted(err):
+			return err
+		case err != nil:
+			why += " It could not be marked to keep: " + record.Sentence(err.Error())
+		}
+	}
+	m.Leave(row, record.Retained, why)
+	return nil
+}
+
+// stopWork ends what an object is running, such as a job's submissions.
+func (m *Manager) stopWork(ctx context.Context, row *record.Resource) error {
+	s, err := m.Open(ctx, row)
+	if err != nil {
+		return err
+	}
+	stopper, ok := s.handler.(provider.Stopper)
+	if !ok {
+		return nil
+	}
+	return s.ask(func(ctx context.Context) error { return stopper.Stop(ctx, row.Object) })
+}

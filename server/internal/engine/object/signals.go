@@ -1,0 +1,41 @@
+package object
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/signalled"
+	"github.com/belay-run/belay/server/internal/record"
+)
+
+const signalPoll = 250 * time.Millisecond
+
+// awaitSignals holds back a new object until its CreationPolicy is met.
+func (s *Step) awaitSignals() error {
+	config, expected := s.manager.config, s.row.Expects
+	if expected.Count == 0 || s.row.Object.WasReady || config.SkipSignals {
+		return nil
+	}
+	s.notice(fmt.Sprintf("Waiting for `belay stack signal %s %s` (%d needed).", config.Stack.Name, s.row.Path, expected.Count))
+	for {
+		now := time.Now()
+		var signals []record.Signal
+		err := config.Store.Patiently(s.ctx, func() (err error) {
+			signals, err = config.Store.Signals(s.ctx, s.row.ID)
+			return err
+		})
+		phase, reason := signalled.Judge(expected, signals, s.row.MadeAt, now)
+		switch {
+		case s.ctx.Err() != nil:
+			return ErrInterrupted
+		case err != nil || phase == provider.Ready:
+			return err
+		case phase == provider.Failed:
+			return s.redacted(provider.Permanent, reason)
+		}
+		if err := s.sleep(signalPoll); err != nil {
+			return err
+		}
+	}
+}

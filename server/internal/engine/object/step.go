@@ -1,0 +1,233 @@
+package object
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/retry"
+	"github.com/belay-run/belay/server/internal/target"
+)
+
+const (
+	// callTimeout bounds one call of a handler, which never waits for an object.
+	callTimeout = 5 * time.Minute
+	// staleCheck is how long a reading, and so a check of ownership, stays good.
+	staleCheck = time.Second
+)
+
+// Step is one action on one object. It is for a single goroutine.
+type Step struct {
+	manager *Manager
+	journal *journal.Journal
+	// ctx interrupts waits. A call that changes something is never interrupted,
+	// since its outcome has to be known.
+	ctx context.Context
+	// row is the object's latest state, and nil before a create.
+	row     *record.Resource
+	kind    *provider.Type
+	session *target.Session
+	handler provider.Handler
+	// retainSuperseded retains the object that an update swaps for another.
+	retainSuperseded bool
+	// recall is good until recallUntil, or the next wait.
+	recall      *provider.Recall
+	recallUntil time.Time
+}
+
+// Open returns a step on an object that is on record. ctx interrupts its waits.
+func (m *Manager) Open(ctx context.Context, row *record.Resource) (*Step, error) {
+	served, ok := m.config.Types.Type(row.Type)
+	if !ok {
+		return nil, fmt.Errorf("this server has no provider for the type %s", row.Type)
+	}
+	return m.OpenAs(ctx, row, served.Type, row.Binding)
+}
+
+// OpenAs is Open through a given target. The row is nil for an object that is yet to be made.
+func (m *Manager) OpenAs(ctx context.Context, row *record.Resource, kind *provider.Type, binding record.Binding) (*Step, error) {
+	session, err := m.connect(ctx, binding)
+	if err != nil {
+		return nil, err
+	}
+	return &Step{
+		manager: m, journal: m.config.Journal, ctx: ctx,
+		row: row, kind: kind, session: session, handler: session.Handler(kind.Name),
+	}, nil
+}
+
+// Row returns the object's row as the step has left it.
+func (s *Step) Row() *record.Resource { return s.row }
+
+// Type returns the object's type.
+func (s *Step) Type() *provider.Type { return s.kind }
+
+// put records the row's next state, with an event if its status has changed.
+func (s *Step) put(row *record.Resource) {
+	e := journal.Entry{Put: []*record.Resource{row}}
+	if s.row == nil || s.row.Status() != row.Status() {
+		e.Events = []record.Event{row.Event(row.Status(), row.Note)}
+		e.StepCompleted = row.Stage == record.Ready
+	}
+	s.row = row
+	s.journal.Record(e)
+}
+
+// intend records what is about to be done, and returns once that is durable.
+func (s *Step) intend(row *record.Resource) error {
+	if s.ctx.Err() != nil {
+		return ErrInterrupted
+	}
+	s.put(row)
+	return s.sync()
+}
+
+func (s *Step) sync() error {
+	if s.journal.Sync(s.manager.config.Alive) != nil {
+		return ErrInterrupted
+	}
+	return nil
+}
+
+// ask makes a call that changes nothing, and repeats it while that may help.
+func (s *Step) ask(call func(context.Context) error) error {
+	budget := s.budget()
+	for {
+		err := s.call(s.ctx, call)
+		if err == nil {
+			return nil
+		}
+		if s.ctx.Err() != nil {
+			return ErrInterrupted
+		}
+		if err := s.backOff(budget, err); err != nil {
+			return err
+		}
+	}
+}
+
+// send makes a call that changes something, once. If the error is
+// ErrInterrupted, the call was not made.
+func (s *Step) send(call func(context.Context) error) error {
+	return s.call(s.manager.config.Alive, func(ctx context.Context) error {
+		if s.manager.config.Lease(s.ctx) != nil || s.ctx.Err() != nil {
+			return ErrInterrupted
+		}
+		return call(s.withRecall(ctx)) // the lease may have been a long wait
+	})
+}
+
+// call is the one place where a handler runs.
+func (s *Step) call(ctx context.Context, call func(context.Context) error) (err error) {
+	release, err := s.session.Acquire(s.ctx)
+	if err != nil {
+		return ErrInterrupted
+	}
+	defer release()
+	if measure := s.manager.config.Measure; measure != nil {
+		end := measure(ctx, s.kind.Name, s.row)
+		defer func() { end(err) }()
+	}
+	ctx, cancel := context.WithTimeout(s.withRecall(ctx), callTimeout)
+	defer cancel()
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.manager.config.Store.Log.ErrorContext(ctx, "a handler panicked", "type", s.kind.Name, "stack", string(debug.Stack()))
+			err = s.redacted(provider.Unsure, fmt.Sprint("a fault in Belay's handler: ", fault))
+		}
+	}()
+	err = call(ctx)
+	if err == nil || Interrupted(err) {
+		return err
+	}
+	class := provider.ClassOf(err)
+	return &provider.Error{Class: class, Lasting: provider.IsLasting(err), Err: s.redacted(class, err.Error())}
+}
+
+func (s *Step) withRecall(ctx context.Context) context.Context {
+	if now := time.Now(); !now.Before(s.recallUntil) {
+		s.recall = new(provider.Recall)
+		s.recallUntil = now.Add(staleCheck)
+	}
+	return provider.WithRecall(ctx, s.recall)
+}
+
+func (s *Step) budget() *retry.Budget {
+	budget := &retry.Budget{Key: s.manager.config.Stack.Name + "/" + s.row.Path, Release: s.kind.Release, Timeout: s.timeout()}
+	if s.manager.blockersExpected.Load() {
+		budget.Release = min(budget.Release, retry.LastingRelease)
+	}
+	return budget
+}
+
+// backOff waits until a failed call is worth repeating, or returns why it is not.
+func (s *Step) backOff(budget *retry.Budget, err error) error {
+	delay, again := budget.Next(err)
+	if !again || Interrupted(err) {
+		return err
+	}
+	if delay >= time.Second && !provider.Unfinished.Is(err) {
+		s.notice("Trying again: " + record.Sentence(err.Error()))
+	}
+	return s.sleep(delay)
+}
+
+func (s *Step) notice(message string) {
+	s.journal.Record(journal.Entry{Events: []record.Event{{Path: s.row.Path, Message: message}}})
+}
+
+func (s *Step) sleep(duration time.Duration) error {
+	s.recallUntil = time.Time{}
+	if retry.Sleep(s.ctx, duration) != nil {
+		return ErrInterrupted
+	}
+	return nil
+}
+
+// attempts says how far a change got before it failed.
+type attempts struct {
+	// sent is set if a call went out, and unsure if one may have taken effect.
+	sent, unsure bool
+}
+
+// change makes a call on an object that exists. Before each try it checks that
+// the object is still ours, and before the first it makes the intent durable.
+func (s *Step) change(intent *record.Resource, call func(context.Context, provider.Object) error) (tried attempts, err error) {
+	budget := s.budget()
+	for {
+		if _, err := s.Inspect(); err != nil {
+			return tried, err
+		}
+		if s.row != intent {
+			checked := time.Now()
+			if err := s.intend(intent); err != nil {
+				return tried, err
+			}
+			if time.Since(checked) > staleCheck {
+				continue
+			}
+		}
+		hidden := s.mayBeHidden()
+		err := s.send(func(ctx context.Context) error { return call(ctx, s.row.Object) })
+		if Interrupted(err) {
+			return tried, err
+		}
+		tried.sent = true
+		tried.unsure = tried.unsure || provider.Unsure.Is(err) || provider.Unfinished.Is(err)
+		switch {
+		case err == nil:
+			return tried, nil
+		case hidden && provider.NotFound.Is(err):
+			err = s.awaitVisibility(1)
+		default:
+			err = s.backOff(budget, err)
+		}
+		if err != nil {
+			return tried, err
+		}
+	}
+}
