@@ -57,7 +57,7 @@ belay stack template net parts/subnet.yaml`,
 				return err
 			}
 			if file.GetWithheld() {
-				return fmt.Errorf("%s is an environment file, which can hold secrets. Reading it needs the role operator", path)
+				return fmt.Errorf("%s can hold the value of a secret parameter. Reading it needs the role operator", path)
 			}
 			if a.wantsJSON() {
 				return a.printJSON(file)

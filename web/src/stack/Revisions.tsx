@@ -12,7 +12,7 @@ import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
 function shownText(file: File): string {
-  if (file.content.case === "withheld") return "(An environment file can hold secrets. Reading it needs the role operator.)";
+  if (file.content.case === "withheld") return "(This file can hold secrets. Reading it needs the role operator.)";
   return textOf(file) ?? "(This file is not text.)";
 }
 
