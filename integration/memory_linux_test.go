@@ -81,6 +81,29 @@ func TestLargeRequestsTakeTurnsAndSmallOnesPassThem(t *testing.T) {
 	})
 }
 
+func TestSmallTemplatesThatExpandTakeTurns(t *testing.T) {
+	t.Parallel()
+	items := func(count int) string { return "[" + numbered(count, "i%[2]d,") + "]" }
+	const heat = "heat_template_version: 2018-08-31\ndescription: number %d\nresources: {r: %s}"
+	repeat := "{repeat: {for_each: {X: " + items(400) + ", Y: " + items(500) + "}, template: {a: X, b: Y}}}"
+	for name, c := range map[string]struct {
+		resource string
+		cap      uint64
+	}{
+		"a group":  {"{type: OS::Heat::ResourceGroup, properties: {count: 90000, resource_def: {type: OS::Heat::None}}}", 768 << 20},
+		"a repeat": {"{type: OS::Heat::None, properties: {value: " + repeat + "}}", 1 << 30},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startCapped(t, c.cap)
+			crowd(s, func(i int) error {
+				request := &belayv1.PlanStackRequest{Stack: "large", Spec: specOf(fmt.Sprintf(heat, i, c.resource)), MaxAdditions: 1}
+				_, err := s.client.Stacks.PlanStack(t.Context(), request)
+				return err
+			})
+		})
+	}
+}
+
 func TestSmallRequestsForALargeBundleTakeTurns(t *testing.T) {
 	t.Parallel()
 	s := startCapped(t, crowdCap)

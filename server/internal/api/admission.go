@@ -202,12 +202,17 @@ func invalidUnlessCoded(err error) error {
 	return connect.NewError(connect.CodeInvalidArgument, err)
 }
 
-// budgeted reports a shortage that a handler meets while it reads the record.
+// budgeted reports a shortage that a handler meets while it reads the record or expands a template.
 type budgeted struct{}
 
 func (budgeted) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
 		response, err := next(ctx, request)
+		// A template that was stopped short looks like one that is wrong.
+		readOnly := request.Spec().IdempotencyLevel == connect.IdempotencyNoSideEffects
+		if stopped := memory.ClaimOf(ctx).Stopped(); stopped != nil && (err != nil || readOnly) {
+			return nil, codeShortage(stopped)
+		}
 		return response, codeShortage(err)
 	}
 }

@@ -16,7 +16,7 @@ func (s Services) disclose(
 	ctx context.Context, procedure string, request proto.Message, bundle *record.Bundle, revision *record.Revision,
 ) (*belayv1.Bundle, error) {
 	described := bundleToProto(bundle)
-	secretFiles := s.Stacks.Sources.SecretFiles(bundle, revision)
+	secretFiles := s.Stacks.Sources.SecretFiles(ctx, bundle, revision)
 	if len(secretFiles) == 0 {
 		return described, nil
 	}

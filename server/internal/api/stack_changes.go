@@ -10,12 +10,12 @@ import (
 
 type stackHandler struct{ Services }
 
-func (h stackHandler) ValidateTemplate(_ context.Context, r *belayv1.ValidateTemplateRequest) (*belayv1.ValidateTemplateResponse, error) {
+func (h stackHandler) ValidateTemplate(ctx context.Context, r *belayv1.ValidateTemplateRequest) (*belayv1.ValidateTemplateResponse, error) {
 	bundle, err := bundleFromProto(r.GetBundle())
 	if err != nil {
 		return nil, err
 	}
-	entry, problems := h.Stacks.Sources.Validate(bundle, r.GetDialect())
+	entry, problems := h.Stacks.Sources.Validate(ctx, bundle, r.GetDialect())
 	response := &belayv1.ValidateTemplateResponse{Valid: !problems.Failed(), Diagnostics: each(problems, diagnosticToProto)}
 	if entry != nil {
 		response.Description, response.Parameters = text(entry.Description), each(entry.Parameters, declarationToProto)

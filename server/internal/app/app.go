@@ -23,7 +23,7 @@ type Service struct {
 // Add stores a bundle as an app's next version, unless it is the latest already.
 // It returns the version, and the bundle's warnings.
 func (s Service) Add(ctx context.Context, request store.Request, name string, bundle *record.Bundle, dialect string) (*record.App, template.Diagnostics, error) {
-	entry, problems := s.Sources.Validate(bundle, dialect)
+	entry, problems := s.Sources.Validate(ctx, bundle, dialect)
 	if problems.Failed() {
 		return nil, nil, problems
 	}
@@ -66,7 +66,7 @@ func (s Service) Describe(ctx context.Context, a *record.App) (details Details, 
 	if details.Bundle, err = s.Store.Bundle(ctx, a.BundleID); err != nil {
 		return details, err
 	}
-	if entry, _ := s.Sources.Validate(details.Bundle, a.Dialect); entry != nil {
+	if entry, _ := s.Sources.Validate(ctx, details.Bundle, a.Dialect); entry != nil {
 		details.Parameters = entry.Parameters
 	}
 	details.Deployments, err = s.Store.AppUsers(ctx, a.Project, a.Name)

@@ -58,6 +58,8 @@ type Claim struct {
 	// share is the budget's total that includes size. It is nil for an empty or oversize claim.
 	share *int64
 	lapse *time.Timer
+
+	meter meter
 }
 
 // ForRequest returns an empty claim, which the caller releases.

@@ -15,6 +15,8 @@ import (
 const (
 	maxResources = 100_000
 	maxWeight    = 512 << 20 // of all properties and outputs
+	// resourceWeight is about what a plan holds for a resource, besides its properties.
+	resourceWeight = 2 << 10
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// Source is a revision, with the means to read what it refers to. The two
+// Source is a revision, with the means to read what it refers to. The
 // functions are this package's only way out to the world.
 type Source struct {
 	Types    *provider.Registry
@@ -20,6 +20,7 @@ type Source struct {
 	// An empty name is the bundle's entry.
 	Template func(name string, from template.Place) (*template.Template, template.Diagnostics)
 	Lookup   func(fact.Query) (value.Value, error)
+	Reserve  template.Reserve
 
 	census census
 }
@@ -38,6 +39,7 @@ func (s *Source) bind(compiled *template.Template, arguments map[string]value.Va
 	graph, problems := compiled.Bind(arguments, template.Environment{
 		StackName: s.stackName(inherited.declaredPath),
 		StackID:   s.stackID(inherited.declaredPath),
+		Reserve:   s.Reserve,
 		Lookup: func(query fact.Query) (value.Value, error) {
 			if s.Revision.AliasedFacts {
 				query.Alias = inherited.alias
@@ -47,6 +49,9 @@ func (s *Source) bind(compiled *template.Template, arguments map[string]value.Va
 	})
 	if graph == nil {
 		return nil, problems
+	}
+	if err := s.Reserve.Add(resourceWeight * len(graph.Resources)); err != nil {
+		return nil, append(problems, overLimit(template.Place{File: compiled.File}, err))
 	}
 	return newScope(s, graph, inherited), problems
 }

@@ -21,9 +21,10 @@ import (
 // object, through the stack's own target.
 type files struct {
 	*Loader
-	bundle *record.Bundle
-	key    cacheKey // the entry's, less its name
-	lookup func(fact.Query) (value.Value, error)
+	bundle  *record.Bundle
+	key     cacheKey // the entry's, less its name
+	lookup  func(fact.Query) (value.Value, error)
+	reserve template.Reserve
 	// used keeps the shared cache from dropping what this revision comes back to.
 	used sync.Map // cacheKey → compiled
 }
@@ -71,8 +72,10 @@ func (f *files) compile(key cacheKey, name string, from template.Place) (result 
 	f.cache.makeRoom(len(content))
 	result.template, problems = dialect.Compile(key.file, content, dialect.Options{
 		Catalog: f.catalog, Dialect: key.dialect, OpenStack: key.openStack, AWS: key.aws, Nested: key.nested,
-		Read: read, Environments: f.bundle.Environments,
+		Read: read, Environments: f.bundle.Environments, Reserve: f.reserve,
 	})
+	// A shortage of memory says nothing about the template.
+	cacheable = cacheable && f.reserve.Add(0) == nil
 	// Callers append to the problems, and must not do so in shared memory.
 	if result.problems = slices.Clip(problems); cacheable {
 		f.cache.add(key, result)

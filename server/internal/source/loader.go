@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/belay-run/belay/server/internal/memory"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
@@ -34,7 +35,7 @@ func NewLoader(st *store.Store, types *provider.Registry, targets *target.Pool) 
 // Draft opens a revision that is not stored yet. The answers it gets are added
 // to revision.Facts. The stack's ID is empty if the stack is new.
 func (l *Loader) Draft(ctx context.Context, stack *record.Stack, revision *record.Revision, bundle *record.Bundle) *plan.Source {
-	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision})
+	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision}, memory.Meter(ctx))
 }
 
 // Stored opens a revision to run it. It gets the answers that its plan got, and
@@ -51,12 +52,13 @@ func (l *Loader) Stored(ctx context.Context, stack *record.Stack, number int) (*
 	if err != nil {
 		return nil, err
 	}
-	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision, stored: true}), nil
+	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision, stored: true}, nil), nil
 }
 
-func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle) *plan.Source {
+func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle, reserve template.Reserve) *plan.Source {
 	revision, lookup := facts.revision, facts.lookup(ctx)
-	bundled := &files{Loader: l, bundle: bundle, lookup: lookup, key: cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect}}
+	bundled := &files{Loader: l, bundle: bundle, lookup: lookup, reserve: reserve}
+	bundled.key = cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect}
 	for _, binding := range revision.Targets {
 		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind
 		bundled.key.aws = bundled.key.aws || binding.Kind == informantKind
@@ -70,5 +72,6 @@ func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle)
 		},
 		Template: bundled.template,
 		Lookup:   lookup,
+		Reserve:  reserve,
 	}
 }

@@ -1,12 +1,14 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/memory"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/document"
@@ -21,7 +23,7 @@ var mayHaveDefault = regexp.MustCompile(`(?is)\b(?:parameters|inputs)["']?\s*:.*
 //
 // Only a dialect can tell what is sensitive. In a blueprint, that follows from how an input is
 // used, perhaps in another file. So a file with defaults counts unless it is compiled and cleared.
-func (l *Loader) SecretFiles(bundle *record.Bundle, revision *record.Revision) map[string]bool {
+func (l *Loader) SecretFiles(ctx context.Context, bundle *record.Bundle, revision *record.Revision) map[string]bool {
 	secret := map[string]bool{}
 	for _, environment := range bundle.Environments {
 		secret[environment] = true
@@ -49,7 +51,7 @@ func (l *Loader) SecretFiles(bundle *record.Bundle, revision *record.Revision) m
 	}
 
 	declared := map[string]bool{}
-	for _, parameter := range l.parametersOf(bundle, revision, templates) {
+	for _, parameter := range l.parametersOf(ctx, bundle, revision, templates) {
 		file := parameter.Place.File
 		declared[file] = true
 		if parameter.Sensitive && defaults[file][parameter.Name] {
@@ -80,10 +82,13 @@ func parametersWithDefaults(root *document.Node) map[string]bool {
 }
 
 // parametersOf returns those of the entry and of the named templates, as far as these compile with no target.
-func (l *Loader) parametersOf(bundle *record.Bundle, revision *record.Revision, templates []string) []template.Parameter {
+func (l *Loader) parametersOf(
+	ctx context.Context, bundle *record.Bundle, revision *record.Revision, templates []string,
+) []template.Parameter {
 	bundled := &files{
 		Loader: l, bundle: bundle, key: cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect},
-		lookup: func(fact.Query) (value.Value, error) { return value.Null(), errors.New("this has no target") },
+		reserve: memory.Meter(ctx),
+		lookup:  func(fact.Query) (value.Value, error) { return value.Null(), errors.New("this has no target") },
 	}
 	for _, binding := range revision.Targets {
 		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind

@@ -1,9 +1,11 @@
 package source
 
 import (
+	"context"
 	"errors"
 
 	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/memory"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -12,10 +14,11 @@ import (
 
 // Validate checks a bundle's entry and the templates it names literally, with
 // no target and no parameter values. The result is nil if the entry has an error.
-func (l *Loader) Validate(bundle *record.Bundle, dialect string) (*template.Template, template.Diagnostics) {
+func (l *Loader) Validate(ctx context.Context, bundle *record.Bundle, dialect string) (*template.Template, template.Diagnostics) {
 	v := &validation{done: map[string]bool{}, files: &files{
 		Loader: l, bundle: bundle, key: cacheKey{bundleID: l.store.BundleID(bundle), dialect: dialect},
-		lookup: func(fact.Query) (value.Value, error) { return value.Null(), errors.New("a validation has no target") },
+		reserve: memory.Meter(ctx),
+		lookup:  func(fact.Query) (value.Value, error) { return value.Null(), errors.New("a validation has no target") },
 	}}
 	entry := v.visit(template.Mention{})
 	return entry, v.problems.Sorted()

@@ -62,6 +62,19 @@ type Environment struct {
 	// StackID is unknown in the plan of a stack that does not exist yet.
 	StackID value.Value
 	Lookup  func(fact.Query) (value.Value, error)
+	Reserve Reserve
+}
+
+// Reserve is told the weight of what a template expands to, as it does so. It
+// waits while the server is short of memory, or fails. Nil admits anything.
+type Reserve func(weight int) error
+
+// Add calls r, unless it is nil.
+func (r Reserve) Add(weight int) error {
+	if r == nil {
+		return nil
+	}
+	return r(weight)
 }
 
 // Graph is a bound template.

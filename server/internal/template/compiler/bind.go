@@ -69,8 +69,9 @@ func (p *Program) Bind(arguments map[string]value.Value, env template.Environmen
 }
 
 // check reports what would be wrong whatever the arguments.
-func (p *Program) check(report *Reporter) mentions {
+func (p *Program) check(report *Reporter, reserve template.Reserve) mentions {
 	b := p.newBinder(report)
+	b.Env.Reserve = reserve
 	b.Checking, b.Env.StackID, b.mentions.typeNames = true, value.Unknown(), map[string]bool{}
 	for _, declared := range p.Parameters {
 		b.Parameters[declared.Name] = value.Unknown().SensitiveIf(declared.Sensitive)
@@ -174,7 +175,11 @@ func (b *Binder) Produce(n *document.Node, v value.Value) Term {
 
 // Spend reports whether to go on. Once it has said no, the pass only unwinds.
 func (b *Binder) Spend(n *document.Node, weight int) bool {
-	if err := b.budget.Spend(weight); err != nil {
+	err := b.budget.Spend(weight)
+	if err == nil && !b.stopped {
+		err = b.Env.Reserve.Add(weight)
+	}
+	if err != nil {
 		b.abandon(n, "%v.", err)
 	}
 	return !b.stopped

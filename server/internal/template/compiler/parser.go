@@ -17,6 +17,7 @@ type Parser struct {
 	Matcher Matcher
 
 	dialect     *Dialect
+	reserve     template.Reserve
 	types       map[string]*ResourceType // those met so far
 	includes    []template.Mention
 	identifiers []string // of the loops around the node being parsed
@@ -29,7 +30,7 @@ type Parser struct {
 func NewParser(source Source, dialect Dialect) *Parser {
 	return &Parser{
 		Reporter: source.Reporter, Program: &Program{file: source.File, dialect: &dialect},
-		dialect: &dialect, types: map[string]*ResourceType{},
+		dialect: &dialect, types: map[string]*ResourceType{}, reserve: source.Reserve,
 	}
 }
 

@@ -23,7 +23,8 @@ type Source struct {
 	*Reporter
 	File string
 	// Root is a map, or nil if the file holds none.
-	Root *document.Node
+	Root    *document.Node
+	Reserve template.Reserve
 }
 
 // Read parses a file of JSON or YAML.
@@ -87,7 +88,7 @@ type Program struct {
 // Finish checks the program, and returns every problem in the order of the file.
 // The template is nil if one of them is an error.
 func (p *Parser) Finish() (*template.Template, template.Diagnostics) {
-	checked := p.Program.check(p.Reporter)
+	checked := p.Program.check(p.Reporter, p.reserve)
 	if p.Failed() {
 		return nil, p.Sorted()
 	}

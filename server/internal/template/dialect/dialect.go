@@ -30,6 +30,7 @@ type Options struct {
 	Read func(name string, from template.Place) ([]byte, template.Diagnostics)
 	// Environments names the stack's Heat environment files. A later one wins.
 	Environments []string
+	Reserve      template.Reserve
 }
 
 // Names returns the dialects that can be asked for.
@@ -44,6 +45,7 @@ func Compile(file string, text []byte, options Options) (*template.Template, tem
 			"there is no dialect %q. Use %s, or leave it out.", options.Dialect, strings.Join(Names(), " or "))}
 	}
 	source := compiler.Read(file, text)
+	source.Reserve = options.Reserve
 	declaresHeat := heat.Declares(source.Root)
 	switch {
 	case source.Root == nil:

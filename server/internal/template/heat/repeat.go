@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
@@ -30,6 +31,11 @@ func (p *parser) repeat(n *document.Node) compiler.Binding {
 	return compiler.Call(n, r.repeat, operands...)
 }
 
+// A repeat's result is claimed from the server's memory only once it is whole, so large ones take turns.
+const largeRepeat = 16 << 20
+
+var largeRepeats sync.Mutex
+
 type repeater struct {
 	written          *document.Node // for_each
 	overMaps, inStep bool
@@ -50,7 +56,13 @@ func (r repeater) repeat(arguments []value.Value) (value.Value, error) {
 	}
 	copies := make([]value.Value, count)
 	w := rewriter{keysToo: true, swaps: make([]swap, len(keys))}
+	alone := false
 	for i := range copies {
+		if !alone && w.budget > largeRepeat {
+			largeRepeats.Lock()
+			alone = true
+			defer largeRepeats.Unlock()
+		}
 		// The last list turns fastest.
 		for at, rest := len(keys)-1, i; at >= 0; at-- {
 			w.swaps[at] = swap{keys[at], lists[at][rest%len(lists[at])]}
