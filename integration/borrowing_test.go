@@ -11,6 +11,7 @@ func TestAProjectsAdminCannotBorrowTheServersCredentials(t *testing.T) {
 	s := startIn(t, t.TempDir(), []string{"SSH_AUTH_SOCK=" + t.TempDir() + "/agent"})
 	ada := s.as("ada", "--role", "admin")
 	for kind, settings := range map[string][]string{
+		"aws":   {"ambient=true", "role-arn=arn:aws:iam::123456789012:role/a", "region=us-east-1", "endpoint=http://127.0.0.1:1"},
 		"slurm": {"agent=true", "user=belay", "host=127.0.0.1", "port=1", "known-hosts=" + unreachableCluster["known-hosts"]},
 	} {
 		add := []string{"target", "add", kind, "--kind", kind}

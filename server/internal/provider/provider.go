@@ -46,7 +46,8 @@ type Setting struct {
 	Secret      bool
 	// Personal settings make up a login. A user's own replaces them all.
 	Personal bool
-	// Privileged settings use the server's identity, so a user's login has none.
+	// Privileged settings use the server's identity, so a user's login has none,
+	// and only an admin of every project may set them.
 	Privileged bool
 }
 

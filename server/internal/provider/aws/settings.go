@@ -21,7 +21,10 @@ var knownSettings = []provider.Setting{
 	{Name: "secret-access-key", Description: "The access key's secret.", Secret: true},
 	{Name: "session-token", Description: "The token of a temporary access key.", Secret: true},
 	{Name: "role-arn", Description: "A role to assume with the other credentials."},
-	{Name: "ambient", Description: "true to use the server's own credentials: its environment, profile or instance role."},
+	{
+		Name: "ambient", Description: "true to use the server's own credentials: its environment, profile or instance role.",
+		Privileged: true,
+	},
 }
 
 var regionName = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
