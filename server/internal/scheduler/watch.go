@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -148,11 +149,14 @@ func (c *Cluster) serve() {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
-		err := c.act(ctx, jobs)
+		err := contain(func() error { return c.act(ctx, jobs) })
 		if time.Since(polled) >= interval {
 			changed := false
 			if err == nil {
-				changed, err = c.refresh(ctx, jobs)
+				err = contain(func() (err error) {
+					changed, err = c.refresh(ctx, jobs)
+					return err
+				})
 			}
 			if polled, interval = time.Now(), min(interval*3/2, c.options.PollInterval); changed {
 				interval = shortest
@@ -167,6 +171,17 @@ func (c *Cluster) serve() {
 			c.watch.wake()
 		}
 	}
+}
+
+// contain returns a panic as an error, so that an odd reply from one cluster does not
+// end the server. Its jobs are out of reach until a later poll succeeds.
+func contain(work func() error) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("a fault in Belay: %v", fault)
+		}
+	}()
+	return work()
 }
 
 func (f *followed) due() bool {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
@@ -122,7 +123,9 @@ func (f *follower) attempt(ctx context.Context) error {
 	defer superseded()
 	var outOfReach atomic.Bool
 	outOfReach.Store(from.State == scheduler.Unknown)
-	go f.watchTarget(current, session, &outOfReach, superseded)
+	go duty.Keep(current, f.Store.Log, "watching a job's target", func(ctx context.Context) {
+		f.watchTarget(ctx, session, &outOfReach, superseded)
+	})
 	_, _ = cluster.Run(current, f.job.Work(), scheduler.Follower{From: from, Cancel: f.cancel, Report: func(status scheduler.Status) error {
 		outOfReach.Store(status.State == scheduler.Unknown)
 		f.report(status, session.Secrets)
