@@ -21,7 +21,7 @@ Resources:
   Slow: {Type: OS::Heat::TestResource, Properties: {wait_secs: !Ref Wait}}
   Later: {Type: Belay::Local::File, DependsOn: Slow, Properties: {Path: later, Content: !Ref Wait}}
 `
-	s := start(t)
+	s := startPlain(t, t.TempDir(), nil)
 	fail := func(want belayv1.Stack_Status) {
 		id := s.begin("stack", "up", "s", "-f", template(t, text), "-p", "Wait=30", "-p", "Fail=true")
 		op := s.await(id, belayv1.Operation_FAILED)

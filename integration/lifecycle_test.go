@@ -259,7 +259,8 @@ func TestAWideStackIsCreatedWithinTenSeconds(t *testing.T) {
 	}
 	text, err := json.Marshal(map[string]any{"Resources": resources})
 	must(t, err)
-	s, file := start(t), write(t, "wide.json", string(text))
+	s := startPlain(t, t.TempDir(), nil)
+	file := write(t, "wide.json", string(text))
 	began := time.Now()
 	s.ok("stack", "up", "wide", "-f", file, "--yes")
 	took := time.Since(began)
