@@ -49,14 +49,36 @@ linters:
           deny:
             - pkg: github.com/belay-run/belay/server/internal/api
         engine:
-          files: ["**/server/internal/engine/**", "!$test"]
+          files: ["**/server/internal/engine/**", "**/server/internal/lifecycle/**", "!$test"]
           deny:
             - pkg: github.com/belay-run/belay/server/internal/api
             - pkg: github.com/belay-run/belay/server/internal/operation
             - pkg: github.com/belay-run/belay/server/internal/provider/aws
               desc: the engine knows the contract, not a cloud
+            - pkg: github.com/belay-run/belay/server/internal/provider/openstack
+              desc: the engine knows the contract, not a cloud
+            - pkg: github.com/belay-run/belay/server/internal/scheduler
+              desc: the engine knows the contract, not a scheduler
             - pkg: github.com/aws
               desc: the engine knows the contract, not a cloud
+        engine-parts:
+          files: ["**/server/internal/engine/*/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/belay-run/belay/server/internal/engine/graph$
+            - github.com/belay-run/belay/server/internal/engine/journal$
+            - github.com/belay-run/belay/server/internal/engine/object$
+            - github.com/belay-run/belay/server/internal/plan$
+            - github.com/belay-run/belay/server/internal/provider$
+            - github.com/belay-run/belay/server/internal/provider/signalled$
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/results$
+            - github.com/belay-run/belay/server/internal/retry$
+            - github.com/belay-run/belay/server/internal/store$
+            - github.com/belay-run/belay/server/internal/target$
+            - github.com/belay-run/belay/server/internal/template$
+            - github.com/belay-run/belay/server/internal/value$
         below-the-engine:
           files:
             - "**/server/internal/plan/**"

@@ -32,6 +32,14 @@ HAS_CC = $(shell command -v "$$(go env CC | cut -d' ' -f1)")
 RACE_TEST = $(if $(HAS_CC),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST))
 # What the servers of the black-box tests run, unless a test measures time or memory.
 RACE_BINARY := bin/belay-race
+# One test in so many gets it. The commit chooses which, so all have their turn.
+RACE_SAMPLE ?= 5
+RACE_SEED ?= $(shell git rev-parse --short HEAD 2>/dev/null)
+define BLACK_BOX
+$(if $(HAS_CC),CGO_ENABLED=1 go build -race -ldflags '$(STAMP)' -o $(RACE_BINARY) ./server/cmd/belay)
+BELAY_TEST_BINARY="$$PWD/bin/belay" BELAY_TEST_RACE_BINARY="$(if $(HAS_CC),$$PWD/$(RACE_BINARY))" \
+  $(RACE_TEST) -count 1 -parallel 4 ./integration
+endef
 
 .PHONY: build
 build: $(if $(HAS_NODE),$(CONSOLE)) ## Build bin/belay (the default)
@@ -54,11 +62,14 @@ test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a 
 	$(RACE_TEST) $$(go list ./... | grep -vE '/(simulation|integration)$$')
 	$(RACE_TEST) $(SIMULATION) -histories 30
 	$(GO_TEST) $(SIMULATION) -histories 1000 -sabotage
-	$(if $(HAS_CC),CGO_ENABLED=1 go build -race -ldflags '$(STAMP)' -o $(RACE_BINARY) ./server/cmd/belay)
-	BELAY_TEST_BINARY="$$PWD/bin/belay" BELAY_TEST_RACE_BINARY="$(if $(HAS_CC),$$PWD/$(RACE_BINARY))" \
-	  $(RACE_TEST) -count 1 -parallel 4 ./integration
+	$(BLACK_BOX) -race-sample $(RACE_SAMPLE) -race-seed '$(RACE_SEED)'
 	cd sdk/ts && npm test
 	cd web && npm test
+
+.PHONY: test-race
+test-race: build $(GOTESTSUM) ## Run every black-box test on the race build
+	@.ci/fetch-tools postgres moto grpcurl
+	$(BLACK_BOX) -timeout 3h
 
 .PHONY: test-image
 test-image: ## Build the container image, and try compose.yaml with a replica killed

@@ -2,11 +2,12 @@ package integration
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -33,6 +34,9 @@ var (
 	binary = os.Getenv("BELAY_TEST_BINARY")
 	// raceBinary is the same program with the race detector. If it is given, servers run it.
 	raceBinary = os.Getenv("BELAY_TEST_RACE_BINARY")
+	// Such a server takes ten times the processor time, so only a sample of the tests may use it.
+	raceSample = flag.Uint("race-sample", 1, "give the race build to one test in `N`")
+	raceSeed   = flag.String("race-seed", "", "what chooses those tests")
 )
 
 func TestMain(m *testing.M) { os.Exit(run(m)) }
@@ -78,7 +82,16 @@ func start(t *testing.T, flags ...string) *server {
 
 func startIn(t *testing.T, data string, env []string, flags ...string) *server {
 	t.Helper()
-	return launch(t, cmp.Or(raceBinary, binary), data, env, flags)
+	if raceBinary != "" && inRaceSample(t) {
+		return launch(t, raceBinary, data, env, flags)
+	}
+	return launch(t, binary, data, env, flags)
+}
+
+// inRaceSample picks one test in raceSample, with all its subtests, and the same ones for a seed.
+func inRaceSample(t *testing.T) bool {
+	test, _, _ := strings.Cut(t.Name(), "/")
+	return crc32.ChecksumIEEE([]byte(*raceSeed+test))%uint32(*raceSample) == 0
 }
 
 // startPlain is startIn for a test that measures time or memory, both of which the race detector multiplies.

@@ -12,6 +12,14 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 )
 
+// ErrCannotScan means that a target has no way to list marked objects.
+var ErrCannotScan = object.ErrCannotScan
+
+// FoundRow returns the row of an object that a scan has found.
+func FoundRow(found provider.Found, binding record.Binding) *record.Resource {
+	return object.FoundRow(found, binding)
+}
+
 // Inspector reads a stack's objects outside any operation, under the rules that
 // an operation has for ownership, retries, time-outs and panics. It changes nothing
 // and stores nothing, and is safe for concurrent use.
@@ -48,6 +56,27 @@ func (i Inspector) Observe(row *record.Resource) (seen provider.Observation, err
 		return err
 	})
 	return seen, err
+}
+
+// Scan lists the marked objects of a target, or returns [ErrCannotScan].
+func (i Inspector) Scan(binding record.Binding) (found provider.Survey, err error) {
+	err = i.guarded(func() error {
+		found, err = i.objects.Scan(i.ctx, binding)
+		return err
+	})
+	return found, err
+}
+
+// Children lists what hangs on an object, and would go with it.
+func (i Inspector) Children(row *record.Resource) (children []provider.Child, err error) {
+	err = i.guarded(func() error {
+		step, err := i.objects.Open(i.ctx, row)
+		if err == nil {
+			children, err = step.Children()
+		}
+		return err
+	})
+	return children, err
 }
 
 // CheckImport says why an import would fail, as far as that can be told now.

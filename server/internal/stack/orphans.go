@@ -3,6 +3,7 @@ package stack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,10 +15,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/retry"
 	"github.com/belay-run/belay/server/internal/store"
-	"github.com/belay-run/belay/server/internal/target"
-	"github.com/belay-run/belay/server/internal/value"
 )
 
 // Orphans are the marked objects of one stack and installation that no record knows.
@@ -46,8 +44,8 @@ type Lost struct {
 // scan is a survey, with where it was made.
 type scan struct {
 	provider.Survey
-	binding record.Binding
-	session *target.Session
+	binding   record.Binding
+	inspector engine.Inspector
 }
 
 func (s *Service) scanTarget(ctx context.Context, project, name string) (scan, error) {
@@ -63,24 +61,12 @@ func (s *Service) scanTarget(ctx context.Context, project, name string) (scan, e
 }
 
 func (s *Service) scan(ctx context.Context, project string, binding record.Binding) (result scan, able bool, err error) {
-	session, err := s.Targets.Connect(ctx, project, binding)
-	if err != nil {
-		return scan{}, false, err
-	}
-	surveyor, able := session.Connection.(provider.Surveyor)
-	if !able {
+	inspector := s.Engine.Inspect(ctx, &record.Stack{Project: project}, nil)
+	survey, err := inspector.Scan(binding)
+	if errors.Is(err, engine.ErrCannotScan) {
 		return scan{}, false, nil
 	}
-	result = scan{surveyor.Survey(ctx), binding, session}
-	for _, messages := range [][]string{result.Failures, result.Warnings} {
-		for i, message := range messages {
-			messages[i] = value.Redact(message, session.Secrets)
-		}
-	}
-	for name, why := range result.Refused {
-		result.Refused[name] = value.Redact(why, session.Secrets)
-	}
-	return result, true, ctx.Err()
+	return scan{survey, binding, inspector}, true, err
 }
 
 // ListOrphans scans a target.
@@ -128,14 +114,14 @@ func (s *Service) ListOrphans(ctx context.Context, project, target string) (stac
 		return cmp.Or(cmp.Compare(a.StackName, b.StackName), cmp.Compare(a.StackID, b.StackID), cmp.Compare(a.Installation, b.Installation))
 	})
 	for _, group := range stacks {
-		scanned.Failures = append(scanned.Failures, s.findUnmarked(ctx, scanned.session, group.Objects)...)
+		scanned.Failures = append(scanned.Failures, s.findUnmarked(scanned, group.Objects)...)
 	}
 	return stacks, scanned.Survey, ctx.Err()
 }
 
 // findUnmarked fills in what the marks of one stack's orphans do not tell, and
 // returns the listings that failed.
-func (s *Service) findUnmarked(ctx context.Context, session *target.Session, orphans []Orphan) (failures []string) {
+func (s *Service) findUnmarked(scanned scan, orphans []Orphan) (failures []string) {
 	doomed := map[provider.Peer]bool{}
 	for _, orphan := range orphans {
 		doomed[provider.Peer{Type: orphan.Type, ID: orphan.ID}] = !orphan.Mark.Keep
@@ -145,21 +131,13 @@ func (s *Service) findUnmarked(ctx context.Context, session *target.Session, orp
 			continue
 		}
 		served, known := s.Types.Type(orphan.Type)
-		orphans[i].MayBeKept = known && served.Unmarked
-
-		parent, ok := session.Handler(orphan.Type).(provider.Parent)
-		if !ok {
+		if !known {
 			continue
 		}
-		object := provider.Object{Identity: orphan.Identity, Spec: provider.Spec{Mark: orphan.Mark}}
-		var children []provider.Child
-		err := (&retry.Budget{Key: orphan.ID}).Do(ctx, func() (err error) {
-			children, err = parent.Children(ctx, object)
-			return err
-		})
-		if err != nil && !provider.NotFound.Is(err) {
-			failure := fmt.Sprintf("what hangs on %s %s: %v", orphan.Type, orphan.ID, err)
-			failures = append(failures, value.Redact(failure, session.Secrets))
+		orphans[i].MayBeKept = served.Unmarked
+		children, err := scanned.inspector.Children(engine.FoundRow(orphan.Found, scanned.binding))
+		if err != nil {
+			failures = append(failures, fmt.Sprintf("what hangs on %s %s: %v", orphan.Type, orphan.ID, err))
 		}
 		orphans[i].Unmarked = provider.Unaccounted(children, doomed)
 	}
@@ -179,11 +157,8 @@ func (s *Service) rowsOf(lost Lost, scans ...scan) (rows []*record.Resource, err
 				return nil, refusal.WrongState.Errorf("stack", lost.StackID,
 					"the stack %s was made by the installation %s, which may still be using it. If that one is gone for good, pass --from-installation %[2]s.", lost.StackID, made)
 			}
-			row := &record.Resource{
-				ID: found.Mark.Token, StackID: lost.StackID, Path: cmp.Or(found.Mark.Path, found.ID), Type: found.Type, Binding: scanned.binding,
-				Standing: record.Provisional, Stage: record.Found, Wave: found.Wave + 1, UpdatedAt: time.Now(),
-				Object: provider.Object{Identity: found.Identity, Spec: provider.Spec{Properties: value.Map(nil), Mark: found.Mark}, Action: provider.Create, Step: 1},
-			}
+			row := engine.FoundRow(found, scanned.binding)
+			row.Wave = found.Wave + 1
 			// Anyone can copy a tag, or write one.
 			if uuid.Validate(row.ID) != nil || taken[row.ID] {
 				row.ID = record.NewID()
