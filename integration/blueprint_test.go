@@ -118,3 +118,37 @@ SCRIPT
 		}
 	}
 }
+
+const secretInputs = `
+tosca_definitions_version: cloudify_dsl_1_3
+imports: ["plugin:croupier"]
+node_templates:
+  hpc:
+    type: croupier.nodes.InfrastructureInterface
+    properties: {config: {infrastructure_interface: SHELL}}
+  solve:
+    type: croupier.nodes.Job
+    properties:
+      job_options: {commands: ["true"]}
+      deployment: {bootstrap: headed.sh, revert: bare.sh, inputs: ["a 'b", "", {get_secret: key}]}
+    relationships: [{type: task_managed_by_interface, target: hpc}]
+`
+
+func TestASecretInputOfABootstrapIsOnNoCommandLine(t *testing.T) {
+	t.Parallel()
+	c := startShell(t)
+	const peek = `printf '[%s]' "$0" "$@" >>~/inputs; { ps -eww -o args; env; } >>~/seen`
+	c.ok("app", "add", "peek", "-f", write(t, "blueprint.yaml", secretInputs, "headed.sh", "#!/bin/sh -eu\n"+peek, "bare.sh", peek))
+	c.ok("deployment", "create", "peek", "--app", "peek", "--target", "hpc", "--params", write(t, "inputs.yaml", "key: hush now"), "--yes")
+	c.ok("deployment", "destroy", "peek", "--yes")
+
+	inputs, _ := os.ReadFile(filepath.Join(c.node.Home, "inputs"))
+	if want := "[./bootstrap_solve.sh][a 'b][][hush now][./revert_solve.sh][a 'b][][hush now]"; string(inputs) != want {
+		t.Errorf("the scripts got %s, want %s", inputs, want)
+	}
+	seen, _ := os.ReadFile(filepath.Join(c.node.Home, "seen"))
+	wantText(t, string(seen), "bootstrap_solve.sh", "revert_solve.sh")
+	if strings.Contains(string(seen), "hush now") {
+		t.Error("the secret was on a command line, or was left in the environment")
+	}
+}

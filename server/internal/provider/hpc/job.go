@@ -47,7 +47,7 @@ func stepOf(object provider.Object) scheduler.Job {
 	}
 	launcher := func(property string) string {
 		return shell.Quote(shell.Interpret + scheduler.Exports(declared.Environment) + fmt.Sprintf(
-			"printf %%s %s >\"$0.script\" && interpret \"$0.script\"", shell.Quote(object.Properties.Get(property).Text())))
+			"printf %%s %s >\"$0.script\" && interpret \"$0.script\"", shell.Quote(hidingInputs(object.Properties.Get(property)))))
 	}
 	owe := `put "$own/revert" ` + launcher("Revert") + "\n"
 	bootstrap := owe + `put "$own/bootstrap" ` + launcher("Bootstrap") + `

@@ -36,7 +36,6 @@ func compile(entry string, read func(file string) (string, bool)) (*template.Tem
 
 var files = map[string]string{
 	"setup.sh": "#!/bin/sh\nprintf '[%s]' \"$@\"",
-	"peek.sh":  "#!/bin/sh\necho \"$1\"; tr '\\0' ' ' </proc/$$/cmdline",
 	"setup.py": "#!/usr/bin/env python3\n",
 	"types.yaml": `
 node_types:
@@ -139,26 +138,25 @@ func TestABootstrapGetsItsInputsAsText(t *testing.T) {
 	}
 }
 
-func TestASecretInputOfABootstrapIsOnNoCommandLine(t *testing.T) {
-	if _, err := os.Stat("/proc/self/cmdline"); err != nil {
-		t.Skip("this test reads command lines from /proc")
-	}
-	job := func(script string) string {
-		return `type: hpc.nodes.Job
+// A deployment has this text on record, and any other installs its job again.
+func TestABootstrapsTextIsAsReleased(t *testing.T) {
+	_, properties := bind(t, fields{"key": "hush"}, `type: hpc.nodes.Job
     properties:
       job_options: {commands: [a]}
-      deployment: {bootstrap: ` + script + `, inputs: [{get_secret: key}]}`
+      deployment: {bootstrap: setup.sh, revert: setup.sh, inputs: [a b, {get_secret: key}]}`)
+	for _, name := range []string{"Bootstrap", "Revert"} {
+		released, err := os.ReadFile("testdata/released-" + strings.ToLower(name) + ".txt")
+		if diff := cmp.Diff(string(released), properties.Get(name).Text()); diff != "" || err != nil {
+			t.Errorf("%s (-released +now): %v\n%s", name, err, diff)
+		}
 	}
-	_, properties := bind(t, fields{"key": "hush"}, job("peek.sh"))
-	command := exec.CommandContext(t.Context(), "sh")
-	command.Dir, command.Stdin = t.TempDir(), strings.NewReader(properties.Get("Bootstrap").Text())
-	printed, err := command.CombinedOutput()
-	argument, commandLine, _ := strings.Cut(string(printed), "\n")
-	if err != nil || argument != "hush" || !strings.Contains(commandLine, "bootstrap_job.sh") || strings.Contains(commandLine, "hush") {
-		t.Errorf("it got %q, and its command line was %q: %v", argument, commandLine, err)
-	}
+}
 
-	compiled, _ := with(job("setup.py"))
+func TestOnlyAShellScriptTakesASecretInput(t *testing.T) {
+	compiled, _ := with(`type: hpc.nodes.Job
+    properties:
+      job_options: {commands: [a]}
+      deployment: {bootstrap: setup.py, inputs: [{get_secret: key}]}`)
 	_, problems := compiled.Bind(value.Of(fields{"key": "hush"}).Fields(), template.Environment{})
 	if !strings.Contains(problems.Error(), "only a shell script can take those") {
 		t.Errorf("a secret for a Python script gave: %v", problems)

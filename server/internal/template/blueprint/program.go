@@ -102,6 +102,8 @@ func (o *options) file(key string, simulated bool) value.Value {
 
 // installScript returns shell text that runs a bootstrap or revert as the plugins
 // do: from a file in the workspace, with the inputs as its arguments.
+// The text must stay the same from one version to the next, or an upgrade would
+// install jobs again. Package hpc hides secret inputs when it runs it.
 func (o *options) installScript(n *node, key string, keepFile, simulated bool) value.Value {
 	script, inputs := o.file(key, simulated), o.list("inputs")
 	if script.IsNull() {
@@ -117,12 +119,8 @@ func (o *options) installScript(n *node, key string, keepFile, simulated bool) v
 		}
 		return shell.QuoteExpanding(text)
 	})
-	if arguments.HasSensitive() && script.Known() {
-		if !shell.IsScript(script.Text()) {
-			o.errorf(o.at(key), "its inputs come from a secret, and only a shell script can take those without showing them to the node's other users.")
-		}
-		script = settingArguments(script, arguments)
-		arguments = value.Null()
+	if arguments.HasSensitive() && !shell.IsScript(script.Text()) {
+		o.errorf(o.at(key), "its inputs come from a secret, and only a shell script can take those without showing them to the node's other users.")
 	}
 	head := "#!/bin/sh\n" + shell.Interpret
 	if !keepFile {
@@ -133,15 +131,4 @@ func (o *options) installScript(n *node, key string, keepFile, simulated bool) v
 			return "printf %s " + shell.Quote(text) + ` >"$file" && chmod +x "$file" || exit`
 		})),
 		one(words(value.String(`(interpret "$file"`), arguments, value.String(")"))))
-}
-
-// settingArguments returns a shell script that sets its own arguments. On a command
-// line, every user of the node could read them.
-func settingArguments(script, arguments value.Value) value.Value {
-	setThem := one(words(value.String("[ $# != 0 ] || set --"), arguments))
-	first, rest, _ := strings.Cut(script.Text(), "\n")
-	if !strings.HasPrefix(first, "#!") {
-		return lines(setThem, one(script))
-	}
-	return lines(literal(first), setThem, literal(rest))
 }
