@@ -98,6 +98,7 @@ func TestASecretThatCannotBeHiddenIsRefused(t *testing.T) {
 		`Script: "true", Options: [!Sub "--comment=${Token}"]`,
 		`Script: "true", Account: !Ref Token`,
 		`Script: "#!/usr/bin/perl\n1;", Arguments: !Ref Token`,
+		`Script: !Sub "#SBATCH --comment=${Token}\ntrue"`,
 	} {
 		name := fmt.Sprint("planned", i)
 		c.ok("app", "add", name, "-f", template(t, withSecret("A | "+properties)))
@@ -107,15 +108,62 @@ func TestASecretThatCannotBeHiddenIsRefused(t *testing.T) {
 		}
 	}
 
-	// A plan cannot read a file on the cluster, nor tell where in a script its secret is.
+	// A plan cannot read a file on the cluster, nor know a secret that was pasted in.
 	must(t, os.WriteFile(filepath.Join(c.node.Home, "job.pl"), []byte("#!/usr/bin/perl\n1;\n"), 0o644))
 	c.deploy("flow", withSecret(
 		`File | ScriptFile: ~/job.pl, Arguments: !Ref Token`,
-		`Directive | Script: !Sub "#SBATCH --comment=${Token}\ntrue"`,
+		`Directive | Script: !Sub "#SBATCH --comment=open-sesame\ntrue ${Token}"`,
 	), "-p", "Token=open-sesame")
 	wantText(t, c.exits(1, "deployment", "run", "flow", "--keep-going", "--yes").stderr, "only a shell script", "a secret in its #SBATCH lines")
 	if count := c.submissions(); count > 0 {
 		t.Errorf("Slurm was given %d jobs", count)
+	}
+}
+
+func TestAShortSecretIsRefusedOnlyWhereItGoesIntoADirective(t *testing.T) {
+	t.Parallel()
+	c := startShell(t)
+	const (
+		cloudFormation = `
+Parameters: {Pin: {Type: String, NoEcho: true}}
+Resources:
+  Work: {Type: Belay::HPC::Workspace}
+  Job: {Type: Belay::HPC::Job, Properties: {Workspace: !Ref Work, Script: SCRIPT}}`
+		heat = `
+heat_template_version: 2018-08-31
+parameters: {Pin: {type: string, hidden: true}}
+resources:
+  work: {type: Belay::HPC::Workspace}
+  job: {type: Belay::HPC::Job, properties: {Workspace: {get_resource: work}, Script: SCRIPT}}`
+		blueprint = `
+tosca_definitions_version: cloudify_dsl_1_3
+node_templates:
+  hpc: {type: croupier.nodes.InfrastructureInterface, properties: {config: {infrastructure_interface: SHELL}}}
+  job:
+    type: croupier.nodes.Job
+    properties: {job_options: {commands: SCRIPT}}
+    relationships: [{type: task_managed_by_interface, target: hpc}]`
+	)
+	for i, trial := range []struct {
+		template, script string
+		refused          bool
+	}{
+		{cloudFormation, `!Sub "#SBATCH --comment=${Pin}\ntrue"`, true},
+		{cloudFormation, `!Sub "#SBATCH --comment=a${Pin}b\n#SBATCH -N1\necho ${Pin}"`, true},
+		{cloudFormation, `!Join ["", ["#SBATCH --comment=", {"Fn::Base64": !Ref Pin}]]`, true},
+		{cloudFormation, `!Sub "#SBATCH --nodes=4\necho ${Pin}"`, false},
+		{cloudFormation, `!Join ["\n", [!Sub "#SBATCH --nodes=4\necho ${Pin}", "#SBATCH --ignored=4"]]`, false},
+		{heat, `{str_replace: {template: "#SBATCH -J xPIN\ntrue", params: {PIN: {get_param: Pin}}}}`, true},
+		{heat, `{str_replace: {template: "#SBATCH -N COUNT\necho PIN", params: {COUNT: 4, PIN: {get_param: Pin}}}}`, false},
+		{blueprint, `[concat: ["#SBATCH -J x", get_secret: Pin], "true"]`, true},
+		{blueprint, `["#SBATCH -N 4", concat: ["echo ", get_secret: Pin]]`, false},
+	} {
+		name := fmt.Sprint("app", i)
+		c.ok("app", "add", name, "-f", template(t, strings.Replace(trial.template, "SCRIPT", trial.script, 1)))
+		made := c.try("deployment", "create", name, "--app", name, "--target", "hpc", "-p", "Pin=4", "--yes")
+		if strings.Contains(made.stderr, "#SBATCH lines are shown") != trial.refused || (made.code != 0) != trial.refused {
+			t.Errorf("%s gave %s", trial.script, made)
+		}
 	}
 }
 

@@ -229,7 +229,7 @@ func (k Kind) String() string {
 
 // Convert returns v as this kind, and whether it can be one. An unknown can.
 func (k Kind) Convert(v value.Value) (value.Value, bool) {
-	if v.IsUnknown() {
+	if v.IsUnknown() || k == String && v.Kind() == value.KindString {
 		return v, true
 	}
 	converted, ok := v, true

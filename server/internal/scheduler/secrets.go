@@ -33,8 +33,8 @@ fi
 // taken for the secret, and not for chance.
 const shortestTelling = 6
 
-// Exposes finds what a plan cannot: a plan knows that a Script holds a secret,
-// but not on which line.
+// Exposes goes by a secret's text. A plan refuses whatever is built from a secret,
+// so this is for one that was pasted in, and for a job that an earlier version planned.
 func (slurm) Exposes(j Job, secrets []string) string {
 	shown := append(j.named(),
 		namedResource{field: "Options", value: strings.Join(j.Options, " ")},

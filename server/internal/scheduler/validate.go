@@ -151,14 +151,26 @@ var directiveWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'#])+|#.*`)
 // directives returns the words of the #SBATCH lines that sbatch would read:
 // those before the first command.
 func directives(script string) (words []string) {
-	for line := range strings.Lines(script) {
+	for line := range strings.Lines(script[:DirectivesEnd(script)]) {
 		if rest, ok := strings.CutPrefix(line, "#SBATCH"); ok {
 			words = append(words, directiveWord.FindAllString(rest, -1)...)
-		} else if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			break
 		}
 	}
 	return words
+}
+
+// DirectivesEnd returns where the last #SBATCH line that sbatch would read ends, or 0.
+func DirectivesEnd(script string) (end int) {
+	start := 0
+	for line := range strings.Lines(script) {
+		if strings.HasPrefix(line, "#SBATCH") {
+			end = start + len(strings.TrimSuffix(line, "\n"))
+		} else if text := strings.TrimSpace(line); text != "" && text[0] != '#' {
+			break
+		}
+		start += len(line)
+	}
+	return end
 }
 
 var timeLimit = regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,6})(?::(\d{1,6}))?(?::(\d{1,6}))?$`)

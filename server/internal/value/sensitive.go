@@ -22,7 +22,7 @@ func (v Value) SensitiveIf(tainted bool) Value {
 
 // Revealed returns the value with nothing in it marked as a secret.
 func (v Value) Revealed() Value {
-	if v.sensitive = false; v.parts != nil {
+	if v.sensitive, v.public = false, 0; v.parts != nil {
 		v.parts = &parts{v.keys(), slices.Clone(v.values())}
 	}
 	for i, part := range v.values() {

@@ -34,6 +34,7 @@ func (k Kind) String() string {
 type Value struct {
 	kind      Kind
 	sensitive bool
+	public    uint32 // see Public
 	text      string
 	parts     *parts // nil if there are none
 }

@@ -72,6 +72,9 @@ func checkJob(properties value.Value) (problems []provider.Problem) {
 			add(name, "is shown to others, so it cannot come from a secret.")
 		}
 	}
+	if script := properties.Get("Script"); scheduler.DirectivesEnd(script.Text()) > len(script.Public()) {
+		add("Script", "its #SBATCH lines are shown to others, so nothing up to the last of them can come from a secret. Pass the secret in Environment.")
+	}
 	if retries, known := properties.Get("Retries").AsInt(); known && (retries < 0 || retries > maxRetries) {
 		add("Retries", "must be from 0 to %d.", maxRetries)
 	}

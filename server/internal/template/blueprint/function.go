@@ -128,7 +128,10 @@ func (p *pass) concat(parts []value.Value, s site) value.Value {
 			return value.Unknown()
 		}
 	}
-	return value.String(joined.String()).SensitiveIf(value.List(parts...).HasSensitive())
+	if all := value.List(parts...); all.HasSensitive() {
+		return value.String(joined.String()).SensitiveBeyond(join(all.Censored().Items(), "", asIs).Text())
+	}
+	return value.String(joined.String())
 }
 
 // spell turns a value into text as the plugins do, which are written in Python.

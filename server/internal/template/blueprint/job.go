@@ -84,7 +84,11 @@ func join(parts []value.Value, separator string, each func(string) string) value
 	case len(texts) == 0:
 		return value.Null()
 	}
-	return value.String(strings.Join(texts, separator)).SensitiveIf(all.HasSensitive())
+	joined := value.String(strings.Join(texts, separator))
+	if all.HasSensitive() {
+		return joined.SensitiveBeyond(join(all.Censored().Items(), separator, each).Text())
+	}
+	return joined
 }
 
 func asIs(text string) string { return text }

@@ -122,5 +122,8 @@ func (t parameterType) convertElement(v value.Value) (value.Value, error) {
 	if object, ok := objectTypes[t.element]; ok && !object.form.MatchString(v.Text()) {
 		return v, fmt.Errorf("%v is not an %s, such as %s", v, t.element, object.example)
 	}
+	if v.Kind() == value.KindString {
+		return v, nil
+	}
 	return value.String(v.Text()).SensitiveIf(v.IsSensitive()), nil
 }

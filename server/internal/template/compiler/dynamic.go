@@ -169,7 +169,11 @@ func replaceDynamicText(v value.Value, resolve dynamicResolver) (value.Value, er
 	var parts []value.Value
 	for rest := v.Text(); ; {
 		before, after, opened := strings.Cut(rest, dynamicOpening)
-		parts = append(parts, value.String(before).SensitiveIf(v.IsSensitive()))
+		part := value.String(before)
+		if public, at := v.Public(), len(v.Text())-len(rest); v.IsSensitive() {
+			part = part.SensitiveBeyond(public[min(at, len(public)):])
+		}
+		parts = append(parts, part)
 		if !opened {
 			return Whole(concatenate)(parts)
 		}

@@ -21,6 +21,10 @@ func Whole(apply Operation) Operation {
 			return value.Unknown().SensitiveIf(all.HasSensitive()), nil
 		}
 		result, err := apply(arguments)
+		if err == nil && result.Kind() == value.KindString && all.HasSensitive() {
+			censored, _ := apply(all.Censored().Items()) // if this fails, none of the result is public
+			return result.SensitiveBeyond(censored.Text()), nil
+		}
 		return result.SensitiveIf(all.HasSensitive()), err
 	}
 }

@@ -135,6 +135,9 @@ func (d *parameter) convert(v value.Value) (value.Value, error) {
 	case d.kind == booleanType:
 		return convertBoolean(v)
 	}
+	if v.Kind() == value.KindString {
+		return v, nil
+	}
 	return value.String(pythonText(v)).SensitiveIf(v.IsSensitive()), nil
 }
 

@@ -163,7 +163,11 @@ func (w *rewriter) text(v value.Value) (value.Value, error) {
 		case size > compiler.MaxStringBytes:
 			return v, compiler.ErrStringTooLong
 		}
-		v = value.String(strings.ReplaceAll(v.Text(), s.placeholder, s.with.Text())).SensitiveIf(v.IsSensitive() || s.with.IsSensitive())
+		replaced := value.String(strings.ReplaceAll(v.Text(), s.placeholder, s.with.Text()))
+		if v.IsSensitive() || s.with.IsSensitive() {
+			replaced = replaced.SensitiveBeyond(strings.ReplaceAll(v.Censored().Text(), s.placeholder, s.with.Censored().Text()))
+		}
+		v = replaced
 	}
 	return v, nil
 }
