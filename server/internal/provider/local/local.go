@@ -35,7 +35,7 @@ func New(root string, allowExec bool) provider.Provider {
 		handlers: map[string]provider.Handler{
 			commandType.Name:   handler{root, command{allowExec}},
 			directoryType.Name: handler{root, entry{directory{}, tree}},
-			fileType.Name:      handler{root, entry{file{}, tree}},
+			fileType.Name:      fileHandler{handler{root, entry{file{}, tree}}},
 		},
 	}
 }

@@ -1,0 +1,61 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
+)
+
+// maxGrowth is how far a file is read beyond the length of its recorded content.
+const maxGrowth = 1 << 20
+
+// fileHandler is the handler of files, which can be read back.
+type fileHandler struct{ handler }
+
+// Observe implements provider.Observer.
+func (h fileHandler) Observe(_ context.Context, object provider.Object) (provider.Observation, error) {
+	return call(h.root, object, func(l ledger, object provider.Object) (provider.Observation, error) {
+		if _, err := h.lifecycle.read(l, object); err != nil {
+			return provider.Observation{}, err
+		}
+		return observeFile(l, object.Properties)
+	})
+}
+
+func observeFile(l ledger, recorded value.Value) (seen provider.Observation, err error) {
+	name, live := pathOf(recorded).Text(), recorded.Fields()
+	info, err := l.root.Lstat(name)
+	if err != nil {
+		return seen, err
+	}
+	if mode, _ := parseMode(recorded.Get("Mode")); mode != info.Mode().Perm() {
+		live["Mode"] = value.String(fmt.Sprintf("%04o", info.Mode().Perm()))
+	}
+
+	written := recorded.Get("Content")
+	switch content, err := readStart(l, name, len(written.Text())+maxGrowth); {
+	case errors.Is(err, fs.ErrPermission): // a Mode may keep even the owner from reading
+		seen.Unread = []string{"Content"}
+	case err != nil:
+		return seen, err
+	case content != written.Text():
+		live["Content"] = value.String(strings.ToValidUTF8(content, "\uFFFD")).SensitiveIf(written.IsSensitive())
+	}
+	seen.Properties = value.Map(live)
+	return seen, nil
+}
+
+func readStart(l ledger, name string, limit int) (string, error) {
+	opened, err := l.root.Open(name)
+	if err != nil {
+		return "", err
+	}
+	content, err := io.ReadAll(io.LimitReader(opened, int64(limit)))
+	return string(content), errors.Join(err, opened.Close())
+}
