@@ -78,6 +78,14 @@ Resources:
   Attachment: {Type: AWS::EC2::VPCGatewayAttachment, Properties: {VpcId: !Ref Vpc, InternetGatewayId: !Ref Gateway}}
   Table: {Type: AWS::EC2::RouteTable, Properties: {VpcId: !Ref Vpc}}
   Association: {Type: AWS::EC2::SubnetRouteTableAssociation, Properties: {RouteTableId: !Ref Table, SubnetId: !Ref Subnet}}
+  Route: {Type: AWS::EC2::Route, DependsOn: Attachment, Properties: {RouteTableId: !Ref Table, DestinationCidrBlock: 0.0.0.0/0, GatewayId: !Ref Gateway}}
+  Acl: {Type: AWS::EC2::NetworkAcl, Properties: {VpcId: !Ref Vpc}}
+  Front: {Type: AWS::EC2::SecurityGroup, Properties: {VpcId: !Ref Vpc, GroupDescription: front}}
+  Web: {Type: AWS::EC2::SecurityGroupIngress, Properties: {GroupId: !Ref Front, CidrIp: 10.1.0.0/16, IpProtocol: tcp, FromPort: 80, ToPort: 80}}
+  Back:
+    Type: AWS::EC2::SecurityGroup
+    Properties: {VpcId: !Ref Vpc, GroupDescription: back, SecurityGroupIngress: [{IpProtocol: "-1", SourceSecurityGroupId: !Ref Front}]}
+  Permission: {Type: AWS::Lambda::Permission, Properties: {FunctionName: !Ref Function, Action: "lambda:InvokeFunction", Principal: s3.amazonaws.com}}` + aFunction + `
   Policy: {Type: AWS::IAM::ManagedPolicy, Properties: {PolicyDocument: ` + anyPolicy + `}}
   User: {Type: AWS::IAM::User, Properties: {ManagedPolicyArns: [!Ref Policy]}}
 `)
@@ -86,6 +94,52 @@ Resources:
 			t.Errorf("%v is listed with something unmarked", object)
 		}
 	}
+	wantText(t, s.reap(0, lost).stderr, "custom resources. If any was served by Function,")
+	a.wantAsNoted()
+}
+
+const aFunction = `
+  Role: {Type: AWS::IAM::Role, Properties: {AssumeRolePolicyDocument: ` + trust + `}}
+  Function:
+    Type: AWS::Lambda::Function
+    Properties: {FunctionName: worker, Role: !GetAtt Role.Arn, Runtime: python3.12, Handler: index.handler, Code: {ZipFile: pass}}`
+
+func TestAReapSparesOthersRoutesRulesAndPolicies(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	s, lost, was := a.lose(`
+Resources:
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  Table: {Type: AWS::EC2::RouteTable, Properties: {VpcId: !Ref Vpc}}
+  Acl: {Type: AWS::EC2::NetworkAcl, Properties: {VpcId: !Ref Vpc}}
+  Group: {Type: AWS::EC2::SecurityGroup, Properties: {VpcId: !Ref Vpc, GroupDescription: shared}}
+  Bare: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.1.0.0/16}}
+  Bucket: {Type: AWS::S3::Bucket}
+  Queue: {Type: AWS::SQS::Queue}
+  Topic: {Type: AWS::SNS::Topic}` + aFunction)
+	id := func(path string) string { return was[path].GetPhysicalId() }
+	defaultGroup := a.Moto.Must(t, "ec2 DescribeSecurityGroups Filter.1.Name=vpc-id&Filter.1.Value.1=%s", id("Bare")).First("groupId")
+	s.ok("stack", "up", "theirs", "--target", "aws", "--yes", "-f", template(t, `
+Resources:
+  Gateway: {Type: AWS::EC2::EgressOnlyInternetGateway, Properties: {VpcId: `+id("Vpc")+`}}
+  Route: {Type: AWS::EC2::Route, Properties: {RouteTableId: `+id("Table")+`, DestinationIpv6CidrBlock: "::/0", EgressOnlyInternetGatewayId: !Ref Gateway}}
+  Entry: {Type: AWS::EC2::NetworkAclEntry, Properties: {NetworkAclId: `+id("Acl")+`, RuleNumber: 7, Protocol: -1, RuleAction: deny, CidrBlock: 10.7.0.0/16}}
+  Rule: {Type: AWS::EC2::SecurityGroupIngress, Properties: {GroupId: `+id("Group")+`, IpProtocol: "-1", CidrIp: 10.8.0.0/16}}
+  OnDefault: {Type: AWS::EC2::SecurityGroupIngress, Properties: {GroupId: `+defaultGroup+`, IpProtocol: "-1", CidrIp: 10.9.0.0/16}}
+  OfBucket: {Type: AWS::S3::BucketPolicy, Properties: {Bucket: `+id("Bucket")+`, PolicyDocument: `+anyPolicy+`}}
+  OfQueue: {Type: AWS::SQS::QueuePolicy, Properties: {Queues: ["`+id("Queue")+`"], PolicyDocument: `+anyPolicy+`}}
+  OfTopic: {Type: AWS::SNS::TopicPolicy, Properties: {Topics: ["`+id("Topic")+`"], PolicyDocument: `+anyPolicy+`}}
+  Permission: {Type: AWS::Lambda::Permission, Properties: {FunctionName: worker, Action: "lambda:InvokeFunction", Principal: s3.amazonaws.com}}`))
+
+	named := []string{
+		"route to ::/0", "ingress entry 7", "10.8.0.0/16", "10.9.0.0/16", "bucket's policy", "queue's policy", "topic's policy", "permission theirs-Permission",
+	}
+	wantText(t, s.ok("admin", "orphans", "--target", "aws"), named...)
+	wantText(t, s.reap(1, lost).stderr, named...)
+	s.wantLeftOfReap(lost, "Acl", "Bare", "Bucket", "Function", "Group", "Queue", "Table", "Topic", "Vpc")
+	wantText(t, s.ok("stack", "drift", "theirs"), "9 of 9 objects in sync")
+
+	s.ok("stack", "destroy", "theirs", "--yes")
 	s.reap(0, lost)
 	a.wantAsNoted()
 }

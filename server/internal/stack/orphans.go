@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -248,8 +249,29 @@ func (s *Service) Reap(ctx context.Context, request store.Request, target string
 		// The name that it had must stay free for a new stack.
 		stack.Name, stack.Reaped, options.ScanFailures = "reap-"+stack.ID, true, scanned.Failures
 		op := operation.New(stack, record.KindDestroy, options)
+		op.Warnings = untoldProviders(rows)
 		return op.ID, s.Operations.Start(ctx, tx, stack, op)
 	})
+}
+
+// customProviders are the types that a custom resource's ServiceToken can name.
+var customProviders = []string{"AWS::Lambda::Function", "AWS::SNS::Topic"}
+
+// untoldProviders warns of the custom resources that a lost stack may have had. They
+// leave no mark, so what could have served them is the only trace.
+func untoldProviders(rows []*record.Resource) []record.Warning {
+	var paths []string
+	for _, row := range rows {
+		if slices.Contains(customProviders, row.Type) {
+			paths = append(paths, row.Path)
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	slices.Sort(paths)
+	return []record.Warning{{Message: "A reap sends no Delete to custom resources. If any was served by " + strings.Join(paths, ", ") +
+		", what it made is still there, and has to be removed by hand."}}
 }
 
 func nothingMarked(lost Lost) error {

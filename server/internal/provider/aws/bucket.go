@@ -45,6 +45,7 @@ var bucketType = resource{
 		inspect:   inspectBucket,
 		configure: configureBucket,
 		finishes:  true,
+		children:  bucketPolicies.children,
 		resets:    args{"AccessControl": "Private", "VersioningConfiguration": args{"Status": "Suspended"}, "ObjectLockConfiguration": args{"ObjectLockEnabled": "Enabled"}},
 		delete:    deleteBucket,
 	}},

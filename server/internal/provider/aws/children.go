@@ -3,16 +3,17 @@ package aws
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/value"
 )
 
 // This file lists what hangs on each kind of object, so that a reap can show it
@@ -30,23 +31,6 @@ func withPeers(words, peerType string, ids []string) []provider.Child {
 		children = append(children, provider.Child{Description: words + " " + id, Peer: provider.Peer{Type: peerType, ID: id}})
 	}
 	return children
-}
-
-func gatewayChildren(gateway ec2types.InternetGateway) []provider.Child {
-	vpcs := column(gateway.Attachments, func(attachment ec2types.InternetGatewayAttachment) *string { return attachment.VpcId })
-	return withPeers("the attachment to", "AWS::EC2::VPC", vpcs)
-}
-
-func routeTableChildren(table ec2types.RouteTable) []provider.Child {
-	users := column(table.Associations, func(association ec2types.RouteTableAssociation) *string {
-		return cmp.Or(association.SubnetId, association.GatewayId, association.RouteTableAssociationId)
-	})
-	return withPeers("the association with", "AWS::EC2::Subnet", users)
-}
-
-func aclChildren(acl ec2types.NetworkAcl) []provider.Child {
-	subnets := column(acl.Associations, func(association ec2types.NetworkAclAssociation) *string { return association.SubnetId })
-	return withPeers("the association with", "AWS::EC2::Subnet", subnets)
 }
 
 func zoneChildren(ctx context.Context, c *connection, zone summary) ([]provider.Child, error) {
@@ -97,7 +81,36 @@ func topicChildren(ctx context.Context, c *connection, topic summary) ([]provide
 			children = append(children, provider.Child{Description: "the " + subscriber.Protocol + " subscription " + id})
 		}
 	}
-	return children, err
+	policy, policyErr := topicPolicies.children(ctx, c, topic)
+	return append(children, policy...), cmp.Or(err, policyErr)
+}
+
+// children lists the one policy of a bucket, a queue or a topic.
+func (s *policyStore) children(ctx context.Context, c *connection, holder summary) ([]provider.Child, error) {
+	policy, err := s.get(ctx, c, holder.id, nil)
+	if aws.ToString(policy) == "" {
+		return nil, err
+	}
+	return []provider.Child{{Description: "the " + s.noun + "'s policy"}}, err
+}
+
+// functionChildren leaves out the permissions whose generated IDs show them to be
+// from the function's own template.
+func functionChildren(ctx context.Context, c *connection, function summary) ([]provider.Child, error) {
+	ids, err := statementsOf(ctx, c, value.Of(args{"FunctionName": *function.id}))
+	if isMissing(err) {
+		return nil, nil // it has no policy
+	}
+	var others []string
+	for _, id := range ids {
+		_, statement, _ := strings.Cut(id, "|")
+		words, sibling := strings.Split(statement, "-"), function.mark()
+		sibling.Path = path.Join(path.Dir(sibling.Path), words[max(len(words)-2, 0)])
+		if !strings.HasPrefix(statement, permissionType.naming.stem(sibling)) {
+			others = append(others, statement)
+		}
+	}
+	return ownerless("the permission", others), err
 }
 
 func balancerChildren(ctx context.Context, c *connection, balancer summary) ([]provider.Child, error) {

@@ -57,6 +57,7 @@ var functionType = resource{
 		configure: configureFunction,
 		lingers:   holdsInterfaces,
 		finishes:  true,
+		children:  functionChildren,
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			return errOf(c.lambda.DeleteFunction(ctx, &lambda.DeleteFunctionInput{FunctionName: found.id}))
 		},

@@ -80,6 +80,7 @@ var queueType = resource{
 			}
 			return errOf(c.sqs.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: found.id, Attributes: changed}))
 		},
+		children: queuePolicies.children,
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			return errOf(c.sqs.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: found.id}))
 		},

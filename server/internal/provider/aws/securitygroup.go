@@ -43,6 +43,7 @@ func securityGroups() marked {
 		inspect:   inspectRules,
 		configure: configureRules,
 		finishes:  true,
+		children:  groupChildren,
 		delete:    deleteSecurityGroup,
 	}.marked()
 	// The Ref of a group in the default VPC is its name.

@@ -26,7 +26,7 @@ type tagged[T any] struct {
 	configure ec2Step[T]
 	finishes  bool
 	resets    args
-	children  func(T) []provider.Child
+	children  func(context.Context, *ec2.Client, T) ([]provider.Child, error)
 	sever     ec2Step[T]
 }
 
@@ -70,8 +70,8 @@ func (kind tagged[T]) marked() marked {
 		}
 	}
 	if kind.children != nil {
-		general.children = func(_ context.Context, _ *connection, found summary) ([]provider.Child, error) {
-			return kind.children(described[T](found)), nil
+		general.children = func(ctx context.Context, c *connection, found summary) ([]provider.Child, error) {
+			return kind.children(ctx, c.ec2, described[T](found))
 		}
 	}
 	if kind.inspect != nil {

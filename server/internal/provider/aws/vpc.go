@@ -41,6 +41,7 @@ var vpcs = tagged[types.Vpc]{
 	inspect:      inspectVPC,
 	configure:    configureVPC,
 	finishes:     true,
+	children:     vpcChildren,
 	delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, vpc types.Vpc) error {
 		_, err := client.DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: vpc.VpcId})
 		return blame(ctx, client, err, where("vpc-id", *vpc.VpcId), contentsOfVPC)
