@@ -125,6 +125,8 @@ type kind struct {
 	remove func(request, Object)
 	// show is optional, and adds what follows from other objects.
 	show func(Object) Object
+	// detail is optional, and adds to a single object what depends on the request.
+	detail func(request, Object)
 }
 
 func (c *Cloud) routeKind(k kind) {
@@ -135,7 +137,13 @@ func (c *Cloud) routeKind(k kind) {
 		return k.show(defaults(object, Object{}))
 	}
 	c.route("GET "+cmp.Or(k.list, k.path), http.StatusOK, func(r request) Object { return c.page(r, k.many, show) })
-	c.route("GET "+k.path+"/{id}", http.StatusOK, func(r request) Object { return Object{k.one: show(c.need(k.many, r.PathValue("id")))} })
+	c.route("GET "+k.path+"/{id}", http.StatusOK, func(r request) Object {
+		shown := show(c.need(k.many, r.PathValue("id")))
+		if k.detail != nil {
+			k.detail(r, shown)
+		}
+		return Object{k.one: shown}
+	})
 	if k.create == nil {
 		return
 	}

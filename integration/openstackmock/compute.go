@@ -18,7 +18,7 @@ func (c *Cloud) routeCompute() {
 	c.routeKind(kind{path: base + "flavors", list: base + "flavors/detail", one: "flavor", many: "flavors"})
 	c.routeKind(kind{
 		path: base + "servers", list: base + "servers/detail", one: "server", many: "servers",
-		create: plain(c.createServer), remove: c.removeServer, show: c.showServer, updates: "name",
+		create: plain(c.createServer), remove: c.removeServer, show: c.showServer, detail: c.showVolumes, updates: "name",
 		creates: "name! imageRef flavorRef! key_name availability_zone adminPass config_drive metadata networks security_groups user_data " +
 			"block_device_mapping block_device_mapping_v2",
 	})

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // disk is an entry of a server's block device mapping.
@@ -58,6 +60,23 @@ func (c *Cloud) mount(server Object, d disk) {
 	}
 	c.attach(server, d.volume.id())
 	c.mounts[d.volume.id()] = d
+}
+
+// showVolumes lists a server's volumes. Nova says which go with it from microversion 2.3 on.
+func (c *Cloud) showVolumes(r request, server Object) {
+	minor, _ := strconv.Atoi(strings.TrimPrefix(r.Header.Get("X-OpenStack-Nova-API-Version"), "2."))
+	attached := []any{}
+	for _, volume := range c.objects["volumes"] {
+		if !slices.ContainsFunc(volume.children("attachments"), func(a Object) bool { return a.Text("server_id") == server.id() }) {
+			continue
+		}
+		entry := Object{"id": volume.id()}
+		if minor >= 3 {
+			entry["delete_on_termination"] = c.mounts[volume.id()].given["delete_on_termination"] == true
+		}
+		attached = append(attached, entry)
+	}
+	server["os-extended-volumes:volumes_attached"] = attached
 }
 
 // unmount frees or deletes the volumes of a server that has gone.

@@ -54,6 +54,12 @@ type Stopper interface {
 	Stop(ctx context.Context, object Object) error
 }
 
+// Leaver is a Handler whose objects can leave behind something that no record has.
+type Leaver interface {
+	// Survivors returns a warning for each such thing. It comes before Delete, and changes nothing.
+	Survivors(ctx context.Context, object Object) ([]string, error)
+}
+
 // Yielder is a Handler whose objects hand things over to their replacements. Both
 // methods are safe to repeat, and fail as Unfinished until they are done.
 type Yielder interface {

@@ -151,11 +151,15 @@ func (c *connection) client(ctx context.Context, to *service) (*gophercloud.Serv
 
 // call makes one request. The path is escaped already, and a null body is none.
 func (c *connection) call(ctx context.Context, to *service, method, path string, body value.Value) (value.Value, error) {
+	return c.callWith(ctx, to, method, path, body, nil)
+}
+
+func (c *connection) callWith(ctx context.Context, to *service, method, path string, body value.Value, headers map[string]string) (value.Value, error) {
 	client, err := c.client(ctx, to)
 	if err != nil {
 		return value.Null(), err
 	}
-	options := &gophercloud.RequestOpts{OkCodes: []int{200, 201, 202, 204}, KeepResponseBody: true}
+	options := &gophercloud.RequestOpts{OkCodes: []int{200, 201, 202, 204}, KeepResponseBody: true, MoreHeaders: headers}
 	if !body.IsNull() {
 		options.JSONBody = json.RawMessage(body.JSON())
 	}

@@ -293,3 +293,21 @@ func TestABrokenBalancerIsNotWaitedFor(t *testing.T) {
 	w.Edit("loadbalancers", empty.ID, openstackmock.Object{"provisioning_status": "ERROR"})
 	empty.Delete(t)
 }
+
+func TestAServerNamesTheVolumeThatWillOutliveIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	own := w.Create(t, "OS::Cinder::Volume", properties{"size": 1})
+	server := w.Create(t, "OS::Nova::Server", properties{"flavor": "m1.tiny", "block_device_mapping_v2": list(
+		properties{"image": "cirros", "volume_size": 2},
+		properties{"volume_size": 3, "boot_index": 1, "delete_on_termination": true},
+		properties{"volume_id": own.ID, "boot_index": 2},
+	)})
+	scanned := provider.Object{Identity: server.Identity, Spec: provider.Spec{Mark: server.Mark}}
+	for _, object := range []provider.Object{server.Object, scanned} {
+		survivors, err := server.Handler.(provider.Leaver).Survivors(t.Context(), object)
+		if err != nil || len(survivors) != 1 || !strings.Contains(survivors[0], "(2 GiB)") {
+			t.Errorf("the survivors are %q: %v", survivors, err)
+		}
+	}
+}
