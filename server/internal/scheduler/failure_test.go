@@ -166,7 +166,9 @@ func TestAJobThatTheQueueForgot(t *testing.T) {
 	t.Run("accounting settles it", func(t *testing.T) {
 		s := forgotten(t, working)
 		s.Cluster = scheduler.New(s.Host, scheduler.Slurm, scheduler.Options{PollInterval: hasty.PollInterval}) // accounting lags
-		if status := s.start(t, s.job("exit 3")).reach(t, scheduler.Failed); *status.ExitCode != 3 {
+		// The witness may have noted the whole code from the queue. sacct alone says 3.
+		status := s.start(t, s.job("exit 131")).reach(t, scheduler.Failed)
+		if !strings.Contains(status.Reason, "131") || status.ExitCode != nil && *status.ExitCode != 131 {
 			t.Errorf("status = %+v", status)
 		}
 	})

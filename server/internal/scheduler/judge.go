@@ -175,7 +175,9 @@ func judgeTasks(before Status, id string, e evidence) map[int]Progress {
 	}
 	for _, seen := range e.history {
 		if seen.State.Final() && !e.predates(seen) { // any other state is accounting's lag
-			tasks[seen.task] = withWholeExitCode(seen.Progress, tasks[seen.task])
+			_, ran := e.tasks[seen.task]
+			seen.folded = seen.folded && (ran || !e.cancelled) // or else the code is Belay's own: see below
+			tasks[seen.task] = withWholeExitCode(seen, tasks[seen.task])
 		}
 	}
 	for index := range e.ends[id] {
@@ -215,16 +217,19 @@ func (e evidence) predates(seen sighting) bool {
 	return !seen.submittedAt.IsZero() && seen.submittedAt.Before(e.firstTriedAt.Add(-clockSkew))
 }
 
-// withWholeExitCode restores the 128 that sacct, before 25.11, takes off a code of
-// 128 or more, if the wrapper's record shows that it did.
-func withWholeExitCode(accounted, recorded Progress) Progress {
-	if accounted.State != Failed || recorded.ExitCode == nil || *recorded.ExitCode < 128 || accounted.ExitCode == nil {
-		return accounted
+// withWholeExitCode settles a folded code by the wrapper's record. With no record
+// to match it, the task has no exit code, and its reason gives both candidates.
+func withWholeExitCode(accounted sighting, recorded Progress) Progress {
+	if !accounted.folded {
+		return accounted.Progress
 	}
-	if *accounted.ExitCode+128 == *recorded.ExitCode {
-		return recorded
+	progress, code := accounted.Progress, *accounted.ExitCode
+	if recorded.ExitCode != nil && *recorded.ExitCode%128 == code {
+		progress.ExitCode, progress.Reason = recorded.ExitCode, recorded.Reason
+		return progress
 	}
-	return accounted
+	progress.ExitCode, progress.Reason = nil, fmt.Sprintf("exit code %d or %d, which sacct does not tell apart", code, code+128)
+	return progress
 }
 
 func (t taskRecord) progress(e evidence) Progress {

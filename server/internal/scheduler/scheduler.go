@@ -71,6 +71,8 @@ type sighting struct {
 	task int
 	// submittedAt is known only to accounting.
 	submittedAt time.Time
+	// folded is set if ExitCode may be 128 too low.
+	folded bool
 	Progress
 }
 

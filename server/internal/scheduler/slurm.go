@@ -126,7 +126,8 @@ func (s slurm) history(ids []string) string {
 	if s.cluster != "" {
 		scope = "--clusters=" + s.cluster
 	}
-	return plainSlurm + `sacct --noheader --parsable2 --allocations --user="$(id -u)" --format=JobID,State,ExitCode,Start,End,Submit ` +
+	return plainSlurm + `echo "version|$(sinfo --version 2>/dev/null)"
+sacct --noheader --parsable2 --allocations --user="$(id -u)" --format=JobID,State,ExitCode,Start,End,Submit ` +
 		shell.Join(scope, "--jobs="+strings.Join(ids, ","))
 }
 
@@ -134,6 +135,7 @@ func (slurm) readHistory(code int, output string) (sightings []sighting, answere
 	if code != 0 {
 		return nil, code == 127 || strings.Contains(output, "storage is disabled")
 	}
+	folds := foldsExitCodes(output)
 	for line := range strings.Lines(output) {
 		fields := strings.Split(strings.TrimSpace(line), "|")
 		if len(fields) != 6 {
@@ -145,9 +147,19 @@ func (slurm) readHistory(code int, output string) (sightings []sighting, answere
 		}
 		row := slurmRow{state: fields[1], exitCode: fields[2], start: fields[3], end: fields[4]}
 		seen := sighting{id: id, submittedAt: unixTime(fields[5]), Progress: row.progress()}
+		seen.folded = folds && seen.State == Failed && seen.ExitCode != nil && *seen.ExitCode < 128
 		sightings = append(sightings, perTask(seen, strings.Trim(tasks, "[]"))...)
 	}
 	return sightings, true
+}
+
+var versionLine = regexp.MustCompile(`(?m)^version\|\S+ (\d\d\.\d\d)`)
+
+// foldsExitCodes reports whether the sacct that printed a history may take 128 off
+// a code of 128 or more, as it does before 25.11.
+func foldsExitCodes(output string) bool {
+	version := versionLine.FindStringSubmatch(output)
+	return version == nil || version[1] < "25.11"
 }
 
 // perTask repeats a sighting for each index that tasks names, if it names any.
