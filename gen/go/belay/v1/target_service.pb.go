@@ -811,7 +811,7 @@ type Partition struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	IsDefault bool                   `protobuf:"varint,2,opt,name=is_default,json=isDefault,proto3" json:"is_default,omitempty"`
-	// "up", "down", "drain" or "inact".
+	// "up", "down", "drain" or "inactive".
 	State         string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
 	TimeLimit     string `protobuf:"bytes,4,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	Nodes         int32  `protobuf:"varint,5,opt,name=nodes,proto3" json:"nodes,omitempty"`

@@ -412,7 +412,7 @@ export type Partition = Message<"belay.v1.Partition"> & {
   isDefault: boolean;
 
   /**
-   * "up", "down", "drain" or "inact".
+   * "up", "down", "drain" or "inactive".
    *
    * @generated from field: string state = 3;
    */
