@@ -70,11 +70,11 @@ func connectSQLiteOn(file string, network bool) (*database, error) {
 
 // OpenMemory opens a SQLite database that is never written to disk.
 func OpenMemory(ctx context.Context, keys ...*secret.Key) (*Store, error) {
-	db, err := sql.Open("sqlite", "file::memory:?_time_format=sqlite")
+	db, err := connectMemory()
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, newSQLite(db, db), keys)
+	return open(ctx, db, keys)
 }
 
 func newSQLite(writer, reader *sql.DB) *database {
