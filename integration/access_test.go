@@ -84,7 +84,7 @@ func TestEveryMethodNeedsItsRole(t *testing.T) {
 			AddApp DeleteApp PlanDeployment CreateDeployment UpdateDeployment RunDeployment DestroyDeployment
 			SubmitJob ReleaseJob CancelJob DeleteJob ReadJobLog UploadFile DownloadFiles`},
 		{"an admin", root.as("admin", "--role", "admin"), `
-			CreateTarget UpdateTarget DeleteTarget CreateToken ListTokens RevokeToken ListAuditEntries
+			CreateTarget UpdateTarget DeleteTarget CreateToken ListTokens RevokeToken ReinstateTokens ListAuditEntries
 			PlanSweep Sweep ListOrphans ReapStack RecoverStack`},
 		{"an admin of every project", root, "Backup"},
 	}

@@ -108,7 +108,7 @@ func TestEveryEarlierDatabaseAndBackupOpensWhole(t *testing.T) {
 				must(t, err)
 				must(t, connection.Close(t.Context()))
 			}
-			startIn(t, data, fixtureEnv, flags...).wantFixtureWhole()
+			startIn(t, data, fixtureEnv, flags...).wantFixtureWhole(false)
 		})
 		t.Run(filepath.Base(fixture)+"/restored to the other dialect", func(t *testing.T) {
 			data, flags := unpack(t, fixture), []string{}
@@ -118,12 +118,12 @@ func TestEveryEarlierDatabaseAndBackupOpensWhole(t *testing.T) {
 			if r := execute(t, fixtureEnv, append([]string{"restore", filepath.Join(data, "backup.zip"), "--data", data}, flags...)...); r.code != 0 {
 				t.Fatal(r)
 			}
-			startIn(t, data, fixtureEnv, flags...).wantFixtureWhole()
+			startIn(t, data, fixtureEnv, flags...).wantFixtureWhole(true)
 		})
 	}
 }
 
-func (s *server) wantFixtureWhole() {
+func (s *server) wantFixtureWhole(restored bool) {
 	t := s.t
 	var exchanges []exchange
 	if must(t, json.Unmarshal([]byte(read(t, filepath.Join(s.data, "replies.json"))), &exchanges)); len(exchanges) == 0 {
@@ -139,6 +139,10 @@ func (s *server) wantFixtureWhole() {
 		return &server{t: t, url: s.url, token: read(t, filepath.Join(s.data, name+".token"))}
 	}
 	ada, busy := holder("ada"), holder("busy")
+	if restored {
+		wantText(t, ada.exits(2, "stack", "list").stderr, "suspended")
+		s.ok("token", "reinstate", "--all", "--all-projects", "--yes")
+	}
 	holder("gone").exits(2, "stack", "list")
 	send(t, http.MethodPut, s.signedURL("web"), signalBody("SUCCESS", "second", "data"), http.StatusOK)
 	busy.exits(0, "stack", "cancel", "unfinished", "--yes")

@@ -42,9 +42,7 @@ func TestALoginGoesWithThePersonAndNotWithTheName(t *testing.T) {
 		renewed := s.as("ada", "--role", "operator", "--renew")
 		again := s.as("ada", "--role", "operator", "--renew")
 		wantText(t, renewed.exits(2, "stack", "list").stderr, "token")
-		if !again.hasLogin() {
-			t.Fatal("a renewed token has lost its login")
-		}
+		again.ok(login...)
 		again.ok("stack", "up", "hers", "-p", "N=2", "--yes")
 		wantText(t, s.exits(2, "token", "create", "eve", "--role", "operator", "--renew").stderr, `no token "eve"`)
 
@@ -66,6 +64,34 @@ func TestALoginGoesWithThePersonAndNotWithTheName(t *testing.T) {
 	})
 }
 
+func TestOnlyItsHolderCarriesALoginThroughARenewal(t *testing.T) {
+	t.Parallel()
+	onBothDatabases(t, func(t *testing.T, flags ...string) {
+		s := start(t, flags...)
+		s.addTarget("cluster", "slurm", unreachableCluster)
+		login := []string{"target", "login", "cluster", "--set", "user=ada", "--set", "password=made-up"}
+		ada, eve := s.as("ada", "--role", "admin"), s.as("eve", "--role", "admin")
+		ada.ok(login...)
+		eve.ok(login...)
+		ada.ok("stack", "up", "hers", "-f", template(t, onCluster), "--target", "cluster", "--yes")
+		if !ada.as("ada", "--role", "admin", "--renew").hasLogin() {
+			t.Fatal("the holder lost her login by renewing her own token")
+		}
+
+		renewal := eve.exits(0, "token", "create", "ada", "--role", "admin", "--renew")
+		wantText(t, renewal.stderr, "belay target login cluster")
+		renewed := &server{t: t, url: s.url, token: strings.TrimSpace(renewal.stdout)}
+		if renewed.hasLogin() {
+			t.Fatal("another admin has the use of the login")
+		}
+		if !eve.hasLogin() {
+			t.Error("another person's login was removed")
+		}
+		renewed.ok(login...)
+		renewed.ok("stack", "up", "hers", "-p", "N=2", "--yes")
+	})
+}
+
 func TestALoginOfTheFirstSchemaStaysWithItsHolder(t *testing.T) {
 	t.Parallel()
 	s := startIn(t, unpack(t, filepath.Join(fixtures, "schema-1-sqlite.zip")), fixtureEnv)
@@ -75,9 +101,10 @@ func TestALoginOfTheFirstSchemaStaysWithItsHolder(t *testing.T) {
 	}
 	ada.ok("stack", "up", "hers", "-f", template(t, onCluster), "--target", "cluster", "--yes")
 	renewed := s.as("ada", "--role", "operator", "--renew")
-	if !renewed.hasLogin() {
-		t.Error("a renewed token has lost its login")
+	if renewed.hasLogin() {
+		t.Error("the admin who renewed the token has its login")
 	}
+	renewed.ok("target", "login", "cluster", "--set", "user=ada", "--set", "password="+fixturePassword)
 	renewed.ok("stack", "up", "hers", "-p", "N=2", "--yes")
 	s.ok("token", "revoke", "ada", "--yes")
 	if s.as("ada", "--role", "operator").hasLogin() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -17,7 +18,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	return group("token", "Say who may do what", `
 belay token create ada --role operator --project physics
 belay token revoke ada --project physics`,
-		a.tokenCreate(), a.tokenList(), a.tokenRevoke())
+		a.tokenCreate(), a.tokenList(), a.tokenRevoke(), a.tokenReinstate())
 }
 
 func (a *app) tokenCreate() *cobra.Command {
@@ -40,6 +41,9 @@ belay token create ops --role admin --all-projects`,
 			if a.wantsJSON() {
 				return a.printJSON(created)
 			}
+			for _, target := range created.GetLoggedOutTargets() {
+				a.stderr.printf("The login of %s was removed. They can attach it again with `belay target login %s`.\n", args[0], target)
+			}
 			a.stderr.printf("This is the only time that the token is shown. Put it in BELAY_TOKEN.\n")
 			a.stdout.printf("%s\n", created.GetSecret())
 			return nil
@@ -47,7 +51,7 @@ belay token create ops --role admin --all-projects`,
 	command.Flags().Var(&role, "role", "a viewer reads, an operator deploys, an admin manages targets and tokens")
 	command.Flags().Var(&lifetime, "expires-in", "how long it works, such as 90d (default for ever)")
 	command.Flags().BoolVar(&request.AllProjects, "all-projects", false, "make an admin of every project")
-	command.Flags().BoolVar(&request.Renew, "renew", false, "replace the token of the same person, who keeps their personal logins")
+	command.Flags().BoolVar(&request.Renew, "renew", false, "replace the token of the same person, who keeps their stacks and logs in to targets again")
 	completeFlag(command, "role", role.complete)
 	cobra.CheckErr(command.MarkFlagRequired("role"))
 	return command
@@ -65,13 +69,28 @@ belay token list --project physics`,
 			if a.wantsJSON() {
 				return a.printJSON(&belayv1.ListTokensResponse{Tokens: tokens})
 			}
-			t := newTable("NAME", "ROLE", "PROJECT", "CREATED", "EXPIRES")
-			for _, token := range tokens {
-				t.add(token.GetName(), words(token.GetRole()), cmp.Or(token.GetProject(), "(all)"), localTime(token.GetCreateTime()), expiry(token.GetExpireTime()))
-			}
-			a.printList(t, "tokens")
+			a.printList(tokenTable(tokens), "tokens")
 			return nil
 		})
+}
+
+func tokenTable(tokens []*belayv1.Token) *table {
+	t := newTable("NAME", "ROLE", "PROJECT", "CREATED", "EXPIRES", "STATE")
+	for _, token := range tokens {
+		t.add(token.GetName(), words(token.GetRole()), cmp.Or(token.GetProject(), "(all)"), localTime(token.GetCreateTime()),
+			expiry(token.GetExpireTime()), tokenState(token))
+	}
+	return t
+}
+
+func tokenState(token *belayv1.Token) string {
+	switch {
+	case token.GetExpireTime() != nil && token.GetExpireTime().AsTime().Before(time.Now()):
+		return "expired"
+	case token.GetSuspended():
+		return "suspended"
+	}
+	return "active"
 }
 
 func expiry(at *timestamppb.Timestamp) string {
@@ -94,4 +113,31 @@ belay token revoke ada --project physics`,
 			}
 			return err
 		}))
+}
+
+func (a *app) tokenReinstate() *cobra.Command {
+	var request belayv1.ReinstateTokensRequest
+	command := a.command("reinstate [NAME]...", "Let tokens work again after a restore", `
+belay token reinstate ada --project physics
+belay token reinstate --all --all-projects`,
+		nil, func(ctx context.Context, names []string) error {
+			request.Names = names
+			if request.GetAll() {
+				if err := a.confirm(ctx, "Reinstate them all, with any that was revoked after the backup?"); err != nil {
+					return err
+				}
+			}
+			reinstated, err := a.client.Tokens.ReinstateTokens(ctx, &request)
+			if err != nil {
+				return err
+			}
+			if a.wantsJSON() {
+				return a.printJSON(reinstated)
+			}
+			a.printList(tokenTable(reinstated.GetTokens()), "suspended tokens")
+			return nil
+		})
+	command.Flags().BoolVar(&request.All, "all", false, "reinstate every suspended token of the project")
+	command.Flags().BoolVar(&request.AllProjects, "all-projects", false, "look in every project")
+	return a.asking(command)
 }

@@ -9,6 +9,14 @@ import (
 	"github.com/belay-run/belay/server/internal/settings"
 )
 
+const afterRestore = `Restored the record as of %s. Its unfinished work is held, and its tokens are suspended.
+Start the server, and then with the admin.token in its data folder run:
+  belay admin held         for what waits for you
+  belay admin orphans      for what was made after the backup
+  belay token list         and revoke again those that were revoked after it
+  belay token reinstate --all --all-projects
+`
+
 func restoreCommand() *cobra.Command {
 	o := newOptions()
 	command := &cobra.Command{
@@ -27,7 +35,7 @@ it. The backup may be of either kind of database. One that is not empty is refus
 			}
 			taken, err := daemon.Restore(command.Context(), o.Config, args[0])
 			if err == nil {
-				command.PrintErrf("Restored the record as of %s. Once the server runs, `belay admin orphans` finds what was made after that.\n", taken.Format(time.RFC3339))
+				command.PrintErrf(afterRestore, taken.Format(time.RFC3339))
 			}
 			return err
 		},

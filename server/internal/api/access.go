@@ -25,7 +25,7 @@ var roles = byMethod(map[record.Access]string{
 		ValidateTemplate GetStack ListStacks ListResources ListStackEvents GetRevision ListRevisions ListExports ListLeftovers
 		ListHeldStacks ListResourceTypes DetectDrift GetOperation ListOperations WaitOperation WatchOperation GetTarget ListTargets ListAlarms
 		GetApp ListApps ListAppVersions GetDeployment ListDeployments GetJob ListJobs GetCaller CreateSignInCode`,
-	// A plan reads through the target. Logs and files are not masked.
+	// A plan reads through the target. A job may write a secret that Belay does not know, and files are not masked.
 	record.Operator: `
 		PlanStack ApplyStack CreateStack UpdateStack RollbackStack DestroyStack MoveResource SetProtection SignalResource RevealSecrets
 		ResumeStack RetryLeftovers DismissLeftovers CancelOperation CheckTarget AttachLogin DetachLogin PushSamples SetAlarmState AddApp DeleteApp
@@ -33,7 +33,7 @@ var roles = byMethod(map[record.Access]string{
 		SubmitJob ReleaseJob CancelJob DeleteJob ReadJobLog UploadFile DownloadFiles`,
 	record.Admin: `
 		CreateTarget UpdateTarget DeleteTarget PlanSweep Sweep ListOrphans ReapStack RecoverStack
-		CreateToken ListTokens RevokeToken ListAuditEntries Backup`,
+		CreateToken ListTokens RevokeToken ReinstateTokens ListAuditEntries Backup`,
 })
 
 func byMethod(methods map[record.Access]string) map[string]record.Access {

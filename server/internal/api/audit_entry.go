@@ -28,11 +28,15 @@ var (
 	// subjectFields say what a request is about, most telling first.
 	subjectFields = []protoreflect.Name{"stack", "deployment", "stack_id", "name", "app", "id", "target", "path"}
 	detailFields  = []protoreflect.Name{
-		"ids", "candidate_ids", "retain", "logical_id", "from_logical_id", "to_logical_id", "from_installation", "holder", "job", "paths",
+		"ids", "names", "candidate_ids", "retain", "logical_id", "from_logical_id", "to_logical_id", "from_installation", "holder", "job",
+		"paths",
 	}
 	// detailMessages are looked into for more details.
 	detailMessages = []protoreflect.Name{"options", "criteria", "workspace"}
 )
+
+// tokensRequest makes or reinstates tokens, perhaps of every project.
+type tokensRequest interface{ GetAllProjects() bool }
 
 func auditEntry(ctx context.Context, procedure string, request any) record.AuditEntry {
 	token, message := auth.TokenOf(ctx), request.(proto.Message).ProtoReflect()
@@ -43,7 +47,7 @@ func auditEntry(ctx context.Context, procedure string, request any) record.Audit
 		return ""
 	}
 	project := field("project")
-	if create, ok := request.(*belayv1.CreateTokenRequest); ok && create.GetAllProjects() {
+	if wide, ok := request.(tokensRequest); ok && wide.GetAllProjects() {
 		project = "" // the one that it names need not exist, and then nobody could list the entry
 	}
 	entry := record.AuditEntry{

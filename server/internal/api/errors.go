@@ -79,6 +79,8 @@ func (c coder) code(ctx context.Context, procedure string, err error) error {
 		return ctx.Err() // Connect codes these
 	case errors.Is(err, auth.ErrDenied):
 		return connect.NewError(connect.CodeUnauthenticated, err)
+	case errors.Is(err, auth.ErrSuspended):
+		return connect.NewError(connect.CodePermissionDenied, err)
 	case store.Unavailable(err):
 		c.log.WarnContext(ctx, "the database failed a request", "procedure", procedure, "error", err)
 		return connect.NewError(connect.CodeUnavailable, errors.New("the server cannot use its database just now. Try again; its log has the cause"))

@@ -27,15 +27,18 @@ func (h tokenHandler) CreateToken(ctx context.Context, r *belayv1.CreateTokenReq
 	default:
 		token.Project = ""
 	}
-	issue := auth.Issue
+	var secret string
+	var loggedOut []string
+	var err error
 	if r.GetRenew() {
-		issue = auth.Renew
+		secret, loggedOut, err = auth.Renew(ctx, h.Store, token)
+	} else {
+		secret, err = auth.Issue(ctx, h.Store, token)
 	}
-	secret, err := issue(ctx, h.Store, token)
 	if err != nil {
 		return nil, err
 	}
-	return &belayv1.CreateTokenResponse{Token: tokenToProto(token), Secret: secret}, nil
+	return &belayv1.CreateTokenResponse{Token: tokenToProto(token), Secret: secret, LoggedOutTargets: loggedOut}, nil
 }
 
 // managed returns whose tokens a request in a project can see and revoke.
@@ -58,6 +61,21 @@ func (h tokenHandler) RevokeToken(ctx context.Context, r *belayv1.RevokeTokenReq
 	return &belayv1.RevokeTokenResponse{}, auth.Revoke(ctx, h.Store, managed(ctx, r.GetProject()), r.GetName())
 }
 
+func (h tokenHandler) ReinstateTokens(ctx context.Context, r *belayv1.ReinstateTokensRequest) (*belayv1.ReinstateTokensResponse, error) {
+	if r.GetAll() == (len(r.GetNames()) > 0) {
+		return nil, refusal.Invalid.Errorf("field", "names", "name the tokens to reinstate or ask for all, and not both.")
+	}
+	projects := managed(ctx, r.GetProject())
+	if r.GetAllProjects() {
+		if auth.TokenOf(ctx).Project != "" {
+			return nil, denied("only an admin of every project can reinstate the tokens of all")
+		}
+		projects = nil
+	}
+	tokens, err := auth.Reinstate(ctx, h.Store, projects, r.GetNames())
+	return &belayv1.ReinstateTokensResponse{Tokens: each(tokens, tokenToProto)}, err
+}
+
 func (h tokenHandler) GetCaller(ctx context.Context, _ *belayv1.GetCallerRequest) (response *belayv1.GetCallerResponse, err error) {
 	token := auth.TokenOf(ctx)
 	response = &belayv1.GetCallerResponse{Token: tokenToProto(token), Projects: []string{token.Project}}
@@ -70,6 +88,6 @@ func (h tokenHandler) GetCaller(ctx context.Context, _ *belayv1.GetCallerRequest
 func tokenToProto(token *record.Token) *belayv1.Token {
 	return &belayv1.Token{
 		Id: token.ID, Name: token.Name, Role: enumOf[belayv1.Token_Role](token.Role), Project: token.Project, Holder: token.Holder(),
-		CreateTime: timeToProto(token.CreatedAt), ExpireTime: timeToProto(token.ExpiresAt),
+		CreateTime: timeToProto(token.CreatedAt), ExpireTime: timeToProto(token.ExpiresAt), Suspended: token.Suspended,
 	}
 }

@@ -19,19 +19,32 @@ import (
 // prefix lets a secret scanner recognise a token.
 const prefix = "belay_"
 
+// FolderToken is the name of the token that a server keeps in its data folder.
+const FolderToken = "admin.token"
+
 // ErrDenied means that a request has no token, or one that is unknown, expired or revoked.
 var ErrDenied = errors.New("this needs a valid token, sent as `Authorization: Bearer TOKEN`")
 
 // NewToken returns a random token.
 func NewToken() string { return prefix + rand.Text() }
 
-// Admit records a token that may do anything, unless it has been revoked.
+// Admit records a token that may do anything, unless it has been revoked. It is not
+// left suspended, since whoever can read it can read the key, and someone must reinstate the rest.
 func Admit(ctx context.Context, st *store.Store, name, secret string) error {
 	token := &record.Token{ID: record.NewID(), Name: name, Role: record.Admin, CreatedAt: time.Now()}
-	return st.Write(ctx, func(tx *store.Tx) error { return tx.AddToken(ctx, token, hash(secret)) })
+	return st.Write(ctx, func(tx *store.Tx) error {
+		known, err := tx.Token(ctx, hash(secret))
+		if err != nil {
+			return err
+		}
+		if known != nil && known.Suspended {
+			return tx.ReinstateToken(ctx, known)
+		}
+		return tx.AddToken(ctx, token, hash(secret))
+	})
 }
 
-// Check returns the token in an Authorization header, or ErrDenied.
+// Check returns the token in an Authorization header, or ErrDenied or ErrSuspended.
 func Check(ctx context.Context, q store.Queries, header string) (*record.Token, error) {
 	scheme, secret, _ := strings.Cut(header, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -40,6 +53,9 @@ func Check(ctx context.Context, q store.Queries, header string) (*record.Token, 
 	token, err := q.Token(ctx, hash(strings.TrimSpace(secret)))
 	if err == nil && (token == nil || !token.ExpiresAt.IsZero() && !time.Now().Before(token.ExpiresAt)) {
 		return nil, ErrDenied
+	}
+	if err == nil && token.Suspended {
+		return nil, ErrSuspended
 	}
 	return token, err
 }
@@ -59,9 +75,12 @@ func Issue(ctx context.Context, st *store.Store, token *record.Token) (secret st
 
 // Renew records a token for the person who has its name in its project, or who had it
 // last, and revokes the one that they had. It returns the secret.
-func Renew(ctx context.Context, st *store.Store, token *record.Token) (secret string, err error) {
+//
+// The caller sees that secret. So unless they are that person, it also removes
+// the person's logins, and returns the names of their targets.
+func Renew(ctx context.Context, st *store.Store, token *record.Token) (secret string, loggedOut []string, err error) {
 	secret = NewToken()
-	return secret, st.Change(ctx, store.DefaultProject, func(tx *store.Tx) error {
+	err = st.Change(ctx, store.DefaultProject, func(tx *store.Tx) error {
 		former, err := tx.LatestToken(ctx, token.Project, token.Name)
 		if err != nil {
 			return err
@@ -69,9 +88,15 @@ func Renew(ctx context.Context, st *store.Store, token *record.Token) (secret st
 		if err := tx.RevokeToken(ctx, former.ID); err != nil {
 			return err
 		}
+		if TokenOf(ctx).ID != former.ID {
+			if loggedOut, err = tx.DropLoginsOf(ctx, former.Project, former.Holder()); err != nil {
+				return err
+			}
+		}
 		token.Person = former.Person
 		return add(ctx, tx, token, secret)
 	})
+	return secret, loggedOut, err
 }
 
 // add runs under the default project's lock. That one lock keeps a name unique across

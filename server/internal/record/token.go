@@ -25,6 +25,8 @@ type Token struct {
 	// Person tells apart those who have had the name: it is the ID of their first token, and a
 	// renewal keeps it. It is empty for admin.token, and for a token from before schema 2.
 	Person string
+	// Suspended marks one from a backup, which is refused until an admin reinstates it.
+	Suspended bool
 }
 
 // HolderSeparator stands between the name and the person in a holder. No name has it.

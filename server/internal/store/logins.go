@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/ent/login"
+	"github.com/belay-run/belay/ent/target"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -33,4 +34,24 @@ func (tx *Tx) PutLogin(ctx context.Context, targetID, holder string, settings ma
 func (tx *Tx) DropLogin(ctx context.Context, targetID, holder string) error {
 	_, err := tx.client.Login.Delete().Where(login.TargetID(targetID), login.Holder(holder)).Exec(ctx)
 	return failed(err)
+}
+
+// DropLoginsOf removes a holder's logins in a project, or in all if that is empty. It returns their targets' names, in order.
+func (tx *Tx) DropLoginsOf(ctx context.Context, project, holder string) (names []string, err error) {
+	ids, err := tx.client.Login.Query().Where(login.Holder(holder)).Select(login.FieldTargetID).Strings(ctx)
+	if err != nil {
+		return nil, failed(err)
+	}
+	targets, err := tx.client.Target.Query().Where(target.IDIn(ids...), oneOf(target.FieldProject, project)).
+		Order(target.ByName()).Select(target.FieldName).All(ctx)
+	if err != nil {
+		return nil, failed(err)
+	}
+	for _, t := range targets {
+		if err := tx.DropLogin(ctx, t.ID, holder); err != nil {
+			return nil, err
+		}
+		names = append(names, t.Name)
+	}
+	return names, nil
 }

@@ -153,6 +153,9 @@ func (a *Archive) fill(ctx context.Context, tx *Tx, keys []*secret.Key) error {
 	if err := checkKeys(ctx, tx.SQL, keys); err != nil {
 		return err
 	}
+	if err := tx.suspendTokens(ctx); err != nil {
+		return err
+	}
 	return tx.holdEverything(ctx, a.manifest.Time, keys)
 }
 

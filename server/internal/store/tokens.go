@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/ent"
@@ -9,6 +10,10 @@ import (
 	"github.com/belay-run/belay/ent/token"
 	"github.com/belay-run/belay/server/internal/record"
 )
+
+// suspendedMark starts the role of a suspended token. It is no column of its own, since a
+// restore writes the backup's schema. To an earlier Belay it makes a role that may do nothing.
+const suspendedMark = "SUSPENDED_"
 
 // Token returns the token with this hash, or nil if there is none or it is revoked.
 func (q Queries) Token(ctx context.Context, hash string) (*record.Token, error) {
@@ -63,9 +68,24 @@ func (tx *Tx) RevokeToken(ctx context.Context, id string) error {
 	return failed(tx.client.Token.Update().Where(token.ID(id)).SetRevoked(true).Exec(ctx))
 }
 
+// suspendTokens is part of a restore. The backup cannot tell which were revoked after it.
+func (tx *Tx) suspendTokens(ctx context.Context) error {
+	const statement = "UPDATE tokens SET role = '" + suspendedMark + "' || role WHERE NOT revoked AND role NOT LIKE '" + suspendedMark + "%'"
+	_, err := tx.SQL.ExecContext(ctx, statement)
+	return failed(err)
+}
+
+// ReinstateToken ends a token's suspension.
+func (tx *Tx) ReinstateToken(ctx context.Context, t *record.Token) error {
+	t.Suspended = false
+	return failed(tx.client.Token.Update().Where(token.ID(t.ID)).SetRole(string(t.Role)).Exec(ctx))
+}
+
 func decodeToken(row *ent.Token) (*record.Token, error) {
+	role, suspended := strings.CutPrefix(row.Role, suspendedMark)
 	t := &record.Token{
-		ID: row.ID, Name: row.Name, Person: row.Person, Role: record.Access(row.Role), Project: row.Project, CreatedAt: row.CreatedAt,
+		ID: row.ID, Name: row.Name, Person: row.Person, Role: record.Access(role), Project: row.Project, CreatedAt: row.CreatedAt,
+		Suspended: suspended,
 	}
 	if row.ExpiresAt > 0 {
 		t.ExpiresAt = time.UnixMilli(row.ExpiresAt)

@@ -94,7 +94,10 @@ type Token struct {
 	Id string `protobuf:"bytes,6,opt,name=id,proto3" json:"id,omitempty"`
 	// The person who has it, and so owns the personal logins that are attached
 	// with it. Only a renewal gives another token the same holder.
-	Holder        string `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
+	Holder string `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
+	// It came from a backup, and may have been revoked since. It is refused as
+	// PERMISSION_DENIED until it is reinstated.
+	Suspended     bool `protobuf:"varint,8,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +181,13 @@ func (x *Token) GetHolder() string {
 	return ""
 }
 
+func (x *Token) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The token's if empty, or else "default". A letter or digit, then those, dots, hyphens and underscores.
@@ -190,9 +200,10 @@ type CreateTokenRequest struct {
 	// Makes an admin of every project, which only another such admin may do.
 	AllProjects bool `protobuf:"varint,5,opt,name=all_projects,json=allProjects,proto3" json:"all_projects,omitempty"`
 	// Makes the token for the person who has this name in this project, or who
-	// had it last, and revokes their old one. They keep their personal logins and
-	// what they made with them. NOT_FOUND if nobody had the name. Without this,
-	// the token is a new person's, even if its name was used before.
+	// had it last, and revokes their old one. They keep what they made with their
+	// personal logins, and the logins too if they make this call themselves.
+	// NOT_FOUND if nobody had the name. Without this, the token is a new
+	// person's, even if its name was used before.
 	Renew         bool `protobuf:"varint,6,opt,name=renew,proto3" json:"renew,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -274,9 +285,11 @@ type CreateTokenResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Token *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	// Only its hash is kept.
-	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Secret string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	// The targets on which a renewal removed the holder's login, sorted.
+	LoggedOutTargets []string `protobuf:"bytes,3,rep,name=logged_out_targets,json=loggedOutTargets,proto3" json:"logged_out_targets,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CreateTokenResponse) Reset() {
@@ -321,6 +334,13 @@ func (x *CreateTokenResponse) GetSecret() string {
 		return x.Secret
 	}
 	return ""
+}
+
+func (x *CreateTokenResponse) GetLoggedOutTargets() []string {
+	if x != nil {
+		return x.LoggedOutTargets
+	}
+	return nil
 }
 
 type ListTokensRequest struct {
@@ -528,6 +548,124 @@ func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
 	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{6}
 }
 
+type ReinstateTokensRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The token's if empty, or else "default".
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// NOT_FOUND if no token has one of them. Give these or `all`.
+	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	// All that ListTokens shows, but for the admin.token of another data folder,
+	// which is reinstated when a server starts there.
+	All bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	// Looks in every project, which only an admin of every project may ask.
+	AllProjects   bool `protobuf:"varint,4,opt,name=all_projects,json=allProjects,proto3" json:"all_projects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReinstateTokensRequest) Reset() {
+	*x = ReinstateTokensRequest{}
+	mi := &file_belay_v1_token_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReinstateTokensRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReinstateTokensRequest) ProtoMessage() {}
+
+func (x *ReinstateTokensRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_token_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReinstateTokensRequest.ProtoReflect.Descriptor instead.
+func (*ReinstateTokensRequest) Descriptor() ([]byte, []int) {
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReinstateTokensRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ReinstateTokensRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *ReinstateTokensRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *ReinstateTokensRequest) GetAllProjects() bool {
+	if x != nil {
+		return x.AllProjects
+	}
+	return false
+}
+
+type ReinstateTokensResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that were suspended, by name.
+	Tokens        []*Token `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReinstateTokensResponse) Reset() {
+	*x = ReinstateTokensResponse{}
+	mi := &file_belay_v1_token_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReinstateTokensResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReinstateTokensResponse) ProtoMessage() {}
+
+func (x *ReinstateTokensResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belay_v1_token_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReinstateTokensResponse.ProtoReflect.Descriptor instead.
+func (*ReinstateTokensResponse) Descriptor() ([]byte, []int) {
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ReinstateTokensResponse) GetTokens() []*Token {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
 type GetCallerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -536,7 +674,7 @@ type GetCallerRequest struct {
 
 func (x *GetCallerRequest) Reset() {
 	*x = GetCallerRequest{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[7]
+	mi := &file_belay_v1_token_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +686,7 @@ func (x *GetCallerRequest) String() string {
 func (*GetCallerRequest) ProtoMessage() {}
 
 func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[7]
+	mi := &file_belay_v1_token_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +699,7 @@ func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
 func (*GetCallerRequest) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{7}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{9}
 }
 
 type GetCallerResponse struct {
@@ -575,7 +713,7 @@ type GetCallerResponse struct {
 
 func (x *GetCallerResponse) Reset() {
 	*x = GetCallerResponse{}
-	mi := &file_belay_v1_token_service_proto_msgTypes[8]
+	mi := &file_belay_v1_token_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +725,7 @@ func (x *GetCallerResponse) String() string {
 func (*GetCallerResponse) ProtoMessage() {}
 
 func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belay_v1_token_service_proto_msgTypes[8]
+	mi := &file_belay_v1_token_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +738,7 @@ func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerResponse.ProtoReflect.Descriptor instead.
 func (*GetCallerResponse) Descriptor() ([]byte, []int) {
-	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{8}
+	return file_belay_v1_token_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetCallerResponse) GetToken() *Token {
@@ -621,7 +759,7 @@ var File_belay_v1_token_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/token_service.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x02\n" +
+	"\x1cbelay/v1/token_service.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe2\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x14.belay.v1.Token.RoleR\x04role\x12\x18\n" +
@@ -631,7 +769,8 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\vexpire_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x0e\n" +
 	"\x02id\x18\x06 \x01(\tR\x02id\x12\x16\n" +
-	"\x06holder\x18\a \x01(\tR\x06holder\"A\n" +
+	"\x06holder\x18\a \x01(\tR\x06holder\x12\x1c\n" +
+	"\tsuspended\x18\b \x01(\bR\tsuspended\"A\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -646,10 +785,11 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationB\x10\xbaH\r\xaa\x01\n" +
 	"\"\x06\b\x80\xa7\xe4\xe0\v*\x00R\blifetime\x12!\n" +
 	"\fall_projects\x18\x05 \x01(\bR\vallProjects\x12\x14\n" +
-	"\x05renew\x18\x06 \x01(\bR\x05renew\"T\n" +
+	"\x05renew\x18\x06 \x01(\bR\x05renew\"\x82\x01\n" +
 	"\x13CreateTokenResponse\x12%\n" +
 	"\x05token\x18\x01 \x01(\v2\x0f.belay.v1.TokenR\x05token\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x89\x01\n" +
+	"\x06secret\x18\x02 \x01(\tR\x06secret\x12,\n" +
+	"\x12logged_out_targets\x18\x03 \x03(\tR\x10loggedOutTargets\"\x89\x01\n" +
 	"\x11ListTokensRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12'\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\n" +
@@ -663,16 +803,24 @@ const file_belay_v1_token_service_proto_rawDesc = "" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\x1e\n" +
 	"\x04name\x18\x02 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x04name\"\x15\n" +
-	"\x13RevokeTokenResponse\"\x12\n" +
+	"\x13RevokeTokenResponse\"\x9b\x01\n" +
+	"\x16ReinstateTokensRequest\x12\"\n" +
+	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12(\n" +
+	"\x05names\x18\x02 \x03(\tB\x12\xbaH\x0f\x92\x01\f\x10\xe8\a\"\ar\x05\x10\x01\x18\x80\x01R\x05names\x12\x10\n" +
+	"\x03all\x18\x03 \x01(\bR\x03all\x12!\n" +
+	"\fall_projects\x18\x04 \x01(\bR\vallProjects\"B\n" +
+	"\x17ReinstateTokensResponse\x12'\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x0f.belay.v1.TokenR\x06tokens\"\x12\n" +
 	"\x10GetCallerRequest\"V\n" +
 	"\x11GetCallerResponse\x12%\n" +
 	"\x05token\x18\x01 \x01(\v2\x0f.belay.v1.TokenR\x05token\x12\x1a\n" +
-	"\bprojects\x18\x02 \x03(\tR\bprojects2\xbf\x02\n" +
+	"\bprojects\x18\x02 \x03(\tR\bprojects2\x97\x03\n" +
 	"\fTokenService\x12J\n" +
 	"\vCreateToken\x12\x1c.belay.v1.CreateTokenRequest\x1a\x1d.belay.v1.CreateTokenResponse\x12L\n" +
 	"\n" +
 	"ListTokens\x12\x1b.belay.v1.ListTokensRequest\x1a\x1c.belay.v1.ListTokensResponse\"\x03\x90\x02\x01\x12J\n" +
-	"\vRevokeToken\x12\x1c.belay.v1.RevokeTokenRequest\x1a\x1d.belay.v1.RevokeTokenResponse\x12I\n" +
+	"\vRevokeToken\x12\x1c.belay.v1.RevokeTokenRequest\x1a\x1d.belay.v1.RevokeTokenResponse\x12V\n" +
+	"\x0fReinstateTokens\x12 .belay.v1.ReinstateTokensRequest\x1a!.belay.v1.ReinstateTokensResponse\x12I\n" +
 	"\tGetCaller\x12\x1a.belay.v1.GetCallerRequest\x1a\x1b.belay.v1.GetCallerResponse\"\x03\x90\x02\x01B\x96\x01\n" +
 	"\fcom.belay.v1B\x11TokenServiceProtoP\x01Z2github.com/belay-run/belay/gen/go/belay/v1;belayv1\xa2\x02\x03BXX\xaa\x02\bBelay.V1\xca\x02\bBelay\\V1\xe2\x02\x14Belay\\V1\\GPBMetadata\xea\x02\tBelay::V1b\x06proto3"
 
@@ -689,43 +837,48 @@ func file_belay_v1_token_service_proto_rawDescGZIP() []byte {
 }
 
 var file_belay_v1_token_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_belay_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_belay_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_belay_v1_token_service_proto_goTypes = []any{
-	(Token_Role)(0),               // 0: belay.v1.Token.Role
-	(*Token)(nil),                 // 1: belay.v1.Token
-	(*CreateTokenRequest)(nil),    // 2: belay.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 3: belay.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),     // 4: belay.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 5: belay.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),    // 6: belay.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),   // 7: belay.v1.RevokeTokenResponse
-	(*GetCallerRequest)(nil),      // 8: belay.v1.GetCallerRequest
-	(*GetCallerResponse)(nil),     // 9: belay.v1.GetCallerResponse
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(Token_Role)(0),                 // 0: belay.v1.Token.Role
+	(*Token)(nil),                   // 1: belay.v1.Token
+	(*CreateTokenRequest)(nil),      // 2: belay.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),     // 3: belay.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),       // 4: belay.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),      // 5: belay.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),      // 6: belay.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),     // 7: belay.v1.RevokeTokenResponse
+	(*ReinstateTokensRequest)(nil),  // 8: belay.v1.ReinstateTokensRequest
+	(*ReinstateTokensResponse)(nil), // 9: belay.v1.ReinstateTokensResponse
+	(*GetCallerRequest)(nil),        // 10: belay.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),       // 11: belay.v1.GetCallerResponse
+	(*timestamppb.Timestamp)(nil),   // 12: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 13: google.protobuf.Duration
 }
 var file_belay_v1_token_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Token.role:type_name -> belay.v1.Token.Role
-	10, // 1: belay.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	10, // 2: belay.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
+	12, // 1: belay.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	12, // 2: belay.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
 	0,  // 3: belay.v1.CreateTokenRequest.role:type_name -> belay.v1.Token.Role
-	11, // 4: belay.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	13, // 4: belay.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
 	1,  // 5: belay.v1.CreateTokenResponse.token:type_name -> belay.v1.Token
 	1,  // 6: belay.v1.ListTokensResponse.tokens:type_name -> belay.v1.Token
-	1,  // 7: belay.v1.GetCallerResponse.token:type_name -> belay.v1.Token
-	2,  // 8: belay.v1.TokenService.CreateToken:input_type -> belay.v1.CreateTokenRequest
-	4,  // 9: belay.v1.TokenService.ListTokens:input_type -> belay.v1.ListTokensRequest
-	6,  // 10: belay.v1.TokenService.RevokeToken:input_type -> belay.v1.RevokeTokenRequest
-	8,  // 11: belay.v1.TokenService.GetCaller:input_type -> belay.v1.GetCallerRequest
-	3,  // 12: belay.v1.TokenService.CreateToken:output_type -> belay.v1.CreateTokenResponse
-	5,  // 13: belay.v1.TokenService.ListTokens:output_type -> belay.v1.ListTokensResponse
-	7,  // 14: belay.v1.TokenService.RevokeToken:output_type -> belay.v1.RevokeTokenResponse
-	9,  // 15: belay.v1.TokenService.GetCaller:output_type -> belay.v1.GetCallerResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	1,  // 7: belay.v1.ReinstateTokensResponse.tokens:type_name -> belay.v1.Token
+	1,  // 8: belay.v1.GetCallerResponse.token:type_name -> belay.v1.Token
+	2,  // 9: belay.v1.TokenService.CreateToken:input_type -> belay.v1.CreateTokenRequest
+	4,  // 10: belay.v1.TokenService.ListTokens:input_type -> belay.v1.ListTokensRequest
+	6,  // 11: belay.v1.TokenService.RevokeToken:input_type -> belay.v1.RevokeTokenRequest
+	8,  // 12: belay.v1.TokenService.ReinstateTokens:input_type -> belay.v1.ReinstateTokensRequest
+	10, // 13: belay.v1.TokenService.GetCaller:input_type -> belay.v1.GetCallerRequest
+	3,  // 14: belay.v1.TokenService.CreateToken:output_type -> belay.v1.CreateTokenResponse
+	5,  // 15: belay.v1.TokenService.ListTokens:output_type -> belay.v1.ListTokensResponse
+	7,  // 16: belay.v1.TokenService.RevokeToken:output_type -> belay.v1.RevokeTokenResponse
+	9,  // 17: belay.v1.TokenService.ReinstateTokens:output_type -> belay.v1.ReinstateTokensResponse
+	11, // 18: belay.v1.TokenService.GetCaller:output_type -> belay.v1.GetCallerResponse
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_token_service_proto_init() }
@@ -739,7 +892,7 @@ func file_belay_v1_token_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belay_v1_token_service_proto_rawDesc), len(file_belay_v1_token_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

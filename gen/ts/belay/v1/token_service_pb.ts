@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/token_service.proto.
  */
 export const file_belay_v1_token_service: GenFile = /*@__PURE__*/
-  fileDesc("ChxiZWxheS92MS90b2tlbl9zZXJ2aWNlLnByb3RvEghiZWxheS52MSKLAgoFVG9rZW4SDAoEbmFtZRgBIAEoCRIiCgRyb2xlGAIgASgOMhQuYmVsYXkudjEuVG9rZW4uUm9sZRIPCgdwcm9qZWN0GAMgASgJEi8KC2NyZWF0ZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtleHBpcmVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASCgoCaWQYBiABKAkSDgoGaG9sZGVyGAcgASgJIkEKBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEgoKBlZJRVdFUhABEgwKCE9QRVJBVE9SEAISCQoFQURNSU4QAyKbAgoSQ3JlYXRlVG9rZW5SZXF1ZXN0EjoKB3Byb2plY3QYASABKAlCKbpIJnIkGIABMh9eKFtBLVphLXowLTldW0EtWmEtejAtOV8uLV0qKT8kEjUKBG5hbWUYAiABKAlCJ7pIJHIiGIABMh1eW0EtWmEtejAtOV1bQS1aYS16MC05Xy5ALV0qJBIuCgRyb2xlGAMgASgOMhQuYmVsYXkudjEuVG9rZW4uUm9sZUIKukgHggEEEAEgABI9CghsaWZldGltZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIQukgNqgEKIgYIgKfk4AsqABIUCgxhbGxfcHJvamVjdHMYBSABKAgSDQoFcmVuZXcYBiABKAgiRQoTQ3JlYXRlVG9rZW5SZXNwb25zZRIeCgV0b2tlbhgBIAEoCzIPLmJlbGF5LnYxLlRva2VuEg4KBnNlY3JldBgCIAEoCSJrChFMaXN0VG9rZW5zUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIdCglwYWdlX3NpemUYAiABKAVCCrpIBxoFGOgHKAASHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgCAiTgoSTGlzdFRva2Vuc1Jlc3BvbnNlEh8KBnRva2VucxgBIAMoCzIPLmJlbGF5LnYxLlRva2VuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJJChJSZXZva2VUb2tlblJlcXVlc3QSGQoHcHJvamVjdBgBIAEoCUIIukgFcgMYgAESGAoEbmFtZRgCIAEoCUIKukgHcgUQARiAASIVChNSZXZva2VUb2tlblJlc3BvbnNlIhIKEEdldENhbGxlclJlcXVlc3QiRQoRR2V0Q2FsbGVyUmVzcG9uc2USHgoFdG9rZW4YASABKAsyDy5iZWxheS52MS5Ub2tlbhIQCghwcm9qZWN0cxgCIAMoCTK/AgoMVG9rZW5TZXJ2aWNlEkoKC0NyZWF0ZVRva2VuEhwuYmVsYXkudjEuQ3JlYXRlVG9rZW5SZXF1ZXN0Gh0uYmVsYXkudjEuQ3JlYXRlVG9rZW5SZXNwb25zZRJMCgpMaXN0VG9rZW5zEhsuYmVsYXkudjEuTGlzdFRva2Vuc1JlcXVlc3QaHC5iZWxheS52MS5MaXN0VG9rZW5zUmVzcG9uc2UiA5ACARJKCgtSZXZva2VUb2tlbhIcLmJlbGF5LnYxLlJldm9rZVRva2VuUmVxdWVzdBodLmJlbGF5LnYxLlJldm9rZVRva2VuUmVzcG9uc2USSQoJR2V0Q2FsbGVyEhouYmVsYXkudjEuR2V0Q2FsbGVyUmVxdWVzdBobLmJlbGF5LnYxLkdldENhbGxlclJlc3BvbnNlIgOQAgFClgEKDGNvbS5iZWxheS52MUIRVG9rZW5TZXJ2aWNlUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChxiZWxheS92MS90b2tlbl9zZXJ2aWNlLnByb3RvEghiZWxheS52MSKeAgoFVG9rZW4SDAoEbmFtZRgBIAEoCRIiCgRyb2xlGAIgASgOMhQuYmVsYXkudjEuVG9rZW4uUm9sZRIPCgdwcm9qZWN0GAMgASgJEi8KC2NyZWF0ZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtleHBpcmVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASCgoCaWQYBiABKAkSDgoGaG9sZGVyGAcgASgJEhEKCXN1c3BlbmRlZBgIIAEoCCJBCgRSb2xlEhQKEFJPTEVfVU5TUEVDSUZJRUQQABIKCgZWSUVXRVIQARIMCghPUEVSQVRPUhACEgkKBUFETUlOEAMimwIKEkNyZWF0ZVRva2VuUmVxdWVzdBI6Cgdwcm9qZWN0GAEgASgJQim6SCZyJBiAATIfXihbQS1aYS16MC05XVtBLVphLXowLTlfLi1dKik/JBI1CgRuYW1lGAIgASgJQie6SCRyIhiAATIdXltBLVphLXowLTldW0EtWmEtejAtOV8uQC1dKiQSLgoEcm9sZRgDIAEoDjIULmJlbGF5LnYxLlRva2VuLlJvbGVCCrpIB4IBBBABIAASPQoIbGlmZXRpbWUYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CELpIDaoBCiIGCICn5OALKgASFAoMYWxsX3Byb2plY3RzGAUgASgIEg0KBXJlbmV3GAYgASgIImEKE0NyZWF0ZVRva2VuUmVzcG9uc2USHgoFdG9rZW4YASABKAsyDy5iZWxheS52MS5Ub2tlbhIOCgZzZWNyZXQYAiABKAkSGgoSbG9nZ2VkX291dF90YXJnZXRzGAMgAygJImsKEUxpc3RUb2tlbnNSZXF1ZXN0EhkKB3Byb2plY3QYASABKAlCCLpIBXIDGIABEh0KCXBhZ2Vfc2l6ZRgCIAEoBUIKukgHGgUY6AcoABIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiAICJOChJMaXN0VG9rZW5zUmVzcG9uc2USHwoGdG9rZW5zGAEgAygLMg8uYmVsYXkudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIkkKElJldm9rZVRva2VuUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIYCgRuYW1lGAIgASgJQgq6SAdyBRABGIABIhUKE1Jldm9rZVRva2VuUmVzcG9uc2UieQoWUmVpbnN0YXRlVG9rZW5zUmVxdWVzdBIZCgdwcm9qZWN0GAEgASgJQgi6SAVyAxiAARIhCgVuYW1lcxgCIAMoCUISukgPkgEMEOgHIgdyBRABGIABEgsKA2FsbBgDIAEoCBIUCgxhbGxfcHJvamVjdHMYBCABKAgiOgoXUmVpbnN0YXRlVG9rZW5zUmVzcG9uc2USHwoGdG9rZW5zGAEgAygLMg8uYmVsYXkudjEuVG9rZW4iEgoQR2V0Q2FsbGVyUmVxdWVzdCJFChFHZXRDYWxsZXJSZXNwb25zZRIeCgV0b2tlbhgBIAEoCzIPLmJlbGF5LnYxLlRva2VuEhAKCHByb2plY3RzGAIgAygJMpcDCgxUb2tlblNlcnZpY2USSgoLQ3JlYXRlVG9rZW4SHC5iZWxheS52MS5DcmVhdGVUb2tlblJlcXVlc3QaHS5iZWxheS52MS5DcmVhdGVUb2tlblJlc3BvbnNlEkwKCkxpc3RUb2tlbnMSGy5iZWxheS52MS5MaXN0VG9rZW5zUmVxdWVzdBocLmJlbGF5LnYxLkxpc3RUb2tlbnNSZXNwb25zZSIDkAIBEkoKC1Jldm9rZVRva2VuEhwuYmVsYXkudjEuUmV2b2tlVG9rZW5SZXF1ZXN0Gh0uYmVsYXkudjEuUmV2b2tlVG9rZW5SZXNwb25zZRJWCg9SZWluc3RhdGVUb2tlbnMSIC5iZWxheS52MS5SZWluc3RhdGVUb2tlbnNSZXF1ZXN0GiEuYmVsYXkudjEuUmVpbnN0YXRlVG9rZW5zUmVzcG9uc2USSQoJR2V0Q2FsbGVyEhouYmVsYXkudjEuR2V0Q2FsbGVyUmVxdWVzdBobLmJlbGF5LnYxLkdldENhbGxlclJlc3BvbnNlIgOQAgFClgEKDGNvbS5iZWxheS52MUIRVG9rZW5TZXJ2aWNlUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * A bearer token, less its secret.
@@ -64,6 +64,14 @@ export type Token = Message<"belay.v1.Token"> & {
    * @generated from field: string holder = 7;
    */
   holder: string;
+
+  /**
+   * It came from a backup, and may have been revoked since. It is refused as
+   * PERMISSION_DENIED until it is reinstated.
+   *
+   * @generated from field: bool suspended = 8;
+   */
+  suspended: boolean;
 };
 
 /**
@@ -151,9 +159,10 @@ export type CreateTokenRequest = Message<"belay.v1.CreateTokenRequest"> & {
 
   /**
    * Makes the token for the person who has this name in this project, or who
-   * had it last, and revokes their old one. They keep their personal logins and
-   * what they made with them. NOT_FOUND if nobody had the name. Without this,
-   * the token is a new person's, even if its name was used before.
+   * had it last, and revokes their old one. They keep what they made with their
+   * personal logins, and the logins too if they make this call themselves.
+   * NOT_FOUND if nobody had the name. Without this, the token is a new
+   * person's, even if its name was used before.
    *
    * @generated from field: bool renew = 6;
    */
@@ -182,6 +191,13 @@ export type CreateTokenResponse = Message<"belay.v1.CreateTokenResponse"> & {
    * @generated from field: string secret = 2;
    */
   secret: string;
+
+  /**
+   * The targets on which a renewal removed the holder's login, sorted.
+   *
+   * @generated from field: repeated string logged_out_targets = 3;
+   */
+  loggedOutTargets: string[];
 };
 
 /**
@@ -286,6 +302,66 @@ export const RevokeTokenResponseSchema: GenMessage<RevokeTokenResponse> = /*@__P
   messageDesc(file_belay_v1_token_service, 6);
 
 /**
+ * @generated from message belay.v1.ReinstateTokensRequest
+ */
+export type ReinstateTokensRequest = Message<"belay.v1.ReinstateTokensRequest"> & {
+  /**
+   * The token's if empty, or else "default".
+   *
+   * @generated from field: string project = 1;
+   */
+  project: string;
+
+  /**
+   * NOT_FOUND if no token has one of them. Give these or `all`.
+   *
+   * @generated from field: repeated string names = 2;
+   */
+  names: string[];
+
+  /**
+   * All that ListTokens shows, but for the admin.token of another data folder,
+   * which is reinstated when a server starts there.
+   *
+   * @generated from field: bool all = 3;
+   */
+  all: boolean;
+
+  /**
+   * Looks in every project, which only an admin of every project may ask.
+   *
+   * @generated from field: bool all_projects = 4;
+   */
+  allProjects: boolean;
+};
+
+/**
+ * Describes the message belay.v1.ReinstateTokensRequest.
+ * Use `create(ReinstateTokensRequestSchema)` to create a new message.
+ */
+export const ReinstateTokensRequestSchema: GenMessage<ReinstateTokensRequest> = /*@__PURE__*/
+  messageDesc(file_belay_v1_token_service, 7);
+
+/**
+ * @generated from message belay.v1.ReinstateTokensResponse
+ */
+export type ReinstateTokensResponse = Message<"belay.v1.ReinstateTokensResponse"> & {
+  /**
+   * Those that were suspended, by name.
+   *
+   * @generated from field: repeated belay.v1.Token tokens = 1;
+   */
+  tokens: Token[];
+};
+
+/**
+ * Describes the message belay.v1.ReinstateTokensResponse.
+ * Use `create(ReinstateTokensResponseSchema)` to create a new message.
+ */
+export const ReinstateTokensResponseSchema: GenMessage<ReinstateTokensResponse> = /*@__PURE__*/
+  messageDesc(file_belay_v1_token_service, 8);
+
+/**
  * @generated from message belay.v1.GetCallerRequest
  */
 export type GetCallerRequest = Message<"belay.v1.GetCallerRequest"> & {
@@ -296,7 +372,7 @@ export type GetCallerRequest = Message<"belay.v1.GetCallerRequest"> & {
  * Use `create(GetCallerRequestSchema)` to create a new message.
  */
 export const GetCallerRequestSchema: GenMessage<GetCallerRequest> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 7);
+  messageDesc(file_belay_v1_token_service, 9);
 
 /**
  * @generated from message belay.v1.GetCallerResponse
@@ -320,7 +396,7 @@ export type GetCallerResponse = Message<"belay.v1.GetCallerResponse"> & {
  * Use `create(GetCallerResponseSchema)` to create a new message.
  */
 export const GetCallerResponseSchema: GenMessage<GetCallerResponse> = /*@__PURE__*/
-  messageDesc(file_belay_v1_token_service, 8);
+  messageDesc(file_belay_v1_token_service, 10);
 
 /**
  * Says who may do what.
@@ -361,6 +437,16 @@ export const TokenService: GenService<{
     methodKind: "unary";
     input: typeof RevokeTokenRequestSchema;
     output: typeof RevokeTokenResponseSchema;
+  },
+  /**
+   * Lets tokens that a restore suspended work again: all that are asked for, or none.
+   *
+   * @generated from rpc belay.v1.TokenService.ReinstateTokens
+   */
+  reinstateTokens: {
+    methodKind: "unary";
+    input: typeof ReinstateTokensRequestSchema;
+    output: typeof ReinstateTokensResponseSchema;
   },
   /**
    * Describes the token that it is called with.

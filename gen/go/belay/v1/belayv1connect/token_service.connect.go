@@ -41,6 +41,9 @@ const (
 	// TokenServiceRevokeTokenProcedure is the fully-qualified name of the TokenService's RevokeToken
 	// RPC.
 	TokenServiceRevokeTokenProcedure = "/belay.v1.TokenService/RevokeToken"
+	// TokenServiceReinstateTokensProcedure is the fully-qualified name of the TokenService's
+	// ReinstateTokens RPC.
+	TokenServiceReinstateTokensProcedure = "/belay.v1.TokenService/ReinstateTokens"
 	// TokenServiceGetCallerProcedure is the fully-qualified name of the TokenService's GetCaller RPC.
 	TokenServiceGetCallerProcedure = "/belay.v1.TokenService/GetCaller"
 )
@@ -54,6 +57,8 @@ type TokenServiceClient interface {
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// Takes effect at once, and ends the token's streams within two seconds.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
+	// Lets tokens that a restore suspended work again: all that are asked for, or none.
+	ReinstateTokens(context.Context, *v1.ReinstateTokensRequest) (*v1.ReinstateTokensResponse, error)
 	// Describes the token that it is called with.
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
 }
@@ -88,6 +93,12 @@ func NewTokenServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(tokenServiceMethods.ByName("RevokeToken")),
 			connect.WithClientOptions(opts...),
 		),
+		reinstateTokens: connect.NewClient[v1.ReinstateTokensRequest, v1.ReinstateTokensResponse](
+			httpClient,
+			baseURL+TokenServiceReinstateTokensProcedure,
+			connect.WithSchema(tokenServiceMethods.ByName("ReinstateTokens")),
+			connect.WithClientOptions(opts...),
+		),
 		getCaller: connect.NewClient[v1.GetCallerRequest, v1.GetCallerResponse](
 			httpClient,
 			baseURL+TokenServiceGetCallerProcedure,
@@ -100,10 +111,11 @@ func NewTokenServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 
 // tokenServiceClient implements TokenServiceClient.
 type tokenServiceClient struct {
-	createToken *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
-	listTokens  *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
-	revokeToken *connect.Client[v1.RevokeTokenRequest, v1.RevokeTokenResponse]
-	getCaller   *connect.Client[v1.GetCallerRequest, v1.GetCallerResponse]
+	createToken     *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
+	listTokens      *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
+	revokeToken     *connect.Client[v1.RevokeTokenRequest, v1.RevokeTokenResponse]
+	reinstateTokens *connect.Client[v1.ReinstateTokensRequest, v1.ReinstateTokensResponse]
+	getCaller       *connect.Client[v1.GetCallerRequest, v1.GetCallerResponse]
 }
 
 // CreateToken calls belay.v1.TokenService.CreateToken.
@@ -133,6 +145,15 @@ func (c *tokenServiceClient) RevokeToken(ctx context.Context, req *v1.RevokeToke
 	return nil, err
 }
 
+// ReinstateTokens calls belay.v1.TokenService.ReinstateTokens.
+func (c *tokenServiceClient) ReinstateTokens(ctx context.Context, req *v1.ReinstateTokensRequest) (*v1.ReinstateTokensResponse, error) {
+	response, err := c.reinstateTokens.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // GetCaller calls belay.v1.TokenService.GetCaller.
 func (c *tokenServiceClient) GetCaller(ctx context.Context, req *v1.GetCallerRequest) (*v1.GetCallerResponse, error) {
 	response, err := c.getCaller.CallUnary(ctx, connect.NewRequest(req))
@@ -151,6 +172,8 @@ type TokenServiceHandler interface {
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// Takes effect at once, and ends the token's streams within two seconds.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
+	// Lets tokens that a restore suspended work again: all that are asked for, or none.
+	ReinstateTokens(context.Context, *v1.ReinstateTokensRequest) (*v1.ReinstateTokensResponse, error)
 	// Describes the token that it is called with.
 	GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error)
 }
@@ -181,6 +204,12 @@ func NewTokenServiceHandler(svc TokenServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(tokenServiceMethods.ByName("RevokeToken")),
 		connect.WithHandlerOptions(opts...),
 	)
+	tokenServiceReinstateTokensHandler := connect.NewUnaryHandlerSimple(
+		TokenServiceReinstateTokensProcedure,
+		svc.ReinstateTokens,
+		connect.WithSchema(tokenServiceMethods.ByName("ReinstateTokens")),
+		connect.WithHandlerOptions(opts...),
+	)
 	tokenServiceGetCallerHandler := connect.NewUnaryHandlerSimple(
 		TokenServiceGetCallerProcedure,
 		svc.GetCaller,
@@ -196,6 +225,8 @@ func NewTokenServiceHandler(svc TokenServiceHandler, opts ...connect.HandlerOpti
 			tokenServiceListTokensHandler.ServeHTTP(w, r)
 		case TokenServiceRevokeTokenProcedure:
 			tokenServiceRevokeTokenHandler.ServeHTTP(w, r)
+		case TokenServiceReinstateTokensProcedure:
+			tokenServiceReinstateTokensHandler.ServeHTTP(w, r)
 		case TokenServiceGetCallerProcedure:
 			tokenServiceGetCallerHandler.ServeHTTP(w, r)
 		default:
@@ -217,6 +248,10 @@ func (UnimplementedTokenServiceHandler) ListTokens(context.Context, *v1.ListToke
 
 func (UnimplementedTokenServiceHandler) RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.TokenService.RevokeToken is not implemented"))
+}
+
+func (UnimplementedTokenServiceHandler) ReinstateTokens(context.Context, *v1.ReinstateTokensRequest) (*v1.ReinstateTokensResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("belay.v1.TokenService.ReinstateTokens is not implemented"))
 }
 
 func (UnimplementedTokenServiceHandler) GetCaller(context.Context, *v1.GetCallerRequest) (*v1.GetCallerResponse, error) {
