@@ -84,3 +84,47 @@ func TestAViewerSeesNoDefaultOfAHiddenParameter(t *testing.T) {
 		t.Errorf("reading such a file should be audited, but the last entry is %v", last)
 	}
 }
+
+func TestAViewerSeesNoAllowedValueOfAHiddenParameter(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	viewer := s.as("viewer", "--role", "viewer")
+	const (
+		allowed   = "made-up-choice"
+		resources = "\nResources: {A: {Type: OS::Heat::Value, Properties: {value: {Ref: word}}}}"
+		cfn       = "Parameters: {word: {Type: String, NoEcho: true, AllowedValues: [made-up-choice]}}" + resources
+		tosca     = "tosca_definitions_version: cloudify_dsl_1_3\n"
+	)
+	for name, c := range map[string]struct {
+		text    string
+		deploys bool
+	}{
+		"cloudformation": {cfn, true},
+		"list":           {"Parameters: {word: {Type: CommaDelimitedList, NoEcho: true, AllowedValues: [made-up-choice]}}" + resources, true},
+		"heat-cfn":       {"HeatTemplateFormatVersion: '2012-12-12'\n" + cfn, true},
+		"hot": {`heat_template_version: 2018-08-31
+parameters: {word: {type: string, hidden: true, constraints: [{allowed_values: [made-up-choice]}]}}`, true},
+		"blueprint": {tosca + "inputs: {word: {type: string, constraints: [{valid_values: [made-up-choice]}]}}" + blueprintNodes, false},
+		"data-type": {tosca + "data_types: {login: {properties: {password: {default: made-up-choice}}}}\ninputs: {word: {type: login}}" +
+			strings.Replace(blueprintNodes, "{get_input: word}", "{get_input: [word, password]}", 1), false},
+	} {
+		file := template(t, c.text)
+		s.ok("app", "add", name, "-f", file)
+		methods := []string{"GetApp"}
+		if c.deploys {
+			refusal := s.exits(2, "stack", "up", name, "-f", file, "-p", "word=wrong", "--yes").stderr
+			if !strings.Contains(refusal, " is not ") || strings.Contains(refusal, allowed) {
+				t.Errorf("%s: the refusal should not list the allowed values: %s", name, refusal)
+			}
+			s.ok("stack", "up", name, "-f", file, "-p", "word="+allowed, "--yes")
+			methods = append(methods, "GetRevision")
+		}
+		request := fmt.Sprintf(`{"name":%[1]q,"stack":%[1]q,"includeBundle":true}`, name)
+		for _, method := range methods {
+			wantText(t, fmt.Sprint(s.ask(method, request)), allowed)
+			if seen := fmt.Sprint(viewer.ask(method, request)); strings.Contains(seen, allowed) || !strings.Contains(seen, "withheld") {
+				t.Errorf("%s: %s should withhold the file, but gave %s", name, method, seen)
+			}
+		}
+	}
+}

@@ -71,7 +71,7 @@ func (c *constraints) broken(v value.Value, m *compiler.Matcher) (string, error)
 	length := value.Int(int64(utf8.RuneCountInString(v.Text())))
 	switch {
 	case c.allowed != nil && !slices.ContainsFunc(c.allowed, func(allowed value.Value) bool { return c.same(v, allowed) }):
-		return fmt.Sprintf("is not one of %v", value.List(c.allowed...)), nil
+		return fmt.Sprintf("is not one of %v", value.List(c.allowed...).SensitiveIf(v.IsSensitive())), nil
 	case compiler.Below(length, c.minLength):
 		return "is shorter than the minimum length of " + c.minLength.Text(), nil
 	case compiler.Below(c.maxLength, length):

@@ -157,7 +157,7 @@ func (p *parser) allowedValues(d *parameter, n *document.Node) rule {
 	d.AllowedValues = listed
 	return func(v value.Value, _ *compiler.Matcher) (string, error) {
 		if slices.ContainsFunc(compiler.Members(v), func(member value.Value) bool { return !allowed[identity(member)] }) {
-			return fmt.Sprintf("is not among %v", value.List(listed...)), nil
+			return fmt.Sprintf("is not among %v", value.List(listed...).SensitiveIf(d.Sensitive)), nil
 		}
 		return "", nil
 	}
