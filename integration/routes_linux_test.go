@@ -9,9 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -22,6 +25,7 @@ import (
 )
 
 // publicRPCs and otherRoutes are all that the server serves besides the methods that need a token.
+// TestEveryRouteIsWalked holds them to that.
 var (
 	publicRPCs = []string{
 		"/belay.v1.SignInService/RedeemSignInCode", "/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch",
@@ -41,6 +45,39 @@ func (s *server) everyRoute() (urls []string) {
 	metrics := regexp.MustCompile(`http://\S+/metrics`)
 	eventually(s.t, "the address of the metrics", func() bool { return metrics.MatchString(s.log.String()) })
 	return append(urls, metrics.FindString(s.log.String()))
+}
+
+func TestEveryRouteIsWalked(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--metrics-listen", "127.0.0.1:0", "--log-level", "debug")
+	urls := s.everyRoute()
+	eventually(t, "the last route", func() bool { return strings.Contains(s.log.String(), "GET /readyz") })
+	served, unwalked := http.NewServeMux(), map[string]bool{}
+	for _, found := range regexp.MustCompile(`(?m)routing pattern="?([^"\n]+)`).FindAllStringSubmatch(s.log.String(), -1) {
+		served.Handle(found[1], http.NotFoundHandler())
+		unwalked[found[1]] = true
+	}
+	if !unwalked["/"] || !unwalked["GET /metrics"] {
+		t.Fatalf("the log should have the routes of both listeners, and has %v", unwalked)
+	}
+	for _, url := range urls {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut} {
+			_, pattern := served.Handler(httptest.NewRequestWithContext(t.Context(), method, url, nil))
+			delete(unwalked, pattern)
+		}
+	}
+	for pattern := range unwalked {
+		t.Errorf("no test walks %s. Add it to otherRoutes", pattern)
+	}
+
+	// Only a router logs its routes.
+	must(t, filepath.WalkDir("../server", func(file string, _ fs.DirEntry, err error) error {
+		isServer := strings.HasSuffix(file, ".go") && !strings.HasSuffix(file, "_test.go") && filepath.Base(file) != "router.go"
+		if isServer && regexp.MustCompile(`http\.(\w*ServeMux|Handle|HandleFunc)\b`).MatchString(read(t, file)) {
+			t.Errorf("%s adds routes without the package router", file)
+		}
+		return err
+	}))
 }
 
 // zeros returns gzip that inflates to so many MiB, at a thousandth of that size.
@@ -111,7 +148,9 @@ func TestNoRouteSpendsMemoryOnACallerWithNoToken(t *testing.T) {
 	s := startCapped(t, 1<<30, "--metrics-listen", "127.0.0.1:0")
 	before := s.peakMemory()
 	probes := append(inEveryProtocol(zeros(t, 7000)), inEveryProtocol(zeros(t, 100))...)
-	probes = append(probes, probe{
+	put := probes[0]
+	put.method = http.MethodPut
+	probes = append(probes, put, probe{
 		name: "a GET", method: http.MethodGet, header: http.Header{},
 		query: "?encoding=proto&compression=gzip&base64=1&message=" + base64.RawURLEncoding.EncodeToString(zeros(t, 30)),
 	})

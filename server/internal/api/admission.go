@@ -8,15 +8,16 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
 	"github.com/belay-run/belay/server/internal/memory"
 )
 
 const (
-	// maxPublicMessageBytes bounds a message of an RPC that needs no token, after decompression.
-	maxPublicMessageBytes = 16 << 10
 	// requestOverhead is a request's goroutine, headers and buffers.
 	requestOverhead = 64 << 10
 	// bufferCopies is how often a message is in memory before it is decoded: here and in
@@ -27,31 +28,12 @@ const (
 	compressedFlag   = 1
 )
 
-// public bounds a route that needs no token. Its callers have a budget of their
-// own, so that they cannot crowd out those who have a token.
-func public(budget *memory.Budget, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		length := r.ContentLength
-		if length < 0 || length > maxSignalBytes {
-			length = maxSignalBytes
-		}
-		claim := budget.ForRequest()
-		defer claim.Release()
-		if err := claim.Take(requestOverhead + bufferCopies*length); err != nil {
-			w.Header().Set("Retry-After", "1")
-			http.Error(w, "the server has too many requests just now. Try again", http.StatusServiceUnavailable)
-			return
-		}
-		http.MaxBytesHandler(next, maxSignalBytes).ServeHTTP(w, r)
-	})
-}
-
 // claiming gives each request a claim on the budget, for as long as it lasts.
 func claiming(budget *memory.Budget, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		claim := budget.ForRequest()
-		defer claim.Release()
-		next.ServeHTTP(w, r.WithContext(memory.WithClaim(r.Context(), claim)))
+		attend(budget, w, r, func(claim *memory.Claim, w http.ResponseWriter, r *http.Request) {
+			next.ServeHTTP(w, r.WithContext(memory.WithClaim(r.Context(), claim)))
+		})
 	})
 }
 
@@ -127,7 +109,6 @@ type admittedBody struct {
 	io.ReadCloser
 	entrance *entrance
 	admitted bytes.Buffer
-	messages int
 	err      error
 }
 
@@ -142,7 +123,11 @@ func (b *admittedBody) Read(p []byte) (int, error) {
 			b.err = codeShortage(b.wholeBody())
 		}
 	}
-	return b.admitted.Read(p)
+	n, err := b.admitted.Read(p)
+	if b.admitted.Len() == 0 {
+		b.admitted = bytes.Buffer{} // the body outlasts the claim on its bytes
+	}
+	return n, err
 }
 
 func (b *admittedBody) wholeBody() error {
@@ -155,14 +140,13 @@ func (b *admittedBody) wholeBody() error {
 }
 
 func (b *admittedBody) nextFrame() error {
+	if b.entrance.format.clientStreams {
+		b.entrance.claim.Shrink(0) // the handler has done with any message before
+	}
 	prefix := make([]byte, framePrefixBytes)
 	if _, err := io.ReadFull(b.ReadCloser, prefix); err != nil {
 		return err
 	}
-	if b.messages > 0 && b.entrance.format.clientStreams {
-		b.entrance.claim.Release() // the handler has done with the message before
-	}
-	b.messages++
 	length := int64(binary.BigEndian.Uint32(prefix[1:]))
 	message, err := b.message(length, prefix[0]&compressedFlag != 0)
 	if err != nil {
@@ -171,7 +155,7 @@ func (b *admittedBody) nextFrame() error {
 	if int64(len(message)) < length {
 		return io.ErrUnexpectedEOF
 	}
-	b.admitted = *bytes.NewBuffer(append(prefix, message...))
+	b.admitted = *bytes.NewBuffer(slices.Concat(prefix, message))
 	return nil
 }
 
@@ -203,14 +187,23 @@ func invalidUnlessCoded(err error) error {
 }
 
 // budgeted reports a shortage that a handler meets while it reads the record or expands a template.
+// It also gives back what a request no longer needs, once its client decides how long it lasts.
 type budgeted struct{}
 
 func (budgeted) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
+		claim := memory.ClaimOf(ctx)
+		if request.Spec().Procedure == belayv1connect.OperationServiceWaitOperationProcedure {
+			claim.Shrink(toHold(request.Any()))
+			defer claim.AwaitClient()()
+		}
 		response, err := next(ctx, request)
+		if err == nil {
+			claim.Shrink(toHold(response.Any()))
+		}
 		// A template that was stopped short looks like one that is wrong.
 		readOnly := request.Spec().IdempotencyLevel == connect.IdempotencyNoSideEffects
-		if stopped := memory.ClaimOf(ctx).Stopped(); stopped != nil && (err != nil || readOnly) {
+		if stopped := claim.Stopped(); stopped != nil && (err != nil || readOnly) {
 			return nil, codeShortage(stopped)
 		}
 		return response, codeShortage(err)
@@ -220,8 +213,20 @@ func (budgeted) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 // WrapStreamingHandler hides the claim. A stream reads a little at a time, which would add up without end.
 func (budgeted) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
 	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
+		if claim := memory.ClaimOf(ctx); conn.Spec().StreamType == connect.StreamTypeServer {
+			defer claim.AwaitClient()()
+			conn = inspectedStream{conn, func(request any) error {
+				claim.Shrink(toHold(request))
+				return nil
+			}}
+		}
 		return next(memory.WithClaim(ctx, nil), conn)
 	}
+}
+
+// toHold returns the memory that a message takes while it is only kept or sent.
+func toHold(message any) int64 {
+	return requestOverhead + bufferCopies*int64(proto.Size(message.(proto.Message)))
 }
 
 func (budgeted) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime/debug"
+	"time"
 
 	"connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
@@ -20,6 +21,7 @@ import (
 	"github.com/belay-run/belay/server/internal/inbox"
 	"github.com/belay-run/belay/server/internal/job"
 	"github.com/belay-run/belay/server/internal/memory"
+	"github.com/belay-run/belay/server/internal/router"
 	"github.com/belay-run/belay/server/internal/stack"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/target"
@@ -29,6 +31,9 @@ import (
 
 // maxRequestBytes bounds a request after decompression, and so a bundle.
 const maxRequestBytes = 96 << 20
+
+// readyTimeout keeps checks of readiness from piling up behind a database that hangs.
+const readyTimeout = 5 * time.Second
 
 // Services are what the handlers call.
 type Services struct {
@@ -41,7 +46,7 @@ type Services struct {
 	Memory    *memory.Budget
 }
 
-// NewHandler returns all routes. Each either needs a token, or is bounded by [public].
+// NewHandler returns all routes. Each either needs a token, or is bounded by a [pool], or keeps nothing.
 func NewHandler(s Services) http.Handler {
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(maxRequestBytes),
@@ -51,7 +56,7 @@ func NewHandler(s Services) http.Handler {
 		),
 		connect.WithRecover(s.recovered),
 	)
-	mux := http.NewServeMux()
+	mux := router.New(s.Log)
 	var names []string
 	serve := func(path string, handler http.Handler) {
 		mux.Handle(path, s.authenticated(claiming(s.Memory, admitting(maxRequestBytes, handler))))
@@ -68,36 +73,40 @@ func NewHandler(s Services) http.Handler {
 	serve(belayv1connect.NewAdminServiceHandler(adminHandler{s}, options))
 	serve(belayv1connect.NewSignInServiceHandler(signInHandler{s}, options))
 
-	publicBudget := memory.NewBudget(func() int64 { return memory.Limit() / 4 })
-	publicRoutes := public(publicBudget, s.publicRoutes(names))
-	mux.Handle("/", publicRoutes)
-	mux.Handle(belayv1connect.SignInServiceRedeemSignInCodeProcedure, publicRoutes)
-	// This one reads and keeps nothing. It must answer in a flood, or a supervisor would restart the server.
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	s.routePublic(mux, names)
 	return mux
 }
 
-// publicRoutes returns those that need no token. Health and reflection are among
+// routePublic adds the routes that need no token. Health and reflection are among
 // them, since they tell nothing that is not in the published protos.
-func (s Services) publicRoutes(services []string) http.Handler {
+func (s Services) routePublic(mux router.Router, services []string) {
+	strangers, pages, senders := newPool(16), newPool(16), newPool(4)
 	options := connect.WithHandlerOptions(connect.WithReadMaxBytes(maxPublicMessageBytes), connect.WithRecover(s.recovered))
-	mux := http.NewServeMux()
-	serve := func(path string, handler http.Handler) { mux.Handle(path, admitting(maxPublicMessageBytes, handler)) }
+	serve := func(path string, handler http.Handler) {
+		mux.Handle(path, strangers.bound(admitting(maxPublicMessageBytes, handler)))
+	}
 	serve(s.redeemHandler(options))
 	serve(grpchealth.NewHandler(grpchealth.NewStaticChecker(services...), options))
 	reflector := grpcreflect.NewStaticReflector(append(services, grpchealth.HealthV1ServiceName)...)
 	serve(grpcreflect.NewHandlerV1(reflector, options))
 	serve(grpcreflect.NewHandlerV1Alpha(reflector, options))
-	s.routeSignals(mux)
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if s.Store.Ping(r.Context()) != nil {
-			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "ok\n")
-	})
-	mux.Handle("/", web.Handler())
-	return mux
+	s.routeSignals(mux, senders)
+	mux.Handle("/", pages.bound(web.Handler()))
+	// These read and keep nothing. They must answer in a flood, or the server would be restarted or taken out of service.
+	mux.Handle("GET /healthz", http.HandlerFunc(sayOK))
+	mux.Handle("GET /readyz", http.HandlerFunc(s.ready))
+}
+
+func sayOK(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
+
+func (s Services) ready(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+	defer cancel()
+	if s.Store.Ping(ctx) != nil {
+		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+		return
+	}
+	sayOK(w, r)
 }
 
 // recovered turns a handler's panic into an error. One in an interceptor reaches

@@ -10,6 +10,7 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/auth"
+	"github.com/belay-run/belay/server/internal/memory"
 	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/telemetry"
@@ -71,6 +72,8 @@ func (c coder) code(ctx context.Context, procedure string, err error) error {
 	switch {
 	case errors.Is(context.Cause(ctx), ErrStopping):
 		return connect.NewError(connect.CodeUnavailable, ErrStopping)
+	case errors.Is(context.Cause(ctx), memory.ErrFull):
+		return codeShortage(memory.ErrFull)
 	case errors.Is(context.Cause(ctx), auth.ErrDenied):
 		return connect.NewError(connect.CodeUnauthenticated, auth.ErrDenied)
 	case coded:

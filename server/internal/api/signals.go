@@ -9,8 +9,10 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/inbox"
+	"github.com/belay-run/belay/server/internal/memory"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/router"
 	"github.com/belay-run/belay/server/internal/scaling"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/value"
@@ -41,14 +43,32 @@ func (s Services) started(ctx context.Context, project, operationID string) (*be
 	return operationToProto(op), err
 }
 
-// routeSignals serves those who have a signed URL or an access key, and no token.
-func (s Services) routeSignals(mux *http.ServeMux) {
-	signed := s.posted(func(r *http.Request, body []byte) (scaling.Outcome, error) {
-		return s.Inbox.Post(r.Context(), r.PathValue("token"), r.PathValue("signature"), body)
+// routeSignals serves those who have a signed URL or an access key, and no token. It checks
+// these before it reads a body, so that only their holders have the use of the senders' pool.
+func (s Services) routeSignals(mux router.Router, senders pool) {
+	deny := func(w http.ResponseWriter, r *http.Request) {
+		hurry(w)
+		s.answer(w, r, scaling.Outcome{}, inbox.ErrDenied)
+	}
+	signed := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		token, signature := r.PathValue("token"), r.PathValue("signature")
+		if !s.Inbox.Signed(token, signature) {
+			deny(w, r)
+			return
+		}
+		senders.bound(s.posted(func(ctx context.Context, body []byte) (scaling.Outcome, error) {
+			return s.Inbox.Post(ctx, token, signature, body)
+		})).ServeHTTP(w, r)
 	})
-	keyed := s.posted(func(r *http.Request, body []byte) (scaling.Outcome, error) {
+	keyed := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		id, secret, _ := r.BasicAuth()
-		return s.Inbox.PostAs(r.Context(), id, secret, r.PathValue("path"), body)
+		if !s.Inbox.Issued(id, secret) {
+			deny(w, r)
+			return
+		}
+		senders.bound(s.posted(func(ctx context.Context, body []byte) (scaling.Outcome, error) {
+			return s.Inbox.PostAs(ctx, id, secret, r.PathValue("path"), body)
+		})).ServeHTTP(w, r)
 	})
 	for _, method := range []string{http.MethodPost, http.MethodPut} {
 		mux.Handle(method+" "+inbox.Route+"{token}/{signature}", signed)
@@ -57,27 +77,31 @@ func (s Services) routeSignals(mux *http.ServeMux) {
 	}
 }
 
-func (s Services) posted(deliver func(*http.Request, []byte) (scaling.Outcome, error)) http.HandlerFunc {
+func (s Services) posted(deliver func(context.Context, []byte) (scaling.Outcome, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var outcome scaling.Outcome
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxSignalBytes))
-		if err != nil {
-			err = refusal.Invalid.Errorf("field", "body", "the body broke off, or is over %d KiB.", maxSignalBytes>>10)
-		} else {
-			outcome, err = deliver(r, body)
+		body, err := io.ReadAll(r.Body)
+		if err == nil {
+			outcome, err = deliver(r.Context(), body)
+		} else if !errors.Is(err, memory.ErrFull) {
+			err = refusal.Invalid.Errorf("field", "body", "the body broke off, took over %s, or is over %d KiB.", publicBodyTime, maxSignalBytes>>10)
 		}
-		w.Header().Set("Content-Type", "application/json")
-		var reply any = outcome
-		if err != nil {
-			status, message := s.statusOf(r.Context(), err)
-			if status == http.StatusTooManyRequests {
-				w.Header().Set("Retry-After", "1")
-			}
-			w.WriteHeader(status)
-			reply = map[string]string{"error": message}
-		}
-		_ = json.NewEncoder(w).Encode(reply) // fails only if the client has gone
+		s.answer(w, r, outcome, err)
 	}
+}
+
+func (s Services) answer(w http.ResponseWriter, r *http.Request, outcome scaling.Outcome, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	var reply any = outcome
+	if err != nil {
+		status, message := s.statusOf(r.Context(), err)
+		if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+			w.Header().Set("Retry-After", "1")
+		}
+		w.WriteHeader(status)
+		reply = map[string]string{"error": message}
+	}
+	_ = json.NewEncoder(w).Encode(reply) // fails only if the client has gone
 }
 
 // statusOf logs no URL, since that is a credential.
@@ -93,7 +117,7 @@ func (s Services) statusOf(ctx context.Context, err error) (status int, message 
 		return http.StatusNotFound, err.Error()
 	case refusal.WrongState.Is(err):
 		return http.StatusConflict, err.Error()
-	case store.Unavailable(err), ctx.Err() != nil:
+	case store.Unavailable(err), errors.Is(err, memory.ErrFull), ctx.Err() != nil:
 		return http.StatusServiceUnavailable, "the server cannot take this just now. Try again"
 	}
 	s.Log.ErrorContext(ctx, "a signal failed", "error", err)

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -14,45 +15,71 @@ const writeStep = 32 << 10
 // while the server waits on it. The server's own ReadTimeout and WriteTimeout
 // would also end long watches, uploads and downloads that make progress.
 //
-// Setting a deadline fails only if the connection has gone, and then so does what follows.
+// A handler may set earlier deadlines with http.ResponseController, from any goroutine.
 func closeStalled(next http.Handler, timeout time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
+		reply := timedReply{
+			ResponseWriter: w, control: control,
+			reading: &deadline{set: control.SetReadDeadline, timeout: timeout},
+			writing: &deadline{set: control.SetWriteDeadline, timeout: timeout},
+		}
 		if r.Body != http.NoBody {
-			body := &timedBody{ReadCloser: r.Body, control: control, timeout: timeout, isHTTP1: r.ProtoMajor == 1}
+			body := &timedBody{ReadCloser: r.Body, reading: reply.reading, isHTTP1: r.ProtoMajor == 1}
 			if body.isHTTP1 {
-				body.arm() // net/http itself reads a body that the handler ignores
+				body.reading.arm() // net/http itself reads a body that the handler ignores
 			}
 			r = r.WithContext(r.Context())
 			r.Body = body
 		}
-		reply := timedReply{ResponseWriter: w, control: control, timeout: timeout}
-		defer reply.arm() // for what net/http still has in its buffer
+		defer reply.writing.arm() // for what net/http still has in its buffer
 		next.ServeHTTP(reply, r)
 	})
+}
+
+// deadline times one direction of a request. Setting it fails only if
+// the connection has gone, and then so does what follows.
+type deadline struct {
+	set     func(time.Time) error
+	timeout time.Duration
+
+	mu sync.Mutex
+	// stall is zero while the server is not waiting, and latest if the handler has set none.
+	stall, latest time.Time
+}
+
+func (d *deadline) arm()    { d.update(&d.stall, time.Now().Add(d.timeout)) }
+func (d *deadline) disarm() { d.update(&d.stall, time.Time{}) }
+
+func (d *deadline) update(field *time.Time, to time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	*field = to
+	if !d.latest.IsZero() && d.latest.Before(d.stall) {
+		_ = d.set(d.latest)
+	} else {
+		_ = d.set(d.stall)
+	}
 }
 
 // timedBody gives each read a deadline.
 type timedBody struct {
 	io.ReadCloser
-	control *http.ResponseController
-	timeout time.Duration
+	reading *deadline
 	isHTTP1 bool
 	err     error
 }
-
-func (b *timedBody) arm() { _ = b.control.SetReadDeadline(time.Now().Add(b.timeout)) }
 
 func (b *timedBody) Read(p []byte) (n int, err error) {
 	// After the body, HTTP/1 reads on to see the client leave. A deadline would pass for that.
 	if b.err != nil {
 		return 0, b.err
 	}
-	b.arm()
+	b.reading.arm()
 	n, b.err = b.ReadCloser.Read(p)
 	if !b.isHTTP1 {
 		// HTTP/2 ends the body at the deadline even if nobody is waiting for it.
-		_ = b.control.SetReadDeadline(time.Time{})
+		b.reading.disarm()
 	}
 	return n, b.err
 }
@@ -60,17 +87,14 @@ func (b *timedBody) Read(p []byte) (n int, err error) {
 // timedReply gives each write a deadline, and sets none between writes.
 type timedReply struct {
 	http.ResponseWriter
-	control *http.ResponseController
-	timeout time.Duration
+	control          *http.ResponseController
+	reading, writing *deadline
 }
 
-func (r timedReply) arm()    { _ = r.control.SetWriteDeadline(time.Now().Add(r.timeout)) }
-func (r timedReply) disarm() { _ = r.control.SetWriteDeadline(time.Time{}) }
-
 func (r timedReply) Write(p []byte) (written int, err error) {
-	defer r.disarm()
+	defer r.writing.disarm()
 	for step := range slices.Chunk(p, writeStep) {
-		r.arm()
+		r.writing.arm()
 		n, err := r.ResponseWriter.Write(step)
 		written += n
 		if err != nil {
@@ -82,9 +106,21 @@ func (r timedReply) Write(p []byte) (written int, err error) {
 
 // Flush implements http.Flusher, which streams need.
 func (r timedReply) Flush() {
-	r.arm()
-	defer r.disarm()
+	r.writing.arm()
+	defer r.writing.disarm()
 	_ = r.control.Flush()
+}
+
+// SetReadDeadline is for http.ResponseController. Progress does not put this deadline off.
+func (r timedReply) SetReadDeadline(at time.Time) error {
+	r.reading.update(&r.reading.latest, at)
+	return nil
+}
+
+// SetWriteDeadline is as SetReadDeadline.
+func (r timedReply) SetWriteDeadline(at time.Time) error {
+	r.writing.update(&r.writing.latest, at)
+	return nil
 }
 
 // Unwrap is for http.ResponseController.

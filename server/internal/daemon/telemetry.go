@@ -33,7 +33,7 @@ func startTelemetry(ctx context.Context, config Config, st *store.Store) (record
 			return recorder, nil, err
 		}
 		recorder.Metrics = telemetry.NewMetrics(st)
-		scrapes = newServer(config.Log, recorder.Metrics.Handler(), defaultTimeouts)
+		scrapes = newServer(config.Log, recorder.Metrics.Handler(config.Log), defaultTimeouts)
 		go func() { _ = scrapes.Serve(listener) }() // it ends when it is closed
 		config.Log.InfoContext(ctx, "serving metrics", "url", url+"/metrics")
 	}

@@ -19,9 +19,15 @@ import (
 // ErrDenied means that a URL or a key is not Belay's, or that its resource is gone.
 var ErrDenied = errors.New("this URL or key is not valid, or its resource has been deleted")
 
+// Signed reports whether a URL is Belay's. It asks nothing of the database.
+func (s Service) Signed(token, signature string) bool { return same(signature, s.signature(token)) }
+
+// Issued is as Signed, for an access key.
+func (s Service) Issued(keyID, secret string) bool { return same(secret, s.Secret(keyID)) }
+
 // Post delivers what was sent to a signed URL.
 func (s Service) Post(ctx context.Context, token, signature string, body []byte) (scaling.Outcome, error) {
-	if !same(signature, s.signature(token)) {
+	if !s.Signed(token, signature) {
 		return scaling.Outcome{}, ErrDenied
 	}
 	if !s.Throttle.allow(token) {
@@ -37,7 +43,7 @@ func (s Service) Post(ctx context.Context, token, signature string, body []byte)
 // PostAs delivers what the holder of an access key sends to a resource of the
 // key's stack. With no path, the body holds samples for any of its alarms.
 func (s Service) PostAs(ctx context.Context, keyID, secret, path string, body []byte) (scaling.Outcome, error) {
-	if !same(secret, s.Secret(keyID)) {
+	if !s.Issued(keyID, secret) {
 		return scaling.Outcome{}, ErrDenied
 	}
 	if !s.Throttle.allow(keyID) {

@@ -14,6 +14,8 @@ import (
 const (
 	// maxSmallClaim is the most that work may claim and still count as small.
 	maxSmallClaim = 32 << 20
+	// smallShare and largeShare divide the limit, to give what each kind of claim shares.
+	smallShare, largeShare = 16, 4
 	// maxWait is how long a request waits for room.
 	maxWait = 2 * time.Minute
 	// lapseAfter is how long an operation's claim lasts. An operation
@@ -35,17 +37,30 @@ var ErrFull = errors.New("the server is short of memory for a request this large
 type Budget struct {
 	limit func() int64
 	heap  heap
+	// patience is how long in all a request may wait on its client, before it can lose its room to other work.
+	patience time.Duration
 
 	mu           sync.Mutex
 	small, large int64
 	oversize     *Claim
+	// awaiting are the requests that are waiting on their clients now.
+	awaiting map[*Claim]struct{}
 	// released is closed and replaced whenever room is made.
 	released chan struct{}
 }
 
 // NewBudget returns a budget. It asks for the limit each time, since that can change.
 func NewBudget(limit func() int64) *Budget {
-	return &Budget{limit: limit, heap: &goHeap{}, released: make(chan struct{})}
+	return &Budget{limit: limit, heap: &goHeap{}, patience: clientPatience, awaiting: map[*Claim]struct{}{}, released: make(chan struct{})}
+}
+
+// NewPublicBudget returns a budget for small requests from anyone. When it is full, a new request
+// takes the room of one whose client is at all slow. It never has the heap collected.
+func NewPublicBudget(limit func() int64) *Budget {
+	budget := NewBudget(limit)
+	budget.heap = unmeasuredHeap{}
+	budget.patience = publicPatience
+	return budget
 }
 
 // Claim is the memory that one piece of work may use. The nil Claim admits anything.
@@ -59,7 +74,10 @@ type Claim struct {
 	share *int64
 	lapse *time.Timer
 
-	meter meter
+	meter  meter
+	client client
+	// displaced are the claims that were last cut off to make room for this one.
+	displaced []*Claim
 }
 
 // ForRequest returns an empty claim, which the caller releases.
@@ -90,6 +108,7 @@ func (c *Claim) Take(bytes int64) error {
 	c.budget.mu.Lock()
 	defer c.budget.mu.Unlock()
 	if !c.grow(bytes, false) && !c.accepted {
+		c.displace(bytes)
 		return ErrFull
 	}
 	return nil
@@ -105,6 +124,9 @@ func (c *Claim) Reserve(ctx context.Context, bytes int64) error {
 		b.mu.Lock()
 		// An operation does not wait for the heap to shrink, since that may take its own end.
 		grown := c.grow(bytes, !c.accepted)
+		if !grown {
+			c.displace(bytes)
+		}
 		released := b.released
 		idle := b.oversize == nil
 		b.mu.Unlock()
@@ -117,7 +139,7 @@ func (c *Claim) Reserve(ctx context.Context, bytes int64) error {
 		}
 		select {
 		case <-released:
-		case <-time.After(collectEvery):
+		case <-time.After(min(collectEvery, b.patience)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -130,7 +152,7 @@ func (c *Claim) Release() {
 	b := c.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if c.size == 0 {
+	if c.size == 0 && b.oversize != c {
 		return
 	}
 	c.move(nil, 0)
@@ -140,6 +162,34 @@ func (c *Claim) Release() {
 	if c.lapse != nil {
 		c.lapse.Stop()
 	}
+	b.announceRoom()
+}
+
+// Shrink cuts the claim down to bytes, if it is larger. An oversize claim then
+// makes way for the next, provided that a share has room for what is left.
+func (c *Claim) Shrink(bytes int64) {
+	if c == nil {
+		return
+	}
+	b := c.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c.size <= bytes {
+		return
+	}
+	share := c.share
+	if b.oversize == c {
+		if b.large+bytes <= b.limit()/largeShare {
+			share, b.oversize = &b.large, nil
+		} else if bytes <= maxSmallClaim && b.small+bytes <= b.limit()/smallShare {
+			share, b.oversize = &b.small, nil
+		}
+	}
+	c.move(share, bytes)
+	b.announceRoom()
+}
+
+func (b *Budget) announceRoom() {
 	close(b.released)
 	b.released = make(chan struct{})
 }
@@ -154,11 +204,11 @@ func (c *Claim) grow(bytes int64, mindHeap bool) bool {
 	case b.oversize == c:
 		c.move(nil, size)
 		return true
-	case size <= maxSmallClaim && c.others(&b.small)+size <= limit/16:
+	case size <= maxSmallClaim && c.others(&b.small)+size <= limit/smallShare:
 		c.move(&b.small, size)
 	case mindHeap && crowded(b.heap.live(), bytes, limit):
 		return false
-	case c.others(&b.large)+size <= limit/4:
+	case c.others(&b.large)+size <= limit/largeShare:
 		c.move(&b.large, size)
 	case b.oversize == nil:
 		b.oversize = c

@@ -36,3 +36,9 @@ func (h *goHeap) collect() bool {
 	h.collected = time.Now()
 	return true
 }
+
+// unmeasuredHeap is never in the way.
+type unmeasuredHeap struct{}
+
+func (unmeasuredHeap) live() int64   { return 0 }
+func (unmeasuredHeap) collect() bool { return false }

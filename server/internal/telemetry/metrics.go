@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/belay-run/belay/server/internal/router"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
@@ -46,8 +48,8 @@ func NewMetrics(st *store.Store) *Metrics {
 }
 
 // Handler serves GET /metrics.
-func (m *Metrics) Handler() http.Handler {
-	mux := http.NewServeMux()
+func (m *Metrics) Handler(log *slog.Logger) http.Handler {
+	mux := router.New(log)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	return mux
 }
