@@ -116,3 +116,15 @@ parameters: {script: {type: string, default: one}}`))
   server: {type: OS::Nova::Server, properties: {flavor: m1.tiny, block_device_mapping_v2: [volume_id: {get_resource: blank}]}}`))).stderr, "not bootable")
 	cloud.wantEmpty()
 }
+
+func TestADestroyNamesTheVolumeThatOutlivesItsServer(t *testing.T) {
+	t.Parallel()
+	s, cloud := deployOnMock(t, hot(`
+  server: {type: OS::Nova::Server, properties: {flavor: m1.tiny, block_device_mapping_v2: [{image: cirros, volume_size: 2}]}}`))
+	told := s.exits(0, "stack", "destroy", "s", "--yes").stderr
+	left := cloud.values("volumes", "id")
+	if len(left) != 1 {
+		t.Fatalf("the volumes are %v", left)
+	}
+	wantText(t, told, "openstack volume delete "+left[0])
+}

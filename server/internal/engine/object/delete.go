@@ -111,7 +111,27 @@ func (s *Step) emptyAndDelete(ctx context.Context, object provider.Object) error
 			return err
 		}
 	}
+	if err := s.warnOfSurvivors(ctx, object); err != nil {
+		return err
+	}
 	return s.handler.Delete(ctx, object)
+}
+
+// warnOfSurvivors names what an object leaves behind, while it is still there to tell.
+func (s *Step) warnOfSurvivors(ctx context.Context, object provider.Object) error {
+	leaver, leaves := s.handler.(provider.Leaver)
+	if !leaves {
+		return nil
+	}
+	survivors, err := leaver.Survivors(ctx, object)
+	for _, survivor := range survivors {
+		s.journal.Warn(s.row.Path, survivor)
+	}
+	if provider.Permanent.Is(err) { // a look that is denied must not make an object undeletable
+		s.journal.Warn(s.row.Path, "It may leave something behind, which could not be listed.")
+		return nil
+	}
+	return err
 }
 
 // deleteVanishedWorker ends the work of an object whose records someone has removed.
