@@ -163,3 +163,27 @@ func TestASlowDownloadIsNotCut(t *testing.T) {
 		}
 	})
 }
+
+func TestProgressDoesNotPutOffAHandlersDeadline(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, post func(http.HandlerFunc, io.Reader) *http.Response) {
+		outcome := make(chan error, 1)
+		response := post(func(w http.ResponseWriter, _ *http.Request) {
+			_, err := w.Write(make([]byte, 1<<20))
+			set := make(chan error)
+			go func() { set <- http.NewResponseController(w).SetWriteDeadline(time.Now().Add(short / 4)) }()
+			for began := time.Now(); err == nil && time.Since(began) < patience/2; {
+				_, err = w.Write(make([]byte, 1<<20))
+			}
+			if failed := <-set; failed != nil {
+				t.Error(failed)
+			}
+			outcome <- err
+		}, nil)
+		defer response.Body.Close()
+		read, _ := io.Copy(io.Discard, response.Body)
+		if err := <-outcome; err == nil || read < 1<<20 {
+			t.Errorf("the client read %d bytes, and the handler's last write gave %v", read, err)
+		}
+	})
+}
