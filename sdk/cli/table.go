@@ -5,11 +5,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/mattn/go-runewidth"
 )
 
 // table lines up rows in columns. Unlike text/tabwriter, it does not count a
-// colour as width.
+// colour as width, and counts two columns for a wide character.
 type table struct {
 	indent string
 	rows   [][]styled
@@ -50,7 +51,7 @@ func (p *printer) table(t *table) {
 	widths := map[int]int{}
 	for _, row := range t.rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell.text))
+			widths[i] = max(widths[i], runewidth.StringWidth(cell.text))
 		}
 	}
 	for _, row := range t.rows {
@@ -58,7 +59,7 @@ func (p *printer) table(t *table) {
 		for i, cell := range row {
 			p.printf("%s%s", gap, cell)
 			if i < len(row)-1 {
-				gap = strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell.text)+2)
+				gap = strings.Repeat(" ", widths[i]-runewidth.StringWidth(cell.text)+2)
 			}
 		}
 		p.printf("\n")

@@ -111,7 +111,7 @@ func (h deploymentHandler) GetDeployment(ctx context.Context, r *belayv1.GetDepl
 			described.Results = append(described.Results, text(row.Object.ID))
 		}
 	}
-	slices.Sort(described.Results)
+	slices.Sort(described.GetResults())
 	return &belayv1.GetDeploymentResponse{Deployment: described}, err
 }
 

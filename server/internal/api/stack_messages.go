@@ -33,7 +33,7 @@ func resourceToProto(row *record.Resource) *belayv1.Resource {
 		Properties: &structpb.Struct{Fields: valuesToProto(row.Object.Properties.Fields())},
 		Attributes: &structpb.Struct{Fields: valuesToProto(row.Outputs.Attributes)},
 		DependsOn:  row.DependsOn, DeletionPolicy: plan.PolicyName(row.DeletionPolicy),
-		Protected: row.Protected || row.Pinned, UpdateTime: timeToProto(row.UpdatedAt),
+		Protected: row.Protected || row.ProtectedByUser, UpdateTime: timeToProto(row.UpdatedAt),
 	}
 }
 

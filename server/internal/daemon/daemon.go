@@ -109,8 +109,8 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return err
 	}
 
-	desk := inbox.Desk{Store: st, Base: publicURL}
-	stacks := stack.NewService(st, provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(desk)...), home)
+	mailboxes := inbox.Mailboxes{Store: st, Base: publicURL}
+	stacks := stack.NewService(st, provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(mailboxes)...), home)
 	alarms := alarm.Service{Store: st, Scaling: scaling.Service{Types: stacks.Types, Sources: stacks.Sources, Operations: stacks.Operations}}
 	defer func() { _ = stacks.Targets.Close() }()
 	budget := memory.NewBudget(memory.Limit)
@@ -149,7 +149,7 @@ func Serve(ctx context.Context, config Config) (err error) {
 		"memory", fmt.Sprintf("%d MiB", memory.Limit()>>20))
 	return serveHTTP(ctx, listener, config.Log, allowOrigins(api.NewHandler(api.Services{
 		Store: st, Stacks: stacks, Targets: target.Service{Pool: stacks.Targets},
-		Inbox: inbox.Service{Desk: desk, Alarms: alarms, Throttle: inbox.NewThrottle()}, Log: config.Log, Telemetry: recorder,
+		Inbox: inbox.Service{Mailboxes: mailboxes, Alarms: alarms, Throttle: inbox.NewThrottle()}, Log: config.Log, Telemetry: recorder,
 		Memory: budget,
 	})))
 }

@@ -60,7 +60,7 @@ func (o owner) Admit(s *record.Stack) error {
 	return nil
 }
 
-func (o owner) Adopt(ctx context.Context, tx *store.Tx, s *record.Stack) error {
+func (o owner) OnAccept(ctx context.Context, tx *store.Tx, s *record.Stack) error {
 	s.Role, s.App = record.RoleDeployment, cmp.Or(o.app, s.App)
 	_, err := tx.App(ctx, s.Project, s.App.Name, s.App.Version) // it may have been removed since the plan
 	return err

@@ -19,7 +19,7 @@ func MarkIsStale(types *provider.Registry, stack *record.Stack, row *record.Reso
 }
 
 func toKeep(stack *record.Stack, row *record.Resource) bool {
-	return stack.Protected || row.Pinned || row.Protected || row.DeletionPolicy != template.Delete
+	return stack.Protected || row.ProtectedByUser || row.Protected || row.DeletionPolicy != template.Delete
 }
 
 // markProtection tells objects of a change in their protection, since a reap

@@ -14,7 +14,7 @@ import (
 // taker is the ID of the row that needs it, or "" for one that is yet to be made.
 func (p *pass) freeAttachments(ctx context.Context, d *plan.Desired, taker string) error {
 	for _, row := range p.rows.At(d.Path) {
-		attachments := d.NeedsOf(row)
+		attachments := d.AttachmentsOf(row)
 		if len(attachments) == 0 || row.ID == taker || row.Lost || row.Detached && !row.Usable() {
 			continue
 		}

@@ -18,7 +18,7 @@ import (
 
 // Service delivers signals.
 type Service struct {
-	Desk
+	Mailboxes
 	Alarms   alarm.Service
 	Throttle Throttle
 }

@@ -87,8 +87,8 @@ type owner struct {
 func (owner) Admit(*record.Stack) error                      { return nil }
 func (owner) Review(*stack.Proposal, *record.Revision) error { return nil }
 
-// Adopt lines the run up behind the create, so that no crash can come between them.
-func (o owner) Adopt(ctx context.Context, tx *store.Tx, s *record.Stack) error {
+// OnAccept lines the run up behind the create, so that no crash can come between them.
+func (o owner) OnAccept(ctx context.Context, tx *store.Tx, s *record.Stack) error {
 	s.Role, o.job.StackID = record.RoleJob, s.ID
 	if !o.hold {
 		run := newRun(s, o.job)

@@ -147,12 +147,12 @@ func wouldUndo(row *record.Resource, d *Desired) bool {
 	return !stays && d.Type.Undoes != nil && row.Type == d.Type.Name && row.Usable() && d.Type.Undoes(row.Object.Properties, d.Spec.Properties)
 }
 
-// NeedsOf names what another object of the resource's path has to hand over.
-func (d *Desired) NeedsOf(row *record.Resource) []string {
-	if d.Type.Hands == nil || row.Type != d.Type.Name || row.Stage == record.Rejected {
+// AttachmentsOf names what another object of the resource's path has to hand over.
+func (d *Desired) AttachmentsOf(row *record.Resource) []string {
+	if d.Type.Attachments == nil || row.Type != d.Type.Name || row.Stage == record.Rejected {
 		return nil
 	}
-	return d.Type.Hands(row.Object.Properties, d.Spec.Properties)
+	return d.Type.Attachments(row.Object.Properties, d.Spec.Properties)
 }
 
 // retainedOnReplace reports whether a live row is to be left in place when the

@@ -12,16 +12,16 @@ import (
 // A trait turns the row of a plain live object into something else.
 type trait func(*record.Resource)
 
-func standing(s record.Standing) trait { return func(r *record.Resource) { r.Standing = s } }
-func stage(s record.Stage) trait       { return func(r *record.Resource) { r.Stage = s } }
-func policy(p template.Policy) trait   { return func(r *record.Resource) { r.DeletionPolicy = p } }
-func uses(ids ...string) trait         { return func(r *record.Resource) { r.DependsOn = ids } }
-func at(path string) trait             { return func(r *record.Resource) { r.Path = path } }
-func neverReady(r *record.Resource)    { r.Object.WasReady = false }
-func pinned(r *record.Resource)        { r.Pinned = true }
-func borrowed(r *record.Resource)      { r.Imported, r.Borrowed = true, true }
-func toRetain(r *record.Resource)      { r.Retain = true }
-func markedToKeep(r *record.Resource)  { r.Object.Mark.Keep = true }
+func standing(s record.Standing) trait   { return func(r *record.Resource) { r.Standing = s } }
+func stage(s record.Stage) trait         { return func(r *record.Resource) { r.Stage = s } }
+func policy(p template.Policy) trait     { return func(r *record.Resource) { r.DeletionPolicy = p } }
+func uses(ids ...string) trait           { return func(r *record.Resource) { r.DependsOn = ids } }
+func at(path string) trait               { return func(r *record.Resource) { r.Path = path } }
+func neverReady(r *record.Resource)      { r.Object.WasReady = false }
+func protectedByUser(r *record.Resource) { r.ProtectedByUser = true }
+func borrowed(r *record.Resource)        { r.Imported, r.Borrowed = true, true }
+func toRetain(r *record.Resource)        { r.Retain = true }
+func markedToKeep(r *record.Resource)    { r.Object.Mark.Keep = true }
 
 func rowWith(id string, traits ...trait) *record.Resource {
 	row := &record.Resource{
@@ -59,9 +59,9 @@ func TestTheFateOfAnUnwantedObject(t *testing.T) {
 		"a name that only starts alike does not":        {[]trait{at("Nested")}, listed, plan.Delete},
 		"results are kept":                              {nil, results, plan.Retain},
 		"a scan heeds the mark":                         {[]trait{stage(record.Found), markedToKeep}, plain, plan.Retain},
-		"protection refuses":                            {[]trait{pinned}, plain, plan.Refuse},
-		"even where a policy would retain":              {[]trait{pinned, policy(template.Retain)}, plain, plan.Refuse},
-		"unless the user asks to retain":                {[]trait{pinned}, listed, plan.Retain},
+		"protection refuses":                            {[]trait{protectedByUser}, plain, plan.Refuse},
+		"even where a policy would retain":              {[]trait{protectedByUser, policy(template.Retain)}, plain, plan.Refuse},
+		"unless the user asks to retain":                {[]trait{protectedByUser}, listed, plan.Retain},
 		"an import that never committed is undone":      {[]trait{borrowed, provisional, policy(template.Retain)}, listed, plan.Release},
 		"what was never made is not listed":             {[]trait{stage(record.Rejected), neverReady}, listed, plan.Delete},
 		"a retried leftover goes despite its policy":    {[]trait{leftover, policy(template.Retain)}, plain, plan.Delete},

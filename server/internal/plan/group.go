@@ -185,7 +185,7 @@ func (d *Desired) Batches(members *Scope) (batches []Batch) {
 	}
 	part := func(prefix string, numbers []int) *Scope {
 		graph := &template.Graph{Resources: d.members(prefix, numbers)}
-		return &Scope{Graph: graph, Source: members.Source, heritage: members.heritage, results: members.results}
+		return &Scope{Graph: graph, Source: members.Source, inherited: members.inherited, results: members.results}
 	}
 	size := len(g.roster.Members)
 	batchSize := min(g.rolling.batchSize, size)

@@ -132,7 +132,7 @@ func (d *Desired) Open() (*Scope, template.Diagnostics) {
 
 func (d *Desired) bindMembers() (*Scope, template.Diagnostics) {
 	properties := d.Spec.Properties
-	inherited := heritage{
+	inherited := inherited{
 		declaredPath: d.declaredPath, nesting: d.nesting, cell: d.Cell, tags: d.Spec.Tags, alias: d.alias,
 		protected: d.Protected, deletionPolicy: d.DeletionPolicy, updateReplacePolicy: d.UpdateReplacePolicy,
 	}

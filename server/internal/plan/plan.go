@@ -315,8 +315,8 @@ func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
 		change.Note = old.Note
 	} else if len(decision.Forcing) == 0 {
 		change.Note = "Its deletion had begun, so it cannot be used again."
-	} else if things := d.NeedsOf(old); len(things) > 0 {
-		change.Note = "The new one takes the " + strings.Join(things, ", ") + " from the old. A rollback undoes that."
+	} else if attachments := d.AttachmentsOf(old); len(attachments) > 0 {
+		change.Note = "The new one takes the " + strings.Join(attachments, ", ") + " from the old. A rollback undoes that."
 	}
 	if old.Guarded() {
 		p.Protected = append(p.Protected, old.Path)

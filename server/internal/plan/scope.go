@@ -22,14 +22,14 @@ const MaxPathLength = 2000
 type Scope struct {
 	*template.Graph
 	Source *Source
-	heritage
+	inherited
 
 	mu      sync.RWMutex
 	results map[string]result
 }
 
-// heritage is what a nested stack passes down to all that is in it.
-type heritage struct {
+// inherited is what a nested stack passes down to all that is in it.
+type inherited struct {
 	declaredPath        string
 	nesting             int // templates between this one and the root
 	cell                string
@@ -47,8 +47,8 @@ type result struct {
 	absent *value.Value
 }
 
-func newScope(source *Source, graph *template.Graph, inherited heritage) *Scope {
-	return &Scope{Graph: graph, Source: source, heritage: inherited, results: make(map[string]result, len(graph.Resources))}
+func newScope(source *Source, graph *template.Graph, inherited inherited) *Scope {
+	return &Scope{Graph: graph, Source: source, inherited: inherited, results: make(map[string]result, len(graph.Resources))}
 }
 
 // Desired is a resource with its expressions evaluated.
@@ -82,7 +82,7 @@ type Desired struct {
 func (d *Desired) SpecFor(row *record.Resource) provider.Spec {
 	spec := d.Spec
 	spec.Mark.Token = row.ID
-	spec.Mark.Keep = spec.Mark.Keep || row.Pinned || d.PolicyFor(row) != template.Delete
+	spec.Mark.Keep = spec.Mark.Keep || row.ProtectedByUser || d.PolicyFor(row) != template.Delete
 	return spec
 }
 

@@ -31,11 +31,11 @@ func (s *Source) Root() (*Scope, template.Diagnostics) {
 	if compiled == nil {
 		return nil, problems
 	}
-	scope, more := s.bind(compiled, s.Revision.Arguments, heritage{tags: s.Revision.Tags})
+	scope, more := s.bind(compiled, s.Revision.Arguments, inherited{tags: s.Revision.Tags})
 	return s.census.admit(scope, append(problems, more...), template.Place{File: compiled.File})
 }
 
-func (s *Source) bind(compiled *template.Template, arguments map[string]value.Value, inherited heritage) (*Scope, template.Diagnostics) {
+func (s *Source) bind(compiled *template.Template, arguments map[string]value.Value, inherited inherited) (*Scope, template.Diagnostics) {
 	graph, problems := compiled.Bind(arguments, template.Environment{
 		StackName: s.stackName(inherited.declaredPath),
 		StackID:   s.stackID(inherited.declaredPath),

@@ -16,8 +16,8 @@ type Guest struct {
 	Handler func(typeName string, target Connection) Handler
 }
 
-// Courier is a Connection that can pass a request to a custom resource's provider.
-type Courier interface {
+// RequestSender is a Connection that can pass a request to a custom resource's provider.
+type RequestSender interface {
 	// Deliver returns once the target has taken the request, not once it is served.
 	Deliver(ctx context.Context, serviceToken string, request []byte) error
 }

@@ -38,12 +38,12 @@ type Finisher interface {
 	Finish(ctx context.Context, object Object) error
 }
 
-// Vetter is a Handler whose objects are known by their specs alone, so that
+// ConflictChecker is a Handler whose objects are known by their specs alone, so that
 // recording a spec lays claim to whatever matches it.
-type Vetter interface {
-	// Vet fails as Foreign if next asks for something that is there already, and is
+type ConflictChecker interface {
+	// CheckConflicts fails as Foreign if next asks for something that is there already, and is
 	// not the object's. It comes before an update is recorded, and changes nothing.
-	Vet(ctx context.Context, object Object, next Spec) error
+	CheckConflicts(ctx context.Context, object Object, next Spec) error
 }
 
 // Stopper is a Handler whose objects do work that must not go on once their
@@ -60,13 +60,13 @@ type Leaver interface {
 	Survivors(ctx context.Context, object Object) ([]string, error)
 }
 
-// Yielder is a Handler whose objects hand things over to their replacements. Both
+// Detacher is a Handler whose objects hand attachments over to their replacements. Both
 // methods are safe to repeat, and fail as Unfinished until they are done.
-type Yielder interface {
-	// Yield lets go of the things that [Type.Hands] named.
-	Yield(ctx context.Context, object Object, things []string) error
-	// Regain takes back all that the object's properties give it.
-	Regain(ctx context.Context, object Object) error
+type Detacher interface {
+	// Detach lets go of the attachments that [Type.Attachments] named.
+	Detach(ctx context.Context, object Object, attachments []string) error
+	// Reattach takes back all that the object's properties give it.
+	Reattach(ctx context.Context, object Object) error
 }
 
 // Spec is what an object should be.

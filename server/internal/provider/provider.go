@@ -62,7 +62,7 @@ type Connection interface {
 	Concurrency() int
 }
 
-// Informant is a Connection that answers templates' questions.
-type Informant interface {
+// FactSource is a Connection that answers templates' questions.
+type FactSource interface {
 	Lookup(ctx context.Context, query fact.Query) (value.Value, error)
 }

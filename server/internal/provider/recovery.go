@@ -121,9 +121,9 @@ type Adopter interface {
 	Disown(ctx context.Context, object Object) error
 }
 
-// Restorer is a Handler whose objects live in the record, and so are lost with it.
-type Restorer interface {
-	// Restore returns an identity that stands for the lost one, and changes nothing.
+// Recoverer is a Handler whose objects live in the record, and so are lost with it.
+type Recoverer interface {
+	// Recover returns an identity that stands for the lost one, and changes nothing.
 	// It returns NotFound if that needs something which the user has not given.
-	Restore(object Object, given string) (Identity, error)
+	Recover(object Object, given string) (Identity, error)
 }

@@ -44,9 +44,9 @@ type Type struct {
 	// namespace: "path etc/motd". It is null when the target picks the name, and
 	// unknown or sensitive when a part of it is. Optional.
 	UniqueName func(properties value.Value) value.Value
-	// Hands names what an object holds that another of its path cannot be without,
-	// such as a server's ports. Its handler is then a [Yielder]. Optional.
-	Hands func(from, to value.Value) []string
+	// Attachments names what an object holds that another of its path cannot be without,
+	// such as a server's ports. Its handler is then a [Detacher]. Optional.
+	Attachments func(from, to value.Value) []string
 	// Predict returns the outputs that follow from the properties alone, so that
 	// a plan can show them. Optional.
 	Predict func(properties value.Value) Outputs
@@ -57,8 +57,8 @@ type Type struct {
 	Dataless bool
 	// Stops says that its handlers are Stoppers, which is then worth a connection to retain an object.
 	Stops bool
-	// Lasting objects stay in place when a restarter replaces what they depend on.
-	Lasting bool
+	// SurvivesRestart objects stay in place when a restarter replaces what they depend on.
+	SurvivesRestart bool
 	// Follows is set if what an object uses can be deleted under it, and an update
 	// then gives it the replacement.
 	Follows bool

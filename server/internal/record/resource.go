@@ -73,9 +73,9 @@ type Resource struct {
 	DependsOn []string `json:"dependsOn,omitempty"`
 
 	DeletionPolicy template.Policy `json:"deletionPolicy,omitempty"`
-	// Protected comes from the template, and Pinned from `stack protect`.
-	Protected bool `json:"protected,omitempty"`
-	Pinned    bool `json:"pinned,omitempty"`
+	// Protected comes from the template, and ProtectedByUser from `stack protect`.
+	Protected       bool `json:"protected,omitempty"`
+	ProtectedByUser bool `json:"pinned,omitempty"`
 	// Retain is set on an object that is to be left in place once the stack no longer wants it.
 	Retain bool  `json:"spare,omitempty"`
 	Cause  Cause `json:"cause,omitempty"`
@@ -140,7 +140,7 @@ func (r *Resource) ShownType() string { return cmp.Or(r.WrittenType, r.Type) }
 // Guarded reports whether the object is protected from deletion. Protection
 // starts at the commit, so it never keeps a failed create from being undone.
 func (r *Resource) Guarded() bool {
-	return r.Nest == nil && r.Stage != Rejected && (r.Pinned || r.Protected && r.Standing == Live)
+	return r.Nest == nil && r.Stage != Rejected && (r.ProtectedByUser || r.Protected && r.Standing == Live)
 }
 
 // MayHoldData reports whether the object works, or may yet.

@@ -28,23 +28,23 @@ func (r *reaction) restart(restarter *record.Resource) (ids []string, what, drop
 	case !r.replaceable(instance):
 		return nil, "", instance.Path + " is protected, retained, external or holds data, so it is not replaced"
 	}
-	// What is spared stays too, and so may hold more.
-	spared := map[string]bool{}
+	// What a survivor uses has to stay too, and may itself use more.
+	staying := map[string]bool{}
 	for {
-		doomed := dependants(instance, r.live, func(row *record.Resource) bool { return r.replaceable(row) && !spared[row.ID] })
+		doomed := dependants(instance, r.live, func(row *record.Resource) bool { return r.replaceable(row) && !staying[row.ID] })
 		held := slices.DeleteFunc(r.heldAmong(doomed), func(id string) bool { return id == instance.ID })
 		if len(held) == 0 {
 			return slices.Sorted(maps.Keys(doomed)), fmt.Sprintf("%s asked for %s to be replaced.", restarter.Path, instance.Path), ""
 		}
 		for _, id := range held {
-			spared[id] = true
+			staying[id] = true
 		}
 	}
 }
 
 func (r *reaction) replaceable(row *record.Resource) bool {
 	served, ok := r.types.Type(row.Type)
-	return ok && !served.Lasting && !row.Guarded() && !plan.Retained(row) && !provider.IsExternal(row.Type)
+	return ok && !served.SurvivesRestart && !row.Guarded() && !plan.Retained(row) && !provider.IsExternal(row.Type)
 }
 
 // heldAmong returns the IDs of the doomed objects that one which stays is using.

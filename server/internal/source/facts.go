@@ -19,8 +19,8 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// informantKind is the kind of target that answers templates' questions, but for Heat's.
-const informantKind = "aws"
+// awsKind is the kind of target that answers every look-up but Heat's.
+const awsKind = "aws"
 
 // oracle answers one revision's questions, each the same way every time.
 type oracle struct {
@@ -109,12 +109,12 @@ func (o *oracle) export(ctx context.Context, q store.Queries, query fact.Query) 
 }
 
 func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.Value, err error) {
-	kind := informantKind
+	kind := awsKind
 	// Heat's custom constraints have names such as nova.flavor.
 	if query.Kind == heat.ProjectFact || query.Kind == heat.ZonesFact || query.Kind == fact.Object && strings.Contains(query.Type, ".") {
 		kind = heatKind
 	}
-	binding, err := o.informant(kind, query)
+	binding, err := o.answerer(kind, query)
 	if err != nil {
 		return value.Null(), err
 	}
@@ -124,18 +124,18 @@ func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.
 		if err != nil {
 			return err
 		}
-		informant, ok := session.Connection.(provider.Informant)
+		answerer, ok := session.Connection.(provider.FactSource)
 		if !ok {
 			return provider.Permanent.Errorf("the target %q answers no look-ups", binding.Target)
 		}
-		answer, err = informant.Lookup(ctx, query)
+		answer, err = answerer.Lookup(ctx, query)
 		return err
 	})
 	return answer, err
 }
 
-// informant returns the target that the asking template is on.
-func (o *oracle) informant(kind string, query fact.Query) (record.Binding, error) {
+// answerer returns the target that the asking template is on.
+func (o *oracle) answerer(kind string, query fact.Query) (record.Binding, error) {
 	candidates := o.revision.Bindings(kind, query.Alias)
 	switch {
 	case len(candidates) == 0:

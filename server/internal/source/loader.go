@@ -61,7 +61,7 @@ func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle,
 	bundled.key = cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect}
 	for _, binding := range revision.Targets {
 		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind
-		bundled.key.aws = bundled.key.aws || binding.Kind == informantKind
+		bundled.key.aws = bundled.key.aws || binding.Kind == awsKind
 	}
 	return &plan.Source{
 		Types:    l.types,

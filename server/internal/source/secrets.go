@@ -118,7 +118,7 @@ func (l *Loader) parametersOf(
 	}
 	for _, binding := range revision.Targets {
 		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind
-		bundled.key.aws = bundled.key.aws || binding.Kind == informantKind
+		bundled.key.aws = bundled.key.aws || binding.Kind == awsKind
 	}
 	entry, _ := bundled.template("", template.Place{})
 	if entry == nil {

@@ -135,7 +135,7 @@ func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, a Appli
 		return "", err
 	}
 	if a.Spec.Owner != nil {
-		if err := a.Spec.Owner.Adopt(ctx, tx, stack); err != nil {
+		if err := a.Spec.Owner.OnAccept(ctx, tx, stack); err != nil {
 			return "", err
 		}
 	}

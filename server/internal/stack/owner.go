@@ -16,8 +16,8 @@ type Owner interface {
 	Admit(*record.Stack) error
 	// Review may refuse the plan of a revision, or add to its warnings.
 	Review(*Proposal, *record.Revision) error
-	// Adopt is called in the transaction that accepts a change, before the stack is stored.
-	Adopt(context.Context, *store.Tx, *record.Stack) error
+	// OnAccept is called in the transaction that accepts a change, before the stack is stored.
+	OnAccept(context.Context, *store.Tx, *record.Stack) error
 }
 
 // TimeToLive says when a stack is destroyed unattended. A zero Duration is never.

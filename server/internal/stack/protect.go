@@ -68,7 +68,7 @@ func pin(ctx context.Context, tx *store.Tx, stack *record.Stack, path string, pr
 		wanted := row.Standing == record.Live || row.Standing == record.Provisional && row.MayHoldData()
 		if wanted && record.Within(row.Path, path) {
 			changed = append(changed, row.With(func(row *record.Resource) {
-				row.Pinned, row.Protected = protected, row.Protected && protected
+				row.ProtectedByUser, row.Protected = protected, row.Protected && protected
 			}))
 		}
 	}

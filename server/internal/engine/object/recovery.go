@@ -133,8 +133,8 @@ func (s *Step) Recover(given string) error {
 
 // identifyUnscanned finds the identity of an object that no scan has found.
 func (s *Step) identifyUnscanned(given string) (provider.Identity, error) {
-	if restorer, ok := s.handler.(provider.Restorer); ok {
-		return restorer.Restore(s.row.Object, given)
+	if recoverer, ok := s.handler.(provider.Recoverer); ok {
+		return recoverer.Recover(s.row.Object, given)
 	}
 	_, identifies := s.handler.(provider.Identifier)
 	var why string

@@ -27,8 +27,8 @@ type Update struct {
 func (s *Step) Update(update Update) error {
 	before := s.row
 	s.retainSuperseded = update.RetainSuperseded
-	if checker, ok := s.handler.(provider.Vetter); ok {
-		err := s.ask(func(ctx context.Context) error { return checker.Vet(ctx, before.Object, update.Spec) })
+	if checker, ok := s.handler.(provider.ConflictChecker); ok {
+		err := s.ask(func(ctx context.Context) error { return checker.CheckConflicts(ctx, before.Object, update.Spec) })
 		if err != nil {
 			return failedAt(before, before.Stage, record.UpdateFailed, err)
 		}
@@ -138,7 +138,7 @@ func (s *Step) recordSuperseded(now provider.Outputs) {
 		row.Stage = record.Broken
 		row.Baseline = record.Baseline{}
 		row.Retain = s.retainSuperseded
-		row.Protected, row.Pinned = false, false
+		row.Protected, row.ProtectedByUser = false, false
 		row.Object = provider.Object{
 			Identity: provider.Identity{ID: oldRef.Text()}, Spec: object.Earlier[0], Action: provider.Update, WasReady: true,
 		}
@@ -153,7 +153,7 @@ func (s *Step) Detach(attachments []string) error {
 	before := s.row
 	intent := before.With(func(row *record.Resource) { row.Detached = true })
 	tried, err := s.change(intent, func(ctx context.Context, object provider.Object) error {
-		return s.handler.(provider.Yielder).Yield(ctx, object, attachments)
+		return s.handler.(provider.Detacher).Detach(ctx, object, attachments)
 	})
 	if err != nil && !tried.unsure && s.row != before {
 		s.put(before)
@@ -166,7 +166,7 @@ func (s *Step) Detach(attachments []string) error {
 
 // Reattach undoes Detach. It may return ErrVanished.
 func (s *Step) Reattach() error {
-	_, err := s.change(s.row, s.handler.(provider.Yielder).Regain)
+	_, err := s.change(s.row, s.handler.(provider.Detacher).Reattach)
 	switch {
 	case provider.NotFound.Is(err):
 		return s.vanished()

@@ -14,7 +14,7 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-var _ provider.Informant = (*connection)(nil)
+var _ provider.FactSource = (*connection)(nil)
 
 // Lookup answers every kind of question but [fact.Export].
 func (c *connection) Lookup(ctx context.Context, query fact.Query) (value.Value, error) {

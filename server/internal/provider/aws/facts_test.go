@@ -22,7 +22,7 @@ func TestLookup(t *testing.T) {
 	vpc := w.make(t, "EC2::VPC", args{"CidrBlock": "10.0.0.0/16"}).ID
 	subnet := w.make(t, "EC2::Subnet", args{"VpcId": vpc, "CidrBlock": "10.0.0.0/24"}).ID
 	lookup := func(kind fact.Kind, typeName, key string) (value.Value, error) {
-		return w.Connection.(provider.Informant).Lookup(t.Context(), fact.Query{Kind: kind, Type: typeName, Key: key})
+		return w.Connection.(provider.FactSource).Lookup(t.Context(), fact.Query{Kind: kind, Type: typeName, Key: key})
 	}
 	answer := func(kind fact.Kind, typeName, key string) value.Value {
 		t.Helper()

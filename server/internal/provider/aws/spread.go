@@ -17,7 +17,7 @@ import (
 //
 // Such calls overwrite and say nothing, so after a lost reply nothing would tell
 // our content from someone else's like it. Create therefore only sees that the
-// slots are empty. Finish fills them, once that finding is on record. Vet does the
+// slots are empty. Finish fills them, once that finding is on record. CheckConflicts does the
 // same for the slots that an update adds.
 type spread[Slot interface {
 	comparable
@@ -131,7 +131,7 @@ func (h spreadHandler[Slot]) Create(ctx context.Context, object provider.Object)
 	return h.identity(object), nil
 }
 
-func (h spreadHandler[Slot]) Vet(ctx context.Context, object provider.Object, next provider.Spec) error {
+func (h spreadHandler[Slot]) CheckConflicts(ctx context.Context, object provider.Object, next provider.Spec) error {
 	added, asked := h.kind.parts(next.Properties), h.asked(object)
 	maps.DeleteFunc(added, func(slot Slot, _ string) bool { return len(asked[slot]) > 0 })
 	return h.requireEmpty(ctx, object, added, "leave it out of this resource")
@@ -198,7 +198,7 @@ func (h spreadHandler[Slot]) Delete(ctx context.Context, object provider.Object)
 }
 
 // Observe tells only that a slot is empty or changed, by leaving out the content.
-// The slots stay named, since a repair records this and Vet goes by the record.
+// The slots stay named, since a repair records this and CheckConflicts goes by the record.
 func (h spreadHandler[Slot]) Observe(ctx context.Context, object provider.Object) (provider.Observation, error) {
 	held, err := h.look(ctx, object)
 	intact := func(properties value.Value) bool {

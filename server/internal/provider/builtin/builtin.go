@@ -63,7 +63,7 @@ func (recorded) Create(_ context.Context, object provider.Object) (provider.Iden
 	return provider.Identity{ID: object.Mark.Token}, nil
 }
 
-func (recorded) Restore(object provider.Object, _ string) (provider.Identity, error) {
+func (recorded) Recover(object provider.Object, _ string) (provider.Identity, error) {
 	return provider.Identity{ID: object.Mark.Token}, nil
 }
 

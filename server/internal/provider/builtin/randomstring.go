@@ -57,7 +57,7 @@ func (randomString) Create(_ context.Context, object provider.Object) (provider.
 	return provider.Identity{ID: object.Mark.Token, Memo: value.String(recipe.generate()).Sensitive()}, nil
 }
 
-func (randomString) Restore(object provider.Object, given string) (provider.Identity, error) {
+func (randomString) Recover(object provider.Object, given string) (provider.Identity, error) {
 	if given == "" {
 		return provider.Identity{}, provider.NotFound.Errorf("a generated secret is kept nowhere but in the record")
 	}

@@ -12,7 +12,7 @@ import (
 var octaviaFields = with(adminState, map[string]field{"name": mutable("name", provider.String), "description": mutable("description", provider.String)})
 
 var loadBalancer = resource{
-	name: "OS::Octavia::LoadBalancer", at: balancers, lasting: true,
+	name: "OS::Octavia::LoadBalancer", at: balancers, survivesRestart: true,
 	fields: with(octaviaFields, map[string]field{
 		"vip_subnet":        fixed("vip_subnet_id", provider.String).naming(subnets).required(),
 		"vip_address":       fixed("vip_address", provider.String),
@@ -107,7 +107,7 @@ var healthTarget = regexp.MustCompile(`^(HTTP|HTTPS|TCP):(\d+)(/.*)?$`)
 // awsBalancer is a balancer with its listener, pool and monitor, made in one call
 // and deleted in one.
 var awsBalancer = resource{
-	name: "Heat::ElasticLoadBalancing::LoadBalancer", at: balancers, alias: true, lasting: true,
+	name: "Heat::ElasticLoadBalancing::LoadBalancer", at: balancers, alias: true, survivesRestart: true,
 	fields: map[string]field{
 		"Listeners":         fixed("", provider.List).required(),
 		"HealthCheck":       fixed("", provider.Map),

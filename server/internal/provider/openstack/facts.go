@@ -17,7 +17,7 @@ var constraints = map[string]*collection{
 	"octavia.listener": listeners, "octavia.loadbalancer": balancers, "octavia.pool": pools,
 }
 
-// Lookup implements provider.Informant.
+// Lookup implements provider.FactSource.
 func (c *connection) Lookup(ctx context.Context, query fact.Query) (value.Value, error) {
 	switch at := constraints[query.Type]; {
 	case query.Kind == heat.ProjectFact:

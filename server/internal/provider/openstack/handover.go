@@ -23,13 +23,13 @@ func portsOf(properties value.Value) (names []string) {
 	return names
 }
 
-func sharedPorts(from, to value.Value) (things []string) {
+func sharedPorts(from, to value.Value) (attachments []string) {
 	for _, name := range portsOf(from) {
 		if slices.Contains(portsOf(to), name) {
-			things = append(things, portPrefix+name)
+			attachments = append(attachments, portPrefix+name)
 		}
 	}
-	return things
+	return attachments
 }
 
 // exclusiveUse names what a server has for life: its boot volume, or else an address that has no port of its own.
@@ -71,11 +71,11 @@ func (h portHolder) interfaces(object provider.Object) string {
 	return servers.pathOf(object.ID) + "/os-interface"
 }
 
-// Yield implements provider.Yielder.
-func (h portHolder) Yield(ctx context.Context, object provider.Object, things []string) error {
+// Detach implements provider.Detacher.
+func (h portHolder) Detach(ctx context.Context, object provider.Object, attachments []string) error {
 	plugged, err := h.list(ctx, ports, "", url.Values{"device_id": {object.ID}})
 	at := slices.IndexFunc(plugged, func(port value.Value) bool {
-		return slices.Contains(things, portPrefix+port.Get("id").Text()) || slices.Contains(things, portPrefix+port.Get("name").Text())
+		return slices.Contains(attachments, portPrefix+port.Get("id").Text()) || slices.Contains(attachments, portPrefix+port.Get("name").Text())
 	})
 	if err != nil || at < 0 {
 		return err
@@ -91,8 +91,8 @@ func (h portHolder) Yield(ctx context.Context, object provider.Object, things []
 	return provider.Unfinished.Errorf("the port %s has yet to come off the server %s", id, object.ID)
 }
 
-// Regain implements provider.Yielder.
-func (h portHolder) Regain(ctx context.Context, object provider.Object) error {
+// Reattach implements provider.Detacher.
+func (h portHolder) Reattach(ctx context.Context, object provider.Object) error {
 	for _, name := range portsOf(object.Properties) {
 		found, err := h.resolve(ctx, ports, name)
 		switch holder := found.Get("device_id").Text(); {

@@ -184,13 +184,13 @@ var floatingIP = resource{
 		"dns_name":            fixed("dns_name", provider.String),
 		"value_specs":         fixed("", provider.Map),
 	},
-	either:  [][]string{{"floating_network", "floating_network_id"}},
-	lasting: true, follows: true,
+	either:          [][]string{{"floating_network", "floating_network_id"}},
+	survivesRestart: true, follows: true,
 	copied: []string{"fixed_ip_address", "floating_ip_address", "floating_network_id", "port_id", "router_id", "show", "tenant_id"},
 }
 
 var awsAddress = resource{
-	name: "Heat::EC2::EIP", at: floatingIPs, alias: true, lasting: true, follows: true,
+	name: "Heat::EC2::EIP", at: floatingIPs, alias: true, survivesRestart: true, follows: true,
 	fields: map[string]field{
 		"Domain": mutable("", provider.String),
 		"InstanceId": mutable("port_id", provider.String).through(func(ctx context.Context, c *connection, given value.Value) (value.Value, error) {

@@ -68,7 +68,7 @@ func (c *connection) Handler(typeName string) provider.Handler {
 		for _, r := range wave {
 			switch {
 			case r.name != typeName:
-			case r.hands != nil:
+			case r.attachments != nil:
 				return portHolder{marked{c, r}}
 			default:
 				return marked{c, r}

@@ -141,9 +141,9 @@ type resource struct {
 	lacks, alters, replacesOnRequest []string
 	check                            func(properties value.Value) []provider.Problem
 	// These are provider.Type's too.
-	replaces, hands            func(before, after value.Value) []string
-	uniqueName                 func(properties value.Value) value.Value
-	lasting, follows, dataless bool
+	replaces, attachments              func(before, after value.Value) []string
+	uniqueName                         func(properties value.Value) value.Value
+	survivesRestart, follows, dataless bool
 
 	// copied attributes are the object's own fields. "show" is all of them.
 	copied []string
@@ -164,7 +164,7 @@ type resource struct {
 func (r *resource) declare() *provider.Type {
 	t := &provider.Type{
 		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lag: lag, Release: release, Check: r.checkAll,
-		Replaces: r.replaces, Hands: r.hands, UniqueName: r.uniqueName, Lasting: r.lasting, Follows: r.follows, Dataless: r.dataless,
+		Replaces: r.replaces, Attachments: r.attachments, UniqueName: r.uniqueName, SurvivesRestart: r.survivesRestart, Follows: r.follows, Dataless: r.dataless,
 		ReplacesOnRequest: r.replacesOnRequest,
 		Properties:        map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
 	}

@@ -54,7 +54,7 @@ var (
 )
 
 var server = resource{
-	name: "OS::Nova::Server", at: servers, hands: sharedPorts, uniqueName: exclusiveUse,
+	name: "OS::Nova::Server", at: servers, attachments: sharedPorts, uniqueName: exclusiveUse,
 	fields: map[string]field{
 		"name":                    mutable("name", provider.String),
 		"flavor":                  mutable("", provider.String).required(),

@@ -9,7 +9,7 @@ import (
 )
 
 var volume = resource{
-	name: "OS::Cinder::Volume", at: volumes, lasting: true,
+	name: "OS::Cinder::Volume", at: volumes, survivesRestart: true,
 	fields: map[string]field{
 		"name":              mutable("name", provider.String),
 		"description":       mutable("description", provider.String),
@@ -35,7 +35,7 @@ var volume = resource{
 }
 
 var awsVolume = resource{
-	name: "Heat::EC2::Volume", at: volumes, alias: true, lasting: true,
+	name: "Heat::EC2::Volume", at: volumes, alias: true, survivesRestart: true,
 	fields: map[string]field{
 		"Size":             mutable("", provider.Integer).required(),
 		"Tags":             awsTagsField,

@@ -17,7 +17,7 @@ var actionLists = map[record.AlarmState]string{
 
 func alarmType(name string) *provider.Type {
 	return &provider.Type{
-		Name: name, Unmarked: true, Dataless: true, Lasting: true, Follows: true, Check: checkAlarm,
+		Name: name, Unmarked: true, Dataless: true, SurvivesRestart: true, Follows: true, Check: checkAlarm,
 		Properties: map[string]provider.Property{
 			"MetricName":              {Kind: provider.String, Required: true},
 			"Statistic":               {Kind: provider.String, Required: true},
@@ -55,8 +55,8 @@ func checkAlarm(properties value.Value) []provider.Problem {
 
 type alarm struct{ addressed }
 
-func newAlarm(desk Desk) provider.Handler {
-	return alarm{addressed{desk, func(object provider.Object, url string) provider.Outputs {
+func newAlarm(mailboxes Mailboxes) provider.Handler {
+	return alarm{addressed{mailboxes, func(object provider.Object, url string) provider.Outputs {
 		outputs := urlAs("MetricsUrl")(object, url)
 		outputs.Ref = value.String(alarmName(object.Mark))
 		return outputs
@@ -87,7 +87,7 @@ func (a alarm) Update(ctx context.Context, object provider.Object) error {
 	}
 	for _, state := range []record.AlarmState{record.AlarmRaised, record.AlarmOK, record.InsufficientData} {
 		for i, action := range given.Get(actionLists[state]).Items() {
-			token, typeName, err := a.desk.Resolve(ctx, object.Mark.StackID, action.Text())
+			token, typeName, err := a.mailboxes.Resolve(ctx, object.Mark.StackID, action.Text())
 			if role := RoleOf(typeName); provider.NotFound.Is(err) || err == nil && role != Policy && role != Restarter {
 				err = provider.Permanent.Errorf("item %d of %s is no scaling policy or restarter of this stack. Give the Ref or the URL of one", i+1, actionLists[state])
 			}
@@ -97,11 +97,11 @@ func (a alarm) Update(ctx context.Context, object provider.Object) error {
 			rule.Actions[state] = append(rule.Actions[state], token)
 		}
 	}
-	return a.desk.Watch(ctx, object.Mark.Token, rule)
+	return a.mailboxes.Watch(ctx, object.Mark.Token, rule)
 }
 
 func (a alarm) Delete(ctx context.Context, object provider.Object) error {
-	return a.desk.Unwatch(ctx, object.Mark.Token)
+	return a.mailboxes.Unwatch(ctx, object.Mark.Token)
 }
 
 // Read finishes a Delete that a crash kept from being called.

@@ -48,7 +48,7 @@ func (s spelling) declare(name string, needsHandle bool) *provider.Type {
 const MaxSignals = 10_000
 
 type condition struct {
-	desk Desk
+	mailboxes Mailboxes
 	spelling
 }
 
@@ -59,7 +59,7 @@ func (c condition) Create(ctx context.Context, object provider.Object) (provider
 	if handle.IsNull() {
 		return identity, nil
 	}
-	token, typeName, err := c.desk.Resolve(ctx, object.Mark.StackID, handle.Text())
+	token, typeName, err := c.mailboxes.Resolve(ctx, object.Mark.StackID, handle.Text())
 	if provider.NotFound.Is(err) || err == nil && RoleOf(typeName) != Handle {
 		err = provider.Permanent.Errorf("its %s is no wait condition handle of this stack. Refer to one", c.handle)
 	}
@@ -81,14 +81,14 @@ func (c condition) Read(ctx context.Context, object provider.Object) (provider.S
 		source = object.Mark.Token
 	}
 	now := time.Now() // before the read, so that no signal that came in time is missed
-	signals, err := c.desk.Signals(ctx, source)
+	signals, err := c.mailboxes.Signals(ctx, source)
 	switch {
 	case err != nil:
 		return provider.State{}, err
 	case object.Action == provider.Delete && (handle == "" || len(signals) == 0):
 		return provider.State{}, errGone
 	case object.Action == provider.Delete:
-		return provider.State{Phase: provider.Pending}, c.desk.Clear(ctx, handle) // a signal came after Delete
+		return provider.State{Phase: provider.Pending}, c.mailboxes.Clear(ctx, handle) // a signal came after Delete
 	}
 	data := map[string]value.Value{}
 	for _, signal := range signals {
@@ -136,5 +136,5 @@ func Judge(expected record.Expectation, signals []record.Signal, start, now time
 func (condition) Update(context.Context, provider.Object) error { return nil }
 
 func (c condition) Delete(ctx context.Context, object provider.Object) error {
-	return c.desk.Clear(ctx, HandleOf(object))
+	return c.mailboxes.Clear(ctx, HandleOf(object))
 }

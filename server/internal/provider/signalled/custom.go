@@ -53,9 +53,9 @@ func customType(name string) *provider.Type {
 // custom speaks CloudFormation's protocol. A request may be sent twice, and then
 // has the same RequestId. Its response is a signal with that ID.
 type custom struct {
-	desk     Desk
-	typeName string
-	target   provider.Connection
+	mailboxes Mailboxes
+	typeName  string
+	target    provider.Connection
 }
 
 // RequestID identifies the request of an object's current action.
@@ -72,7 +72,7 @@ type exchange struct {
 }
 
 func (c custom) exchange(ctx context.Context, object provider.Object) (e exchange, err error) {
-	responses, err := c.desk.Signals(ctx, object.Mark.Token)
+	responses, err := c.mailboxes.Signals(ctx, object.Mark.Token)
 	if object.ID != object.Mark.Token {
 		e.physicalID = object.ID // it was displaced by an update
 	}
@@ -111,8 +111,8 @@ func (c custom) Find(ctx context.Context, object provider.Object) (provider.Iden
 	return c.identity(object), err
 }
 
-// Restore takes the resource to exist, since only its provider could tell.
-func (custom) Restore(object provider.Object, physicalID string) (provider.Identity, error) {
+// Recover takes the resource to exist, since only its provider could tell.
+func (custom) Recover(object provider.Object, physicalID string) (provider.Identity, error) {
 	return provider.Identity{ID: cmp.Or(physicalID, object.Mark.Token)}, nil
 }
 
@@ -178,21 +178,21 @@ func (c custom) Delete(ctx context.Context, object provider.Object) error {
 }
 
 func (c custom) send(ctx context.Context, object provider.Object, action string, extra map[string]any) error {
-	courier, ok := c.target.(provider.Courier)
+	sender, ok := c.target.(provider.RequestSender)
 	if !ok {
 		return provider.Permanent.Errorf("this target cannot reach the provider of a custom resource")
 	}
 	token := object.Properties.Get("ServiceToken").Text()
 	request := value.Of(extra).Fields()
 	for key, text := range map[string]string{
-		"RequestType": action, "RequestId": RequestID(object), "ResponseURL": c.desk.URL(object.Mark.Token),
+		"RequestType": action, "RequestId": RequestID(object), "ResponseURL": c.mailboxes.URL(object.Mark.Token),
 		"ServiceToken": token, "ResourceType": c.typeName, "LogicalResourceId": path.Base(object.Mark.Path),
 		"StackId": "arn:belay:cloudformation:::stack/" + object.Mark.StackName + "/" + object.Mark.StackID,
 	} {
 		request[key] = value.String(text)
 	}
 	request["ResourceProperties"] = stringified(object.Properties)
-	return courier.Deliver(ctx, token, []byte(value.Map(request).JSON()))
+	return sender.Deliver(ctx, token, []byte(value.Map(request).JSON()))
 }
 
 // stringified spells numbers and booleans as text, which providers count on.

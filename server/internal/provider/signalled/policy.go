@@ -56,7 +56,7 @@ func (s policySpelling) declare(name string, urls ...string) *provider.Type {
 		attributes[url] = provider.Attribute{}
 	}
 	return &provider.Type{
-		Name: name, Unmarked: true, Dataless: true, Lasting: true, Follows: true, Attributes: attributes,
+		Name: name, Unmarked: true, Dataless: true, SurvivesRestart: true, Follows: true, Attributes: attributes,
 		Properties: map[string]provider.Property{
 			s.group:    {Kind: provider.String, Required: true},
 			s.kind:     {Kind: provider.String, Required: true},
@@ -96,7 +96,7 @@ func AdjustmentOf(typeName string, properties value.Value) Adjustment {
 
 // The instance changes in place, so that the URL outlives each restart.
 var restarterType = &provider.Type{
-	Name: "OS::Heat::HARestarter", Unmarked: true, Dataless: true, Lasting: true, Follows: true,
+	Name: "OS::Heat::HARestarter", Unmarked: true, Dataless: true, SurvivesRestart: true, Follows: true,
 	Properties: map[string]provider.Property{"InstanceId": {Kind: provider.String, Required: true}},
 	Attributes: map[string]provider.Attribute{"AlarmUrl": {}},
 }
@@ -131,7 +131,7 @@ type accessKey struct{ addressed }
 func (k accessKey) Read(ctx context.Context, object provider.Object) (provider.State, error) {
 	state, err := k.addressed.Read(ctx, object)
 	state.Attributes = map[string]value.Value{
-		"SecretAccessKey": value.String(k.desk.Secret(object.Mark.Token)).Sensitive(), "UserName": object.Properties.Get("UserName"),
+		"SecretAccessKey": value.String(k.mailboxes.Secret(object.Mark.Token)).Sensitive(), "UserName": object.Properties.Get("UserName"),
 	}
 	return state, err
 }

@@ -1,6 +1,6 @@
 // Package signalled serves the types that are sent messages from outside: wait
 // conditions, custom resources, scaling policies, restarters and alarms. They
-// have no object but their record and what a [Desk] keeps for them.
+// have no object but their record and what [Mailboxes] keeps for them.
 package signalled
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/belay-run/belay/server/internal/value"
 )
 
-// Desk is where the server keeps what resources are sent. A token is a mark's.
-type Desk interface {
+// Mailboxes is where the server keeps what resources are sent. A token is a mark's.
+type Mailboxes interface {
 	// URL returns the signed URL of a resource.
 	URL(token string) string
 	// Secret returns the secret of an access key.
@@ -47,34 +47,36 @@ const (
 type served struct {
 	*provider.Type
 	role    Role
-	handler func(Desk) provider.Handler
+	handler func(Mailboxes) provider.Handler
 }
 
 var all = []served{
-	{awsHandleType, Handle, func(desk Desk) provider.Handler { return addressed{desk, awsHandleOutputs} }},
-	{heatHandleType, Handle, func(desk Desk) provider.Handler { return addressed{desk, heatHandleOutputs} }},
-	{awsConditionType, Condition, func(desk Desk) provider.Handler { return condition{desk, awsSpelling} }},
-	{heatConditionType, Condition, func(desk Desk) provider.Handler { return condition{desk, heatSpelling} }},
-	{awsPolicyType, Policy, func(desk Desk) provider.Handler { return addressed{desk, urlAs("AlarmUrl")} }},
-	{heatPolicyType, Policy, func(desk Desk) provider.Handler { return addressed{desk, urlAs("alarm_url", "signal_url")} }},
-	{restarterType, Restarter, func(desk Desk) provider.Handler { return addressed{desk, urlAs("AlarmUrl")} }},
+	{awsHandleType, Handle, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, awsHandleOutputs} }},
+	{heatHandleType, Handle, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, heatHandleOutputs} }},
+	{awsConditionType, Condition, func(mailboxes Mailboxes) provider.Handler { return condition{mailboxes, awsSpelling} }},
+	{heatConditionType, Condition, func(mailboxes Mailboxes) provider.Handler { return condition{mailboxes, heatSpelling} }},
+	{awsPolicyType, Policy, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, urlAs("AlarmUrl")} }},
+	{heatPolicyType, Policy, func(mailboxes Mailboxes) provider.Handler {
+		return addressed{mailboxes, urlAs("alarm_url", "signal_url")}
+	}},
+	{restarterType, Restarter, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, urlAs("AlarmUrl")} }},
 	{alarmType("Belay::Alarm"), Alarm, newAlarm},
 	{alarmType("OS::Heat::CWLiteAlarm"), Alarm, newAlarm},
-	{userType, Deaf, func(desk Desk) provider.Handler { return addressed{desk, urlAs()} }},
-	{accessKeyType, AccessKey, func(desk Desk) provider.Handler { return accessKey{addressed{desk, urlAs()}} }},
+	{userType, Deaf, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, urlAs()} }},
+	{accessKeyType, AccessKey, func(mailboxes Mailboxes) provider.Handler { return accessKey{addressed{mailboxes, urlAs()}} }},
 }
 
 // Guests returns the types, for a registry.
-func Guests(desk Desk) (guests []provider.Guest) {
+func Guests(mailboxes Mailboxes) (guests []provider.Guest) {
 	for _, s := range all {
-		handler := s.handler(desk)
+		handler := s.handler(mailboxes)
 		guests = append(guests, provider.Guest{
 			Kind: provider.Builtin, Type: s.Type, Handler: func(string, provider.Connection) provider.Handler { return handler },
 		})
 	}
 	for _, name := range []string{customName, customPrefix + "*"} {
 		guests = append(guests, provider.Guest{Kind: "aws", Type: customType(name), Handler: func(typeName string, target provider.Connection) provider.Handler {
-			return custom{desk: desk, typeName: typeName, target: target}
+			return custom{mailboxes: mailboxes, typeName: typeName, target: target}
 		}})
 	}
 	return guests
@@ -100,13 +102,13 @@ var errGone = provider.NotFound.Errorf("the object does not exist")
 
 // addressed handles an object that is nothing but its record and its URL.
 type addressed struct {
-	desk    Desk
-	outputs func(object provider.Object, url string) provider.Outputs
+	mailboxes Mailboxes
+	outputs   func(object provider.Object, url string) provider.Outputs
 }
 
 // Create remembers the URL, so that it stays the same if the server's does not.
 func (a addressed) Create(_ context.Context, object provider.Object) (provider.Identity, error) {
-	return provider.Identity{ID: object.Mark.Token, Memo: value.String(a.desk.URL(object.Mark.Token))}, nil
+	return provider.Identity{ID: object.Mark.Token, Memo: value.String(a.mailboxes.URL(object.Mark.Token))}, nil
 }
 
 func (addressed) Find(context.Context, provider.Object) (provider.Identity, error) {

@@ -23,8 +23,8 @@ import (
 // Route is the path that signed URLs start with.
 const Route = "/signal/"
 
-// Desk implements signalled.Desk on the store. It waits out a database outage.
-type Desk struct {
+// Mailboxes implements signalled.Mailboxes on the store. It waits out a database outage.
+type Mailboxes struct {
 	Store *store.Store
 	// Base is the server's public URL, from ParseBase.
 	Base string
@@ -40,25 +40,27 @@ func ParseBase(text string) (string, error) {
 	return strings.TrimRight(text, "/"), nil
 }
 
-// URL implements signalled.Desk.
-func (d Desk) URL(token string) string { return d.Base + Route + token + "/" + d.signature(token) }
+// URL implements signalled.Mailboxes.
+func (m Mailboxes) URL(token string) string { return m.Base + Route + token + "/" + m.signature(token) }
 
-func (d Desk) signature(token string) string {
-	return signaturePrefix + d.Store.Digest([]byte("signed URL"), []byte(token))
+func (m Mailboxes) signature(token string) string {
+	return signaturePrefix + m.Store.Digest([]byte("signed URL"), []byte(token))
 }
 
-// Secret implements signalled.Desk.
-func (d Desk) Secret(token string) string { return d.Store.Digest([]byte("access key"), []byte(token)) }
+// Secret implements signalled.Mailboxes.
+func (m Mailboxes) Secret(token string) string {
+	return m.Store.Digest([]byte("access key"), []byte(token))
+}
 
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-// Resolve implements signalled.Desk.
-func (d Desk) Resolve(ctx context.Context, stackID, reference string) (token, typeName string, err error) {
+// Resolve implements signalled.Mailboxes.
+func (m Mailboxes) Resolve(ctx context.Context, stackID, reference string) (token, typeName string, err error) {
 	unknown := provider.NotFound.Errorf("the stack has no such resource")
 	token = reference
 	if at := strings.LastIndex(reference, Route); at >= 0 {
 		var signature string
-		if token, signature, _ = strings.Cut(reference[at+len(Route):], "/"); !same(signature, d.signature(token)) {
+		if token, signature, _ = strings.Cut(reference[at+len(Route):], "/"); !same(signature, m.signature(token)) {
 			return "", "", unknown
 		}
 	}
@@ -66,8 +68,8 @@ func (d Desk) Resolve(ctx context.Context, stackID, reference string) (token, ty
 		return "", "", unknown
 	}
 	var row *record.Resource
-	err = d.Store.Patiently(ctx, func() (err error) {
-		row, _, err = d.Store.Addressee(ctx, token)
+	err = m.Store.Patiently(ctx, func() (err error) {
+		row, _, err = m.Store.Addressee(ctx, token)
 		return err
 	})
 	if refusal.NotFound.Is(err) || err == nil && row.StackID != stackID {
@@ -78,25 +80,25 @@ func (d Desk) Resolve(ctx context.Context, stackID, reference string) (token, ty
 	return token, row.Type, nil
 }
 
-// Signals implements signalled.Desk.
-func (d Desk) Signals(ctx context.Context, token string) (signals []record.Signal, err error) {
-	err = d.Store.Patiently(ctx, func() (err error) {
-		signals, err = d.Store.Signals(ctx, token)
+// Signals implements signalled.Mailboxes.
+func (m Mailboxes) Signals(ctx context.Context, token string) (signals []record.Signal, err error) {
+	err = m.Store.Patiently(ctx, func() (err error) {
+		signals, err = m.Store.Signals(ctx, token)
 		return err
 	})
 	return signals, err
 }
 
-// Clear implements signalled.Desk.
-func (d Desk) Clear(ctx context.Context, token string) error {
-	return d.Store.Patiently(ctx, func() error {
-		return d.Store.Write(ctx, func(tx *store.Tx) error { return tx.DropSignals(ctx, token) })
+// Clear implements signalled.Mailboxes.
+func (m Mailboxes) Clear(ctx context.Context, token string) error {
+	return m.Store.Patiently(ctx, func() error {
+		return m.Store.Write(ctx, func(tx *store.Tx) error { return tx.DropSignals(ctx, token) })
 	})
 }
 
-// Watch implements signalled.Desk. A changed rule keeps the state, and starts a new period.
-func (d Desk) Watch(ctx context.Context, token string, rule record.AlarmRule) error {
-	return d.change(ctx, token, func(tx *store.Tx, row *record.Resource, project string) error {
+// Watch implements signalled.Mailboxes. A changed rule keeps the state, and starts a new period.
+func (m Mailboxes) Watch(ctx context.Context, token string, rule record.AlarmRule) error {
+	return m.change(ctx, token, func(tx *store.Tx, row *record.Resource, project string) error {
 		a, err := tx.Alarm(ctx, token)
 		if refusal.NotFound.Is(err) {
 			a = &record.Alarm{ID: token, Project: project, StackID: row.StackID, State: record.InsufficientData, Since: time.Now()}
@@ -115,9 +117,9 @@ func (d Desk) Watch(ctx context.Context, token string, rule record.AlarmRule) er
 	})
 }
 
-// Unwatch implements signalled.Desk.
-func (d Desk) Unwatch(ctx context.Context, token string) error {
-	err := d.change(ctx, token, func(tx *store.Tx, _ *record.Resource, _ string) error { return tx.DropAlarm(ctx, token) })
+// Unwatch implements signalled.Mailboxes.
+func (m Mailboxes) Unwatch(ctx context.Context, token string) error {
+	err := m.change(ctx, token, func(tx *store.Tx, _ *record.Resource, _ string) error { return tx.DropAlarm(ctx, token) })
 	if refusal.NotFound.Is(err) {
 		return nil // a leftover, whose alarm goes when it next falls due
 	}
@@ -125,12 +127,12 @@ func (d Desk) Unwatch(ctx context.Context, token string) error {
 }
 
 // change takes the lock that an alarm is evaluated under.
-func (d Desk) change(ctx context.Context, token string, work func(tx *store.Tx, row *record.Resource, project string) error) error {
-	return d.Store.Patiently(ctx, func() error {
-		row, project, err := d.Store.Addressee(ctx, token)
+func (m Mailboxes) change(ctx context.Context, token string, work func(tx *store.Tx, row *record.Resource, project string) error) error {
+	return m.Store.Patiently(ctx, func() error {
+		row, project, err := m.Store.Addressee(ctx, token)
 		if err != nil {
 			return err
 		}
-		return d.Store.Change(ctx, project, func(tx *store.Tx) error { return work(tx, row, project) })
+		return m.Store.Change(ctx, project, func(tx *store.Tx) error { return work(tx, row, project) })
 	})
 }
