@@ -66,6 +66,7 @@ linters:
           list-mode: strict
           allow:
             - $gostd
+            - github.com/google/uuid$
             - github.com/belay-run/belay/server/internal/engine/graph$
             - github.com/belay-run/belay/server/internal/engine/journal$
             - github.com/belay-run/belay/server/internal/engine/object$
