@@ -155,9 +155,9 @@ func (h *history) restoreMidway() {
 
 	h.cloud.notef("> restore")
 	restore()
-	h.cloud.forgetDeletedTokens()
 	h.stack = h.world.stack(h.stack.ID)
 	h.wantNothingToHappen()
+	h.cloud.forgetDeletedTokens() // only now, since a delete that hung has ended during that wait
 
 	h.arrangeFaults(1)
 	switch held := h.stack.Held(); {
