@@ -26,12 +26,13 @@ type process struct {
 
 // keeper runs a server until it exits or the keeper's input closes, then removes
 // the scratch folder. The input closes however the tests end, even by kill -9.
+// A server that hangs as it stops, as slurmctld can, is killed after 30 seconds.
 const keeper = `
 scratch=$1 signal=$2; shift 2
 exec 3<&0
 "$@" </dev/null 3<&- &
 server=$!
-{ read -r _ <&3; kill -s "$signal" "$server"; } &
+{ read -r _ <&3; kill -s "$signal" "$server"; sleep 30; kill -s KILL "$server"; } >/dev/null 2>&1 &
 watcher=$!
 wait "$server"
 kill "$watcher" 2>/dev/null
