@@ -49,7 +49,7 @@ linters:
           deny:
             - pkg: github.com/belay-run/belay/server/internal/api
         engine:
-          files: ["**/server/internal/engine/**", "**/server/internal/lifecycle/**", "!$test"]
+          files: ["**/server/internal/engine/**", "**/server/internal/state/lifecycle/**", "!$test"]
           deny:
             - pkg: github.com/belay-run/belay/server/internal/api
             - pkg: github.com/belay-run/belay/server/internal/operation
@@ -57,7 +57,7 @@ linters:
               desc: the engine knows the contract, not a cloud
             - pkg: github.com/belay-run/belay/server/internal/provider/openstack
               desc: the engine knows the contract, not a cloud
-            - pkg: github.com/belay-run/belay/server/internal/scheduler
+            - pkg: github.com/belay-run/belay/server/internal/provider/hpc/scheduler
               desc: the engine knows the contract, not a scheduler
             - pkg: github.com/aws
               desc: the engine knows the contract, not a cloud
@@ -74,12 +74,12 @@ linters:
             - github.com/belay-run/belay/server/internal/provider$
             - github.com/belay-run/belay/server/internal/provider/signalled$
             - github.com/belay-run/belay/server/internal/record$
-            - github.com/belay-run/belay/server/internal/results$
-            - github.com/belay-run/belay/server/internal/retry$
+            - github.com/belay-run/belay/server/internal/state/results$
+            - github.com/belay-run/belay/server/internal/provider/retry$
             - github.com/belay-run/belay/server/internal/store$
-            - github.com/belay-run/belay/server/internal/target$
+            - github.com/belay-run/belay/server/internal/state/target$
             - github.com/belay-run/belay/server/internal/template$
-            - github.com/belay-run/belay/server/internal/value$
+            - github.com/belay-run/belay/server/internal/template/value$
         below-the-engine:
           files:
             - "**/server/internal/plan/**"

@@ -11,8 +11,8 @@ import (
 
 	belay "github.com/belay-run/belay/sdk/go"
 	"github.com/belay-run/belay/server/internal/daemon"
+	"github.com/belay-run/belay/server/internal/daemon/settings"
 	"github.com/belay-run/belay/server/internal/operation"
-	"github.com/belay-run/belay/server/internal/settings"
 )
 
 // options are a server's settings, and the flags that set them.

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-run/belay/server/internal/daemon"
-	"github.com/belay-run/belay/server/internal/settings"
+	"github.com/belay-run/belay/server/internal/daemon/settings"
 )
 
 const afterRestore = `Restored the record as of %s. Its unfinished work is held, and its tokens are suspended.

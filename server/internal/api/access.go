@@ -10,10 +10,10 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/belay-run/belay/server/internal/auth"
-	"github.com/belay-run/belay/server/internal/duty"
+	"github.com/belay-run/belay/server/internal/platform/backoff"
+	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/retry"
+	"github.com/belay-run/belay/server/internal/state/auth"
 )
 
 // recheckEvery is how long a stream can outlast its token.
@@ -82,7 +82,7 @@ func (s Services) authenticated(next http.Handler) http.Handler {
 		ctx, end := context.WithCancelCause(auth.WithToken(r.Context(), token))
 		defer end(nil)
 		go duty.Keep(ctx, s.Log, "checking a request's token", func(ctx context.Context) {
-			for retry.Sleep(ctx, recheckEvery) == nil {
+			for backoff.Sleep(ctx, recheckEvery) == nil {
 				if _, err := auth.Check(ctx, s.Store.Queries, header); errors.Is(err, auth.ErrDenied) {
 					end(err)
 				}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/janitor"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/service/janitor"
 	"github.com/belay-run/belay/server/internal/store"
 )
 

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
-	"github.com/belay-run/belay/server/internal/memory"
+	"github.com/belay-run/belay/server/internal/platform/memory"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
-	"github.com/belay-run/belay/server/internal/app"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/service/app"
 	"github.com/belay-run/belay/server/internal/store"
 )
 

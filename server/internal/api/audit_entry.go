@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/state/auth"
 	"github.com/belay-run/belay/server/internal/store"
 )
 

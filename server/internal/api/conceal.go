@@ -7,9 +7,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/belay-run/belay/server/internal/auth"
-	"github.com/belay-run/belay/server/internal/inbox"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/service/inbox"
+	"github.com/belay-run/belay/server/internal/state/auth"
 )
 
 // concealer masks signed URLs in every reply to a token that may not signal.

@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/deployment"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/results"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/deployment"
+	"github.com/belay-run/belay/server/internal/service/stack"
+	"github.com/belay-run/belay/server/internal/state/results"
 	"github.com/belay-run/belay/server/internal/store"
 )
 

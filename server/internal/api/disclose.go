@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/state/auth"
 )
 
 // disclose returns a stored bundle as the caller may see it. Some files give the value

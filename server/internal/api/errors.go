@@ -9,9 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/auth"
-	"github.com/belay-run/belay/server/internal/memory"
-	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/platform/memory"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/state/auth"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/telemetry"
 	"github.com/belay-run/belay/server/internal/template"

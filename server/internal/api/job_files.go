@@ -11,9 +11,9 @@ import (
 	"connectrpc.com/connect"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/job"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/scheduler"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
+	"github.com/belay-run/belay/server/internal/service/job"
 )
 
 const fileChunk = 1 << 20

@@ -7,12 +7,12 @@ import (
 	"connectrpc.com/connect"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/deployment"
-	"github.com/belay-run/belay/server/internal/job"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/shell"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/scheduler"
-	"github.com/belay-run/belay/server/internal/shell"
+	"github.com/belay-run/belay/server/internal/service/deployment"
+	"github.com/belay-run/belay/server/internal/service/job"
 	"github.com/belay-run/belay/server/internal/store"
 )
 

@@ -3,7 +3,7 @@ package api
 import (
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/plan"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/stack"
 )
 
 func specFromProto(given *belayv1.StackSpec) (spec stack.Spec, err error) {

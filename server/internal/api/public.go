@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/memory"
+	"github.com/belay-run/belay/server/internal/platform/memory"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/stack"
 )
 
 func (h adminHandler) ListOrphans(ctx context.Context, r *belayv1.ListOrphansRequest) (*belayv1.ListOrphansResponse, error) {

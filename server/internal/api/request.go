@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
-	"github.com/belay-run/belay/server/internal/auth"
-	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/state/auth"
 	"github.com/belay-run/belay/server/internal/store"
 )
 

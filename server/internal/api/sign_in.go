@@ -10,7 +10,7 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
-	"github.com/belay-run/belay/server/internal/auth"
+	"github.com/belay-run/belay/server/internal/state/auth"
 )
 
 type signInHandler struct{ Services }

@@ -8,14 +8,14 @@ import (
 	"net/http"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
-	"github.com/belay-run/belay/server/internal/inbox"
-	"github.com/belay-run/belay/server/internal/memory"
+	"github.com/belay-run/belay/server/internal/platform/memory"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/router"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/router"
-	"github.com/belay-run/belay/server/internal/scaling"
+	"github.com/belay-run/belay/server/internal/service/inbox"
+	"github.com/belay-run/belay/server/internal/service/scaling"
 	"github.com/belay-run/belay/server/internal/store"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // maxSignalBytes bounds what anyone may send before they are known.

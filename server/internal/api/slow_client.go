@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/memory"
+	"github.com/belay-run/belay/server/internal/platform/memory"
 )
 
 // attend serves a request under a claim that knows when it is waiting on the client.

@@ -7,10 +7,10 @@ import (
 	"unicode/utf8"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/source"
+	"github.com/belay-run/belay/server/internal/state/source"
 	"github.com/belay-run/belay/server/internal/template"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/belay-run/belay/server/internal/filesystem"
+	"github.com/belay-run/belay/server/internal/platform/filesystem"
 )
 
 // The contents of a data folder.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/retry"
+	"github.com/belay-run/belay/server/internal/platform/backoff"
 )
 
 // Many network file systems are mounted so that a lock holds only on the machine that
@@ -57,7 +57,7 @@ func (f folder) occupy(ctx context.Context, host string) (occupied context.Conte
 func (f folder) awaitVacancy(ctx context.Context, host string) error {
 	occupant, first, err := f.occupant()
 	for began := time.Now(); err == nil && occupant != host && time.Since(began) < vacantAfter; {
-		if err := retry.Sleep(ctx, signEvery/2); err != nil {
+		if err := backoff.Sleep(ctx, signEvery/2); err != nil {
 			return err
 		}
 		var latest string
@@ -77,7 +77,7 @@ func (f folder) awaitVacancy(ctx context.Context, host string) error {
 
 // keepSigning returns an error if another machine has taken the folder, as after a long freeze.
 func (f folder) keepSigning(ctx context.Context, host string) error {
-	for retry.Sleep(ctx, signEvery) == nil {
+	for backoff.Sleep(ctx, signEvery) == nil {
 		occupant, _, err := f.occupant()
 		if err == nil && occupant != host {
 			return fmt.Errorf("a server on %s has taken over the data folder %s, so this one has stopped", occupant, f)

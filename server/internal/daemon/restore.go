@@ -8,8 +8,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/secret"
 	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 // Restore fills the configured database, which must be new, from a backup. It

@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/secret"
 	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 func openStore(ctx context.Context, config Config) (st *store.Store, err error) {

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/belay-run/belay/server/internal/export"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/state/export"
 )
 
 // apply brings the stack to the pending revision. Then it commits that and cleans

@@ -9,7 +9,7 @@ import (
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/results"
+	"github.com/belay-run/belay/server/internal/state/results"
 	"github.com/belay-run/belay/server/internal/template"
 )
 

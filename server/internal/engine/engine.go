@@ -17,19 +17,19 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/engine/graph"
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/engine/teardown"
-	"github.com/belay-run/belay/server/internal/lifecycle"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/results"
-	"github.com/belay-run/belay/server/internal/source"
+	"github.com/belay-run/belay/server/internal/state/lifecycle"
+	"github.com/belay-run/belay/server/internal/state/results"
+	"github.com/belay-run/belay/server/internal/state/source"
+	"github.com/belay-run/belay/server/internal/state/target"
 	"github.com/belay-run/belay/server/internal/store"
-	"github.com/belay-run/belay/server/internal/target"
 )
 
 const defaultParallel = 256

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/export"
-	"github.com/belay-run/belay/server/internal/lifecycle"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/state/export"
+	"github.com/belay-run/belay/server/internal/state/lifecycle"
 )
 
 // rollBack returns the stack to its committed revision, or to nothing if it has none.

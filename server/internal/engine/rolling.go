@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/backoff"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/retry"
 	"github.com/belay-run/belay/server/internal/template"
 )
 
@@ -31,7 +31,7 @@ func (p *pass) walkBatches(ctx context.Context, d *plan.Desired, scope *plan.Sco
 		}
 		ids = append(ids, members...)
 		outputs = published
-		if batch.Pause > 0 && p.stepsWithin(d.Path) != stepsBefore && retry.Sleep(ctx, batch.Pause) != nil {
+		if batch.Pause > 0 && p.stepsWithin(d.Path) != stepsBefore && backoff.Sleep(ctx, batch.Pause) != nil {
 			return nil, nil, false
 		}
 	}
@@ -72,7 +72,7 @@ func (p *pass) pauseBefore(ctx context.Context, scope *plan.Scope, turn template
 	changed := func(row *record.Resource) bool { return row.Object.Since.After(p.started) }
 	for _, id := range turn.After {
 		if turn.Pause > 0 && slices.ContainsFunc(p.rows.Within(scope.PathOf(&template.Resource{ID: id})), changed) {
-			return retry.Sleep(ctx, turn.Pause)
+			return backoff.Sleep(ctx, turn.Pause)
 		}
 	}
 	return nil

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/belay-run/belay/server/internal/lifecycle"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/state/lifecycle"
 	"github.com/belay-run/belay/server/internal/store"
 )
 

@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay-run/belay/server/internal/auth"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/state/auth"
+	"github.com/belay-run/belay/server/internal/state/target"
 	"github.com/belay-run/belay/server/internal/store"
-	"github.com/belay-run/belay/server/internal/target"
 )
 
 // CheckCaller refuses to let one person act on a stack that uses another's personal

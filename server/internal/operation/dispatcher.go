@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/engine"
-	"github.com/belay-run/belay/server/internal/lifecycle"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/state/lifecycle"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
@@ -65,7 +65,7 @@ func Busy(stack *record.Stack, operationID string) error {
 	}
 	refused := refusal.Busy.Errorf("stack", stack.Name,
 		"the stack %s is held by the operation %s. %s", stack.Name, operationID, wayOut).By(operationID)
-	refused.StackStatus = stack.Status
+	refused.StackStatus = string(stack.Status)
 	return refused
 }
 

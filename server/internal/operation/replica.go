@@ -10,8 +10,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/belay-run/belay/server/internal/platform/backoff"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/retry"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
@@ -85,7 +85,7 @@ func (r *Runner) heartbeat(ctx, life context.Context) error {
 // here, until its next heartbeat tells it whether it is still alive.
 func (p *replica) lease(ctx context.Context) error {
 	for beat := p.beat.Load(); beat != nil && time.Since(*beat) > leaseLength; beat = p.beat.Load() {
-		if err := retry.Sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := backoff.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}

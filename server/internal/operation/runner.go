@@ -12,9 +12,9 @@ import (
 
 	"github.com/riverqueue/river"
 
-	"github.com/belay-run/belay/server/internal/duty"
 	"github.com/belay-run/belay/server/internal/engine"
-	"github.com/belay-run/belay/server/internal/memory"
+	"github.com/belay-run/belay/server/internal/platform/duty"
+	"github.com/belay-run/belay/server/internal/platform/memory"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/telemetry"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // The three forms of scaling group. The last two are made of Heat's AWS-named types.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Imports reports whether a decision leaves room to adopt an object.

@@ -3,7 +3,7 @@ package plan
 import (
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Freeze gives the named properties the values that a row has, so that it is not

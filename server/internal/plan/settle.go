@@ -3,8 +3,8 @@ package plan
 import (
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
 	"github.com/belay-run/belay/server/internal/template"
 )
 

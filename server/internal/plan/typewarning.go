@@ -2,7 +2,7 @@ package plan
 
 import (
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // warnForType passes on what a type has to say of an object that is to be made or changed.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Handler acts on the objects of one type. No method waits for an object or

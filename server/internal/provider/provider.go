@@ -6,8 +6,8 @@ package provider
 import (
 	"context"
 
-	"github.com/belay-run/belay/server/internal/fact"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // The providers that every stack can use without binding a target.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Surveyor is a Connection that can find marked objects with no record.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Type declares a resource type. Its functions are pure, and must cope with

@@ -3,8 +3,8 @@ package record
 import (
 	"time"
 
-	"github.com/belay-run/belay/server/internal/scheduler"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Role is what a stack is for.

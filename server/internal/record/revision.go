@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/fact"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Bundle is a template with the files it names.

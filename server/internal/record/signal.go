@@ -3,7 +3,7 @@ package record
 import (
 	"time"
 
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Signal is a message to a resource. One with the ID of an earlier one overwrites it.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // fault is what goes wrong with one call.

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay-run/belay/server/internal/fact"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/stack"
 	"github.com/belay-run/belay/server/internal/store"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // importAnyway records that a stack imports a name, as an earlier version would have allowed.

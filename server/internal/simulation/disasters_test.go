@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/janitor"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/janitor"
+	"github.com/belay-run/belay/server/internal/service/stack"
 )
 
 // These episodes take the database away, or put an old one in its place.

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/scaling"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/scaling"
+	"github.com/belay-run/belay/server/internal/service/stack"
 	"github.com/belay-run/belay/server/internal/store"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // playEpisode may do something other than the usual change, and reports whether it did.

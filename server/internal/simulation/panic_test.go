@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/stack"
 )
 
 func TestAPanicWhileEvaluatingFailsOnlyItsStep(t *testing.T) {

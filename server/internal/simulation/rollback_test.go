@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/stack"
 )
 
 func TestARollbackBringsBackTheOriginals(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/stack"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/service/stack"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // script is a world with one stack, "s", and faults that the test chooses.

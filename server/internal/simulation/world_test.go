@@ -13,17 +13,17 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/engine"
-	"github.com/belay-run/belay/server/internal/inbox"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/builtin"
 	"github.com/belay-run/belay/server/internal/provider/local"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/secret"
-	"github.com/belay-run/belay/server/internal/stack"
+	"github.com/belay-run/belay/server/internal/service/inbox"
+	"github.com/belay-run/belay/server/internal/service/stack"
+	"github.com/belay-run/belay/server/internal/state/target"
 	"github.com/belay-run/belay/server/internal/store"
-	"github.com/belay-run/belay/server/internal/target"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/store/secret"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 const project = store.DefaultProject

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 // meddler runs a function before the first of a backup is written.

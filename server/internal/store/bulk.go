@@ -8,7 +8,7 @@ import (
 
 	"entgo.io/ent/dialect"
 
-	"github.com/belay-run/belay/server/internal/memory"
+	"github.com/belay-run/belay/server/internal/platform/memory"
 )
 
 // A large operation writes a few rows for each of its resources. Building a

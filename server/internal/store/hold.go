@@ -11,7 +11,7 @@ import (
 	"github.com/belay-run/belay/ent/stack"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 // ListHeldStacks lists by ID those of which a restore holds something, without outputs.

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay-run/belay/ent"
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 // identify reads the installation's ID and data key, after making them in a new database.

@@ -9,7 +9,7 @@ import (
 	entsql "entgo.io/ent/dialect/sql"
 
 	"github.com/belay-run/belay/ent"
-	"github.com/belay-run/belay/server/internal/memory"
+	"github.com/belay-run/belay/server/internal/platform/memory"
 )
 
 // freeBytes of each result are not claimed, so that work which polls does not claim more and more.

@@ -14,8 +14,8 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/belay-run/belay/ent/migrations"
-	"github.com/belay-run/belay/server/internal/retry"
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/platform/backoff"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 // migrationLock is "belay" in ASCII, as a Postgres advisory lock.
@@ -37,7 +37,7 @@ func (db *database) exclusively(ctx context.Context, work func() error) error {
 			return work()
 		}
 		// Those who waited in the database could take all of a pooler's connections from the holder.
-		if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := backoff.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	_ "modernc.org/sqlite" // registers the driver
 
 	"github.com/belay-run/belay/ent"
-	"github.com/belay-run/belay/server/internal/filesystem"
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/platform/filesystem"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 // database is the connections to one database.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 func TestSQLiteOnANetworkFileSystemSharesNoMemoryThroughIt(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/retry"
+	"github.com/belay-run/belay/server/internal/platform/backoff"
 )
 
 // Patiently repeats work for as long as the database is unavailable. An outage
@@ -18,7 +18,7 @@ func (s *Store) Patiently(ctx context.Context, work func() error) error {
 		if attempt%30 == 0 {
 			s.Log.WarnContext(ctx, "work is paused until the database recovers", "error", err)
 		}
-		if err := retry.Sleep(ctx, retry.Delay("", attempt, 20*time.Millisecond, time.Second)); err != nil {
+		if err := backoff.Sleep(ctx, backoff.Delay("", attempt, 20*time.Millisecond, time.Second)); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/receipt"
-	"github.com/belay-run/belay/server/internal/refusal"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 )
 
 // Request identifies a mutation, so that a retried one takes effect once.

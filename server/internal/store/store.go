@@ -21,8 +21,8 @@ import (
 
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/project"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 // DefaultProject always exists.

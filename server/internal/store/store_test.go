@@ -16,11 +16,11 @@ import (
 
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/integration/services"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/refusal"
-	"github.com/belay-run/belay/server/internal/secret"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/store/secret"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 func TestMain(m *testing.M) { os.Exit(services.Run(m)) }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/integration/services"
-	"github.com/belay-run/belay/server/internal/secret"
+	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
 // The first schema's logins and bindings hold a bare name, so a token whose holder is that has them.

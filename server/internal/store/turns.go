@@ -6,7 +6,7 @@ import (
 
 	"entgo.io/ent/dialect"
 
-	"github.com/belay-run/belay/server/internal/fair"
+	"github.com/belay-run/belay/server/internal/store/fair"
 )
 
 // Of a server's connections to Postgres, writes get only some, and one project's

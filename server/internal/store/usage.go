@@ -8,8 +8,8 @@ import (
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/resource"
 	"github.com/belay-run/belay/ent/usage"
-	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template/fact"
 )
 
 const (

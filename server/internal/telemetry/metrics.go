@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/belay-run/belay/server/internal/router"
+	"github.com/belay-run/belay/server/internal/platform/router"
 	"github.com/belay-run/belay/server/internal/store"
 )
 

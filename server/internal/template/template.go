@@ -9,8 +9,8 @@ package template
 import (
 	"time"
 
-	"github.com/belay-run/belay/server/internal/fact"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Template is one compiled file. It is immutable, so it is cached and shared.

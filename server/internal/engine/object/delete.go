@@ -8,7 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/results"
+	"github.com/belay-run/belay/server/internal/state/results"
 )
 
 // Delete removes an object, using nothing but its row. When it returns nil the object

@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/backoff"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/retry"
 )
 
 const (
@@ -104,7 +104,7 @@ func (s *Step) mayBeHidden() bool {
 }
 
 func (s *Step) awaitVisibility(attempt int) error {
-	return s.sleep(retry.Delay(s.row.Path, attempt, firstLook, max(firstLook, s.kind.Lag/4)))
+	return s.sleep(backoff.Delay(s.row.Path, attempt, firstLook, max(firstLook, s.kind.Lag/4)))
 }
 
 func (s *Step) timeout() time.Duration { return cmp.Or(s.kind.Timeout, defaultTimeout) }
@@ -123,7 +123,7 @@ func (s *Step) poll(check func() (state provider.State, done bool, err error)) (
 			return state, provider.Permanent.Errorf("its %s was not done within %s", s.row.Object.Action, timeout)
 		}
 		// The delay doubles with every second poll.
-		delay := cmp.Or(state.CheckAfter, retry.Delay(s.row.Path, attempt/2, firstPoll, maxPoll))
+		delay := cmp.Or(state.CheckAfter, backoff.Delay(s.row.Path, attempt/2, firstPoll, maxPoll))
 		if err := s.sleep(min(delay, left)); err != nil {
 			return state, err
 		}

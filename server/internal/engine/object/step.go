@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/platform/backoff"
 	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/retry"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/retry"
-	"github.com/belay-run/belay/server/internal/target"
+	"github.com/belay-run/belay/server/internal/state/target"
 )
 
 const (
@@ -182,7 +183,7 @@ func (s *Step) notice(message string) {
 
 func (s *Step) sleep(duration time.Duration) error {
 	s.recallUntil = time.Time{}
-	if retry.Sleep(s.ctx, duration) != nil {
+	if backoff.Sleep(s.ctx, duration) != nil {
 		return ErrInterrupted
 	}
 	return nil

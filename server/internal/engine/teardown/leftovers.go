@@ -5,7 +5,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/results"
+	"github.com/belay-run/belay/server/internal/state/results"
 )
 
 // WithBlockingLeftovers adds the leftovers within a path that have to go before one of

@@ -14,7 +14,7 @@ import (
 	"github.com/belay-run/belay/integration/services"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 func TestMain(m *testing.M) {

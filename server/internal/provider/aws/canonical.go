@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // unescaped undoes the URL encoding in which IAM returns documents.

@@ -15,7 +15,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
 	"github.com/belay-run/belay/server/internal/template/awsspec"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 func TestNativeTypesDeclareOnlyWhatAWSDocuments(t *testing.T) {

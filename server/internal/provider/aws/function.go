@@ -14,7 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // functionSettings are what one call changes. Those with a default go back to it.

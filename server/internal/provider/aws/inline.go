@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // CloudFormation packs a module with inline code, which answers custom resources.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // claimPrefix and a token make the tag that stands in for a link's mark.

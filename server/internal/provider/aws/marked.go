@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // marked describes a kind of object that carries its mark. The functions return

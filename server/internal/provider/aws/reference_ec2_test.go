@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // The reference tests hold what AWS documents, and moto would let pass either way.

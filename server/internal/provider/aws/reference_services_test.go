@@ -11,7 +11,7 @@ import (
 
 	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 func TestARecordChangesItsTypeInOneBatch(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/awsspec"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // resource is a native type. AWS's own table says which of its properties are

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 type tag struct{ Key, Value string }

@@ -12,7 +12,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/builtin"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 type props = providertest.Properties

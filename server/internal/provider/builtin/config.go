@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // config handles a type that only holds text for a server to boot with. Its Ref

@@ -6,7 +6,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider/builtin"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 func configOf(t *testing.T, typeName string, given providertest.Properties) value.Value {

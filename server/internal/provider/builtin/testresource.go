@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Heat's attr_wait_secs, constraint_prop_secs, client_name and entity_name

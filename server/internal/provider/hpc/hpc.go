@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/scheduler"
-	"github.com/belay-run/belay/server/internal/scheduler/host"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler/host"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // The types.

@@ -3,8 +3,8 @@ package hpc
 import (
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/shell"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/platform/shell"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // interpretingHead starts the Bootstrap and the Revert of a blueprint's job. They

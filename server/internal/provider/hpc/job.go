@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/shell"
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/scheduler"
-	"github.com/belay-run/belay/server/internal/scheduler/host"
-	"github.com/belay-run/belay/server/internal/shell"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler/host"
 )
 
 // SubmissionPrefix starts the token of each submission of a job resource, which

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/belay-run/belay/server/internal/scheduler/host"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler/host"
 )
 
 var errNoLogin = &host.ConnectError{Refused: true, Err: errors.New(

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/shell"
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/scheduler"
-	"github.com/belay-run/belay/server/internal/shell"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 const maxRetries = 100

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/scheduler"
-	"github.com/belay-run/belay/server/internal/scheduler/host"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler/host"
 )
 
 var settings = []provider.Setting{

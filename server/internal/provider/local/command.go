@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 const execForbidden = "Belay::Local::Command runs shell text on the server, which was started without --allow-local-exec. " +

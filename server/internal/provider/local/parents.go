@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // parent records a directory that was made only because a path needed it. It

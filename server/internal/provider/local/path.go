@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 var pathProperty = provider.Property{Kind: provider.String, Required: true, Replaces: true}

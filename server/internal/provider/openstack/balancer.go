@@ -6,7 +6,7 @@ import (
 	"regexp"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 var octaviaFields = with(adminState, map[string]field{"name": mutable("name", provider.String), "description": mutable("description", provider.String)})

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Children implements provider.Parent. Neutron deletes a network's subnets with

@@ -13,7 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // collection is where an API keeps one kind of object.

@@ -13,7 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // errBusy marks a load balancer's refusal of a change while it applies another.

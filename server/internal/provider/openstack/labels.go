@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // A label is a tag in Neutron and Octavia, and "key=value" of the metadata in

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // linkLabel holds, on a parent, the token of the link that has claimed it. It is

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // neutronFields are those that most of Neutron's types have.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/retry"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/provider/retry"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Survey implements provider.Surveyor.

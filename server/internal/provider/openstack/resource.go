@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // fields is a request's body, by the API's names.

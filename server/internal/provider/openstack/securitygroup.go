@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // ruleList is a property that holds rules.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // SameValues lets cmp compare values, sensitive bits included.

@@ -7,7 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // observe returns the live properties, or the object's own if there is no Observer.

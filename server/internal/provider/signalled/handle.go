@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 var awsHandleType = &provider.Type{Name: "AWS::CloudFormation::WaitConditionHandle", Unmarked: true, Dataless: true}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // AdjustmentType is how a policy's number is read.

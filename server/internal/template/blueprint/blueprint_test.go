@@ -14,7 +14,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/blueprint"
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/templatetest"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 type fields = map[string]any

@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/templatetest"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // FuzzTemplate compiles, binds and evaluates a job and whatever follows it.

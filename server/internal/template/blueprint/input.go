@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // defaultOf returns an input's default, or nil. A default that only describes a

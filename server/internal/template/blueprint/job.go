@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/shell"
+	"github.com/belay-run/belay/server/internal/platform/shell"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // options is a map that a blueprint gave. It knows which keys were not read.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/shell"
+	"github.com/belay-run/belay/server/internal/platform/shell"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // loginShell heads a script that the plugins would have generated.

@@ -1,9 +1,9 @@
 package cloudformation
 
 import (
-	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // resolve gives what a Systems Manager parameter holds in place of its name.

@@ -5,7 +5,7 @@ import (
 	"math/big"
 	"net/netip"
 
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 const maxCidrBlocks = 1 << 16

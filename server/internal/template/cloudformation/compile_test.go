@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/template/cloudformation"
 	"github.com/belay-run/belay/server/internal/template/templatetest"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 func TestEveryProblemIsReportedAtOnce(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/server/internal/template/cloudformation"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 func TestExpansionIsBounded(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // selectItem is as known and as sensitive as the item it picks, whatever the

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/server/internal/template/templatetest"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 func TestParameters(t *testing.T) {

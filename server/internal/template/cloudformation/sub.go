@@ -8,7 +8,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // segment is a piece of a Fn::Sub string: text, or the inside of ${...}.

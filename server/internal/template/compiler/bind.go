@@ -1,10 +1,10 @@
 package compiler
 
 import (
-	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Binder is one pass over a program. After a problem it goes on with an unknown,

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Expr is a parsed expression: a literal, or else a binding.

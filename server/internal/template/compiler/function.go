@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Takes checks that a function's argument is a list of the right length.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // The limits, which docs/limits.md lists. They protect the server from a

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // LookUp asks each question once, so a failure is reported at the first place

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Entry is a field of a map in which Fn::ForEach may appear: a body or a loop.

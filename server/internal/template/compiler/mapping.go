@@ -2,7 +2,7 @@ package compiler
 
 import (
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Mappings parses the section that FindInMap searches.

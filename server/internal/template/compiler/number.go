@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Below is false unless both are numbers.

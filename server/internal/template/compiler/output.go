@@ -2,7 +2,7 @@ package compiler
 
 import (
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Output is a parsed declaration. An expression is nil if it was not written.

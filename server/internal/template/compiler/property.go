@@ -5,7 +5,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/template/awsspec"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // CheckProperties checks what is written out against the type. What functions

@@ -3,7 +3,7 @@ package compiler
 import (
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // FindResource returns nil, and reports why if that is an error.

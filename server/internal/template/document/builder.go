@@ -2,7 +2,7 @@ package document
 
 import (
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // builder grows a tree for either reader, and holds both to the same rules.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/templatetest"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 var readings = []struct{ name, source, want string }{

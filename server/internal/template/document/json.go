@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // jsonReader exists because encoding/json gives no positions, and YAML, which

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // follow goes down a path of keys and indexes, and gives missing if it leads

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // formats are the custom constraints that need no cloud.

@@ -3,7 +3,7 @@ package heat_test
 import (
 	"testing"
 
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 const configurable = hot + `

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // pace is one entry of a ResourceGroup's update_policy.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 var parameterCases = []struct{ declaration, argument, want string }{

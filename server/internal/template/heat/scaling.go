@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // scalingGroup lowers the definition of the members. Which there are is for the plan to say.

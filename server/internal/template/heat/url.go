@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 var urlTexts = []string{"scheme", "username", "password", "host", "path", "fragment"}

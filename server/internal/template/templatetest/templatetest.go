@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay-run/belay/server/internal/fact"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/value"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // World is what a template is deployed into.

@@ -1,0 +1,264 @@
+// Package workflow runs a stack's jobs in the order of their dependencies.
+//
+// It releases each job itself, once the parents have succeeded. A scheduler's own
+// dependencies cannot cross clusters, and Slurm takes a parent that it has
+// forgotten for one that succeeded.
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/platform/duty"
+	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/state/target"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+const (
+	// cancelPoll is how soon a run sees that one of its jobs was cancelled.
+	cancelPoll = 500 * time.Millisecond
+	// farewell is how long a pre-empted run has to see its jobs cancelled. The
+	// destroy that follows cancels them in any case.
+	farewell = 8 * time.Second
+)
+
+// Runner implements engine.Workflow.
+type Runner struct {
+	Store   *store.Store
+	Targets *target.Pool
+}
+
+// run is one worker's time with one run. Only its loop touches it.
+type run struct {
+	Runner
+	ledger   engine.Ledger
+	jobs     []*record.Job
+	byName   map[string]*record.Job
+	children map[string][]*record.Job
+	// live holds the way to cancel each job that is being followed.
+	live  map[string]func()
+	ended chan *record.Job
+	// stopping says why nothing more is to start, once that is so.
+	stopping string
+
+	following context.Context
+	followers sync.WaitGroup
+}
+
+// Perform implements engine.Workflow.
+func (w Runner) Perform(ledger engine.Ledger) error {
+	r := &run{Runner: w, ledger: ledger, byName: map[string]*record.Job{}, children: map[string][]*record.Job{}, live: map[string]func(){}}
+	err := w.Store.Patiently(ledger.Alive, func() (err error) {
+		r.jobs, err = w.Store.JobsOfRun(ledger.Alive, ledger.Stack.ID, ledger.Operation.Options.Run)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.ended = make(chan *record.Job, len(r.jobs))
+	for _, job := range r.jobs {
+		r.byName[job.Name] = job
+		for _, parent := range job.Parents {
+			r.children[parent] = append(r.children[parent], job)
+		}
+	}
+	following, leave := context.WithCancel(ledger.Alive)
+	r.following = following
+	defer r.followers.Wait()
+	defer leave()
+	r.begin()
+	return r.loop()
+}
+
+// begin takes up the jobs as they are on record, which a crash may have left at any point.
+func (r *run) begin() {
+	op := r.ledger.Operation
+	r.ledger.Record(engine.Entry{Progress: record.Progress{Total: len(r.jobs) - op.Progress.Total}})
+	for _, failure := range op.Failures {
+		if failure.Path == "" || !op.Options.KeepGoing {
+			r.stopping = "the run had stopped"
+		}
+	}
+	if r.ledger.Wanted.Err() != nil && r.ledger.Working.Err() == nil {
+		r.giveUp()
+	}
+	for _, job := range r.jobs {
+		if !job.Done() && job.Status.State != record.Waiting {
+			r.follow(job)
+		}
+	}
+	for _, job := range r.jobs {
+		r.consider(job)
+	}
+}
+
+func (r *run) loop() error {
+	var requests <-chan time.Time
+	if r.ledger.Stack.Role == record.RoleDeployment { // a single job is cancelled with its operation
+		ticker := time.NewTicker(cancelPoll)
+		defer ticker.Stop()
+		requests = ticker.C
+	}
+	var lastCall <-chan time.Time
+	for wanted, working := r.ledger.Wanted.Done(), r.ledger.Working.Done(); len(r.live) > 0; {
+		select {
+		case job := <-r.ended:
+			delete(r.live, job.Name)
+			r.conclude(job)
+		case <-requests:
+			r.passOnCancels()
+		case <-wanted:
+			if wanted = nil; r.ledger.Working.Err() == nil {
+				r.giveUp()
+			}
+		case <-working:
+			if cause := context.Cause(r.ledger.Working); r.ledger.Alive.Err() != nil || errors.Is(cause, engine.ErrHandedOver) {
+				return cause
+			}
+			working, lastCall = nil, time.After(farewell)
+			r.stop("a destroy took over")
+		case <-lastCall:
+			return context.Cause(r.ledger.Working)
+		}
+	}
+	return context.Cause(r.ledger.Working)
+}
+
+// giveUp ends a run that was cancelled or is out of time.
+func (r *run) giveUp() {
+	if r.stopping == "" {
+		r.ledger.FailAsStopped()
+		r.stop("the run was stopped")
+	}
+}
+
+func (r *run) stop(why string) {
+	if r.stopping != "" {
+		return
+	}
+	r.stopping = why
+	for _, cancel := range r.live {
+		cancel()
+	}
+	for _, job := range r.jobs {
+		r.consider(job)
+	}
+}
+
+func (r *run) passOnCancels() {
+	// If the database is away, the next tick asks again.
+	ids, _ := r.Store.JobsToCancel(r.ledger.Alive, r.ledger.Stack.ID, r.ledger.Operation.Options.Run)
+	if len(ids) == 0 {
+		return
+	}
+	requested := map[string]bool{}
+	for _, id := range ids {
+		requested[id] = true
+	}
+	for _, job := range r.jobs {
+		if !requested[job.ID] {
+			continue
+		}
+		if job.CancelRequested = true; r.live[job.Name] != nil {
+			r.live[job.Name]()
+		}
+		r.consider(job)
+	}
+}
+
+// consider starts or skips a waiting job, if the time has come.
+func (r *run) consider(job *record.Job) {
+	if job.Status.State != record.Waiting || r.live[job.Name] != nil {
+		return
+	}
+	end := func(state record.JobState, why string) {
+		job.Status.State, job.Status.Reason = state, why
+		r.conclude(job)
+	}
+	switch {
+	case job.CancelRequested:
+		end(scheduler.Cancelled, "")
+		return
+	case r.stopping != "":
+		end(record.Skipped, r.stopping)
+		return
+	}
+	ready := true
+	for _, name := range job.Parents {
+		parent := r.byName[name]
+		if parent.Done() && parent.Status.State != scheduler.Succeeded {
+			end(record.Skipped, name+" did not succeed")
+			return
+		}
+		ready = ready && parent.Done()
+	}
+	if ready && r.ledger.Working.Err() == nil {
+		r.follow(job)
+	}
+}
+
+// follow hands a copy of the job to a goroutine, which sends it back once it is done.
+func (r *run) follow(job *record.Job) {
+	cancel := make(chan struct{})
+	r.live[job.Name] = sync.OnceFunc(func() { close(cancel) })
+	if r.stopping != "" || job.CancelRequested {
+		r.live[job.Name]()
+	}
+	f := &follower{Runner: r.Runner, ledger: r.ledger, job: *job, cancel: cancel}
+	r.followers.Go(func() {
+		err := duty.Once(r.following, r.Store.Log, "following a job", f.seeThrough)
+		if errors.Is(err, duty.ErrPanicked) {
+			f.job.Abandon("a fault in Belay ended the following of it. The server's log has the details")
+			err = nil
+		}
+		if err == nil {
+			r.ended <- &f.job
+		}
+	})
+}
+
+// conclude records a job's end together with what it means for the run.
+func (r *run) conclude(ended *record.Job) {
+	job := r.byName[ended.Name]
+	job.Status, job.Ref, job.Attempt = ended.Status, ended.Ref, ended.Attempt
+	entry := entryOf(*job)
+	switch state := job.Status.State; {
+	case state == scheduler.Succeeded:
+		entry.Progress.Done++
+	case state == record.Skipped, state == scheduler.Cancelled && r.stopping != "":
+		// Only causes are failures.
+	default:
+		entry.Progress.Failed++
+		entry.Failures = []record.Failure{{Phase: record.RunningJobs, Path: job.Name, Message: verdict(job)}}
+	}
+	r.ledger.Record(entry)
+	if len(entry.Failures) > 0 && !r.ledger.Operation.Options.KeepGoing {
+		r.stop(job.Name + " did not succeed")
+	}
+	for _, child := range r.children[job.Name] {
+		r.consider(child)
+	}
+}
+
+func verdict(job *record.Job) string {
+	switch reason := job.Status.Reason; job.Status.State {
+	case scheduler.Cancelled:
+		return "The job was cancelled."
+	case scheduler.Unknown:
+		return fmt.Sprintf("The job's outcome is unknown: %s.", reason)
+	default:
+		return fmt.Sprintf("The job failed: %s.", reason)
+	}
+}
+
+func entryOf(job record.Job) engine.Entry {
+	return engine.Entry{Job: &job, Events: []record.Event{{
+		Path: job.Name, ResourceID: job.ID, PhysicalID: job.Status.ID, JobState: job.Status.State, Message: job.Status.Reason,
+	}}}
+}

@@ -1,0 +1,181 @@
+// Package alarm evaluates alarms, once a period each, and runs their actions.
+package alarm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/service/scaling"
+	"github.com/belay-run/belay/server/internal/service/stack"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+const (
+	maxReadings = 120
+	tick        = 250 * time.Millisecond
+	// maxLateness is how far past its end a period is still judged. Beyond that
+	// no server was running, and so none could have taken a sample.
+	maxLateness = 5 * time.Second
+)
+
+// Service keeps the alarms of all stacks. Any number of replicas may run it.
+type Service struct {
+	Store   *store.Store
+	Scaling scaling.Service
+}
+
+// Run evaluates alarms as they fall due, until ctx ends.
+func (s Service) Run(ctx context.Context) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	awake := time.Now()
+	for failing := false; ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		_, err := s.Evaluate(ctx, awake)
+		if err != nil && !failing && ctx.Err() == nil {
+			s.Store.Log.WarnContext(ctx, "a background duty is failing", "duty", "evaluating alarms", "error", err)
+		}
+		if failing = err != nil; store.Unavailable(err) {
+			awake = time.Now()
+		}
+	}
+}
+
+// Evaluate judges the periods that have ended, and counts them. awake is since
+// when this server has been able to take samples.
+func (s Service) Evaluate(ctx context.Context, awake time.Time) (judged int, err error) {
+	due, err := s.Store.AlarmsDue(ctx, time.Now())
+	for _, listed := range due {
+		err = errors.Join(err, s.Store.Change(ctx, listed.Project, func(tx *store.Tx) error {
+			a, err := tx.Alarm(ctx, listed.ID)
+			if refusal.NotFound.Is(err) || err == nil && !a.Due.Equal(listed.Due) {
+				return nil // another replica got here first
+			} else if err != nil {
+				return err
+			}
+			ok, err := s.evaluate(ctx, tx, a, awake)
+			if ok {
+				judged++
+			}
+			return err
+		}))
+	}
+	return judged, err
+}
+
+func (s Service) evaluate(ctx context.Context, tx *store.Tx, a *record.Alarm, awake time.Time) (judged bool, err error) {
+	if _, _, err := tx.Addressee(ctx, a.ID); refusal.NotFound.Is(err) {
+		return false, tx.DropAlarm(ctx, a.ID) // its row was retained or given up on
+	}
+	owner, err := tx.Stack(ctx, a.Project, a.StackID)
+	if err != nil {
+		return false, err
+	}
+	now, start := time.Now(), a.Due.Add(-a.Period)
+	// A period is judged only if Belay listened all through it, and no instance would
+	// be blamed for the heartbeats of its own boot.
+	calm, err := s.bootedAt(ctx, tx, owner, a, start)
+	if err != nil {
+		return false, err
+	}
+	if calm = slices.MaxFunc([]time.Time{calm, awake}, time.Time.Compare); now.Sub(a.Due) > maxLateness {
+		calm = now
+	}
+	if calm.After(start) {
+		a.Due, a.Breaches, a.Waiting = calm.Add(a.Period), 0, time.Time{}
+		if !calm.Before(now) {
+			_, err = tx.TakeSamples(ctx, a.ID, now)
+		}
+		return false, errors.Join(err, tx.PutAlarm(ctx, a))
+	}
+	values, err := tx.TakeSamples(ctx, a.ID, start)
+	if err != nil {
+		return false, err
+	}
+	if figure, ok := statistic(a.Statistic, values); ok {
+		a.Readings = append(a.Readings[max(len(a.Readings)-maxReadings+1, 0):], record.Reading{Time: now, Value: figure})
+	}
+	a.Due = now.Add(a.Period)
+	enter(a, Judge(a.AlarmRule, a.Breaches, values))
+	return true, s.takeTurn(ctx, tx, owner, a)
+}
+
+func enter(a *record.Alarm, verdict Verdict) {
+	if a.State != verdict.State {
+		a.Since, a.Waiting = time.Now(), time.Time{}
+	}
+	a.State, a.Reason, a.Breaches = verdict.State, verdict.Reason, verdict.Breaches
+}
+
+// SetState puts an alarm, given by its path or name, in a state by hand.
+func (s Service) SetState(ctx context.Context, request store.Request, stackName, name string, state record.AlarmState) (a *record.Alarm, operationID string, err error) {
+	find := func(q store.Queries) (*record.Stack, error) {
+		owner, err := stack.Find(ctx, q, request.Project, stackName)
+		if err != nil {
+			return nil, err
+		}
+		alarms, err := q.Alarms(ctx, owner.ID)
+		if at := slices.IndexFunc(alarms, func(a *record.Alarm) bool { return a.Path == name || a.Name == name }); at >= 0 {
+			a = alarms[at]
+		} else if err == nil {
+			err = refusal.NotFound.Errorf("alarm", name, "the stack %s has no alarm %q. `belay alarm list %[1]s` shows those it has.", owner.Name, name)
+		}
+		return owner, err
+	}
+	operationID, err = s.Store.Once(ctx, request, func(tx *store.Tx) (string, error) {
+		owner, err := find(tx.Queries)
+		if err != nil {
+			return "", err
+		}
+		enter(a, Verdict{State: state, Reason: "Set by hand.", Breaches: a.Breaches})
+		return s.act(ctx, tx, owner, a)
+	})
+	if err == nil && a == nil { // a repeat
+		_, err = find(s.Store.Queries)
+	}
+	return a, operationID, err
+}
+
+// Push gives samples to the alarms of a stack, and counts those that matched one.
+func (s Service) Push(ctx context.Context, request store.Request, stackName string, samples []record.Sample) (matched int, err error) {
+	count, err := s.Store.Once(ctx, request, func(tx *store.Tx) (string, error) {
+		owner, err := stack.Find(ctx, tx.Queries, request.Project, stackName)
+		if err != nil {
+			return "", err
+		}
+		alarms, err := tx.Alarms(ctx, owner.ID)
+		if err != nil {
+			return "", err
+		}
+		taken := map[int]bool{}
+		for _, a := range alarms {
+			var values []float64
+			for i, sample := range samples {
+				if Matches(a, sample) {
+					values, taken[i] = append(values, sample.Value), true
+				}
+			}
+			if err := tx.AddSamples(ctx, a.ID, time.Now(), values); err != nil {
+				return "", err
+			}
+		}
+		if len(taken) == 0 {
+			return "", refusal.NotFound.Errorf("alarm", samples[0].Metric,
+				"no alarm of the stack %s watches %q with these dimensions. `belay alarm list %[1]s` shows what they watch.", owner.Name, samples[0].Metric)
+		}
+		return strconv.Itoa(len(taken)), nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(count)
+}

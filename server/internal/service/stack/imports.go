@@ -1,0 +1,81 @@
+package stack
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// carryImports adds to the draft the imports of the attempts that did not commit: the
+// one that it goes back to, and the last. Without them it would make a second object beside each.
+func (s *Service) carryImports(ctx context.Context, d *draft, spec Spec) error {
+	if spec.ForgetImports || spec.recovering {
+		return nil
+	}
+	var attempts []*record.Revision
+	if spec.Revision > 0 && !d.base.WasCommitted {
+		attempts = append(attempts, d.base)
+	}
+	if d.stack.Latest > d.stack.Committed {
+		last, err := s.Store.Revision(ctx, d.stack.ID, d.stack.Latest)
+		if err != nil {
+			return err
+		}
+		attempts = append(attempts, last)
+	}
+	carried := map[string]string{}
+	for _, attempt := range attempts {
+		// What a recovery was given is no import.
+		if len(attempt.Sightings) == 0 {
+			maps.Copy(carried, attempt.Consent.Given)
+		}
+	}
+	if len(carried) == 0 {
+		return nil
+	}
+	consent := &d.revision.Consent
+	for _, path := range slices.Sorted(maps.Keys(carried)) {
+		if _, given := spec.Given[path]; !given {
+			consent.Carried = append(consent.Carried, path)
+		}
+	}
+	consent.Given = carried
+	maps.Copy(consent.Given, spec.Given)
+	return nil
+}
+
+// checkImports asks the targets about every object to adopt, and reports all the bad ones.
+func (s *Service) checkImports(ctx context.Context, p *Proposal, rows []*record.Resource) error {
+	if len(p.Imports) == 0 {
+		return nil
+	}
+	inspector := s.Engine.Inspect(ctx, p.stack, rows)
+	var problems template.Diagnostics
+	// One at a time, so that of two resources that name one object it is always the same that fails.
+	for _, adoption := range p.Imports {
+		err := inspector.CheckImport(adoption)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case store.Unavailable(err), refusal.TargetUnusable.Is(err):
+			return err
+		case err == nil:
+		case slices.Contains(p.revision.Consent.Carried, adoption.Path):
+			problems = append(problems, adoption.Resource.Place.Errorf(
+				"%s. An earlier attempt asked for this import. Give it another ID, or pass --forget-imports.", strings.TrimSuffix(err.Error(), ".")))
+		default:
+			problems = append(problems, plan.Explain(err, adoption.Resource.Place)...)
+		}
+	}
+	if len(problems) > 0 {
+		return problems.Sorted()
+	}
+	return nil
+}

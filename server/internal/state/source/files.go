@@ -1,0 +1,135 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/dialect"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
+)
+
+// files finds templates in one bundle. The only thing that it fetches is an S3
+// object, through the stack's own target.
+type files struct {
+	*Loader
+	bundle  *record.Bundle
+	key     cacheKey // the entry's, less its name
+	lookup  func(fact.Query) (value.Value, error)
+	reserve template.Reserve
+	// used keeps the shared cache from dropping what this revision comes back to.
+	used sync.Map // cacheKey → compiled
+}
+
+func (f *files) template(name string, from template.Place) (*template.Template, template.Diagnostics) {
+	file, err := f.resolve(name, from.File)
+	if err != nil {
+		return nil, template.Diagnostics{from.Errorf("%s", err)}
+	}
+	key := f.key
+	key.file, key.nested = file, from.File != ""
+	if key.nested {
+		entry, _ := f.template("", template.Place{}) // it compiled, or nothing would refer to this one
+		key.dialect = entry.Dialect
+	}
+	if used, ok := f.used.Load(key); ok {
+		return used.(compiled).template, used.(compiled).problems
+	}
+	result, ok := f.cache.get(key)
+	if !ok {
+		result = f.compile(key, name, from)
+	}
+	if result.template != nil {
+		f.used.Store(key, result)
+	}
+	return result.template, result.problems
+}
+
+func (f *files) compile(key cacheKey, name string, from template.Place) (result compiled) {
+	cacheable := true
+	read := func(name string, from template.Place) ([]byte, template.Diagnostics) {
+		file, err := f.resolve(name, from.File)
+		if err != nil {
+			return nil, template.Diagnostics{from.Errorf("%s", err)}
+		}
+		cacheable = cacheable && !f.remote(file)
+		content, problems := f.read(file, from)
+		result.bytes += len(content)
+		return content, problems
+	}
+	content, problems := read(name, from)
+	if problems.Failed() {
+		return compiled{problems: problems}
+	}
+	f.cache.makeRoom(len(content))
+	result.template, problems = dialect.Compile(key.file, content, dialect.Options{
+		Catalog: f.catalog, Dialect: key.dialect, OpenStack: key.openStack, AWS: key.aws, Nested: key.nested,
+		Read: read, Environments: f.bundle.Environments, Reserve: f.reserve,
+	})
+	// A shortage of memory says nothing about the template.
+	cacheable = cacheable && f.reserve.Add(0) == nil
+	// Callers append to the problems, and must not do so in shared memory.
+	if result.problems = slices.Clip(problems); cacheable {
+		f.cache.add(key, result)
+	}
+	return result
+}
+
+func (f *files) read(file string, from template.Place) ([]byte, template.Diagnostics) {
+	if content, bundled := f.bundle.Files[file]; bundled {
+		return content, nil
+	}
+	if !f.remote(file) {
+		problem := from.Errorf("the file %s is not in the bundle.", file)
+		problem.MissingFile = file
+		return nil, template.Diagnostics{problem}
+	}
+	document, err := f.lookup(fact.Query{Kind: fact.Document, Key: file})
+	if err != nil {
+		problem := from.Errorf("%s cannot be read: %s. To read it from a folder, pass --map-url PREFIX=DIR.", file, strings.TrimSuffix(err.Error(), "."))
+		problem.Cause = err
+		return nil, template.Diagnostics{problem}
+	}
+	return []byte(document.Text()), nil
+}
+
+// resolve returns the bundle's name for a file that another one refers to.
+func (f *files) resolve(name, from string) (string, error) {
+	switch {
+	case name == "" && from == "":
+		return f.bundle.Entry, nil
+	case name == "":
+		return "", errors.New("the name of the file is empty.")
+	case IsURL(name):
+		return name, nil
+	case IsURL(from):
+		base, err := url.Parse(from)
+		if err != nil {
+			return "", err
+		}
+		return base.ResolveReference(&url.URL{Path: name}).String(), nil
+	}
+	file := path.Join(path.Dir(from), name)
+	if path.IsAbs(name) || !fs.ValidPath(file) {
+		return "", fmt.Errorf("%s is outside the bundle. Use a relative path, and pass --root with a folder that holds both templates.", name)
+	}
+	return file, nil
+}
+
+// remote reports whether a file is one that the client will not supply.
+func (f *files) remote(file string) bool {
+	_, bundled := f.bundle.Files[file]
+	return !bundled && IsURL(file) &&
+		!slices.ContainsFunc(f.bundle.MappedURLs, func(prefix string) bool { return strings.HasPrefix(file, prefix) })
+}
+
+// IsURL reports whether a file's name is a URL, and not a path in the bundle.
+func IsURL(name string) bool { return strings.Contains(name, "://") }

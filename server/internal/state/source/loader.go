@@ -1,0 +1,77 @@
+// Package source gives the planner and the engine what a revision refers to:
+// the compiled templates of its bundle, and the answers to their look-ups.
+package source
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/memory"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/state/target"
+	"github.com/belay-run/belay/server/internal/store"
+	"github.com/belay-run/belay/server/internal/template"
+)
+
+// heatKind is the kind of target on which CloudFormation is read as Heat reads it.
+const heatKind = "openstack"
+
+// Loader opens revisions. It is safe for concurrent use.
+type Loader struct {
+	store   *store.Store
+	types   *provider.Registry
+	targets *target.Pool
+	catalog template.Catalog
+	cache   *cache
+}
+
+// NewLoader returns a loader.
+func NewLoader(st *store.Store, types *provider.Registry, targets *target.Pool) *Loader {
+	return &Loader{store: st, types: types, targets: targets, catalog: plan.Catalog(types), cache: newCache()}
+}
+
+// Draft opens a revision that is not stored yet. The answers it gets are added
+// to revision.Facts. The stack's ID is empty if the stack is new.
+func (l *Loader) Draft(ctx context.Context, stack *record.Stack, revision *record.Revision, bundle *record.Bundle) *plan.Source {
+	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision}, memory.Meter(ctx))
+}
+
+// Stored opens a revision to run it. It gets the answers that its plan got, and
+// a new one is stored before it is used. It waits out a database outage.
+func (l *Loader) Stored(ctx context.Context, stack *record.Stack, number int) (*plan.Source, error) {
+	var revision *record.Revision
+	var bundle *record.Bundle
+	err := l.store.Patiently(ctx, func() (err error) {
+		if revision, err = l.store.Revision(ctx, stack.ID, number); err == nil {
+			bundle, err = l.store.Bundle(ctx, revision.BundleID)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision, stored: true}, nil), nil
+}
+
+func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle, reserve template.Reserve) *plan.Source {
+	revision, lookup := facts.revision, facts.lookup(ctx)
+	bundled := &files{Loader: l, bundle: bundle, lookup: lookup, reserve: reserve}
+	bundled.key = cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect}
+	for _, binding := range revision.Targets {
+		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind
+		bundled.key.aws = bundled.key.aws || binding.Kind == awsKind
+	}
+	return &plan.Source{
+		Types:    l.types,
+		Revision: revision,
+		Mark: provider.Mark{
+			Installation: cmp.Or(facts.stack.Installation, l.store.Installation()), StackID: facts.stack.ID, StackName: facts.stack.Name,
+			Keep: facts.stack.Protected,
+		},
+		Template: bundled.template,
+		Lookup:   lookup,
+		Reserve:  reserve,
+	}
+}

@@ -1,0 +1,138 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/platform/memory"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/server/internal/template/fact"
+	"github.com/belay-run/belay/server/internal/template/value"
+)
+
+// valueKeys give a parameter's value, or the few that it can have, in any dialect.
+var valueKeys = []string{"Default", "default", "AllowedValues", "allowed_values", "valid_values", "equal"}
+
+// mayGiveValues matches the text of any template with one of those, and some other text.
+var mayGiveValues = regexp.MustCompile(
+	`(?is)\b(?:parameters|inputs|data_types)["']?\s*:.*\b(?:` + strings.Join(valueKeys, "|") + `)["']?\s*:`)
+
+// SecretFiles returns the files of a revision's bundle that may give the value of a sensitive
+// parameter: the environments, and the templates in which such a parameter has a default or allowed values.
+//
+// Only a dialect can tell what is sensitive. In a blueprint, that follows from how an input is
+// used, perhaps in another file. So a file with values counts unless it is compiled and cleared.
+func (l *Loader) SecretFiles(ctx context.Context, bundle *record.Bundle, revision *record.Revision) map[string]bool {
+	secret := map[string]bool{}
+	for _, environment := range bundle.Environments {
+		secret[environment] = true
+	}
+	valued := map[string]map[string]bool{} // by file, then parameter
+	dataTypes := map[string]bool{}
+	var templates, valuedTypes []string
+	for file, content := range bundle.Files {
+		root, _ := document.Parse(file, content)
+		if root == nil {
+			// A template that no plan reached may be broken, and still give values.
+			if mayGiveValues.Match(content) {
+				secret[file] = true
+			}
+			continue
+		}
+		if names := parametersWithValues(root); len(names) > 0 {
+			valued[file] = names
+		}
+		if types := root.Get("data_types"); types != nil {
+			for _, declared := range types.Children {
+				dataTypes[declared.Key] = true
+			}
+			if givesValues(types) {
+				valuedTypes = append(valuedTypes, file)
+			}
+		}
+		if valued[file] != nil || root.Get("imports") != nil {
+			templates = append(templates, file)
+		}
+	}
+	if len(valued) == 0 && len(valuedTypes) == 0 {
+		return secret
+	}
+
+	declared := map[string]bool{}
+	for _, parameter := range l.parametersOf(ctx, bundle, revision, templates) {
+		file := parameter.Place.File
+		declared[file] = true
+		if parameter.Sensitive && valued[file][parameter.Name] {
+			secret[file] = true
+		}
+		// Types are made of one another, so any of them may complete such a parameter.
+		if parameter.Sensitive && dataTypes[parameter.Type] {
+			for _, file := range valuedTypes {
+				secret[file] = true
+			}
+		}
+	}
+	for file := range valued {
+		if !declared[file] {
+			secret[file] = true
+		}
+	}
+	return secret
+}
+
+func parametersWithValues(root *document.Node) map[string]bool {
+	names := map[string]bool{}
+	for _, section := range root.Children {
+		if !strings.EqualFold(section.Key, "parameters") && section.Key != "inputs" {
+			continue
+		}
+		for _, parameter := range section.Children {
+			if givesValues(parameter) {
+				names[parameter.Key] = true
+			}
+		}
+	}
+	return names
+}
+
+// givesValues looks at any depth, since constraints are in a list of their own.
+func givesValues(declaration *document.Node) bool {
+	return slices.ContainsFunc(declaration.Children, func(field *document.Node) bool {
+		return slices.Contains(valueKeys, field.Key) || givesValues(field)
+	})
+}
+
+// parametersOf returns those of the entry and of the named templates, as far as these compile with no target.
+func (l *Loader) parametersOf(
+	ctx context.Context, bundle *record.Bundle, revision *record.Revision, templates []string,
+) []template.Parameter {
+	bundled := &files{
+		Loader: l, bundle: bundle, key: cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect},
+		reserve: memory.Meter(ctx),
+		lookup:  func(fact.Query) (value.Value, error) { return value.Null(), errors.New("this has no target") },
+	}
+	for _, binding := range revision.Targets {
+		bundled.key.openStack = bundled.key.openStack || binding.Kind == heatKind
+		bundled.key.aws = bundled.key.aws || binding.Kind == awsKind
+	}
+	entry, _ := bundled.template("", template.Place{})
+	if entry == nil {
+		return nil
+	}
+	parameters := slices.Clone(entry.Parameters)
+	for _, file := range templates {
+		if file == bundle.Entry {
+			continue
+		}
+		// The names in a bundle are relative to its root.
+		if nested, _ := bundled.template(file, template.Place{File: "."}); nested != nil {
+			parameters = append(parameters, nested.Parameters...)
+		}
+	}
+	return parameters
+}

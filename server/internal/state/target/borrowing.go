@@ -1,0 +1,69 @@
+package target
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/state/auth"
+	"github.com/belay-run/belay/server/internal/store"
+)
+
+// These checks keep whoever manages a target from borrowing credentials that are not theirs.
+
+var (
+	// routeSettings say which host a login is offered to.
+	routeSettings = []string{"host", "port", "jump", "known-hosts"}
+	// passwordSettings are told to that host. A key is only ever proved to it.
+	passwordSettings = []string{"password", "jump-password"}
+)
+
+// checkPrivileged keeps the server's own identity, which is no one project's, from a project's admin.
+// They cannot change the rest of such a target either, since that says where the identity is used.
+func checkPrivileged(ctx context.Context, kind provider.Provider, t *record.Target) error {
+	if auth.TokenOf(ctx).Project == "" {
+		return nil
+	}
+	for _, setting := range kind.Settings() {
+		text := t.Settings[setting.Name]
+		if setting.Privileged && text != "" && text != "false" {
+			return refusal.Invalid.Errorf("setting", setting.Name,
+				"%s uses the server's own credentials, so only an admin of every project can add or change a target with it. "+
+					"Ask one, or give the target credentials of its own.", setting.Name)
+		}
+	}
+	return nil
+}
+
+// checkRoute refuses a change that would send people's own passwords to another host.
+func checkRoute(ctx context.Context, tx *store.Tx, t *record.Target, before map[string]string) error {
+	changed := slices.IndexFunc(routeSettings, func(key string) bool { return t.Settings[key] != before[key] })
+	if changed < 0 {
+		return nil
+	}
+	holders, err := tx.LoginHolders(ctx, t.ID)
+	if err != nil {
+		return err
+	}
+	var exposed []string
+	for _, holder := range holders {
+		login, err := tx.Login(ctx, t.ID, holder)
+		if err != nil {
+			return err
+		}
+		hasPassword := slices.ContainsFunc(passwordSettings, func(key string) bool { return login[key] != "" })
+		if hasPassword && holder != auth.Holder(ctx) {
+			exposed = append(exposed, record.HolderName(holder))
+		}
+	}
+	if len(exposed) == 0 {
+		return nil
+	}
+	return refusal.InUse.Errorf("target", t.Name,
+		"a change of %s could send the passwords of %s to another host. "+
+			"Remove each login with `belay target logout %s --holder NAME`, and have them log in again afterwards.",
+		routeSettings[changed], strings.Join(exposed, ", "), t.Name).By(exposed...)
+}
