@@ -20,7 +20,7 @@ type Place struct {
 // memory that a compiled resource takes.
 type Places []NamedPlace
 
-// NamedPlace is one of them.
+// NamedPlace is one entry of Places.
 type NamedPlace struct {
 	Name string
 	Place
@@ -36,7 +36,7 @@ func (p Places) Of(name string) (Place, bool) {
 	return Place{}, false
 }
 
-// With returns the places and one more.
+// With returns the places with one more appended.
 func (p Places) With(name string, place Place) Places { return append(p, NamedPlace{name, place}) }
 
 // String gives "cluster.yaml:41:7: Resources.Role", less the missing parts.
@@ -84,12 +84,12 @@ func (d Diagnostic) Unwrap() error { return d.Cause }
 // Diagnostics is every problem found in one pass.
 type Diagnostics []Diagnostic
 
-// Failed reports whether any of them is an error.
+// Failed reports whether any diagnostic is an error.
 func (ds Diagnostics) Failed() bool {
 	return slices.ContainsFunc(ds, func(d Diagnostic) bool { return !d.Warning })
 }
 
-// Sorted returns them in the order of their places, without repeats.
+// Sorted returns the diagnostics in the order of their places, without repeats.
 func (ds Diagnostics) Sorted() Diagnostics {
 	order := func(a, b Diagnostic) int {
 		return cmp.Or(

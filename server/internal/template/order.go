@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Cycle is names of which each depends on the next, and the last on the first.
+// Cycle lists resource IDs, of which each depends on the next, and the last on the first.
 type Cycle []string
 
 // String gives "A -> B -> A", and shortens a very long cycle.
@@ -17,10 +17,10 @@ func (c Cycle) String() string {
 	return strings.Join(c, " -> ") + " -> " + c[0]
 }
 
-// Order returns the resources with each after its dependencies, and otherwise
-// as given. It ignores a dependency that is not among them.
+// Order returns the resources with each after its dependencies, and otherwise as
+// given. It ignores a dependency that is not among them.
 //
-// If there is no such order it returns cycles instead. No two share a resource,
+// If there is no such order it returns cycles instead. No two cycles share a resource,
 // so one mistake is reported once, and the cost stays linear.
 func Order(resources []*Resource) ([]*Resource, []Cycle) {
 	const unseen, finished = 0, -1 // or else the resource's depth in the path, from 1
@@ -28,7 +28,7 @@ func Order(resources []*Resource) ([]*Resource, []Cycle) {
 	for i, resource := range resources {
 		index[resource.ID] = i
 	}
-	// An explicit path, since a chain may be as long as the template.
+	// The search keeps its own path in place of recursing, since a chain of dependencies may be as long as the template.
 	type step struct{ resource, nextDependency int }
 	var (
 		path     []step
@@ -49,7 +49,8 @@ func Order(resources []*Resource) ([]*Resource, []Cycle) {
 			top := &path[len(path)-1]
 			resource := resources[top.resource]
 			if top.nextDependency == len(resource.DependsOn) {
-				state[top.resource], ordered = finished, append(ordered, resource)
+				state[top.resource] = finished
+				ordered = append(ordered, resource)
 				path = path[:len(path)-1]
 				reported = min(reported, len(path))
 				continue
@@ -65,7 +66,8 @@ func Order(resources []*Resource) ([]*Resource, []Cycle) {
 				for _, member := range path[state[next]-1:] {
 					cycle = append(cycle, resources[member.resource].ID)
 				}
-				cycles, reported = append(cycles, cycle), len(path)
+				cycles = append(cycles, cycle)
+				reported = len(path)
 			}
 		}
 	}

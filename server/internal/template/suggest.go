@@ -8,7 +8,8 @@ import (
 // DidYouMean returns a sentence to append to a message about a name that is
 // not among the candidates, or "" when none of them is close.
 func DidYouMean(name string, candidates []string) string {
-	best, bestDistance := "", min(len(name)/3+1, 3)+1
+	best := ""
+	bestDistance := min(len(name)/3+1, 3) + 1
 	lower := strings.ToLower(name)
 	for _, candidate := range candidates {
 		if max(len(candidate)-len(name), len(name)-len(candidate)) > bestDistance {
@@ -27,7 +28,9 @@ func DidYouMean(name string, candidates []string) string {
 
 // editDistance counts insertions, deletions, substitutions and swaps.
 func editDistance(a, b string) int {
-	twoBack, previous, current := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	twoBack := make([]int, len(b)+1)
+	previous := make([]int, len(b)+1)
+	current := make([]int, len(b)+1)
 	for j := range previous {
 		previous[j] = j
 	}
@@ -43,7 +46,10 @@ func editDistance(a, b string) int {
 				current[j] = min(current[j], twoBack[j-2]+1)
 			}
 		}
-		twoBack, previous, current = previous, current, twoBack
+		oldest := twoBack
+		twoBack = previous
+		previous = current
+		current = oldest // reuse its memory for the next row
 	}
 	return previous[len(b)]
 }

@@ -65,8 +65,8 @@ type Environment struct {
 	Reserve Reserve
 }
 
-// Reserve is told the weight of what a template expands to, as it does so. It
-// waits while the server is short of memory, or fails. Nil admits anything.
+// Reserve claims memory for what a template expands to, while it expands. The weight is an estimate in bytes.
+// Reserve waits while the server is short of memory, or fails. A nil Reserve sets no limit.
 type Reserve func(weight int) error
 
 // Add calls r, unless it is nil.
@@ -136,22 +136,22 @@ type Resource struct {
 	ExternalID string
 	// CreationPolicy and UpdatePolicy are nil when absent.
 	CreationPolicy, UpdatePolicy Expr
-	// CreateTurn and UpdateTurn pace a resource that is new, and one that is not.
+	// CreateTurn is the resource's batch while it is being created, and UpdateTurn its batch once it exists.
 	CreateTurn, UpdateTurn Turn
-	// Expand is set for the ExpandedType, and gives its members from its properties.
-	// A scaling group has that of its members, and passes it on to them.
+	// Expand is set on a resource of ExpandedType, and computes its members from its properties. A scaling
+	// group whose members are such groups carries their Expand, and passes it on to them.
 	Expand func(properties value.Value) (*Graph, error)
 }
 
-// ExpandedType is that of a group whose members are known only once other resources
-// exist. Its attribute "members" lists the name, ref and attributes of each.
+// ExpandedType is the type of a group whose members are known only once other resources exist.
+// Its attribute "members" lists the name, ref and attributes of each.
 const ExpandedType = "Belay::Group"
 
 // Turn is a place in a series of batches. It orders the work, but makes nothing depend on anything.
 type Turn struct {
-	// After names the batch before, which comes earlier in the graph.
+	// After names the resources of the previous batch, which come earlier in the graph.
 	After []string
-	// Pause follows that batch if it changed.
+	// Pause is the wait after the previous batch, if that batch changed.
 	Pause time.Duration
 }
 
@@ -192,7 +192,7 @@ type Catalog map[string]Shape
 // Shape is what can be checked of a type's use without any values.
 type Shape struct {
 	Properties, Required, Attributes []string
-	// AttributePrefixes admit any attribute that starts with one: "Outputs.".
+	// AttributePrefixes allow any attribute that starts with one of them, such as "Outputs.".
 	AttributePrefixes         []string
 	AnyProperty, AnyAttribute bool
 	// TemplateProperty is the property that names a nested template, if any.

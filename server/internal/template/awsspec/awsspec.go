@@ -21,7 +21,7 @@ type Type struct {
 	Object
 	// Attributes are the sorted names that Fn::GetAtt takes.
 	Attributes []string
-	// AttributePrefixes admit any attribute that starts with one: "Outputs.".
+	// AttributePrefixes allow any attribute that starts with one of them, such as "Outputs.".
 	AttributePrefixes []string
 }
 

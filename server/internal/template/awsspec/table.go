@@ -74,9 +74,11 @@ func decodeProperty(code string, objects []Object) Property {
 	code, p.Required = strings.CutPrefix(code, "!")
 	switch code[0] {
 	case 'R':
-		p.Replaces, code = Always, code[1:]
+		p.Replaces = Always
+		code = code[1:]
 	case 'r':
-		p.Replaces, code = Sometimes, code[1:]
+		p.Replaces = Sometimes
+		code = code[1:]
 	}
 	p.Shape = decodeShape(code, objects)
 	return p

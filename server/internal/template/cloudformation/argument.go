@@ -6,7 +6,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// resolve gives what a Systems Manager parameter holds in place of its name.
+// resolve replaces the name of a Systems Manager parameter with its value, and checks that the objects named exist.
 func (d *parameter) resolve(b *compiler.Binder, argument value.Value) value.Value {
 	if d.kind.stored {
 		argument = storedValue(b, d, argument)
@@ -40,7 +40,7 @@ func checkExistence(b *compiler.Binder, d *parameter, argument value.Value) {
 	}
 }
 
-// describeObject serves only checks, so an unknown ID leaves nothing undecided.
+// describeObject looks an object up for a check. An unknown ID only skips the check, and does not make the graph undecided.
 func describeObject(b *compiler.Binder, d *parameter, id value.Value) value.Value {
 	if id.IsUnknown() {
 		return id

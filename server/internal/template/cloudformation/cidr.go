@@ -26,7 +26,7 @@ func cidr(arguments []value.Value) (value.Value, error) {
 		return value.Null(), fmt.Errorf("the host bits must be from 0 to %d, not %v", width, arguments[2])
 	}
 	subnetBits := width - int(hostBits)
-	if spare := subnetBits - block.Bits(); spare < 0 || spare < 32 && count > 1<<spare {
+	if freeBits := subnetBits - block.Bits(); freeBits < 0 || freeBits < 32 && count > 1<<freeBits {
 		return value.Null(), fmt.Errorf("%v cannot hold %v subnets of %v host bits. Use a larger block, or fewer or smaller subnets",
 			arguments[0], arguments[1], arguments[2])
 	}

@@ -31,7 +31,7 @@ func CompileSource(source compiler.Source, catalog template.Catalog) (*template.
 		return nil, source.Sorted()
 	}
 	expandShortTags(source.Reporter, source.Root)
-	// What a preprocessor would have rewritten is not worth checking.
+	// A template that needs a preprocessor is checked no further, as the preprocessor would have rewritten it.
 	if refusePreprocessors(source.Reporter, source.Root) {
 		return nil, source.Sorted()
 	}
@@ -75,10 +75,12 @@ func (p *parser) template(root *document.Node) {
 	}
 
 	program := p.Program
-	program.Description, program.ParameterSection = p.Text(root.Get("Description")), root.Get("Parameters")
+	program.Description = p.Text(root.Get("Description"))
+	program.ParameterSection = root.Get("Parameters")
 	for _, n := range p.Fields(program.ParameterSection) {
 		declared := p.parameter(n)
-		p.parameters, program.Parameters = append(p.parameters, declared), append(program.Parameters, &declared.Parameter)
+		p.parameters = append(p.parameters, declared)
+		program.Parameters = append(program.Parameters, &declared.Parameter)
 	}
 	program.Mappings = p.Mappings(root.Get("Mappings"))
 	program.Checks = append(program.Checks, refuseAmbiguousNames)
@@ -94,8 +96,7 @@ func (p *parser) template(root *document.Node) {
 	program.Outputs = compiler.ParseEntries(p.Parser, root.Get("Outputs"), p.output)
 }
 
-// checkName holds a declared name to what can be part of a logical path and of
-// a Fn::Sub placeholder.
+// checkName allows only names that can be part of a logical path and of a Fn::Sub placeholder.
 func checkName(name string) error {
 	if strings.ContainsFunc(name, func(c rune) bool { return !compiler.IsAlphanumeric(c) && c != '_' && c != '-' }) {
 		return errors.New("Use letters, digits, hyphens and underscores")

@@ -15,8 +15,8 @@ var functionNames = []string{
 	"Fn::Contains", "Fn::EachMemberEquals", "Fn::EachMemberIn", "Fn::RefAll", "Fn::ValueOf", "Fn::ValueOfAll",
 }
 
-// callee adds Condition, which outside a condition is an ordinary key, as in an
-// IAM policy.
+// callee is compiler.FunctionField plus the function Condition. Outside rules and
+// conditions, Condition is an ordinary key, as in an IAM policy.
 func (p *parser) callee(n *document.Node) *document.Node {
 	if p.section != elsewhere && len(n.Children) == 1 && n.Children[0].Key == "Condition" {
 		return n.Children[0]
@@ -82,7 +82,8 @@ func (p *parser) function(n *document.Node) compiler.Binding {
 	return compiler.Invalid
 }
 
-// unknownFunction compares names less their prefix, which all of them share.
+// unknownFunction reports a misspelt function. It drops "Fn::" before it looks for a
+// near miss, or the shared prefix would make all names look alike.
 func (p *parser) unknownFunction(n *document.Node) {
 	bare := make([]string, len(functionNames))
 	for i, name := range functionNames {

@@ -28,7 +28,7 @@ func selectItem(arguments []value.Value) (value.Value, error) {
 	return list.Items()[at].SensitiveIf(index.IsSensitive()), nil
 }
 
-// length is known even while the items are not.
+// length is Fn::Length. Its result is known even while the list's items are not.
 func length(arguments []value.Value) (value.Value, error) {
 	switch list := arguments[0]; list.Kind() {
 	case value.KindUnknown:
@@ -69,7 +69,7 @@ func equals(arguments []value.Value) (value.Value, error) {
 	return value.Bool(sameText(a, b)), nil
 }
 
-// sameText compares as CloudFormation does, to which every scalar is a string.
+// sameText compares as CloudFormation does, which treats every scalar as a string.
 func sameText(a, b value.Value) bool {
 	if !compiler.IsCollection(a) && !compiler.IsCollection(b) {
 		return a.Text() == b.Text()

@@ -14,19 +14,25 @@ type parameter struct {
 
 func (p *parser) parameter(n *document.Node) *parameter {
 	d := &parameter{kind: parameterType{element: stringType}}
-	d.Name, d.Place, d.Node, d.Accept, d.Resolve = n.Key, n.KeyPlace(), n, d.accept, d.resolve
+	d.Name = n.Key
+	d.Place = n.KeyPlace()
+	d.Node = n
+	d.Accept = d.accept
+	d.Resolve = d.resolve
 	p.CheckName(n, n.Key)
 	if !p.Record(n, "a parameter", "key", "Type", "Default", "Description", "NoEcho", "AllowedValues", "AllowedPattern",
 		"MinLength", "MaxLength", "MinValue", "MaxValue", "ConstraintDescription") {
 		return d
 	}
 	if typeName := p.Require(n, "Type"); typeName != nil {
-		d.Type, d.kind = typeName.Text, p.parameterType(typeName)
+		d.Type = typeName.Text
+		d.kind = p.parameterType(typeName)
 	}
 	d.Description = p.Text(n.Get("Description"))
 	if noEcho := n.Get("NoEcho"); noEcho != nil {
 		var ok bool
-		if d.Sensitive, ok = noEcho.Value().AsBool(); !ok {
+		d.Sensitive, ok = noEcho.Value().AsBool()
+		if !ok {
 			p.Errorf(noEcho, "NoEcho must be true or false.")
 			d.Sensitive = true // so that no other message shows the default
 		}
@@ -35,7 +41,8 @@ func (p *parser) parameter(n *document.Node) *parameter {
 	d.AllowedValues = d.allowed
 
 	fallback := n.Get("Default")
-	if d.Required = fallback == nil; !d.Required {
+	d.Required = fallback == nil
+	if !d.Required {
 		d.Default = p.defaultValue(d, fallback)
 	}
 	return d

@@ -24,8 +24,8 @@ type parameterType struct {
 	stored bool
 }
 
-// objectTypes are the AWS-specific types. The forms are loose on length, which
-// AWS has changed before; whether the object exists is asked as well.
+// objectTypes are the AWS-specific parameter types. The patterns accept any length of ID, as
+// AWS has changed lengths before. A look-up checks that the object exists.
 var objectTypes = map[string]struct {
 	form    *regexp.Regexp
 	example string
@@ -103,7 +103,8 @@ func (t parameterType) convert(v value.Value) (value.Value, error) {
 	}
 	for i := range items {
 		var err error
-		if items[i], err = t.convertElement(items[i]); err != nil {
+		items[i], err = t.convertElement(items[i])
+		if err != nil {
 			return v, err
 		}
 	}

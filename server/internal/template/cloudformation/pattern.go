@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// javaClasses are the named classes that neither engine has.
+// javaClasses are Java's named character classes, which neither regexp nor regexp2 has.
 var javaClasses = map[string]string{
 	`\p{Lower}`: `a-z`, `\p{Upper}`: `A-Z`, `\p{Alpha}`: `a-zA-Z`, `\p{Digit}`: `0-9`, `\p{Alnum}`: `a-zA-Z0-9`,
 	`\p{XDigit}`: `0-9a-fA-F`, `\p{ASCII}`: `\x00-\x7F`, `\p{Graph}`: `\x21-\x7E`, `\p{Print}`: `\x20-\x7E`,
@@ -13,11 +13,11 @@ var javaClasses = map[string]string{
 	`\p{Cntrl}`: `\x00-\x1F\x7F`,
 }
 
-// translateJava rewrites what Java means differently from both engines: named
-// classes, and a class inside a class, which is their union.
+// translateJava rewrites the syntax that Java reads differently from regexp and regexp2:
+// named classes, and a class inside a class, which is their union.
 func translateJava(source string) (string, error) {
 	var out strings.Builder
-	depth := 0 // of classes
+	depth := 0 // of nested character classes
 	for source != "" {
 		token := nextToken(source)
 		source = source[len(token):]
@@ -30,14 +30,17 @@ func translateJava(source string) (string, error) {
 		case depth > 0 && (token == "&" && strings.HasPrefix(source, "&") || token == "[^"):
 			return "", errors.New("it intersects or negates classes inside a class. Use a look-ahead instead")
 		case token == "[" || token == "[^":
-			if depth++; depth > 1 {
+			depth++
+			if depth > 1 {
 				token = ""
 			}
 			if rest, literal := strings.CutPrefix(source, "]"); literal {
-				token, source = token+`\]`, rest
+				token += `\]`
+				source = rest
 			}
 		case token == "]" && depth > 0:
-			if depth--; depth > 0 {
+			depth--
+			if depth > 0 {
 				token = ""
 			}
 		}

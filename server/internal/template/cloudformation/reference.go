@@ -12,7 +12,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// pseudoParameters maps each to the fact behind it, if there is one.
+// pseudoParameters maps each pseudo parameter to the fact that answers it, if there is one.
 var pseudoParameters = map[string]fact.Kind{
 	"AWS::AccountId": fact.Account, "AWS::Partition": fact.Partition, "AWS::Region": fact.Region,
 	"AWS::URLSuffix": fact.URLSuffix,
@@ -85,7 +85,8 @@ func (p *parser) getAtt(n *document.Node) compiler.Binding {
 		return compiler.Invalid
 	}
 	return func(b *compiler.Binder, s *compiler.Scope) compiler.Term {
-		names, complete := make([]string, len(parts)), true
+		names := make([]string, len(parts))
+		complete := true
 		for i, part := range parts {
 			var known bool
 			names[i], known = b.SettleName(part, s, "a name in Fn::GetAtt")

@@ -16,7 +16,8 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 		return r
 	}
 	if typeName := p.Require(n, "Type"); typeName != nil {
-		r.TypeName, r.Kind = template.Mention{Name: p.Text(typeName), Place: typeName.Place()}, p.ResourceType(typeName)
+		r.TypeName = template.Mention{Name: p.Text(typeName), Place: typeName.Place()}
+		r.Kind = p.ResourceType(typeName)
 	}
 	p.Properties(r, n, n.Get("Properties"))
 	p.warnOfHelperScripts(n.Get("Properties"))
@@ -25,7 +26,8 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 	for _, dependency := range compiler.OneOrMany(n.Get("DependsOn")) {
 		r.DependsOn = append(r.DependsOn, p.Expr(dependency))
 	}
-	r.DeletionPolicy, r.UpdateReplacePolicy = p.Expr(n.Get("DeletionPolicy")), p.Expr(n.Get("UpdateReplacePolicy"))
+	r.DeletionPolicy = p.Expr(n.Get("DeletionPolicy"))
+	r.UpdateReplacePolicy = p.Expr(n.Get("UpdateReplacePolicy"))
 	r.CreationPolicy = p.PolicyBlock(n.Get("CreationPolicy"), "ResourceSignal", "AutoScalingCreationPolicy", "StartFleet")
 	r.UpdatePolicy = p.PolicyBlock(n.Get("UpdatePolicy"), updatePolicyKeys...)
 	r.Metadata = p.Metadata(n.Get("Metadata"))
@@ -35,7 +37,8 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 	return r
 }
 
-// warnOfHelperScripts reports whether it found a use of one that cannot work here.
+// warnOfHelperScripts warns of the first use of a cfn-* helper script, which
+// cannot work with Belay, and reports whether it found one.
 func (p *parser) warnOfHelperScripts(n *document.Node) bool {
 	if n == nil {
 		return false
@@ -50,8 +53,8 @@ func (p *parser) warnOfHelperScripts(n *document.Node) bool {
 
 var helperScript = regexp.MustCompile(`\bcfn-(init|signal|hup|get-metadata)\b`)
 
-// defaultDeletionPolicy keeps CloudFormation's one exception, on which the
-// owner of a database may be relying.
+// defaultDeletionPolicy is Delete, except that CloudFormation snapshots an RDS
+// database by default. The database's owner may be relying on that.
 func defaultDeletionPolicy(r *compiler.Resource) template.Policy {
 	_, inCluster := r.PropertyPlaces.Of("DBClusterIdentifier")
 	if r.TypeName.Name == "AWS::RDS::DBCluster" || r.TypeName.Name == "AWS::RDS::DBInstance" && !inCluster {
@@ -72,7 +75,11 @@ func (p *parser) output(n *document.Node) *compiler.Output {
 	if !p.Record(n, "an output", "key", "Value", "Description", "Condition", "Export") {
 		return &compiler.Output{}
 	}
-	o := &compiler.Output{Value: p.Expr(p.Require(n, "Value")), Description: p.Expr(n.Get("Description")), Condition: p.NamedCondition(n.Get("Condition"))}
+	o := &compiler.Output{
+		Value:       p.Expr(p.Require(n, "Value")),
+		Description: p.Expr(n.Get("Description")),
+		Condition:   p.NamedCondition(n.Get("Condition")),
+	}
 	if export := n.Get("Export"); p.Record(export, "an export", "key", "Name") {
 		o.Export = p.Expr(p.Require(export, "Name"))
 	}

@@ -22,12 +22,15 @@ func (p *parser) describeType(name string) *compiler.ResourceType {
 	t := &compiler.ResourceType{Type: awsspec.Type{Name: name}}
 	shape, inCatalog := p.catalog[name]
 	addition, isAddition := awsAdditions[name]
-	// The table is left packed until a template names one of its namespaces.
+	// The prefix test avoids unpacking AWS's table for a template that names no AWS type.
 	if strings.HasPrefix(name, "AWS::") || strings.HasPrefix(name, "Alexa::") {
 		if spec, ok := awsspec.Lookup(name); ok {
-			t.Type, t.Required = *spec, spec.Required()
+			t.Type = *spec
+			t.Required = spec.Required()
 			// A provider may add to what AWS documents, but not loosen it.
-			shape.AnyProperty, shape.AnyAttribute, shape.Required = false, false, nil
+			shape.AnyProperty = false
+			shape.AnyAttribute = false
+			shape.Required = nil
 			inCatalog = true
 		}
 	}
@@ -39,7 +42,8 @@ func (p *parser) describeType(name string) *compiler.ResourceType {
 	return t
 }
 
-// unknownType lets through what may be someone else's type.
+// unknownType refuses a name that looks like a misspelt AWS or Belay type.
+// It accepts any other, which may be a third party's.
 func (p *parser) unknownType(name string) *compiler.ResourceType {
 	namespace, _, _ := strings.Cut(name, ":")
 	t := compiler.UncheckedType

@@ -33,7 +33,8 @@ func (p *parser) rule(n *document.Node) (r rule) {
 	return r
 }
 
-// enforce passes what an unknown leaves open. It is enforced once that is known.
+// enforce reports each assertion that is false. One that depends on an unknown
+// passes, and is enforced by a later bind, once the value is known.
 func (r rule) enforce(b *compiler.Binder) {
 	if r.condition != nil && compiler.AnswerOf(b.Truth(r.condition, nil)) != compiler.Yes && !b.Checking {
 		return
@@ -90,7 +91,8 @@ func eachMemberEquals(arguments []value.Value) (value.Value, error) {
 }
 
 func eachMemberIn(arguments []value.Value) (value.Value, error) {
-	checked, matched := compiler.Members(arguments[0]), compiler.Members(arguments[1])
+	checked := compiler.Members(arguments[0])
+	matched := compiler.Members(arguments[1])
 	if all := slices.Concat(checked, matched); slices.ContainsFunc(all, compiler.IsCollection) {
 		return value.Null(), compiler.MustBe("a member", "text", all[slices.IndexFunc(all, compiler.IsCollection)])
 	}
@@ -138,7 +140,8 @@ func (p *parser) valueOf(n *document.Node) compiler.Binding {
 	if !p.Takes(n, 2, 2, "[parameter name, attribute]") {
 		return compiler.Invalid
 	}
-	name, attribute := p.Text(n.Children[0]), p.objectAttribute(n.Children[1])
+	name := p.Text(n.Children[0])
+	attribute := p.objectAttribute(n.Children[1])
 	var candidates []string
 	for _, d := range p.parameters {
 		if _, ok := objectTypes[d.kind.element]; ok && d.Name == name {

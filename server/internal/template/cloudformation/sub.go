@@ -24,7 +24,8 @@ func (p *parser) sub(n *document.Node) compiler.Binding {
 		if !p.Takes(n, 1, 2, "text, or [text, {name: value}]") {
 			return compiler.Invalid
 		}
-		if text = n.Children[0]; len(n.Children) == 2 {
+		text = n.Children[0]
+		if len(n.Children) == 2 {
 			for _, variable := range p.Fields(n.Children[1]) {
 				variables = append(variables, p.Operand(variable))
 			}
@@ -61,8 +62,9 @@ func (p *parser) segments(n *document.Node) []segment {
 			break
 		}
 		if escaped, ok := strings.CutPrefix(after, "!"); ok {
-			// Its own segment, or a loop would take "${!Name}" for "${Name}".
-			segments, rest = append(segments, segment{text: "${"}), escaped
+			// The escaped "${" is a segment of its own, or a loop would take "${!Name}" for "${Name}".
+			segments = append(segments, segment{text: "${"})
+			rest = escaped
 			continue
 		}
 		end := closingBrace(after)
@@ -70,7 +72,8 @@ func (p *parser) segments(n *document.Node) []segment {
 			p.Errorf(n, `a "${" is never closed. Close it, or write "${!" for the characters themselves.`)
 			break
 		}
-		segments, rest = append(segments, segment{strings.TrimSpace(after[:end]), true}), after[end+1:]
+		segments = append(segments, segment{strings.TrimSpace(after[:end]), true})
+		rest = after[end+1:]
 	}
 	return segments
 }

@@ -7,13 +7,13 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// Binder is one pass over a program. After a problem it goes on with an unknown,
-// which no later step complains of.
+// Binder is one pass over a program. After it reports a problem it goes on
+// with an unknown value, which causes no further reports.
 type Binder struct {
 	*Reporter
 	program *Program
 	Env     template.Environment
-	// Checking marks the pass that compiles, which has no arguments and no environment.
+	// Checking is set for the pass made at compile time, which has no arguments and no environment.
 	Checking bool
 
 	Parameters map[string]value.Value // what Ref gives
@@ -35,7 +35,7 @@ type position struct {
 	owner *resourceState
 	// tentative is set if the expression may turn out not to be needed.
 	tentative bool
-	// inBranch is set if that is so because of a branch or a default.
+	// inBranch is set if the expression is tentative because it is in a branch or a default.
 	inBranch bool
 	// valueless is set if only the expression's references matter.
 	valueless bool
@@ -72,7 +72,9 @@ func (p *Program) Bind(arguments map[string]value.Value, env template.Environmen
 func (p *Program) check(report *Reporter, reserve template.Reserve) mentions {
 	b := p.newBinder(report)
 	b.Env.Reserve = reserve
-	b.Checking, b.Env.StackID, b.mentions.typeNames = true, value.Unknown(), map[string]bool{}
+	b.Checking = true
+	b.Env.StackID = value.Unknown()
+	b.mentions.typeNames = map[string]bool{}
 	for _, declared := range p.Parameters {
 		b.Parameters[declared.Name] = value.Unknown().SensitiveIf(declared.Sensitive)
 	}
@@ -115,7 +117,8 @@ func (b *Binder) BindAll(exprs []*Expr, s *Scope) []Term {
 // bindTentatively binds a branch that may not be taken.
 func (b *Binder) bindTentatively(e *Expr, s *Scope) Term {
 	outer := b.position
-	b.tentative, b.inBranch = true, true
+	b.tentative = true
+	b.inBranch = true
 	t := b.Bind(e, s)
 	b.position = outer
 	return t
@@ -134,12 +137,12 @@ func (b *Binder) Settle(e *Expr, s *Scope, what string) value.Value {
 	return v
 }
 
-// SettleText is settle for a scalar.
+// SettleText is Settle for a scalar.
 func (b *Binder) SettleText(e *Expr, s *Scope, what string) value.Value {
 	return b.scalar(e.Node, b.Settle(e, s, what), what)
 }
 
-// SettleName is settle for a name.
+// SettleName is Settle for a name. See Name.
 func (b *Binder) SettleName(e *Expr, s *Scope, what string) (name string, known bool) {
 	return b.Name(e.Node, b.Settle(e, s, what), what)
 }
@@ -152,9 +155,10 @@ func (b *Binder) scalar(n *document.Node, v value.Value, what string) value.Valu
 	return v
 }
 
-// Name reads text that shapes the graph, and so is shown to all.
+// Name reads text that decides the shape of the graph. Such text is shown in plans, so it must not be a secret.
 func (b *Binder) Name(n *document.Node, v value.Value, what string) (name string, known bool) {
-	switch v = b.scalar(n, v, what); {
+	v = b.scalar(n, v, what)
+	switch {
 	case v.IsSensitive():
 		b.Errorf(n, "%s cannot come from a secret, as it is shown in plans. Use a parameter that is not secret.", what)
 	case v.IsUnknown():
@@ -165,7 +169,7 @@ func (b *Binder) Name(n *document.Node, v value.Value, what string) (name string
 	return "", false
 }
 
-// Produce charges for a value that an expression computed or copied.
+// Produce returns the term for a value that an expression computed or copied, and charges its weight to the budget.
 func (b *Binder) Produce(n *document.Node, v value.Value) Term {
 	if !b.Spend(n, Weigh(v)) {
 		return Unknown
@@ -173,7 +177,8 @@ func (b *Binder) Produce(n *document.Node, v value.Value) Term {
 	return &constant{v}
 }
 
-// Spend reports whether to go on. Once it has said no, the pass only unwinds.
+// Spend charges a weight to the budget, and reports whether to go on. Once it
+// has returned false it always does, so the pass unwinds.
 func (b *Binder) Spend(n *document.Node, weight int) bool {
 	err := b.budget.Spend(weight)
 	if err == nil && !b.stopped {

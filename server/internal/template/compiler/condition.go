@@ -86,9 +86,13 @@ func (b *Binder) decide(n *document.Node, condition *declaration[*Expr, conditio
 		return value.Unknown()
 	case state.truth.IsNull():
 		outer := b.position
-		b.position, b.deciding, state.deciding = position{}, append(b.deciding, condition.name), true
+		b.position = position{}
+		b.deciding = append(b.deciding, condition.name)
+		state.deciding = true
 		state.truth = b.Truth(condition.Body, condition.scope)
-		b.position, b.deciding, state.deciding = outer, b.deciding[:len(b.deciding)-1], false
+		state.deciding = false
+		b.deciding = b.deciding[:len(b.deciding)-1]
+		b.position = outer
 	}
 	return state.truth
 }
@@ -102,11 +106,13 @@ func (p *Parser) NamedCondition(n *document.Node) *Expr {
 	return NewExpr(n, func(b *Binder, s *Scope) Term { return &constant{b.condition(name, s)} })
 }
 
-// Junction is "or" if one true operand decides it, and "and" if a false one
-// does. It stops there, unless it is checking them all.
+// Junction is "or" if decisive is true, and "and" if it is false. It stops at the first operand
+// that equals decisive, except in the checking pass, which visits them all.
 func Junction(operands []*Expr, decisive bool) Binding {
 	return func(b *Binder, s *Scope) Term {
-		result, decided, secret := value.Bool(!decisive), false, false
+		result := value.Bool(!decisive)
+		decided := false
+		secret := false
 		for _, operand := range operands {
 			truth := b.Truth(operand, s)
 			secret = secret || truth.IsSensitive()
@@ -121,9 +127,8 @@ func Junction(operands []*Expr, decisive bool) Binding {
 	}
 }
 
-// If does not pass on the condition's sensitive bit. The usual question put
-// to a secret is whether it was given, and the answer should not mask a whole
-// block of properties.
+// If binds the branch that the condition chooses. The result does not inherit the condition's sensitive bit: a
+// condition usually asks only whether a secret was given, and that should not mask a whole block of properties.
 func If(condition, ifTrue, ifFalse *Expr) Binding {
 	return func(b *Binder, s *Scope) Term {
 		taken, other := ifTrue, ifFalse
@@ -141,7 +146,7 @@ func If(condition, ifTrue, ifFalse *Expr) Binding {
 	}
 }
 
-// either stands for one of two terms.
+// either returns the unknown that stands for a choice, not yet made, between two terms.
 func either(a, b Term) Term {
 	if a == NoValue || b == NoValue || a == maybeNoValue || b == maybeNoValue {
 		return maybeNoValue

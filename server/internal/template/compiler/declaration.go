@@ -32,13 +32,15 @@ func (d *declarations[Body, State]) declare(b *Binder, entries []Entry[Body]) {
 		case len(d.all) == maxDeclarations:
 			b.abandon(e.node, "the section has more than %d members. Split the template.", maxDeclarations)
 		case !key.known:
-			d.all, d.open = append(d.all, member), append(d.open, key)
+			d.all = append(d.all, member)
+			d.open = append(d.open, key)
 		case d.byName[key.text] != nil:
 			b.repeatedKey(e.node, key.text)
 		default:
 			b.program.dialect.checkName(b.Reporter, e.node, key.text)
 			member.name = key.text
-			d.all, d.byName[key.text] = append(d.all, member), member
+			d.all = append(d.all, member)
+			d.byName[key.text] = member
 		}
 	})
 }

@@ -43,12 +43,13 @@ func (b *Binder) order(resources []*template.Resource) []*template.Resource {
 	if possible == nil {
 		return ordered
 	}
-	// Branches that are never taken together can close a cycle that never is.
-	var firm []*template.Resource
+	// Two branches that are never taken together can appear to close a cycle. So only
+	// a cycle among the unconditional dependencies is an error.
+	var unconditional []*template.Resource
 	for _, d := range b.resources.all {
-		firm = append(firm, &template.Resource{ID: d.name, DependsOn: SortedSet(d.state.needs)})
+		unconditional = append(unconditional, &template.Resource{ID: d.name, DependsOn: SortedSet(d.state.needs)})
 	}
-	_, certain := template.Order(firm)
+	_, certain := template.Order(unconditional)
 	for _, cycle := range certain {
 		b.KeyErrorf(b.resources.byName[cycle[0]].node,
 			"resources depend on each other: %s. Remove one of these references, or move it to a resource of its own.", cycle)

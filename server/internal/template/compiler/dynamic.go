@@ -13,7 +13,8 @@ import (
 
 const dynamicOpening, dynamicClosing = "{{resolve:", "}}"
 
-var errDynamicService = errors.New("a dynamic reference must start with {{resolve:ssm:, {{resolve:ssm-secure: or {{resolve:secretsmanager: and end with }}")
+var errDynamicService = errors.New(
+	"a dynamic reference must start with {{resolve:ssm:, {{resolve:ssm-secure: or {{resolve:secretsmanager: and end with }}")
 
 // resolveDynamic replaces the dynamic references in what inner binds to.
 func resolveDynamic(n *document.Node, inner Binding) Binding {
@@ -68,9 +69,8 @@ func (b *Binder) resolveLater(n *document.Node, t Term) Term {
 	return late
 }
 
-// dynamicTerm resolves the references in text that a resource is part of. What
-// a resource returns is data: it can complete a reference that the template
-// opened, but it cannot have one of its own looked up.
+// dynamicTerm resolves the dynamic references in text that includes a resource's value. That value is only data: it
+// can complete a reference that the template opened, but a whole reference inside it is not looked up.
 type dynamicTerm struct {
 	node    *document.Node
 	inner   Term
@@ -156,7 +156,8 @@ func replaceDynamic(v value.Value, resolve dynamicResolver) (_ value.Value, err 
 	case v.Kind() == value.KindMap:
 		fields := v.Fields()
 		for _, key := range v.Keys() {
-			if fields[key], err = replaceDynamic(fields[key], resolve); err != nil {
+			fields[key], err = replaceDynamic(fields[key], resolve)
+			if err != nil {
 				return value.Null(), err
 			}
 		}
@@ -170,7 +171,9 @@ func replaceDynamicText(v value.Value, resolve dynamicResolver) (value.Value, er
 	for rest := v.Text(); ; {
 		before, after, opened := strings.Cut(rest, dynamicOpening)
 		part := value.String(before)
-		if public, at := v.Public(), len(v.Text())-len(rest); v.IsSensitive() {
+		if v.IsSensitive() {
+			public := v.Public()
+			at := len(v.Text()) - len(rest)
 			part = part.SensitiveBeyond(public[min(at, len(public)):])
 		}
 		parts = append(parts, part)
@@ -185,6 +188,7 @@ func replaceDynamicText(v value.Value, resolve dynamicResolver) (value.Value, er
 		if err != nil {
 			return value.Null(), err
 		}
-		parts, rest = append(parts, answer.SensitiveIf(!strings.HasPrefix(key, "ssm:"))), after
+		parts = append(parts, answer.SensitiveIf(!strings.HasPrefix(key, "ssm:")))
+		rest = after
 	}
 }

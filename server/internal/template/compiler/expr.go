@@ -36,7 +36,7 @@ func (p *Parser) Expr(n *document.Node) *Expr {
 	e := &Expr{Node: n, weight: ValueWeight + len(n.Text)}
 	if field := p.dialect.Callee(n); field != nil {
 		e.binding = p.dialect.Function(field)
-		// The branches of Fn::If resolve their own, and need no second pass.
+		// The branches of Fn::If resolve their own dynamic references, and need no second pass.
 		if p.resolving && field.Key != p.dialect.If {
 			e.binding = resolveDynamic(field, e.binding)
 		}

@@ -60,7 +60,8 @@ func (b *Binder) Concatenate(n *document.Node, parts []Term) Term {
 	var merged, run []Term
 	endRun := func() {
 		if len(run) > 0 {
-			merged, run = append(merged, b.Call(n, Whole(concatenate), run)), nil
+			merged = append(merged, b.Call(n, Whole(concatenate), run))
+			run = nil
 		}
 	}
 	for _, part := range parts {
@@ -110,8 +111,8 @@ func (p *Parser) Join(n *document.Node) Binding {
 		if !written || !delimiter.IsScalar() {
 			return b.Call(n, Whole(join), arguments)
 		}
-		// As a concatenation, the text between two resources comes together
-		// now, and a dynamic reference in it can be looked up.
+		// Binding the join as a concatenation merges the text between two resources now,
+		// so that a dynamic reference in that text can be looked up.
 		parts := make([]Term, 0, 2*len(items))
 		for _, item := range items {
 			parts = append(parts, arguments[0], item)

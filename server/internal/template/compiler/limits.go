@@ -30,7 +30,7 @@ const (
 	maxComparedBytes = 10_000_000
 )
 
-// The errors for exceeding them.
+// The errors for exceeding the limits.
 var (
 	ErrStringTooLong = fmt.Errorf("the result would be longer than %d MiB. Keep large content in a file or a bucket", MaxStringBytes>>20)
 	ErrListTooLong   = fmt.Errorf("the result would have more than %d items. Use a shorter list", MaxListItems)
@@ -43,7 +43,8 @@ type Budget int
 
 // Spend adds a weight, and fails once there is too much.
 func (b *Budget) Spend(weight int) error {
-	if *b += Budget(weight); *b > maxExpansion {
+	*b += Budget(weight)
+	if *b > maxExpansion {
 		return errExpansion
 	}
 	return nil

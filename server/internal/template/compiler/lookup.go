@@ -24,7 +24,8 @@ func (b *Binder) LookUp(n *document.Node, query fact.Query, secret bool) value.V
 		answer = value.Unknown()
 	default:
 		var err error
-		if answer, err = ask(b.Env, query, secret); err != nil {
+		answer, err = ask(b.Env, query, secret)
+		if err != nil {
 			b.Add(failure(n, err))
 			answer = value.Unknown()
 		}
@@ -33,7 +34,7 @@ func (b *Binder) LookUp(n *document.Node, query fact.Query, secret bool) value.V
 	return answer.SensitiveIf(secret)
 }
 
-// LookUpKey is lookUp for a question whose key is a value.
+// LookUpKey is LookUp for a question whose key is a value, and so may be unknown or a secret.
 func (b *Binder) LookUpKey(n *document.Node, kind fact.Kind, key value.Value) value.Value {
 	if key.IsUnknown() {
 		b.cannotLookUp()

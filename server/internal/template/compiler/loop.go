@@ -118,7 +118,8 @@ func (b *Binder) collection(e *Expr, s *Scope) []value.Value {
 	case list.Kind() != value.KindList:
 		b.ValueErrorf(e.Node, "%v.", MustBe("a loop's collection", "a list", list))
 	case slices.ContainsFunc(list.Items(), func(item value.Value) bool { return !item.IsScalar() && !item.IsUnknown() }):
-		b.ValueErrorf(e.Node, "a loop's items must be strings, numbers or booleans. Loop over names, and look the rest up with Fn::FindInMap.")
+		b.ValueErrorf(e.Node,
+			"a loop's items must be strings, numbers or booleans. Loop over names, and look the rest up with Fn::FindInMap.")
 	default:
 		return list.Items()
 	}
@@ -126,7 +127,8 @@ func (b *Binder) collection(e *Expr, s *Scope) []value.Value {
 }
 
 func (b *Binder) repeatedKey(n *document.Node, key string) {
-	b.KeyErrorf(n, "with loops expanded, the key %q appears twice. Put each loop's identifier in the key, and keep its items distinct.", key)
+	b.KeyErrorf(n,
+		"with loops expanded, the key %q appears twice. Put each loop's identifier in the key, and keep its items distinct.", key)
 }
 
 // loopKey is text with the loops' items filled in. Unless it is known, it has a
@@ -203,7 +205,7 @@ func IsAlphanumeric(c rune) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 }
 
-// Identifiers returns those of the loops around an expression.
+// Identifiers returns the identifiers of the loops around an expression, innermost first.
 func (s *Scope) Identifiers() (names []string) {
 	for ; s != nil; s = s.outer {
 		names = append(names, s.identifier)

@@ -69,7 +69,8 @@ func (m *mapSearch) bind(b *Binder, s *Scope) Term {
 		}
 		within := found
 		var present bool
-		if found, present = within.Lookup(key.Text()); present {
+		found, present = within.Lookup(key.Text())
+		if present {
 			continue
 		}
 		if m.fallback != nil {

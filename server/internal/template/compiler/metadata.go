@@ -12,8 +12,7 @@ const SettingsKey = "Belay"
 // Metadata is a resource's Metadata.
 type Metadata struct {
 	protect, target *Expr
-	// notes are the rest. Nothing reads them, but as in CloudFormation their
-	// references order resources.
+	// notes are the other fields. Nothing reads them, but as in CloudFormation their references order resources.
 	notes []*Expr
 }
 
@@ -31,13 +30,14 @@ func (p *Parser) Metadata(n *document.Node) (m Metadata) {
 		switch {
 		case field.Key == SettingsKey:
 			if p.Record(field, "Metadata.Belay", "setting", "Protect", "Target") {
-				m.protect, m.target = p.Expr(field.Get("Protect")), p.Expr(field.Get("Target"))
+				m.protect = p.Expr(field.Get("Protect"))
+				m.target = p.Expr(field.Get("Target"))
 			}
 			continue
 		case field.Key == "AWS::CloudFormation::Init":
 			p.Warningf(field, "Belay does not serve this to cfn-init, so it will not run. Move the steps to UserData.")
 		case field.Get("Protect") != nil || field.Get("Target") != nil:
-			// Or a resource that its author took for protected would not be.
+			// A misspelt "Belay" is an error, or a resource that its author took for protected would not be.
 			if hint := p.Suggest(field.Key, Among(SettingsKey)); hint != "" {
 				p.KeyErrorf(field, "Belay reads no settings under %q.%s", field.Key, hint)
 			}
@@ -51,7 +51,8 @@ func (b *Binder) bindMetadata(r *template.Resource, m Metadata, s *Scope) {
 	if m.protect != nil {
 		v := b.Settle(m.protect, s, "Protect")
 		var ok bool
-		if r.Protected, ok = v.AsBool(); v.IsUnknown() {
+		r.Protected, ok = v.AsBool()
+		if v.IsUnknown() {
 			b.undecided = true
 		} else if !ok && (!v.IsNull() || m.protect.literal != nil) {
 			b.Errorf(m.protect.Node, "Protect must be true or false, not %v.", v)

@@ -10,7 +10,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// Below is false unless both are numbers.
+// Below reports whether a is less than b. It is false unless both are numbers.
 func Below(a, b value.Value) bool {
 	order, ok := CompareNumbers(a, b)
 	return ok && order < 0
@@ -29,8 +29,8 @@ func CompareNumbers(a, b value.Value) (order int, ok bool) {
 
 var decimal = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 
-// ConvertNumber keeps the characters. One that JSON cannot spell, such as an
-// account ID with a leading zero, therefore stays a string.
+// ConvertNumber converts text to a number, and keeps its spelling. A number that JSON cannot
+// spell, such as an account ID with a leading zero, therefore stays a string.
 func ConvertNumber(v value.Value) (value.Value, error) {
 	text := strings.TrimSpace(v.Text())
 	if _, finite := value.String(text).AsFloat(); !finite || !decimal.MatchString(text) {
@@ -56,7 +56,8 @@ func (p *Parser) Bounds(lower, upper *document.Node) (least, most value.Value) {
 		}
 		return bound
 	}
-	if least, most = read(lower), read(upper); Below(most, least) {
+	least, most = read(lower), read(upper)
+	if Below(most, least) {
 		p.Errorf(upper, "%s is less than %s, so no value is allowed.", upper.Key, lower.Key)
 	}
 	return least, most

@@ -38,7 +38,8 @@ func concatenate(parts []value.Value) (value.Value, error) { return JoinTexts(""
 
 // JoinTexts joins scalars, within the limit on a string.
 func JoinTexts(delimiter string, items []value.Value) (value.Value, error) {
-	texts, size := make([]string, len(items)), -len(delimiter)
+	texts := make([]string, len(items))
+	size := -len(delimiter)
 	for i, item := range items {
 		if !item.IsScalar() {
 			return value.Null(), fmt.Errorf("%s cannot be part of a string. Join a list, or turn it into JSON", item.Kind())

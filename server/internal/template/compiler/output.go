@@ -57,7 +57,8 @@ func (b *Binder) exportName(e *Expr, s *Scope) value.Value {
 	}
 	switch name := b.SettleText(e, s, "the name of an export"); {
 	case name.IsSensitive():
-		b.Errorf(e.Node, "the name of an export cannot come from a secret, as the whole project sees it. Use a parameter that is not secret.")
+		b.Errorf(e.Node, "the name of an export cannot come from a secret, as the whole project sees it. "+
+			"Use a parameter that is not secret.")
 	case name.IsUnknown():
 	case name.Text() == "":
 		b.ValueErrorf(e.Node, "the name of an export is empty. Give it one, or put a Condition on the output.")

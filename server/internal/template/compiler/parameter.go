@@ -43,7 +43,8 @@ func (b *Binder) bindArguments(arguments map[string]value.Value) map[string]valu
 	}
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		if _, declared := b.Parameters[name]; !declared {
-			b.Add(place.Errorf("a value was given for %q, but the template has no such parameter.%s", name, b.Suggest(name, KeysOf(accepted))))
+			hint := b.Suggest(name, KeysOf(accepted))
+			b.Add(place.Errorf("a value was given for %q, but the template has no such parameter.%s", name, hint))
 		}
 	}
 	return accepted
@@ -56,7 +57,8 @@ func (b *Binder) argument(d *Parameter, given value.Value) value.Value {
 			b.KeyErrorf(d.Node, "this parameter has no default, so it needs a value. Give it one.")
 			return value.Unknown()
 		}
-		given, source = d.Default, "no value was given, and the default cannot be used: "
+		given = d.Default
+		source = "no value was given, and the default cannot be used: "
 	}
 	typed, err := d.Accept(given.SensitiveIf(d.Sensitive), &b.matcher)
 	if err != nil {

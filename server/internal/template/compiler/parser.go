@@ -21,8 +21,8 @@ type Parser struct {
 	types       map[string]*ResourceType // those met so far
 	includes    []template.Mention
 	identifiers []string // of the loops around the node being parsed
-	// inProperties is set where dynamic references may be written, and resolving
-	// where one also reaches a provider as it stands.
+	// inProperties is set where dynamic references may be written. resolving is set where the text
+	// also goes straight to a provider, and not first through a function.
 	inProperties, resolving bool
 }
 

@@ -60,8 +60,9 @@ func compilePattern(source string, translate func(string) (string, error)) (*Pat
 // Matcher bounds the time that one pass spends on patterns.
 type Matcher struct{ spent time.Duration }
 
-// The engine's own error would quote the value.
-var errMatchTimeout = errors.New("matching the value against the pattern took too long. Simplify it, starting with any repetition inside a repetition")
+// errMatchTimeout replaces regexp2's own error, which would quote the value, and that may be a secret.
+var errMatchTimeout = errors.New("matching the value against the pattern took too long. " +
+	"Simplify it, starting with any repetition inside a repetition")
 
 // Match reports whether the pattern matches all of text, or fails if that takes too long.
 func (m *Matcher) Match(p *Pattern, text string) (bool, error) {

@@ -16,7 +16,7 @@ func (b *Binder) policy(e *Expr, s *Scope, fallback template.Policy, allowed []s
 		return fallback
 	}
 	for _, branch := range b.program.dialect.branches(e.Node) {
-		// A typo in a branch not taken today would be found on the worst day.
+		// Check the branches that are not taken too, or a typo in one would show only when the policy is needed.
 		if b.Checking && branch != e.Node && s == nil && branch.IsScalar() {
 			b.checkPolicy(branch, branch.Text, allowed)
 		}

@@ -62,7 +62,7 @@ type Dialect struct {
 	// a name.
 	CheckName        func(name string) error
 	DeletionPolicies []string
-	// Imply, if set, adds the dependencies that go without saying.
+	// Imply, if set, adds the dependencies that the dialect's templates do not spell out.
 	Imply func([]*template.Resource)
 	// Loops enables Fn::ForEach, and DynamicReferences {{resolve:...}}.
 	Loops, DynamicReferences bool

@@ -23,21 +23,21 @@ type Resource struct {
 	Metadata                            Metadata
 	// DefaultDeletionPolicy applies when none is written.
 	DefaultDeletionPolicy template.Policy
-	// Lower, if set, has the last word on the bound resource, and may change it.
-	// It must Mention the types that result.
+	// Lower, if set, translates the bound resource into the model's forms, and may change
+	// it. It must call Binder.Mention for each type that results.
 	Lower func(b *Binder, r *template.Resource, properties Term) Lowered
 }
 
-// Lowered is what became of a resource that the model has no one form for.
+// Lowered is the result of Resource.Lower.
 type Lowered struct {
 	// Members join the graph before the resource, in this order, and each waits
 	// for all that its declaration refers to.
 	Members []*template.Resource
-	// View is the dialect's own note of it, for a Reader.
+	// View is the dialect's own description of the result, which is passed to a Reader.
 	View any
 }
 
-// mentions are what a template may use, whatever its arguments.
+// mentions are the types and nested templates that a template may use, whatever its arguments.
 type mentions struct {
 	types, includes []template.Mention
 	typeNames       map[string]bool
@@ -120,7 +120,7 @@ func (d *Dialect) branches(n *document.Node) (written []*document.Node) {
 
 func (b *Binder) presence(d *DeclaredResource) Answer {
 	if d.state.present == unasked {
-		d.state.present = maybe // should its condition refer back to it
+		d.state.present = maybe // stops the recursion if its condition refers back to it
 		outer := b.position
 		b.position = position{}
 		d.state.present = b.holds(d.Body.Condition, d.scope)

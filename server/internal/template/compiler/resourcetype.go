@@ -16,7 +16,7 @@ type ResourceType struct {
 	Required                  []string
 	anyProperty, anyAttribute bool
 	templateProperty          string
-	// Problem is why the name is no type, to be reported at each use.
+	// Problem says why the name is not a valid type. It is reported at each use.
 	Problem string
 }
 
@@ -26,7 +26,7 @@ var UncheckedType = ResourceType{anyProperty: true, anyAttribute: true}
 // ResourceType returns the type that n names, and reports it if there is none.
 func (p *Parser) ResourceType(n *document.Node) *ResourceType {
 	if n.Text == "" {
-		if len(n.Children) == 0 { // or the caller has reported it
+		if len(n.Children) == 0 { // for a list or a map, the caller has reported the error
 			p.Errorf(n, "the type is empty. Name one.")
 		}
 		return &UncheckedType
@@ -52,7 +52,8 @@ func (t *ResourceType) Extend(shape template.Shape) {
 	for _, name := range slices.Concat(shape.Properties, shape.Required) {
 		properties[name] = awsspec.Property{}
 	}
-	if t.templateProperty = shape.TemplateProperty; t.templateProperty != "" {
+	t.templateProperty = shape.TemplateProperty
+	if t.templateProperty != "" {
 		properties[t.templateProperty] = awsspec.Property{}
 		t.Required = append(t.Required, t.templateProperty)
 	}
@@ -61,7 +62,8 @@ func (t *ResourceType) Extend(shape template.Shape) {
 	t.Required = SortedSet(slices.Concat(t.Required, shape.Required))
 	t.Attributes = SortedSet(slices.Concat(t.Attributes, shape.Attributes))
 	t.AttributePrefixes = SortedSet(slices.Concat(t.AttributePrefixes, shape.AttributePrefixes))
-	t.anyProperty, t.anyAttribute = t.anyProperty || shape.AnyProperty, t.anyAttribute || shape.AnyAttribute
+	t.anyProperty = t.anyProperty || shape.AnyProperty
+	t.anyAttribute = t.anyAttribute || shape.AnyAttribute
 }
 
 // CheckAttribute reports an attribute that the type does not have.
@@ -83,7 +85,8 @@ func (b *Binder) CheckAttribute(n *document.Node, t *ResourceType, name string) 
 		for _, prefix := range t.AttributePrefixes {
 			names = append(names, prefix+"*")
 		}
-		if hint = " It has " + strings.Join(names, ", ") + "."; len(names) == 0 {
+		hint = " It has " + strings.Join(names, ", ") + "."
+		if len(names) == 0 {
 			hint = " It has none."
 		}
 	}

@@ -71,7 +71,8 @@ func settledAll(terms []Term) ([]value.Value, bool) {
 	values := make([]value.Value, len(terms))
 	for i, t := range terms {
 		var ok bool
-		if values[i], ok = Settled(t); !ok {
+		values[i], ok = Settled(t)
+		if !ok {
 			return nil, false
 		}
 	}
@@ -81,7 +82,8 @@ func settledAll(terms []Term) ([]value.Value, bool) {
 func evalAll(e *evaluation, terms []Term) (values []value.Value, err error) {
 	values = make([]value.Value, len(terms))
 	for i, t := range terms {
-		if values[i], err = t.eval(e); err != nil {
+		values[i], err = t.eval(e)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +95,7 @@ type listTerm []Term
 func newList(items []Term) Term {
 	items = slices.DeleteFunc(items, func(item Term) bool { return item == NoValue })
 	if slices.Contains(items, Term(maybeNoValue)) {
-		return Unknown // even its length is
+		return Unknown // even the list's length is unknown
 	}
 	if values, ok := settledAll(items); ok {
 		return &constant{value.List(values...)}
@@ -127,7 +129,8 @@ func newMap(fields []field) Term {
 func (m mapTerm) eval(e *evaluation) (_ value.Value, err error) {
 	fields := make(map[string]value.Value, len(m))
 	for _, f := range m {
-		if fields[f.key], err = f.term.eval(e); err != nil {
+		fields[f.key], err = f.term.eval(e)
+		if err != nil {
 			return value.Null(), err
 		}
 	}

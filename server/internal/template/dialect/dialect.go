@@ -18,8 +18,8 @@ type Options struct {
 	// Dialect is one of Names, or empty to go by the template. For a nested
 	// template it is the Dialect of the stack's own.
 	Dialect string
-	// OpenStack takes a template that could be either for Heat's. Set it when the
-	// stack has an OpenStack target.
+	// OpenStack is set when the stack has an OpenStack target. A template that
+	// could be CloudFormation or Heat is then read as Heat.
 	OpenStack bool
 	// AWS is set when the stack has an AWS target.
 	AWS bool
@@ -36,9 +36,8 @@ type Options struct {
 // Names returns the dialects that can be asked for.
 func Names() []string { return []string{cloudformation.Name, heat.Name, blueprint.Name} }
 
-// Compile checks all that can be checked without parameter values, and reports
-// every problem in the order of the file. The template is nil if one of them is
-// an error. The result depends on the options, and on the files that it reads.
+// Compile checks all that can be checked without parameter values, and reports every problem in the order of the file.
+// The template is nil if one of them is an error. The result depends on the options, and on the files that it reads.
 func Compile(file string, text []byte, options Options) (*template.Template, template.Diagnostics) {
 	if options.Dialect != "" && !slices.Contains(Names(), options.Dialect) {
 		return nil, template.Diagnostics{template.Place{}.Errorf(
@@ -51,7 +50,8 @@ func Compile(file string, text []byte, options Options) (*template.Template, tem
 	case source.Root == nil:
 	case options.Dialect == blueprint.Name && !options.Nested, blueprint.Declares(source.Root) && (options.Dialect == "" || options.Nested):
 		compiled, problems := blueprint.Compile(file, source.Root, options.Read)
-		if problems = append(problems, source.Sorted()...).Sorted(); problems.Failed() {
+		problems = append(problems, source.Sorted()...).Sorted()
+		if problems.Failed() {
 			return nil, problems
 		}
 		return compiled, problems
@@ -63,7 +63,8 @@ func Compile(file string, text []byte, options Options) (*template.Template, tem
 			AWS: options.AWS && !options.OpenStack,
 		})
 	case len(options.Environments) > 0 && !options.Nested:
-		source.Errorf(source.Root, "environment files are Heat's, and this was read as CloudFormation. Leave them out, or ask for the dialect %s.", heat.Name)
+		source.Errorf(source.Root, "environment files are Heat's, and this was read as CloudFormation. "+
+			"Leave them out, or ask for the dialect %s.", heat.Name)
 	default:
 		return cloudformation.CompileSource(source, options.Catalog)
 	}

@@ -36,6 +36,6 @@ type Query struct {
 	Kind Kind   `json:"kind"`
 	Type string `json:"type,omitempty"`
 	Key  string `json:"key,omitempty"`
-	// Alias is that of the target which the asking template is nested on, if any.
+	// Alias names the target that the asking template is nested on, if any.
 	Alias string `json:"alias,omitempty"`
 }

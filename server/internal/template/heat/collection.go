@@ -40,7 +40,8 @@ func selectItem(arguments []value.Value) (value.Value, error) {
 	index, from := arguments[0], arguments[1]
 	if from.Kind() == value.KindString && !isEmpty(from) {
 		var err error
-		if from, err = parseJSON(from); err != nil {
+		from, err = parseJSON(from)
+		if err != nil {
 			return value.Null(), err
 		}
 	}
@@ -72,7 +73,8 @@ func parts(list value.Value, kind value.Kind) (items []value.Value, known bool, 
 	}
 	known = !list.IsUnknown()
 	for _, item := range list.Items() {
-		if known = known && !item.IsUnknown(); item.Kind() != kind && !item.IsNull() && !item.IsUnknown() {
+		known = known && !item.IsUnknown()
+		if item.Kind() != kind && !item.IsNull() && !item.IsUnknown() {
 			return nil, false, compiler.MustBe("each item", kind.String(), item)
 		}
 	}
@@ -99,7 +101,8 @@ func concatenateLists(arguments []value.Value) (value.Value, error) {
 	}
 	var items []value.Value
 	for _, part := range all {
-		if items = append(items, part.Items()...); len(items) > compiler.MaxListItems {
+		items = append(items, part.Items()...)
+		if len(items) > compiler.MaxListItems {
 			return value.Null(), compiler.ErrListTooLong
 		}
 	}
@@ -112,7 +115,8 @@ func concatenateUnique(arguments []value.Value) (value.Value, error) {
 	seen := map[string]bool{}
 	for _, item := range all.Items() {
 		if id := identity(item); !seen[id] {
-			seen[id], unique = true, append(unique, item)
+			seen[id] = true
+			unique = append(unique, item)
 		}
 	}
 	return value.List(unique...), err
@@ -131,7 +135,8 @@ func filter(arguments []value.Value) (value.Value, error) {
 	for _, item := range arguments[0].Items() {
 		unwanted[identity(item)] = true
 	}
-	return value.List(slices.DeleteFunc(slices.Clone(arguments[1].Items()), func(item value.Value) bool { return unwanted[identity(item)] })...), nil
+	isUnwanted := func(item value.Value) bool { return unwanted[identity(item)] }
+	return value.List(slices.DeleteFunc(slices.Clone(arguments[1].Items()), isUnwanted)...), nil
 }
 
 func contains(arguments []value.Value) (value.Value, error) {

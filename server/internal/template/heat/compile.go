@@ -88,9 +88,11 @@ func readAsHeat(r *compiler.Reporter, n *document.Node) bool {
 	if n.Plain {
 		switch n.Text {
 		case "yes", "Yes", "YES", "on", "On", "ON":
-			n.Kind, n.Text = value.KindBool, "true"
+			n.Kind = value.KindBool
+			n.Text = "true"
 		case "no", "No", "NO", "off", "Off", "OFF":
-			n.Kind, n.Text = value.KindBool, "false"
+			n.Kind = value.KindBool
+			n.Text = "false"
 		}
 	}
 	for _, child := range n.Children {
@@ -109,7 +111,8 @@ func checkName(name string) error {
 func (p *parser) template(root *document.Node) {
 	p.Record(root, "a template of this version", "section", p.sections()...)
 	program := p.Program
-	program.Description, program.ParameterSection = p.Text(p.get(root, "description")), p.get(root, "parameters")
+	program.Description = p.Text(p.get(root, "description"))
+	program.ParameterSection = p.get(root, "parameters")
 	p.parameters(program.ParameterSection)
 	p.checkParameterGroups(root.Get("parameter_groups"))
 	program.Mappings = p.Mappings(root.Get("Mappings"))
@@ -130,7 +133,7 @@ func (p *parser) output(n *document.Node) *compiler.Output {
 	return &compiler.Output{Value: result, Description: p.Expr(p.get(n, "description"))}
 }
 
-// read adds what is wrong to the report.
+// read returns the content of a file of the bundle, and reports any problem with it.
 func (p *parser) read(name string, from template.Place) (content []byte, ok bool) {
 	if p.Read == nil {
 		p.Add(from.Errorf("%s cannot be read, as the template has no files with it.", name))

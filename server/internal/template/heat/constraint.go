@@ -18,7 +18,7 @@ type constraint struct {
 	description string
 }
 
-// rule says how a value breaks it, or "" if it does not.
+// rule returns how a value breaks the rule, or "" if it does not.
 type rule func(value.Value, *compiler.Matcher) (string, error)
 
 func (c constraint) check(v value.Value, m *compiler.Matcher) error {
@@ -33,7 +33,7 @@ func explain(description string) string {
 	return prefixed(": ", strings.TrimSuffix(strings.TrimSpace(description), "."))
 }
 
-// constrainable has the types that each constraint is for.
+// constrainable lists the parameter types that each constraint applies to.
 var constrainable = map[string][]parameterType{
 	"length": {stringType, listType, jsonType}, "range": {numberType}, "modulo": {numberType},
 	"allowed_values": {stringType, numberType, listType, booleanType}, "allowed_pattern": {stringType},
@@ -101,9 +101,11 @@ func (p *parser) applies(d *parameter, n *document.Node, kind string) bool {
 
 func (p *parser) between(lower, upper *document.Node, ofLength bool) rule {
 	least, most := p.Bounds(lower, upper)
-	under, over := "is less than the minimum of ", "is more than the maximum of "
+	under := "is less than the minimum of "
+	over := "is more than the maximum of "
 	if ofLength {
-		under, over = "is shorter than the minimum length of ", "is longer than the maximum length of "
+		under = "is shorter than the minimum length of "
+		over = "is longer than the maximum length of "
 	}
 	return func(v value.Value, _ *compiler.Matcher) (string, error) {
 		if ofLength {
@@ -152,7 +154,8 @@ func (p *parser) allowedValues(d *parameter, n *document.Node) rule {
 		if err != nil {
 			p.Errorf(item, "%v.", err)
 		}
-		listed, allowed[identity(v)] = append(listed, v), true
+		listed = append(listed, v)
+		allowed[identity(v)] = true
 	}
 	d.AllowedValues = listed
 	return func(v value.Value, _ *compiler.Matcher) (string, error) {

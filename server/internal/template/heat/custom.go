@@ -20,7 +20,8 @@ var formats = map[string]func(string) bool{
 	"mac_addr":   func(text string) bool { address, _ := net.ParseMAC(text); return len(address) == 6 },
 }
 
-// uncheckedFormats need no cloud either, and are left to whatever takes the value.
+// uncheckedFormats are the custom constraints that need no cloud but that
+// Belay does not check. Whatever takes the value does.
 var uncheckedFormats = []string{
 	"cron_expression", "dns_domain", "dns_name", "expiration", "iso_8601", "json_string", "rel_dns_name", "test_constr", "timezone",
 }
@@ -28,8 +29,8 @@ var uncheckedFormats = []string{
 func isAddress(text string) bool { _, err := netip.ParseAddr(text); return err == nil }
 func isBlock(text string) bool   { _, err := netip.ParsePrefix(text); return err == nil }
 
-// lookedUp is a constraint such as nova.flavor: the value must name an object.
-type lookedUp struct{ objectType, description string }
+// objectConstraint is a constraint such as nova.flavor: the value must name an object.
+type objectConstraint struct{ objectType, description string }
 
 func (p *parser) custom(d *parameter, n *document.Node, description string) rule {
 	name := p.Text(n)
@@ -42,7 +43,7 @@ func (p *parser) custom(d *parameter, n *document.Node, description string) rule
 			return "", nil
 		}
 	case strings.Contains(name, "."):
-		d.objects = append(d.objects, lookedUp{name, description})
+		d.objects = append(d.objects, objectConstraint{name, description})
 	case slices.Contains(uncheckedFormats, name):
 		p.Warningf(n, "Belay does not check %s, so a bad value is found only where it is used.", name)
 	default:
@@ -51,7 +52,7 @@ func (p *parser) custom(d *parameter, n *document.Node, description string) rule
 	return nil
 }
 
-// checkObjects lets an empty value by, which is how templates say "none".
+// checkObjects reports each value that names no object. It accepts an empty value, which is how templates say "none".
 func (d *parameter) checkObjects(b *compiler.Binder, argument value.Value) value.Value {
 	for _, object := range d.objects {
 		for _, name := range compiler.Members(argument) {

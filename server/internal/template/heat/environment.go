@@ -62,7 +62,8 @@ func (p *parser) addEnvironment(e *environment, root *document.Node) {
 		e.encrypted[p.Text(n)] = true
 	}
 	for _, n := range p.Fields(root.Get("parameter_merge_strategies")) {
-		if e.strategies[n.Key] = n.Text; !slices.Contains(mergeStrategies, n.Text) {
+		e.strategies[n.Key] = n.Text
+		if !slices.Contains(mergeStrategies, n.Text) {
 			p.Errorf(n, "a strategy is one of %s.", strings.Join(mergeStrategies, ", "))
 		}
 	}
@@ -117,8 +118,8 @@ func mergeSettings(earlier, later value.Value, deep bool) value.Value {
 	return value.Map(fields)
 }
 
-// checkPresets reports what an environment gives to no parameter. Its defaults
-// are free to, as they may be meant for another template.
+// checkPresets reports an environment's parameters that the template does not declare. Its
+// parameter_defaults are not checked, as they may be meant for another template.
 func (p *parser) checkPresets(declared map[string]bool) {
 	for name, nodes := range p.environment.parameters {
 		if !declared[name] && !p.Nested {

@@ -10,16 +10,17 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// span says where a function exists.
-type span struct {
+// availability says in which languages and versions a function exists.
+type availability struct {
 	// since is the first version of HOT to have it, and removed the first not to.
 	since, removed string
 	cloudFormation bool
-	// conditional needs a language with conditions, and test a place inside one.
+	// conditional marks a function that needs a language with conditions, and
+	// test one that can be used only inside a condition.
 	conditional, test bool
 }
 
-var functions = map[string]span{
+var functions = map[string]availability{
 	"get_param": {since: icehouse}, "get_resource": {since: icehouse}, "get_attr": {since: icehouse},
 	"get_file": {since: icehouse}, "resource_facade": {since: icehouse},
 	"list_join": {since: icehouse}, "str_replace": {since: icehouse},
@@ -42,11 +43,12 @@ var functions = map[string]span{
 }
 
 var (
-	inherited = span{since: icehouse, removed: juno, cloudFormation: true}
-	awsTest   = span{cloudFormation: true, conditional: true, test: true}
+	inherited = availability{since: icehouse, removed: juno, cloudFormation: true}
+	awsTest   = availability{cloudFormation: true, conditional: true, test: true}
 )
 
-// callee takes a function of a later version of HOT for data, as Heat does.
+// callee returns the field of n that calls a function, or nil. As in Heat, a
+// function of a later version of HOT is plain data.
 func (p *parser) callee(n *document.Node) *document.Node {
 	if !p.hot() {
 		return compiler.FunctionField(n)
@@ -60,7 +62,7 @@ func (p *parser) callee(n *document.Node) *document.Node {
 	return n.Children[0]
 }
 
-// available reports why the function that n calls cannot be used.
+// available reports whether the function that n calls can be used, and adds an error if not.
 func (p *parser) available(n *document.Node) bool {
 	switch f := functions[n.Key]; {
 	case n.Key == "yaql":

@@ -15,7 +15,7 @@ const (
 	// placeholderType stands for the group itself, and waits for its members.
 	placeholderType = "OS::Heat::None"
 
-	// memberWeight lets somewhat over 100,000 members into one template.
+	// memberWeight is the budget that one member costs. It allows somewhat over 100,000 members in one template.
 	memberWeight = 4096
 )
 
@@ -39,9 +39,13 @@ func (p *parser) checkMember(written *document.Node) {
 			continue
 		}
 		t, kind := p.resourceType(typeName, "")
-		if properties := n.Get("properties"); properties == nil || properties.Kind == value.KindNull {
+		properties := n.Get("properties")
+		if properties == nil || properties.Kind == value.KindNull {
 			p.CheckRequired(n, nil, kind)
-		} else if p.CheckProperties(properties, kind); t.Name == groupType {
+			continue
+		}
+		p.CheckProperties(properties, kind)
+		if t.Name == groupType {
 			p.checkMember(properties.Get("resource_def"))
 		}
 	}
@@ -55,11 +59,14 @@ func (l *lowering) group(r *template.Resource, d definition) view {
 	if _, settled := compiler.Settled(properties["count"]); properties["count"] != nil && !settled {
 		return l.lateGroup(r, prototype, d)
 	}
-	r.Type, r.WrittenType, r.Target = placeholderType, d.target.written, ""
+	r.Type = placeholderType
+	r.WrittenType = d.target.written
+	r.Target = ""
 	r.Properties = template.Constant{Value: value.Map(nil)}
 
 	g := &groupView{id: r.ID, removed: l.removed(properties, d.indexes)}
-	count, indexVariable := l.count(properties, d.indexes), l.indexVariable(properties, d.indexes)
+	count := l.count(properties, d.indexes)
+	indexVariable := l.indexVariable(properties, d.indexes)
 	member, ok := l.memberDefinition(properties["resource_def"], d.indexes)
 	var lowered [][]*template.Resource
 	for index := 0; ok && len(g.members) < count && l.b.Spend(l.node, memberWeight); index++ {
@@ -74,14 +81,17 @@ func (l *lowering) group(r *template.Resource, d definition) view {
 		}
 		member.indexes = append(slices.Clip(d.indexes), swap{indexVariable, value.String(name)})
 		first := len(l.members)
-		g.names, g.members = append(g.names, name), append(g.members, l.lower(resource, member))
-		l.members, r.DependsOn = append(l.members, resource), append(r.DependsOn, resource.ID)
+		g.names = append(g.names, name)
+		g.members = append(g.members, l.lower(resource, member))
+		l.members = append(l.members, resource)
+		r.DependsOn = append(r.DependsOn, resource.ID)
 		lowered = append(lowered, l.members[first:])
 	}
 	paces := l.paces(d)
 	for _, p := range paces {
 		if p.inService >= len(lowered) && len(lowered) > 0 && !l.b.Checking {
-			l.b.Warningf(l.node, "min_in_service leaves no member free to change, so one changes at a time. Raise the count to keep that many in service.")
+			l.b.Warningf(l.node, "min_in_service leaves no member free to change, so one changes at a time. "+
+				"Raise the count to keep that many in service.")
 		}
 		p.apply(lowered)
 	}
@@ -107,7 +117,8 @@ func (l *lowering) setting(fields map[string]compiler.Term, key string, indexes 
 	case !settled:
 		l.b.KeyErrorf(l.node, "the group's %s cannot depend on a resource, as the plan lists its members. Use a parameter.", key)
 	case v.HasSensitive():
-		l.b.KeyErrorf(l.node, "the group's %s cannot come from a secret, as the plan lists its members. Use a parameter that is not secret.", key)
+		l.b.KeyErrorf(l.node, "the group's %s cannot come from a secret, as the plan lists its members. "+
+			"Use a parameter that is not secret.", key)
 	case v.Known():
 		return v
 	}
@@ -149,7 +160,8 @@ func (l *lowering) removed(properties map[string]compiler.Term, indexes []swap) 
 		for _, name := range list.Items() {
 			index, ok := name.AsInt()
 			if !ok {
-				l.b.ValueErrorf(l.node, "Belay removes a member by its number, and %v is not one. List the number in place of the ID.", name)
+				l.b.ValueErrorf(l.node,
+					"Belay removes a member by its number, and %v is not one. List the number in place of the ID.", name)
 			}
 			names = append(names, strconv.FormatInt(index, 10))
 		}
@@ -162,7 +174,8 @@ func (l *lowering) removed(properties map[string]compiler.Term, indexes []swap) 
 	case !mode.IsNull() && mode.Text() != "append":
 		l.b.ValueErrorf(l.node, "removal_policies_mode must be append or update, not %v.", mode)
 	case names != nil:
-		l.b.Warningf(l.node, "a removed member comes back once it is no longer listed. Keep it listed, or set removal_policies_mode to update.")
+		l.b.Warningf(l.node, "a removed member comes back once it is no longer listed. "+
+			"Keep it listed, or set removal_policies_mode to update.")
 	}
 	return compiler.SortedSet(names)
 }
@@ -175,13 +188,15 @@ func (l *lowering) memberDefinition(t compiler.Term, indexes []swap) (d definiti
 		l.b.Undecided()
 		return d, false
 	case !isMap || name.Text() == "":
-		if !l.b.Failed() { // or it is written out, and reported already
-			l.b.ValueErrorf(l.node, "the definition of the group's members must be a map with a type, and that cannot depend on a resource.")
+		if !l.b.Failed() { // a definition that is written out has been reported already
+			l.b.ValueErrorf(l.node,
+				"the definition of the group's members must be a map with a type, and that cannot depend on a resource.")
 		}
 		return d, false
 	}
 	d.target, ok = l.memberType(name)
-	d.properties, d.facade = compiler.Map(nil), map[string]compiler.Term{}
+	d.properties = compiler.Map(nil)
+	d.facade = map[string]compiler.Term{}
 	if properties := fields["properties"]; properties != nil {
 		d.properties = l.b.Properties(l.node, properties)
 	}

@@ -12,7 +12,8 @@ import (
 // Heat::EC2::Instance and so on, since their properties are not quite AWS's.
 var awsNamed = []string{
 	"AWS::AutoScaling::AutoScalingGroup", "AWS::AutoScaling::LaunchConfiguration", "AWS::AutoScaling::ScalingPolicy",
-	"AWS::EC2::EIP", "AWS::EC2::EIPAssociation", "AWS::EC2::Instance", "AWS::EC2::SecurityGroup", "AWS::EC2::Volume", "AWS::EC2::VolumeAttachment",
+	"AWS::EC2::EIP", "AWS::EC2::EIPAssociation", "AWS::EC2::Instance", "AWS::EC2::SecurityGroup",
+	"AWS::EC2::Volume", "AWS::EC2::VolumeAttachment",
 	"AWS::ElasticLoadBalancing::LoadBalancer", "AWS::IAM::AccessKey", "AWS::IAM::User",
 }
 
@@ -32,7 +33,8 @@ func implyDependencies(resources []*template.Resource) {
 	byID := make(map[string]*template.Resource, len(resources))
 	byType := map[string][]*template.Resource{}
 	for _, r := range resources {
-		byID[r.ID], byType[r.Type] = r, append(byType[r.Type], r)
+		byID[r.ID] = r
+		byType[r.Type] = append(byType[r.Type], r)
 	}
 	order := func(first *template.Resource, waits func(*template.Resource) bool, types ...string) {
 		before := ancestors(first, byID)
@@ -61,7 +63,8 @@ func ancestors(r *template.Resource, byID map[string]*template.Resource) map[str
 	seen := map[string]bool{}
 	for queue := slices.Clone(r.DependsOn); len(queue) > 0; queue = queue[1:] {
 		if next := byID[queue[0]]; next != nil && !seen[next.ID] {
-			seen[next.ID], queue = true, append(queue, next.DependsOn...)
+			seen[next.ID] = true
+			queue = append(queue, next.DependsOn...)
 		}
 	}
 	return seen

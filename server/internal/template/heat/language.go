@@ -71,8 +71,10 @@ func languageOf(source compiler.Source) (_ language, ok bool) {
 		return language{}, false
 	}
 	version := cmp.Or(releases[n.Text], n.Text)
-	if ok = slices.Contains(versions, version); !ok {
-		source.Errorf(n, "there is no version %q of HOT. Use one of %s, or a release's name from newton on.", n.Text, strings.Join(versions, ", "))
+	ok = slices.Contains(versions, version)
+	if !ok {
+		source.Errorf(n, "there is no version %q of HOT. Use one of %s, or a release's name from newton on.",
+			n.Text, strings.Join(versions, ", "))
 	}
 	return language{version: version, conditions: version >= newton}, ok
 }

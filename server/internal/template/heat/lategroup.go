@@ -35,16 +35,20 @@ func (l *lowering) lateGroup(r *template.Resource, prototype template.Resource, 
 		id: r.ID, count: compiler.Publish(l.indexed(properties["count"], d.indexes)), member: prototype,
 		indexVariable: l.indexVariable(properties, d.indexes), removed: l.removed(properties, d.indexes), paces: l.paces(d),
 	}
-	g.member.Properties, g.member.Target = template.Constant{Value: value.Map(nil)}, "" // it inherits the group's
+	g.member.Properties = template.Constant{Value: value.Map(nil)}
+	g.member.Target = "" // a member inherits the group's target
 	if member, ok := l.memberDefinition(properties["resource_def"], d.indexes); ok {
 		member.indexes = d.indexes
 		g.inner = l.lateMember(&g.member, member)
 	}
-	r.Type, r.WrittenType, r.Properties, r.Expand = template.ExpandedType, d.target.written, g, g.expand
+	r.Type = template.ExpandedType
+	r.WrittenType = d.target.written
+	r.Properties = g
+	r.Expand = g.expand
 	return g
 }
 
-// lateMember lowers what each member of a group is made from, to one resource.
+// lateMember lowers the definition of a group's members to the one resource that each is copied from.
 func (l *lowering) lateMember(r *template.Resource, d definition) view {
 	if d.target.Name == groupType {
 		return l.lateGroup(r, *r, d)

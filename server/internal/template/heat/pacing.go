@@ -55,7 +55,8 @@ func (l *lowering) pace(key string, settings value.Value) (_ pace, ok bool) {
 	for name, given := range settings.Fields() {
 		n, isNumber := given.AsFloat()
 		if _, known := numbers[name]; !known || !isNumber || n < 0 || n > 1e6 || name == "max_batch_size" && n < 1 {
-			l.b.ValueErrorf(l.node, "%s cannot have %s: %v. It takes max_batch_size from 1, pause_time and, in an update, min_in_service.", key, name, given)
+			l.b.ValueErrorf(l.node, "%s cannot have %s: %v. "+
+				"It takes max_batch_size from 1, pause_time and, in an update, min_in_service.", key, name, given)
 			return pace{}, false
 		}
 		numbers[name] = n

@@ -29,7 +29,7 @@ type parameter struct {
 	kind        parameterType
 	constraints []constraint
 	// objects are the custom constraints that only the cloud can judge.
-	objects []lookedUp
+	objects []objectConstraint
 }
 
 func (p *parser) parameters(section *document.Node) {
@@ -40,25 +40,36 @@ func (p *parser) parameters(section *document.Node) {
 	}
 	p.checkPresets(declared)
 	if p.Nested {
-		facade := &compiler.Parameter{Internal: true, Accept: func(v value.Value, _ *compiler.Matcher) (value.Value, error) { return v, nil }}
-		facade.Name, facade.Default = facadeParameter, value.Map(nil)
+		facade := &compiler.Parameter{
+			Internal: true,
+			Accept:   func(v value.Value, _ *compiler.Matcher) (value.Value, error) { return v, nil },
+		}
+		facade.Name = facadeParameter
+		facade.Default = value.Map(nil)
 		p.Program.Parameters = append(p.Program.Parameters, facade)
 	}
 }
 
 func (p *parser) parameter(n *document.Node) *parameter {
 	d := &parameter{}
-	d.Name, d.Place, d.Node, d.Accept, d.Resolve = n.Key, n.KeyPlace(), n, d.accept, d.checkObjects
+	d.Name = n.Key
+	d.Place = n.KeyPlace()
+	d.Node = n
+	d.Accept = d.accept
+	d.Resolve = d.checkObjects
 	p.CheckName(n, n.Key)
 	keys := []string{"hidden", "immutable", "tags", "constraints"}
 	if !p.hot() {
-		keys = []string{"NoEcho", "AllowedValues", "AllowedPattern", "MinLength", "MaxLength", "MinValue", "MaxValue", "ConstraintDescription"}
+		keys = []string{
+			"NoEcho", "AllowedValues", "AllowedPattern", "MinLength", "MaxLength", "MinValue", "MaxValue", "ConstraintDescription",
+		}
 	}
 	if !p.Record(n, "a parameter", "key", append(p.spellAll("type", "default", "description", "label"), keys...)...) {
 		return d
 	}
 	if typeName := p.Require(n, p.spell("type")); typeName != nil {
-		d.Type, d.kind = typeName.Text, p.parameterType(typeName)
+		d.Type = typeName.Text
+		d.kind = p.parameterType(typeName)
 	}
 	d.Description = cmp.Or(p.Text(p.get(n, "description")), p.Text(p.get(n, "label")))
 	d.Sensitive = p.flag(n.Get(p.choose("hidden", "NoEcho"))) || p.environment.encrypted[d.Name]
@@ -71,12 +82,14 @@ func (p *parser) parameter(n *document.Node) *parameter {
 
 	if fallback := p.get(n, "default"); fallback != nil && fallback.Kind != value.KindNull {
 		var err error
-		if d.Default, err = d.accept(fallback.Value().SensitiveIf(d.Sensitive), &p.Matcher); err != nil {
+		d.Default, err = d.accept(fallback.Value().SensitiveIf(d.Sensitive), &p.Matcher)
+		if err != nil {
 			p.Errorf(fallback, "the default cannot be used: %v.", err)
 		}
 	}
 	if preset := p.preset(d); !preset.IsNull() {
-		d.Default, d.Preset = preset, true
+		d.Default = preset
+		d.Preset = true
 	}
 	d.Required = d.Default.IsNull()
 	return d
@@ -88,12 +101,13 @@ func (p *parser) parameterType(n *document.Node) parameterType {
 	if at < 0 {
 		p.Errorf(n, "there is no parameter type %q.%s", n.Text,
 			cmp.Or(p.Suggest(n.Text, compiler.Among(names...)), " Use "+strings.Join(names, ", ")+"."))
-		return jsonType // which takes the most
+		return jsonType // it accepts the most values, so the fewest errors follow
 	}
 	return parameterType(at)
 }
 
-// flag takes a mistake for true, so that no other message shows a hidden default.
+// flag reads a boolean. A malformed one counts as true, so that no other
+// message shows a default that was meant to be hidden.
 func (p *parser) flag(n *document.Node) bool {
 	if n == nil {
 		return false

@@ -25,7 +25,7 @@ func (l language) pseudoParameters() []string {
 	return []string{"AWS::StackName", "AWS::StackId", "AWS::Region"}
 }
 
-// parameterValue reports whether there is such a parameter, or pseudo parameter.
+// parameterValue returns the value of a parameter or a pseudo parameter, and whether there is one of that name.
 func (l language) parameterValue(b *compiler.Binder, n *document.Node, name string) (value.Value, bool) {
 	if argument, ok := b.Parameters[name]; ok || !slices.Contains(l.pseudoParameters(), name) {
 		return argument, ok
@@ -127,9 +127,12 @@ func refer(b *compiler.Binder, n *document.Node, id string, resource *compiler.D
 }
 
 func (p *parser) getAttr(n *document.Node) compiler.Binding {
-	least, most, usage := 2, math.MaxInt, "[resource, attribute, key or index, ...]"
+	least := 2
+	most := math.MaxInt
+	usage := "[resource, attribute, key or index, ...]"
 	if !p.hot() {
-		most, usage = 2, "[resource, attribute]"
+		most = 2
+		usage = "[resource, attribute]"
 	} else if p.version >= liberty {
 		least = 1
 	}

@@ -58,20 +58,22 @@ func (p *parser) addResourceAliases(r *registry, resource *document.Node, base s
 		case n.Key == "hooks" || n.Key == "restricted_actions":
 			p.KeyErrorf(n, "Belay does not support %s. Review the plan before it runs, or set Protect in the resource's metadata.", n.Key)
 		case n.Kind == value.KindMap:
-			p.KeyErrorf(n, "Belay maps types by name only for the stack's own resources. Give the nested resource a type of its own, and map that.")
+			p.KeyErrorf(n, "Belay maps types by name only for the stack's own resources. "+
+				"Give the nested resource a type of its own, and map that.")
 		default:
 			p.addAlias(r.resources[resource.Key], n, base)
 		}
 	}
 }
 
-// addAlias takes null to undo an alias.
+// addAlias records one entry of a resource_registry. A null entry removes the alias.
 func (p *parser) addAlias(all aliases, n *document.Node, base string) {
 	name := p.Text(n)
 	if base != "" && namesTemplate(name) && !strings.Contains(name, "://") {
 		name = strings.TrimSuffix(base, "/") + "/" + name
 	}
-	if all[n.Key] = (template.Mention{Name: name, Place: n.Place()}); name == "" {
+	all[n.Key] = template.Mention{Name: name, Place: n.Place()}
+	if name == "" {
 		delete(all, n.Key)
 	}
 }
@@ -98,7 +100,8 @@ func (r *registry) resolve(written template.Mention, id string) (target, error) 
 		if !aliased {
 			return target{Mention: current, written: written.Name, isTemplate: namesTemplate(current.Name)}, nil
 		}
-		if current = next; !namesTemplate(current.Name) {
+		current = next
+		if !namesTemplate(current.Name) {
 			current.Place = written.Place
 		}
 	}

@@ -31,7 +31,8 @@ func (p *parser) repeat(n *document.Node) compiler.Binding {
 	return compiler.Call(n, r.repeat, operands...)
 }
 
-// A repeat's result is claimed from the server's memory only once it is whole, so large ones take turns.
+// largeRepeat is the weight above which repeats run one at a time. A repeat's memory is reserved only once
+// its result is complete, so several large ones at once could exhaust the server's.
 const largeRepeat = 16 << 20
 
 var largeRepeats sync.Mutex
@@ -56,21 +57,22 @@ func (r repeater) repeat(arguments []value.Value) (value.Value, error) {
 	}
 	copies := make([]value.Value, count)
 	w := rewriter{keysToo: true, swaps: make([]swap, len(keys))}
-	alone := false
+	locked := false
 	for i := range copies {
-		if !alone && w.budget > largeRepeat {
+		if !locked && w.budget > largeRepeat {
 			largeRepeats.Lock()
-			alone = true
+			locked = true
 			defer largeRepeats.Unlock()
 		}
-		// The last list turns fastest.
+		// The last list varies fastest.
 		for at, rest := len(keys)-1, i; at >= 0; at-- {
 			w.swaps[at] = swap{keys[at], lists[at][rest%len(lists[at])]}
 			if !r.inStep {
 				rest /= len(lists[at])
 			}
 		}
-		if copies[i], err = w.rewrite(body); err != nil {
+		copies[i], err = w.rewrite(body)
+		if err != nil {
 			return value.Null(), err
 		}
 	}
@@ -130,15 +132,18 @@ func (w *rewriter) rewrite(v value.Value) (_ value.Value, err error) {
 		}
 		return value.List(items...).SensitiveIf(v.IsSensitive()), err
 	case value.KindMap:
-		fields, secret := make(map[string]value.Value, v.Len()), v.IsSensitive()
+		fields := make(map[string]value.Value, v.Len())
+		secret := v.IsSensitive()
 		for _, name := range v.Keys() {
 			key := value.String(name)
 			if w.keysToo {
-				if key, err = w.text(key); err != nil {
+				key, err = w.text(key)
+				if err != nil {
 					return v, err
 				}
 			}
-			if fields[key.Text()], err = w.rewrite(v.Get(name)); err != nil {
+			fields[key.Text()], err = w.rewrite(v.Get(name))
+			if err != nil {
 				return v, err
 			}
 			secret = secret || key.IsSensitive()

@@ -37,7 +37,8 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 	}
 	if d.externalID != nil {
 		if r.DependsOn != nil || d.target.isTemplate || d.target.Name == groupType {
-			p.Errorf(d.externalID.Node, "an external resource is one object that exists already, so it cannot be a template or a group, or have depends_on.")
+			p.Errorf(d.externalID.Node, "an external resource is one object that exists already, "+
+				"so it cannot be a template or a group, or have depends_on.")
 		}
 		r.Kind = new(*r.Kind)
 		r.Kind.Required = nil
@@ -50,13 +51,17 @@ func (p *parser) resource(n *document.Node) *compiler.Resource {
 		p.checkMember(p.get(n, "properties").Get("resource"))
 	}
 	r.Condition = p.condition(p.get(n, "condition"))
-	r.DeletionPolicy, r.UpdatePolicy = p.Expr(p.get(n, "deletion_policy")), p.Expr(p.get(n, "update_policy"))
+	r.DeletionPolicy = p.Expr(p.get(n, "deletion_policy"))
+	r.UpdatePolicy = p.Expr(p.get(n, "update_policy"))
 	r.Metadata = p.Metadata(p.get(n, "metadata"))
 	if d.target.Name == groupType {
-		d.updatePolicy, r.UpdatePolicy = r.UpdatePolicy, nil
+		d.updatePolicy = r.UpdatePolicy
+		r.UpdatePolicy = nil
 	} else if d.target.isTemplate {
 		// These are for the template to read, and mean nothing to the stack it becomes.
-		d.metadata, d.updatePolicy, r.UpdatePolicy = p.Expr(p.get(n, "metadata")), r.UpdatePolicy, nil
+		d.metadata = p.Expr(p.get(n, "metadata"))
+		d.updatePolicy = r.UpdatePolicy
+		r.UpdatePolicy = nil
 	}
 	r.Lower = d.lower
 	return r
@@ -94,7 +99,7 @@ func (p *parser) shape(typeName string) (template.Shape, bool) {
 	return shape, ok
 }
 
-// describeType leaves AWS's table aside: Heat's types of the same names differ.
+// describeType uses only the catalog and not AWS's table, because Heat's types differ from AWS's of the same names.
 func (p *parser) describeType(name string) *compiler.ResourceType {
 	shape, ok := p.shape(name)
 	if !ok {
@@ -117,7 +122,8 @@ type declared struct {
 func (d *declared) lower(b *compiler.Binder, r *template.Resource, properties compiler.Term) compiler.Lowered {
 	if d.externalID != nil {
 		var known bool
-		if r.ExternalID, known = b.SettleName(d.externalID, nil, "external_id"); known && r.ExternalID == "" {
+		r.ExternalID, known = b.SettleName(d.externalID, nil, "external_id")
+		if known && r.ExternalID == "" {
 			b.ValueErrorf(d.externalID.Node, "external_id is empty. Give the ID of an object, or remove it to create one.")
 		}
 	}
@@ -149,7 +155,8 @@ type definition struct {
 }
 
 func (l *lowering) lower(r *template.Resource, d definition) view {
-	if r.Type = d.target.Name; d.target.written != r.Type {
+	r.Type = d.target.Name
+	if d.target.written != r.Type {
 		r.WrittenType = d.target.written
 	}
 	switch {
@@ -183,7 +190,8 @@ func (l *lowering) nestProperties(r *template.Resource, d definition) compiler.T
 	if len(facade) > 0 {
 		arguments[facadeParameter] = compiler.Map(facade)
 	}
-	r.Type, r.WrittenType = stackType, d.target.written
+	r.Type = stackType
+	r.WrittenType = d.target.written
 	// The path is relative to the file that has it, which may be an environment.
 	r.PropertyPlaces = template.Places{}.With("TemplateURL", d.target.Place)
 	l.b.Mention(template.Mention{Name: stackType, Place: d.target.Place})

@@ -10,7 +10,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// scalingGroup lowers the definition of the members. Which there are is for the plan to say.
+// scalingGroup lowers the definition of the members. The plan decides which members there are.
 func (l *lowering) scalingGroup(r *template.Resource, d definition) view {
 	l.b.Mention(d.target.Mention)
 	properties, _ := compiler.Fields(d.properties)
@@ -42,8 +42,10 @@ func (p scalingProperties) Eval(resolver template.Resolver) (value.Value, error)
 	if err != nil || p.member.Properties == nil {
 		return written, err
 	}
-	properties, member := written.Fields(), written.Get("resource").Fields()
-	if member["type"] = value.String(p.member.Type); p.member.WrittenType != "" {
+	properties := written.Fields()
+	member := written.Get("resource").Fields()
+	member["type"] = value.String(p.member.Type)
+	if p.member.WrittenType != "" {
 		member["written_type"] = value.String(p.member.WrittenType)
 	}
 	member["properties"], err = p.member.Properties.Eval(resolver)
@@ -78,7 +80,8 @@ func (v scalingView) attribute(resolver template.Resolver, name string, path []v
 	case name == "outputs_list":
 		items := make([]value.Value, len(group.members))
 		for i, member := range group.members {
-			if items[i], err = attribute(member, resolver, path); err != nil {
+			items[i], err = attribute(member, resolver, path)
+			if err != nil {
 				return value.Null(), err
 			}
 		}
@@ -104,7 +107,8 @@ func listedMembers(resolver template.Resolver, id string, inner view) (*groupVie
 	}
 	group := &groupView{id: id}
 	for _, member := range members.Items() {
-		group.names, group.members = append(group.names, member.Get("name").Text()), append(group.members, memberView{member, inner})
+		group.names = append(group.names, member.Get("name").Text())
+		group.members = append(group.members, memberView{member, inner})
 	}
 	return group, nil
 }

@@ -92,7 +92,8 @@ func (r replacer) replace(arguments []value.Value) (value.Value, error) {
 		return value.Null(), errSearchTooLong
 	}
 	var out strings.Builder
-	if substitute(&out, text.Text(), placeholders); out.Len() > compiler.MaxStringBytes {
+	substitute(&out, text.Text(), placeholders)
+	if out.Len() > compiler.MaxStringBytes {
 		return value.Null(), compiler.ErrStringTooLong
 	}
 	if at := slices.IndexFunc(placeholders, func(p placeholder) bool { return !p.used }); r.allUsed && at >= 0 {
@@ -107,7 +108,8 @@ func (r replacer) placeholders(parameters value.Value) (all []placeholder, _ err
 		return nil, compiler.MustBe("the placeholders", "a map", parameters)
 	}
 	for _, name := range parameters.Keys() {
-		key, v := value.String(name).SensitiveIf(parameters.IsSensitive()), parameters.Get(name)
+		key := value.String(name).SensitiveIf(parameters.IsSensitive())
+		v := parameters.Get(name)
 		switch {
 		case name == "":
 			return nil, errors.New("a placeholder is empty. Name it")
@@ -138,7 +140,8 @@ func substitute(out *strings.Builder, text string, placeholders []placeholder) {
 			}
 			substitute(out, before, placeholders[i+1:])
 			out.WriteString(p.text)
-			text, p.used = after, true
+			text = after
+			p.used = true
 		}
 	}
 	out.WriteString(text)
@@ -175,7 +178,8 @@ var digests = map[string]func() hash.Hash{
 func digest(arguments []value.Value) (value.Value, error) {
 	newHash := digests[strings.ToLower(arguments[0].Text())]
 	if newHash == nil {
-		return value.Null(), fmt.Errorf("the algorithm must be one of %s, not %v", strings.Join(slices.Sorted(maps.Keys(digests)), ", "), arguments[0])
+		known := strings.Join(slices.Sorted(maps.Keys(digests)), ", ")
+		return value.Null(), fmt.Errorf("the algorithm must be one of %s, not %v", known, arguments[0])
 	}
 	if err := wantString("what is hashed", arguments[1]); err != nil {
 		return value.Null(), err

@@ -37,7 +37,8 @@ func buildURL(parts value.Value, writtenQuery *document.Node) (value.Value, erro
 	if err != nil {
 		return value.Null(), err
 	}
-	scheme, address := parts.Get("scheme").Text(), quote(parts.Get("path").Text(), "/")
+	scheme := parts.Get("scheme").Text()
+	address := quote(parts.Get("path").Text(), "/")
 	if strings.Contains(scheme, ":") {
 		return value.Null(), errors.New("the scheme holds a colon. Leave it out")
 	}

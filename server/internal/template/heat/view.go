@@ -39,7 +39,8 @@ func attribute(v view, resolver template.Resolver, path []value.Value) (value.Va
 func collect(v view, resolver template.Resolver, names ...string) (_ value.Value, err error) {
 	fields := make(map[string]value.Value, len(names))
 	for _, name := range names {
-		if fields[name], err = v.attribute(resolver, name, nil); err != nil {
+		fields[name], err = v.attribute(resolver, name, nil)
+		if err != nil {
 			return value.Null(), err
 		}
 	}
@@ -66,7 +67,8 @@ func (v plainView) attributes(resolver template.Resolver) (value.Value, error) {
 // nestedView is a resource whose type is a template. Its outputs are its attributes.
 type nestedView struct{ id string }
 
-// ref lets the template stand in for one of its resources, by this output.
+// ref returns the output OS::stack_id if the template has one, which lets it stand in for one
+// of its resources. Otherwise it returns the nested stack's own Ref.
 func (v nestedView) ref(resolver template.Resolver) (value.Value, error) {
 	outputs, err := v.attributes(resolver)
 	if id := follow(outputs, []value.Value{value.String("OS::stack_id")}, value.Null()); err != nil || !id.IsNull() {
@@ -117,17 +119,20 @@ func (g *groupView) attribute(resolver template.Resolver, name string, path []va
 	case "removed_rsrc_list":
 		return follow(value.Strings(g.removed...), path, value.Null()), nil
 	case "refs", "refs_map":
-		read, into = func(member view) (value.Value, error) { return member.ref(resolver) }, path
+		read = func(member view) (value.Value, error) { return member.ref(resolver) }
+		into = path
 	case "attributes":
 		if len(path) == 0 {
 			return value.Null(), errors.New(`"attributes" needs the name of one after it`)
 		}
 		read = func(member view) (value.Value, error) { return attribute(member, resolver, path) }
 	}
-	items, byName := make([]value.Value, len(g.members)), map[string]value.Value{}
+	items := make([]value.Value, len(g.members))
+	byName := map[string]value.Value{}
 	for i, member := range g.members {
 		var err error
-		if items[i], err = read(member); err != nil {
+		items[i], err = read(member)
+		if err != nil {
 			return value.Null(), err
 		}
 		byName[g.names[i]] = items[i]

@@ -36,7 +36,8 @@ func Corpus(t *testing.T, folders ...string) (all []Public) {
 		columns := strings.Split(strings.TrimSpace(row), "\t")
 		if folder, _, _ := strings.Cut(columns[0], "/"); slices.Contains(folders, folder) {
 			public := Public{Name: columns[0], Path: filepath.Join(root, columns[0]), Expect: columns[1]}
-			if public.Source, err = os.ReadFile(public.Path); err != nil {
+			public.Source, err = os.ReadFile(public.Path)
+			if err != nil {
 				t.Fatal(err)
 			}
 			all = append(all, public)
@@ -48,7 +49,7 @@ func Corpus(t *testing.T, folders ...string) (all []Public) {
 	return all
 }
 
-// BindBlind binds a template to its defaults. What has none, and every fact, is unknown.
+// BindBlind binds a template to its defaults. A parameter without a default, and every fact, is unknown.
 func BindBlind(compiled *template.Template) template.Diagnostics {
 	arguments := map[string]value.Value{}
 	for _, parameter := range compiled.Parameters {

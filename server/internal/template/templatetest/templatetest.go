@@ -57,7 +57,8 @@ func (w World) Deploy(compiled *template.Template, problems template.Diagnostics
 			return value.Null(), fmt.Errorf("no %s %q", query.Kind, query.Key)
 		},
 	})
-	if s.Problems = append(s.Problems, problems...); s.Graph == nil {
+	s.Problems = append(s.Problems, problems...)
+	if s.Graph == nil {
 		return s
 	}
 	for _, resource := range s.Resources {
@@ -156,7 +157,10 @@ func (s *Stack) Expect(t *testing.T, got value.Value, want string) {
 		if text := s.Problems.Error(); !strings.Contains(text, part) || strings.Contains(text, "\n") {
 			t.Errorf("want one error with %q, got %s and:\n%s", part, Show(got), text)
 		}
-	} else if s.Succeeded(t); Show(got) != want {
+		return
+	}
+	s.Succeeded(t)
+	if Show(got) != want {
 		t.Errorf("got  %s\nwant %s", Show(got), want)
 	}
 }

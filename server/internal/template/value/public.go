@@ -34,10 +34,11 @@ func (v Value) Censored() Value {
 	return v.Revealed()
 }
 
-// SensitiveBeyond marks a string as a secret. The same recipe gave censored from
-// Censored parts, so the start that the two share came from no secret.
+// SensitiveBeyond marks a string as a secret, and records how much of its start is public. censored is the result of
+// the same computation on Censored inputs, so the start that the two share came from no secret.
 func (v Value) SensitiveBeyond(censored string) Value {
-	v.sensitive, v.public = true, 0
+	v.sensitive = true
+	v.public = 0
 	for int(v.public) < min(len(v.text), len(censored)) && v.text[v.public] == censored[v.public] {
 		v.public++
 	}

@@ -22,7 +22,9 @@ func (v Value) SensitiveIf(tainted bool) Value {
 
 // Revealed returns the value with nothing in it marked as a secret.
 func (v Value) Revealed() Value {
-	if v.sensitive, v.public = false, 0; v.parts != nil {
+	v.sensitive = false
+	v.public = 0
+	if v.parts != nil {
 		v.parts = &parts{v.keys(), slices.Clone(v.values())}
 	}
 	for i, part := range v.values() {
@@ -59,7 +61,8 @@ func (v Value) Secrets() []string {
 // Redact masks each secret in text that came from outside, such as a cloud's
 // error that echoes its input, whether plain or quoted.
 func Redact(text string, secrets []string) string {
-	// Longest first, or a secret inside another would leave the rest of it.
+	// Replace the longest first, or masking a secret that is part of a longer
+	// one would leave the rest of the longer one visible.
 	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range secrets {

@@ -112,7 +112,8 @@ func Map(fields map[string]Value) Value {
 	if len(fields) == 0 {
 		return Value{kind: KindMap}
 	}
-	keys, values := make([]string, 0, len(fields)), make([]Value, len(fields))
+	keys := make([]string, 0, len(fields))
+	values := make([]Value, len(fields))
 	for key := range fields {
 		keys = append(keys, key)
 	}
@@ -273,7 +274,8 @@ func numberLength(text string) int {
 		return 0
 	}
 	if skip('e', 'E') {
-		if skip('+', '-'); !digits() {
+		skip('+', '-')
+		if !digits() {
 			return 0
 		}
 	}
