@@ -25,13 +25,13 @@ type Options struct {
 	// PollInterval is the longest wait between polls: 30 s. The wait starts at
 	// 1 s after each change, and grows.
 	PollInterval time.Duration
-	Patience     Patience
+	Timeouts     Timeouts
 }
 
 // New returns a cluster. It does no I/O, and needs no closing.
 func New(h host.Host, s Scheduler, options Options) *Cluster {
 	options.PollInterval = cmp.Or(options.PollInterval, 30*time.Second)
-	options.Patience = cmp.Or(options.Patience, defaultPatience)
+	options.Timeouts = cmp.Or(options.Timeouts, defaultTimeouts)
 	return &Cluster{Host: h, Scheduler: s, options: options, watch: watch{jobs: map[*followed]bool{}, nudge: make(chan struct{}, 1)}}
 }
 
@@ -74,21 +74,20 @@ until [ -e "$parent" ]; do parent=$(dirname "$parent"); done
 	return report, nil
 }
 
-// attempt is a submission that is due.
+// attempt is one try at submitting a job.
 type attempt struct {
 	job Job
 	try int
 }
 
-// submit makes the tries that nobody has made yet. It returns, by key, why a
-// job's workspace could not be used.
+// submit makes each attempt that no process has made yet. It returns, by job key, why a job's workspace could not be used.
 func (c *Cluster) submit(ctx context.Context, attempts []attempt) (map[string]string, error) {
 	var script strings.Builder
 	script.WriteString("belay_now=$(date +%s)\n")
 	for _, a := range attempts {
 		script.WriteString(submission(c.Scheduler, a.job, a.try))
 	}
-	script.WriteString(c.Scheduler.witness())
+	script.WriteString(c.Scheduler.startEndRecorder())
 	result, err := c.Host.Run(ctx, script.String())
 	faults := map[string]string{}
 	for line := range strings.Lines(result.Stdout) {
@@ -110,31 +109,33 @@ func (c *Cluster) start(ctx context.Context, a attempt) error {
 	return err
 }
 
-// subject is a job to be polled.
-type subject struct {
+// polledJob is a job to be polled, with its last known status.
+type polledJob struct {
 	Ref
 	before Status
-	// cancelled stands in for the record of that, which needs a workspace.
+	// cancelled is set if the job is known to be cancelled. The record of a cancel may be missing, as it needs a workspace.
 	cancelled bool
 }
 
-// poll finds out how jobs stand, with one listing of the queue for them all.
-// Accounting is asked, once, only about those that nothing else explains.
-func (c *Cluster) poll(ctx context.Context, subjects []subject) ([]finding, error) {
+// poll finds out how jobs stand, with one listing of the queue for them all. Accounting is asked,
+// once, only about the jobs that neither the queue nor their records explain.
+func (c *Cluster) poll(ctx context.Context, polled []polledJob) ([]finding, error) {
 	var script strings.Builder
-	for _, s := range subjects {
+	for _, s := range polled {
 		fmt.Fprintf(&script, "records %s %s\n", shell.Quote(s.folder()), s.key())
 	}
 	seen, err := c.survey(ctx, script.String())
 	if err != nil {
 		return nil, err
 	}
-	all, ids := make([]evidence, len(subjects)), make([]string, len(subjects))
+	all := make([]evidence, len(polled))
+	ids := make([]string, len(polled))
 	unexplained := map[string][]string{} // IDs, by cluster
-	for i, s := range subjects {
-		e := seen.of(s.key())
+	for i, s := range polled {
+		e := seen.evidenceFor(s.key())
 		e.cancelled = e.cancelled || s.cancelled
-		all[i], ids[i] = e, cmp.Or(e.id(s.before), e.reply.id)
+		all[i] = e
+		ids[i] = cmp.Or(e.id(s.before), e.reply.id)
 		if ids[i] != "" && !e.complete() && (len(e.queue) == 0 || e.size() > max(len(e.queue), len(s.before.Tasks))) {
 			unexplained[e.cluster] = append(unexplained[e.cluster], ids[i])
 		}
@@ -146,22 +147,23 @@ func (c *Cluster) poll(ctx context.Context, subjects []subject) ([]finding, erro
 			return nil, err
 		}
 	}
-	findings := make([]finding, len(subjects))
-	for i, s := range subjects {
+	findings := make([]finding, len(polled))
+	for i, s := range polled {
 		e := all[i]
 		e.history = histories[e.cluster].byID[ids[i]]
 		e.historyDown = histories[e.cluster].down
 		if e.id(s.before) == "" {
-			// The ID is only the reply's hint. It must not lend us another job's success.
+			// The ID is only a hint from the reply, and may be another job's. That
+			// job's success must not count as this one's.
 			e.history = withoutSuccess(e.history)
 		}
-		findings[i] = judge(s.before, e, c.options.Patience)
+		findings[i] = judge(s.before, e, c.options.Timeouts)
 	}
 	return findings, nil
 }
 
-func withoutSuccess(sightings []sighting) (rest []sighting) {
-	for _, seen := range sightings {
+func withoutSuccess(observations []observation) (rest []observation) {
+	for _, seen := range observations {
 		if seen.State != Succeeded {
 			rest = append(rest, seen)
 		}
@@ -172,7 +174,7 @@ func withoutSuccess(sightings []sighting) (rest []sighting) {
 // Advance polls one job, and submits it if that is due. To follow a job to its
 // end, use [Cluster.Run].
 func (c *Cluster) Advance(ctx context.Context, job Job) (Status, error) {
-	findings, err := c.poll(ctx, []subject{{Ref: job.Ref}})
+	findings, err := c.poll(ctx, []polledJob{{Ref: job.Ref}})
 	if err != nil {
 		return Status{}, err
 	}

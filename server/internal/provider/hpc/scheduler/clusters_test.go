@@ -25,7 +25,7 @@ func TestAJobIsFollowedOnTheClusterThatRunsIt(t *testing.T) {
 		job.ScriptFile = "far.sh"
 		followed := s.start(t, job)
 		s.await(t, "ran")
-		time.Sleep(hasty.Patience.Missing + time.Second)
+		time.Sleep(hasty.Timeouts.Missing + time.Second)
 		if status := followed.reach(t, scheduler.Running); status.ID != older {
 			t.Fatalf("the job is %s, so it does not share the number %s", status.ID, older)
 		}

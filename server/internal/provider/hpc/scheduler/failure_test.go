@@ -21,7 +21,7 @@ func TestASubmitThatTimesOutIsFoundByItsToken(t *testing.T) {
 	s.node.Intercept(t, "sbatch", `echo try >>tries; $real "$@" >/dev/null; `+timedOut)
 	job := s.start(t, s.job(untilReleased))
 	job.reach(t, scheduler.Running)
-	time.Sleep(hasty.Patience.Submission + time.Second)
+	time.Sleep(hasty.Timeouts.Submission + time.Second)
 	close(job.cancel)
 	job.reach(t, scheduler.Cancelled)
 	s.want(t, "tries", "try\n")
@@ -166,7 +166,7 @@ func TestAJobThatTheQueueForgot(t *testing.T) {
 	t.Run("accounting settles it", func(t *testing.T) {
 		s := forgotten(t, working)
 		s.Cluster = scheduler.New(s.Host, scheduler.Slurm, scheduler.Options{PollInterval: hasty.PollInterval}) // accounting lags
-		// The witness may have noted the whole code from the queue. sacct alone says 3.
+		// The end recorder may have noted the whole code from the queue. sacct alone says 3.
 		status := s.start(t, s.job("exit 131")).reach(t, scheduler.Failed)
 		if !strings.Contains(status.Reason, "131") || status.ExitCode != nil && *status.ExitCode != 131 {
 			t.Errorf("status = %+v", status)
@@ -176,7 +176,7 @@ func TestAJobThatTheQueueForgot(t *testing.T) {
 		s := forgotten(t, down)
 		job := withoutRecord(t, s)
 		job.reach(t, scheduler.Unknown)
-		time.Sleep(hasty.Patience.Submission + time.Second)
+		time.Sleep(hasty.Timeouts.Submission + time.Second)
 		s.node.Intercept(t, "sacct", working)
 		job.reach(t, scheduler.Cancelled)
 		s.want(t, "tries", "try\n")
@@ -215,7 +215,7 @@ func TestAControllerThatIsDownMeansUnknown(t *testing.T) {
 	s.node.Intercept(t, "squeue", `echo "slurm_load_jobs error: Unable to contact slurm controller" >&2; exit 1`)
 	job.reach(t, scheduler.Unknown)
 	s.touch(t, "release")
-	time.Sleep(hasty.Patience.Missing + time.Second)
+	time.Sleep(hasty.Timeouts.Missing + time.Second)
 	s.node.Intercept(t, "squeue", `exec $real "$@"`)
 	job.reach(t, scheduler.Succeeded)
 
@@ -234,7 +234,7 @@ func TestAShellJobOnAnotherLoginNodeIsNotTakenForDead(t *testing.T) {
 	if status := job.reach(t, scheduler.Unknown); !strings.Contains(status.Reason, "has reached login2") {
 		t.Errorf("reason = %q", status.Reason)
 	}
-	time.Sleep(hasty.Patience.Missing + time.Second)
+	time.Sleep(hasty.Timeouts.Missing + time.Second)
 	s.touch(t, "release")
 	job.reach(t, scheduler.Succeeded)
 }

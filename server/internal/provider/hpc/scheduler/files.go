@@ -28,16 +28,19 @@ type Output struct {
 // LogPath returns where a job's log is, and whether that is settled. Until the
 // job has started, it is only where a log goes by default.
 func (c *Cluster) LogPath(ctx context.Context, job Job, output Output) (file string, settled bool, err error) {
-	index, location := noTask, job.logStem()+".log"
+	index := noTask
+	location := job.logStem() + ".log"
 	if output.Task != nil {
-		index, location = *output.Task, job.logStem()+"."+strconv.Itoa(*output.Task)+".log"
+		index = *output.Task
+		location = job.logStem() + "." + strconv.Itoa(*output.Task) + ".log"
 	}
 	printed, err := c.Exec(ctx, readRecords+"records "+shell.Quote(job.folder())+" job; true")
 	if err != nil {
 		return "", false, err
 	}
 	task := cmp.Or(parseRecords(printed)["job"], &records{}).tasks[index]
-	if file = task.stdout; output.Stderr {
+	file = task.stdout
+	if output.Stderr {
 		file = task.stderr
 	}
 	return cmp.Or(file, location), !task.startedAt.IsZero(), nil
@@ -73,8 +76,8 @@ func CheckPath(name string) error {
 	return nil
 }
 
-// within returns a file's absolute path. It refuses a link on the way, which
-// could lead to anything that the login can read.
+// within returns the absolute path of a file in a workspace. It refuses a path through
+// a link, which could lead to anything that the login can read.
 func within(files host.Files, workspace, name string) (string, error) {
 	if err := CheckPath(name); err != nil {
 		return "", &CommandError{err.Error()}
@@ -110,7 +113,9 @@ func (c *Cluster) Upload(ctx context.Context, workspace string, file File, conte
 
 // Download gives receive each regular file at or under the paths, in order. The
 // path "." is the whole workspace, less Belay's records. skip is told of links.
-func (c *Cluster) Download(ctx context.Context, workspace string, paths []string, receive func(File, io.Reader) error, skip func(path string) error) error {
+func (c *Cluster) Download(
+	ctx context.Context, workspace string, paths []string, receive func(File, io.Reader) error, skip func(path string) error,
+) error {
 	return c.Host.Files(ctx, func(files host.Files) error {
 		var visit func(name string, info fs.FileInfo) error
 		visit = func(name string, info fs.FileInfo) error {

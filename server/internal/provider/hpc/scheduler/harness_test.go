@@ -29,7 +29,7 @@ type site struct {
 
 var hasty = scheduler.Options{
 	PollInterval: 100 * time.Millisecond,
-	Patience:     scheduler.Patience{Submission: 3 * time.Second, Retry: time.Second, Missing: 2 * time.Second},
+	Timeouts:     scheduler.Timeouts{Submission: 3 * time.Second, Retry: time.Second, Missing: 2 * time.Second},
 }
 
 // newSite uses the shell scheduler if there is no cluster.

@@ -7,7 +7,7 @@
 //	arguments       a command that sets the script's arguments
 //	batch, start    what the scheduler is given, and what a Slurm job does before its script
 //	batch.N         holds the Nth try's batch file, if the script has a file of its own
-//	hand, minder    the commands around its submission, and what runs and stops them
+//	hand, minder    its submission with BeforeSubmit and AfterSubmit, and the supervisor that runs and stops those
 //	try.N           made exclusively before the Nth call to the scheduler, then given its reply
 //	owner           made exclusively by the first copy of the job to start; any other exits
 //	node            the machine that a shell job is on
@@ -46,7 +46,7 @@ func (r Ref) GroupFolder() string { return path.Join(r.Workspace, Bookkeeping, r
 func (r Ref) folder() string { return path.Join(r.GroupFolder(), r.Token) }
 func (r Ref) key() string    { return r.Group + "/" + r.Token }
 
-// Job is what to run. Only the fields that say so are read by a shell.
+// Job is what to run. The shell scheduler reads only some of the fields: see [Scheduler.Ignored].
 type Job struct {
 	Ref
 	// Name is shown in the queue, unless the script gives its own.

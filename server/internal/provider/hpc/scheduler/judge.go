@@ -8,31 +8,31 @@ import (
 	"time"
 )
 
-// Patience says how long a doubt lasts before it is acted on.
-type Patience struct {
+// Timeouts says how long to wait for evidence about a job before acting without it.
+type Timeouts struct {
 	// Submission is how long a job whose reply was lost has to show up before it
 	// is submitted again. Should both copies come to exist, only one runs.
 	Submission time.Duration
-	// Retry is the least time between tries that the scheduler put off.
+	// Retry is the least time between tries, after the scheduler has said to try later.
 	Retry time.Duration
 	// Missing is how long accounting and the shared file system have to tell
 	// how a job ended, once the queue has forgotten it.
 	Missing time.Duration
 }
 
-var defaultPatience = Patience{Submission: 2 * time.Minute, Retry: 10 * time.Second, Missing: 5 * time.Minute}
+var defaultTimeouts = Timeouts{Submission: 2 * time.Minute, Retry: 10 * time.Second, Missing: 5 * time.Minute}
 
 // evidence is what one poll found out about one job.
 type evidence struct {
 	now time.Time // by the cluster's clock
 	*records
 	reply reply
-	// queue is the job's part of the scheduler's list, which was made before
-	// the records were read. queueFault says why there was none.
-	queue      []sighting
+	// queue is the job's part of the scheduler's list, which was made before the records
+	// were read. queueFault says why the list could not be made, if so.
+	queue      []observation
 	queueFault string
 	// history is from accounting. historyDown is set if that did not answer.
-	history     []sighting
+	history     []observation
 	historyDown bool
 	// cluster is where the queue is from, if that is not the host's own.
 	cluster string
@@ -60,17 +60,22 @@ func (e evidence) id(before Status) string {
 	if len(e.queue) == 0 && before.ID == "" && len(e.ends) > 0 {
 		return slices.Min(slices.Collect(maps.Keys(e.ends))) // it ended before it could start
 	}
-	if len(e.queue) == 0 || slices.ContainsFunc(e.queue, func(s sighting) bool { return s.id == before.ID }) {
+	if len(e.queue) == 0 || slices.ContainsFunc(e.queue, func(s observation) bool { return s.id == before.ID }) {
 		return before.ID
 	}
 	return e.queue[0].id
 }
 
 // judge decides how a job stands.
-func judge(before Status, e evidence, patience Patience) finding {
-	found := judgeJob(before, e, patience)
-	if e.cancelled && e.handing && found.Done() {
-		found.Progress, found.Lost = Progress{State: Submitting, Reason: "the commands around its submission are being stopped", StartedAt: found.StartedAt}, false
+func judge(before Status, e evidence, timeouts Timeouts) finding {
+	found := judgeJob(before, e, timeouts)
+	if e.cancelled && e.hooksRunning && found.Done() {
+		found.Progress = Progress{
+			State:     Submitting,
+			Reason:    "the commands around its submission are being stopped",
+			StartedAt: found.StartedAt,
+		}
+		found.Lost = false
 		if found.Accepted {
 			found.State = Running
 		}
@@ -78,7 +83,7 @@ func judge(before Status, e evidence, patience Patience) finding {
 	return found
 }
 
-func judgeJob(before Status, e evidence, patience Patience) finding {
+func judgeJob(before Status, e evidence, timeouts Timeouts) finding {
 	found := finding{Status: Status{ID: e.id(before)}, cluster: e.cluster}
 	for _, seen := range e.queue {
 		// After only one try, another job with the token is one that the script submitted.
@@ -89,7 +94,7 @@ func judgeJob(before Status, e evidence, patience Patience) finding {
 	}
 	found.Accepted = before.Accepted || found.ID != "" || e.reply.verdict == accepted
 	if !found.Accepted {
-		found.Progress, found.try = judgeSubmission(e, patience)
+		found.Progress, found.try = judgeSubmission(e, timeouts)
 		return found
 	}
 
@@ -104,35 +109,41 @@ func judgeJob(before Status, e evidence, patience Patience) finding {
 		found.Progress = mergeTasks(found.Tasks, e.size())
 	}
 
-	listed := slices.ContainsFunc(e.queue, func(s sighting) bool { return !s.State.Final() && (s.id == found.ID || e.local) })
+	listed := slices.ContainsFunc(e.queue, func(s observation) bool { return !s.State.Final() && (s.id == found.ID || e.local) })
 	switch {
 	case listed && (found.State.Final() || e.local):
 		found.Progress = Progress{State: Running, StartedAt: found.StartedAt}
-	case found.Blameless && !e.cancelled && e.now.Sub(found.EndedAt) < requeuePatience:
+	case found.Blameless && !e.cancelled && e.now.Sub(found.EndedAt) < requeueWait:
 		found.Progress = Progress{State: Running, Reason: found.Reason + ", and may be requeued", StartedAt: found.StartedAt}
 	case listed || found.State.Final():
 	case e.queueFault != "":
-		found.State, found.Reason = Unknown, e.queueFault
+		found.State = Unknown
+		found.Reason = e.queueFault
 	case e.cancelled:
-		found.State, found.Reason = Cancelled, ""
+		found.State = Cancelled
+		found.Reason = ""
 	case e.expired:
-		found.State, found.Reason = Failed, outOfTime
+		found.State = Failed
+		found.Reason = outOfTime
 	default:
-		found.State, found.Reason = Unknown, "the scheduler no longer lists it, and there is no record of how it ended"
+		found.State = Unknown
+		found.Reason = "the scheduler no longer lists it, and there is no record of how it ended"
 		found.MissingSince = cmp.Or(before.MissingSince, e.now)
-		found.Lost = !e.historyDown && e.now.Sub(found.MissingSince) >= patience.Missing
+		found.Lost = !e.historyDown && e.now.Sub(found.MissingSince) >= timeouts.Missing
 	}
 	for i, task := range found.Tasks {
 		if found.Done() && !task.State.Final() {
-			found.Tasks[i].State, found.Tasks[i].Reason = found.State, ""
+			found.Tasks[i].State = found.State
+			found.Tasks[i].Reason = ""
 		}
 	}
 	return found
 }
 
 // judgeSubmission is for a job that is not known to exist.
-func judgeSubmission(e evidence, patience Patience) (progress Progress, try int) {
-	waited, wait := e.now.Sub(e.triedAt), patience.Submission
+func judgeSubmission(e evidence, timeouts Timeouts) (progress Progress, try int) {
+	waited := e.now.Sub(e.triedAt)
+	wait := timeouts.Submission
 	progress = Progress{State: Submitting, Reason: e.reply.message}
 	switch {
 	case e.cancelled && e.code != nil && *e.code == unprepared:
@@ -141,12 +152,12 @@ func judgeSubmission(e evidence, patience Patience) (progress Progress, try int)
 		return Progress{State: Failed, Reason: "it was not accepted: " + e.reply.message, EndedAt: e.triedAt}, 0
 	case e.tries > 0 && e.queueFault != "":
 		return Progress{State: Unknown, Reason: e.queueFault}, 0
-	case e.cancelled && (e.tries == 0 || e.reply.verdict == deferred || waited >= min(wait, cancelPatience)):
+	case e.cancelled && (e.tries == 0 || e.reply.verdict == deferred || waited >= min(wait, cancelWait)):
 		return Progress{State: Cancelled}, 0
-	case e.cancelled || e.handing && e.code == nil:
+	case e.cancelled || e.hooksRunning && e.code == nil:
 		return progress, 0
 	case e.reply.verdict == deferred:
-		wait = min(patience.Retry*time.Duration(e.tries), 30*patience.Retry)
+		wait = min(timeouts.Retry*time.Duration(e.tries), 30*timeouts.Retry)
 	}
 	if e.tries == 0 || waited >= wait {
 		try = e.tries + 1
@@ -154,17 +165,17 @@ func judgeSubmission(e evidence, patience Patience) (progress Progress, try int)
 	return progress, try
 }
 
-// requeuePatience is how long Slurm may show a node's failure or a pre-emption
+// requeueWait is how long Slurm may show a node's failure or a pre-emption
 // before it requeues the job by itself.
-const requeuePatience = 10 * time.Second
+const requeueWait = 10 * time.Second
 
-// cancelPatience is how long a cancel waits for a job whose reply was lost. One
+// cancelWait is how long a cancel waits for a job whose reply was lost. One
 // that shows up later still finds that it was cancelled, and runs nothing.
-const cancelPatience = 15 * time.Second
+const cancelWait = 15 * time.Second
 
-// judgeTasks takes for each task the word of the best source that has one: the
-// queue, then an end that was seen before, then one that was noted from the
-// queue, then accounting, then the wrapper's record.
+// judgeTasks gives each task its state from the best source that has one. Best first, those are: the queue,
+// an end that was seen before, an end that was noted from the queue, accounting, and the wrapper's record.
+// The loops below go from the worst to the best, each overwriting the last.
 func judgeTasks(before Status, id string, e evidence) map[int]Progress {
 	tasks := map[int]Progress{}
 	for _, task := range before.Tasks {
@@ -174,9 +185,10 @@ func judgeTasks(before Status, id string, e evidence) map[int]Progress {
 		tasks[index] = record.progress(e)
 	}
 	for _, seen := range e.history {
-		if seen.State.Final() && !e.predates(seen) { // any other state is accounting's lag
+		if seen.State.Final() && !e.predates(seen) { // a state that is not final only shows that accounting lags
 			_, ran := e.tasks[seen.task]
-			seen.folded = seen.folded && (ran || !e.cancelled) // or else the code is Belay's own: see below
+			// A cancelled task that never ran has Belay's own exit code, which is exact. See the last loop.
+			seen.folded = seen.folded && (ran || !e.cancelled)
 			tasks[seen.task] = withWholeExitCode(seen, tasks[seen.task])
 		}
 	}
@@ -213,22 +225,25 @@ const clockSkew = 5 * time.Minute
 
 // predates reports whether accounting's row is for an older job of the same
 // number. Slurm uses numbers again once they run out, or its state is cleared.
-func (e evidence) predates(seen sighting) bool {
+func (e evidence) predates(seen observation) bool {
 	return !seen.submittedAt.IsZero() && seen.submittedAt.Before(e.firstTriedAt.Add(-clockSkew))
 }
 
-// withWholeExitCode settles a folded code by the wrapper's record. With no record
-// to match it, the task has no exit code, and its reason gives both candidates.
-func withWholeExitCode(accounted sighting, recorded Progress) Progress {
+// withWholeExitCode uses the wrapper's record to resolve an exit code from which sacct may have taken 128. With
+// no record to match it, the task has no exit code, and its reason gives both candidates.
+func withWholeExitCode(accounted observation, recorded Progress) Progress {
 	if !accounted.folded {
 		return accounted.Progress
 	}
-	progress, code := accounted.Progress, *accounted.ExitCode
+	progress := accounted.Progress
+	code := *accounted.ExitCode
 	if recorded.ExitCode != nil && *recorded.ExitCode%128 == code {
-		progress.ExitCode, progress.Reason = recorded.ExitCode, recorded.Reason
+		progress.ExitCode = recorded.ExitCode
+		progress.Reason = recorded.Reason
 		return progress
 	}
-	progress.ExitCode, progress.Reason = nil, fmt.Sprintf("exit code %d or %d, which sacct does not tell apart", code, code+128)
+	progress.ExitCode = nil
+	progress.Reason = fmt.Sprintf("exit code %d or %d, which sacct does not tell apart", code, code+128)
 	return progress
 }
 
@@ -244,13 +259,18 @@ func (t taskRecord) progress(e evidence) Progress {
 	case t.stopped && e.cancelled:
 		progress.State = Cancelled
 	case t.stopped && e.expired:
-		progress.State, progress.Reason = Failed, outOfTime
+		progress.State = Failed
+		progress.Reason = outOfTime
 	case t.stopped:
-		progress.State, progress.Reason = Failed, "it was told to stop: by its time limit, by pre-emption or by hand"
+		progress.State = Failed
+		progress.Reason = "it was told to stop: by its time limit, by pre-emption or by hand"
 	case *t.code == 0:
-		progress.State, progress.ExitCode = Succeeded, t.code
+		progress.State = Succeeded
+		progress.ExitCode = t.code
 	default:
-		progress.State, progress.ExitCode, progress.Reason = Failed, t.code, fmt.Sprintf("exit code %d", *t.code)
+		progress.State = Failed
+		progress.ExitCode = t.code
+		progress.Reason = fmt.Sprintf("exit code %d", *t.code)
 	}
 	return progress
 }
@@ -261,7 +281,8 @@ func mergeTasks(tasks []Task, size int) Progress {
 	rank := []State{Succeeded, Cancelled, Failed, Unknown, Pending, Running}
 	var worst Task
 	var merged Progress
-	count, blameless := map[State]int{}, true
+	count := map[State]int{}
+	blameless := true
 	for i, task := range tasks {
 		if i == 0 || slices.Index(rank, task.State) > slices.Index(rank, worst.State) {
 			worst = task
@@ -275,12 +296,15 @@ func mergeTasks(tasks []Task, size int) Progress {
 		count[task.State]++
 		blameless = blameless && (task.Blameless || task.State == Succeeded)
 	}
-	merged.State, merged.Reason, merged.ExitCode = worst.State, worst.Reason, worst.ExitCode
+	merged.State = worst.State
+	merged.Reason = worst.Reason
+	merged.ExitCode = worst.ExitCode
 	switch {
 	case len(tasks) == 0 || len(tasks) < size && worst.State.Final():
 		return Progress{State: Unknown, StartedAt: merged.StartedAt}
 	case worst.State == Pending && count[Pending] < len(tasks):
-		merged.State, merged.Reason = Running, ""
+		merged.State = Running
+		merged.Reason = ""
 	case worst.State == Failed:
 		merged.Blameless = blameless
 		merged.Reason = fmt.Sprintf("%d of %d tasks failed; task %d: %s", count[Failed], len(tasks), worst.Index, worst.Reason)

@@ -41,7 +41,7 @@ func TestSlurmStatesAreReadRight(t *testing.T) {
 		t.Run(c.rule, func(t *testing.T) {
 			e := evidence{now: time.Unix(300, 0), records: &records{tries: 1}, queue: Slurm.readList(c.queue)}
 			e.history, _ = Slurm.readHistory(0, c.history)
-			found := judge(Status{ID: "12", Accepted: true}, e, defaultPatience)
+			found := judge(Status{ID: "12", Accepted: true}, e, defaultTimeouts)
 			if found.Summary() != c.want || !cmp.Equal(found.ExitCode, c.exit) || found.Blameless != c.blameless || found.try != 0 {
 				t.Errorf("got %+v, want %q", found, c.want)
 			}
@@ -52,7 +52,7 @@ func TestSlurmStatesAreReadRight(t *testing.T) {
 // Slurm shows NODE_FAIL or PREEMPTED for a moment before it requeues a job.
 func TestABlamelessEndCountsOnlyOnceItHasLasted(t *testing.T) {
 	at := func(before Status, seconds int64, state string) Status {
-		return judge(before, evidence{now: time.Unix(seconds, 0), records: &records{tries: 1}, queue: Slurm.readList(queueLine(state, "0"))}, defaultPatience).Status
+		return judge(before, evidence{now: time.Unix(seconds, 0), records: &records{tries: 1}, queue: Slurm.readList(queueLine(state, "0"))}, defaultTimeouts).Status
 	}
 	doubt := at(Status{}, 201, "PREEMPTED")
 	if doubt.Done() || at(doubt, 202, "PENDING").State != Pending || !at(doubt, 300, "PREEMPTED").Blameless {
@@ -133,12 +133,12 @@ func FuzzOutputNeverYieldsABadID(f *testing.F) {
 	f.Add("/proc/1/cmdline:belay-job=g/t\n  77 sh batch belay-job=g/t", "|||||", "file task.\n|end 1 x\nfile try.x", uint8(0))
 	f.Fuzz(func(t *testing.T, queue, history, folder string, code uint8) {
 		for _, s := range []Scheduler{Slurm, Shell} {
-			seen := &survey{scheduler: s, queue: map[string][]sighting{"g/t": s.readList(queue)}, records: parseRecords(folder)}
-			e := seen.of("g/t")
+			seen := &survey{scheduler: s, queue: map[string][]observation{"g/t": s.readList(queue)}, records: parseRecords(folder)}
+			e := seen.evidenceFor("g/t")
 			e.history, _ = s.readHistory(int(code), history)
 			e.cancelled = len(folder)%2 == 0
 			s.readCheck(queue)
-			found := judge(Status{}, e, defaultPatience)
+			found := judge(Status{}, e, defaultTimeouts)
 			for _, id := range append(found.kill, found.ID, s.readReply(int(code), history).id) {
 				if id != "" && !number.MatchString(id) {
 					t.Errorf("%q would be used as an ID", id)

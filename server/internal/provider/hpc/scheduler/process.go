@@ -6,8 +6,8 @@ import (
 	"github.com/belay-run/belay/server/internal/platform/shell"
 )
 
-// processTag is in the environment of all that is started on the host itself. It
-// finds a process that has left its group, as `timeout` and any daemon do.
+// processTag is a variable in the environment of every process that is started on the host itself.
+// It finds a process that has left its group, as `timeout` and any daemon do.
 const processTag = "BELAY_PROCESS"
 
 // detach defines `detach COMMAND...`, which becomes the leader of a new session.
@@ -49,14 +49,15 @@ belay_clear() {
 `, shell.Quote(tag), processTag)
 }
 
-func (r Ref) handTag() string { return r.key() + "/hand" }
+func (r Ref) hookTag() string { return r.key() + "/hand" }
 func (r Ref) jobTag() string  { return r.key() + "/job" }
 
-// minder returns a script that runs the file "hand", and stays until all that it
-// started has ended. It ends them itself once the job is cancelled or its folder
-// is gone, so that this needs no process ID and works from any login node.
-func minder(ref Ref) string {
-	return withSignals + leaderFunctions(ref.handTag()) + `(export ` + processTag + `="$belay_tag"; belay_with_signals bash -l "$belay_folder/hand") &
+// supervisorScript returns the content of the file "minder". It runs the file "hand", and stays until
+// every process that this started has ended. It kills them itself once the job is cancelled or its folder
+// is gone, so a cancel needs no process ID and works from any login node.
+func supervisorScript(ref Ref) string {
+	return withSignals + leaderFunctions(ref.hookTag()) +
+		`(export ` + processTag + `="$belay_tag"; belay_with_signals bash -l "$belay_folder/hand") &
 belay_idle=0
 while [ -e "$belay_folder/hand" ] && [ ! -e "$belay_folder/cancelled" ]; do
   kill -0 $! 2>/dev/null || [ $((belay_idle++ % 60)) != 0 ] || belay_send 0 || exit

@@ -29,18 +29,18 @@ type records struct {
 	node string
 	// cluster is the one that a Slurm job has started on.
 	cluster string
-	// firstTriedAt is before the scheduler can have heard of the job.
+	// firstTriedAt is a time before the scheduler can have heard of the job.
 	firstTriedAt time.Time
-	// tries is the number of the last try, which the next three describe.
+	// tries is the number of the last try, which the next three fields describe.
 	tries   int
 	triedAt time.Time
 	// code is nil until the try has a reply.
 	code   *int
 	output string
-	// handing is set while the commands around a submission run.
-	handing bool
-	tasks   map[int]taskRecord
-	// ends is the last that was noted from the queue, by ID and task.
+	// hooksRunning is set while BeforeSubmit, AfterSubmit or the submission between them runs.
+	hooksRunning bool
+	tasks        map[int]taskRecord
+	// ends holds the last state that was noted from the queue, by ID and task.
 	ends map[string]map[int]Progress
 }
 
@@ -57,11 +57,13 @@ type taskRecord struct {
 // parseRecords reads what `records` printed, by key.
 func parseRecords(output string) map[string]*records {
 	all := map[string]*records{}
-	job, file := &records{tasks: map[int]taskRecord{}}, ""
+	job := &records{tasks: map[int]taskRecord{}}
+	file := ""
 	for line := range strings.Lines(output) {
 		line = strings.TrimSuffix(line, "\n")
 		if key, ok := strings.CutPrefix(line, "job "); ok {
-			job, file = &records{tasks: map[int]taskRecord{}}, ""
+			job = &records{tasks: map[int]taskRecord{}}
+			file = ""
 			all[key] = job
 		} else if name, ok := strings.CutPrefix(line, "file "); ok {
 			file = job.open(name)
@@ -80,13 +82,16 @@ func (r *records) open(name string) string {
 	case "expired":
 		r.expired = true
 	case "hand":
-		r.handing = true
+		r.hooksRunning = true
 	case "try":
 		try, _ := strconv.Atoi(suffix)
 		if try <= r.tries {
 			return ""
 		}
-		r.tries, r.triedAt, r.code, r.output = try, time.Time{}, nil, ""
+		r.tries = try
+		r.triedAt = time.Time{}
+		r.code = nil
+		r.output = ""
 	}
 	return name
 }
@@ -158,7 +163,9 @@ func (t *taskRecord) read(word, rest string) {
 		t.of, _ = strconv.Atoi(fields[1])
 	case word == "end" && len(fields) >= 2:
 		if code, err := strconv.Atoi(fields[1]); err == nil {
-			t.endedAt, t.code, t.stopped = unixTime(fields[0]), &code, len(fields) > 2
+			t.endedAt = unixTime(fields[0])
+			t.code = &code
+			t.stopped = len(fields) > 2
 		}
 	case word == "restarted":
 		t.restarted = true

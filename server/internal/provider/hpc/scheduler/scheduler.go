@@ -2,8 +2,8 @@ package scheduler
 
 import "time"
 
-// Scheduler is what differs between batch systems. It only writes shell text and
-// reads what that printed; [Cluster] does the I/O, and keeps the promises.
+// Scheduler is what differs between batch systems. It only writes shell text and parses what that
+// printed. [Cluster] does the I/O, and makes sure that a job runs exactly once.
 type Scheduler interface {
 	// Name is the kind of target.
 	Name() string
@@ -16,11 +16,11 @@ type Scheduler interface {
 	// prepare writes the files that the scheduler is given for a job's try. The
 	// script is in "$belay_folder/draft". To refuse the job, it says why and exits.
 	prepare(job Job, try int) string
-	// submit hands over what prepare wrote.
+	// submit passes what prepare wrote to the scheduler.
 	submit(job Job) string
-	// witness starts what records the ends of jobs while the server is away,
-	// unless that runs already. It is empty if jobs record their own.
-	witness() string
+	// startEndRecorder starts the process that records the ends of jobs while the server is away,
+	// unless it runs already. It is empty if jobs record their own ends.
+	startEndRecorder() string
 	// readReply says what submit's exit code and output mean.
 	readReply(code int, output string) reply
 
@@ -29,12 +29,12 @@ type Scheduler interface {
 	on(cluster string) Scheduler
 	// list prints the user's jobs that the scheduler still holds.
 	list() string
-	readList(output string) []sighting
+	readList(output string) []observation
 	// history prints what accounting has on these IDs. It is empty if there is
 	// no such thing.
 	history(ids []string) string
 	// readHistory reports false if accounting exists but did not answer.
-	readHistory(code int, output string) (sightings []sighting, answered bool)
+	readHistory(code int, output string) (observations []observation, answered bool)
 	cancel(ids []string) string
 
 	// check fails if jobs cannot be submitted, and prints what readCheck needs.
@@ -56,16 +56,16 @@ type verdict uint8
 
 const (
 	unsure   verdict = iota // the job may exist
-	accepted                // it does
-	deferred                // it does not, but a later try may work
-	rejected                // it does not, and never will
+	accepted                // the job exists
+	deferred                // the job does not exist, but a later try may work
+	rejected                // the job does not exist, and no try will work
 )
 
 // noTask is the index of a job that is no array.
 const noTask = -1
 
-// sighting is one source's word on one task.
-type sighting struct {
+// observation is what one source, the queue or accounting, says of one task.
+type observation struct {
 	key  string // the Ref's; empty in accounting, which knows only IDs
 	id   string
 	task int

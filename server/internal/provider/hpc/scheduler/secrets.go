@@ -29,19 +29,18 @@ fi
 `, shell.Quote(shell.FirstLine), shell.Quote(visibleArguments)+" >&2", shell.Quote(readThem))
 }
 
-// shortestTelling is the least length at which text that equals a secret is
-// taken for the secret, and not for chance.
-const shortestTelling = 6
+// shortestSecret is the least length at which text that equals a secret is taken for the secret, and not for chance.
+const shortestSecret = 6
 
-// Exposes goes by a secret's text. A plan refuses whatever is built from a secret,
-// so this is for one that was pasted in, and for a job that an earlier version planned.
+// Exposes searches for each secret's text. A plan already refuses whatever is built from a secret, so this
+// catches a secret that was pasted in, and a job that an earlier version planned.
 func (slurm) Exposes(j Job, secrets []string) string {
 	shown := append(j.named(),
 		namedResource{field: "Options", value: strings.Join(j.Options, " ")},
 		namedResource{field: "#SBATCH lines", value: strings.Join(directives(j.Script), " ")})
 	for _, part := range shown {
 		for _, secret := range secrets {
-			if len(secret) >= shortestTelling && strings.Contains(part.value, secret) {
+			if len(secret) >= shortestSecret && strings.Contains(part.value, secret) {
 				return part.field
 			}
 		}

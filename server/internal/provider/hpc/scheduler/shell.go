@@ -18,9 +18,9 @@ const shellTasksAtOnce = 8
 
 type plainShell struct{}
 
-func (plainShell) Name() string          { return "shell" }
-func (s plainShell) on(string) Scheduler { return s }
-func (plainShell) witness() string       { return "" }
+func (plainShell) Name() string             { return "shell" }
+func (s plainShell) on(string) Scheduler    { return s }
+func (plainShell) startEndRecorder() string { return "" }
 
 func (plainShell) prepare(job Job, _ int) string { return putFile("batch", wrapper(job)) }
 
@@ -50,7 +50,8 @@ uname -n >"$belay_folder/node"
 trap 'trap "" TERM; belay_stopped=1; { belay_send TERM; sleep 5; belay_kill; } &' TERM
 `)
 	if limit, _ := parseTimeLimit(job.Time); limit > 0 {
-		fmt.Fprintf(&text, `sh -c 'sleep "$1" & trap "kill $!; exit" USR1; wait $! && : >"$2" && kill 0' sh %d "$belay_folder/expired" &`+"\nbelay_timer=$!\n", int(limit.Seconds()))
+		const timer = `sh -c 'sleep "$1" & trap "kill $!; exit" USR1; wait $! && : >"$2" && kill 0' sh %d "$belay_folder/expired" &`
+		fmt.Fprintf(&text, timer+"\nbelay_timer=$!\n", int(limit.Seconds()))
 	}
 	stem := shell.Quote(job.logStem())
 	if indexes, atOnce, isArray := parseArray(job.Array); isArray {
@@ -110,26 +111,32 @@ fi`
 
 var taggedProcess = regexp.MustCompile(`(?m)^(?:/proc/| *)(\d{1,10})\b.*belay-job=([A-Za-z0-9-]+/[A-Za-z0-9-]+)`)
 
-func (plainShell) readList(output string) (sightings []sighting) {
+func (plainShell) readList(output string) (observations []observation) {
 	for _, process := range taggedProcess.FindAllStringSubmatch(output, -1) {
-		// To kill, -1 means every process and -0 the caller's own group.
+		// Skip IDs 0 and 1: to `kill`, -1 means every process and -0 the caller's own group.
 		if pid, _ := strconv.Atoi(process[1]); pid > 1 {
-			sightings = append(sightings, sighting{key: process[2], id: process[1], task: noTask, Progress: Progress{State: Running}})
+			observations = append(observations, observation{
+				key:      process[2],
+				id:       process[1],
+				task:     noTask,
+				Progress: Progress{State: Running},
+			})
 		}
 	}
-	return sightings
+	return observations
 }
 
-func (plainShell) history([]string) string                    { return "" }
-func (plainShell) readHistory(int, string) ([]sighting, bool) { return nil, true }
+func (plainShell) history([]string) string                       { return "" }
+func (plainShell) readHistory(int, string) ([]observation, bool) { return nil, true }
 
-// cancel passes over the wrapper's subshells, which lead no group.
+// cancel signals process groups. It ignores errors, as some IDs are the wrapper's subshells, which lead no group.
 func (plainShell) cancel(ids []string) string {
 	return "for id in " + shell.Join(ids...) + `; do kill -s TERM -- "-$id" 2>/dev/null; done; true`
 }
 
 func (plainShell) check() string {
-	return `command -v setsid >/dev/null || command -v perl >/dev/null || { echo "neither setsid nor perl is installed, and one is needed to detach a job" >&2; exit 1; }
+	return `command -v setsid >/dev/null || command -v perl >/dev/null || ` +
+		`{ echo "neither setsid nor perl is installed, and one is needed to detach a job" >&2; exit 1; }
 uname -sr`
 }
 

@@ -78,7 +78,7 @@ const queueFields = 7
 func (s slurm) list() string {
 	return s.environment() + "belay_queue=$(" + listQueue + `) || exit
 printf '%s\n' "$belay_queue"
-` + noteEnds + "[ $? = " + noLiveJobs + " ] || " + s.witness() + "true"
+` + noteEnds + "[ $? = " + noLiveJobs + " ] || " + s.startEndRecorder() + "true"
 }
 
 var (
@@ -86,8 +86,8 @@ var (
 	batchPath = regexp.MustCompile(`/\.belay/([A-Za-z0-9-]+/[A-Za-z0-9-]+)/batch(?:\.\d+/|\s|$)`)
 )
 
-func (slurm) readList(output string) []sighting {
-	var sightings, revoked []sighting
+func (slurm) readList(output string) []observation {
+	var observations, revoked []observation
 	for line := range strings.Lines(output) {
 		fields := strings.SplitN(strings.TrimSpace(line), "|", queueFields+1)
 		if len(fields) <= queueFields {
@@ -99,25 +99,25 @@ func (slurm) readList(output string) []sighting {
 		case fields[2] == "REVOKED":
 			revoked = append(revoked, readQueueRow(batch[1], fields)...)
 		default:
-			sightings = append(sightings, readQueueRow(batch[1], fields)...)
+			observations = append(observations, readQueueRow(batch[1], fields)...)
 		}
 	}
-	// A revoked copy stands in for the real one only while that is out of sight.
+	// A revoked copy stands in for the real job only while the queue does not list that.
 	for _, standIn := range revoked {
-		if !slices.ContainsFunc(sightings, func(seen sighting) bool { return seen.key == standIn.key && seen.id == standIn.id }) {
-			sightings = append(sightings, standIn)
+		if !slices.ContainsFunc(observations, func(seen observation) bool { return seen.key == standIn.key && seen.id == standIn.id }) {
+			observations = append(observations, standIn)
 		}
 	}
-	return sightings
+	return observations
 }
 
 // readQueueRow reads the first queueFields fields of a row of listQueue.
-func readQueueRow(key string, fields []string) []sighting {
+func readQueueRow(key string, fields []string) []observation {
 	if !number.MatchString(fields[0]) {
 		return nil
 	}
 	row := slurmRow{state: fields[2], exitCode: fields[3], start: fields[4], end: fields[5], reason: fields[6]}
-	return perTask(sighting{key: key, id: fields[0], Progress: row.progress()}, fields[1])
+	return perTask(observation{key: key, id: fields[0], Progress: row.progress()}, fields[1])
 }
 
 // history names the user, since with --jobs sacct looks at everybody's.
@@ -131,7 +131,7 @@ sacct --noheader --parsable2 --allocations --user="$(id -u)" --format=JobID,Stat
 		shell.Join(scope, "--jobs="+strings.Join(ids, ","))
 }
 
-func (slurm) readHistory(code int, output string) (sightings []sighting, answered bool) {
+func (slurm) readHistory(code int, output string) (observations []observation, answered bool) {
 	if code != 0 {
 		return nil, code == 127 || strings.Contains(output, "storage is disabled")
 	}
@@ -146,11 +146,11 @@ func (slurm) readHistory(code int, output string) (sightings []sighting, answere
 			continue
 		}
 		row := slurmRow{state: fields[1], exitCode: fields[2], start: fields[3], end: fields[4]}
-		seen := sighting{id: id, submittedAt: unixTime(fields[5]), Progress: row.progress()}
+		seen := observation{id: id, submittedAt: unixTime(fields[5]), Progress: row.progress()}
 		seen.folded = folds && seen.State == Failed && seen.ExitCode != nil && *seen.ExitCode < 128
-		sightings = append(sightings, perTask(seen, strings.Trim(tasks, "[]"))...)
+		observations = append(observations, perTask(seen, strings.Trim(tasks, "[]"))...)
 	}
-	return sightings, true
+	return observations, true
 }
 
 var versionLine = regexp.MustCompile(`(?m)^version\|\S+ (\d\d\.\d\d)`)
@@ -162,16 +162,16 @@ func foldsExitCodes(output string) bool {
 	return version == nil || version[1] < "25.11"
 }
 
-// perTask repeats a sighting for each index that tasks names, if it names any.
-func perTask(seen sighting, tasks string) (sightings []sighting) {
+// perTask repeats an observation for each index that tasks names, if it names any.
+func perTask(seen observation, tasks string) (observations []observation) {
 	indexes, _, ok := parseArray(tasks)
 	if !ok {
 		indexes = []int{noTask}
 	}
 	for _, seen.task = range indexes {
-		sightings = append(sightings, seen)
+		observations = append(observations, seen)
 	}
-	return sightings
+	return observations
 }
 
 func (s slurm) cancel(ids []string) string {

@@ -25,11 +25,12 @@ func (slurm) prepare(job Job, try int) string {
 	text.WriteString(`belay_batch=$belay_folder/batch` + "\n")
 	switch {
 	case job.ScriptFile != "" && !job.SecretScriptFile:
-		text.WriteString(detour(try))
+		text.WriteString(indirectBatchPath(try))
 	case asksSlurm(job.Script):
-		// Such a script may take its Command's folder for that of its files and its results.
+		// Such a script may look for its files and put its results in the folder of
+		// its Command, so give it a copy in the workspace.
 		fmt.Fprintf(&text, "belay_file=%s\n", shell.Quote(path.Join(job.Workspace, scriptCopyPrefix+job.Token)))
-		text.WriteString(`cat "$belay_folder/draft" >"$belay_file" || exit` + "\n" + detour(try))
+		text.WriteString(`cat "$belay_folder/draft" >"$belay_file" || exit` + "\n" + indirectBatchPath(try))
 	}
 	text.WriteString(writeBatch(job, try))
 	text.WriteString(sbatchArguments(job))
@@ -75,16 +76,15 @@ func refuseAsked() string {
 	return text.String()
 }
 
-// detour returns shell text that sets $belay_batch to a path such as
+// indirectBatchPath returns shell text that sets $belay_batch to a path such as
 //
 //	FOLDER/batch.1/via/../../../../home/ada/solve.sh
 //
-// Slurm shows that path as the job's Command. Belay needs its token there, and a
-// script reads it to find itself and the files beside it. At first "via" is a
-// link into the folder "root", so the path leads to the batch file in there. The
-// job makes "via" a plain folder when it starts. From then on the same path leads
-// to the script's own file, $belay_file.
-func detour(try int) string {
+// Slurm shows that path as the job's Command. Belay needs its token there, and a script reads it to find itself
+// and the files beside it. At first "via" is a link into the folder "root", so the path leads to the batch file in
+// there. The job makes "via" a plain folder when it starts. From then on the same path leads to the script's own
+// file, $belay_file.
+func indirectBatchPath(try int) string {
 	return fmt.Sprintf(`belay_detour=$(cd "$belay_folder" && pwd -P)/batch.%d
 belay_up=$(printf '%%s\n' "$belay_detour/via" | LC_ALL=C sed 's|/[^/]*|/..|g')
 belay_down=$(printf '%%s\n' "$belay_up" | tr . d)
@@ -102,9 +102,9 @@ func writeBatch(job Job, try int) string {
 	if len(job.Modules) > 0 {
 		chooseShell = "belay_shell=" + shell.Quote(loginShell)
 	}
-	handOver := fmt.Sprintf("belay_try=%d; . %s; exit 1", try, shell.Quote(job.folder()+"/start"))
+	sourceStart := fmt.Sprintf("belay_try=%d; . %s; exit 1", try, shell.Quote(job.folder()+"/start"))
 	return chooseShell + `
-LC_ALL=C first="#!$belay_shell" added=` + shell.Quote(handOver) + ` awk '
+LC_ALL=C first="#!$belay_shell" added=` + shell.Quote(sourceStart) + ` awk '
 BEGIN { print ENVIRON["first"] }
 NR == 1 && $0 == ENVIRON["first"] { next }
 !done && /^[ \t]*[^# \t]/ { print ENVIRON["added"]; done = 1 }

@@ -7,10 +7,10 @@ import (
 	"github.com/belay-run/belay/server/internal/platform/shell"
 )
 
-// A script is the batch step's own process, so only Slurm learns how it ended,
-// and the queue forgets that after MinJobAge. So whoever lists the queue copies
-// each end into the job's file "ends". While the server is away, that is the
-// witness: one process for each login, which stays for as long as it has live jobs.
+// A script is the batch step's own process, so only Slurm learns how it ended, and the queue forgets
+// that after MinJobAge. So whoever lists the queue copies each end into the job's file "ends". While the
+// server is away, the end recorder does so: one process for each login, which stays for as long as the
+// login has live jobs. Its command line shows "belay-witness".
 
 // noLiveJobs is the exit code of noteEnds when every job of Belay's has ended.
 const noLiveJobs = "3"
@@ -50,9 +50,9 @@ func finalStates() string {
 	return strings.Join(names, "|")
 }
 
-// witnessLoop looks twice in each MinJobAge, and at least once a minute. It
-// waits through a day's outage of the controller.
-var witnessLoop = plainSlurm + `age=$(scontrol show config | sed -n 's/^MinJobAge *= *\([0-9]*\).*/\1/p')
+// endRecorderLoop lists the queue twice in each MinJobAge, and at least once a
+// minute. It waits through a day's outage of the controller.
+var endRecorderLoop = plainSlurm + `age=$(scontrol show config | sed -n 's/^MinJobAge *= *\([0-9]*\).*/\1/p')
 pause=60
 [ "${age:-0}" -gt 0 ] && [ "$age" -lt 120 ] && pause=$(((age + 1) / 2))
 outage=0
@@ -64,9 +64,9 @@ while sleep $pause && [ -e "${SLURM_CONF:-/}" ] && [ $outage -lt 86400 ]; do
 done
 `
 
-// witness tags the process with what decides which queue it sees, and starts
+// startEndRecorder tags the process with a checksum of the settings that decide which queue it sees, and starts
 // none if this user has one with that tag. The brackets keep grep from finding itself.
-func (slurm) witness() string {
+func (slurm) startEndRecorder() string {
 	return `(
 sum=$(echo "$PATH $SLURM_CONF $SLURM_CONF_SERVER $SLURM_CLUSTERS" | cksum)
 sum=${sum%% *}
@@ -74,7 +74,7 @@ for found in $(printf '%s\n' /proc/[0-9]*/cmdline | LC_ALL=C xargs grep -ls "bel
   [ ! -O "$found" ] || exit
 done
 cd /
-export BELAY_WITNESS=` + shell.Quote(witnessLoop) + "\n" + detach + `detach /bin/sh -c 'eval "$BELAY_WITNESS"' "belay-witness-$sum" &
+export BELAY_WITNESS=` + shell.Quote(endRecorderLoop) + "\n" + detach + `detach /bin/sh -c 'eval "$BELAY_WITNESS"' "belay-witness-$sum" &
 ) </dev/null >/dev/null 2>&1
 `
 }

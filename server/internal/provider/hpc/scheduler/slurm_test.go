@@ -66,7 +66,7 @@ func TestEachVersionsRowsAreReadRight(t *testing.T) {
 		t.Run(c.rule, func(t *testing.T) {
 			e := evidence{now: time.Unix(6000, 0), records: parseRecords("job g/t\n" + tried + c.folder)["g/t"], queue: Slurm.readList(c.queue)}
 			e.history, _ = Slurm.readHistory(0, c.history)
-			if found := judge(Status{}, e, defaultPatience); found.Summary() != c.want || !cmp.Equal(found.ExitCode, c.exit) {
+			if found := judge(Status{}, e, defaultTimeouts); found.Summary() != c.want || !cmp.Equal(found.ExitCode, c.exit) {
 				t.Errorf("got %+v, want %q", found, c.want)
 			}
 		})

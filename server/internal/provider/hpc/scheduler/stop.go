@@ -18,14 +18,14 @@ func forbid(ref Ref) string {
 
 // kill cancels what the findings say must not go on, with one command for each cluster.
 func (c *Cluster) kill(ctx context.Context, findings []finding) (failures error) {
-	doomed := map[string][]string{}
+	idsByCluster := map[string][]string{}
 	for _, found := range findings {
 		if len(found.kill) > 0 {
-			doomed[found.cluster] = append(doomed[found.cluster], found.kill...)
+			idsByCluster[found.cluster] = append(idsByCluster[found.cluster], found.kill...)
 		}
 	}
-	for _, cluster := range slices.Sorted(maps.Keys(doomed)) {
-		ids := doomed[cluster]
+	for _, cluster := range slices.Sorted(maps.Keys(idsByCluster)) {
+		ids := idsByCluster[cluster]
 		if _, err := c.Exec(ctx, c.Scheduler.on(cluster).cancel(ids)); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("cancel job %s: %w", strings.Join(ids, ", "), err))
 		}
@@ -60,7 +60,7 @@ done
 		return 0, err
 	}
 	open := slices.ContainsFunc(slices.Collect(maps.Values(parseRecords(result.Stdout))), func(r *records) bool {
-		return r.handing || r.tries > 1 || r.tries == 1 && !r.complete()
+		return r.hooksRunning || r.tries > 1 || r.tries == 1 && !r.complete()
 	})
 	if !open && result.Code == 0 {
 		return 0, nil
@@ -81,9 +81,9 @@ done
 	}
 	var findings []finding
 	for _, key := range keys {
-		e := seen.of(key)
+		e := seen.evidenceFor(key)
 		e.cancelled = true
-		found := judge(Status{}, e, c.options.Patience)
+		found := judge(Status{}, e, c.options.Timeouts)
 		findings = append(findings, found)
 		if !found.Done() || len(found.kill) > 0 {
 			live++

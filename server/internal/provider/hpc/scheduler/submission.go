@@ -10,20 +10,20 @@ import (
 	"github.com/belay-run/belay/server/internal/platform/shell"
 )
 
-// unprepared is the exit code in a reply that the scheduler had no part in.
+// unprepared is the exit code recorded for a try that failed before the scheduler was called.
 const unprepared = 1000
 
 // submission returns shell text that makes a job's try, unless it has been
 // made. It prints nothing but a fault that kept it from leaving a record.
 func submission(s Scheduler, job Job, try int) string {
-	run := "(\n" + hand(s, job, try) + `) >>"$belay_try" 2>&1`
-	if job.hasCommandsAround() {
-		// The user's own commands may take any time, and want a login shell.
+	run := "(\n" + submitScript(s, job, try) + `) >>"$belay_try" 2>&1`
+	if job.hasHooks() {
+		// The user's own commands may take any time, and need a login shell, so they run detached.
 		run = detach + fmt.Sprintf(`printf %%s %s >"$belay_folder/hand"
 printf %%s %s >"$belay_folder/minder"
 export belay_folder belay_try
 detach bash "$belay_folder/minder" >>"$belay_try" 2>&1 &
-echo $! >"$belay_folder/hand.pid"`, shell.Quote(hand(s, job, try)), shell.Quote(minder(job.Ref)))
+echo $! >"$belay_folder/hand.pid"`, shell.Quote(submitScript(s, job, try)), shell.Quote(supervisorScript(job.Ref)))
 	}
 	return fmt.Sprintf(`(
 belay_folder=%s
@@ -36,14 +36,14 @@ set -C
 set +C
 %[7]s
 )
-`, shell.Quote(job.folder()), try, shell.Quote(job.Workspace), shell.Quote(job.GroupFolder()), shell.Quote(path.Dir(job.logStem())), job.key(), run)
+`, shell.Quote(job.folder()), try, shell.Quote(job.Workspace), shell.Quote(job.GroupFolder()),
+		shell.Quote(path.Dir(job.logStem())), job.key(), run)
 }
 
-func (j Job) hasCommandsAround() bool { return j.BeforeSubmit != "" || j.AfterSubmit != "" }
+func (j Job) hasHooks() bool { return j.BeforeSubmit != "" || j.AfterSubmit != "" }
 
-// hand returns shell text that writes a job's files, hands it to the scheduler,
-// and records the reply.
-func hand(s Scheduler, job Job, try int) string {
+// submitScript returns shell text that writes a job's files, passes the job to the scheduler, and records the reply.
+func submitScript(s Scheduler, job Job, try int) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "trap '{ echo; echo \"reply %d\"; } >>\"$belay_try\"' EXIT\n", unprepared)
 	text.WriteString(Exports(job.Environment))
@@ -62,18 +62,19 @@ func hand(s Scheduler, job Job, try int) string {
 		text.WriteString(hideArguments(job))
 	}
 	text.WriteString(`mv -f "$belay_folder/draft" "$belay_folder/script" || exit` + "\n")
-	if job.BeforeSubmit != "" { // it may have taken any time
-		text.WriteString(`[ ! -e "$belay_folder/cancelled" ] || exit` + "\n" + `{ echo; echo "tried-at $(date +%s)"; } >>"$belay_try"` + "\n")
+	if job.BeforeSubmit != "" { // it may have run for long, so look for a cancel and renew the time
+		text.WriteString(`[ ! -e "$belay_folder/cancelled" ] || exit` + "\n")
+		text.WriteString(`{ echo; echo "tried-at $(date +%s)"; } >>"$belay_try"` + "\n")
 	}
 	// The job must not inherit the tag of the commands around it.
 	fmt.Fprintf(&text, "trap - EXIT\nunset %s\n%s\nbelay_code=$?\n", processTag, s.submit(job))
 	// The wait for a job whose reply was lost starts now, however long the batch has taken.
 	text.WriteString(`{ echo; [ $belay_code = 0 ] || echo "tried-at $(date +%s)"; echo "reply $belay_code"; } >>"$belay_try"` + "\n")
-	if job.hasCommandsAround() { // the server may be away by now
-		text.WriteString(s.witness())
+	if job.hasHooks() { // the server may be away by now
+		text.WriteString(s.startEndRecorder())
 	}
 	if job.AfterSubmit != "" {
-		fmt.Fprintf(&text, "export %s=%s\n", processTag, job.handTag())
+		fmt.Fprintf(&text, "export %s=%s\n", processTag, job.hookTag())
 		fmt.Fprintf(&text, "[ $belay_code != 0 ] || { . \"$belay_folder/arguments\"; eval %s; } >>%s.submit.log 2>&1\n",
 			shell.Quote(job.AfterSubmit), shell.Quote(job.logStem()))
 	}

@@ -17,7 +17,7 @@ type survey struct {
 	scheduler  Scheduler
 	now        time.Time
 	node       string
-	queue      map[string][]sighting
+	queue      map[string][]observation
 	queueFault string
 	records    map[string]*records
 	// elsewhere holds a survey of each other cluster that one of the jobs was sent to.
@@ -58,7 +58,7 @@ func (c *Cluster) surveyCluster(ctx context.Context, cluster, recordCalls string
 	head, rest, _ := strings.Cut(result.Stdout[at+len(fence):], "\n")
 	code, head, _ := strings.Cut(head, " ")
 	clock, node, _ := strings.Cut(head, " ")
-	s := &survey{scheduler: c.Scheduler, now: unixTime(clock), queue: map[string][]sighting{}, records: parseRecords(rest)}
+	s := &survey{scheduler: c.Scheduler, now: unixTime(clock), queue: map[string][]observation{}, records: parseRecords(rest)}
 	if _, local := c.Host.(host.Local); !local { // a container has a new name each time it starts
 		s.node = node
 	}
@@ -72,8 +72,8 @@ func (c *Cluster) surveyCluster(ctx context.Context, cluster, recordCalls string
 	return s, nil
 }
 
-// of returns what is known of a job, from the cluster that it is on.
-func (s *survey) of(key string) evidence {
+// evidenceFor returns what is known of a job, from the cluster that it is on.
+func (s *survey) evidenceFor(key string) evidence {
 	e := s.here(key)
 	cluster := e.sentTo()
 	other := s.elsewhere[cluster]
@@ -100,8 +100,10 @@ func (s *survey) here(key string) evidence {
 		e.reply.message = cmp.Or(e.reply.message, "exit code "+strconv.Itoa(*e.code))
 	}
 	if e.node != "" && s.node != "" && e.node != s.node {
-		// One name often leads to several login nodes, which share only their files.
-		e.queue, e.queueFault = nil, fmt.Sprintf("it was started on %s, and this connection has reached %s", e.node, s.node)
+		// One host name often leads to several login nodes. They share files but not
+		// processes, so this node's list says nothing of the job.
+		e.queue = nil
+		e.queueFault = fmt.Sprintf("it was started on %s, and this connection has reached %s", e.node, s.node)
 	}
 	return e
 }
@@ -121,7 +123,7 @@ func (e evidence) sentTo() string {
 
 // history is what one cluster's accounting has on some IDs.
 type history struct {
-	byID map[string][]sighting
+	byID map[string][]observation
 	// down is set if accounting exists, and did not answer.
 	down bool
 }
@@ -132,9 +134,9 @@ func (c *Cluster) history(ctx context.Context, cluster string, ids []string) (hi
 		return history{}, nil
 	}
 	result, err := c.Host.Run(ctx, script)
-	sightings, answered := c.Scheduler.readHistory(result.Code, result.Stdout+"\n"+result.Stderr)
-	found := history{byID: map[string][]sighting{}, down: !answered}
-	for _, seen := range sightings {
+	observations, answered := c.Scheduler.readHistory(result.Code, result.Stdout+"\n"+result.Stderr)
+	found := history{byID: map[string][]observation{}, down: !answered}
+	for _, seen := range observations {
 		found.byID[seen.id] = append(found.byID[seen.id], seen)
 	}
 	return found, err

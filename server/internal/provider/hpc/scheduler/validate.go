@@ -120,7 +120,8 @@ func (o option) in(words []string) bool {
 	})
 }
 
-// pattern is `in` for a shell's case, on words with a space on each side of each.
+// pattern returns a shell `case` pattern that matches as the method `in` does.
+// It is for a text with a space on each side of each word.
 func (o option) pattern() string {
 	long := "--" + o.long[:o.shortest]
 	if o.shortest == len(o.long) {
@@ -203,7 +204,8 @@ func parseArray(text string) (indexes []int, atOnce int, ok bool) {
 	ranges, limit, limited := strings.Cut(text, "%")
 	if limited {
 		var err error
-		if atOnce, err = strconv.Atoi(limit); err != nil || atOnce < 0 {
+		atOnce, err = strconv.Atoi(limit)
+		if err != nil || atOnce < 0 {
 			return nil, 0, false
 		}
 	}

@@ -16,8 +16,8 @@ import (
 
 const (
 	firstPoll = time.Second
-	// gather lets jobs that become ready together share a command.
-	gather = 20 * time.Millisecond
+	// batchWindow is a pause that lets jobs that become ready together share a command.
+	batchWindow = 20 * time.Millisecond
 	// batchSize bounds one command's submissions, and so how long a cancel waits.
 	batchSize = 50
 	// commandTimeout allows for a slow controller, and ends a hung command.
@@ -42,7 +42,7 @@ type followed struct {
 	// changes holds the latest status that the follower has not taken.
 	changes chan Status
 
-	// The rest belongs to the serving goroutine.
+	// Only the serving goroutine uses the fields below.
 	status Status
 	try    int
 	// touched is whether the cluster may have heard of the job.
@@ -77,10 +77,11 @@ type Follower struct {
 // A cluster that is out of reach makes a job Unknown for as long as that lasts.
 func (c *Cluster) Run(ctx context.Context, job Job, follower Follower) (Status, error) {
 	f := &followed{job: job, ctx: ctx, cancel: follower.Cancel, changes: make(chan Status, 1), status: follower.From}
-	if f.touched = follower.From.State != ""; !f.touched {
+	f.touched = follower.From.State != ""
+	if !f.touched {
 		f.try = 1
 	}
-	defer c.enrol(f)()
+	defer c.register(f)()
 	status, cancel := follower.From, follower.Cancel
 	for !status.Done() {
 		select {
@@ -98,12 +99,13 @@ func (c *Cluster) Run(ctx context.Context, job Job, follower Follower) (Status, 
 	return status, nil
 }
 
-func (c *Cluster) enrol(f *followed) (leave func()) {
+func (c *Cluster) register(f *followed) (leave func()) {
 	w := &c.watch
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.arrived++
-	f.order, w.jobs[f] = w.arrived, true
+	f.order = w.arrived
+	w.jobs[f] = true
 	if !w.serving {
 		w.serving = true
 		go c.serve()
@@ -112,7 +114,8 @@ func (c *Cluster) enrol(f *followed) (leave func()) {
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if delete(w.jobs, f); len(w.jobs) == 0 {
+		delete(w.jobs, f)
+		if len(w.jobs) == 0 {
 			w.wake()
 		}
 	}
@@ -136,11 +139,12 @@ func (w *watch) current() ([]*followed, bool) {
 
 func (c *Cluster) serve() {
 	shortest := min(firstPoll, c.options.PollInterval)
-	interval, polled := shortest, time.Time{}
+	interval := shortest
+	polled := time.Time{}
 	for {
 		select {
 		case <-c.watch.nudge:
-			time.Sleep(gather)
+			time.Sleep(batchWindow)
 			interval = shortest
 		case <-time.After(time.Until(polled.Add(interval))):
 		}
@@ -149,16 +153,18 @@ func (c *Cluster) serve() {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
-		err := contain(func() error { return c.act(ctx, jobs) })
+		err := catchPanic(func() error { return c.act(ctx, jobs) })
 		if time.Since(polled) >= interval {
 			changed := false
 			if err == nil {
-				err = contain(func() (err error) {
+				err = catchPanic(func() (err error) {
 					changed, err = c.refresh(ctx, jobs)
 					return err
 				})
 			}
-			if polled, interval = time.Now(), min(interval*3/2, c.options.PollInterval); changed {
+			polled = time.Now()
+			interval = min(interval*3/2, c.options.PollInterval)
+			if changed {
 				interval = shortest
 			}
 		}
@@ -173,9 +179,9 @@ func (c *Cluster) serve() {
 	}
 }
 
-// contain returns a panic as an error, so that an odd reply from one cluster does not
-// end the server. Its jobs are out of reach until a later poll succeeds.
-func contain(work func() error) (err error) {
+// catchPanic returns a panic as an error, so that an odd reply from one cluster does not end the
+// server. The cluster's jobs are out of reach until a later poll succeeds.
+func catchPanic(work func() error) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("a fault in Belay: %v", fault)
@@ -201,7 +207,8 @@ func (c *Cluster) act(ctx context.Context, jobs []*followed) error {
 			script.WriteString(forbid(f.job.Ref))
 			cancelled = append(cancelled, f)
 		case f.due() && len(batch) < batchSize:
-			batch, attempts = append(batch, f), append(attempts, attempt{f.job, f.try})
+			batch = append(batch, f)
+			attempts = append(attempts, attempt{f.job, f.try})
 		}
 	}
 	if len(cancelled) > 0 {
@@ -219,7 +226,8 @@ func (c *Cluster) act(ctx context.Context, jobs []*followed) error {
 	unsent, _ := errors.AsType[*host.ConnectError](err)
 	for _, f := range batch {
 		// Whatever happened, the next poll tells whether another try is due.
-		f.try, f.touched = 0, f.touched || unsent == nil
+		f.try = 0
+		f.touched = f.touched || unsent == nil
 		if fault := faults[f.job.key()]; fault != "" {
 			f.set(Status{Progress: Progress{State: Failed, Reason: fault}})
 		} else if unsent != nil && unsent.Refused && !f.touched {
@@ -235,11 +243,11 @@ func (c *Cluster) refresh(ctx context.Context, jobs []*followed) (changed bool, 
 	if len(jobs) == 0 {
 		return false, nil
 	}
-	subjects := make([]subject, len(jobs))
+	polled := make([]polledJob, len(jobs))
 	for i, f := range jobs {
-		subjects[i] = subject{Ref: f.job.Ref, before: f.status, cancelled: f.forbidden}
+		polled[i] = polledJob{Ref: f.job.Ref, before: f.status, cancelled: f.forbidden}
 	}
-	findings, err := c.poll(ctx, subjects)
+	findings, err := c.poll(ctx, polled)
 	if err != nil {
 		return false, err
 	}
@@ -257,7 +265,8 @@ func (c *Cluster) refresh(ctx context.Context, jobs []*followed) (changed bool, 
 
 func (f *followed) outOfReach(err error) {
 	if status := f.status; !status.Done() {
-		status.State, status.Reason = Unknown, err.Error()
+		status.State = Unknown
+		status.Reason = err.Error()
 		f.set(status)
 	}
 }

@@ -33,7 +33,8 @@ func (c Credentials) signers() ([]ssh.Signer, error) {
 		if c.Passphrase == "" {
 			return nil, errors.New("passphrase: the private key is encrypted. Give its passphrase")
 		}
-		if key, err = ssh.ParsePrivateKeyWithPassphrase([]byte(c.PrivateKey), []byte(c.Passphrase)); err != nil {
+		key, err = ssh.ParsePrivateKeyWithPassphrase([]byte(c.PrivateKey), []byte(c.Passphrase))
+		if err != nil {
 			return nil, errors.New("passphrase: it does not unlock the private key")
 		}
 	} else if err != nil {
@@ -59,7 +60,7 @@ type login struct {
 	Credentials
 	keys  []ssh.Signer
 	agent net.Conn
-	// obstacle is what is known to have been in the way.
+	// obstacle is the known cause of a failure to log in, if any.
 	obstacle string
 	offered  offer
 }
@@ -85,7 +86,8 @@ func (l *login) agentKeys(ctx context.Context) (keys []ssh.Signer) {
 	}
 	l.close()
 	var err error
-	if l.agent, err = new(net.Dialer).DialContext(ctx, "unix", l.AgentSocket); err == nil {
+	l.agent, err = new(net.Dialer).DialContext(ctx, "unix", l.AgentSocket)
+	if err == nil {
 		deadline, _ := ctx.Deadline()
 		_ = l.agent.SetDeadline(deadline)
 		keys, err = agent.NewClient(l.agent).Signers()
@@ -96,7 +98,8 @@ func (l *login) agentKeys(ctx context.Context) (keys []ssh.Signer) {
 	return keys
 }
 
-// answer gives the password once, to a prompt for it, and nothing to any other.
+// answer serves keyboard-interactive authentication. It gives the password
+// once, to a prompt for it, and answers no other prompt.
 func (l *login) answer(_, _ string, questions []string, _ []bool) ([]string, error) {
 	if len(questions) == 0 {
 		return nil, nil
@@ -104,7 +107,8 @@ func (l *login) answer(_, _ string, questions []string, _ []bool) ([]string, err
 	asked := strings.ToLower(questions[0])
 	switch {
 	case len(questions) > 1 || !strings.Contains(asked, "password") || strings.Contains(asked, "one-time"):
-		l.obstacle = fmt.Sprintf("it asks %q. Belay cannot give a second factor; run it on the login node instead", Excerpt(strings.Join(questions, "\n")))
+		l.obstacle = fmt.Sprintf("it asks %q. Belay cannot give a second factor; run it on the login node instead",
+			Excerpt(strings.Join(questions, "\n")))
 	case l.Password != "" && l.offered != offeredPassword:
 		l.offered = offeredPassword
 		return []string{l.Password}, nil

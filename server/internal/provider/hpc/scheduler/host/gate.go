@@ -9,53 +9,56 @@ import (
 // defaultSessions stays under OpenSSH's default MaxSessions of 10.
 const defaultSessions = 8
 
-// gate queues sessions. A server does not say how many it allows, so the gate
-// narrows when one is turned away, and later tries a little wider again.
+// gate limits the sessions that are open at once. A server does not say how many it allows, so the gate
+// lowers its limit when a session is refused, and later tries a slightly higher one again.
 type gate struct {
-	mu           sync.Mutex
-	most, width  int
-	inside       int
-	resized      time.Time
-	somebodyLeft chan struct{}
+	mu          sync.Mutex
+	most, width int
+	inside      int
+	resized     time.Time
+	freed       chan struct{}
 }
 
 func newGate(most int) *gate {
 	if most == 0 {
 		most = defaultSessions
 	}
-	return &gate{most: most, width: most, somebodyLeft: make(chan struct{})}
+	return &gate{most: most, width: most, freed: make(chan struct{})}
 }
 
 func (g *gate) enter(ctx context.Context) error {
 	for ctx.Err() == nil {
 		g.mu.Lock()
 		if g.inside == g.width && g.width < g.most && time.Since(g.resized) > time.Minute {
-			g.width, g.resized = g.width+1, time.Now()
+			g.width++
+			g.resized = time.Now()
 		}
 		if g.inside < g.width {
 			g.inside++
 			g.mu.Unlock()
 			return nil
 		}
-		somebodyLeft := g.somebodyLeft
+		freed := g.freed
 		g.mu.Unlock()
 		select {
-		case <-somebodyLeft:
+		case <-freed:
 		case <-ctx.Done():
 		}
 	}
 	return context.Cause(ctx)
 }
 
-// leave reports whether other sessions explain why this one was turned away.
-func (g *gate) leave(turnedAway bool) (crowded bool) {
+// leave frees a session's place. If the server refused the session, it reports whether other open sessions explain that.
+func (g *gate) leave(refused bool) (crowded bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.inside--
-	if crowded = turnedAway && g.inside > 0; crowded {
-		g.width, g.resized = min(g.width, g.inside), time.Now()
+	crowded = refused && g.inside > 0
+	if crowded {
+		g.width = min(g.width, g.inside)
+		g.resized = time.Now()
 	}
-	close(g.somebodyLeft)
-	g.somebodyLeft = make(chan struct{})
+	close(g.freed)
+	g.freed = make(chan struct{})
 	return crowded
 }

@@ -60,9 +60,11 @@ func (k knownHosts) verify(address string, remote net.Addr, key ssh.PublicKey) e
 	case !ok:
 		err = fmt.Errorf("the host key of %s (%s) is not valid: %w", address, offered, err)
 	case len(mismatch.Want) == 0:
-		err = fmt.Errorf("known-hosts has no host key for %s, which offers %s. If that is its key, add it", knownhosts.Normalize(address), offered)
+		err = fmt.Errorf("known-hosts has no host key for %s, which offers %s. If that is its key, add it",
+			knownhosts.Normalize(address), offered)
 	default:
-		err = fmt.Errorf("the host key of %s is not the one in known-hosts: it offers %s. Ask its admins whether it changed before you update known-hosts", address, offered)
+		err = fmt.Errorf("the host key of %s is not the one in known-hosts: it offers %s. "+
+			"Ask its admins whether it changed before you update known-hosts", address, offered)
 	}
 	return &ConnectError{Refused: true, Err: err}
 }

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// inherited is all that a script gets of the server's environment, which may
-// hold the database's password and a cloud's keys.
+// inherited lists the only variables of the server's environment that a script gets.
+// The others may hold the database's password and a cloud's keys.
 var inherited = []string{
 	"HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER",
 	"LD_LIBRARY_PATH", "MODULEPATH", "SLURM_CONF", "SLURM_CONF_SERVER",
@@ -30,13 +30,16 @@ type Local struct {
 
 // Run implements Host.
 func (l Local) Run(ctx context.Context, script string) (Result, error) {
-	words, trip := shellCommand(l.LoginShell), newExchange()
+	words := shellCommand(l.LoginShell)
+	trip := newExchange()
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(inherited, name)
 	})
-	command.Stdin, command.Stdout, command.Stderr = trip.input("cd 2>/dev/null\n"+script), &trip.stdout, &trip.stderr
+	command.Stdin = trip.input("cd 2>/dev/null\n" + script)
+	command.Stdout = &trip.stdout
+	command.Stderr = &trip.stderr
 	// Ctrl-C at the server's terminal must not reach a submission.
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	command.WaitDelay = time.Second

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// offer is the most that a login put forward.
+// offer is the riskiest kind of credential that a login sent.
 type offer uint8
 
 const (
@@ -19,9 +19,9 @@ const (
 type lockoutRule struct {
 	// tries is how many refusals in a row end the unattended tries.
 	tries int
-	// checkTries is how many end even those that a person asks for.
+	// checkTries is how many refusals in a row end even the tries that a person asks for.
 	checkTries int
-	// checkWait is how soon after the first refusal a person can ask for one.
+	// checkWait is how soon after the first refusal a person can ask for another try.
 	checkWait time.Duration
 	// brokenOff is how many logins in a row must break off to count as a refusal.
 	// Some servers say no by hanging up, but so does a network that fails.
@@ -43,9 +43,8 @@ const (
 	lockoutGrowth = 4
 )
 
-// lockout keeps a login that was refused from being tried until the account is
-// locked. It belongs to one [SSH], so changed settings start afresh. Its zero
-// value bars nothing.
+// lockout keeps a refused login from being retried so often that the site locks the account. It belongs
+// to one [SSH], so changed settings start afresh. Its zero value allows every try.
 type lockout struct {
 	refusals  int
 	brokenOff int
@@ -53,7 +52,7 @@ type lockout struct {
 	lastAt    time.Time
 }
 
-// note takes in a failed dial, and returns the error to give if it was a refusal.
+// note records a failed dial. If the failure counts as a refusal, it returns the error to give.
 func (l *lockout) note(failure *ConnectError, now time.Time) *ConnectError {
 	if failure.offered == offeredNothing {
 		return nil
@@ -67,11 +66,11 @@ func (l *lockout) note(failure *ConnectError, now time.Time) *ConnectError {
 	l.refusals++
 	l.last = failure
 	l.lastAt = now
-	return l.bars(now, false)
+	return l.forbids(now, false)
 }
 
-// bars returns why no login may be tried now, or nil.
-func (l *lockout) bars(now time.Time, check bool) *ConnectError {
+// forbids returns why no login may be tried now, or nil.
+func (l *lockout) forbids(now time.Time, check bool) *ConnectError {
 	if l.refusals == 0 {
 		return nil
 	}

@@ -31,7 +31,7 @@ func TestALoginThatIsAlwaysRefusedIsTriedOnlyAFewTimes(t *testing.T) {
 			_ = l.note(&c.failure, began)
 			var waits []time.Duration
 			for last, now := began, began.Add(time.Minute); now.Before(began.AddDate(0, 1, 0)); now = now.Add(time.Minute) {
-				if l.bars(now, c.check) == nil {
+				if l.forbids(now, c.check) == nil {
 					_ = l.note(&c.failure, now)
 					waits = append(waits, now.Sub(last))
 					last = now

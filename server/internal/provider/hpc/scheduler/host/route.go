@@ -74,7 +74,10 @@ func (r *route) dial(ctx context.Context) (*ssh.Client, *ConnectError) {
 			if failure != nil {
 				_ = previous.Close()
 			} else {
-				go func(next *ssh.Client) { _, _ = next.Wait(), previous.Close() }(client)
+				go func(next *ssh.Client) {
+					_ = next.Wait()
+					_ = previous.Close()
+				}(client)
 			}
 		}
 		if failure != nil {
@@ -115,7 +118,7 @@ func (r *route) hop(ctx context.Context, through *ssh.Client, i int, known known
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	// The library has no type for these.
+	// The ssh package has no error type for a refused login, so match its text.
 	text := err.Error()
 	if attempt.obstacle != "" || strings.Contains(text, "unable to authenticate") || strings.Contains(text, "authentication failures") {
 		refusal := fmt.Errorf("%s refused the login of %s: %s", hop.Address, hop.User, attempt.advice())
@@ -123,7 +126,10 @@ func (r *route) hop(ctx context.Context, through *ssh.Client, i int, known known
 	}
 	// A host that is slow to check a key has not refused it.
 	if attempt.offered == offeredPassword || attempt.offered == offeredKeys && ctx.Err() == nil {
-		return nil, &ConnectError{Err: fmt.Errorf("the login of %s to %s broke off: %w", hop.User, hop.Address, err), offered: attempt.offered}
+		return nil, &ConnectError{
+			Err:     fmt.Errorf("the login of %s to %s broke off: %w", hop.User, hop.Address, err),
+			offered: attempt.offered,
+		}
 	}
 	return nil, &ConnectError{Err: fmt.Errorf("cannot reach %s: %w", hop.Address, err)}
 }

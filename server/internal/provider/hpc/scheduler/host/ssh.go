@@ -20,8 +20,8 @@ const (
 	heartbeat = 15 * time.Second
 	// idleLife is how long an unused connection stays open.
 	idleLife = 2 * time.Minute
-	// A failed dial answers for those that follow it this closely. A login that
-	// is turned down is remembered for longer, by a lockout.
+	// A failed dial's error is returned again, without dialling, for this long. A
+	// refused login is remembered for longer, by a lockout.
 	unreachableMemory, hostKeyMemory = 500 * time.Millisecond, 10 * time.Second
 )
 
@@ -62,8 +62,11 @@ func NewSSH(config Config) (*SSH, error) {
 func (s *SSH) Run(ctx context.Context, script string) (result Result, err error) {
 	err = s.inSession(ctx, func(session *ssh.Session) error {
 		trip := newExchange()
-		session.Stdin, session.Stdout, session.Stderr = trip.input(script), &trip.stdout, &trip.stderr
-		if result, err = trip.result(session.Run(strings.Join(shellCommand(s.loginShell), " "))); err != nil {
+		session.Stdin = trip.input(script)
+		session.Stdout = &trip.stdout
+		session.Stderr = &trip.stderr
+		result, err = trip.result(session.Run(strings.Join(shellCommand(s.loginShell), " ")))
+		if err != nil {
 			return fmt.Errorf("on %s, %w", s.route, err)
 		}
 		return nil
@@ -88,21 +91,22 @@ func (s *SSH) Files(ctx context.Context, use func(Files) error) error {
 	})
 }
 
-// inSession waits for its turn, and lends a session to use.
+// inSession waits for a place at the gate, opens a session and calls use with it.
 func (s *SSH) inSession(ctx context.Context, use func(*ssh.Session) error) error {
-	const patience = 10 // failures to open a session that no other session explains
+	const maxFailures = 10 // failures to open a session that no other session explains
 	for failures := 0; ; {
 		if err := s.sessions.enter(ctx); err != nil {
 			return &ConnectError{Err: fmt.Errorf("wait for a session on %s: %w", s.route, err)}
 		}
 		opened, err := s.trySession(ctx, use)
-		_, turnedAway := errors.AsType[*ssh.OpenChannelError](err)
-		crowded := s.sessions.leave(!opened && turnedAway)
+		_, refused := errors.AsType[*ssh.OpenChannelError](err)
+		crowded := s.sessions.leave(!opened && refused)
 		if _, undialled := errors.AsType[*ConnectError](err); opened || undialled {
 			return err
 		}
 		if !crowded {
-			if failures++; failures == patience {
+			failures++
+			if failures == maxFailures {
 				return &ConnectError{Err: fmt.Errorf("open a session on %s: %w", s.route, err)}
 			}
 			// sshd frees a session's slot a moment after it has closed.
@@ -112,14 +116,14 @@ func (s *SSH) inSession(ctx context.Context, use func(*ssh.Session) error) error
 }
 
 func (s *SSH) trySession(ctx context.Context, use func(*ssh.Session) error) (opened bool, err error) {
-	current, err := s.borrow(ctx)
+	current, err := s.acquire(ctx)
 	if err != nil {
 		return false, err
 	}
-	defer s.giveBack(current)
+	defer s.release(current)
 	session, err := current.NewSession()
 	if err != nil {
-		if _, turnedAway := errors.AsType[*ssh.OpenChannelError](err); !turnedAway {
+		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused {
 			s.drop(current)
 		}
 		return false, err
@@ -141,7 +145,7 @@ func (s *SSH) trySession(ctx context.Context, use func(*ssh.Session) error) (ope
 	return true, use(session)
 }
 
-func (s *SSH) borrow(ctx context.Context) (*link, error) {
+func (s *SSH) acquire(ctx context.Context) (*link, error) {
 	select {
 	case s.dialing <- struct{}{}:
 		defer func() { <-s.dialing }()
@@ -151,7 +155,7 @@ func (s *SSH) borrow(ctx context.Context) (*link, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.link == nil {
-		if refusal := s.lockout.bars(time.Now(), isCheck(ctx)); refusal != nil {
+		if refusal := s.lockout.forbids(time.Now(), isCheck(ctx)); refusal != nil {
 			return nil, refusal
 		}
 		if time.Now().Before(s.failUntil) {
@@ -173,25 +177,26 @@ func (s *SSH) borrow(ctx context.Context) (*link, error) {
 		s.link = &link{Client: client}
 		s.downSince = time.Time{}
 		s.lockout = lockout{}
-		go s.tend(s.link)
+		go s.keepAlive(s.link)
 	}
 	s.link.users++
 	return s.link, nil
 }
 
 func (s *SSH) remember(failure *ConnectError, took time.Duration) {
-	// Nothing is known of a time in which nobody tried.
+	// Start a new outage if nobody has dialled for a while, as the host may have been up in between.
 	if s.downSince.IsZero() || time.Since(s.failUntil) > 2*dialTimeout {
 		s.downSince = time.Now()
 	}
 	failure.Outage = time.Since(s.downSince)
-	s.failure, s.failUntil = failure, time.Now().Add(min(took, unreachableMemory))
+	s.failure = failure
+	s.failUntil = time.Now().Add(min(took, unreachableMemory))
 	if failure.Refused {
 		s.failUntil = time.Now().Add(hostKeyMemory)
 	}
 }
 
-func (s *SSH) giveBack(l *link) {
+func (s *SSH) release(l *link) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l.users--
@@ -207,8 +212,8 @@ func (s *SSH) drop(l *link) {
 	_ = l.Close()
 }
 
-// tend closes a connection once it is idle, broken or silent.
-func (s *SSH) tend(l *link) {
+// keepAlive sends heartbeats on a connection, and closes it once it is idle, broken or silent.
+func (s *SSH) keepAlive(l *link) {
 	defer s.drop(l)
 	broken := make(chan error, 1)
 	go func() { broken <- l.Wait() }()
