@@ -41,7 +41,8 @@ func (q Queries) AlarmsDue(ctx context.Context, now time.Time) ([]*record.Alarm,
 
 // PutAlarm stores an alarm.
 func (tx *Tx) PutAlarm(ctx context.Context, a *record.Alarm) error {
-	return failed(tx.client.Alarm.Create().SetID(a.ID).SetStackID(a.StackID).SetPath(a.Path).SetDueAt(a.Due.UnixMilli()).SetSealed(tx.seal(a)).
+	return failed(tx.client.Alarm.Create().SetID(a.ID).SetStackID(a.StackID).SetPath(a.Path).
+		SetDueAt(a.Due.UnixMilli()).SetSealed(tx.seal(a)).
 		OnConflictColumns(alarm.FieldID).UpdatePath().UpdateDueAt().UpdateSealed().Exec(ctx))
 }
 
@@ -54,7 +55,7 @@ func (tx *Tx) DropAlarm(ctx context.Context, id string) error {
 	return failed(err)
 }
 
-// AddSamples gives values to an alarm.
+// AddSamples stores metric values for an alarm.
 func (tx *Tx) AddSamples(ctx context.Context, alarmID string, at time.Time, values []float64) error {
 	for chunk := range slices.Chunk(values, chunkSize) {
 		err := tx.client.Sample.MapCreateBulk(chunk, func(create *ent.SampleCreate, i int) {
@@ -69,7 +70,8 @@ func (tx *Tx) AddSamples(ctx context.Context, alarmID string, at time.Time, valu
 
 // TakeSamples removes all of an alarm's samples, and returns those from a time on.
 func (tx *Tx) TakeSamples(ctx context.Context, alarmID string, from time.Time) ([]float64, error) {
-	values, err := tx.client.Sample.Query().Where(sample.AlarmID(alarmID), sample.TakenAtGTE(from.UnixMilli())).Select(sample.FieldValue).Float64s(ctx)
+	values, err := tx.client.Sample.Query().Where(sample.AlarmID(alarmID), sample.TakenAtGTE(from.UnixMilli())).
+		Select(sample.FieldValue).Float64s(ctx)
 	if err == nil {
 		_, err = tx.client.Sample.Delete().Where(sample.AlarmID(alarmID)).Exec(ctx)
 	}

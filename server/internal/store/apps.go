@@ -14,9 +14,11 @@ import (
 
 // App returns a version of one of the project's apps, or with version 0 the latest.
 func (q Queries) App(ctx context.Context, project, name string, version int) (*record.App, error) {
-	which, called := app.Latest(true), name
+	which := app.Latest(true)
+	called := name
 	if version > 0 {
-		which, called = app.Version(version), fmt.Sprintf("%s@%d", name, version)
+		which = app.Version(version)
+		called = fmt.Sprintf("%s@%d", name, version)
 	}
 	row, err := q.client.App.Query().Where(app.Project(project), app.Name(name), which).Only(ctx)
 	if err != nil {
@@ -53,7 +55,8 @@ func (q Queries) AppUsers(ctx context.Context, project, name string) ([]string, 
 
 // AddApp stores an app's new latest version.
 func (tx *Tx) AddApp(ctx context.Context, a *record.App) error {
-	if err := tx.client.App.Update().Where(app.Project(a.Project), app.Name(a.Name), app.Latest(true)).SetLatest(false).Exec(ctx); err != nil {
+	err := tx.client.App.Update().Where(app.Project(a.Project), app.Name(a.Name), app.Latest(true)).SetLatest(false).Exec(ctx)
+	if err != nil {
 		return failed(err)
 	}
 	return failed(tx.client.App.Create().SetID(record.NewID()).SetProject(a.Project).SetName(a.Name).SetVersion(a.Version).

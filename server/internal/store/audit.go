@@ -10,8 +10,8 @@ import (
 
 type auditKey struct{}
 
-// Audited makes every transaction under the context carry an entry, so that no
-// crash can leave a change on record without it.
+// Audited returns a context whose every transaction also writes the audit entry, so
+// that no crash can leave a change on record without its entry.
 func Audited(ctx context.Context, entry record.AuditEntry) context.Context {
 	return context.WithValue(OnBehalfOf(ctx, entry.Project), auditKey{}, entry)
 }
@@ -29,7 +29,7 @@ func (tx *Tx) PutAuditEntry(ctx context.Context, entry record.AuditEntry) error 
 		OnConflictColumns(audit.FieldID).UpdateDetail().Exec(ctx))
 }
 
-// ListAuditEntries lists by ID, newest first. An empty caller admits any.
+// ListAuditEntries lists by ID, newest first. An empty caller matches any.
 func (q Queries) ListAuditEntries(ctx context.Context, project, caller string, page Page) ([]record.AuditEntry, error) {
 	query := q.client.Audit.Query().Where(audit.Project(project), oneOf(audit.FieldCaller, caller))
 	if page.After.ID != "" {

@@ -74,13 +74,14 @@ func (t backupTable) blankRow() (names []string, cells []any, err error) {
 		default:
 			return nil, nil, fmt.Errorf("the column %s.%s has a type that a backup cannot hold", t.Name, column.Name)
 		}
-		names, cells = append(names, column.Name), append(cells, cell)
+		names = append(names, column.Name)
+		cells = append(cells, cell)
 	}
 	return names, cells, nil
 }
 
-// Backup writes the whole record as it is at one moment, and holds up no writer.
-// It leaves out the replicas and the job queue, which a server makes anew.
+// Backup writes the whole record as it is at one moment, and blocks no writer. It leaves
+// out the replicas and the job queue, which a server makes anew.
 func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 	snapshot, err := s.database.snapshot(ctx)
 	if err != nil {
@@ -92,7 +93,8 @@ func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 		return failed(err)
 	}
 	if contents.Schema != s.database.version {
-		return fmt.Errorf("another server has migrated the database to schema version %d, so only one that new can back it up", contents.Schema)
+		return fmt.Errorf("another server has migrated the database to schema version %d, so only one that new can back it up",
+			contents.Schema)
 	}
 	archive := zip.NewWriter(to)
 	for _, declared := range migrate.Tables {

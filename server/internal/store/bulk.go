@@ -28,7 +28,9 @@ func insertion(table, onConflict string, columns ...string) bulk {
 	var names, marks, arrays []string
 	for i, column := range columns {
 		name, kind, _ := strings.Cut(column, " ")
-		names, marks, arrays = append(names, name), append(marks, "?"), append(arrays, fmt.Sprintf("$%d::%s[]", i+1, kind))
+		names = append(names, name)
+		marks = append(marks, "?")
+		arrays = append(arrays, fmt.Sprintf("$%d::%s[]", i+1, kind))
 	}
 	head := fmt.Sprintf("INSERT INTO %s (%s)", table, strings.Join(names, ", "))
 	return bulk{
@@ -55,7 +57,7 @@ func (b bulk) runByRow(ctx context.Context, tx *sql.Tx, rows int, row func(int) 
 		return err
 	}
 	defer statement.Close()
-	// The transaction still ends with ctx. Watching it for each row takes a goroutine.
+	// Without this, database/sql starts a goroutine for each row to watch ctx. The transaction itself still ends with ctx.
 	ctx = context.WithoutCancel(ctx)
 	for i := 0; i < rows && err == nil; i++ {
 		_, err = statement.ExecContext(ctx, row(i)...)

@@ -32,7 +32,8 @@ type EventFilter struct {
 func (q Queries) ListEvents(ctx context.Context, filter EventFilter, page Page) ([]record.Event, error) {
 	query := q.client.Event.Query().Where(event.StackID(filter.StackID), oneOf(event.FieldPath, filter.Path))
 	if filter.NewestFirst {
-		if query.Order(ent.Desc(event.FieldID)); page.After.Number > 0 {
+		query.Order(ent.Desc(event.FieldID))
+		if page.After.Number > 0 {
 			query.Where(event.IDLT(page.After.Number))
 		}
 	} else {

@@ -14,7 +14,7 @@ import (
 	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
-// ListHeldStacks lists by ID those of which a restore holds something, without outputs.
+// ListHeldStacks lists by ID, without outputs, the stacks whose background work is on hold since a restore.
 func (q Queries) ListHeldStacks(ctx context.Context, project string, page Page) (held []*record.Stack, err error) {
 	for after := page.After.ID; len(held) < page.Limit; {
 		rows, err := q.client.Stack.Query().Where(inProject(project), stack.IDGT(after)).
@@ -33,9 +33,9 @@ func (q Queries) ListHeldStacks(ctx context.Context, project string, page Page) 
 	return held, nil
 }
 
-// holdEverything keeps a record that has just been restored from acting by itself.
-// It is part of the restore's transaction, so no server can see one without the
-// other. It uses only the columns that every version of the schema has.
+// holdEverything keeps a record that has just been restored from acting by itself. It is part
+// of the restore's transaction, so no server can see the restored rows without their holds. It
+// uses only the columns that every version of the schema has.
 func (tx *Tx) holdEverything(ctx context.Context, backupTime time.Time, keys []*secret.Key) error {
 	reacting, err := tx.reactingStacks(ctx, keys)
 	if err != nil {
@@ -68,7 +68,8 @@ func (tx *Tx) holdEverything(ctx context.Context, backupTime time.Time, keys []*
 			return err
 		}
 	}
-	// The patrol leaves alone an operation that has neither a worker nor a job.
+	// Detach unfinished operations from their workers and jobs. The search for
+	// lost workers skips an operation that has neither.
 	return tx.exec(ctx, entsql.Dialect(tx.dialect).Update(operation.Table).
 		Where(entsql.In(operation.FieldState, string(record.Queued), string(record.Running))).
 		Set(operation.FieldState, string(record.Queued)).Set(operation.FieldReplica, "").Set(operation.FieldJobID, 0))

@@ -11,12 +11,11 @@ import (
 	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
-// identify reads the installation's ID and data key, after making them in a new database.
+// loadInstallation reads the installation's ID and data key, after making them in a new database.
 //
-// The data key encrypts the rows, and is itself stored encrypted with the first
-// of keys. If a later one opens it, it is encrypted again with the first. That is
-// a rotation, and it leaves rows and signed URLs as they are.
-func (s *Store) identify(ctx context.Context, tx *Tx, keys []*secret.Key) error {
+// The data key encrypts the rows, and is itself stored encrypted with the first of keys. If only a later key opens it,
+// it is encrypted again with the first. That is a rotation, and it leaves rows and signed URLs as they are.
+func (s *Store) loadInstallation(ctx context.Context, tx *Tx, keys []*secret.Key) error {
 	row, err := tx.client.Installation.Query().Only(ctx)
 	if ent.IsNotFound(err) {
 		if err := tx.AddProject(ctx, DefaultProject); err != nil {
@@ -33,7 +32,8 @@ func (s *Store) identify(ctx context.Context, tx *Tx, keys []*secret.Key) error 
 			continue
 		}
 		s.installation = row.ID
-		if s.key, err = secret.Parse(string(text)); err != nil || i == 0 {
+		s.key, err = secret.Parse(string(text))
+		if err != nil || i == 0 {
 			return err
 		}
 		return failed(row.Update().SetDataKey(keys[0].Seal(text)).Exec(ctx))
@@ -45,7 +45,7 @@ type rowQuerier interface {
 	QueryRowContext(ctx context.Context, query string, arguments ...any) *sql.Row
 }
 
-// checkKeys refuses keys of which none opens the database. It works on any version of the schema.
+// checkKeys fails unless one of the keys opens the database. It works on any version of the schema.
 func checkKeys(ctx context.Context, db rowQuerier, keys []*secret.Key) error {
 	var dataKey []byte
 	if err := db.QueryRowContext(ctx, "SELECT data_key FROM installations").Scan(&dataKey); err != nil {

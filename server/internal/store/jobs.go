@@ -24,7 +24,7 @@ func (q Queries) JobsOfRun(ctx context.Context, stackID string, run int) ([]*rec
 	return decodeAll(rows, err, q.decodeJob)
 }
 
-// JobFilter narrows a list of jobs. What is left empty admits any.
+// JobFilter narrows a list of jobs. An empty field matches any.
 type JobFilter struct {
 	Project, StackID string
 	Run              int
@@ -33,7 +33,8 @@ type JobFilter struct {
 
 // ListJobs lists by ID, newest first, without specs.
 func (q Queries) ListJobs(ctx context.Context, filter JobFilter, page Page) ([]*record.Job, error) {
-	query := q.client.Job.Query().Where(inProject(filter.Project), oneOf(job.FieldStackID, filter.StackID), oneOf(job.FieldState, filter.States...))
+	query := q.client.Job.Query().Where(inProject(filter.Project),
+		oneOf(job.FieldStackID, filter.StackID), oneOf(job.FieldState, filter.States...))
 	if filter.Run > 0 {
 		query.Where(job.Run(filter.Run))
 	}
@@ -76,7 +77,7 @@ func (tx *Tx) UpdateJobs(ctx context.Context, jobs ...*record.Job) error {
 	return nil
 }
 
-// RequestJobCancel stores a request that outlives any worker.
+// RequestJobCancel stores a request to cancel a job, so that it outlives any worker.
 func (tx *Tx) RequestJobCancel(ctx context.Context, id string) error {
 	return failed(tx.client.Job.Update().Where(job.ID(id)).SetCancel(true).Exec(ctx))
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/belay-run/belay/server/internal/platform/memory"
 )
 
-// freeBytes of each result are not claimed, so that work which polls does not claim more and more.
+// freeBytes is the part of each result that is not charged to the memory budget,
+// so that work which polls does not take more and more.
 const freeBytes = 64 << 10
 
-// meteredDriver makes a large result wait for room in the memory budget before it is
-// decoded. A small request can ask for one, by naming a large stack or bundle.
-// Transactions do not use it, since they must not wait while they hold locks.
+// meteredDriver makes a large result wait for room in the memory budget before it is decoded. A
+// small request can cause a large result, by naming a large stack or bundle. Transactions do not
+// use this driver, since they must not wait while they hold locks.
 type meteredDriver struct{ *entsql.Driver }
 
 func (d meteredDriver) Query(ctx context.Context, query string, arguments, result any) error {
@@ -36,7 +37,7 @@ func (d meteredDriver) Query(ctx context.Context, query string, arguments, resul
 	return nil
 }
 
-// meteredRows claims the rows as they arrive, and the room to decode them after the last.
+// meteredRows charges the memory budget for rows as they arrive, and after the last row for the room to decode them.
 type meteredRows struct {
 	entsql.ColumnScanner
 	ctx     context.Context
@@ -70,7 +71,7 @@ type tally struct{ bytes int64 }
 
 func (t *tally) chargeable() int64 { return max(t.bytes-freeBytes, 0) }
 
-// add counts a row, and returns how much of it is to be claimed.
+// add counts a row, and returns how many of its bytes are to be charged.
 func (t *tally) add(cells []any) int64 {
 	before := t.chargeable()
 	for _, cell := range cells {

@@ -36,7 +36,8 @@ func (db *database) exclusively(ctx context.Context, work func() error) error {
 			defer func() { _ = lock.Rollback() }()
 			return work()
 		}
-		// Those who waited in the database could take all of a pooler's connections from the holder.
+		// Poll, and do not block in the database: blocked replicas could take all of a
+		// pooler's connections from the one that has the lock.
 		if err := backoff.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
@@ -55,7 +56,7 @@ func (db *database) tryMigrationLock(ctx context.Context) (*sql.Tx, error) {
 	if err != nil || !locked {
 		return nil, errors.Join(err, tx.Rollback())
 	}
-	// It is idle while the work goes on in other transactions.
+	// The lock's transaction is idle while the work goes on in others, so it must not time out.
 	if _, err := tx.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
 		return nil, errors.Join(err, tx.Rollback())
 	}
@@ -72,10 +73,12 @@ func (db *database) migrator(ctx context.Context) (migrator *goose.Provider, cur
 	if err != nil {
 		return nil, 0, 0, err
 	}
-	if migrator, err = goose.NewProvider(gooseDialect, db.writer, files); err != nil {
+	migrator, err = goose.NewProvider(gooseDialect, db.writer, files)
+	if err != nil {
 		return nil, 0, 0, err
 	}
-	if current, latest, err = migrator.GetVersions(ctx); err != nil {
+	current, latest, err = migrator.GetVersions(ctx)
+	if err != nil {
 		return nil, 0, 0, fmt.Errorf("reading the schema version: %w", err)
 	}
 	return migrator, current, latest, nil
@@ -93,7 +96,8 @@ func (db *database) migrate(ctx context.Context, keys []*secret.Key) error {
 	if current > latest {
 		return tooNew("database", current, latest)
 	}
-	// A server that cannot go on to serve must not shut the older ones out.
+	// Check the keys before migrating. A server that cannot go on to serve must
+	// not leave a schema that shuts the older servers out.
 	if current > 0 {
 		if err := checkKeys(ctx, db.writer, keys); err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return err

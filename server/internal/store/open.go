@@ -48,8 +48,8 @@ func connectSQLiteOn(file string, network bool) (*database, error) {
 	location := (&url.URL{Scheme: "file", OmitHost: true, Path: file}).String() +
 		"?_pragma=busy_timeout(10000)&_time_format=sqlite&_pragma=temp_store(memory)"
 	if network {
-		// The log's index is usually a mapped file, which a network file system does not keep
-		// coherent. This keeps it in memory, and locks all other processes out of the database.
+		// The write-ahead log's index is usually a mapped file, which a network file system does not keep coherent.
+		// This VFS keeps the index in memory, and locks all other processes out of the database.
 		location += "&vfs=unix-excl"
 	}
 	// Foreign keys stay off, which keeps a migration that rebuilds a table from
@@ -98,7 +98,7 @@ func open(ctx context.Context, db *database, keys []*secret.Key) (*Store, error)
 		if err := db.migrate(ctx, keys); err != nil {
 			return err
 		}
-		return s.Write(ctx, func(tx *Tx) error { return s.identify(ctx, tx, keys) })
+		return s.Write(ctx, func(tx *Tx) error { return s.loadInstallation(ctx, tx, keys) })
 	})
 	if err != nil {
 		return nil, errors.Join(err, db.close())

@@ -31,7 +31,7 @@ func (q Queries) StopRequested(ctx context.Context, id string) (record.Stop, err
 	return record.Stop(stop), failed(err)
 }
 
-// OperationFilter narrows a list of operations. An empty list admits any.
+// OperationFilter narrows a list of operations. An empty list matches any.
 type OperationFilter struct {
 	Project  string
 	StackIDs []string
@@ -53,7 +53,10 @@ func (q Queries) ListOperations(ctx context.Context, filter OperationFilter, pag
 // every project. Their details are left out.
 func (q Queries) UnfinishedOperations(ctx context.Context) ([]*record.Operation, error) {
 	rows, err := q.client.Operation.Query().Where(oneOf(operation.FieldState, record.Queued, record.Running)).
-		Select(operation.FieldProject, operation.FieldReplica, operation.FieldEpoch, operation.FieldWrites, operation.FieldJobID, operation.FieldStop).All(ctx)
+		Select(
+			operation.FieldProject, operation.FieldReplica, operation.FieldEpoch,
+			operation.FieldWrites, operation.FieldJobID, operation.FieldStop,
+		).All(ctx)
 	return decodeAll(rows, err, decodeOperation)
 }
 
@@ -74,7 +77,7 @@ func (tx *Tx) LockOperation(ctx context.Context, project, id string) (*record.Op
 	return tx.Operation(ctx, project, id)
 }
 
-// RequestStop stores a request that outlives any worker.
+// RequestStop stores a request to end an operation early, so that it outlives any worker.
 func (tx *Tx) RequestStop(ctx context.Context, id string, stop record.Stop) error {
 	return failed(tx.client.Operation.Update().Where(operation.ID(id)).SetStop(string(stop)).Exec(ctx))
 }
@@ -82,7 +85,8 @@ func (tx *Tx) RequestStop(ctx context.Context, id string, stop record.Stop) erro
 // Claim gives the operation to a replica, or returns ErrFenced.
 func (tx *Tx) Claim(ctx context.Context, id string, epoch int, replica string) error {
 	claimed, err := tx.client.Operation.Update().
-		Where(operation.ID(id), operation.Epoch(epoch), operation.ReplicaIn("", replica), oneOf(operation.FieldState, record.Queued, record.Running)).
+		Where(operation.ID(id), operation.Epoch(epoch), operation.ReplicaIn("", replica),
+			oneOf(operation.FieldState, record.Queued, record.Running)).
 		SetReplica(replica).SetState(string(record.Running)).Save(ctx)
 	if err == nil && claimed == 0 {
 		return ErrFenced

@@ -29,8 +29,8 @@ func after(column string, position Position) func(*entsql.Selector) {
 	}
 }
 
-// inProject tells SQLite that a project holds most of a table. It would take it for
-// ten rows, and read them all rather than use the index of another filter.
+// inProject selects a project's rows, and tells SQLite that they are most of the table. SQLite would
+// otherwise assume ten rows, and read them all rather than use the index of another filter.
 func inProject(name string) func(*entsql.Selector) {
 	return func(s *entsql.Selector) {
 		if s.Dialect() != dialect.SQLite {
@@ -41,7 +41,7 @@ func inProject(name string) func(*entsql.Selector) {
 	}
 }
 
-// hasPrefix is a range, since LIKE ignores case on SQLite and skips the index.
+// hasPrefix selects by a range and not by LIKE, which ignores case on SQLite and skips the index.
 func hasPrefix(column, prefix string) func(*entsql.Selector) {
 	return func(s *entsql.Selector) {
 		if prefix != "" {
@@ -65,9 +65,9 @@ func oneOf[T ~string](column string, values ...T) func(*entsql.Selector) {
 	}
 }
 
-// seldom is oneOf where SQLite should seek each value in an index, and not hope
-// to meet enough of them in the order of another.
-func seldom[T ~string](column string, values []T) func(*entsql.Selector) {
+// oneOfRare is oneOf for values that few rows have. It makes SQLite seek each value in an
+// index, and not scan another index in the hope of meeting enough of them.
+func oneOfRare[T ~string](column string, values []T) func(*entsql.Selector) {
 	return func(s *entsql.Selector) {
 		if s.Dialect() != dialect.SQLite {
 			oneOf(column, values...)(s)

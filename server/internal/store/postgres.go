@@ -26,9 +26,9 @@ const (
 	// readOnlyTransaction is the code of a write that has reached a standby.
 	readOnlyTransaction = "25006"
 
-	// transactionSettings go with each BEGIN, in the same round trip. A pooler refuses them when a
-	// connection starts, and would hand a session's to its other clients. A frozen replica must
-	// lose its row locks, or nobody could take over from it.
+	// transactionSettings go with each BEGIN, in the same round trip. They cannot be set for the connection: a
+	// pooler refuses them at the start, and would pass a session's settings to its other clients. The time-out
+	// makes a frozen replica lose its row locks, or nobody could take over from it.
 	transactionSettings = "SET LOCAL idle_in_transaction_session_timeout = '4s'; SET LOCAL synchronous_commit = on"
 )
 
@@ -75,7 +75,7 @@ func connectPostgres(ctx context.Context, databaseURL string) (*database, error)
 	return db, nil
 }
 
-// followPrimary accepts only a host that takes writes, and drops a connection whose host has ceased to.
+// followPrimary accepts only a host that takes writes, and drops a connection whose host has become read-only.
 func followPrimary(config *pgconn.Config) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	if config.ValidateConnect == nil {
@@ -87,7 +87,7 @@ func followPrimary(config *pgconn.Config) {
 	}
 }
 
-// behindPooler goes by the process ID that a client is greeted with. A pooler makes one up.
+// behindPooler compares the process ID in the connection's greeting with the real one. A pooler makes one up.
 func behindPooler(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
 	connection, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
@@ -129,7 +129,7 @@ func (c connection) BeginTx(ctx context.Context, options driver.TxOptions) (driv
 	return transaction{ctx, tx}, nil
 }
 
-// transaction is pgx's, as database/sql wants it.
+// transaction adapts pgx's transaction to database/sql.
 type transaction struct {
 	ctx context.Context
 	tx  pgx.Tx

@@ -39,10 +39,12 @@ func (q Queries) Receipt(ctx context.Context, request Request) (result string, s
 func (s *Store) Once(ctx context.Context, request Request, work func(*Tx) (string, error)) (result string, err error) {
 	err = s.Change(ctx, request.Project, func(tx *Tx) error {
 		var served bool
-		if result, served, err = tx.Receipt(ctx, request); err != nil || served {
+		result, served, err = tx.Receipt(ctx, request)
+		if err != nil || served {
 			return err
 		}
-		if result, err = work(tx); err != nil || request.ID == "" {
+		result, err = work(tx)
+		if err != nil || request.ID == "" {
 			return err
 		}
 		return failed(tx.client.Receipt.Create().SetProject(request.Project).SetRequestID(request.ID).

@@ -70,7 +70,7 @@ func (q Queries) ListResources(ctx context.Context, filter ResourceFilter, page 
 	return decodeAll(rows, err, q.decodeResource)
 }
 
-// LeftoverFilter narrows a list of leftovers. An empty list admits any.
+// LeftoverFilter narrows a list of leftovers. An empty list matches any.
 type LeftoverFilter struct {
 	Project       string
 	Target        string
@@ -81,7 +81,8 @@ type LeftoverFilter struct {
 func (q Queries) ListLeftovers(ctx context.Context, filter LeftoverFilter, page Page) ([]*record.Resource, error) {
 	rows, err := q.client.Resource.Query().Where(
 		resource.Project(filter.Project), resource.Standing(string(record.Leftover)), resource.IDGT(page.After.ID),
-		oneOf(resource.FieldStackID, filter.StackIDs...), oneOf(resource.FieldID, filter.IDs...), oneOf(resource.FieldTarget, filter.Target),
+		oneOf(resource.FieldStackID, filter.StackIDs...), oneOf(resource.FieldID, filter.IDs...),
+		oneOf(resource.FieldTarget, filter.Target),
 	).Order(resource.ByID()).Limit(page.Limit).All(ctx)
 	return decodeAll(rows, err, q.decodeResource)
 }

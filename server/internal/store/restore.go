@@ -61,7 +61,8 @@ func (a *Archive) readManifest() error {
 		return fmt.Errorf("it has format %d", a.manifest.Format)
 	}
 	for _, table := range a.manifest.Tables {
-		if !identifier.MatchString(table.Name) || slices.ContainsFunc(table.Columns, func(c backupColumn) bool { return !identifier.MatchString(c.Name) }) {
+		badName := func(c backupColumn) bool { return !identifier.MatchString(c.Name) }
+		if !identifier.MatchString(table.Name) || slices.ContainsFunc(table.Columns, badName) {
 			return fmt.Errorf("the table %q, or one of its columns, has an impossible name", table.Name)
 		}
 	}
@@ -125,7 +126,7 @@ func (a *Archive) restore(ctx context.Context, db *database, keys []*secret.Key)
 			if _, err := migrator.UpTo(ctx, a.manifest.Schema); err != nil {
 				return fmt.Errorf("making the schema: %w", err)
 			}
-		case current != a.manifest.Schema: // an equal one may be all that a failed restore left
+		case current != a.manifest.Schema: // an equal version may be the empty schema that a failed restore left
 			return ErrNotEmpty
 		}
 		return newStore(db).Write(ctx, func(tx *Tx) error { return a.fill(ctx, tx, keys) })
@@ -169,12 +170,14 @@ func (a *Archive) load(ctx context.Context, tx *Tx, table backupTable) error {
 	if err != nil {
 		return err
 	}
-	// The checksum is checked at the end of the file, which so has to be reached.
+	// Read to the very end of the file, as that is where its checksum is verified.
 	for lines, ended := json.NewDecoder(file), false; !ended; {
-		insert, rows := entsql.Dialect(tx.dialect).Insert(table.Name).Columns(names...), 0
+		insert := entsql.Dialect(tx.dialect).Insert(table.Name).Columns(names...)
+		rows := 0
 		for start := lines.InputOffset(); rows < chunkSize && lines.InputOffset()-start < maxInsertBytes; rows++ {
 			row, err := table.readRow(lines)
-			if ended = errors.Is(err, io.EOF); ended {
+			ended = errors.Is(err, io.EOF)
+			if ended {
 				break
 			} else if err != nil {
 				return fmt.Errorf("the backup is damaged: %w", err)
@@ -213,11 +216,12 @@ func (t backupTable) readRow(lines *json.Decoder) ([]any, error) {
 	return cells, nil
 }
 
-// continueSerials makes Postgres number new rows after the restored ones, as SQLite does unasked.
+// continueSerials makes Postgres number new rows after the restored ones, as SQLite does by itself.
 func (tx *Tx) continueSerials(ctx context.Context, table backupTable) error {
 	for _, column := range table.Columns {
 		if column.Serial && tx.dialect == dialect.Postgres {
-			statement := fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%[1]s', '%[2]s'), max("%[2]s")) FROM "%[1]s"`, table.Name, column.Name)
+			statement := fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%[1]s', '%[2]s'), max("%[2]s")) FROM "%[1]s"`,
+				table.Name, column.Name)
 			if _, err := tx.SQL.ExecContext(ctx, statement); err != nil {
 				return failed(err)
 			}

@@ -18,23 +18,23 @@ func idAt(t time.Time) string {
 	return fmt.Sprintf("%08x-%04x", milliseconds>>16, milliseconds&0xffff)
 }
 
-// OperationsBefore lists those of every project that were accepted before a time, by ID.
+// OperationsBefore lists by ID the operations of every project that were accepted before a time.
 func (q Queries) OperationsBefore(ctx context.Context, before time.Time, page Page) ([]*record.Operation, error) {
 	rows, err := q.client.Operation.Query().Where(operation.IDGT(page.After.ID), operation.IDLT(idAt(before))).
 		Order(operation.ByID()).Limit(page.Limit).All(ctx)
 	return decodeAll(rows, err, decodeOperation)
 }
 
-// TrimOperation deletes up to limit of an operation's events, oldest first. If it
-// finds fewer, it deletes the operation too. The last event so lasts as long as
-// the operation, and a watcher always reaches the end.
+// TrimOperation deletes up to limit of an operation's events, oldest first. If none remain, it deletes the operation
+// too. So the last event lasts as long as the operation, and a watcher always reaches the end.
 func (tx *Tx) TrimOperation(ctx context.Context, id string, limit int) (events int, gone bool, err error) {
 	ids, err := tx.client.Event.Query().Where(event.OperationID(id)).Order(event.BySequence()).Limit(limit + 1).IDs(ctx)
 	if err != nil {
 		return 0, false, failed(err)
 	}
 	gone = len(ids) <= limit
-	if events, err = tx.client.Event.Delete().Where(event.IDIn(ids[:min(len(ids), limit)]...)).Exec(ctx); err == nil && gone {
+	events, err = tx.client.Event.Delete().Where(event.IDIn(ids[:min(len(ids), limit)]...)).Exec(ctx)
+	if err == nil && gone {
 		_, err = tx.client.Operation.Delete().Where(operation.ID(id)).Exec(ctx)
 	}
 	return events, gone, failed(err)
@@ -49,7 +49,7 @@ func (tx *Tx) DropReceipts(ctx context.Context, before time.Time, limit int) (dr
 	return dropped, failed(err)
 }
 
-// DropAuditEntries deletes up to limit of those made before a time.
+// DropAuditEntries deletes up to limit of the entries made before a time.
 func (tx *Tx) DropAuditEntries(ctx context.Context, before time.Time, limit int) (dropped int, err error) {
 	ids, err := tx.client.Audit.Query().Where(audit.IDLT(idAt(before))).Order(audit.ByID()).Limit(limit).IDs(ctx)
 	if err == nil {

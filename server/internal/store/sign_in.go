@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// SignIn is what a sign-in code holds. Only its use is on record.
+// SignIn is what a sign-in code holds. The code is not stored; only its use is.
 type SignIn struct {
-	// Token has a name that no other sealed document uses, so none passes for a code.
+	// Token has a JSON name that no other sealed document uses, so no such document can pass for a code.
 	Token   string    `json:"signInToken"`
 	Expires time.Time `json:"expires"`
 }

@@ -64,19 +64,21 @@ type StackFilter struct {
 	Project    string
 	Statuses   []record.Status
 	NamePrefix string
-	// Roles admits any if it is empty.
+	// Roles matches any role if it is empty.
 	Roles []record.Role
 	App   string
 }
 
 // ListStacks lists by name and ID, without outputs.
 func (q Queries) ListStacks(ctx context.Context, filter StackFilter, page Page) ([]*record.Stack, error) {
-	query := q.client.Stack.Query().Where(inProject(filter.Project), oneOf(stack.FieldRole, filter.Roles...), oneOf(stack.FieldApp, filter.App))
+	query := q.client.Stack.Query().Where(inProject(filter.Project),
+		oneOf(stack.FieldRole, filter.Roles...), oneOf(stack.FieldApp, filter.App))
 	if len(filter.Statuses) == 0 {
-		// Only a stack that stands has a live name, so the destroyed ones are not even read.
+		// A destroyed stack has no live name, so this does not even read those.
 		query.Where(stack.LiveNameGT(page.After.Name), hasPrefix(stack.FieldLiveName, filter.NamePrefix)).Order(stack.ByLiveName())
 	} else {
-		query.Where(seldom(stack.FieldStatus, filter.Statuses), after(stack.FieldName, page.After), hasPrefix(stack.FieldName, filter.NamePrefix)).
+		query.Where(oneOfRare(stack.FieldStatus, filter.Statuses), after(stack.FieldName, page.After),
+			hasPrefix(stack.FieldName, filter.NamePrefix)).
 			Order(stack.ByName(), stack.ByID())
 	}
 	rows, err := query.Limit(page.Limit).Select(stack.FieldDetail).All(ctx)

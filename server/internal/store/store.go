@@ -8,16 +8,11 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"entgo.io/ent/dialect"
 	entsql "entgo.io/ent/dialect/sql"
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/belay-run/belay/ent"
 	"github.com/belay-run/belay/ent/project"
@@ -143,12 +138,6 @@ func (s *Store) Change(ctx context.Context, projectName string, work func(*Tx) e
 	})
 }
 
-// CheckProject refuses a project that does not exist.
-func (q Queries) CheckProject(ctx context.Context, name string) error {
-	_, err := q.client.Project.Get(ctx, name)
-	return missing(err, "project", name)
-}
-
 // joinedDriver makes ent work inside a transaction that it did not open.
 type joinedDriver struct{ *entsql.Driver }
 
@@ -172,42 +161,4 @@ func missing(err error, kind, name string) error {
 func Unavailable(err error) bool {
 	_, ok := errors.AsType[*Error](err)
 	return ok
-}
-
-func encode(document any) []byte {
-	data, err := json.Marshal(document)
-	if err != nil {
-		panic(fmt.Sprintf("store: %T cannot be encoded: %v", document, err))
-	}
-	return data
-}
-
-func (q Queries) seal(document any) []byte { return q.key.Seal(encode(document)) }
-
-func (q Queries) unseal(sealed []byte, document any) error {
-	data, err := q.key.Open(sealed)
-	if err != nil {
-		return err
-	}
-	return decode(data, document)
-}
-
-// decode reads what encode wrote, three times as fast as encoding/json does.
-func decode(data []byte, document any) error { return jsonv2.Unmarshal(data, document, asEncoded) }
-
-// asEncoded is how encoding/json differs in what it writes.
-var asEncoded = jsonv2.JoinOptions(jsonv1.FormatDurationAsNano(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-// decodeAll converts the result of a query.
-func decodeAll[Row, Record any](rows []Row, err error, decode func(Row) (Record, error)) ([]Record, error) {
-	if err != nil {
-		return nil, failed(err)
-	}
-	records := make([]Record, len(rows))
-	for i, row := range rows {
-		if records[i], err = decode(row); err != nil {
-			return nil, err
-		}
-	}
-	return records, nil
 }

@@ -18,7 +18,7 @@ func (q Queries) Target(ctx context.Context, project, name string) (*record.Targ
 	return q.decodeTarget(row)
 }
 
-// ListTargets lists by name. An empty kind admits any.
+// ListTargets lists by name. An empty kind matches any.
 func (q Queries) ListTargets(ctx context.Context, project, kind string, page Page) ([]*record.Target, error) {
 	rows, err := q.client.Target.Query().Where(target.Project(project), oneOf(target.FieldKind, kind), target.NameGT(page.After.Name)).
 		Order(target.ByName()).Limit(page.Limit).All(ctx)
@@ -41,6 +41,13 @@ func (tx *Tx) DropTarget(ctx context.Context, id string) error {
 }
 
 func (q Queries) decodeTarget(row *ent.Target) (*record.Target, error) {
-	t := &record.Target{ID: row.ID, Project: row.Project, Name: row.Name, Kind: row.Kind, CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt}
+	t := &record.Target{
+		ID:        row.ID,
+		Project:   row.Project,
+		Name:      row.Name,
+		Kind:      row.Kind,
+		CreatedAt: row.CreatedAt,
+		UpdatedAt: row.UpdatedAt,
+	}
 	return t, q.unseal(row.Sealed, &t.Settings)
 }

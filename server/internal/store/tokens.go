@@ -6,13 +6,12 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/ent"
-	"github.com/belay-run/belay/ent/project"
 	"github.com/belay-run/belay/ent/token"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// suspendedMark starts the role of a suspended token. It is no column of its own, since a
-// restore writes the backup's schema. To an earlier Belay it makes a role that may do nothing.
+// suspendedMark is the prefix on the role of a suspended token. It is not a column of its own, since a restore
+// writes the backup's schema. An earlier Belay reads the prefixed role as one that may do nothing.
 const suspendedMark = "SUSPENDED_"
 
 // Token returns the token with this hash, or nil if there is none or it is revoked.
@@ -36,13 +35,13 @@ func (q Queries) LatestToken(ctx context.Context, projectName, name string) (*re
 	return decodeToken(row)
 }
 
-// TokenFilter narrows a list of tokens. With no projects, it admits any.
+// TokenFilter narrows a list of tokens. With no projects, it matches any.
 type TokenFilter struct {
 	Projects []string
 	Name     string
 }
 
-// ListTokens lists those that are not revoked, by name and ID.
+// ListTokens lists the tokens that are not revoked, by name and ID.
 func (q Queries) ListTokens(ctx context.Context, filter TokenFilter, page Page) ([]*record.Token, error) {
 	query := q.client.Token.Query().Where(token.Revoked(false), oneOf(token.FieldName, filter.Name), after(token.FieldName, page.After))
 	if len(filter.Projects) > 0 {
@@ -63,14 +62,16 @@ func (tx *Tx) AddToken(ctx context.Context, t *record.Token, hash string) error 
 		OnConflictColumns(token.FieldHash).Ignore().Exec(ctx))
 }
 
-// RevokeToken keeps the row, so that a restart does not admit admin.token again.
+// RevokeToken marks a token as revoked. It keeps the row, or the next start of the server would register admin.token again.
 func (tx *Tx) RevokeToken(ctx context.Context, id string) error {
 	return failed(tx.client.Token.Update().Where(token.ID(id)).SetRevoked(true).Exec(ctx))
 }
 
-// suspendTokens is part of a restore. The backup cannot tell which were revoked after it.
+// suspendTokens suspends every token as part of a restore, since the backup
+// cannot tell which were revoked after it was made.
 func (tx *Tx) suspendTokens(ctx context.Context) error {
-	const statement = "UPDATE tokens SET role = '" + suspendedMark + "' || role WHERE NOT revoked AND role NOT LIKE '" + suspendedMark + "%'"
+	const statement = "UPDATE tokens SET role = '" + suspendedMark + "' || role " +
+		"WHERE NOT revoked AND role NOT LIKE '" + suspendedMark + "%'"
 	_, err := tx.SQL.ExecContext(ctx, statement)
 	return failed(err)
 }
@@ -91,15 +92,4 @@ func decodeToken(row *ent.Token) (*record.Token, error) {
 		t.ExpiresAt = time.UnixMilli(row.ExpiresAt)
 	}
 	return t, nil
-}
-
-// Projects returns the projects' names in order.
-func (q Queries) Projects(ctx context.Context) ([]string, error) {
-	names, err := q.client.Project.Query().Order(project.ByID()).IDs(ctx)
-	return names, failed(err)
-}
-
-// AddProject makes a project, unless it exists.
-func (tx *Tx) AddProject(ctx context.Context, name string) error {
-	return failed(tx.client.Project.Create().SetID(name).SetChanges(0).OnConflictColumns(project.FieldID).Ignore().Exec(ctx))
 }

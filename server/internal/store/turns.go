@@ -19,7 +19,7 @@ const (
 	maxLockers = 2
 )
 
-// turns is the lines that writes wait in.
+// turns holds the queues that writes wait in, so that projects take turns.
 type turns struct{ write, lock *fair.Gate }
 
 func newTurns(of string) turns {
@@ -31,8 +31,7 @@ func newTurns(of string) turns {
 
 type projectKey struct{}
 
-// OnBehalfOf makes the context's writes wait in a project's line. Those of no
-// project have a line of their own.
+// OnBehalfOf makes the context's writes wait in a project's queue. Writes for no project have a queue of their own.
 func OnBehalfOf(ctx context.Context, project string) context.Context {
 	return context.WithValue(ctx, projectKey{}, project)
 }

@@ -21,7 +21,8 @@ const (
 func (tx *Tx) AddUsage(ctx context.Context, project string, r *record.Revision) error {
 	add := func(kind, name string) error {
 		return failed(tx.client.Usage.Create().SetProject(project).SetKind(kind).SetName(name).SetStackID(r.StackID).SetRevision(r.Number).
-			OnConflictColumns(usage.FieldProject, usage.FieldKind, usage.FieldName, usage.FieldStackID, usage.FieldRevision).Ignore().Exec(ctx))
+			OnConflictColumns(usage.FieldProject, usage.FieldKind, usage.FieldName, usage.FieldStackID, usage.FieldRevision).
+			Ignore().Exec(ctx))
 	}
 	for _, known := range r.Facts {
 		if known.Query.Kind == fact.Export {

@@ -8,15 +8,15 @@ import (
 	"sync"
 )
 
-// Gate admits a limited number of holders. The lanes that wait take turns, and
-// within a lane it is first come, first served.
+// Gate lets in a limited number of holders. The lanes that wait take turns,
+// and within a lane it is first come, first served.
 type Gate struct {
 	perLane int
 
 	mu    sync.Mutex
 	free  int
-	lanes map[string]*lane // those that hold or wait
-	turns []*lane          // those that wait, the next first
+	lanes map[string]*lane // the lanes that hold or wait
+	turns []*lane          // the lanes that wait, the next first
 }
 
 type lane struct {
@@ -32,24 +32,25 @@ func NewGate(total, perLane int) *Gate {
 
 // Enter waits for a place. The caller calls leave once.
 func (g *Gate) Enter(ctx context.Context, name string) (leave func(), err error) {
-	admitted := make(chan struct{})
+	granted := make(chan struct{})
 	g.mu.Lock()
 	l := g.lanes[name]
 	if l == nil {
 		l = &lane{name: name}
 		g.lanes[name] = l
 	}
-	if l.waiting = append(l.waiting, admitted); len(l.waiting) == 1 {
+	l.waiting = append(l.waiting, granted)
+	if len(l.waiting) == 1 {
 		g.turns = append(g.turns, l)
 	}
-	g.admit()
+	g.grant()
 	g.mu.Unlock()
 
 	select {
-	case <-admitted:
+	case <-granted:
 		return func() { g.withdraw(l, nil) }, nil
 	case <-ctx.Done():
-		g.withdraw(l, admitted)
+		g.withdraw(l, granted)
 		return nil, ctx.Err()
 	}
 }
@@ -61,16 +62,19 @@ func (g *Gate) withdraw(l *lane, waiter chan struct{}) {
 	if at := slices.Index(l.waiting, waiter); at < 0 {
 		l.holding--
 		g.free++
-	} else if l.waiting = slices.Delete(l.waiting, at, at+1); len(l.waiting) == 0 {
-		g.turns = slices.DeleteFunc(g.turns, func(other *lane) bool { return other == l })
+	} else {
+		l.waiting = slices.Delete(l.waiting, at, at+1)
+		if len(l.waiting) == 0 {
+			g.turns = slices.DeleteFunc(g.turns, func(other *lane) bool { return other == l })
+		}
 	}
 	if l.holding == 0 && len(l.waiting) == 0 {
 		delete(g.lanes, l.name)
 	}
-	g.admit()
+	g.grant()
 }
 
-func (g *Gate) admit() {
+func (g *Gate) grant() {
 	for g.free > 0 {
 		at := slices.IndexFunc(g.turns, func(l *lane) bool { return l.holding < g.perLane })
 		if at < 0 {
@@ -81,7 +85,8 @@ func (g *Gate) admit() {
 		g.free--
 		l.holding++
 		close(l.waiting[0])
-		if l.waiting = l.waiting[1:]; len(l.waiting) > 0 {
+		l.waiting = l.waiting[1:]
+		if len(l.waiting) > 0 {
 			g.turns = append(g.turns, l)
 		}
 	}
