@@ -46,7 +46,7 @@ belay admin sweep --older-than 30d --unused-apps --dry-run`,
 			if err != nil {
 				return err
 			}
-			return a.attendSweep(ctx, swept)
+			return a.followSweep(ctx, swept)
 		})
 	command.Long = command.Short + `.
 
@@ -60,16 +60,18 @@ protected or has live jobs. With no criteria it is --failed.`
 	flags.BoolVar(&request.Force, "force", false, "give up on what cannot be deleted, and list it as leftovers")
 	flags.BoolVar(&dryRun, "dry-run", false, "only show what it found")
 	flags.BoolVar(&a.noWait, "no-wait", false, "return once the destroys have started")
-	return a.asking(command)
+	return a.withYesFlag(command)
 }
 
-// previewSweep shows the candidates, and returns the IDs of those that would go.
+// previewSweep shows the candidates, and returns the IDs of those that would be removed.
 func (a *app) previewSweep(candidates []*belayv1.SweepCandidate) (ids []string) {
 	t := &table{indent: "  "}
 	for _, c := range candidates {
-		fate, why := red.of("- remove"), c.GetReason()
+		fate := red.of("- remove")
+		why := c.GetReason()
 		if c.GetSkipReason() != "" {
-			fate, why = yellow.of("= skip"), why+", but "+c.GetSkipReason()
+			fate = yellow.of("= skip")
+			why += ", but " + c.GetSkipReason()
 		} else {
 			ids = append(ids, c.GetId())
 		}
@@ -78,29 +80,36 @@ func (a *app) previewSweep(candidates []*belayv1.SweepCandidate) (ids []string) 
 		}
 		t.add(fate, words(c.GetKind()), c.GetName(), why)
 	}
-	if a.stderr.table(t); len(ids) == 0 {
+	a.stderr.table(t)
+	if len(ids) == 0 {
 		a.stderr.printf("There is nothing to remove.\n")
 	}
 	return ids
 }
 
-// attendSweep reports each outcome, and fails unless all were removed.
-func (a *app) attendSweep(ctx context.Context, swept *belayv1.SweepResponse) (err error) {
+// followSweep reports each outcome, and fails unless all were removed.
+func (a *app) followSweep(ctx context.Context, swept *belayv1.SweepResponse) (err error) {
 	failed := false
 	for _, c := range swept.GetCandidates() {
 		if c.GetOperation() != nil && !a.noWait {
-			if c.Operation, err = a.client.Wait(ctx, c.GetOperation().GetId()); err != nil {
+			c.Operation, err = a.client.Wait(ctx, c.GetOperation().GetId())
+			if err != nil {
 				return err
 			}
 		}
-		outcome, why := green.of("removed"), c.GetSkipReason()
+		outcome := green.of("removed")
+		why := c.GetSkipReason()
 		switch operation := c.GetOperation(); {
 		case why != "":
-			outcome, failed = yellow.of("skipped"), true
+			outcome = yellow.of("skipped")
+			failed = true
 		case operation != nil && !operation.GetDone():
-			outcome, why = cyan.of("started"), "operation "+operation.GetId()
+			outcome = cyan.of("started")
+			why = "operation " + operation.GetId()
 		case operation != nil && operation.GetState() != belayv1.Operation_SUCCEEDED:
-			outcome, why, failed = red.of("failed "), operation.GetReason(), true
+			outcome = red.of("failed ")
+			why = operation.GetReason()
+			failed = true
 		default:
 			why = operation.GetReason()
 		}

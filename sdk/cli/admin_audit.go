@@ -13,11 +13,13 @@ import (
 )
 
 func (a *app) adminAudit() *cobra.Command {
-	request, last := belayv1.ListAuditEntriesRequest{PageSize: pageSize}, 0
+	request := belayv1.ListAuditEntriesRequest{PageSize: pageSize}
+	last := 0
 	command := a.command("audit", "List who did what in a project, newest first", `
 belay admin audit --caller ada --last 20`,
 		nil, func(ctx context.Context, _ []string) error {
-			entries, err := collect(belay.All(ctx, a.client.Admin.ListAuditEntries, &request, (*belayv1.ListAuditEntriesResponse).GetEntries), last)
+			all := belay.All(ctx, a.client.Admin.ListAuditEntries, &request, (*belayv1.ListAuditEntriesResponse).GetEntries)
+			entries, err := collect(all, last)
 			if err != nil {
 				return err
 			}

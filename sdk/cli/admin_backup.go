@@ -23,7 +23,8 @@ belay admin backup belay-$(date +%F).zip`,
 			a.stderr.printf("Saved %s. Restoring it needs the server's key, which it does not hold.\n", args[0])
 			return nil
 		})
-	command.Long = command.Short + ".\n\nIt holds every project as of one moment, with its secrets still encrypted.\n`belay restore` reads it."
+	command.Long = command.Short +
+		".\n\nIt holds every project as of one moment, with its secrets still encrypted.\n`belay restore` reads it."
 	command.ValidArgsFunction = nil // so that the shell offers files
 	return command
 }

@@ -25,12 +25,14 @@ belay admin orphans --target aws`,
 				for _, stack := range scan.GetStacks() {
 					printOrphans(a.stdout, stack)
 				}
-				a.stdout.printf("%s with orphans. The scan covered %s:\n", count(len(scan.GetStacks()), "stack"), count(len(scan.GetCoveredTypes()), "type"))
+				a.stdout.printf("%s with orphans. The scan covered %s:\n",
+					count(len(scan.GetStacks()), "stack"), count(len(scan.GetCoveredTypes()), "type"))
 				for _, name := range scan.GetCoveredTypes() {
 					a.stdout.printf("  %s\n", faint.of(name))
 				}
 			}
-			if a.printScanProblems(scan); err == nil && len(scan.GetFailures()) > 0 {
+			a.printScanProblems(scan)
+			if err == nil && len(scan.GetFailures()) > 0 {
 				return exitFailed
 			}
 			return err
@@ -74,7 +76,8 @@ func printOrphans(out *printer, stack *belayv1.OrphanedStack) {
 	out.table(t)
 	for _, object := range stack.GetObjects() {
 		for _, child := range object.GetUnmarked() {
-			out.printf("  %s %s, on %s\n", yellow.of("unmarked:"), oneLine(child), oneLine(cmp.Or(object.GetLogicalId(), object.GetPhysicalId())))
+			parent := cmp.Or(object.GetLogicalId(), object.GetPhysicalId())
+			out.printf("  %s %s, on %s\n", yellow.of("unmarked:"), oneLine(child), oneLine(parent))
 		}
 	}
 	out.printf("\n")
@@ -112,12 +115,12 @@ belay admin reap --target aws --stack-id ID --from-installation ID`,
 				return err
 			}
 			started, err := a.client.Admin.ReapStack(ctx, &request)
-			return a.attend(ctx, started, err)
+			return a.followStarted(ctx, started, err)
 		})
 	a.addScanTarget(command, &request.Target)
 	addLostFlags(command, &request.StackId, &request.FromInstallation)
 	addEmptyBuckets(command, &request.EmptyBuckets)
 	command.Flags().BoolVar(&request.DeleteUnmarked, "delete-unmarked", false,
 		"also delete what admin orphans lists as unmarked, whoever added it, and what may have been retained")
-	return a.starting(command)
+	return a.withStartFlags(command)
 }

@@ -38,7 +38,8 @@ func (a *app) alarmList() *cobra.Command {
 				for _, name := range slices.Sorted(maps.Keys(alarm.GetDimensions())) {
 					metric = append(metric, name+"="+alarm.GetDimensions()[name])
 				}
-				t.add(alarm.GetLogicalId(), strings.Join(metric, " "), alarm.GetState(), localTime(alarm.GetStateTime()), alarm.GetStateReason())
+				t.add(alarm.GetLogicalId(), strings.Join(metric, " "), alarm.GetState(),
+					localTime(alarm.GetStateTime()), alarm.GetStateReason())
 			}
 			a.printList(t, "alarms")
 			return nil
@@ -53,10 +54,12 @@ belay alarm push web Load 0.93 --dimension AutoScalingGroupName=web-group
 belay alarm push web Heartbeat 1 --alarm heartbeat`,
 		a.stackNames, func(ctx context.Context, args []string) (err error) {
 			sample := &belayv1.Sample{Metric: args[1], Alarm: alarm}
-			if sample.Value, err = strconv.ParseFloat(args[2], 64); err != nil {
+			sample.Value, err = strconv.ParseFloat(args[2], 64)
+			if err != nil {
 				return usageError{fmt.Errorf("VALUE must be a number, not %q", args[2])}
 			}
-			if sample.Dimensions, err = parsePairs("--dimension", dimensions); err != nil {
+			sample.Dimensions, err = parsePairs("--dimension", dimensions)
+			if err != nil {
 				return err
 			}
 			result, err := a.client.Alarms.PushSamples(ctx, &belayv1.PushSamplesRequest{Stack: args[0], Samples: []*belayv1.Sample{sample}})
@@ -71,7 +74,8 @@ belay alarm push web Heartbeat 1 --alarm heartbeat`,
 }
 
 func (a *app) alarmSet() *cobra.Command {
-	return a.starting(a.command("set STACK ALARM STATE", "Set an alarm to ok, alarm or insufficient_data, and run that state's actions", `
+	summary := "Set an alarm to ok, alarm or insufficient_data, and run that state's actions"
+	return a.withStartFlags(a.command("set STACK ALARM STATE", summary, `
 belay alarm set web high_load alarm`,
 		a.stackNames, func(ctx context.Context, args []string) error {
 			states, err := parseEnums[belayv1.Alarm_State]("STATE", args[2:], belayv1.Alarm_State_value)
@@ -81,10 +85,14 @@ belay alarm set web high_load alarm`,
 			if err := a.confirm(ctx, fmt.Sprintf("Set %s to %s, and run its actions?", args[1], states[0])); err != nil {
 				return err
 			}
-			result, err := a.client.Alarms.SetAlarmState(ctx, &belayv1.SetAlarmStateRequest{Stack: args[0], Alarm: args[1], State: states[0]})
+			result, err := a.client.Alarms.SetAlarmState(ctx, &belayv1.SetAlarmStateRequest{
+				Stack: args[0],
+				Alarm: args[1],
+				State: states[0],
+			})
 			switch {
 			case err != nil || result.GetOperation() != nil:
-				return a.attend(ctx, result, err)
+				return a.followStarted(ctx, result, err)
 			case a.wantsJSON():
 				return a.printJSON(result.GetAlarm())
 			}

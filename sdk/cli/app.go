@@ -29,7 +29,7 @@ type app struct {
 	client *belay.Client
 	// files is the template that the command was given, if any.
 	files *belay.Bundler
-	// deployment is whether the stack at hand is known to be a deployment's.
+	// deployment is set if the command's stack is known to belong to a deployment, which changes the advice after a failure.
 	deployment bool
 }
 
@@ -67,7 +67,8 @@ func (a *app) addOutputFlag(command *cobra.Command) {
 
 func (a *app) connect() error {
 	var err error
-	if a.config, err = belay.ConfigFromEnv(); err != nil {
+	a.config, err = belay.ConfigFromEnv()
+	if err != nil {
 		return err
 	}
 	if a.project != "" {
@@ -92,7 +93,8 @@ func collect[Item any](items iter.Seq2[Item, error], limit int) ([]Item, error) 
 		if err != nil {
 			return nil, err
 		}
-		if all = append(all, item); len(all) == limit {
+		all = append(all, item)
+		if len(all) == limit {
 			break
 		}
 	}

@@ -31,7 +31,8 @@ func parseApp(text string) (name string, version int32, err error) {
 }
 
 func (a *app) listApps(ctx context.Context) ([]*belayv1.App, error) {
-	return collect(belay.All(ctx, a.client.Apps.ListApps, &belayv1.ListAppsRequest{PageSize: pageSize}, (*belayv1.ListAppsResponse).GetApps), 0)
+	request := &belayv1.ListAppsRequest{PageSize: pageSize}
+	return collect(belay.All(ctx, a.client.Apps.ListApps, request, (*belayv1.ListAppsResponse).GetApps), 0)
 }
 
 func (a *app) appNames(ctx context.Context, _ string) (names []cobra.Completion, err error) {
@@ -52,7 +53,8 @@ func (a *app) appAdd() *cobra.Command {
 belay app add solver -f solver.yaml
 belay app add solver -f blueprint.yaml --all-files`,
 		a.appNames, func(ctx context.Context, args []string) (err error) {
-			if a.files, err = template.bundler(command); err != nil {
+			a.files, err = template.bundler(command)
+			if err != nil {
 				return err
 			}
 			if a.files == nil {
@@ -67,7 +69,8 @@ belay app add solver -f blueprint.yaml --all-files`,
 			if err != nil {
 				return err
 			}
-			if a.printDiagnostics(result.GetWarnings()); a.wantsJSON() {
+			a.printDiagnostics(result.GetWarnings())
+			if a.wantsJSON() {
 				return a.printJSON(result.GetApp())
 			}
 			a.stderr.printf("App %s is at version %d. Deploy it with %s.\n", bold.of(args[0]), result.GetApp().GetVersion(),
@@ -89,7 +92,8 @@ belay app list solver`,
 				apps, err = a.listApps(ctx)
 			} else {
 				request := &belayv1.ListAppVersionsRequest{Name: args[0], PageSize: pageSize}
-				apps, err = collect(belay.All(ctx, a.client.Apps.ListAppVersions, request, (*belayv1.ListAppVersionsResponse).GetVersions), 0)
+				all := belay.All(ctx, a.client.Apps.ListAppVersions, request, (*belayv1.ListAppVersionsResponse).GetVersions)
+				apps, err = collect(all, 0)
 			}
 			if err != nil {
 				return err
@@ -146,14 +150,15 @@ belay app show solver@2`,
 }
 
 func (a *app) appRemove() *cobra.Command {
-	return a.asking(a.command("remove NAME", "Remove every version of an app that has no deployment", `
+	return a.withYesFlag(a.command("remove NAME", "Remove every version of an app that has no deployment", `
 belay app remove solver --yes`,
 		a.appNames, func(ctx context.Context, args []string) error {
 			response, err := a.client.Apps.GetApp(ctx, &belayv1.GetAppRequest{Name: args[0]})
 			if err != nil {
 				return err
 			}
-			a.stderr.printf("Belay will forget the app %s, with its %s.\n", bold.of(args[0]), count(int(response.GetApp().GetVersion()), "version"))
+			versions := count(int(response.GetApp().GetVersion()), "version")
+			a.stderr.printf("Belay will forget the app %s, with its %s.\n", bold.of(args[0]), versions)
 			if err := a.confirm(ctx, fmt.Sprintf("Remove %s?", args[0])); err != nil {
 				return err
 			}

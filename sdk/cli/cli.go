@@ -61,7 +61,8 @@ neither, they find the local server through its data folder (BELAY_DATA).
 Exit codes: 0 done; 1 the operation failed, was rolled back or left a failed
 clean-up; 2 refused; 130 interrupted.`
 	root.Version = version()
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(a.versionCommand())
 	for _, command := range []*cobra.Command{

@@ -10,8 +10,8 @@ import (
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 )
 
-// completionPatience is how long a shell may hang on a server that is slow.
-const completionPatience = 2 * time.Second
+// completionTimeout is how long a shell may hang on a server that is slow.
+const completionTimeout = 2 * time.Second
 
 // completer asks the server for candidates. It may use the prefix typed so far
 // to ask for fewer.
@@ -33,13 +33,13 @@ func (a *app) completeLive(complete completer) cobra.CompletionFunc {
 		if a.connect() != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		candidates, _ := complete(ctx, prefix)
 		var matches []cobra.Completion
 		for _, candidate := range candidates {
 			if strings.HasPrefix(candidate, prefix) && !strings.Contains(candidate, "\n") {
-				matches = append(matches, disarm(candidate))
+				matches = append(matches, escapeControls(candidate))
 			}
 		}
 		return matches, cobra.ShellCompDirectiveNoFileComp

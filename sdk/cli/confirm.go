@@ -14,8 +14,8 @@ var (
 	errDeclined  = errors.New("not confirmed, so nothing was done")
 )
 
-// asking gives a command that confirms the flag to skip the question.
-func (a *app) asking(command *cobra.Command) *cobra.Command {
+// withYesFlag adds --yes, which skips the command's confirmation.
+func (a *app) withYesFlag(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
 	return command
 }
@@ -32,7 +32,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	if err := a.stderr.flush(); err != nil {
 		return err
 	}
-	// A read of the terminal cannot be interrupted, but it can be left behind.
+	// A read of the terminal cannot be interrupted, so it runs in a goroutine that Ctrl-C abandons.
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(a.stdin).ReadString('\n')

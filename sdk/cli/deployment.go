@@ -20,7 +20,8 @@ belay deployment create wing --app solver --target cluster -p Mesh=fine
 belay deployment run wing
 belay deployment destroy wing`,
 		a.deploymentCreate(), a.deploymentList(), a.deploymentShow(), a.deploymentUpdate(), a.deploymentRun(),
-		a.uploadCommand("deployment", "NAME", a.deploymentNames, workspace), a.downloadCommand("deployment", "NAME", a.deploymentNames, workspace),
+		a.uploadCommand("deployment", "NAME", a.deploymentNames, workspace),
+		a.downloadCommand("deployment", "NAME", a.deploymentNames, workspace),
 		a.deploymentDestroy())
 }
 
@@ -68,7 +69,8 @@ belay deployment list --app solver`,
 			}
 			t := newTable("NAME", "APP", "STATUS", "LAST RUN", "UPDATED")
 			for _, deployment := range deployments {
-				t.add(deployment.GetName(), appOf(deployment), status(deployment.GetStatus()), lastRunOf(deployment), localTime(deployment.GetUpdateTime()))
+				t.add(deployment.GetName(), appOf(deployment), status(deployment.GetStatus()),
+					lastRunOf(deployment), localTime(deployment.GetUpdateTime()))
 			}
 			a.printList(t, "deployments")
 			return nil
@@ -134,14 +136,17 @@ belay deployment destroy wing --force`,
 				return err
 			}
 			// By ID, so that a new deployment of the same name is not the one destroyed.
-			request.Deployment, request.Timeout, a.deployment = deployment.GetId(), pace.timeoutMessage(), true
+			request.Deployment = deployment.GetId()
+			request.Timeout = pace.timeoutMessage()
+			a.deployment = true
 			a.stderr.printf("Destroying deployment %s, which is %s.\n", bold.of(deployment.GetName()), status(deployment.GetStatus()))
 			if run := deployment.GetLastRun(); run != nil && !run.GetDone() {
 				a.stderr.printf("This cancels the jobs of run %d, which is under way.\n", run.GetRun())
 			}
 			if len(deployment.GetResults()) > 0 && !request.GetKeepResults() && !request.GetDeleteResults() {
 				question := "Jobs have run in " + strings.Join(deployment.GetResults(), ", ") + ". Delete their results too?"
-				if request.DeleteResults, err = a.askToDeleteResults(ctx, question); err != nil {
+				request.DeleteResults, err = a.askToDeleteResults(ctx, question)
+				if err != nil {
 					return err
 				}
 			}
@@ -152,7 +157,7 @@ belay deployment destroy wing --force`,
 				return err
 			}
 			started, err := a.client.Deployments.DestroyDeployment(ctx, &request)
-			if err := a.attend(ctx, started, err); err != nil || a.noWait {
+			if err := a.followStarted(ctx, started, err); err != nil || a.noWait {
 				return err
 			}
 			leftovers, err := a.listLeftovers(ctx, deployment.GetId())
@@ -166,5 +171,5 @@ belay deployment destroy wing --force`,
 	addDeleteResults(command, &request.DeleteResults)
 	command.MarkFlagsMutuallyExclusive("keep-results", "delete-results")
 	command.Flags().DurationVar(&pace.timeout, "timeout", 0, "stop trying after this long, such as 10m")
-	return a.starting(command)
+	return a.withStartFlags(command)
 }

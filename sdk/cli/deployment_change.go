@@ -44,7 +44,9 @@ func (a *app) addInstallFlags(command *cobra.Command, f *installFlags) {
 }
 
 // confirmInstall shows the plan and asks. It returns what applies exactly that plan.
-func (a *app) confirmInstall(ctx context.Context, command *cobra.Command, name string, f *installFlags) (*belayv1.DeploymentSpec, *belayv1.ApplyOptions, error) {
+func (a *app) confirmInstall(
+	ctx context.Context, command *cobra.Command, name string, f *installFlags,
+) (*belayv1.DeploymentSpec, *belayv1.ApplyOptions, error) {
 	given, err := f.spec(command)
 	if err != nil {
 		return nil, nil, err
@@ -53,12 +55,13 @@ func (a *app) confirmInstall(ctx context.Context, command *cobra.Command, name s
 		Parameters: given.GetParameters(), ResetParameters: given.GetResetParameters(), Targets: given.GetTargets(),
 		Simulate: f.simulate, AllowMove: f.allowMove, DeleteResults: f.life.deleteResults,
 	}
-	if spec.App, spec.AppVersion, err = parseApp(f.app); err != nil {
+	spec.App, spec.AppVersion, err = parseApp(f.app)
+	if err != nil {
 		return nil, nil, err
 	}
 	a.deployment = true
 	var planned *belayv1.PlanDeploymentResponse
-	err = a.unlessResultsAreAtStake(ctx, &spec.DeleteResults, func() (err error) {
+	err = a.callConfirmingResults(ctx, &spec.DeleteResults, func() (err error) {
 		planned, err = a.client.Deployments.PlanDeployment(ctx, &belayv1.PlanDeploymentRequest{Deployment: name, Spec: spec})
 		return err
 	})
@@ -68,7 +71,10 @@ func (a *app) confirmInstall(ctx context.Context, command *cobra.Command, name s
 	a.printDiagnostics(planned.GetPlan().GetWarnings())
 	planView{printer: a.stderr, abridged: true}.print(name, planned.GetPlan())
 	options := &belayv1.ApplyOptions{
-		PlanFingerprint: planned.GetPlan().GetFingerprint(), Timeout: f.timeoutMessage(), Parallel: f.parallel, TimeToLive: f.life.message(),
+		PlanFingerprint: planned.GetPlan().GetFingerprint(),
+		Timeout:         f.timeoutMessage(),
+		Parallel:        f.parallel,
+		TimeToLive:      f.life.message(),
 	}
 	if f.onFailure.value == "hold" {
 		options.OnFailure = belayv1.ApplyOptions_HOLD
@@ -93,8 +99,12 @@ belay deployment create dry --app solver --simulate`,
 			if err != nil {
 				return err
 			}
-			started, err := a.client.Deployments.CreateDeployment(ctx, &belayv1.CreateDeploymentRequest{Deployment: args[0], Spec: spec, Options: options})
-			if err := a.attend(ctx, started, err); err != nil || a.noWait {
+			started, err := a.client.Deployments.CreateDeployment(ctx, &belayv1.CreateDeploymentRequest{
+				Deployment: args[0],
+				Spec:       spec,
+				Options:    options,
+			})
+			if err := a.followStarted(ctx, started, err); err != nil || a.noWait {
 				return err
 			}
 			a.stderr.printf("Run its jobs with %s.\n", a.suggest("deployment run "+args[0]))
@@ -103,7 +113,7 @@ belay deployment create dry --app solver --simulate`,
 		})
 	a.addInstallFlags(command, &flags)
 	command.Flags().BoolVar(&flags.simulate, "simulate", false, "go through everything with no target and no connection")
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 func (a *app) deploymentUpdate() *cobra.Command {
@@ -123,14 +133,18 @@ belay deployment update wing --app solver@3`,
 			if err != nil {
 				return err
 			}
-			started, err := a.client.Deployments.UpdateDeployment(ctx, &belayv1.UpdateDeploymentRequest{Deployment: deployment.GetId(), Spec: spec, Options: options})
-			return a.attend(ctx, started, err)
+			started, err := a.client.Deployments.UpdateDeployment(ctx, &belayv1.UpdateDeploymentRequest{
+				Deployment: deployment.GetId(),
+				Spec:       spec,
+				Options:    options,
+			})
+			return a.followStarted(ctx, started, err)
 		})
 	command.Long = command.Short + ".\n\nWhatever is left out keeps its value. The version changes only with --app. " +
 		"A new --target installs it afresh there, and makes a simulation real."
 	a.addInstallFlags(command, &flags)
 	command.Flags().StringArrayVar(&flags.resetParameters, "reset-param", nil, "return the input `KEY` to its default")
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 func (a *app) deploymentRun() *cobra.Command {
@@ -148,26 +162,31 @@ belay deployment run wing --resume`,
 			if err != nil {
 				return err
 			}
-			request.Deployment, request.Timeout, a.deployment = deployment.GetId(), pace.timeoutMessage(), true
-			if request.Parameters, err = inputs.parameterValues(); err != nil {
+			request.Deployment = deployment.GetId()
+			request.Timeout = pace.timeoutMessage()
+			a.deployment = true
+			request.Parameters, err = inputs.parameterValues()
+			if err != nil {
 				return err
 			}
 			jobs := "the jobs"
 			if request.GetResume() {
 				jobs = "the jobs that did not succeed or have changed, and their descendants,"
 			}
-			a.stderr.printf("Run %d of %s submits %s of %s.\n", deployment.GetLastRun().GetRun()+1, bold.of(deployment.GetName()), jobs, appOf(deployment))
+			a.stderr.printf("Run %d of %s submits %s of %s.\n",
+				deployment.GetLastRun().GetRun()+1, bold.of(deployment.GetName()), jobs, appOf(deployment))
 			if err := a.confirm(ctx, fmt.Sprintf("Run %s?", deployment.GetName())); err != nil {
 				return err
 			}
 			started, err := a.client.Deployments.RunDeployment(ctx, &request)
-			return a.attend(ctx, started, err)
+			return a.followStarted(ctx, started, err)
 		})
 	addInputFlags(command, &inputs)
 	command.Flags().BoolVar(&request.KeepGoing, "keep-going", false, "when a job fails, skip only its descendants")
-	command.Flags().BoolVar(&request.Resume, "resume", false, "repeat only the jobs that did not succeed in the last run or have changed since, and their descendants")
+	command.Flags().BoolVar(&request.Resume, "resume", false,
+		"repeat only the jobs that did not succeed in the last run or have changed since, and their descendants")
 	command.Flags().DurationVar(&pace.timeout, "timeout", 0, "cancel the jobs if the run takes longer than this (default none)")
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 // runWayOut says what can be done about a run that did not succeed.
@@ -176,14 +195,17 @@ func (a *app) runWayOut(run *belayv1.Operation) string {
 		return fmt.Sprintf("Its output is in %s.", a.suggest("job logs "+id))
 	}
 	return fmt.Sprintf("%s lists its jobs, and %s prints one's output. Repeat what did not succeed with %s.",
-		a.suggest("job list --deployment "+run.GetStackName()), a.suggest("job logs "+run.GetStackName()+"/JOB"), a.suggest("deployment run "+run.GetStackName()+" --resume"))
+		a.suggest("job list --deployment "+run.GetStackName()),
+		a.suggest("job logs "+run.GetStackName()+"/JOB"),
+		a.suggest("deployment run "+run.GetStackName()+" --resume"))
 }
 
 // deploymentWayOut says what can be done about a failed install, update or uninstall.
 func (a *app) deploymentWayOut(operation *belayv1.Operation) string {
 	on := func(verb string) string { return a.suggest("deployment " + verb + " " + operation.GetStackName()) }
 	if operation.GetStackStatus() == belayv1.Stack_DELETE_FAILED {
-		return fmt.Sprintf("What is left is still on record. When the cause is gone, run %s again. If it never will be, add --force.", on("destroy"))
+		return fmt.Sprintf("What is left is still on record. When the cause is gone, run %s again. "+
+			"If it never will be, add --force.", on("destroy"))
 	}
 	return fmt.Sprintf("Try again with %s, or remove it with %s.", on("update"), on("destroy"))
 }

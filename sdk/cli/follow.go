@@ -23,15 +23,15 @@ type progress interface {
 	close()
 }
 
-// starting gives a command that starts an operation its common flags.
-func (a *app) starting(command *cobra.Command) *cobra.Command {
+// withStartFlags adds --no-wait and --yes to a command that starts an operation.
+func (a *app) withStartFlags(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVar(&a.noWait, "no-wait", false, "print the operation's ID and return at once")
-	return a.asking(command)
+	return a.withYesFlag(command)
 }
 
-// attend takes the result of a call that starts an operation, and sees the
-// operation through, or with --no-wait only names it.
-func (a *app) attend(ctx context.Context, started interface{ GetOperation() *belayv1.Operation }, err error) error {
+// followStarted takes the result of a call that starts an operation, and follows the
+// operation to its end. With --no-wait it only prints the operation's ID.
+func (a *app) followStarted(ctx context.Context, started interface{ GetOperation() *belayv1.Operation }, err error) error {
 	if err != nil {
 		if !connect.IsWireError(err) {
 			a.stderr.printf("The server did not answer, and may have started the operation. See %s.\n", a.suggest("operation list"))
@@ -102,14 +102,14 @@ func (a *app) follow(ctx context.Context, operation *belayv1.Operation) (*belayv
 	return operation, a.printJSON(operation)
 }
 
-// stopFollowing tells the user that the operation is not stopped with us.
+// stopFollowing tells the user that the operation goes on, although this program no longer follows it.
 func (a *app) stopFollowing(operation *belayv1.Operation, err error) error {
 	a.stderr.printf("\nStopped following. The %s goes on.\n  To watch it:  %s\n  To cancel it: %s\n", describe(operation),
 		a.suggest("operation watch "+operation.GetId()), a.suggest("operation cancel "+operation.GetId()))
 	if errors.Is(err, context.Canceled) {
 		return exitInterrupted
 	}
-	// Not "refused": the operation did start.
+	// Exit as failed and not as refused, since the operation did start.
 	a.stderr.printf("%s %s\n", red.of("error:"), err)
 	return exitFailed
 }

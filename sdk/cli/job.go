@@ -20,7 +20,8 @@ func (a *app) jobCommand() *cobra.Command {
 belay job submit solve.sh --target cluster --upload mesh.dat
 belay job logs -f ID
 belay job show wing/Solve`,
-		a.jobSubmit(), a.jobList(), a.jobShow(), a.jobLogs(), a.jobCancel(), a.downloadCommand("job", "ID", a.jobIDs, workspace), a.jobRemove())
+		a.jobSubmit(), a.jobList(), a.jobShow(), a.jobLogs(), a.jobCancel(),
+		a.downloadCommand("job", "ID", a.jobIDs, workspace), a.jobRemove())
 	command.Long = command.Short + ".\n\nA job of a deployment's last run can also be named as DEPLOYMENT/NAME."
 	return command
 }
@@ -93,7 +94,8 @@ func (a *app) jobList() *cobra.Command {
 belay job list --state PENDING,RUNNING
 belay job list --deployment wing --run 2`,
 		nil, func(ctx context.Context, _ []string) (err error) {
-			if request.States, err = parseEnums[belayv1.Job_State]("--state", states, belayv1.Job_State_value); err != nil {
+			request.States, err = parseEnums[belayv1.Job_State]("--state", states, belayv1.Job_State_value)
+			if err != nil {
 				return err
 			}
 			jobs, err := a.listJobs(ctx, &request, int(last))
@@ -105,7 +107,8 @@ belay job list --deployment wing --run 2`,
 			}
 			t := newTable("ID", "NAME", "RUN", "TARGET", "SCHEDULER ID", "STATE", "REASON")
 			for _, job := range jobs {
-				t.add(job.GetId(), job.GetName(), runOf(job), job.GetTarget(), job.GetSchedulerId(), status(job.GetState()), job.GetReason())
+				t.add(job.GetId(), job.GetName(), runOf(job), job.GetTarget(), job.GetSchedulerId(),
+					status(job.GetState()), job.GetReason())
 			}
 			a.printList(t, "jobs")
 			return nil
@@ -164,13 +167,14 @@ func (a *app) printJob(job *belayv1.Job) {
 	tasks := newTable("TASK", "STATE", "EXIT CODE", "STARTED", "ENDED", "REASON")
 	for _, task := range job.GetTasks() {
 		code := exitCodeText(task.ExitCode)
-		tasks.add(task.GetIndex(), status(task.GetState()), code, localTime(task.GetStartTime()), localTime(task.GetEndTime()), task.GetReason())
+		tasks.add(task.GetIndex(), status(task.GetState()), code,
+			localTime(task.GetStartTime()), localTime(task.GetEndTime()), task.GetReason())
 	}
 	a.stdout.printf("\n")
 	a.stdout.table(tasks)
 }
 
-// logWriter passes a log on as it comes. Only a terminal gets it disarmed.
+// logWriter passes a log on as it comes. It escapes control characters only for a terminal.
 type logWriter struct{ out *printer }
 
 func (w logWriter) Write(p []byte) (int, error) {
@@ -235,7 +239,8 @@ belay job cancel ID --yes`,
 				return err
 			}
 			response, err := a.client.Jobs.CancelJob(ctx, &belayv1.CancelJobRequest{Id: job.GetId()})
-			if job = response.GetJob(); err == nil && !a.noWait {
+			job = response.GetJob()
+			if err == nil && !a.noWait {
 				job, err = a.client.WaitJob(ctx, job.GetId())
 			}
 			if err != nil {
@@ -248,7 +253,7 @@ belay job cancel ID --yes`,
 			return nil
 		})
 	command.Flags().BoolVar(&a.noWait, "no-wait", false, "return once the request is stored")
-	return a.asking(command)
+	return a.withYesFlag(command)
 }
 
 func (a *app) jobRemove() *cobra.Command {
@@ -262,7 +267,8 @@ belay job remove ID --delete-results --yes`,
 			}
 			a.stderr.printf("Job %s is %s.\n", bold.of(job.GetName()), status(job.GetState()))
 			if job.GetSchedulerId() != "" && !request.GetDeleteResults() {
-				if request.DeleteResults, err = a.askToDeleteResults(ctx, "Delete its results in "+job.GetWorkspace()+" too?"); err != nil {
+				request.DeleteResults, err = a.askToDeleteResults(ctx, "Delete its results in "+job.GetWorkspace()+" too?")
+				if err != nil {
 					return err
 				}
 			}
@@ -276,9 +282,9 @@ belay job remove ID --delete-results --yes`,
 			}
 			request.Id = job.GetId()
 			started, err := a.client.Jobs.DeleteJob(ctx, &request)
-			return a.attend(ctx, started, err)
+			return a.followStarted(ctx, started, err)
 		})
 	command.Flags().BoolVar(&request.Force, "force", false, "give up on what cannot be removed, and list it as leftovers")
 	addDeleteResults(command, &request.DeleteResults)
-	return a.starting(command)
+	return a.withStartFlags(command)
 }

@@ -33,13 +33,16 @@ belay job submit solve.sh --target cluster --time 2:00:00 --upload mesh.dat --no
 			if err != nil {
 				return fmt.Errorf("read the script: %w", err)
 			}
-			if spec.Environment, err = parsePairs("--env", environment); err != nil {
+			spec.Environment, err = parsePairs("--env", environment)
+			if err != nil {
 				return err
 			}
 			if err := checkUploads(uploads); err != nil {
 				return err
 			}
-			spec.Arguments, request.Name, request.Hold = args[1:], cmp.Or(request.GetName(), filepath.Base(args[0])), len(uploads) > 0
+			spec.Arguments = args[1:]
+			request.Name = cmp.Or(request.GetName(), filepath.Base(args[0]))
+			request.Hold = len(uploads) > 0
 			a.stderr.printf("%s will run on %s, in a new workspace.\n", bold.of(args[0]), request.GetTarget())
 			if err := a.confirm(ctx, "Submit it?"); err != nil {
 				return err
@@ -47,15 +50,15 @@ belay job submit solve.sh --target cluster --time 2:00:00 --upload mesh.dat --no
 			submitted, err := a.client.Jobs.SubmitJob(ctx, &request)
 			job := submitted.GetJob()
 			if err == nil && request.GetHold() {
-				job, err = a.supply(ctx, submitted, uploads)
+				job, err = a.uploadAndRelease(ctx, submitted, uploads)
 			}
 			if err != nil {
 				return err
 			}
-			return a.attendJob(ctx, job)
+			return a.followJob(ctx, job)
 		})
 	command.Long = command.Short + ".\n\nIts #SBATCH lines are honoured, and these flags win over them. It prints the job's ID."
-	command.ValidArgsFunction = nil // files
+	command.ValidArgsFunction = nil // so that the shell offers files
 	flags := command.Flags()
 	flags.StringVar(&request.Target, "target", "", "the `NAME` of a slurm or shell target")
 	flags.StringVar(&request.Name, "name", "", "what to call the job (default the script's name)")
@@ -74,11 +77,11 @@ belay job submit solve.sh --target cluster --time 2:00:00 --upload mesh.dat --no
 	flags.Int32Var(&spec.Retries, "retries", 0, "submit it up to `N` more times after a node's failure or a pre-emption")
 	flags.BoolVar(&a.noWait, "no-wait", false, "return once the job is on record")
 	completeFlag(command, "target", a.completeLive(a.targetNames))
-	return a.asking(command)
+	return a.withYesFlag(command)
 }
 
-// supply uploads a held job's files, and releases it.
-func (a *app) supply(ctx context.Context, submitted *belayv1.SubmitJobResponse, uploads []string) (*belayv1.Job, error) {
+// uploadAndRelease uploads a held job's files, and releases the job.
+func (a *app) uploadAndRelease(ctx context.Context, submitted *belayv1.SubmitJobResponse, uploads []string) (*belayv1.Job, error) {
 	id := submitted.GetJob().GetId()
 	made, err := a.client.Wait(ctx, submitted.GetOperation().GetId())
 	if err == nil && made.GetState() != belayv1.Operation_SUCCEEDED {
@@ -96,8 +99,8 @@ func (a *app) supply(ctx context.Context, submitted *belayv1.SubmitJobResponse, 
 	return released.GetJob(), err
 }
 
-// attendJob is attend for a single job, which is the result and not its operation.
-func (a *app) attendJob(ctx context.Context, job *belayv1.Job) (err error) {
+// followJob is followStarted for a single job. It prints the job as the result, and not its operation.
+func (a *app) followJob(ctx context.Context, job *belayv1.Job) (err error) {
 	asJSON := a.wantsJSON()
 	if !asJSON {
 		a.stdout.printf("%s\n", job.GetId())
@@ -112,7 +115,8 @@ func (a *app) attendJob(ctx context.Context, job *belayv1.Job) (err error) {
 		if _, err := a.follow(ctx, response.GetOperation()); err != nil {
 			return err
 		}
-		if job, err = a.getJob(ctx, job.GetId()); err != nil {
+		job, err = a.getJob(ctx, job.GetId())
+		if err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,7 @@ belay leftover list --stack net -o json`,
 
 func (a *app) leftoverRetry() *cobra.Command {
 	var request belayv1.RetryLeftoversRequest
-	command := a.starting(a.command("retry ID...", "Try again to delete leftovers of one stack", `
+	command := a.withStartFlags(a.command("retry ID...", "Try again to delete leftovers of one stack", `
 belay leftover retry ID`,
 		a.leftoverIDs, func(ctx context.Context, ids []string) error {
 			const effect = "These objects will be deleted, even those that were retained. A forced leftover that uses one goes first, " +
@@ -66,11 +66,11 @@ belay leftover retry ID`,
 			}
 			request.Ids = ids
 			var started *belayv1.RetryLeftoversResponse
-			err := a.unlessResultsAreAtStake(ctx, &request.DeleteResults, func() (err error) {
+			err := a.callConfirmingResults(ctx, &request.DeleteResults, func() (err error) {
 				started, err = a.client.Stacks.RetryLeftovers(ctx, &request)
 				return err
 			})
-			return a.attend(ctx, started, err)
+			return a.followStarted(ctx, started, err)
 		}))
 	addEmptyBuckets(command, &request.EmptyBuckets)
 	addDeleteResults(command, &request.DeleteResults)
@@ -78,10 +78,11 @@ belay leftover retry ID`,
 }
 
 func (a *app) leftoverDismiss() *cobra.Command {
-	return a.asking(a.command("dismiss ID...", "Forget leftovers, and leave their objects where they are", `
+	return a.withYesFlag(a.command("dismiss ID...", "Forget leftovers, and leave their objects where they are", `
 belay leftover dismiss ID --yes`,
 		a.leftoverIDs, func(ctx context.Context, ids []string) error {
-			if err := a.confirmLeftovers(ctx, ids, "These objects will stay where they are, and Belay will forget them:", "Dismiss them?"); err != nil {
+			effect := "These objects will stay where they are, and Belay will forget them:"
+			if err := a.confirmLeftovers(ctx, ids, effect, "Dismiss them?"); err != nil {
 				return err
 			}
 			result, err := a.client.Stacks.DismissLeftovers(ctx, &belayv1.DismissLeftoversRequest{Ids: ids})

@@ -32,11 +32,13 @@ func (a *app) operationList() *cobra.Command {
 belay operation list --stack net
 belay operation list --state queued,running`,
 		nil, func(ctx context.Context, _ []string) (err error) {
-			if request.States, err = parseEnums[belayv1.Operation_State]("--state", states, belayv1.Operation_State_value); err != nil {
+			request.States, err = parseEnums[belayv1.Operation_State]("--state", states, belayv1.Operation_State_value)
+			if err != nil {
 				return err
 			}
 			request.PageSize = pageSize
-			operations, err := collect(belay.All(ctx, a.client.Operations.ListOperations, &request, (*belayv1.ListOperationsResponse).GetOperations), int(limit))
+			all := belay.All(ctx, a.client.Operations.ListOperations, &request, (*belayv1.ListOperationsResponse).GetOperations)
+			operations, err := collect(all, int(limit))
 			if err != nil {
 				return err
 			}
@@ -49,7 +51,8 @@ belay operation list --state queued,running`,
 				if operation.GetDone() {
 					took = brief(operation.GetEndTime().AsTime().Sub(operation.GetCreateTime().AsTime()))
 				}
-				t.add(operation.GetId(), operation.GetStackName(), operation.GetKind(), status(operation.GetState()), localTime(operation.GetCreateTime()), took)
+				t.add(operation.GetId(), operation.GetStackName(), operation.GetKind(),
+					status(operation.GetState()), localTime(operation.GetCreateTime()), took)
 			}
 			a.printList(t, "operations")
 			return nil
@@ -85,7 +88,8 @@ func (a *app) printOperation(operation *belayv1.Operation) {
 	t.addField("State", status(operation.GetState()))
 	t.addField("Stack status", status(operation.GetStackStatus()))
 	if steps := operation.GetProgress(); steps.GetTotal() > 0 {
-		t.addField("Progress", fmt.Sprintf("%s, %d of %d done, %d failed", words(operation.GetPhase()), steps.GetDone(), steps.GetTotal(), steps.GetFailed()))
+		t.addField("Progress", fmt.Sprintf("%s, %d of %d done, %d failed",
+			words(operation.GetPhase()), steps.GetDone(), steps.GetTotal(), steps.GetFailed()))
 	}
 	if operation.GetRevision() != 0 {
 		t.addField("Revision", operation.GetRevision())
@@ -121,7 +125,7 @@ belay operation watch "$id"`,
 }
 
 func (a *app) operationCancel() *cobra.Command {
-	return a.starting(a.command("cancel ID", "Stop an operation", `
+	return a.withStartFlags(a.command("cancel ID", "Stop an operation", `
 belay operation cancel ID --yes`,
 		a.operationIDs, func(ctx context.Context, args []string) error {
 			return a.cancel(ctx, args[0])
@@ -148,7 +152,8 @@ func (a *app) cancel(ctx context.Context, id string) error {
 	if a.noWait {
 		return a.detach(response.GetOperation())
 	}
-	if operation, err = a.follow(ctx, response.GetOperation()); err != nil {
+	operation, err = a.follow(ctx, response.GetOperation())
+	if err != nil {
 		return err
 	}
 	verdict, asAsked := cancelVerdict(operation)
@@ -164,9 +169,9 @@ func (a *app) cancel(ctx context.Context, id string) error {
 // cancelledOnRequest is the failure by which an operation records that a cancel stopped it.
 const cancelledOnRequest = "Cancelled on request."
 
-// cancelVerdict says what a cancel did, where the operation's outcome does not,
-// and whether it stopped the operation with nothing left to mend. An operation
-// that was stopped counts as FAILED if anything else failed in it too.
+// cancelVerdict says what a cancel did, where the operation's outcome does not. asAsked
+// reports whether it stopped the operation with nothing left to repair. An operation that was
+// stopped counts as FAILED if anything else failed in it too.
 func cancelVerdict(operation *belayv1.Operation) (verdict string, asAsked bool) {
 	stopped := operation.GetState() == belayv1.Operation_CANCELLED
 	undoFailed := false

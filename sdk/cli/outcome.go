@@ -34,7 +34,8 @@ func (a *app) printOutcome(operation *belayv1.Operation, leftovers int) {
 	}
 	a.printWarnings(a.stderr, operation.GetWarnings())
 	if leftovers > 0 {
-		a.stderr.printf("%s left in place. See %s.\n", count(leftovers, "object"), a.suggest("leftover list --stack "+operation.GetStackName()))
+		a.stderr.printf("%s left in place. See %s.\n",
+			count(leftovers, "object"), a.suggest("leftover list --stack "+operation.GetStackName()))
 	}
 	if wayOut := a.wayOut(operation); wayOut != "" {
 		a.stderr.printf("\n%s\n", wayOut)
@@ -82,13 +83,14 @@ func (a *app) wayOut(operation *belayv1.Operation) string {
 		return a.deploymentWayOut(operation)
 	}
 	on := func(verb string) string { return a.suggest("stack " + verb + " " + operation.GetStackName()) }
-	// With no more said, `up` aims at the committed revision.
+	// A plain `up` would apply the committed revision, so the advice for a failed update names the new one.
 	again := on("up")
 	if operation.GetKind() == belayv1.Operation_UPDATE {
 		again = a.suggest(fmt.Sprintf("stack up %s --revision %d", operation.GetStackName(), operation.GetRevision()))
 	}
 	if operation.GetKind() == belayv1.Operation_RETRY_LEFTOVERS {
-		return fmt.Sprintf("What was not deleted is still listed. Retry when the cause is gone, or forget it with %s.", a.suggest("leftover dismiss ID"))
+		return fmt.Sprintf("What was not deleted is still listed. Retry when the cause is gone, or forget it with %s.",
+			a.suggest("leftover dismiss ID"))
 	}
 	switch operation.GetStackStatus() {
 	case belayv1.Stack_ROLLBACK_COMPLETE:
@@ -98,11 +100,14 @@ func (a *app) wayOut(operation *belayv1.Operation) string {
 	case belayv1.Stack_CREATE_FAILED, belayv1.Stack_UPDATE_FAILED:
 		return fmt.Sprintf("The stack is held as it stands. Go on with %s, or undo the change with %s.", again, on("rollback"))
 	case belayv1.Stack_ROLLBACK_FAILED, belayv1.Stack_UPDATE_ROLLBACK_FAILED:
-		return fmt.Sprintf("The rollback is not complete. When the cause is gone, finish it with %s; %s and %s work too.", on("rollback"), on("up"), on("destroy"))
+		return fmt.Sprintf("The rollback is not complete. When the cause is gone, finish it with %s; %s and %s work too.",
+			on("rollback"), on("up"), on("destroy"))
 	case belayv1.Stack_UPDATE_CLEANUP_FAILED:
-		return fmt.Sprintf("The new revision is live, and something old is still there. Belay retries in the background, and %s retries now.", on("up"))
+		return fmt.Sprintf("The new revision is live, and something old is still there. "+
+			"Belay retries in the background, and %s retries now.", on("up"))
 	case belayv1.Stack_DELETE_FAILED:
-		return fmt.Sprintf("What is left is still on record. When the cause is gone, run %s again, or give up on it with --retain ID or --force.", on("destroy"))
+		return fmt.Sprintf("What is left is still on record. "+
+			"When the cause is gone, run %s again, or give up on it with --retain ID or --force.", on("destroy"))
 	}
 	return ""
 }

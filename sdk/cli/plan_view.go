@@ -11,7 +11,7 @@ import (
 const (
 	// abridgeAfter is how many harmless entries of a list are worth reading.
 	abridgeAfter = 40
-	// abridgedValue is how many characters of a new resource's property are.
+	// abridgedValue is how many characters of a new resource's property are shown.
 	abridgedValue = 80
 )
 
@@ -62,7 +62,8 @@ func (v planView) print(stack string, plan *belayv1.Plan) {
 		}
 		total := len(changes)
 		if kind.action == belayv1.Change_ADD && v.abridged {
-			total, changes = total+int(plan.GetUnlistedAdditions()), changes[:min(total, abridgeAfter)]
+			changes = changes[:min(total, abridgeAfter)]
+			total += int(plan.GetUnlistedAdditions())
 		}
 		for _, change := range changes {
 			v.change(kind.style.of(fmt.Sprintf("%s %-7s", kind.sign, kind.verb)), change)
@@ -119,7 +120,8 @@ func (v planView) change(heading styled, change *belayv1.Change) {
 // there it shows only the value.
 func (v planView) difference(difference *belayv1.Difference, added bool) {
 	v.printf("      %s:", oneLine(difference.GetPath()))
-	before, after := difference.GetBefore(), difference.GetAfter()
+	before := difference.GetBefore()
+	after := difference.GetAfter()
 	result := plain.of(compactJSON(after))
 	switch {
 	case difference.GetKnownAfterApply():

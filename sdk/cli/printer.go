@@ -63,20 +63,20 @@ type styled struct {
 
 func (s style) of(text string) styled { return styled{s, text} }
 
-// printf formats like fmt.Printf, but disarms every string and error among its
-// arguments. Line breaks in them are kept.
+// printf formats like fmt.Printf, but escapes the control characters in every string
+// and error among its arguments. Line breaks in them are kept.
 func (p *printer) printf(format string, args ...any) {
 	safe := make([]any, len(args))
 	for i, arg := range args {
 		switch arg := arg.(type) {
 		case string:
-			safe[i] = disarm(arg)
+			safe[i] = escapeControls(arg)
 		case error:
-			safe[i] = disarm(arg.Error())
+			safe[i] = escapeControls(arg.Error())
 		case styled:
-			safe[i] = disarm(arg.text)
+			safe[i] = escapeControls(arg.text)
 			if p.color && arg.style != plain {
-				safe[i] = "\x1b[" + string(arg.style) + "m" + disarm(arg.text) + "\x1b[0m"
+				safe[i] = "\x1b[" + string(arg.style) + "m" + escapeControls(arg.text) + "\x1b[0m"
 			}
 		default:
 			safe[i] = arg
@@ -88,7 +88,7 @@ func (p *printer) printf(format string, args ...any) {
 // verbatim writes content byte for byte, unless a terminal would read it.
 func (p *printer) verbatim(content string) {
 	if p.size != nil {
-		content = disarm(content)
+		content = escapeControls(content)
 	}
 	_, _ = p.buffer.WriteString(content) // flush reports the error
 }
@@ -96,9 +96,8 @@ func (p *printer) verbatim(content string) {
 // flush writes what is buffered, and returns the first error of any write.
 func (p *printer) flush() error { return p.buffer.Flush() }
 
-// disarm spells out the characters that would control a terminal or reorder
-// the text around them.
-func disarm(text string) string {
+// escapeControls spells out the characters that would control a terminal or reorder the text around them.
+func escapeControls(text string) string {
 	if utf8.ValidString(text) && !strings.ContainsFunc(text, controlsTerminal) {
 		return text
 	}

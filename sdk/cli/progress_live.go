@@ -107,7 +107,7 @@ func (l *liveProgress) update(message *belayv1.WatchOperationResponse) {
 		}
 		if event.GetResource() != nil || event.GetJob() != nil {
 			l.stepChanged(event)
-		} else if l.admit(cyan) {
+		} else if l.makeRoom(cyan) {
 			subject, _ := subjectOf(event, l.operation.GetStackName())
 			l.out.printf("  %s %s  %s\n", yellow.of("! notice  "), oneLine(subject), oneLine(event.GetMessage()))
 		}
@@ -120,7 +120,8 @@ func stepOf(event *belayv1.Event) (key, name, detail string, verb styled) {
 		return job.GetId(), job.GetName(), job.GetSchedulerId(), jobVerbs[job.GetState()]
 	}
 	resource := event.GetResource()
-	return cmp.Or(resource.GetId(), resource.GetLogicalId()), resource.GetLogicalId(), resource.GetType(), resourceVerbs[resource.GetStatus()]
+	key = cmp.Or(resource.GetId(), resource.GetLogicalId())
+	return key, resource.GetLogicalId(), resource.GetType(), resourceVerbs[resource.GetStatus()]
 }
 
 func (l *liveProgress) stepChanged(event *belayv1.Event) {
@@ -134,7 +135,7 @@ func (l *liveProgress) stepChanged(event *belayv1.Event) {
 		return
 	}
 	delete(l.running, key)
-	if !l.admit(verb.style) {
+	if !l.makeRoom(verb.style) {
 		return
 	}
 	took := event.GetTime().AsTime().Sub(began.GetTime().AsTime())
@@ -144,10 +145,11 @@ func (l *liveProgress) stepChanged(event *belayv1.Event) {
 	}
 }
 
-// admit makes room for a line above the frame, unless the phase has had enough
-// of its kind. Kinds are counted apart, so successes cannot crowd out a failure.
-func (l *liveProgress) admit(kind style) bool {
-	if l.lines[kind]++; l.lines[kind] > abridgeAfter {
+// makeRoom erases the frame so that a line can be printed above it. It reports false if the phase has printed
+// enough lines of this kind. Kinds are counted apart, so successes cannot crowd out a failure.
+func (l *liveProgress) makeRoom(kind style) bool {
+	l.lines[kind]++
+	if l.lines[kind] > abridgeAfter {
 		return false
 	}
 	l.erase()
@@ -195,7 +197,7 @@ func (l *liveProgress) draw() {
 	// so the frame's height is known.
 	l.out.printf("\x1b[?7l")
 
-	// The oldest are the ones being waited for.
+	// Show the oldest first, as the operation is most likely waiting for those.
 	running := slices.SortedFunc(maps.Values(l.running), func(a, b *belayv1.Event) int {
 		return cmp.Compare(a.GetSequence(), b.GetSequence())
 	})

@@ -45,13 +45,14 @@ belay admin held`,
 			for _, stack := range stacks {
 				name := stack.GetName()
 				if stack.GetStatus() == belayv1.Stack_DELETE_COMPLETE {
-					name = stack.GetId() // its name may be another's by now
+					name = stack.GetId() // another stack may have its name by now
 				}
 				t.add(name, status(stack.GetStatus()), strings.Join(heldItems(stack), "; "))
 			}
 			a.printList(t, "held stacks")
 			if len(stacks) > 0 {
-				a.stderr.printf("Check each against what has happened since the backup, then go on with %s.\n", a.suggest("stack resume NAME"))
+				a.stderr.printf("Check each against what has happened since the backup, then go on with %s.\n",
+					a.suggest("stack resume NAME"))
 			}
 			return nil
 		})
@@ -77,7 +78,7 @@ belay stack resume net --lift-ttl`,
 			resumed, err := a.client.Stacks.ResumeStack(ctx, &request)
 			switch {
 			case err != nil || resumed.GetOperation() != nil:
-				return a.attend(ctx, resumed, err)
+				return a.followStarted(ctx, resumed, err)
 			case a.wantsJSON():
 				return a.printJSON(resumed)
 			}
@@ -85,7 +86,7 @@ belay stack resume net --lift-ttl`,
 			return nil
 		})
 	command.Flags().BoolVar(&request.LiftTimeToLive, "lift-ttl", false, "take away its time to live, which may have ended")
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 func (a *app) confirmResume(ctx context.Context, stack *belayv1.Stack, liftTimeToLive bool) error {
@@ -99,7 +100,8 @@ func (a *app) confirmResume(ctx context.Context, stack *belayv1.Stack, liftTimeT
 		if err != nil {
 			return err
 		}
-		a.stderr.printf("\nThe operation is of kind %s, and the stack was %s.\n", bold.of(operation.GetKind().String()), status(stack.GetStatus()))
+		a.stderr.printf("\nThe operation is of kind %s, and the stack was %s.\n",
+			bold.of(operation.GetKind().String()), status(stack.GetStatus()))
 		a.stderr.printf("It goes on from there, so what it did later, such as running a command, may be done again.\n")
 	}
 	if held.GetTimeToLive() && !liftTimeToLive {

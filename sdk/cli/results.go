@@ -28,9 +28,9 @@ func (a *app) askToDeleteResults(ctx context.Context, question string) (bool, er
 	return err == nil, err
 }
 
-// unlessResultsAreAtStake makes a call. If that is refused for the sake of results,
-// and the user then agrees to lose them, it sets deleteResults and calls again.
-func (a *app) unlessResultsAreAtStake(ctx context.Context, deleteResults *bool, call func() error) error {
+// callConfirmingResults makes a call. If the call is refused because it would destroy results, and
+// the user then agrees to lose them, it sets deleteResults and calls again.
+func (a *app) callConfirmingResults(ctx context.Context, deleteResults *bool, call func() error) error {
 	err := call()
 	refusal := belay.RefusalOf(err)
 	if refusal.GetSubjectKind() != "results" {

@@ -73,7 +73,7 @@ type specFlags struct {
 	forgetImports   bool
 }
 
-// addInputFlags adds those that make sense for a stack with no past.
+// addInputFlags adds the flags that make sense for a stack with no earlier revision.
 func (a *app) addInputFlags(command *cobra.Command, s *specFlags) {
 	s.addFlags(command)
 	flags := command.Flags()
@@ -128,13 +128,16 @@ func (s *specFlags) spec(command *cobra.Command) (*belayv1.StackSpec, error) {
 		spec.Targets = append(spec.Targets, binding)
 	}
 	var err error
-	if spec.Tags, err = parsePairs("--tag", s.tags); err != nil {
+	spec.Tags, err = parsePairs("--tag", s.tags)
+	if err != nil {
 		return nil, err
 	}
-	if spec.Imports, err = parsePairs("--import", s.imports); err != nil {
+	spec.Imports, err = parsePairs("--import", s.imports)
+	if err != nil {
 		return nil, err
 	}
-	if spec.Parameters, err = s.parameterValues(); err != nil {
+	spec.Parameters, err = s.parameterValues()
+	if err != nil {
 		return nil, err
 	}
 	return spec, nil

@@ -17,7 +17,9 @@ belay stack destroy site`)
 			a.stackOutputs(), a.stackExports(), a.stackTemplate(), a.stackRevisions(),
 		}},
 		{"Mend:", []*cobra.Command{a.stackDrift(), a.stackImport(), a.stackRecover(), a.stackResume()}},
-		{"Steer:", []*cobra.Command{a.stackCancel(), a.stackRollback(), a.stackSignal(), a.stackMove(), a.stackProtect(), a.stackUnprotect()}},
+		{"Steer:", []*cobra.Command{
+			a.stackCancel(), a.stackRollback(), a.stackSignal(), a.stackMove(), a.stackProtect(), a.stackUnprotect(),
+		}},
 	} {
 		stack.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

@@ -17,7 +17,8 @@ func (a *app) stackValidate() *cobra.Command {
 belay stack validate -f network.yaml
 belay stack validate -f root.yaml --map-url https://templates.example.com/=./templates`,
 		nil, func(ctx context.Context, _ []string) (err error) {
-			if a.files, err = template.bundler(command); err != nil {
+			a.files, err = template.bundler(command)
+			if err != nil {
 				return err
 			}
 			if a.files == nil {
@@ -79,12 +80,16 @@ belay stack plan net -p ZoneCount=3 -o json`,
 }
 
 // plan asks for a plan and prints its warnings. It returns the spec to apply.
-func (a *app) plan(ctx context.Context, command *cobra.Command, request *belayv1.PlanStackRequest, flags *specFlags) (*belayv1.Plan, *belayv1.StackSpec, error) {
+func (a *app) plan(
+	ctx context.Context, command *cobra.Command, request *belayv1.PlanStackRequest, flags *specFlags,
+) (*belayv1.Plan, *belayv1.StackSpec, error) {
 	var err error
-	if request.Spec, err = flags.spec(command); err != nil {
+	request.Spec, err = flags.spec(command)
+	if err != nil {
 		return nil, nil, err
 	}
-	if a.files, err = flags.bundler(command); err != nil {
+	a.files, err = flags.bundler(command)
+	if err != nil {
 		return nil, nil, err
 	}
 	plan, spec, err := a.client.Plan(ctx, request, a.files)
@@ -134,7 +139,7 @@ It shows the plan, asks, and applies exactly that plan. Whatever is left out
 	command.Flags().BoolVar(&skipSignals, "skip-signals", false, "count every CreationPolicy as met")
 	command.Flags().Var(&onFailure, "on-failure", "undo a failed change, or leave it in place to debug")
 	completeFlag(command, "on-failure", onFailure.complete)
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 // up shows a plan, asks, and applies exactly that plan.
@@ -152,14 +157,14 @@ func (a *app) up(ctx context.Context, command *cobra.Command, stack string, flag
 	}
 	options.PlanFingerprint = plan.GetFingerprint()
 	started, err := a.client.Stacks.ApplyStack(ctx, &belayv1.ApplyStackRequest{Stack: stack, Spec: spec, Options: options})
-	if err := a.attend(ctx, started, err); err != nil {
+	if err := a.followStarted(ctx, started, err); err != nil {
 		return err
 	}
 	a.printFreshOutputs(ctx, started.GetOperation().GetStackId())
 	return nil
 }
 
-// printFreshOutputs ends a successful `up`, which not reading them cannot undo.
+// printFreshOutputs prints the outputs after a successful `up`. A failure to read them is only a warning.
 func (a *app) printFreshOutputs(ctx context.Context, stackID string) {
 	if a.noWait || a.wantsJSON() {
 		return

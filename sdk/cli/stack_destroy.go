@@ -26,7 +26,9 @@ belay stack destroy net --force`,
 				return err
 			}
 			// By ID, so that a new stack of the same name is not the one destroyed.
-			request.Stack, request.Timeout, request.Parallel = stack.GetId(), pace.timeoutMessage(), pace.parallel
+			request.Stack = stack.GetId()
+			request.Timeout = pace.timeoutMessage()
+			request.Parallel = pace.parallel
 			if err := a.previewDestroy(ctx, stack, &request); err != nil {
 				return err
 			}
@@ -37,13 +39,13 @@ belay stack destroy net --force`,
 				return err
 			}
 			started, err := a.client.Stacks.DestroyStack(ctx, &request)
-			return a.attend(ctx, started, err)
+			return a.followStarted(ctx, started, err)
 		})
 	command.Flags().BoolVar(&request.Force, "force", false, "give up on what cannot be deleted, and list it as leftovers")
 	command.Flags().StringArrayVar(&request.Retain, "retain", nil, "leave resource `ID` in place, as a leftover")
 	addEmptyBuckets(command, &request.EmptyBuckets)
 	pace.addFlags(command)
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 func addEmptyBuckets(command *cobra.Command, empty *bool) {
@@ -58,7 +60,8 @@ func (a *app) previewDestroy(ctx context.Context, stack *belayv1.Stack, request 
 	if err != nil {
 		return err
 	}
-	resources, over := firstPage.GetResources(), ""
+	resources := firstPage.GetResources()
+	over := ""
 	if firstPage.GetNextPageToken() != "" {
 		over = "over "
 	}
@@ -94,7 +97,8 @@ func (a *app) previewDeploymentDestroy(ctx context.Context, stack *belayv1.Stack
 	if err != nil {
 		return err
 	}
-	a.stderr.printf("Destroying deployment %s, which is %s, and cancelling any job of it.\n", bold.of(stack.GetName()), status(stack.GetStatus()))
+	a.stderr.printf("Destroying deployment %s, which is %s, and cancelling any job of it.\n",
+		bold.of(stack.GetName()), status(stack.GetStatus()))
 	if len(deployment.GetResults()) > 0 {
 		a.stderr.printf("To delete its results too, use %s.\n", a.suggest("deployment destroy "+stack.GetName()+" --delete-results"))
 	}
@@ -108,7 +112,8 @@ func (a *app) previewForcedLeftovers(ctx context.Context, stack *belayv1.Stack) 
 	if err != nil || len(forced) == 0 {
 		return err
 	}
-	a.stderr.printf("It has %s. One that uses any of the above may be deleted too, unless you --retain it:\n\n", count(len(forced), "forced leftover"))
+	a.stderr.printf("It has %s. One that uses any of the above may be deleted too, unless you --retain it:\n\n",
+		count(len(forced), "forced leftover"))
 	a.stderr.table(leftoverTable(forced))
 	a.stderr.printf("\n")
 	return nil

@@ -18,7 +18,8 @@ belay stack revisions net
 belay stack up net --revision 2`,
 		a.stackNames, func(ctx context.Context, args []string) error {
 			request := &belayv1.ListRevisionsRequest{Stack: args[0], PageSize: pageSize}
-			revisions, err := collect(belay.All(ctx, a.client.Stacks.ListRevisions, request, (*belayv1.ListRevisionsResponse).GetRevisions), 0)
+			all := belay.All(ctx, a.client.Stacks.ListRevisions, request, (*belayv1.ListRevisionsResponse).GetRevisions)
+			revisions, err := collect(all, 0)
 			if err != nil {
 				return err
 			}
@@ -27,7 +28,8 @@ belay stack up net --revision 2`,
 			}
 			t := newTable("REVISION", "STATE", "CREATED", "OPERATION", "DESCRIPTION")
 			for _, revision := range revisions {
-				t.add(revision.GetNumber(), revision.GetState(), localTime(revision.GetCreateTime()), revision.GetOperationId(), revision.GetDescription())
+				t.add(revision.GetNumber(), revision.GetState(), localTime(revision.GetCreateTime()),
+					revision.GetOperationId(), revision.GetDescription())
 			}
 			a.printList(t, "revisions")
 			return nil

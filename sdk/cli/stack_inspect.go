@@ -29,7 +29,8 @@ func (a *app) stackList() *cobra.Command {
 belay stack list
 belay stack list --status DELETE_FAILED,UPDATE_CLEANUP_FAILED`,
 		nil, func(ctx context.Context, _ []string) (err error) {
-			if request.Statuses, err = parseEnums[belayv1.Stack_Status]("--status", statuses, belayv1.Stack_Status_value); err != nil {
+			request.Statuses, err = parseEnums[belayv1.Stack_Status]("--status", statuses, belayv1.Stack_Status_value)
+			if err != nil {
 				return err
 			}
 			stacks, err := collect(belay.All(ctx, a.client.Stacks.ListStacks, request, (*belayv1.ListStacksResponse).GetStacks), 0)
@@ -116,7 +117,8 @@ belay stack resources net
 belay stack resources net --type AWS::EC2::Subnet -o json`,
 		a.stackNames, func(ctx context.Context, args []string) (err error) {
 			request.Stack = args[0]
-			if request.Statuses, err = parseEnums[belayv1.Resource_Status]("--status", statuses, belayv1.Resource_Status_value); err != nil {
+			request.Statuses, err = parseEnums[belayv1.Resource_Status]("--status", statuses, belayv1.Resource_Status_value)
+			if err != nil {
 				return err
 			}
 			resources, err := a.listResources(ctx, &request)
@@ -128,7 +130,8 @@ belay stack resources net --type AWS::EC2::Subnet -o json`,
 			}
 			t := newTable("LOGICAL ID", "TYPE", "STATUS", "PHYSICAL ID", "NOTE")
 			for _, resource := range resources {
-				t.add(resource.GetLogicalId(), resource.GetType(), status(resource.GetStatus()), resource.GetPhysicalId(), resourceNote(resource))
+				t.add(resource.GetLogicalId(), resource.GetType(), status(resource.GetStatus()),
+					resource.GetPhysicalId(), resourceNote(resource))
 			}
 			a.printList(t, "resources")
 			return nil
@@ -160,8 +163,11 @@ func (a *app) stackEvents() *cobra.Command {
 belay stack events net --last 20
 belay stack events net --resource Vpc`,
 		a.stackNames, func(ctx context.Context, args []string) error {
-			request.Stack, request.NewestFirst, request.PageSize = args[0], last > 0, pageSize
-			events, err := collect(belay.All(ctx, a.client.Stacks.ListStackEvents, request, (*belayv1.ListStackEventsResponse).GetEvents), int(last))
+			request.Stack = args[0]
+			request.NewestFirst = last > 0
+			request.PageSize = pageSize
+			all := belay.All(ctx, a.client.Stacks.ListStackEvents, request, (*belayv1.ListStackEventsResponse).GetEvents)
+			events, err := collect(all, int(last))
 			if err != nil {
 				return err
 			}

@@ -30,7 +30,7 @@ belay stack drift net --repair`,
 	command.Long = command.Short + ".\n\nIt exits with 1 if an object could not be read, and not for drift itself."
 	command.Flags().BoolVar(&flags.repairDrift, "repair", false, "plan an update that brings them back, and apply it")
 	command.Flags().StringArrayVar(&flags.replace, "replace", nil, "let the repair replace resource `ID`, and lose its data")
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 func (a *app) printDrift(stack string, detected *belayv1.DetectDriftResponse) (err error) {
@@ -46,7 +46,8 @@ func (a *app) printDrift(stack string, detected *belayv1.DetectDriftResponse) (e
 			continue
 		}
 		drifted++
-		a.stdout.printf("  %s %s  %s\n", yellow.of(words(drift.GetState())), bold.of(drift.GetLogicalId()), faint.of(drift.GetType()+"  "+drift.GetPhysicalId()))
+		a.stdout.printf("  %s %s  %s\n",
+			yellow.of(words(drift.GetState())), bold.of(drift.GetLogicalId()), faint.of(drift.GetType()+"  "+drift.GetPhysicalId()))
 		for _, difference := range drift.GetDifferences() {
 			planView{printer: a.stdout}.difference(difference, false)
 		}
@@ -81,7 +82,7 @@ belay stack import iam MasterRole=prod-master -f iam.yaml --target aws`,
 Only an object's mark is written, and a rollback erases it again. The stack never
 deletes an imported object, unless its DeletionPolicy says Delete.`
 	a.addSpecFlags(command, &flags)
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 func (a *app) stackRecover() *cobra.Command {
@@ -95,22 +96,26 @@ func (a *app) stackRecover() *cobra.Command {
 belay admin orphans --target aws
 belay stack recover net -f network.yaml --target aws --stack-id ID --from-installation ID`,
 		nil, func(ctx context.Context, args []string) (err error) {
-			if request.Supplied, err = parsePairs("--supply", supplied); err != nil {
+			request.Supplied, err = parsePairs("--supply", supplied)
+			if err != nil {
 				return err
 			}
-			if request.Spec, err = flags.spec(command); err != nil {
+			request.Spec, err = flags.spec(command)
+			if err != nil {
 				return err
 			}
-			if a.files, err = flags.bundler(command); err != nil {
+			a.files, err = flags.bundler(command)
+			if err != nil {
 				return err
 			}
-			question := fmt.Sprintf("Put the objects of %s on record as %s? Nothing on %s will be changed.", request.GetStackId(), args[0], strings.Join(flags.targets, ", "))
+			question := fmt.Sprintf("Put the objects of %s on record as %s? Nothing on %s will be changed.",
+				request.GetStackId(), args[0], strings.Join(flags.targets, ", "))
 			if err := a.confirm(ctx, question); err != nil {
 				return err
 			}
 			request.Stack = args[0]
 			started, err := a.client.Recover(ctx, &request, a.files)
-			return a.attend(ctx, started, err)
+			return a.followStarted(ctx, started, err)
 		})
 	command.Long = command.Short + `.
 
@@ -122,5 +127,5 @@ tell, such as a generated secret, is listed. Then either recover again with
 	command.Flags().StringArrayVar(&supplied, "supply", nil, "give a generated secret or a physical ID, as `LOGICAL-ID=VALUE`")
 	command.Flags().StringArrayVar(&request.Ignored, "ignore", nil, "list the object `PHYSICAL-ID` as a leftover, and do not match it")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("file"), command.MarkFlagRequired("target")))
-	return a.starting(command)
+	return a.withStartFlags(command)
 }

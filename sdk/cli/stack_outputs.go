@@ -57,7 +57,8 @@ func (a *app) printOutput(stack *belayv1.Stack, values map[string]*structpb.Valu
 	case len(values) == 0:
 		return fmt.Errorf("stack %s is %s, and has no outputs", stack.GetName(), stack.GetStatus())
 	case !ok:
-		return fmt.Errorf("stack %s has no output %q. It has %s", stack.GetName(), name, strings.Join(slices.Sorted(maps.Keys(values)), ", "))
+		names := strings.Join(slices.Sorted(maps.Keys(values)), ", ")
+		return fmt.Errorf("stack %s has no output %q. It has %s", stack.GetName(), name, names)
 	case a.wantsJSON():
 		return a.printJSON(value)
 	}
@@ -96,7 +97,8 @@ belay stack exports --prefix net-`,
 			}
 			t := newTable("NAME", "VALUE", "STACK", "IMPORTED BY", "SCOPE")
 			for _, export := range exports {
-				t.add(export.GetName(), bare(export.GetValue()), export.GetStack(), strings.Join(export.GetImportedBy(), ", "), export.GetScope())
+				importers := strings.Join(export.GetImportedBy(), ", ")
+				t.add(export.GetName(), bare(export.GetValue()), export.GetStack(), importers, export.GetScope())
 			}
 			a.printList(t, "exports")
 			return nil

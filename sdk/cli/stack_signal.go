@@ -18,7 +18,8 @@ belay stack signal web Ready --id node-2 --data 10.0.0.7
 belay stack signal web Server --failure --reason "the database did not start"
 belay stack signal web scale_up`,
 		a.stackNames, func(ctx context.Context, args []string) error {
-			request.Stack, request.LogicalId = args[0], args[1]
+			request.Stack = args[0]
+			request.LogicalId = args[1]
 			if err := a.confirmSignal(ctx, args[0], args[1]); err != nil {
 				return err
 			}
@@ -27,7 +28,7 @@ belay stack signal web scale_up`,
 			case err != nil:
 				return err
 			case result.GetOperation() != nil:
-				return a.attend(ctx, result, nil)
+				return a.followStarted(ctx, result, nil)
 			case a.wantsJSON():
 				return a.printJSON(result)
 			case result.GetDropped() != "":
@@ -42,7 +43,7 @@ belay stack signal web scale_up`,
 	flags.BoolVar(&request.Failure, "failure", false, "fail what waits for the signal")
 	flags.StringVar(&request.Reason, "reason", "", "say why, as `TEXT`")
 	flags.StringVar(&request.Data, "data", "", "add `TEXT` to the wait condition's data")
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 // confirmSignal asks only if the signal may start an operation.

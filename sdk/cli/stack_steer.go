@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) stackCancel() *cobra.Command {
-	return a.starting(a.command("cancel NAME", "Stop the operation that is running on a stack", `
+	return a.withStartFlags(a.command("cancel NAME", "Stop the operation that is running on a stack", `
 belay stack cancel net`,
 		a.stackNames, func(ctx context.Context, args []string) error {
 			stack, err := a.getStack(ctx, args[0])
@@ -41,14 +41,14 @@ belay stack rollback net`,
 				return err
 			}
 			started, err := a.client.Stacks.RollbackStack(ctx, &belayv1.RollbackStackRequest{Stack: stack.GetId()})
-			return a.attend(ctx, started, err)
+			return a.followStarted(ctx, started, err)
 		})
 	command.Long = command.Short + ".\n\nTo undo a change that succeeded, use `belay stack up NAME --revision N`."
-	return a.starting(command)
+	return a.withStartFlags(command)
 }
 
 func (a *app) stackMove() *cobra.Command {
-	return a.starting(a.command("move NAME FROM TO", "Give a resource another logical ID, and keep its object", `
+	return a.withStartFlags(a.command("move NAME FROM TO", "Give a resource another logical ID, and keep its object", `
 belay stack move net Vpc MainVpc`,
 		a.stackNames, func(ctx context.Context, args []string) error {
 			stack, err := a.getStack(ctx, args[0])
@@ -64,7 +64,7 @@ belay stack move net Vpc MainVpc`,
 			started, err := a.client.Stacks.MoveResource(ctx, &belayv1.MoveResourceRequest{
 				Stack: stack.GetId(), FromLogicalId: from, ToLogicalId: to,
 			})
-			return a.attend(ctx, started, err)
+			return a.followStarted(ctx, started, err)
 		}))
 }
 
@@ -90,7 +90,8 @@ func (a *app) protectionCommand(protected bool, usage, summary, example string) 
 			return err
 		}
 		if marking := result.GetOperation(); marking != nil {
-			if marking, err = a.client.Wait(ctx, marking.GetId()); err != nil {
+			marking, err = a.client.Wait(ctx, marking.GetId())
+			if err != nil {
 				return err
 			}
 			if marking.GetState() != belayv1.Operation_SUCCEEDED {
@@ -101,7 +102,8 @@ func (a *app) protectionCommand(protected bool, usage, summary, example string) 
 		if a.wantsJSON() {
 			return a.printJSON(result.GetStack())
 		}
-		subject, state := "Stack "+result.GetStack().GetName(), "protected"
+		subject := "Stack " + result.GetStack().GetName()
+		state := "protected"
 		if resource != "" {
 			subject = fmt.Sprintf("Resource %s of stack %s", resource, result.GetStack().GetName())
 		}

@@ -32,7 +32,7 @@ func (t *table) add(cells ...any) {
 		if !ok {
 			text = plain.of(fmt.Sprint(cell))
 		}
-		row[i] = text.style.of(disarm(oneLine(text.text)))
+		row[i] = text.style.of(escapeControls(oneLine(text.text)))
 	}
 	for len(row) > 0 && row[len(row)-1].text == "" {
 		row = row[:len(row)-1]

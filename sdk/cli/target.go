@@ -19,7 +19,8 @@ func (a *app) targetCommand() *cobra.Command {
 	return group("target", "Register the places that stacks deploy to", `
 belay target add prod --kind aws --set region=eu-west-1 --set ambient=true
 belay target check prod`,
-		a.targetAdd(), a.targetList(), a.targetShow(), a.targetCheck(), a.targetUpdate(), a.targetLogin(), a.targetLogout(), a.targetRemove())
+		a.targetAdd(), a.targetList(), a.targetShow(), a.targetCheck(), a.targetUpdate(),
+		a.targetLogin(), a.targetLogout(), a.targetRemove())
 }
 
 func (a *app) targetAdd() *cobra.Command {
@@ -65,7 +66,11 @@ belay target update lab --unset endpoint`,
 			if err != nil {
 				return err
 			}
-			result, err := a.client.Targets.UpdateTarget(ctx, &belayv1.UpdateTargetRequest{Name: args[0], Settings: settings, RemoveSettings: unset})
+			result, err := a.client.Targets.UpdateTarget(ctx, &belayv1.UpdateTargetRequest{
+				Name:           args[0],
+				Settings:       settings,
+				RemoveSettings: unset,
+			})
 			if err != nil {
 				return err
 			}
@@ -102,7 +107,7 @@ func parseSettings(arguments []string) (map[string]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--set %s: %s: %w", key, path, err)
 		}
-		// An editor's final line break is no part of a password, but is of a PEM key.
+		// Drop the final line break that an editor adds to a one-line value, such as a password. A PEM key keeps its own.
 		if line := strings.TrimRight(text, "\r\n"); !strings.Contains(line, "\n") {
 			text = line
 		}
@@ -183,7 +188,7 @@ belay target check prod`,
 }
 
 func (a *app) targetRemove() *cobra.Command {
-	return a.asking(a.command("remove NAME", "Forget a target that no stack uses", `
+	return a.withYesFlag(a.command("remove NAME", "Forget a target that no stack uses", `
 belay target remove lab --yes`,
 		a.targetNames, func(ctx context.Context, args []string) error {
 			response, err := a.client.Targets.GetTarget(ctx, &belayv1.GetTargetRequest{Name: args[0]})

@@ -24,7 +24,8 @@ belay target login cluster --set user=ada --set private-key=@$HOME/.ssh/id_ed255
 			if _, err := a.client.Targets.AttachLogin(ctx, &belayv1.AttachLoginRequest{Target: args[0], Settings: settings}); err != nil {
 				return err
 			}
-			a.stderr.printf("What you deploy to %s from now on uses this login. Try it with %s.\n", bold.of(args[0]), a.suggest("target check "+args[0]))
+			a.stderr.printf("What you deploy to %s from now on uses this login. Try it with %s.\n",
+				bold.of(args[0]), a.suggest("target check "+args[0]))
 			return nil
 		})
 	command.Flags().StringArrayVar(&set, "set", nil, setUsage)
@@ -45,7 +46,7 @@ belay target logout cluster --holder ada`,
 			return err
 		})
 	command.Flags().StringVar(&holder, "holder", "", "as an admin, the login of the token `NAME` (default your own)")
-	return a.asking(command)
+	return a.withYesFlag(command)
 }
 
 // printCluster prints what a check found out, if the target is a cluster.

@@ -32,7 +32,8 @@ belay token create ada --role operator --project physics --expires-in 90d
 belay token create ada --role operator --project physics --expires-in 90d --renew
 belay token create ops --role admin --all-projects`,
 		nil, func(ctx context.Context, args []string) error {
-			request.Name, request.Lifetime = args[0], lifetime.Duration
+			request.Name = args[0]
+			request.Lifetime = lifetime.Duration
 			request.Role = belayv1.Token_Role(belayv1.Token_Role_value[strings.ToUpper(role.value)])
 			created, err := a.client.Tokens.CreateToken(ctx, &request)
 			if err != nil {
@@ -51,7 +52,8 @@ belay token create ops --role admin --all-projects`,
 	command.Flags().Var(&role, "role", "a viewer reads, an operator deploys, an admin manages targets and tokens")
 	command.Flags().Var(&lifetime, "expires-in", "how long it works, such as 90d (default for ever)")
 	command.Flags().BoolVar(&request.AllProjects, "all-projects", false, "make an admin of every project")
-	command.Flags().BoolVar(&request.Renew, "renew", false, "replace the token of the same person, who keeps their stacks and logs in to targets again")
+	command.Flags().BoolVar(&request.Renew, "renew", false,
+		"replace the token of the same person, who keeps their stacks and logs in to targets again")
 	completeFlag(command, "role", role.complete)
 	cobra.CheckErr(command.MarkFlagRequired("role"))
 	return command
@@ -101,7 +103,7 @@ func expiry(at *timestamppb.Timestamp) string {
 }
 
 func (a *app) tokenRevoke() *cobra.Command {
-	return a.asking(a.command("revoke NAME", "End a token, and its streams", `
+	return a.withYesFlag(a.command("revoke NAME", "End a token, and its streams", `
 belay token revoke ada --project physics`,
 		nil, func(ctx context.Context, args []string) error {
 			if err := a.confirm(ctx, fmt.Sprintf("Revoke the token %s?", args[0])); err != nil {
@@ -139,5 +141,5 @@ belay token reinstate --all --all-projects`,
 		})
 	command.Flags().BoolVar(&request.All, "all", false, "reinstate every suspended token of the project")
 	command.Flags().BoolVar(&request.AllProjects, "all-projects", false, "look in every project")
-	return a.asking(command)
+	return a.withYesFlag(command)
 }

@@ -16,14 +16,16 @@ belay types AWS::EC2
 belay types Belay::Local::File`,
 		a.typeNames, func(ctx context.Context, args []string) error {
 			request := &belayv1.ListResourceTypesRequest{NamePrefix: strings.Join(args, ""), PageSize: pageSize}
-			types, err := collect(belay.All(ctx, a.client.Stacks.ListResourceTypes, request, (*belayv1.ListResourceTypesResponse).GetTypes), 0)
+			all := belay.All(ctx, a.client.Stacks.ListResourceTypes, request, (*belayv1.ListResourceTypesResponse).GetTypes)
+			types, err := collect(all, 0)
 			if err != nil {
 				return err
 			}
 			if a.wantsJSON() {
 				return a.printJSON(&belayv1.ListResourceTypesResponse{Types: types})
 			}
-			t, hidden := newTable("TYPE", "TARGET", "THROUGH"), 0
+			t := newTable("TYPE", "TARGET", "THROUGH")
+			hidden := 0
 			for _, resourceType := range types {
 				if resourceType.GetName() == request.GetNamePrefix() {
 					a.printType(resourceType)
@@ -38,7 +40,8 @@ belay types Belay::Local::File`,
 					hidden++
 				}
 			}
-			if a.printList(t, "such types"); hidden > 0 {
+			a.printList(t, "such types")
+			if hidden > 0 {
 				a.stderr.printf("%d more go through AWS's Cloud Control API. Give a prefix to list them.\n", hidden)
 			}
 			return nil

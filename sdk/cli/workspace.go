@@ -15,7 +15,7 @@ import (
 	belay "github.com/belay-run/belay/sdk/go"
 )
 
-// checkUploads finds a mistake before anything is made.
+// checkUploads refuses missing files and clashing names, before anything is made on the server.
 func checkUploads(files []string) error {
 	seen := map[string]string{}
 	for _, file := range files {
@@ -34,7 +34,8 @@ func (a *app) upload(ctx context.Context, workspace *belayv1.WorkspaceRef, files
 	total := 0
 	for _, file := range files {
 		sent, err := a.client.Upload(ctx, workspace, file, path.Join(folder, filepath.Base(file)))
-		if total += sent; err != nil {
+		total += sent
+		if err != nil {
 			return err
 		}
 	}

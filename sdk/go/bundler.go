@@ -35,10 +35,9 @@ type BundleOptions struct {
 
 // Bundler gathers a template and the files it names.
 //
-// It does not parse templates. [Client.Validate] and [Client.Plan] send what it
-// has, and it adds what the server reports missing. The server can so obtain
-// any file under the root and the mapped folders, and no other: neither ".."
-// nor a symbolic link leads out of them.
+// It does not parse templates. [Client.Validate] and [Client.Plan] send what it has, and it adds what
+// the server reports missing. So the server can obtain any file under the root and the mapped folders,
+// and no other: neither ".." nor a symbolic link leads out of them.
 //
 // A Bundler is not safe for concurrent use.
 type Bundler struct {
@@ -69,7 +68,8 @@ func NewBundler(entry string, options BundleOptions) (*Bundler, error) {
 		if err != nil {
 			return nil, err
 		}
-		b.root, b.entry = options.Root, inside
+		b.root = options.Root
+		b.entry = inside
 	}
 	if err := b.addChosen(b.entry, entry); err != nil {
 		return nil, fmt.Errorf("read the template: %w", err)
@@ -87,7 +87,7 @@ func NewBundler(entry string, options BundleOptions) (*Bundler, error) {
 	return b, nil
 }
 
-// addChosen reads a path that the caller chose, which may so be a link or a pipe.
+// addChosen reads a path that the caller chose. Unlike one that the server asks for, it may be a link or a pipe.
 func (b *Bundler) addChosen(name, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -179,7 +179,8 @@ func (b *Bundler) locate(name string) (dir, relative string, err error) {
 		return b.root, filepath.FromSlash(name), nil
 	}
 	rest, _, _ := strings.Cut(name[len(longest):], "?")
-	if rest, err = url.PathUnescape(rest); err != nil {
+	rest, err = url.PathUnescape(rest)
+	if err != nil {
 		return "", "", fmt.Errorf("%s: %w", name, err)
 	}
 	return b.urls[longest], filepath.FromSlash(strings.TrimLeft(rest, "/")), nil

@@ -75,7 +75,7 @@ func New(config Config) (*Client, error) {
 			return http.ErrUseLastResponse
 		}}
 	}
-	retrier := &retrier{patience: cmp.Or(config.RetryFor, 30*time.Second)}
+	retrier := &retrier{retryFor: cmp.Or(config.RetryFor, 30*time.Second)}
 	// The stamp comes first, so that all tries share one request ID.
 	options := connect.WithInterceptors(
 		stamp{token: config.Token, project: config.Project},

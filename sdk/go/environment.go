@@ -52,11 +52,13 @@ func ConfigFromEnv() (Config, error) {
 	if err != nil {
 		return Config{}, fmt.Errorf("server.url in %s: %w", DefaultDataDir(), err)
 	}
-	if config.Server, err = baseURL(cmp.Or(config.Server, local)); err != nil {
+	config.Server, err = baseURL(cmp.Or(config.Server, local))
+	if err != nil {
 		return Config{}, fmt.Errorf("BELAY_SERVER: %w", err)
 	}
 	if config.Token == "" && config.Server == local {
-		if config.Token, err = readDataFile("admin.token"); err != nil {
+		config.Token, err = readDataFile("admin.token")
+		if err != nil {
 			return Config{}, err
 		}
 	}

@@ -14,7 +14,8 @@ import (
 // AddApp calls AddApp with the bundler's files in place of the request's bundle,
 // once the bundler has added all that the server can tell are needed.
 func (c *Client) AddApp(ctx context.Context, request *belayv1.AddAppRequest, files *Bundler) (*belayv1.AddAppResponse, error) {
-	if _, err := c.Validate(ctx, &belayv1.ValidateTemplateRequest{Project: request.GetProject(), Dialect: request.GetDialect()}, files); err != nil {
+	validate := &belayv1.ValidateTemplateRequest{Project: request.GetProject(), Dialect: request.GetDialect()}
+	if _, err := c.Validate(ctx, validate, files); err != nil {
 		return nil, err
 	}
 	complete := proto.CloneOf(request)
@@ -47,7 +48,9 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, request *belayv1.Read
 		heard := false
 		if err == nil {
 			for stream.Receive() {
-				heard, pause, next.Offset = true, backoff{}, stream.Msg().GetNextOffset()
+				heard = true
+				pause = backoff{}
+				next.Offset = stream.Msg().GetNextOffset()
 				c.retrier.reached.Store(true)
 				if _, err := w.Write(stream.Msg().GetData()); err != nil {
 					_ = stream.Close()
@@ -58,7 +61,7 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, request *belayv1.Read
 			_ = stream.Close()
 		}
 		broken := heard && err != nil && !connect.IsWireError(err)
-		if !next.GetFollow() || !broken && !c.retrier.mayPass(err) {
+		if !next.GetFollow() || !broken && !c.retrier.isTransient(err) {
 			return err
 		}
 		if err := pause.wait(ctx); err != nil {

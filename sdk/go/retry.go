@@ -15,18 +15,18 @@ import (
 
 // retrier repeats calls while the server is unavailable.
 type retrier struct {
-	patience time.Duration
+	retryFor time.Duration
 	// reached is whether anything has ever answered at the server's address.
 	reached atomic.Bool
 }
 
 func (r *retrier) wrap(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
-		giveUp := time.Now().Add(r.patience)
+		giveUp := time.Now().Add(r.retryFor)
 		var pause backoff
 		for {
 			response, err := next(ctx, request)
-			if !r.mayPass(err) || !safeToRepeat(request) || time.Now().After(giveUp) {
+			if !r.isTransient(err) || !safeToRepeat(request) || time.Now().After(giveUp) {
 				return response, err
 			}
 			if err := pause.wait(ctx); err != nil {
@@ -36,9 +36,8 @@ func (r *retrier) wrap(next connect.UnaryFunc) connect.UnaryFunc {
 	}
 }
 
-// mayPass takes note of a call's outcome, and reports whether it was a failure
-// that waiting may cure.
-func (r *retrier) mayPass(err error) bool {
+// isTransient records whether a call reached the server, and reports whether err is a failure that waiting may cure.
+func (r *retrier) isTransient(err error) bool {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return false
 	}

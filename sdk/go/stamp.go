@@ -20,8 +20,8 @@ type stamp struct {
 func (s stamp) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
 		s.authorize(request.Header())
-		// The envelope belongs to this call, but the message is the caller's,
-		// who may send it again and mean it. AnyRequest has no setter.
+		// Fill in a copy: the message is the caller's, who may send it again as a new request. The envelope
+		// belongs to this call, but AnyRequest has no setter, hence the reflection.
 		reflect.ValueOf(request).Elem().FieldByName("Msg").Set(reflect.ValueOf(s.filled(request.Any())))
 		return next(ctx, request)
 	}

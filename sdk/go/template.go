@@ -11,7 +11,9 @@ import (
 // Validate calls ValidateTemplate with the bundler's files in place of the
 // request's bundle, and again while the bundler can add a file that is missing.
 // The request may be nil.
-func (c *Client) Validate(ctx context.Context, request *belayv1.ValidateTemplateRequest, files *Bundler) (*belayv1.ValidateTemplateResponse, error) {
+func (c *Client) Validate(
+	ctx context.Context, request *belayv1.ValidateTemplateRequest, files *Bundler,
+) (*belayv1.ValidateTemplateResponse, error) {
 	next := &belayv1.ValidateTemplateRequest{}
 	proto.Merge(next, request)
 	for {

@@ -12,7 +12,7 @@ import (
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 )
 
-// missedHeartbeats is how many a server may miss before its connection is
+// missedHeartbeats is how many heartbeats a server may miss before its connection is
 // taken for dead. A frozen server, or a lost route, closes nothing.
 const missedHeartbeats = 2.5
 
@@ -54,7 +54,7 @@ func (c *Client) Watch(ctx context.Context, operationID string, options WatchOpt
 			}
 			if ctx.Err() != nil {
 				err = contextError(ctx)
-			} else if c.retrier.mayPass(err) {
+			} else if c.retrier.isTransient(err) {
 				if options.OnDisconnect != nil {
 					options.OnDisconnect(err)
 				}
@@ -69,7 +69,9 @@ func (c *Client) Watch(ctx context.Context, operationID string, options WatchOpt
 }
 
 // watchOnce reads one stream. It returns nil once deliver wants no more.
-func (c *Client) watchOnce(ctx context.Context, request *belayv1.WatchOperationRequest, deliver func(*belayv1.WatchOperationResponse) bool) error {
+func (c *Client) watchOnce(
+	ctx context.Context, request *belayv1.WatchOperationRequest, deliver func(*belayv1.WatchOperationResponse) bool,
+) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(c.silenceLimit(), func() { cancel(errSilent) })
@@ -119,7 +121,7 @@ func (c *Client) Wait(ctx context.Context, operationID string) (*belayv1.Operati
 			return response.GetOperation(), nil
 		case err == nil:
 			pause = backoff{}
-		case connect.CodeOf(err) != connect.CodeDeadlineExceeded && !c.retrier.mayPass(err):
+		case connect.CodeOf(err) != connect.CodeDeadlineExceeded && !c.retrier.isTransient(err):
 			return nil, err
 		}
 		if err := pause.wait(ctx); err != nil {

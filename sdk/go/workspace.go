@@ -18,7 +18,8 @@ const uploadChunk = 1 << 20
 // Upload copies a local file, or a folder with all in it, to a path in a
 // workspace. It returns how many files it sent. A link to a file is followed.
 func (c *Client) Upload(ctx context.Context, workspace *belayv1.WorkspaceRef, local, remote string) (files int, err error) {
-	if local, err = filepath.EvalSymlinks(local); err != nil {
+	local, err = filepath.EvalSymlinks(local)
+	if err != nil {
 		return 0, err
 	}
 	err = filepath.WalkDir(local, func(name string, entry fs.DirEntry, err error) error {
@@ -49,7 +50,7 @@ func (c *Client) uploadFile(ctx context.Context, workspace *belayv1.WorkspaceRef
 		return err
 	}
 	defer file.Close()
-	// Ending the context keeps the server from taking a part for the whole.
+	// On an error, cancel the stream and do not close it, or the server would take the part for the whole file.
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	stream, err := c.Jobs.UploadFile(ctx)

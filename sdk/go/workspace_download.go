@@ -99,7 +99,7 @@ type download struct {
 	draft *draft
 }
 
-// draft is a file that is arriving, under a name of its own beside its place.
+// draft is a file that is arriving. It has a temporary name, in the folder where it belongs.
 type draft struct {
 	*os.File
 	// path is as the server gave it. name and temporary are local.
@@ -159,7 +159,7 @@ func (d *download) blocked(name string) bool {
 	return false
 }
 
-// finish gives the draft its name, unless a file that must stay has it.
+// finish renames the draft into place, unless a local file that must stay has its name.
 func (d *download) finish() error {
 	arrived := d.draft
 	if arrived == nil {
@@ -197,13 +197,13 @@ func (d *download) replace(arrived *draft, existing fs.FileInfo) error {
 	return d.root.Rename(arrived.temporary, arrived.name)
 }
 
-// sameContent takes what it cannot read for different.
+// sameContent reports whether two files are equal. One that cannot be read counts as different.
 func (d *download) sameContent(a, b string) bool {
 	first := d.digest(a)
 	return first != nil && bytes.Equal(first, d.digest(b))
 }
 
-// digest returns nil for what is no readable file.
+// digest hashes a file. It returns nil for anything but a regular file that can be read.
 func (d *download) digest(name string) []byte {
 	// Opening a pipe would block, so look first.
 	if info, err := d.root.Stat(name); err != nil || !info.Mode().IsRegular() {
