@@ -49,29 +49,23 @@ func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, i
 	}
 	r := reaction{types: s.Types, now: time.Now(), sound: stack.Status.Sound(), Reaction: record.Reaction{Resizes: map[string]record.Resize{}}}
 	r.live = slices.DeleteFunc(rows, func(row *record.Resource) bool { return row.Standing != record.Live })
-	var reasons, remarks []string
+	answers, restarts := r.answer(ids)
+	if err := s.dropHarmful(ctx, tx.Queries, stack, r.live, restarts); err != nil {
+		return Outcome{}, err
+	}
 	kind := record.KindScale
-	for _, id := range ids {
-		what, dropped := "", "the resource is no longer part of the stack"
-		switch row := r.find(func(row *record.Resource) bool { return row.ID == id }); {
-		case row == nil:
-		case signalled.RoleOf(row.Type) == signalled.Policy:
-			what, dropped = r.resize(row)
-		default:
-			var doomed []string
-			if doomed, what, dropped = r.restart(row); dropped == "" {
-				if dropped, err = s.harmToImporters(ctx, tx.Queries, stack, r.live, doomed); err != nil {
-					return Outcome{}, err
-				}
-			}
-			if dropped == "" {
-				kind, r.Restart = record.KindRestart, append(r.Restart, doomed...)
-			}
+	for _, restart := range restarts {
+		if restart.dropped == "" {
+			kind = record.KindRestart
+			r.Restart = append(r.Restart, restart.doomed...)
 		}
-		if dropped != "" {
-			reasons = append(reasons, dropped)
+	}
+	var reasons, remarks []string
+	for _, a := range answers {
+		if a.dropped != "" {
+			reasons = append(reasons, a.dropped)
 		} else {
-			remarks = append(remarks, what)
+			remarks = append(remarks, a.what)
 		}
 	}
 	if len(remarks) == 0 {
@@ -91,6 +85,34 @@ type reaction struct {
 	live  []*record.Resource
 	now   time.Time
 	sound bool
+}
+
+// answer is what one policy or restarter asks for, or why that is dropped.
+type answer struct {
+	what, dropped string
+	// doomed are the IDs of the rows that a restart replaces.
+	doomed []string
+}
+
+// answer returns an answer for each row, and separately those that are restarts still to be considered.
+func (r *reaction) answer(ids []string) (all, restarts []*answer) {
+	for _, id := range ids {
+		a := &answer{}
+		row := r.find(func(row *record.Resource) bool { return row.ID == id })
+		switch {
+		case row == nil:
+			a.dropped = "the resource is no longer part of the stack"
+		case signalled.RoleOf(row.Type) == signalled.Policy:
+			a.what, a.dropped = r.resize(row)
+		default:
+			a.doomed, a.what, a.dropped = r.restart(row)
+			if a.dropped == "" {
+				restarts = append(restarts, a)
+			}
+		}
+		all = append(all, a)
+	}
+	return all, restarts
 }
 
 func (r *reaction) find(match func(*record.Resource) bool) *record.Resource {

@@ -177,12 +177,13 @@ func recheck(ctx context.Context, tx *store.Tx, p *Proposal) (*record.Stack, err
 }
 
 func recheckInputs(ctx context.Context, tx *store.Tx, p *Proposal, stack *record.Stack) error {
+	imports := export.NewResolver(tx.Queries, stack, p.revision)
 	for _, known := range p.revision.Facts {
 		if known.Query.Kind != fact.Export {
 			continue
 		}
 		// Whatever is wrong with the import now, the next plan will say it.
-		found, err := export.Resolve(ctx, tx.Queries, stack, p.revision, known.Query)
+		found, err := imports.Resolve(ctx, known.Query)
 		if store.Unavailable(err) {
 			return err
 		}

@@ -76,30 +76,36 @@ func (b Breakage) refusal(deletesEarly []string) error {
 		b.Name, verb, importers).By(b.Importers...)
 }
 
-// Broken lists the imported exports that the change would harm.
-func (c Change) Broken(ctx context.Context, q store.Queries) (broken []Breakage, err error) {
+// Broken is [Change.Breaks] for a caller that has not looked for importers. It looks only for those of harmed exports.
+func (c Change) Broken(ctx context.Context, q store.Queries) ([]Breakage, error) {
 	current, err := q.ExportsOf(ctx, c.Stack.ID)
 	if err != nil {
 		return nil, err
 	}
-	wanted := make(map[string][]record.Export, len(c.Exports))
+	wanted := c.exportsByName()
+	harmed := slices.DeleteFunc(current, func(e record.Export) bool { return c.harmTo(e, wanted[e.Name]) == unharmed })
+	uses, err := usesOf(ctx, q, c.Stack.Project, harmed)
+	return c.Breaks(uses), err
+}
+
+// Breaks lists the harm that the change would do to some imported exports.
+func (c Change) Breaks(uses []Use) (broken []Breakage) {
+	wanted := c.exportsByName()
+	for _, use := range uses {
+		done := c.harmTo(use.Export, wanted[use.Name])
+		if done != unharmed {
+			broken = append(broken, Breakage{Name: use.Name, Importers: use.Importers, harm: done})
+		}
+	}
+	return broken
+}
+
+func (c Change) exportsByName() map[string][]record.Export {
+	byName := make(map[string][]record.Export, len(c.Exports))
 	for _, e := range c.Exports {
-		wanted[e.Name] = append(wanted[e.Name], e)
+		byName[e.Name] = append(byName[e.Name], e)
 	}
-	for _, e := range current {
-		done := c.harmTo(e, wanted[e.Name])
-		if done == unharmed {
-			continue
-		}
-		importers, err := Importers(ctx, q, c.Stack.Project, e)
-		if err != nil {
-			return nil, err
-		}
-		if len(importers) > 0 {
-			broken = append(broken, Breakage{Name: e.Name, Importers: importers, harm: done})
-		}
-	}
-	return broken, nil
+	return byName
 }
 
 // harmTo judges an export by the next ones of its name.
@@ -133,8 +139,8 @@ func (c Change) rival(ctx context.Context, q store.Queries, e record.Export) (st
 	}
 	for _, other := range seen {
 		if other.StackID != c.Stack.ID {
-			names, err := q.StackNames(ctx, []string{other.StackID})
-			return names[other.StackID], err
+			names, err := namesOf(ctx, q, []string{other.StackID})
+			return strings.Join(names, ", "), err
 		}
 	}
 	return "", nil
@@ -162,6 +168,7 @@ func CheckDestroy(ctx context.Context, q store.Queries, stack *record.Stack) (ex
 	if err != nil {
 		return nil, err
 	}
+	imports := newImportGraph(q, stack.Project)
 	var cycle []string
 	for _, e := range exports {
 		importers, err := importerIDs(ctx, q, stack.Project, e)
@@ -170,7 +177,7 @@ func CheckDestroy(ctx context.Context, q store.Queries, stack *record.Stack) (ex
 		}
 		var blockers []string
 		for _, id := range importers {
-			downstream, err := dependants(ctx, q, stack.Project, id)
+			downstream, err := imports.dependants(ctx, id)
 			if err != nil {
 				return nil, err
 			}

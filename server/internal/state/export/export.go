@@ -71,10 +71,24 @@ func named(ctx context.Context, q store.Queries, project, name string, from reac
 	return seen, elsewhere, nil
 }
 
-// Resolve returns the export that a revision of a stack asks for, if it may import it.
-func Resolve(ctx context.Context, q store.Queries, stack *record.Stack, revision *record.Revision, query fact.Query) (record.Export, error) {
-	from := reach(revision.ExportScopes(query.Alias))
-	seen, elsewhere, err := named(ctx, q, stack.Project, query.Key, from)
+// Resolver finds what one revision of a stack imports. It remembers which stacks rely
+// on that one, so it must not outlast its transaction, and is not safe for concurrent use.
+type Resolver struct {
+	q          store.Queries
+	stack      *record.Stack
+	revision   *record.Revision
+	downstream map[string]bool // nil until an import needs it
+}
+
+// NewResolver returns a resolver, which has read nothing yet.
+func NewResolver(q store.Queries, stack *record.Stack, revision *record.Revision) *Resolver {
+	return &Resolver{q: q, stack: stack, revision: revision}
+}
+
+// Resolve returns the export that the revision asks for, if it may import it.
+func (r *Resolver) Resolve(ctx context.Context, query fact.Query) (record.Export, error) {
+	from := reach(r.revision.ExportScopes(query.Alias))
+	seen, elsewhere, err := named(ctx, r.q, r.stack.Project, query.Key, from)
 	switch {
 	case err != nil:
 		return record.Export{}, err
@@ -83,17 +97,18 @@ func Resolve(ctx context.Context, q store.Queries, stack *record.Stack, revision
 			"An import does not cross accounts or regions, so pass the value as a parameter",
 			query.Key, strings.Join(elsewhere, " and "), strings.Join(from, " and "))
 	case len(seen) == 0:
-		return record.Export{}, fmt.Errorf("no stack of the project %q exports %q. Deploy the stack that does first", stack.Project, query.Key)
+		return record.Export{}, fmt.Errorf("no stack of the project %q exports %q. Deploy the stack that does first",
+			r.stack.Project, query.Key)
 	case len(seen) > 1:
 		return record.Export{}, fmt.Errorf("%q is exported in %d accounts or regions, and this template is in no single one. "+
 			"Bind the one that is meant with --target aws=NAME", query.Key, len(seen))
-	case seen[0].StackID == stack.ID:
+	case seen[0].StackID == r.stack.ID:
 		return record.Export{}, fmt.Errorf("%q is this stack's own export. Refer to the value directly", query.Key)
 	}
-	if err := checkCycle(ctx, q, stack, seen[0]); err != nil {
+	if err := r.checkCycle(ctx, seen[0]); err != nil {
 		return record.Export{}, err
 	}
-	return seen[0], checkSettled(ctx, q, stack, seen[0])
+	return seen[0], checkSettled(ctx, r.q, r.stack, seen[0])
 }
 
 // checkSettled refuses a new import of a value whose object may already have

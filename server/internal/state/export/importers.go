@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
@@ -20,18 +21,32 @@ func Importers(ctx context.Context, q store.Queries, project string, e record.Ex
 	return namesOf(ctx, q, ids)
 }
 
-// IsImported reports whether another stack relies on any of a stack's exports.
-func IsImported(ctx context.Context, q store.Queries, stack *record.Stack) (bool, error) {
+// Use is an export, with the sorted names of the stacks that rely on it.
+type Use struct {
+	record.Export
+	Importers []string
+}
+
+// Uses returns those of a stack's exports that other stacks rely on.
+func Uses(ctx context.Context, q store.Queries, stack *record.Stack) ([]Use, error) {
 	exports, err := q.ExportsOf(ctx, stack.ID)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
+	return usesOf(ctx, q, stack.Project, exports)
+}
+
+func usesOf(ctx context.Context, q store.Queries, project string, exports []record.Export) (uses []Use, err error) {
 	for _, e := range exports {
-		if ids, err := importerIDs(ctx, q, stack.Project, e); err != nil || len(ids) > 0 {
-			return len(ids) > 0, err
+		importers, err := Importers(ctx, q, project, e)
+		if err != nil {
+			return nil, err
+		}
+		if len(importers) > 0 {
+			uses = append(uses, Use{Export: e, Importers: importers})
 		}
 	}
-	return false, nil
+	return uses, nil
 }
 
 func namesOf(ctx context.Context, q store.Queries, stackIDs []string) ([]string, error) {
@@ -83,24 +98,50 @@ func reliesOn(revision *record.Revision, e record.Export, scopes reach, namesake
 	})
 }
 
-// dependants returns the IDs of the stacks that import from one, if only through others.
-func dependants(ctx context.Context, q store.Queries, project, stackID string) (map[string]bool, error) {
-	found := map[string]bool{}
-	for queue := []string{stackID}; len(queue) > 0; queue = queue[1:] {
-		exports, err := q.ExportsOf(ctx, queue[0])
+// importGraph says which of a project's stacks import from which. It reads each stack's
+// importers once, since its callers ask many questions while they hold the project's lock.
+type importGraph struct {
+	q         store.Queries
+	project   string
+	importers map[string][]string // IDs, by the exporter's
+}
+
+func newImportGraph(q store.Queries, project string) *importGraph {
+	return &importGraph{q: q, project: project, importers: map[string][]string{}}
+}
+
+func (g *importGraph) importersOf(ctx context.Context, stackID string) ([]string, error) {
+	all, known := g.importers[stackID]
+	if known {
+		return all, nil
+	}
+	exports, err := g.q.ExportsOf(ctx, stackID)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range exports {
+		ids, err := importerIDs(ctx, g.q, g.project, e)
 		if err != nil {
 			return nil, err
 		}
-		for _, e := range exports {
-			importers, err := importerIDs(ctx, q, project, e)
-			if err != nil {
-				return nil, err
-			}
-			for _, id := range importers {
-				if !found[id] {
-					found[id] = true
-					queue = append(queue, id)
-				}
+		all = append(all, ids...)
+	}
+	g.importers[stackID] = all
+	return all, nil
+}
+
+// dependants returns the IDs of the stacks that import from one, if only through others.
+func (g *importGraph) dependants(ctx context.Context, stackID string) (map[string]bool, error) {
+	found := map[string]bool{}
+	for queue := []string{stackID}; len(queue) > 0; queue = queue[1:] {
+		importers, err := g.importersOf(ctx, queue[0])
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range importers {
+			if !found[id] {
+				found[id] = true
+				queue = append(queue, id)
 			}
 		}
 	}
@@ -108,18 +149,24 @@ func dependants(ctx context.Context, q store.Queries, project, stackID string) (
 }
 
 // checkCycle refuses an import that would make two stacks wait for each other's destroy.
-func checkCycle(ctx context.Context, q store.Queries, stack *record.Stack, e record.Export) error {
-	if stack.ID == "" {
+func (r *Resolver) checkCycle(ctx context.Context, e record.Export) error {
+	if r.stack.ID == "" {
 		return nil
 	}
-	downstream, err := dependants(ctx, q, stack.Project, stack.ID)
-	if err != nil || !downstream[e.StackID] {
-		return err
+	if r.downstream == nil {
+		downstream, err := newImportGraph(r.q, r.stack.Project).dependants(ctx, r.stack.ID)
+		if err != nil {
+			return err
+		}
+		r.downstream = downstream
 	}
-	names, err := q.StackNames(ctx, []string{e.StackID})
+	if !r.downstream[e.StackID] {
+		return nil
+	}
+	names, err := namesOf(ctx, r.q, []string{e.StackID})
 	if err != nil {
 		return err
 	}
 	return fmt.Errorf("%q is exported by %s, which relies on this stack's exports. Imports cannot form a cycle, "+
-		"so pass the value as a parameter", e.Name, names[e.StackID])
+		"so pass the value as a parameter", e.Name, strings.Join(names, ", "))
 }

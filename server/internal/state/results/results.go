@@ -144,28 +144,25 @@ func UpdateReverts(row *record.Resource, next provider.Spec) bool {
 
 // Occupants returns the leftover jobs that have yet to be uninstalled from a
 // workspace. Their records are in it, so without it their reverts could never run.
-func Occupants(workspace *record.Resource, leftovers []*record.Resource) (jobs []*record.Resource) {
-	if !IsWorkspace(workspace) {
-		return nil
-	}
-	for _, row := range leftovers {
-		unfinished := row.Cause == record.Forced || row.Cause == record.Retained && OwesRevert(row)
-		if unfinished && isJob(row) && FolderOf(row) == workspace.Object.ID {
-			jobs = append(jobs, row)
-		}
-	}
-	return jobs
+func Occupants(workspace *record.Resource, leftovers []*record.Resource) []*record.Resource {
+	return leftoverJobsIn(workspace, leftovers, OwesRevert)
 }
 
 // PutOff returns the leftover jobs that are uninstalled along with a workspace: all
 // that are in it, but for those that a policy retains or that are someone else's.
-func PutOff(workspace *record.Resource, leftovers []*record.Resource) (jobs []*record.Resource) {
+func PutOff(workspace *record.Resource, leftovers []*record.Resource) []*record.Resource {
+	return leftoverJobsIn(workspace, leftovers, func(job *record.Resource) bool { return job.DeletionPolicy == template.Delete })
+}
+
+// leftoverJobsIn returns a workspace's forced jobs, and those of its retained ones that count.
+func leftoverJobsIn(workspace *record.Resource, leftovers []*record.Resource, counts func(*record.Resource) bool) []*record.Resource {
 	if !IsWorkspace(workspace) {
 		return nil
 	}
+	var jobs []*record.Resource
 	for _, row := range leftovers {
-		waiting := row.Cause == record.Forced || row.Cause == record.Retained && row.DeletionPolicy == template.Delete
-		if waiting && isJob(row) && FolderOf(row) == workspace.Object.ID {
+		unfinished := row.Cause == record.Forced || row.Cause == record.Retained && counts(row)
+		if unfinished && isJob(row) && FolderOf(row) == workspace.Object.ID {
 			jobs = append(jobs, row)
 		}
 	}

@@ -104,7 +104,7 @@ func (o *oracle) askAndStore(ctx context.Context, query fact.Query) (answer valu
 }
 
 func (o *oracle) export(ctx context.Context, q store.Queries, query fact.Query) (value.Value, error) {
-	found, err := export.Resolve(ctx, q, o.stack, o.revision, query)
+	found, err := export.NewResolver(q, o.stack, o.revision).Resolve(ctx, query)
 	return found.Value, err
 }
 
