@@ -127,6 +127,11 @@ func (d *Desired) Timeout() time.Duration {
 // Open binds the members of a nest. With unknown inputs, the scope may be Undecided.
 func (d *Desired) Open() (*Scope, template.Diagnostics) {
 	scope, problems := d.bindMembers()
+	if scope != nil && (d.group != nil || d.Type.Name == cellsType) { // no template has charged for these members
+		if err := d.source.Reserve.Add(resourceWeight * len(scope.Resources)); err != nil {
+			return nil, append(problems, overLimit(d.Resource.Place, err))
+		}
+	}
 	return d.source.census.admit(scope, problems, d.Resource.Place)
 }
 

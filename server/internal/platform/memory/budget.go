@@ -66,7 +66,7 @@ func NewPublicBudget(limit func() int64) *Budget {
 // Claim is the memory that one piece of work may use. The nil Claim admits anything.
 type Claim struct {
 	budget *Budget
-	// accepted marks an operation. It has been promised, so it is never refused.
+	// accepted marks an operation. It has been promised, so it waits for its turn however long that takes.
 	accepted bool
 
 	size int64

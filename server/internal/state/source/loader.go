@@ -40,6 +40,9 @@ func (l *Loader) Draft(ctx context.Context, stack *record.Stack, revision *recor
 
 // Stored opens a revision to run it. It gets the answers that its plan got, and
 // a new one is stored before it is used. It waits out a database outage.
+//
+// Its templates wait for memory as they expand. Only a revision that is not yet
+// committed can be refused memory, so a rollback always gets its own.
 func (l *Loader) Stored(ctx context.Context, stack *record.Stack, number int) (*plan.Source, error) {
 	var revision *record.Revision
 	var bundle *record.Bundle
@@ -52,7 +55,11 @@ func (l *Loader) Stored(ctx context.Context, stack *record.Stack, number int) (*
 	if err != nil {
 		return nil, err
 	}
-	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision, stored: true}, nil), nil
+	meter := memory.RollbackMeter
+	if number > stack.Committed {
+		meter = memory.ChangeMeter
+	}
+	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision, stored: true}, meter(ctx)), nil
 }
 
 func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle, reserve template.Reserve) *plan.Source {

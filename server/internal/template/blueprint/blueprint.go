@@ -56,7 +56,7 @@ func (s section) names() []string {
 
 // Compile checks all that can be checked without inputs. The template is nil if
 // there is an error. Nothing is fetched: the plugins' own files are built in.
-func Compile(file string, root *document.Node, read Reader) (*template.Template, template.Diagnostics) {
+func Compile(file string, root *document.Node, read Reader, reserve template.Reserve) (*template.Template, template.Diagnostics) {
 	b := &blueprint{root: root, read: read, secrets: map[string]*document.Node{}}
 	l := &loader{blueprint: b, loaded: map[string]bool{file: true}}
 	if version := root.Get(versionKey); version == nil || !strings.HasPrefix(version.Text, "cloudify_dsl_1_") {
@@ -71,7 +71,7 @@ func Compile(file string, root *document.Node, read Reader) (*template.Template,
 		return nil, l.problems.Sorted()
 	}
 
-	p := newPass(b, nil)
+	p := newPass(b, nil, reserve)
 	p.checking, p.problems = true, l.problems
 	p.survey()
 	graph := p.graph()
@@ -86,9 +86,12 @@ func Compile(file string, root *document.Node, read Reader) (*template.Template,
 }
 
 // Bind implements template.Binder.
-func (b *blueprint) Bind(arguments map[string]value.Value, _ template.Environment) (*template.Graph, template.Diagnostics) {
-	p := newPass(b, arguments)
+func (b *blueprint) Bind(arguments map[string]value.Value, env template.Environment) (*template.Graph, template.Diagnostics) {
+	p := newPass(b, arguments, env.Reserve)
 	parameters := p.typedArguments()
+	if p.exhausted {
+		return nil, p.problems.Sorted()
+	}
 	if !value.Map(parameters).Known() {
 		return &template.Graph{Parameters: parameters, Undecided: true}, nil
 	}

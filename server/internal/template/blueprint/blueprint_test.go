@@ -31,7 +31,7 @@ func compile(entry string, read func(file string) (string, bool)) (*template.Tem
 			return []byte(text), nil
 		}
 		return nil, template.Diagnostics{{Place: from, Message: "there is no file " + file, MissingFile: file}}
-	})
+	}, nil)
 }
 
 var files = map[string]string{

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -52,6 +53,9 @@ func (p *pass) eval(v value.Value, s site) value.Value {
 			p.errorf(s.at, "this refers to itself, or expands to too much.")
 		}
 		p.exhausted, p.steps = true, maxSteps
+		return value.Unknown()
+	}
+	if !p.spend(s.at, compiler.ValueWeight+len(v.Text())) {
 		return value.Unknown()
 	}
 	if name, isCall := callIn(v); isCall {
@@ -127,6 +131,9 @@ func (p *pass) concat(parts []value.Value, s site) value.Value {
 			p.errorf(s.at, "the result is longer than %d MiB.", maxText>>20)
 			return value.Unknown()
 		}
+	}
+	if !p.spend(s.at, joined.Len()) {
+		return value.Unknown()
 	}
 	if all := value.List(parts...); all.HasSensitive() {
 		return value.String(joined.String()).SensitiveBeyond(join(all.Censored().Items(), "", asIs).Text())

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -22,12 +23,34 @@ type pass struct {
 	needed map[string]bool
 	byName map[string]*node
 
-	steps     int
+	steps   int
+	budget  compiler.Budget
+	reserve template.Reserve
+	// exhausted is set once the pass has met a limit. It then only unwinds.
 	exhausted bool
 }
 
-func newPass(b *blueprint, arguments map[string]value.Value) *pass {
-	return &pass{blueprint: b, arguments: arguments, needed: map[string]bool{}, byName: map[string]*node{}}
+// entryWeight is about what a pass holds for one property of a node, or for one problem with it.
+const entryWeight = 256
+
+func newPass(b *blueprint, arguments map[string]value.Value, reserve template.Reserve) *pass {
+	return &pass{blueprint: b, arguments: arguments, reserve: reserve, needed: map[string]bool{}, byName: map[string]*node{}}
+}
+
+// spend charges for what the text at n expands to, and reports whether to go on. It may wait for memory.
+func (p *pass) spend(n *document.Node, weight int) bool {
+	if p.exhausted {
+		return false
+	}
+	err := p.budget.Spend(weight)
+	if err == nil {
+		err = p.reserve.Add(weight)
+	}
+	if err != nil {
+		p.errorf(n, "%v.", err)
+		p.exhausted = true
+	}
+	return err == nil
 }
 
 // unsupported names a feature that a deployment would have to do without.
@@ -45,6 +68,7 @@ func (p *pass) notice(n *document.Node, format string, args ...any) {
 	}
 }
 
+// graph may return nil after an error.
 func (p *pass) graph() *template.Graph {
 	for _, section := range p.unserved {
 		if len(section.Children) > 0 {
@@ -58,6 +82,9 @@ func (p *pass) graph() *template.Graph {
 	clusters := 0
 	for _, written := range p.nodes.entries {
 		n := p.declare(written)
+		if p.exhausted {
+			return nil
+		}
 		for _, property := range p.fields(written.Get("properties")) {
 			n.properties[property.Key] = property
 		}
@@ -79,6 +106,9 @@ func (p *pass) graph() *template.Graph {
 			resource = p.job(n)
 		default:
 			continue
+		}
+		if p.exhausted {
+			return nil
 		}
 		resource.ID, resource.WrittenType, resource.Place, resource.DependsOn = n.Key, text(n.Get("type")), n.KeyPlace(), n.after
 		resource.TargetOptional = clusters == 1

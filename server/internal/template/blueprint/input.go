@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -117,6 +118,10 @@ func (p *pass) complete(v value.Value, dataType, declared *document.Node, depth 
 		for _, property := range p.fields(ancestor.Get("properties")) {
 			if n := property.Get("default"); n != nil && fields[property.Key].IsNull() {
 				fields[property.Key] = n.Value()
+			}
+			// A default may be of a type with defaults of its own, which multiply.
+			if !p.spend(declared, entryWeight+compiler.Weigh(fields[property.Key])) {
+				return value.Unknown()
 			}
 			if field := fields[property.Key]; !field.IsNull() {
 				fields[property.Key] = p.convert(field, text(property.Get("type")), declared, depth+1).SensitiveIf(field.IsSensitive())

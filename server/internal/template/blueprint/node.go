@@ -91,7 +91,11 @@ func (p *pass) declare(written *document.Node) *node {
 	p.only(written, "type", "properties", "relationships", "description")
 	for _, declared := range slices.Backward(own) {
 		p.only(declared, "derived_from", "properties", "description")
-		for _, property := range p.fields(declared.Get("properties")) {
+		inherited := p.fields(declared.Get("properties"))
+		if !p.spend(written, entryWeight*len(inherited)) {
+			break
+		}
+		for _, property := range inherited {
 			if n.declared[property.Key] = true; property.Get("default") != nil {
 				n.properties[property.Key] = property.Get("default")
 			}
@@ -104,6 +108,10 @@ func (p *pass) declare(written *document.Node) *node {
 func (p *pass) only(n *document.Node, served ...string) {
 	for _, field := range p.fields(n) {
 		if empty := !field.IsScalar() && len(field.Children) == 0; !empty && !slices.Contains(served, field.Key) {
+			// A type's keys are reported again for each of its uses.
+			if !p.spend(field, entryWeight) {
+				return
+			}
 			p.unsupported(field, "%s", field.Key)
 		}
 	}

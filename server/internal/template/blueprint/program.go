@@ -97,6 +97,10 @@ func (o *options) file(key string, simulated bool) value.Value {
 		problem.Place, problem.Warning = o.at(key).Place(), problem.MissingFile != "" && (o.checking || simulated)
 		o.problems = append(o.problems, problem)
 	}
+	// Each job gets its own copy of a script that they share.
+	if !o.spend(o.at(key), len(content)) {
+		return value.Unknown()
+	}
 	return value.String(string(content))
 }
 

@@ -42,7 +42,7 @@ func Call(n *document.Node, apply Operation, operands ...*Expr) Binding {
 func (b *Binder) Call(n *document.Node, apply Operation, arguments []Term) Term {
 	values, ok := settledAll(arguments)
 	if !ok {
-		return &callTerm{n, apply, arguments}
+		return &callTerm{n, apply, arguments, b.Env.Reserve}
 	}
 	result, err := apply(values)
 	if err != nil {

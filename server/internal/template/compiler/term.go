@@ -141,6 +141,8 @@ type callTerm struct {
 	node      *document.Node
 	apply     Operation
 	arguments []Term
+	// reserve is charged for each result, which Bind could not weigh.
+	reserve template.Reserve
 }
 
 func (c *callTerm) eval(e *evaluation) (value.Value, error) {
@@ -149,6 +151,9 @@ func (c *callTerm) eval(e *evaluation) (value.Value, error) {
 		return value.Null(), err
 	}
 	result, err := c.apply(arguments)
+	if err == nil && c.reserve != nil {
+		err = c.reserve(Weigh(result))
+	}
 	return e.finish(c.node, result, err)
 }
 

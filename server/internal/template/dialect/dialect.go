@@ -49,7 +49,7 @@ func Compile(file string, text []byte, options Options) (*template.Template, tem
 	switch {
 	case source.Root == nil:
 	case options.Dialect == blueprint.Name && !options.Nested, blueprint.Declares(source.Root) && (options.Dialect == "" || options.Nested):
-		compiled, problems := blueprint.Compile(file, source.Root, options.Read)
+		compiled, problems := blueprint.Compile(file, source.Root, options.Read, options.Reserve)
 		problems = append(problems, source.Sorted()...).Sorted()
 		if problems.Failed() {
 			return nil, problems

@@ -24,6 +24,7 @@ type lateGroup struct {
 	indexVariable string
 	removed       []string
 	paces         []pace
+	reserve       template.Reserve
 }
 
 func (l *lowering) lateGroup(r *template.Resource, prototype template.Resource, d definition) view {
@@ -34,6 +35,7 @@ func (l *lowering) lateGroup(r *template.Resource, prototype template.Resource, 
 	g := &lateGroup{
 		id: r.ID, count: compiler.Publish(l.indexed(properties["count"], d.indexes)), member: prototype,
 		indexVariable: l.indexVariable(properties, d.indexes), removed: l.removed(properties, d.indexes), paces: l.paces(d),
+		reserve: l.b.Env.Reserve,
 	}
 	g.member.Properties = template.Constant{Value: value.Map(nil)}
 	g.member.Target = "" // a member inherits the group's target
@@ -78,6 +80,7 @@ func (g *lateGroup) expand(properties value.Value) (*template.Graph, error) {
 		return nil, fmt.Errorf("the group's count must be a whole number from 0 to %d, not %v", maxLateCount, given)
 	}
 	var members [][]*template.Resource
+	var budget compiler.Budget
 	for index := 0; len(members) < int(count); index++ {
 		member := g.member
 		member.ID = strconv.Itoa(index)
@@ -86,6 +89,13 @@ func (g *lateGroup) expand(properties value.Value) (*template.Graph, error) {
 		}
 		own, err := (&rewriter{swaps: []swap{{g.indexVariable, value.String(member.ID)}}}).rewrite(properties.Get("properties"))
 		if err != nil {
+			return nil, err
+		}
+		weight := memberWeight + compiler.Weigh(own)
+		if err := budget.Spend(weight); err != nil {
+			return nil, err
+		}
+		if err := g.reserve.Add(weight); err != nil {
 			return nil, err
 		}
 		member.Properties = template.Constant{Value: own}
