@@ -20,7 +20,7 @@ func (Job) Fields() []ent.Field {
 		field.Bool("done"),
 		// A stored request, which the worker never overwrites.
 		field.Bool("cancel"),
-		// How it is doing, and what it runs.
+		// detail holds how the job is doing, and sealed what it runs.
 		field.Bytes("detail"),
 		field.Bytes("sealed"),
 	}

@@ -18,7 +18,7 @@ func (Operation) Fields() []ent.Field {
 		field.String("state"),
 		// The replica that runs it, or empty.
 		field.String("replica"),
-		// Raised at each takeover. A worker with an older one can write nothing.
+		// Raised at each takeover. A worker with an older epoch can write nothing.
 		field.Int("epoch"),
 		// Counts the worker's commits, so one whose reply was lost is not repeated.
 		field.Int64("writes"),

@@ -22,7 +22,7 @@ func (Stack) Fields() []ent.Field {
 		field.Int64("retry_at"),
 		// Unix milliseconds at which its time to live ends, or 0.
 		field.Int64("expires_at"),
-		// STACK, or DEPLOYMENT or JOB for the stack of one.
+		// STACK, or DEPLOYMENT or JOB for a stack that belongs to one of those.
 		field.String("role"),
 		field.String("app"),
 		field.Bytes("detail"),

@@ -22,7 +22,7 @@ func (Token) Fields() []ent.Field {
 		// Unix milliseconds, or 0 for never.
 		field.Int64("expires_at"),
 		field.Bool("revoked"),
-		// Tells apart those who have had the name. A renewal keeps it.
+		// Tells apart the people who have had a token of this name. A renewal keeps it.
 		field.String("person").Default(""),
 	}
 }

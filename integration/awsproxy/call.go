@@ -62,7 +62,7 @@ type Reply struct {
 	body   []byte
 }
 
-// lost breaks the connection in place of an answer.
+// lost is the reply that breaks the connection in place of an answer.
 var lost = &Reply{}
 
 func (r *Reply) succeeded() bool { return r.status/100 == 2 }
@@ -80,7 +80,8 @@ func jsonReply(status int, content any) *Reply {
 
 // Answer is a successful reply of the query protocol, with the XML given inside it.
 func (c *Call) Answer(content string) *Reply {
-	return &Reply{http.StatusOK, http.Header{"Content-Type": {"text/xml"}}, []byte("<" + c.Action + "Response>" + content + "</" + c.Action + "Response>")}
+	body := []byte("<" + c.Action + "Response>" + content + "</" + c.Action + "Response>")
+	return &Reply{http.StatusOK, http.Header{"Content-Type": {"text/xml"}}, body}
 }
 
 // Replace returns the reply with each match of a pattern in it replaced.

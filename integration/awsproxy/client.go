@@ -16,8 +16,7 @@ import (
 
 const formType = "application/x-www-form-urlencoded"
 
-// Client calls moto without the SDK, so that what it sees owes nothing to the
-// code under test.
+// Client calls moto without the SDK, so that what it sees does not depend on the code under test.
 type Client struct{ Account services.Account }
 
 var (
@@ -26,7 +25,11 @@ var (
 		"iam": "2010-05-08", "monitoring": "2010-08-01", "sns": "2010-03-31",
 	}
 	jsonTargets = map[string]string{
-		"dynamodb": "DynamoDB_20120810", "logs": "Logs_20140328", "secretsmanager": "secretsmanager", "sqs": "AmazonSQS", "ssm": "AmazonSSM",
+		"dynamodb":       "DynamoDB_20120810",
+		"logs":           "Logs_20140328",
+		"secretsmanager": "secretsmanager",
+		"sqs":            "AmazonSQS",
+		"ssm":            "AmazonSSM",
 	}
 )
 
@@ -39,8 +42,12 @@ var (
 // A refusal is a reply like any other.
 func (c Client) Do(ctx context.Context, line string) (*Node, int, error) {
 	words := append(strings.SplitN(line, " ", 3), "")
-	service, action, input := words[0], words[1], words[2]
-	method, path, header := http.MethodPost, "/", http.Header{}
+	service := words[0]
+	action := words[1]
+	input := words[2]
+	method := http.MethodPost
+	path := "/"
+	header := http.Header{}
 	switch {
 	case queryVersions[service] != "":
 		input = "Action=" + action + "&Version=" + queryVersions[service] + "&" + input
@@ -96,7 +103,7 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 	return &Reply{response.StatusCode, response.Header, content}, err
 }
 
-// forward goes on though the caller has hung up, as AWS would.
+// forward sends a call to moto. It goes on even if the caller has hung up, as AWS would.
 func (c Client) forward(call *Call) *Reply {
 	r := call.request
 	reply, err := c.send(context.WithoutCancel(r.Context()), r.Method, r.URL.RequestURI(), r.Header.Clone(), call.Body)

@@ -116,24 +116,31 @@ func (f *CloudControl) serve(call *Call, next func() *Reply) *Reply {
 	case call.Action == "GetResource" && !exists:
 		return call.Refuse(http.StatusNotFound, "ResourceNotFoundException", "Resource with identifier '"+in.Identifier+"' was not found.")
 	case call.Action == "GetResource":
-		return jsonReply(http.StatusOK, Model{"ResourceDescription": Model{"Identifier": in.Identifier, "Properties": encode(schemas[in.TypeName].readable(model))}})
+		return jsonReply(http.StatusOK, Model{"ResourceDescription": Model{
+			"Identifier": in.Identifier,
+			"Properties": encode(schemas[in.TypeName].readable(model)),
+		}})
 	}
 	return f.accept(call, in)
 }
 
 func (f *CloudControl) advance() {
 	for _, r := range f.requests {
-		if r.wait--; r.wait == 0 {
+		r.wait--
+		if r.wait == 0 {
 			r.event["OperationStatus"] = "SUCCESS"
 			if code := r.finish(); code != "" {
-				r.event["OperationStatus"], r.event["ErrorCode"], r.event["StatusMessage"] = "FAILED", code, "The handler returned "+code+"."
+				r.event["OperationStatus"] = "FAILED"
+				r.event["ErrorCode"] = code
+				r.event["StatusMessage"] = "The handler returned " + code + "."
 			}
 		}
 	}
 }
 
 func (f *CloudControl) listRequests(call *Call) *Reply {
-	operations, events := parse(call.Body).child("ResourceRequestStatusFilter").Texts("member"), []Model{}
+	operations := parse(call.Body).child("ResourceRequestStatusFilter").Texts("member")
+	events := []Model{}
 	for _, r := range f.requests {
 		if len(operations) == 0 || slices.Contains(operations, fmt.Sprint(r.event["Operation"])) {
 			events = append(events, r.event)
@@ -154,7 +161,9 @@ func (f *CloudControl) accept(call *Call, in input) *Reply {
 			return call.Refuse(http.StatusConflict, "ConcurrentOperationException", "Another operation is in progress on this resource.")
 		}
 	}
-	objects, shape, number := f.objects[in.TypeName], schemas[in.TypeName], strconv.Itoa(len(f.requests))
+	objects := f.objects[in.TypeName]
+	shape := schemas[in.TypeName]
+	number := strconv.Itoa(len(f.requests))
 	model, err := desired(shape.readable(objects[in.Identifier]), in)
 	for _, name := range shape.integers {
 		if _, isText := model[name].(string); isText && err == nil {
@@ -186,8 +195,10 @@ func (f *CloudControl) accept(call *Call, in input) *Reply {
 		case operation == "DELETE":
 			delete(objects, id)
 		default:
-			model[shape.identifier], model["Arn"] = id, "arn:aws:fake:::"+id
-			objects[id], r.event["Identifier"] = model, id
+			model[shape.identifier] = id
+			model["Arn"] = "arn:aws:fake:::" + id
+			objects[id] = model
+			r.event["Identifier"] = id
 		}
 		return ""
 	}
@@ -203,13 +214,17 @@ func desired(current Model, in input) (Model, error) {
 		Op, Path string
 		Value    any
 	}
-	err := errors.Join(json.Unmarshal([]byte(cmp.Or(in.DesiredState, "{}")), &model), json.Unmarshal([]byte(cmp.Or(in.PatchDocument, "[]")), &steps))
+	err := errors.Join(
+		json.Unmarshal([]byte(cmp.Or(in.DesiredState, "{}")), &model),
+		json.Unmarshal([]byte(cmp.Or(in.PatchDocument, "[]")), &steps),
+	)
 	for _, step := range steps {
 		name := strings.TrimPrefix(step.Path, "/")
 		if _, exists := model[name]; !exists && step.Op != "add" {
 			return nil, fmt.Errorf("there is no property at %s", step.Path)
 		}
-		if model[name] = step.Value; step.Op == "remove" {
+		model[name] = step.Value
+		if step.Op == "remove" {
 			delete(model, name)
 		}
 	}

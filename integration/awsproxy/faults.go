@@ -93,9 +93,11 @@ func (p *Proxy) hide(call *Call, next func() *Reply) *Reply {
 		case call.Service == "iam":
 			return call.Refuse(http.StatusNotFound, "NoSuchEntity", "The entity with name "+id+" cannot be found.")
 		case call.Service == "lambda":
-			return call.Refuse(http.StatusBadRequest, "InvalidParameterValueException", "The role defined for the function cannot be assumed by Lambda.")
+			return call.Refuse(http.StatusBadRequest, "InvalidParameterValueException",
+				"The role defined for the function cannot be assumed by Lambda.")
 		case call.Form.Get("IamInstanceProfile.Name") == id:
-			return call.Refuse(http.StatusBadRequest, "InvalidParameterValue", "Value ("+id+") for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name")
+			return call.Refuse(http.StatusBadRequest, "InvalidParameterValue",
+				"Value ("+id+") for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name")
 		}
 		return call.Refuse(http.StatusBadRequest, "InvalidID.NotFound", "The ID '"+id+"' does not exist")
 	}

@@ -49,12 +49,13 @@ func (p *Proxy) completeDevices(call *Call, next func() *Reply) *Reply {
 	return next()
 }
 
-// acceptNotifications checks and then drops a scaling group's, which moto lacks.
+// acceptNotifications checks and then drops a scaling group's notification settings, which moto lacks.
 func (p *Proxy) acceptNotifications(call *Call, next func() *Reply) *Reply {
 	if call.Action != "PutNotificationConfiguration" && call.Action != "DeleteNotificationConfiguration" {
 		return next()
 	}
-	if !slices.Contains(p.look(call, "autoscaling DescribeAutoScalingGroups").Texts("AutoScalingGroupName"), call.Form.Get("AutoScalingGroupName")) ||
+	groups := p.look(call, "autoscaling DescribeAutoScalingGroups").Texts("AutoScalingGroupName")
+	if !slices.Contains(groups, call.Form.Get("AutoScalingGroupName")) ||
 		!slices.Contains(p.look(call, "sns ListTopics").Texts("TopicArn"), call.Form.Get("TopicARN")) {
 		return call.Refuse(http.StatusBadRequest, "ValidationError", "The group or the topic does not exist.")
 	}

@@ -24,7 +24,8 @@ func (p *Proxy) keepLoggingConfig(call *Call, next func() *Reply) *Reply {
 	_ = json.Unmarshal(call.Body, &request) // most calls have no body
 	asked := request.LoggingConfig
 	if asked != nil && asked.LogFormat != "JSON" && asked.ApplicationLogLevel+asked.SystemLogLevel != "" {
-		return call.Refuse(http.StatusBadRequest, "InvalidParameterValueException", "LogLevel is not supported when LogFormat is set to 'Text'.")
+		return call.Refuse(http.StatusBadRequest, "InvalidParameterValueException",
+			"LogLevel is not supported when LogFormat is set to 'Text'.")
 	}
 
 	reply := next()

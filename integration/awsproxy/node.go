@@ -128,8 +128,13 @@ func (n *Node) isDeleted() bool {
 	if instances := n.child("instancesSet").Children; len(instances) > 0 {
 		return !slices.ContainsFunc(instances, func(instance *Node) bool { return !instance.isDeleted() })
 	}
-	return slices.ContainsFunc([]*Node{n.child("state"), n.child("instanceState").child("name"), n.child("cidrBlockState").child("state"), n.child("ipv6CidrBlockState").child("state")},
-		func(state *Node) bool {
-			return slices.Contains([]string{"deleted", "terminated", "disassociated"}, strings.TrimSpace(state.Text))
-		})
+	states := []*Node{
+		n.child("state"),
+		n.child("instanceState").child("name"),
+		n.child("cidrBlockState").child("state"),
+		n.child("ipv6CidrBlockState").child("state"),
+	}
+	return slices.ContainsFunc(states, func(state *Node) bool {
+		return slices.Contains([]string{"deleted", "terminated", "disassociated"}, strings.TrimSpace(state.Text))
+	})
 }

@@ -9,15 +9,35 @@ import (
 
 // paged names the list in the reply of each action that AWS pages.
 var paged = map[string]string{
-	"DescribeAlarms": "MetricAlarms", "DescribeAutoScalingGroups": "AutoScalingGroups", "DescribeInstances": "reservationSet",
-	"DescribeInternetGateways": "internetGatewaySet", "DescribeLaunchConfigurations": "LaunchConfigurations",
-	"DescribeLaunchTemplates": "launchTemplates", "DescribeListeners": "Listeners", "DescribeNatGateways": "natGatewaySet",
-	"DescribeNetworkAcls": "networkAclSet", "DescribePolicies": "ScalingPolicies", "DescribeRouteTables": "routeTableSet",
-	"DescribeRules": "Rules", "DescribeSecurityGroupRules": "securityGroupRuleSet", "DescribeSecurityGroups": "securityGroupInfo",
-	"DescribeSubnets": "subnetSet", "DescribeTags": "tagSet", "DescribeTargetGroups": "TargetGroups", "DescribeVolumes": "volumeSet",
-	"DescribeVpcEndpoints": "vpcEndpointSet", "DescribeVpcs": "vpcSet", "ListAccessKeys": "AccessKeyMetadata",
-	"ListAttachedRolePolicies": "AttachedPolicies", "ListInstanceProfiles": "InstanceProfiles", "ListPolicies": "Policies",
-	"ListRolePolicies": "PolicyNames", "ListRoles": "Roles", "ListSubscriptionsByTopic": "Subscriptions", "ListTopics": "Topics", "ListUsers": "Users",
+	"DescribeAlarms":               "MetricAlarms",
+	"DescribeAutoScalingGroups":    "AutoScalingGroups",
+	"DescribeInstances":            "reservationSet",
+	"DescribeInternetGateways":     "internetGatewaySet",
+	"DescribeLaunchConfigurations": "LaunchConfigurations",
+	"DescribeLaunchTemplates":      "launchTemplates",
+	"DescribeListeners":            "Listeners",
+	"DescribeNatGateways":          "natGatewaySet",
+	"DescribeNetworkAcls":          "networkAclSet",
+	"DescribePolicies":             "ScalingPolicies",
+	"DescribeRouteTables":          "routeTableSet",
+	"DescribeRules":                "Rules",
+	"DescribeSecurityGroupRules":   "securityGroupRuleSet",
+	"DescribeSecurityGroups":       "securityGroupInfo",
+	"DescribeSubnets":              "subnetSet",
+	"DescribeTags":                 "tagSet",
+	"DescribeTargetGroups":         "TargetGroups",
+	"DescribeVolumes":              "volumeSet",
+	"DescribeVpcEndpoints":         "vpcEndpointSet",
+	"DescribeVpcs":                 "vpcSet",
+	"ListAccessKeys":               "AccessKeyMetadata",
+	"ListAttachedRolePolicies":     "AttachedPolicies",
+	"ListInstanceProfiles":         "InstanceProfiles",
+	"ListPolicies":                 "Policies",
+	"ListRolePolicies":             "PolicyNames",
+	"ListRoles":                    "Roles",
+	"ListSubscriptionsByTopic":     "Subscriptions",
+	"ListTopics":                   "Topics",
+	"ListUsers":                    "Users",
 }
 
 // tokenElements names the next page's token where that is not NextToken.
@@ -31,7 +51,8 @@ func (c *Call) Page() int {
 	return max(page, 1)
 }
 
-// paginate puts the smaller half on page one, so a lone item is on page three.
+// paginate splits a listing into three pages, of which the second is empty. The
+// smaller half goes on page one, so a lone item is on page three.
 func (p *Proxy) paginate(call *Call, next func() *Reply) *Reply {
 	if reply, ok := p.pages[cmp.Or(call.Form.Get("NextToken"), call.Form.Get("Marker"))]; ok {
 		return reply
@@ -43,15 +64,19 @@ func (p *Proxy) paginate(call *Call, next func() *Reply) *Reply {
 	}
 	root := parse(reply.body)
 	result := cmp.Or(append(root.All(call.Action+"Result"), root)...)
-	list, tokenElement := result.child(paged[call.Action]), cmp.Or(tokenElements[call.Service], "NextToken")
-	items, others := list.Children, slices.DeleteFunc(result.Children, func(child *Node) bool { return child.XMLName.Local == "IsTruncated" })
+	list := result.child(paged[call.Action])
+	tokenElement := cmp.Or(tokenElements[call.Service], "NextToken")
+	items := list.Children
+	others := slices.DeleteFunc(result.Children, func(child *Node) bool { return child.XMLName.Local == "IsTruncated" })
 	if len(items) == 0 || strings.TrimSpace(element("", others...).child(tokenElement).Text) != "" {
 		return reply // moto has paged it already
 	}
 	others = slices.DeleteFunc(others, func(child *Node) bool { return child.XMLName.Local == tokenElement })
 	listing := strconv.Itoa(len(p.pages)) + "-page-"
 	for i, page := range [][]*Node{items[:len(items)/2], nil, items[len(items)/2:]} {
-		list.Text, list.Children, result.Children = "", page, slices.Clone(others)
+		list.Text = ""
+		list.Children = page
+		result.Children = slices.Clone(others)
 		if i < 2 {
 			result.Children = append(result.Children, leaf(tokenElement, listing+strconv.Itoa(i+2)), leaf("IsTruncated", "true"))
 		}

@@ -47,9 +47,15 @@ type Proxy struct {
 func Start(t testing.TB, account services.Account) *Proxy {
 	t.Helper()
 	p := &Proxy{
-		Account: account, Moto: Client{account}, CloudControl: newCloudControl(),
-		calls: map[string]int{}, hidden: map[string]int{}, tokens: map[string]tokenUse{}, passing: map[string]*passingState{}, pages: map[string]*Reply{},
-		logging: map[string]loggingConfig{},
+		Account:      account,
+		Moto:         Client{account},
+		CloudControl: newCloudControl(),
+		calls:        map[string]int{},
+		hidden:       map[string]int{},
+		tokens:       map[string]tokenUse{},
+		passing:      map[string]*passingState{},
+		pages:        map[string]*Reply{},
+		logging:      map[string]loggingConfig{},
 	}
 	server := httptest.NewServer(p)
 	t.Cleanup(server.Close)
@@ -64,7 +70,7 @@ func (p *Proxy) Calls(action string) int {
 	return p.calls[action]
 }
 
-// layer is one of AWS's habits. It may answer a call itself, or pass it on.
+// layer adds one behaviour of AWS. It may answer a call itself, or pass it on.
 type layer func(call *Call, next func() *Reply) *Reply
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {

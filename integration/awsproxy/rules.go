@@ -20,32 +20,43 @@ var rules = []rule{
 	{"CreateSecurityGroup", "InvalidParameterValue", "Group names may not be in the format sg-*.", func(_ *Proxy, call *Call) bool {
 		return strings.HasPrefix(call.Form.Get("GroupName"), "sg-")
 	}},
-	{"AttachLoadBalancerToSubnets", "InvalidConfigurationRequest", "ELB cannot be attached to multiple subnets in the same AZ.", (*Proxy).sharesZone},
-	{"ModifyLoadBalancerAttributes", "InvalidConfigurationRequest", "Cross-zone load balancing cannot be turned off.", func(_ *Proxy, call *Call) bool {
-		for name := range call.Form {
-			if call.Form.Get(name) == "load_balancing.cross_zone.enabled" && call.Form.Get(strings.TrimSuffix(name, "Key")+"Value") == "false" {
-				return strings.Contains(call.Form.Get("LoadBalancerArn"), "/app/")
+	{"AttachLoadBalancerToSubnets", "InvalidConfigurationRequest", "ELB cannot be attached to multiple subnets in the same AZ.",
+		(*Proxy).sharesZone},
+	{"ModifyLoadBalancerAttributes", "InvalidConfigurationRequest", "Cross-zone load balancing cannot be turned off.",
+		func(_ *Proxy, call *Call) bool {
+			for name := range call.Form {
+				if call.Form.Get(name) == "load_balancing.cross_zone.enabled" &&
+					call.Form.Get(strings.TrimSuffix(name, "Key")+"Value") == "false" {
+					return strings.Contains(call.Form.Get("LoadBalancerArn"), "/app/")
+				}
 			}
-		}
-		return false
-	}},
+			return false
+		}},
 	{"ModifyListener", "ValidationError", "The setting is not supported for the listener's protocol.", func(_ *Proxy, call *Call) bool {
 		protocol := call.Form.Get("Protocol")
-		return call.Form.Has("AlpnPolicy.member.1") && protocol != "TLS" || call.Form.Has("MutualAuthentication.Mode") && protocol != "HTTPS"
+		return call.Form.Has("AlpnPolicy.member.1") && protocol != "TLS" ||
+			call.Form.Has("MutualAuthentication.Mode") && protocol != "HTTPS"
 	}},
-	{"ModifyVolume", "InvalidParameterCombination", "Multi-Attach is supported only for io1 and io2 volumes.", func(_ *Proxy, call *Call) bool {
-		return call.Form.Has("MultiAttachEnabled") && !strings.HasPrefix(call.Form.Get("VolumeType"), "io")
-	}},
-	{"SetQueueAttributes", "InvalidAttributeName", "You can use one type of server-side encryption (SSE) at one time.", func(_ *Proxy, call *Call) bool {
-		return parse(call.Body).First("KmsMasterKeyId") != "" && parse(call.Body).First("SqsManagedSseEnabled") == "true"
-	}},
-	{"PutBucketVersioning", "InvalidBucketState", "A replication configuration is present on this bucket.", func(p *Proxy, call *Call) bool {
-		return parse(call.Body).First("Status") == "Suspended" && len(p.look(call, "s3 GET "+call.request.URL.Path+"?replication").All("Rule")) > 0
-	}},
-	{"PutBucketOwnershipControls", "InvalidBucketAclWithObjectOwnership", "Bucket cannot have ACLs set with BucketOwnerEnforced.", func(p *Proxy, call *Call) bool {
-		return parse(call.Body).First("ObjectOwnership") == "BucketOwnerEnforced" && len(p.look(call, "s3 GET "+call.request.URL.Path+"?acl").All("URI")) > 0
-	}},
-	{"ChangeResourceRecordSets", "InvalidChangeBatch", "An RRSet of type CNAME conflicts with other records of the same name.", (*Proxy).clashesWithCNAME},
+	{"ModifyVolume", "InvalidParameterCombination", "Multi-Attach is supported only for io1 and io2 volumes.",
+		func(_ *Proxy, call *Call) bool {
+			return call.Form.Has("MultiAttachEnabled") && !strings.HasPrefix(call.Form.Get("VolumeType"), "io")
+		}},
+	{"SetQueueAttributes", "InvalidAttributeName", "You can use one type of server-side encryption (SSE) at one time.",
+		func(_ *Proxy, call *Call) bool {
+			return parse(call.Body).First("KmsMasterKeyId") != "" && parse(call.Body).First("SqsManagedSseEnabled") == "true"
+		}},
+	{"PutBucketVersioning", "InvalidBucketState", "A replication configuration is present on this bucket.",
+		func(p *Proxy, call *Call) bool {
+			return parse(call.Body).First("Status") == "Suspended" &&
+				len(p.look(call, "s3 GET "+call.request.URL.Path+"?replication").All("Rule")) > 0
+		}},
+	{"PutBucketOwnershipControls", "InvalidBucketAclWithObjectOwnership", "Bucket cannot have ACLs set with BucketOwnerEnforced.",
+		func(p *Proxy, call *Call) bool {
+			return parse(call.Body).First("ObjectOwnership") == "BucketOwnerEnforced" &&
+				len(p.look(call, "s3 GET "+call.request.URL.Path+"?acl").All("URI")) > 0
+		}},
+	{"ChangeResourceRecordSets", "InvalidChangeBatch", "An RRSet of type CNAME conflicts with other records of the same name.",
+		(*Proxy).clashesWithCNAME},
 }
 
 func (p *Proxy) validate(call *Call, next func() *Reply) *Reply {
@@ -63,7 +74,9 @@ func (p *Proxy) sharesZone(call *Call) bool {
 	}
 	added := call.Form.Get("Subnets.member.1")
 	attached := p.look(call, "elb DescribeLoadBalancers LoadBalancerNames.member.1="+call.Form.Get("LoadBalancerName")).All("Subnets")
-	return slices.ContainsFunc(element("", attached...).Texts("member"), func(subnet string) bool { return subnet != added && zoneOf(subnet) == zoneOf(added) })
+	return slices.ContainsFunc(element("", attached...).Texts("member"), func(subnet string) bool {
+		return subnet != added && zoneOf(subnet) == zoneOf(added)
+	})
 }
 
 // clashesWithCNAME judges a batch by the zone that it would leave.
@@ -92,7 +105,8 @@ var canonicalUser = regexp.MustCompile(`"CanonicalUser":\s*"(\w{8})\w*"`)
 // renamePrincipals stores a bucket policy as S3 does, which names a CloudFront identity by an ARN.
 func (p *Proxy) renamePrincipals(call *Call, next func() *Reply) *Reply {
 	if call.Action == "PutBucketPolicy" {
-		call.Body = canonicalUser.ReplaceAll(call.Body, []byte(`"AWS":"arn:aws:iam::cloudfront:user/CloudFront Origin Access Identity E$1"`))
+		principal := []byte(`"AWS":"arn:aws:iam::cloudfront:user/CloudFront Origin Access Identity E$1"`)
+		call.Body = canonicalUser.ReplaceAll(call.Body, principal)
 	}
 	return next()
 }

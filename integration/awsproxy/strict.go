@@ -23,9 +23,11 @@ func (p *Proxy) deduplicate(call *Call, next func() *Reply) *Reply {
 	case token == "":
 		return next()
 	case used && call.Action == "CreateHostedZone":
-		return call.Refuse(http.StatusConflict, "HostedZoneAlreadyExists", "A hosted zone has already been created with the specified caller reference.")
+		return call.Refuse(http.StatusConflict, "HostedZoneAlreadyExists",
+			"A hosted zone has already been created with the specified caller reference.")
 	case used && use.request != string(call.Body):
-		return call.Refuse(http.StatusBadRequest, "IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
+		return call.Refuse(http.StatusBadRequest, "IdempotentParameterMismatch",
+			"Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
 	case used:
 		return use.reply
 	}
@@ -40,7 +42,8 @@ func (p *Proxy) keepBucketTags(call *Call, next func() *Reply) *Reply {
 	if call.Action != "CreateBucket" {
 		return next()
 	}
-	tags, path := parse(call.Body).child("Tags").Children, strings.TrimSuffix(call.request.URL.Path, "/")
+	tags := parse(call.Body).child("Tags").Children
+	path := strings.TrimSuffix(call.request.URL.Path, "/")
 	_, before, _ := p.Moto.Do(call.request.Context(), "s3 HEAD "+path)
 	reply := next()
 	if reply.succeeded() && before == http.StatusNotFound && len(tags) > 0 {
@@ -49,17 +52,18 @@ func (p *Proxy) keepBucketTags(call *Call, next func() *Reply) *Reply {
 	return reply
 }
 
-// freeAddress lets go of a deleted NAT gateway's address.
+// freeAddress disassociates a deleted NAT gateway's address.
 func (p *Proxy) freeAddress(call *Call, next func() *Reply) *Reply {
 	if call.Action == "DeleteNatGateway" {
 		if id := p.look(call, "ec2 DescribeNatGateways NatGatewayId.1="+call.Form.Get("NatGatewayId")).First("allocationId"); id != "" {
-			p.look(call, "ec2 DisassociateAddress AssociationId="+p.look(call, "ec2 DescribeAddresses AllocationId.1="+id).First("associationId"))
+			association := p.look(call, "ec2 DescribeAddresses AllocationId.1="+id).First("associationId")
+			p.look(call, "ec2 DisassociateAddress AssociationId="+association)
 		}
 	}
 	return next()
 }
 
-// look makes a call of the proxy's own. If moto is down, the caller's will fail too.
+// look makes a call of the proxy's own. It ignores errors: if moto is down, the caller's call will fail too.
 func (p *Proxy) look(call *Call, line string) *Node {
 	reply, _, _ := p.Moto.Do(context.WithoutCancel(call.request.Context()), line)
 	return cmp.Or(reply, element(""))
@@ -90,11 +94,17 @@ var objections = map[string][]objection{
 		{"VpcId", "ec2 DescribeSubnets", "vpcId", violation},
 		{"VpcId", "ec2 DescribeVpcEndpoints", "vpcId", violation},
 	},
-	"ReleaseAddress":            {{"AllocationId", "ec2 DescribeNatGateways", "allocationId", "InvalidIPAddress.InUse"}},
-	"DeleteLaunchConfiguration": {{"LaunchConfigurationName", "autoscaling DescribeAutoScalingGroups", "LaunchConfigurationName", "ResourceInUse"}},
-	"CreateLaunchConfiguration": {{"LaunchConfigurationName", "autoscaling DescribeLaunchConfigurations", "LaunchConfigurationName", "AlreadyExists"}},
-	"CreateAutoScalingGroup":    {{"AutoScalingGroupName", "autoscaling DescribeAutoScalingGroups", "AutoScalingGroupName", "AlreadyExists"}},
-	"CreateLoadBalancer":        {{"Name", "elbv2 DescribeLoadBalancers", "LoadBalancerName", "DuplicateLoadBalancerName"}},
+	"ReleaseAddress": {{"AllocationId", "ec2 DescribeNatGateways", "allocationId", "InvalidIPAddress.InUse"}},
+	"DeleteLaunchConfiguration": {
+		{"LaunchConfigurationName", "autoscaling DescribeAutoScalingGroups", "LaunchConfigurationName", "ResourceInUse"},
+	},
+	"CreateLaunchConfiguration": {
+		{"LaunchConfigurationName", "autoscaling DescribeLaunchConfigurations", "LaunchConfigurationName", "AlreadyExists"},
+	},
+	"CreateAutoScalingGroup": {
+		{"AutoScalingGroupName", "autoscaling DescribeAutoScalingGroups", "AutoScalingGroupName", "AlreadyExists"},
+	},
+	"CreateLoadBalancer": {{"Name", "elbv2 DescribeLoadBalancers", "LoadBalancerName", "DuplicateLoadBalancerName"}},
 }
 
 func (p *Proxy) refuse(call *Call, next func() *Reply) *Reply {
@@ -104,7 +114,7 @@ func (p *Proxy) refuse(call *Call, next func() *Reply) *Reply {
 			continue
 		}
 		listing := p.look(call, o.listing)
-		// A group does not hold itself, nor a default group its VPC.
+		// A security group does not block its own deletion, and a default group does not block its VPC's.
 		for _, groups := range listing.All("securityGroupInfo") {
 			groups.Children = slices.DeleteFunc(groups.Children, func(group *Node) bool {
 				return group.child("groupId").Text == subject || group.child("groupName").Text == "default" && call.Action == "DeleteVpc"
@@ -144,7 +154,8 @@ func (p *Proxy) slowDown(call *Call, next func() *Reply) *Reply {
 	if call.Service != "ec2" || !reply.succeeded() {
 		return reply
 	}
-	root, changed := parse(reply.body), false
+	root := parse(reply.body)
+	changed := false
 	if change, ok := transitions[call.Action]; ok {
 		if id := root.First(change.idElement); p.passing[id] == nil || p.passing[id].transition != change {
 			p.passing[id] = &passingState{change, passingReads}
@@ -153,9 +164,12 @@ func (p *Proxy) slowDown(call *Call, next func() *Reply) *Reply {
 	}
 	for _, item := range root.All("item") {
 		for id, passing := range p.passing {
-			if passing.reads > 0 && item.child(passing.idElement).Text == id && strings.EqualFold(call.Action, "Describe"+strings.TrimSuffix(passing.idElement, "Id")+"s") {
+			describe := "Describe" + strings.TrimSuffix(passing.idElement, "Id") + "s"
+			if passing.reads > 0 && item.child(passing.idElement).Text == id && strings.EqualFold(call.Action, describe) {
 				passing.reads--
-				item.child("state").Text, item.child("status").Text, item.child("instanceState").child("name").Text = passing.state, passing.state, passing.state
+				item.child("state").Text = passing.state
+				item.child("status").Text = passing.state
+				item.child("instanceState").child("name").Text = passing.state
 				changed = true
 			}
 		}

@@ -32,10 +32,13 @@ func (c *Cloud) route(pattern string, status int, handle func(request) Object) {
 		c.locked(func() {
 			reply, refused := c.serve(pattern, call, handle)
 			if refused != nil {
-				answer, reply = refused.status, errorBody(r.URL.Path, refused.message)
+				answer = refused.status
+				reply = errorBody(r.URL.Path, refused.message)
 			}
 			if at := slices.Index(c.lose, pattern); at >= 0 && refused == nil {
-				c.lose, answer, reply = slices.Delete(c.lose, at, at+1), http.StatusBadGateway, nil
+				c.lose = slices.Delete(c.lose, at, at+1)
+				answer = http.StatusBadGateway
+				reply = nil
 			}
 			if reply != nil {
 				encoded, _ = json.Marshal(reply) // plain data
@@ -53,7 +56,8 @@ func (c *Cloud) serve(pattern string, r request, handle func(request) Object) (r
 			refused = new(fault.(refusal))
 		}
 	}()
-	if open := strings.HasSuffix(pattern, "{$}") || strings.HasPrefix(pattern, "POST /identity") || strings.Contains(pattern, controlPath); !open && !c.tokens[r.Header.Get("X-Auth-Token")] {
+	open := strings.HasSuffix(pattern, "{$}") || strings.HasPrefix(pattern, "POST /identity") || strings.Contains(pattern, controlPath)
+	if !open && !c.tokens[r.Header.Get("X-Auth-Token")] {
 		refuse(http.StatusUnauthorized, "The request you have made requires authentication.")
 	}
 	c.requests[pattern]++
@@ -151,7 +155,8 @@ func (c *Cloud) routeKind(k kind) {
 		return Object{k.one: show(k.create(r, k.creates.check(r.body.child(k.one))))}
 	})
 	c.route("PUT "+k.path+"/{id}", http.StatusOK, func(r request) Object {
-		object, fields := c.need(k.many, r.PathValue("id")), k.updates.check(r.body.child(k.one))
+		object := c.need(k.many, r.PathValue("id"))
+		fields := k.updates.check(r.body.child(k.one))
 		if k.update != nil {
 			k.update(object, fields)
 		}
@@ -182,7 +187,8 @@ func (c *Cloud) page(r request, many string, show func(Object) Object) Object {
 		if len(items) == pageSize {
 			query.Set("marker", asObject(items[pageSize-1]).id())
 			next := r.URL.Path + "?" + query.Encode()
-			if reply[many+"_links"] = []any{Object{"rel": "next", "href": "http://" + r.Host + next}}; many == "images" {
+			reply[many+"_links"] = []any{Object{"rel": "next", "href": "http://" + r.Host + next}}
+			if many == "images" {
 				reply = Object{"next": next}
 			}
 			break
@@ -214,8 +220,10 @@ func matches(many string, object Object, query url.Values) bool {
 
 func (c *Cloud) routeIdentity() {
 	c.route("POST /identity/v3/auth/tokens", http.StatusCreated, func(r request) Object {
-		identity, scope := r.body.child("auth").child("identity"), r.body.child("auth").child("scope")
-		user, credential := identity.child("password").child("user"), identity.child("application_credential")
+		identity := r.body.child("auth").child("identity")
+		scope := r.body.child("auth").child("scope")
+		user := identity.child("password").child("user")
+		credential := identity.child("application_credential")
 		project := scope.child("project")
 		scoped := project.id() == Project || project.Text("name") == "demo" && project.child("domain") != nil
 		switch {
@@ -248,9 +256,20 @@ func (c *Cloud) issueToken() string {
 func tokenBody(host string) Object {
 	var catalog []any
 	for service, path := range map[string]string{
-		"compute": "/compute/v2.1", "network": "/network", "image": "/image", "volumev3": "/volume/v3/" + Project, "load-balancer": "/load-balancer",
+		"compute":       "/compute/v2.1",
+		"network":       "/network",
+		"image":         "/image",
+		"volumev3":      "/volume/v3/" + Project,
+		"load-balancer": "/load-balancer",
 	} {
-		catalog = append(catalog, Object{"type": service, "endpoints": []any{Object{"interface": "public", "region": "RegionOne", "url": "http://" + host + path}}})
+		catalog = append(catalog, Object{
+			"type":      service,
+			"endpoints": []any{Object{"interface": "public", "region": "RegionOne", "url": "http://" + host + path}},
+		})
 	}
-	return Object{"token": Object{"project": Object{"id": Project, "name": "demo"}, "catalog": catalog, "expires_at": "2999-01-01T00:00:00.000000Z"}}
+	return Object{"token": Object{
+		"project":    Object{"id": Project, "name": "demo"},
+		"catalog":    catalog,
+		"expires_at": "2999-01-01T00:00:00.000000Z",
+	}}
 }

@@ -13,7 +13,8 @@ const (
 	monitorFields  = "name admin_state_up tags type! #delay! #timeout! #max_retries! #max_retries_down url_path http_method expected_codes"
 )
 
-// busy keeps a balancer, and so all in it, from other changes until one to object is done.
+// busy applies a change to an object in a load balancer. Until the change is
+// done, the balancer and all in it refuse other changes.
 func (c *Cloud) busy(object Object, status string, then func()) {
 	balancer := c.need("loadbalancers", cmp.Or(object.Text("loadbalancer_id"), object.id()))
 	itself := balancer.id() == object.id()
@@ -25,24 +26,37 @@ func (c *Cloud) busy(object Object, status string, then func()) {
 		refuse(http.StatusConflict, "Load Balancer %s is immutable and cannot be updated.", balancer.id())
 	}
 	then()
-	balancer[provisioning], object[provisioning] = "PENDING_UPDATE", status
-	c.later("provision", func() { balancer[provisioning], object[provisioning] = "ACTIVE", "ACTIVE" })
+	balancer[provisioning] = "PENDING_UPDATE"
+	object[provisioning] = status
+	c.later("provision", func() {
+		balancer[provisioning] = "ACTIVE"
+		object[provisioning] = "ACTIVE"
+	})
 }
 
 func (c *Cloud) routeBalancers() {
 	const base = "/load-balancer/v2.0/lbaas/"
 	// child adds an object to the balancer that its parent is in.
 	child := func(kind string, parent, given Object, check func()) Object {
-		object := defaults(given, Object{"description": "", "tags": []any{}, "loadbalancer_id": cmp.Or(parent.Text("loadbalancer_id"), parent.id())})
+		object := defaults(given, Object{
+			"description":     "",
+			"tags":            []any{},
+			"loadbalancer_id": cmp.Or(parent.Text("loadbalancer_id"), parent.id()),
+		})
 		c.busy(object, "PENDING_CREATE", func() { check(); c.add(kind, object) })
 		return object
 	}
 	for _, k := range []kind{
 		{
-			path: "loadbalancers", one: "loadbalancer", many: "loadbalancers", create: plain(c.createBalancer), updates: "name description admin_state_up tags",
+			path:    "loadbalancers",
+			one:     "loadbalancer",
+			many:    "loadbalancers",
+			create:  plain(c.createBalancer),
+			updates: "name description admin_state_up tags",
 			creates: "name description admin_state_up tags vip_subnet_id vip_network_id vip_address listeners",
 			show: func(balancer Object) Object {
-				return c.withIDs(c.withIDs(balancer, "listeners", "listeners", "loadbalancer_id", true), "pools", "pools", "loadbalancer_id", true)
+				balancer = c.withIDs(balancer, "listeners", "listeners", "loadbalancer_id", true)
+				return c.withIDs(balancer, "pools", "pools", "loadbalancer_id", true)
 			},
 		},
 		{
@@ -61,12 +75,17 @@ func (c *Cloud) routeBalancers() {
 				if given["listener_id"] == nil {
 					return child("pools", c.need("loadbalancers", given.Text("loadbalancer_id")), given, func() {})
 				}
-				return child("pools", c.need("listeners", given.Text("listener_id")), given, func() { c.refuseTwin("pools", given, "listener_id") })
+				return child("pools", c.need("listeners", given.Text("listener_id")), given, func() {
+					c.refuseTwin("pools", given, "listener_id")
+				})
 			}),
 			show: func(pool Object) Object { return c.withIDs(pool, "members", "members", "pool_id", true) },
 		},
 		{
-			path: "pools/{pool}/members", one: "member", many: "members", updates: "name admin_state_up tags #weight monitor_address #monitor_port",
+			path:    "pools/{pool}/members",
+			one:     "member",
+			many:    "members",
+			updates: "name admin_state_up tags #weight monitor_address #monitor_port",
 			creates: "name admin_state_up tags address! #protocol_port! subnet_id #weight monitor_address #monitor_port",
 			create: func(r request, given Object) Object {
 				given["pool_id"] = r.PathValue("pool")
@@ -79,7 +98,9 @@ func (c *Cloud) routeBalancers() {
 			path: "healthmonitors", one: "healthmonitor", many: "healthmonitors", creates: monitorFields + " pool_id!",
 			updates: "name admin_state_up tags #delay #timeout #max_retries url_path http_method expected_codes",
 			create: plain(func(given Object) Object {
-				return child("healthmonitors", c.need("pools", given.Text("pool_id")), given, func() { c.refuseTwin("healthmonitors", given, "pool_id") })
+				return child("healthmonitors", c.need("pools", given.Text("pool_id")), given, func() {
+					c.refuseTwin("healthmonitors", given, "pool_id")
+				})
 			}),
 		},
 	} {
@@ -131,10 +152,16 @@ func (c *Cloud) createBalancer(given Object) Object {
 	tree := given.children("listeners")
 	delete(given, "listeners")
 	port := c.createPort(Object{
-		"network_id": networkID, "device_owner": "Octavia", "fixed_ips": []any{Object{"subnet_id": given["vip_subnet_id"], "ip_address": given["vip_address"]}},
+		"network_id":   networkID,
+		"device_owner": "Octavia",
+		"fixed_ips":    []any{Object{"subnet_id": given["vip_subnet_id"], "ip_address": given["vip_address"]}},
 	})
 	balancer := c.add("loadbalancers", defaults(given, Object{
-		"description": "", provisioning: "PENDING_CREATE", "vip_port_id": port.id(), "vip_subnet_id": subnetOf(port), "vip_address": port.children("fixed_ips")[0]["ip_address"],
+		"description":   "",
+		provisioning:    "PENDING_CREATE",
+		"vip_port_id":   port.id(),
+		"vip_subnet_id": subnetOf(port),
+		"vip_address":   port.children("fixed_ips")[0]["ip_address"],
 	}))
 	inside := func(kind string, allowed schema, fields Object) Object {
 		return c.add(kind, defaults(allowed.check(fields), Object{"loadbalancer_id": balancer.id(), provisioning: "ACTIVE"}))

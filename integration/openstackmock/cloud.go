@@ -39,7 +39,7 @@ const (
 	pageSize = 3
 	// delay is how long each change of state takes.
 	delay = 40 * time.Millisecond
-	// backlog is how long a slow request outlasts its proxy's patience.
+	// backlog is how long after its 504 a slow request is served.
 	backlog = time.Second
 )
 
@@ -134,7 +134,10 @@ func New() *Cloud {
 	subnet := c.createSubnet(Object{"name": PrivateSubnet, "network_id": private.id(), "cidr": "10.99.0.0/16", "ip_version": 4.0})
 	c.createGroup(Object{"name": "default"})
 	c.plug(c.createRouter(Object{"name": "edge", "external_gateway_info": Object{"network_id": public.id()}}),
-		c.createPort(Object{"network_id": private.id(), "fixed_ips": []any{Object{"subnet_id": subnet.id(), "ip_address": subnet["gateway_ip"]}}}))
+		c.createPort(Object{
+			"network_id": private.id(),
+			"fixed_ips":  []any{Object{"subnet_id": subnet.id(), "ip_address": subnet["gateway_ip"]}},
+		}))
 	c.add("keypairs", Object{"id": KeyName, "name": KeyName, "public_key": "ssh-ed25519 AAAA"})
 	for i, name := range []string{"m1.tiny", "m1.small", "m1.medium", "m1.large", "m1.xlarge", HugeFlavor} {
 		c.add("flavors", Object{"id": fmt.Sprint(i + 1), "name": name})
@@ -156,7 +159,8 @@ func (c *Cloud) locked(work func()) {
 	defer c.mu.Unlock()
 	for i := 0; i < len(c.changes); i++ {
 		if next := c.changes[i]; !c.held[next.kind] && time.Now().After(next.due) {
-			c.changes, i = slices.Delete(c.changes, i, i+1), i-1
+			c.changes = slices.Delete(c.changes, i, i+1)
+			i-- // the next change has moved into this place
 			next.apply()
 		}
 	}
@@ -172,7 +176,8 @@ func (c *Cloud) add(kind string, object Object) Object {
 		status := map[string]int{"servers": http.StatusForbidden, "volumes": http.StatusRequestEntityTooLarge}[kind]
 		refuse(cmp.Or(status, http.StatusConflict), "Quota exceeded for resources: ['%s'].", kind)
 	}
-	object["id"], object["tenant_id"] = cmp.Or(object.id(), uuid.NewString()), Project
+	object["id"] = cmp.Or(object.id(), uuid.NewString())
+	object["tenant_id"] = Project
 	c.objects[kind] = append(c.objects[kind], object)
 	return object
 }

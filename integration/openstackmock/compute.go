@@ -19,7 +19,8 @@ func (c *Cloud) routeCompute() {
 	c.routeKind(kind{
 		path: base + "servers", list: base + "servers/detail", one: "server", many: "servers",
 		create: plain(c.createServer), remove: c.removeServer, show: c.showServer, detail: c.showVolumes, updates: "name",
-		creates: "name! imageRef flavorRef! key_name availability_zone adminPass config_drive metadata networks security_groups user_data " +
+		creates: "name! imageRef flavorRef! key_name availability_zone adminPass config_drive metadata networks " +
+			"security_groups user_data " +
 			"block_device_mapping block_device_mapping_v2",
 	})
 	c.route("PUT "+base+"servers/{id}/metadata", http.StatusOK, func(r request) Object {
@@ -44,7 +45,10 @@ func (c *Cloud) routeCompute() {
 			refuse(http.StatusBadRequest, "Cannot detach a root device volume.")
 		}
 		volume["status"] = "detaching"
-		c.later("detach", func() { volume["status"], volume["attachments"] = "available", []any{} })
+		c.later("detach", func() {
+			volume["status"] = "available"
+			volume["attachments"] = []any{}
+		})
 		return nil
 	})
 	c.route("GET "+base+"os-availability-zone", http.StatusOK, func(request) Object {
@@ -52,21 +56,26 @@ func (c *Cloud) routeCompute() {
 	})
 	c.routeKeyPairs(base + "os-keypairs")
 	c.routeInterfaces(base + "servers/{id}/os-interface")
-	c.route("GET /image/v2/images", http.StatusOK, func(r request) Object { return c.page(r, "images", func(image Object) Object { return image }) })
+	c.route("GET /image/v2/images", http.StatusOK, func(r request) Object {
+		return c.page(r, "images", func(image Object) Object { return image })
+	})
 	c.route("GET /image/v2/images/{id}", http.StatusOK, func(r request) Object { return c.need("images", r.PathValue("id")) })
 }
 
 func (c *Cloud) routeInterfaces(path string) {
 	c.route("POST "+path, http.StatusOK, func(r request) Object {
-		server, port := c.idleServer(r), c.need("ports", schema("port_id!").check(r.body.child("interfaceAttachment")).Text("port_id"))
+		server := c.idleServer(r)
+		port := c.need("ports", schema("port_id!").check(r.body.child("interfaceAttachment")).Text("port_id"))
 		if port.Text("device_id") != "" {
 			refuse(http.StatusConflict, "Port %s is still in use.", port.id())
 		}
-		port["device_id"], port["device_owner"] = server.id(), "compute:nova"
+		port["device_id"] = server.id()
+		port["device_owner"] = "compute:nova"
 		return r.body
 	})
 	c.route("DELETE "+path+"/{port}", http.StatusAccepted, func(r request) Object {
-		server, port := c.idleServer(r), c.need("ports", r.PathValue("port"))
+		server := c.idleServer(r)
+		port := c.need("ports", r.PathValue("port"))
 		if port.Text("device_id") != server.id() {
 			refuse(http.StatusNotFound, "Port %s is not attached.", port.id())
 		}
@@ -80,7 +89,9 @@ func (c *Cloud) routeInterfaces(path string) {
 }
 
 func (c *Cloud) unplug(r request, port Object) {
-	if port["device_id"], port["device_owner"] = "", ""; port["made_by_nova"] == true {
+	port["device_id"] = ""
+	port["device_owner"] = ""
+	if port["made_by_nova"] == true {
 		c.removePort(r, port)
 	}
 }
@@ -129,7 +140,7 @@ func (c *Cloud) idleServer(r request) Object {
 	return server
 }
 
-// valid is need for Nova, which answers 400 for what a create refers to.
+// valid is the method need for Nova, which answers 400 and not 404 if a create refers to something missing.
 func (c *Cloud) valid(kind, id string) Object {
 	if c.find(kind, id) == nil {
 		refuse(http.StatusBadRequest, "Invalid %s: %q could not be found.", kind, id)
@@ -138,9 +149,11 @@ func (c *Cloud) valid(kind, id string) Object {
 }
 
 func (c *Cloud) createServer(given Object) Object {
-	flavor, disks := c.valid("flavors", given.Text("flavorRef")), c.checkDisks(given)
+	flavor := c.valid("flavors", given.Text("flavorRef"))
+	disks := c.checkDisks(given)
 	// A server that boots from a volume shows its image as "".
-	image, shownImage := Object{}, any("")
+	image := Object{}
+	shownImage := any("")
 	if given.Text("imageRef") != "" {
 		image = c.valid("images", given.Text("imageRef"))
 		shownImage = Object{"id": image.id()}
@@ -165,9 +178,15 @@ func (c *Cloud) createServer(given Object) Object {
 	for _, nic := range nics {
 		port := c.find("ports", nic.Text("port"))
 		if port == nil {
-			port = c.createPort(Object{"network_id": nic["uuid"], "security_groups": groups, "made_by_nova": true, "fixed_ips": []any{Object{"ip_address": nic["fixed_ip"]}}})
+			port = c.createPort(Object{
+				"network_id":      nic["uuid"],
+				"security_groups": groups,
+				"made_by_nova":    true,
+				"fixed_ips":       []any{Object{"ip_address": nic["fixed_ip"]}},
+			})
 		}
-		port["device_id"], port["device_owner"] = server.id(), "compute:nova"
+		port["device_id"] = server.id()
+		port["device_owner"] = "compute:nova"
 	}
 	for _, d := range disks {
 		c.mount(server, d)
@@ -176,8 +195,11 @@ func (c *Cloud) createServer(given Object) Object {
 		if server[taskState] != "spawning" {
 			return
 		}
-		if server["status"], server[taskState] = "ACTIVE", nil; image["name"] == BrokenImage {
-			server["status"], server["fault"] = "ERROR", Object{"code": 500, "message": "No valid host was found."}
+		server["status"] = "ACTIVE"
+		server[taskState] = nil
+		if image["name"] == BrokenImage {
+			server["status"] = "ERROR"
+			server["fault"] = Object{"code": 500, "message": "No valid host was found."}
 		}
 	})
 	return server
@@ -192,7 +214,8 @@ func (c *Cloud) checkNICs(nics []Object) []Object {
 		return []Object{{"uuid": choices[0].id()}}
 	}
 	for _, nic := range nics {
-		switch schema("uuid port fixed_ip").check(nic); {
+		schema("uuid port fixed_ip").check(nic)
+		switch {
 		case nic["port"] != nil && c.valid("ports", nic.Text("port")).Text("device_id") != "":
 			refuse(http.StatusConflict, "Port %s is still in use.", nic["port"])
 		case nic["port"] == nil && len(c.where("subnets", "network_id", c.valid("networks", nic.Text("uuid")).id())) == 0:
@@ -208,7 +231,12 @@ func (c *Cloud) showServer(server Object) Object {
 		name := c.need("networks", port.Text("network_id")).Text("name")
 		for _, fixed := range port.children("fixed_ips") {
 			addresses[name] = append(addresses.items(name),
-				Object{"addr": fixed["ip_address"], "version": 4, "OS-EXT-IPS:type": "fixed", "OS-EXT-IPS-MAC:mac_addr": port["mac_address"]})
+				Object{
+					"addr":                    fixed["ip_address"],
+					"version":                 4,
+					"OS-EXT-IPS:type":         "fixed",
+					"OS-EXT-IPS-MAC:mac_addr": port["mac_address"],
+				})
 		}
 	}
 	if server["status"] == "BUILD" {
@@ -243,16 +271,26 @@ func (c *Cloud) resize(r request) Object {
 	if flavor.id() == server.child("flavor").id() {
 		refuse(http.StatusBadRequest, "When resizing, instances must change flavor!")
 	}
-	server["status"], server[taskState] = "RESIZE", "resize_prep"
-	action := Object{"action": "resize", "message": nil, "request_id": "req-" + uuid.NewString(), "start_time": time.Now().UTC().Format("2006-01-02T15:04:05.000000")}
+	server["status"] = "RESIZE"
+	server[taskState] = "resize_prep"
+	action := Object{
+		"action":     "resize",
+		"message":    nil,
+		"request_id": "req-" + uuid.NewString(),
+		"start_time": time.Now().UTC().Format("2006-01-02T15:04:05.000000"),
+	}
 	c.actions[server.id()] = append([]Object{action}, c.actions[server.id()]...)
 	c.later("resize", func() {
 		switch {
 		case server[taskState] != "resize_prep":
 		case flavor["name"] == HugeFlavor:
-			server["status"], server[taskState], action["message"] = "ACTIVE", nil, "Error"
+			server["status"] = "ACTIVE"
+			server[taskState] = nil
+			action["message"] = "Error"
 		default:
-			server["status"], server[taskState], server["flavor"] = "VERIFY_RESIZE", nil, Object{"id": flavor.id()}
+			server["status"] = "VERIFY_RESIZE"
+			server[taskState] = nil
+			server["flavor"] = Object{"id": flavor.id()}
 		}
 	})
 	return nil

@@ -64,7 +64,8 @@ func (c *Cloud) contents(Object) any {
 
 func (c *Cloud) bootOutsider(Object) any {
 	server := c.createServer(Object{"name": "outsider", "imageRef": c.where("images", "name", Image)[0].id(), "flavorRef": "1"})
-	server["status"], server[taskState] = "ACTIVE", nil
+	server["status"] = "ACTIVE"
+	server[taskState] = nil
 	c.baseline()
 	return server.id()
 }

@@ -24,17 +24,24 @@ func (c *Cloud) routeNetwork() {
 		},
 		{
 			path: "subnets", one: "subnet", many: "subnets", create: plain(c.createSubnet), remove: c.removeSubnet,
-			creates: "name description network_id! cidr! #ip_version! gateway_ip allocation_pools dns_nameservers enable_dhcp host_routes ipv6_address_mode ipv6_ra_mode",
+			creates: "name description network_id! cidr! #ip_version! gateway_ip allocation_pools " +
+				"dns_nameservers enable_dhcp host_routes ipv6_address_mode ipv6_ra_mode",
 			updates: "name description allocation_pools dns_nameservers enable_dhcp host_routes",
 		},
 		{
 			path: "ports", one: "port", many: "ports", create: plain(c.createPort), remove: c.removePort, update: c.updatePort,
-			creates: "name description network_id! admin_state_up fixed_ips mac_address device_id device_owner security_groups allowed_address_pairs port_security_enabled",
+			creates: "name description network_id! admin_state_up fixed_ips mac_address device_id device_owner " +
+				"security_groups allowed_address_pairs port_security_enabled",
 			updates: "name description admin_state_up fixed_ips security_groups allowed_address_pairs port_security_enabled",
 		},
 		{
-			path: "routers", one: "router", many: "routers", create: plain(c.createRouter), remove: c.removeRouter,
-			creates: "name description admin_state_up external_gateway_info", updates: "name description admin_state_up external_gateway_info",
+			path:    "routers",
+			one:     "router",
+			many:    "routers",
+			create:  plain(c.createRouter),
+			remove:  c.removeRouter,
+			creates: "name description admin_state_up external_gateway_info",
+			updates: "name description admin_state_up external_gateway_info",
 		},
 		{
 			path: "floatingips", one: "floatingip", many: "floatingips", create: plain(c.createFloatingIP), update: c.associate,
@@ -66,10 +73,12 @@ func (c *Cloud) routeNetwork() {
 		return r.body
 	})
 	c.route("PUT "+base+"routers/{id}/remove_router_interface", http.StatusOK, func(r request) Object {
-		router, port := c.need("routers", r.PathValue("id")), c.need("ports", r.body.Text("port_id"))
+		router := c.need("routers", r.PathValue("id"))
+		port := c.need("ports", r.body.Text("port_id"))
 		for _, address := range c.where("floatingips", "router_id", router.id()) {
 			if subnetOf(c.need("ports", address.Text("port_id"))) == subnetOf(port) {
-				refuse(http.StatusConflict, "Router interface for subnet %s cannot be deleted, as it is required by one or more floating IPs.", subnetOf(port))
+				refuse(http.StatusConflict,
+					"Router interface for subnet %s cannot be deleted, as it is required by one or more floating IPs.", subnetOf(port))
 			}
 		}
 		c.drop("ports", port.id())
@@ -96,7 +105,14 @@ func neutronDefaults(given, base Object) Object {
 }
 
 func (c *Cloud) createNetwork(given Object) Object {
-	return c.add("networks", neutronDefaults(given, Object{"status": "ACTIVE", "admin_state_up": true, "shared": false, "router:external": false, "mtu": 1450, "port_security_enabled": true}))
+	return c.add("networks", neutronDefaults(given, Object{
+		"status":                "ACTIVE",
+		"admin_state_up":        true,
+		"shared":                false,
+		"router:external":       false,
+		"mtu":                   1450,
+		"port_security_enabled": true,
+	}))
 }
 
 func (c *Cloud) removeNetwork(_ request, network Object) {
@@ -121,7 +137,11 @@ func (c *Cloud) createSubnet(given Object) Object {
 		}
 	}
 	return c.add("subnets", neutronDefaults(given, Object{
-		"gateway_ip": block.Masked().Addr().Next().String(), "enable_dhcp": true, "dns_nameservers": []any{}, "host_routes": []any{}, "allocation_pools": []any{},
+		"gateway_ip":       block.Masked().Addr().Next().String(),
+		"enable_dhcp":      true,
+		"dns_nameservers":  []any{},
+		"host_routes":      []any{},
+		"allocation_pools": []any{},
 	}))
 }
 
@@ -148,14 +168,17 @@ func (c *Cloud) allocate(networkID, portID string, asked []Object) []any {
 	addresses := []any{}
 	for _, wish := range asked {
 		schema("subnet_id ip_address").check(wish)
-		at := slices.IndexFunc(subnets, func(subnet Object) bool { return wish["subnet_id"] == nil || subnet.id() == wish.Text("subnet_id") })
+		at := slices.IndexFunc(subnets, func(subnet Object) bool {
+			return wish["subnet_id"] == nil || subnet.id() == wish.Text("subnet_id")
+		})
 		if at < 0 {
 			refuse(http.StatusBadRequest, "The subnet %s is not on the network %s.", wish.Text("subnet_id"), networkID)
 		}
 		block := netip.MustParsePrefix(subnets[at].Text("cidr"))
 		taken := func(address netip.Addr) bool {
 			return slices.ContainsFunc(c.where("ports", "network_id", networkID), func(port Object) bool {
-				return port.id() != portID && slices.ContainsFunc(port.children("fixed_ips"), func(other Object) bool { return other.Text("ip_address") == address.String() })
+				hasAddress := func(other Object) bool { return other.Text("ip_address") == address.String() }
+				return port.id() != portID && slices.ContainsFunc(port.children("fixed_ips"), hasAddress)
 			})
 		}
 		address, err := netip.ParseAddr(wish.Text("ip_address"))
@@ -176,7 +199,8 @@ func (c *Cloud) createPort(given Object) Object {
 	for _, wish := range given.children("fixed_ips") {
 		mode := c.find("subnets", wish.Text("subnet_id")).Text("ipv6_address_mode")
 		if (mode == "slaac" || mode == "dhcpv6-stateless") && wish["ip_address"] != nil && given["device_owner"] != routerOwner {
-			refuse(http.StatusBadRequest, "IPv6 address %s cannot be directly assigned to a port on subnet %s as the subnet is configured for automatic addresses",
+			refuse(http.StatusBadRequest,
+				"IPv6 address %s cannot be directly assigned to a port on subnet %s as the subnet is configured for automatic addresses",
 				wish["ip_address"], wish["subnet_id"])
 		}
 	}
@@ -205,7 +229,9 @@ func (c *Cloud) removePort(_ request, port Object) {
 		refuse(http.StatusConflict, "Port %s cannot be deleted directly via the port API: has device owner %s.", port.id(), routerOwner)
 	}
 	for _, address := range c.where("floatingips", "port_id", port.id()) {
-		address["port_id"], address["router_id"], address["fixed_ip_address"] = nil, nil, nil
+		address["port_id"] = nil
+		address["router_id"] = nil
+		address["fixed_ip_address"] = nil
 	}
 	c.drop("ports", port.id())
 }
@@ -227,7 +253,8 @@ func (c *Cloud) plug(router, port Object) {
 	if port.Text("device_id") != "" {
 		refuse(http.StatusConflict, "Port %s already has an attached device.", port.id())
 	}
-	port["device_id"], port["device_owner"] = router.id(), routerOwner
+	port["device_id"] = router.id()
+	port["device_owner"] = routerOwner
 }
 
 func (c *Cloud) removeRouter(_ request, router Object) {
@@ -251,7 +278,9 @@ func (c *Cloud) associate(address, fields Object) {
 	if _, mentioned := fields["port_id"]; !mentioned {
 		return
 	}
-	if fields["router_id"], fields["fixed_ip_address"] = nil, nil; fields["port_id"] == nil {
+	fields["router_id"] = nil
+	fields["fixed_ip_address"] = nil
+	if fields["port_id"] == nil {
 		return
 	}
 	port := c.need("ports", fields.Text("port_id"))
@@ -259,8 +288,10 @@ func (c *Cloud) associate(address, fields Object) {
 		refuse(http.StatusConflict, "Port %s already has a floating IP on this external network.", port.id())
 	}
 	for _, link := range c.where("ports", "device_owner", routerOwner) {
-		if router := c.find("routers", link.Text("device_id")); subnetOf(link) == subnetOf(port) && router.child("external_gateway_info") != nil {
-			fields["router_id"], fields["fixed_ip_address"] = router.id(), port.children("fixed_ips")[0]["ip_address"]
+		router := c.find("routers", link.Text("device_id"))
+		if subnetOf(link) == subnetOf(port) && router.child("external_gateway_info") != nil {
+			fields["router_id"] = router.id()
+			fields["fixed_ip_address"] = port.children("fixed_ips")[0]["ip_address"]
 			return
 		}
 	}
@@ -276,10 +307,13 @@ func (c *Cloud) createGroup(given Object) Object {
 }
 
 func (c *Cloud) removeGroup(_ request, group Object) {
-	if slices.ContainsFunc(c.objects["ports"], func(port Object) bool { return slices.Contains(port.items("security_groups"), group["id"]) }) {
+	usesGroup := func(port Object) bool { return slices.Contains(port.items("security_groups"), group["id"]) }
+	if slices.ContainsFunc(c.objects["ports"], usesGroup) {
 		refuse(http.StatusConflict, "Security Group %s in use.", group.id())
 	}
-	for _, rule := range append(c.where("security_group_rules", "security_group_id", group.id()), c.where("security_group_rules", "remote_group_id", group.id())...) {
+	own := c.where("security_group_rules", "security_group_id", group.id())
+	referring := c.where("security_group_rules", "remote_group_id", group.id())
+	for _, rule := range append(own, referring...) {
 		c.drop("security_group_rules", rule.id())
 	}
 	c.drop("security_groups", group.id())
@@ -288,9 +322,11 @@ func (c *Cloud) removeGroup(_ request, group Object) {
 // respell changes a rule as Neutron does before it stores one.
 func respell(rule Object) {
 	if rule["port_range_min"] == 1.0 && rule["port_range_max"] == 65535.0 && rule["protocol"] != nil {
-		rule["port_range_min"], rule["port_range_max"] = nil, nil
+		rule["port_range_min"] = nil
+		rule["port_range_max"] = nil
 	}
-	if protocol, ok := map[string]string{"icmp": "ipv6-icmp", "icmpv6": "ipv6-icmp", "1": "58"}[rule.Text("protocol")]; ok && rule["ethertype"] == "IPv6" {
+	ipv6Protocols := map[string]string{"icmp": "ipv6-icmp", "icmpv6": "ipv6-icmp", "1": "58"}
+	if protocol, ok := ipv6Protocols[rule.Text("protocol")]; ok && rule["ethertype"] == "IPv6" {
 		rule["protocol"] = protocol
 	}
 	if address, err := netip.ParseAddr(rule.Text("remote_ip_prefix")); err == nil {
@@ -303,7 +339,8 @@ func respell(rule Object) {
 func (c *Cloud) createRule(given Object) Object {
 	respell(given)
 	keys := []string{"direction", "ethertype", "protocol", "port_range_min", "port_range_max", "remote_ip_prefix", "remote_group_id"}
-	for _, other := range c.where("security_group_rules", "security_group_id", c.need("security_groups", given.Text("security_group_id")).id()) {
+	group := c.need("security_groups", given.Text("security_group_id"))
+	for _, other := range c.where("security_group_rules", "security_group_id", group.id()) {
 		if !slices.ContainsFunc(keys, func(key string) bool { return other.Text(key) != given.Text(key) }) {
 			refuse(http.StatusConflict, "Security group rule already exists. Rule id is %s.", other.id())
 		}

@@ -51,7 +51,7 @@ func command[Result any](ctx context.Context, url, name string, given Object) (r
 	return result, err
 }
 
-// ask works in a test's clean-up too, so it has no context of the test's.
+// ask runs a command. It does not use the test's context, so that it works in a test's clean-up too.
 func ask[Result any](r Remote, name string, given Object) Result {
 	result, err := command[Result](context.Background(), r.URL, name, given)
 	if err != nil {

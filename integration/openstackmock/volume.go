@@ -20,10 +20,16 @@ type disk struct {
 func (c *Cloud) checkDisks(server Object) (disks []disk) {
 	for _, given := range server.children("block_device_mapping") {
 		schema("volume_id! device_name! #volume_size delete_on_termination").check(given)
-		disks = append(disks, disk{volume: c.valid("volumes", given.Text("volume_id")), given: given, boots: given["device_name"] == "vda" || given["device_name"] == "/dev/vda"})
+		disks = append(disks, disk{
+			volume: c.valid("volumes", given.Text("volume_id")),
+			given:  given,
+			boots:  given["device_name"] == "vda" || given["device_name"] == "/dev/vda",
+		})
 	}
 	for _, given := range server.children("block_device_mapping_v2") {
-		schema("source_type! destination_type uuid #boot_index #volume_size device_name delete_on_termination disk_bus device_type").check(given)
+		const fields schema = "source_type! destination_type uuid #boot_index #volume_size device_name " +
+			"delete_on_termination disk_bus device_type"
+		fields.check(given)
 		d := disk{given: given, boots: given["boot_index"] == 0.0}
 		switch source := given.Text("source_type"); {
 		case source == "volume":
@@ -44,19 +50,25 @@ func (c *Cloud) checkDisks(server Object) (disks []disk) {
 		if !d.boots {
 			continue
 		}
-		if roots++; d.volume != nil && d.volume["bootable"] != "true" {
+		roots++
+		if d.volume != nil && d.volume["bootable"] != "true" {
 			refuse(http.StatusBadRequest, "Block Device %s is not bootable.", d.volume.id())
 		}
 	}
 	if roots > 1 || roots == 0 && server.Text("imageRef") == "" {
-		refuse(http.StatusBadRequest, "Block Device Mapping is Invalid: Boot sequence for the instance and image/block device mapping combination is not valid.")
+		refuse(http.StatusBadRequest,
+			"Block Device Mapping is Invalid: Boot sequence for the instance and image/block device mapping combination is not valid.")
 	}
 	return disks
 }
 
 func (c *Cloud) mount(server Object, d disk) {
 	if d.volume == nil {
-		d.volume = c.addVolume(Object{"name": "", "size": d.given["volume_size"], "status": "available"}, d.given.Text("source_type") != "blank")
+		d.volume = c.addVolume(Object{
+			"name":   "",
+			"size":   d.given["volume_size"],
+			"status": "available",
+		}, d.given.Text("source_type") != "blank")
 	}
 	c.attach(server, d.volume.id())
 	c.mounts[d.volume.id()] = d
@@ -85,14 +97,17 @@ func (c *Cloud) unmount(server Object) {
 		if !slices.ContainsFunc(volume.children("attachments"), func(a Object) bool { return a.Text("server_id") == server.id() }) {
 			continue
 		}
-		if volume["status"], volume["attachments"] = "available", []any{}; c.mounts[volume.id()].given["delete_on_termination"] == true {
+		volume["status"] = "available"
+		volume["attachments"] = []any{}
+		if c.mounts[volume.id()].given["delete_on_termination"] == true {
 			c.drop("volumes", volume.id())
 		}
 	}
 }
 
 func (c *Cloud) addVolume(given Object, bootable bool) Object {
-	given["metadata"], given["bootable"] = checkMetadata(given), fmt.Sprint(bootable)
+	given["metadata"] = checkMetadata(given)
+	given["bootable"] = fmt.Sprint(bootable)
 	return c.add("volumes", defaults(given, Object{"attachments": []any{}, "availability_zone": "nova", "description": ""}))
 }
 
@@ -101,8 +116,10 @@ func (c *Cloud) attach(server Object, volumeID string) {
 	volume["status"] = "attaching"
 	delete(c.mounts, volumeID)
 	c.later("attach", func() {
-		if volume["status"] = "available"; c.find("servers", server.id()) != nil {
-			volume["status"], volume["attachments"] = "in-use", []any{Object{"server_id": server.id()}}
+		volume["status"] = "available"
+		if c.find("servers", server.id()) != nil {
+			volume["status"] = "in-use"
+			volume["attachments"] = []any{Object{"server_id": server.id()}}
 		}
 	})
 }
@@ -138,7 +155,8 @@ func (c *Cloud) routeVolumes() {
 		return r.body
 	})
 	c.route("POST "+path+"/{id}/action", http.StatusAccepted, func(r request) Object {
-		volume, size := c.availableVolume(r.PathValue("id")), schema("#new_size!").check(r.body.child("os-extend"))["new_size"]
+		volume := c.availableVolume(r.PathValue("id"))
+		size := schema("#new_size!").check(r.body.child("os-extend"))["new_size"]
 		if size.(float64) <= volume["size"].(float64) {
 			refuse(http.StatusBadRequest, "New size for extend must be greater than current size %s.", fmt.Sprint(volume["size"]))
 		}

@@ -53,15 +53,16 @@ func (s *service) startContainer(ctx context.Context) (instance, error) {
 		return instance{}, errors.Join(err, testcontainers.TerminateContainer(started))
 	}
 
-	// Ryuk, where it runs, does the same. This covers the engines where it does not.
-	remover := exec.Command("/bin/sh", "-c", `read -r _ || docker rm --force --volumes "$1"`, "sh", started.GetContainerID()) //nolint:noctx // It must outlive the tests.
-	leash, err := startOnLeash(remover)
+	// Remove the container if this process dies. Ryuk does the same, but does not run on every engine.
+	//nolint:noctx // It must outlive the tests.
+	remover := exec.Command("/bin/sh", "-c", `read -r _ || docker rm --force --volumes "$1"`, "sh", started.GetContainerID())
+	lifeline, err := startWithLifeline(remover)
 	if err != nil {
 		return instance{}, errors.Join(err, testcontainers.TerminateContainer(started))
 	}
 	stop := func() error {
 		err := testcontainers.TerminateContainer(started, testcontainers.StopTimeout(0))
-		_, _ = fmt.Fprintln(leash, "stopped")
+		_, _ = fmt.Fprintln(lifeline, "stopped")
 		return errors.Join(err, remover.Wait())
 	}
 
@@ -92,8 +93,8 @@ func (s *service) awaitContainer(ctx context.Context, started testcontainers.Con
 	return s.await(ctx, address)
 }
 
-// confineToLoopback must come before any use of testcontainers. Left to guess,
-// that may decide it is inside a container and probe the default gateway.
+// confineToLoopback must come before any use of testcontainers. Left to guess, testcontainers
+// may decide that it is inside a container and probe the default gateway.
 func confineToLoopback() error {
 	if host := os.Getenv(hostOverrideVariable); host != "" && host != loopback {
 		return fmt.Errorf("%s is %s, and tests connect only to %s; unset it", hostOverrideVariable, host, loopback)

@@ -15,7 +15,7 @@ import (
 	"testing"
 )
 
-// Public templates attach AWS's managed policies, which slow down each new account.
+// managedPolicies makes moto load AWS's managed policies. Public templates attach them, but they slow down each new account.
 const managedPolicies = "MOTO_IAM_LOAD_MANAGED_POLICIES"
 
 var loadManagedPolicies = strconv.FormatBool(os.Getenv("BELAY_CORPUS") != "")
@@ -85,7 +85,8 @@ func MotoAccount(t testing.TB) Account {
 	if err != nil {
 		t.Fatalf("open an account in moto: %v", err)
 	}
-	account.AccessKeyID, account.SecretAccessKey = keys.ID, keys.Secret
+	account.AccessKeyID = keys.ID
+	account.SecretAccessKey = keys.Secret
 	return account
 }
 
@@ -99,7 +100,8 @@ func callSTS(ctx context.Context, endpoint string, form url.Values) ([]byte, err
 	request.Close = true
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	// moto checks no signature, but takes the service's name from it.
-	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20250101/us-east-1/sts/aws4_request, SignedHeaders=host, Signature=0")
+	request.Header.Set("Authorization",
+		"AWS4-HMAC-SHA256 Credential=test/20250101/us-east-1/sts/aws4_request, SignedHeaders=host, Signature=0")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err

@@ -31,7 +31,8 @@ func OpenStack(t testing.TB) openstackmock.Remote {
 func buildOpenStack(ctx context.Context, program, scratch, port string) (*exec.Cmd, error) {
 	binary := filepath.Join(scratch, "openstackmock")
 	build := exec.CommandContext(ctx, program, "build", "-o", binary, "./integration/openstackmock/serve")
-	build.Dir, build.Env = repositoryRoot(), append(os.Environ(), "CGO_ENABLED=0")
+	build.Dir = repositoryRoot()
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if printed, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build the mock OpenStack: %w\n%s", err, printed)
 	}

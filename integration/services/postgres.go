@@ -45,7 +45,8 @@ var postgres = &service{
 // test. The server keeps fsync on, so timings taken against it are honest.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	address, name := postgres.address(t), "test_"+strings.ToLower(rand.Text())
+	address := postgres.address(t)
+	name := "test_" + strings.ToLower(rand.Text())
 	if err := administer(t.Context(), address, "CREATE DATABASE "+name); err != nil {
 		t.Fatalf("create a database: %v", err)
 	}
@@ -73,7 +74,8 @@ func administer(ctx context.Context, address, statement string) error {
 }
 
 func preparePostgres(ctx context.Context, program, scratch, port string) (*exec.Cmd, error) {
-	data, passwordFile := filepath.Join(scratch, "data"), filepath.Join(scratch, "password")
+	data := filepath.Join(scratch, "data")
+	passwordFile := filepath.Join(scratch, "password")
 	if err := os.WriteFile(passwordFile, []byte(postgresPassword), 0o600); err != nil {
 		return nil, err
 	}
@@ -82,13 +84,15 @@ func preparePostgres(ctx context.Context, program, scratch, port string) (*exec.
 		return nil, err
 	}
 	// A lone link on PATH has no initdb beside it.
-	if program, err = filepath.EvalSymlinks(program); err != nil {
+	program, err = filepath.EvalSymlinks(program)
+	if err != nil {
 		return nil, err
 	}
 
 	initdb := exec.CommandContext(ctx, filepath.Join(filepath.Dir(program), "initdb"), "--pgdata", data,
 		"--username=postgres", "--pwfile", passwordFile, "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync")
-	initdb.Dir, initdb.SysProcAttr = scratch, &syscall.SysProcAttr{Credential: owner}
+	initdb.Dir = scratch
+	initdb.SysProcAttr = &syscall.SysProcAttr{Credential: owner}
 	if printed, err := initdb.CombinedOutput(); err != nil {
 		if owner != nil && errors.Is(err, os.ErrPermission) {
 			err = fmt.Errorf("%w; Postgres will not run as root, so the user nobody must be able to reach it and %s", err, scratch)

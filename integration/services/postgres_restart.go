@@ -26,7 +26,8 @@ func RestartablePostgres(t testing.TB) (url string, crash func() (restart func()
 	check(err)
 	port, err := freePort(t.Context())
 	check(err)
-	scratch, err := os.MkdirTemp("", "belay-postgres-") //nolint:usetesting // Postgres may run as another user, who cannot enter the test's.
+	//nolint:usetesting // Postgres may run as another user, who cannot enter the test's.
+	scratch, err := os.MkdirTemp("", "belay-postgres-")
 	check(err)
 	stop := func() {}
 	t.Cleanup(func() {
@@ -40,11 +41,16 @@ func RestartablePostgres(t testing.TB) (url string, crash func() (restart func()
 	start := func() {
 		t.Helper()
 		// The keeper is given no folder to remove, since the data must outlive it.
-		server := exec.Command("/bin/sh", append([]string{"-c", keeper, "sh", "", postgres.process.stopSignal}, prepared.Args...)...) //nolint:noctx // Its leash stops it.
-		server.Dir, server.SysProcAttr = scratch, prepared.SysProcAttr
-		leash, err := startOnLeash(server)
+		arguments := append([]string{"-c", keeper, "sh", "", postgres.process.stopSignal}, prepared.Args...)
+		server := exec.Command("/bin/sh", arguments...) //nolint:noctx // Closing its lifeline stops it.
+		server.Dir = scratch
+		server.SysProcAttr = prepared.SysProcAttr
+		lifeline, err := startWithLifeline(server)
 		check(err)
-		stop = func() { _, _ = leash.Close(), server.Wait() }
+		stop = func() {
+			_ = lifeline.Close()
+			_ = server.Wait()
+		}
 		ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
 		defer cancel()
 		check(postgres.await(ctx, address))
@@ -56,7 +62,7 @@ func RestartablePostgres(t testing.TB) (url string, crash func() (restart func()
 	}
 }
 
-// PostgresProgram returns the path of one that comes with the server, such as pg_dump.
+// PostgresProgram returns the path of a program that comes with the server, such as pg_dump.
 func PostgresProgram(t testing.TB, name string) string {
 	t.Helper()
 	path, err := (&service{name: postgres.name, process: process{program: name, folders: postgres.process.folders}}).findProgram()

@@ -48,7 +48,8 @@ func (s *service) startProcess(ctx context.Context) (started instance, err error
 	}
 	// Someone else may take the port between our choosing it and its use.
 	for range 3 {
-		if started, err = s.launch(ctx, program); !errors.Is(err, errExited) {
+		started, err = s.launch(ctx, program)
+		if !errors.Is(err, errExited) {
 			break
 		}
 	}
@@ -74,9 +75,12 @@ func (s *service) launch(ctx context.Context, program string) (instance, error) 
 	}
 	defer func() { _ = log.Close() }()
 
-	server.Path, server.Args = "/bin/sh", append([]string{"sh", "-c", keeper, "sh", scratch, s.process.stopSignal}, server.Args...)
-	server.Dir, server.Stdout, server.Stderr = scratch, log, log
-	leash, err := startOnLeash(server)
+	server.Path = "/bin/sh"
+	server.Args = append([]string{"sh", "-c", keeper, "sh", scratch, s.process.stopSignal}, server.Args...)
+	server.Dir = scratch
+	server.Stdout = log
+	server.Stderr = log
+	lifeline, err := startWithLifeline(server)
 	if err != nil {
 		return instance{}, errors.Join(err, os.RemoveAll(scratch))
 	}
@@ -87,7 +91,7 @@ func (s *service) launch(ctx context.Context, program string) (instance, error) 
 		giveUp(errExited)
 	}()
 	stop := func() error {
-		_ = leash.Close()
+		_ = lifeline.Close()
 		return <-exited
 	}
 
@@ -100,18 +104,18 @@ func (s *service) launch(ctx context.Context, program string) (instance, error) 
 	return instance{address, stop}, nil
 }
 
-// startOnLeash starts a command whose input closes when this process ends. It
+// startWithLifeline starts a command whose input closes when this process ends. It
 // gets a process group of its own, so that Ctrl-C does not cut its clean-up short.
-func startOnLeash(command *exec.Cmd) (io.WriteCloser, error) {
+func startWithLifeline(command *exec.Cmd) (io.WriteCloser, error) {
 	if command.SysProcAttr == nil {
 		command.SysProcAttr = new(syscall.SysProcAttr)
 	}
 	command.SysProcAttr.Setpgid = true
-	leash, err := command.StdinPipe()
+	lifeline, err := command.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	return leash, command.Start()
+	return lifeline, command.Start()
 }
 
 func (s *service) findProgram() (string, error) {
@@ -127,7 +131,8 @@ func (s *service) findProgram() (string, error) {
 			return program, nil
 		}
 	}
-	return "", fmt.Errorf("%s is %w in %s or on PATH; .ci/run shows how to install it", s.process.program, errUnavailable, filepath.Dir(cached))
+	return "", fmt.Errorf("%s is %w in %s or on PATH; .ci/run shows how to install it",
+		s.process.program, errUnavailable, filepath.Dir(cached))
 }
 
 // repositoryRoot returns the nearest folder with a go.mod, or else "/".

@@ -116,11 +116,14 @@ PartitionName=closed Nodes=n1 State=DOWN
 	return cluster
 }
 
-// startAccounting returns the lines of slurm.conf that lead to it.
+// startAccounting starts slurmdbd and its database, and returns the lines of slurm.conf that lead to them.
 func startAccounting(d *daemons, machine string) string {
 	needPrograms(d.t, "slurmdbd and mariadb-server", "slurmdbd", "mariadbd", "mariadb-install-db")
 	databasePort, port := d.port(), d.port()
-	database := []string{"--no-defaults", "--datadir=" + d.path("db"), "--user=" + d.user, "--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0"}
+	database := []string{
+		"--no-defaults", "--datadir=" + d.path("db"), "--user=" + d.user,
+		"--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0",
+	}
 	d.run("mariadb-install-db", append(database, "--auth-root-authentication-method=normal", "--skip-test-db")...)
 	d.start("mariadbd", append(database, "--bind-address="+loopback, "--port="+databasePort, "--socket="+d.path("db.sock"))...)
 	d.awaitPort("mariadbd", databasePort)
@@ -138,7 +141,8 @@ StorageUser=root
 `, d.folder, machine, loopback, port, d.user, databasePort))
 	d.start("slurmdbd", "-D")
 	d.awaitPort("slurmdbd", port)
-	return fmt.Sprintf("AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageHost=%s\nAccountingStoragePort=%s\nAccountingStoragePass=%s\n",
+	return fmt.Sprintf("AccountingStorageType=accounting_storage/slurmdbd\n"+
+		"AccountingStorageHost=%s\nAccountingStoragePort=%s\nAccountingStoragePass=%s\n",
 		loopback, port, d.path("munge.sock"))
 }
 
@@ -156,7 +160,8 @@ func (s *Slurm) try(ctx context.Context, program string, arguments ...string) (s
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, arguments...)
-	command.Env, command.Dir = []string{"PATH=" + os.Getenv("PATH"), "SLURM_CONF=" + s.Conf}, filepath.Dir(s.Conf)
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "SLURM_CONF=" + s.Conf}
+	command.Dir = filepath.Dir(s.Conf)
 	printed, err := command.CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("%s: %w: %s", program, err, printed)

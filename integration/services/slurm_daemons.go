@@ -87,18 +87,25 @@ func (d *daemons) run(program string, arguments ...string) {
 	}
 }
 
-// start runs a server until the test ends, however it does.
+// start runs a server until the test ends, even if the test is killed.
 func (d *daemons) start(program string, arguments ...string) {
 	found, err := lookUpDaemon(program)
 	d.check(err)
 	log, err := os.Create(d.path(program + ".log"))
 	d.check(err)
 	defer func() { _ = log.Close() }()
-	server := exec.Command("/bin/sh", append([]string{"-c", keeper, "sh", d.path(program + ".pid"), "TERM", found}, arguments...)...) //nolint:noctx // Its keeper stops it.
-	server.Env, server.Dir, server.Stdout, server.Stderr = d.environment, d.folder, log, log
-	leash, err := startOnLeash(server)
+	arguments = append([]string{"-c", keeper, "sh", d.path(program + ".pid"), "TERM", found}, arguments...)
+	server := exec.Command("/bin/sh", arguments...) //nolint:noctx // Its keeper stops it.
+	server.Env = d.environment
+	server.Dir = d.folder
+	server.Stdout = log
+	server.Stderr = log
+	lifeline, err := startWithLifeline(server)
 	d.check(err)
-	d.t.Cleanup(func() { _, _ = leash.Close(), server.Wait() })
+	d.t.Cleanup(func() {
+		_ = lifeline.Close()
+		_ = server.Wait()
+	})
 }
 
 func (d *daemons) await(what string, ready func() error) {

@@ -47,7 +47,8 @@ func NewLoginNode(t testing.TB, cluster *Slurm, config ...string) *LoginNode {
 	if os.Geteuid() == 0 {
 		d.check(os.MkdirAll("/run/sshd", 0o755))
 	}
-	port, environment := d.port(), "HOME="+node.Home+" PATH="+node.bin+":/usr/bin:/bin"
+	port := d.port()
+	environment := "HOME=" + node.Home + " PATH=" + node.bin + ":/usr/bin:/bin"
 	if cluster != nil {
 		environment += " SLURM_CONF=" + cluster.Conf
 	}
@@ -112,7 +113,8 @@ func (n *LoginNode) Intercept(t testing.TB, program, script string) {
 func (n *LoginNode) SetDown(down bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.down = down; down {
+	n.down = down
+	if down {
 		for _, connection := range n.connections {
 			_ = connection.Close()
 		}

@@ -24,9 +24,11 @@ func main() {
 	mux := http.NewServeMux()
 	mux.Handle("/", openstackmock.New())
 	mux.HandleFunc("POST /mock/open", func(w http.ResponseWriter, r *http.Request) {
-		_ = json.NewEncoder(w).Encode(map[string]string{"result": serve(r.Context(), "0", openstackmock.New())}) // fails only if the client has gone
+		url := serve(r.Context(), "0", openstackmock.New())
+		_ = json.NewEncoder(w).Encode(map[string]string{"result": url}) // fails only if the client has gone
 	})
-	settings, command := openstackmock.Settings(serve(context.Background(), *port, mux)), "belay target add mock --kind openstack"
+	settings := openstackmock.Settings(serve(context.Background(), *port, mux))
+	command := "belay target add mock --kind openstack"
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		command += " --set " + key + "=" + settings[key]
 	}
