@@ -23,12 +23,15 @@ const recheckEvery = time.Second
 var roles = byMethod(map[record.Access]string{
 	record.Viewer: `
 		ValidateTemplate GetStack ListStacks ListResources ListStackEvents GetRevision ListRevisions ListExports ListLeftovers
-		ListHeldStacks ListResourceTypes DetectDrift GetOperation ListOperations WaitOperation WatchOperation GetTarget ListTargets ListAlarms
+		ListHeldStacks ListResourceTypes DetectDrift GetOperation ListOperations WaitOperation WatchOperation
+		GetTarget ListTargets ListAlarms
 		GetApp ListApps ListAppVersions GetDeployment ListDeployments GetJob ListJobs GetCaller CreateSignInCode`,
-	// A plan reads through the target. A job may write a secret that Belay does not know, and files are not masked.
+	// Some reads need an operator: a plan reads through the target, and a job's log or files
+	// may hold a secret that Belay does not know and so cannot mask.
 	record.Operator: `
 		PlanStack ApplyStack CreateStack UpdateStack RollbackStack DestroyStack MoveResource SetProtection SignalResource RevealSecrets
-		ResumeStack RetryLeftovers DismissLeftovers CancelOperation CheckTarget AttachLogin DetachLogin PushSamples SetAlarmState AddApp DeleteApp
+		ResumeStack RetryLeftovers DismissLeftovers CancelOperation CheckTarget AttachLogin DetachLogin
+		PushSamples SetAlarmState AddApp DeleteApp
 		PlanDeployment CreateDeployment UpdateDeployment RunDeployment DestroyDeployment
 		SubmitJob ReleaseJob CancelJob DeleteJob ReadJobLog UploadFile DownloadFiles`,
 	record.Admin: `
@@ -52,7 +55,8 @@ func denied(format string, args ...any) error {
 
 // authorize refuses a call that the request's token may not make in a project.
 func authorize(ctx context.Context, procedure, project string) error {
-	token, method := auth.TokenOf(ctx), procedure[strings.LastIndexByte(procedure, '/')+1:]
+	token := auth.TokenOf(ctx)
+	method := procedure[strings.LastIndexByte(procedure, '/')+1:]
 	switch role, ruled := roles[method]; {
 	case !ruled:
 		return denied("no role may call %s", method)
@@ -61,7 +65,8 @@ func authorize(ctx context.Context, procedure, project string) error {
 	case token.Project != "" && method == "Backup":
 		return denied("a backup holds every project, and the token %q is for the project %q alone", token.Name, token.Project)
 	case !auth.Holds(token, role):
-		return denied("%s needs the role %s, and the token %q has the role %s", method, strings.ToLower(string(role)), token.Name, strings.ToLower(string(token.Role)))
+		return denied("%s needs the role %s, and the token %q has the role %s",
+			method, strings.ToLower(string(role)), token.Name, strings.ToLower(string(token.Role)))
 	}
 	return nil
 }
@@ -74,8 +79,10 @@ func (s Services) authenticated(next http.Handler) http.Handler {
 		header := r.Header.Get("Authorization")
 		token, err := auth.Check(r.Context(), s.Store.Queries, header)
 		if err != nil {
-			// The path is anyone's to choose, so it must not become a metric's label.
-			err = measured{s}.around(r.Context(), "unknown", nil, func(ctx context.Context) error { return coder{s.Log}.code(ctx, r.URL.Path, err) })
+			// Anyone can choose the path, so it must not become a metric's label.
+			err = measured{s}.around(r.Context(), "unknown", nil, func(ctx context.Context) error {
+				return coder{s.Log}.code(ctx, r.URL.Path, err)
+			})
 			_ = writer.Write(w, r, err) // fails only if the client has gone
 			return
 		}

@@ -46,7 +46,12 @@ func criteriaFromProto(given *belayv1.SweepCriteria) janitor.Criteria {
 
 func candidateToProto(c *janitor.Candidate) *belayv1.SweepCandidate {
 	return &belayv1.SweepCandidate{
-		Id: c.ID, Kind: enumOf[belayv1.SweepCandidate_Kind](c.Kind), Name: c.Name, Reason: c.Reason, SkipReason: text(c.SkipReason),
-		KeptWorkspaces: each(c.Kept, func(row *record.Resource) string { return text(row.Object.ID) }), Operation: operationToProto(c.Operation),
+		Id:             c.ID,
+		Kind:           enumOf[belayv1.SweepCandidate_Kind](c.Kind),
+		Name:           c.Name,
+		Reason:         c.Reason,
+		SkipReason:     text(c.SkipReason),
+		KeptWorkspaces: each(c.Kept, func(row *record.Resource) string { return text(row.Object.ID) }),
+		Operation:      operationToProto(c.Operation),
 	}
 }

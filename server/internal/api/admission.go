@@ -11,53 +11,51 @@ import (
 	"slices"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
 	"github.com/belay-run/belay/server/internal/platform/memory"
 )
 
 const (
 	// requestOverhead is a request's goroutine, headers and buffers.
 	requestOverhead = 64 << 10
-	// bufferCopies is how often a message is in memory before it is decoded: here and in
-	// Connect, each time in a buffer that grows by doubling.
+	// bufferCopies is how many copies of a message are in memory before it is decoded:
+	// here and in Connect, each in a buffer that grows by doubling.
 	bufferCopies = 4
 	// framePrefixBytes is a byte of flags and a length, which start each message of a stream.
 	framePrefixBytes = 5
 	compressedFlag   = 1
 )
 
-// claiming gives each request a claim on the budget, for as long as it lasts.
-func claiming(budget *memory.Budget, next http.Handler) http.Handler {
+// withMemoryClaim gives each request a claim on the memory budget, for as long as the request lasts.
+func withMemoryClaim(budget *memory.Budget, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		attend(budget, w, r, func(claim *memory.Claim, w http.ResponseWriter, r *http.Request) {
+		serveWithClaim(budget, w, r, func(claim *memory.Claim, w http.ResponseWriter, r *http.Request) {
 			next.ServeHTTP(w, r.WithContext(memory.WithClaim(r.Context(), claim)))
 		})
 	})
 }
 
-// admitting lets Connect decode a message only once its size is known to be within
-// maxBytes, and the request's claim covers it. An interceptor would come too late.
-func admitting(maxBytes int64, next http.Handler) http.Handler {
+// withAdmission lets Connect decode a message only once its size is known to be within maxBytes,
+// and the request's claim covers it. An interceptor would come too late.
+func withAdmission(maxBytes int64, next http.Handler) http.Handler {
 	errorWriter := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		entrance := &entrance{ctx: r.Context(), claim: memory.ClaimOf(r.Context()), maxBytes: maxBytes, format: formatOf(r)}
+		admission := &admission{ctx: r.Context(), claim: memory.ClaimOf(r.Context()), maxBytes: maxBytes, format: formatOf(r)}
 		if r.Method == http.MethodGet {
-			if err := entrance.admit(messageInURL(r.URL)); err != nil {
+			if err := admission.admit(messageInURL(r.URL)); err != nil {
 				_ = errorWriter.Write(w, r, codeShortage(err)) // fails only if the client has gone
 				return
 			}
 		} else {
 			r = r.WithContext(r.Context())
-			r.Body = &admittedBody{ReadCloser: r.Body, entrance: entrance}
+			r.Body = &admittedBody{ReadCloser: r.Body, admission: admission}
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-// entrance admits the messages of one request.
-type entrance struct {
+// admission is the admission control for the messages of one request.
+type admission struct {
 	ctx      context.Context
 	claim    *memory.Claim
 	maxBytes int64
@@ -65,7 +63,7 @@ type entrance struct {
 }
 
 // admit waits until there is room to decode a message and to act on it.
-func (e *entrance) admit(message []byte, compressed bool) error {
+func (e *admission) admit(message []byte, compressed bool) error {
 	if compressed {
 		inflated, err := inflate(message)
 		if err == nil {
@@ -84,7 +82,7 @@ func (e *entrance) admit(message []byte, compressed bool) error {
 
 // buffer reads a message, and claims memory as it arrives. It does not wait for room,
 // since an HTTP/2 stream that is not being read holds up the others on its connection.
-func (e *entrance) buffer(from io.Reader) ([]byte, error) {
+func (e *admission) buffer(from io.Reader) ([]byte, error) {
 	const step = 64 << 10
 	var message bytes.Buffer
 	for {
@@ -107,9 +105,9 @@ func (e *entrance) buffer(from io.Reader) ([]byte, error) {
 // admittedBody passes on a body unchanged, a whole admitted message at a time.
 type admittedBody struct {
 	io.ReadCloser
-	entrance *entrance
-	admitted bytes.Buffer
-	err      error
+	admission *admission
+	admitted  bytes.Buffer
+	err       error
 }
 
 func (b *admittedBody) Read(p []byte) (int, error) {
@@ -117,7 +115,7 @@ func (b *admittedBody) Read(p []byte) (int, error) {
 		if b.err != nil {
 			return 0, b.err
 		}
-		if b.entrance.format.framed {
+		if b.admission.format.framed {
 			b.err = codeShortage(b.nextFrame())
 		} else {
 			b.err = codeShortage(b.wholeBody())
@@ -125,13 +123,13 @@ func (b *admittedBody) Read(p []byte) (int, error) {
 	}
 	n, err := b.admitted.Read(p)
 	if b.admitted.Len() == 0 {
-		b.admitted = bytes.Buffer{} // the body outlasts the claim on its bytes
+		b.admitted = bytes.Buffer{} // free the bytes, since the body is kept for longer than they are claimed
 	}
 	return n, err
 }
 
 func (b *admittedBody) wholeBody() error {
-	message, err := b.message(math.MaxInt64, b.entrance.format.compressed)
+	message, err := b.message(math.MaxInt64, b.admission.format.compressed)
 	if err != nil {
 		return err
 	}
@@ -140,8 +138,8 @@ func (b *admittedBody) wholeBody() error {
 }
 
 func (b *admittedBody) nextFrame() error {
-	if b.entrance.format.clientStreams {
-		b.entrance.claim.Shrink(0) // the handler has done with any message before
+	if b.admission.format.clientStreams {
+		b.admission.claim.Shrink(0) // the handler is done with the previous message
 	}
 	prefix := make([]byte, framePrefixBytes)
 	if _, err := io.ReadFull(b.ReadCloser, prefix); err != nil {
@@ -162,13 +160,13 @@ func (b *admittedBody) nextFrame() error {
 // message reads and admits up to length bytes.
 func (b *admittedBody) message(length int64, compressed bool) ([]byte, error) {
 	rest := io.LimitReader(b.ReadCloser, length)
-	message, err := b.entrance.buffer(rest)
+	message, err := b.admission.buffer(rest)
 	if err != nil {
-		// A client that is still sending would see a broken connection, and not the reason.
-		_, _ = io.CopyN(io.Discard, rest, 2*b.entrance.maxBytes)
+		// Drain the body, or a client that is still sending would see a broken connection and not the reason.
+		_, _ = io.CopyN(io.Discard, rest, 2*b.admission.maxBytes)
 		return nil, err
 	}
-	return message, b.entrance.admit(message, compressed)
+	return message, b.admission.admit(message, compressed)
 }
 
 // codeShortage tells the client of a request that found no room to try again.
@@ -184,51 +182,4 @@ func invalidUnlessCoded(err error) error {
 		return err
 	}
 	return connect.NewError(connect.CodeInvalidArgument, err)
-}
-
-// budgeted reports a shortage that a handler meets while it reads the record or expands a template.
-// It also gives back what a request no longer needs, once its client decides how long it lasts.
-type budgeted struct{}
-
-func (budgeted) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
-	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
-		claim := memory.ClaimOf(ctx)
-		if request.Spec().Procedure == belayv1connect.OperationServiceWaitOperationProcedure {
-			claim.Shrink(toHold(request.Any()))
-			defer claim.AwaitClient()()
-		}
-		response, err := next(ctx, request)
-		if err == nil {
-			claim.Shrink(toHold(response.Any()))
-		}
-		// A template that was stopped short looks like one that is wrong.
-		readOnly := request.Spec().IdempotencyLevel == connect.IdempotencyNoSideEffects
-		if stopped := claim.Stopped(); stopped != nil && (err != nil || readOnly) {
-			return nil, codeShortage(stopped)
-		}
-		return response, codeShortage(err)
-	}
-}
-
-// WrapStreamingHandler hides the claim. A stream reads a little at a time, which would add up without end.
-func (budgeted) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
-	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
-		if claim := memory.ClaimOf(ctx); conn.Spec().StreamType == connect.StreamTypeServer {
-			defer claim.AwaitClient()()
-			conn = inspectedStream{conn, func(request any) error {
-				claim.Shrink(toHold(request))
-				return nil
-			}}
-		}
-		return next(memory.WithClaim(ctx, nil), conn)
-	}
-}
-
-// toHold returns the memory that a message takes while it is only kept or sent.
-func toHold(message any) int64 {
-	return requestOverhead + bufferCopies*int64(proto.Size(message.(proto.Message)))
-}
-
-func (budgeted) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
-	return next
 }

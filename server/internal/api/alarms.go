@@ -15,7 +15,12 @@ type alarmHandler struct{ Services }
 
 func (h alarmHandler) PushSamples(ctx context.Context, r *belayv1.PushSamplesRequest) (*belayv1.PushSamplesResponse, error) {
 	matched, err := h.Inbox.Alarms.Push(ctx, h.identify(r), r.GetStack(), each(r.GetSamples(), func(sample *belayv1.Sample) record.Sample {
-		return record.Sample{Metric: sample.GetMetric(), Value: sample.GetValue(), Dimensions: sample.GetDimensions(), Alarm: sample.GetAlarm()}
+		return record.Sample{
+			Metric:     sample.GetMetric(),
+			Value:      sample.GetValue(),
+			Dimensions: sample.GetDimensions(),
+			Alarm:      sample.GetAlarm(),
+		}
 	}))
 	return &belayv1.PushSamplesResponse{Matched: int32(matched)}, err
 }
@@ -42,9 +47,18 @@ func (h alarmHandler) SetAlarmState(ctx context.Context, r *belayv1.SetAlarmStat
 
 func alarmToProto(a *record.Alarm) *belayv1.Alarm {
 	return &belayv1.Alarm{
-		LogicalId: a.Path, Name: a.Name, State: enumOf[belayv1.Alarm_State](a.State), StateReason: a.Reason, StateTime: timeToProto(a.Since),
-		Metric: a.Metric, Dimensions: a.Dimensions, Statistic: a.Statistic, Comparison: a.Comparison, Threshold: a.Threshold,
-		Period: durationpb.New(a.Period), EvaluationPeriods: int32(a.Periods),
+		LogicalId:         a.Path,
+		Name:              a.Name,
+		State:             enumOf[belayv1.Alarm_State](a.State),
+		StateReason:       a.Reason,
+		StateTime:         timeToProto(a.Since),
+		Metric:            a.Metric,
+		Dimensions:        a.Dimensions,
+		Statistic:         a.Statistic,
+		Comparison:        a.Comparison,
+		Threshold:         a.Threshold,
+		Period:            durationpb.New(a.Period),
+		EvaluationPeriods: int32(a.Periods),
 		Readings: each(a.Readings, func(reading record.Reading) *belayv1.Alarm_Reading {
 			return &belayv1.Alarm_Reading{Time: timeToProto(reading.Time), Value: reading.Value}
 		}),

@@ -59,7 +59,7 @@ func NewHandler(s Services) http.Handler {
 	mux := router.New(s.Log)
 	var names []string
 	serve := func(path string, handler http.Handler) {
-		mux.Handle(path, s.authenticated(claiming(s.Memory, admitting(maxRequestBytes, handler))))
+		mux.Handle(path, s.authenticated(withMemoryClaim(s.Memory, withAdmission(maxRequestBytes, handler))))
 		names = append(names, path[1:len(path)-1])
 	}
 	serve(belayv1connect.NewStackServiceHandler(stackHandler{s}, options))
@@ -80,10 +80,12 @@ func NewHandler(s Services) http.Handler {
 // routePublic adds the routes that need no token. Health and reflection are among
 // them, since they tell nothing that is not in the published protos.
 func (s Services) routePublic(mux router.Router, services []string) {
-	strangers, pages, senders := newPool(16), newPool(16), newPool(4)
+	anonymous := newPool(16)
+	pages := newPool(16)
+	senders := newPool(4)
 	options := connect.WithHandlerOptions(connect.WithReadMaxBytes(maxPublicMessageBytes), connect.WithRecover(s.recovered))
 	serve := func(path string, handler http.Handler) {
-		mux.Handle(path, strangers.bound(admitting(maxPublicMessageBytes, handler)))
+		mux.Handle(path, anonymous.bound(withAdmission(maxPublicMessageBytes, handler)))
 	}
 	serve(s.redeemHandler(options))
 	serve(grpchealth.NewHandler(grpchealth.NewStaticChecker(services...), options))
@@ -109,7 +111,7 @@ func (s Services) ready(w http.ResponseWriter, r *http.Request) {
 	sayOK(w, r)
 }
 
-// recovered turns a handler's panic into an error. One in an interceptor reaches
+// recovered turns a handler's panic into an error. A panic in an interceptor reaches
 // net/http, which logs it and breaks off only that request.
 func (s Services) recovered(ctx context.Context, spec connect.Spec, _ http.Header, fault any) error {
 	s.Log.ErrorContext(ctx, "a handler panicked", "procedure", spec.Procedure, "panic", fault, "stack", string(debug.Stack()))

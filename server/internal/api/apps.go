@@ -31,7 +31,8 @@ func (h appHandler) AddApp(ctx context.Context, r *belayv1.AddAppRequest) (*bela
 func (h appHandler) describe(ctx context.Context, a *record.App) (*belayv1.App, *record.Bundle, error) {
 	details, err := h.apps.Describe(ctx, a)
 	described := appToProto(a)
-	described.Parameters, described.Deployments = each(details.Parameters, declarationToProto), details.Deployments
+	described.Parameters = each(details.Parameters, declarationToProto)
+	described.Deployments = details.Deployments
 	return described, details.Bundle, err
 }
 
@@ -73,5 +74,11 @@ func (h appHandler) DeleteApp(ctx context.Context, r *belayv1.DeleteAppRequest) 
 }
 
 func appToProto(a *record.App) *belayv1.App {
-	return &belayv1.App{Project: a.Project, Name: a.Name, Version: int32(a.Version), Description: text(a.Description), CreateTime: timeToProto(a.CreatedAt)}
+	return &belayv1.App{
+		Project:     a.Project,
+		Name:        a.Name,
+		Version:     int32(a.Version),
+		Description: text(a.Description),
+		CreateTime:  timeToProto(a.CreatedAt),
+	}
 }

@@ -21,7 +21,7 @@ type audited struct{ Services }
 func needsAudit(spec connect.Spec) bool {
 	switch spec.Procedure {
 	case belayv1connect.AlarmServicePushSamplesProcedure:
-		return false // they come by the second, and say nothing of who did what
+		return false // samples come every second, and say nothing of who did what
 	case belayv1connect.JobServiceReadJobLogProcedure, belayv1connect.JobServiceDownloadFilesProcedure:
 		return true // a job may have written a secret
 	default:
@@ -42,7 +42,8 @@ func (a audited) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 				entry.OperationID = started.GetOperation().GetId()
 			}
 		}
-		// Any other call has had its effect, so the caller must still be told.
+		// Secrets are not revealed without an audit entry. Any other call has had
+		// its effect, so its caller must still get the result.
 		if failed := a.conclude(ctx, entry, err); failed != nil && spec.Procedure == belayv1connect.StackServiceRevealSecretsProcedure {
 			return nil, coder{a.Log}.code(ctx, spec.Procedure, failed)
 		}

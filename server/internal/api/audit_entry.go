@@ -23,7 +23,7 @@ const (
 	maxAuditedItems = 100
 )
 
-// Text goes into the trail only from the fields named here, none of which holds a secret.
+// Text goes into the audit trail only from the fields named here, none of which holds a secret.
 var (
 	// subjectFields say what a request is about, most telling first.
 	subjectFields = []protoreflect.Name{"stack", "deployment", "stack_id", "name", "app", "id", "target", "path"}
@@ -39,7 +39,8 @@ var (
 type tokensRequest interface{ GetAllProjects() bool }
 
 func auditEntry(ctx context.Context, procedure string, request any) record.AuditEntry {
-	token, message := auth.TokenOf(ctx), request.(proto.Message).ProtoReflect()
+	token := auth.TokenOf(ctx)
+	message := request.(proto.Message).ProtoReflect()
 	field := func(name protoreflect.Name) string {
 		if found := message.Descriptor().Fields().ByName(name); found != nil && found.Kind() == protoreflect.StringKind && !found.IsList() {
 			return auditedText(message.Get(found))
@@ -48,19 +49,25 @@ func auditEntry(ctx context.Context, procedure string, request any) record.Audit
 	}
 	project := field("project")
 	if wide, ok := request.(tokensRequest); ok && wide.GetAllProjects() {
-		project = "" // the one that it names need not exist, and then nobody could list the entry
+		project = "" // the request's project need not exist, and then nobody could list the entry
 	}
 	entry := record.AuditEntry{
-		ID: record.NewID(), Time: time.Now(), Caller: token.Name, CallerID: token.ID, Outcome: "unknown", Method: strings.TrimPrefix(procedure, "/belay.v1."),
+		ID:       record.NewID(),
+		Time:     time.Now(),
+		Caller:   token.Name,
+		CallerID: token.ID,
+		Outcome:  "unknown",
+		Method:   strings.TrimPrefix(procedure, "/belay.v1."),
 		// A token cannot write to the trail of a project that it does not reach.
-		Project: cmp.Or(token.Project, project, store.DefaultProject), Details: map[string]string{},
+		Project: cmp.Or(token.Project, project, store.DefaultProject),
+		Details: map[string]string{},
 	}
 	for _, name := range subjectFields {
 		entry.Subject = cmp.Or(entry.Subject, field(name))
 	}
 	addDetails(entry.Details, "", message)
 	if protection, ok := request.(*belayv1.SetProtectionRequest); ok {
-		entry.Details["protected"] = fmt.Sprint(protection.GetProtected()) // false is what matters most
+		entry.Details["protected"] = fmt.Sprint(protection.GetProtected()) // addDetails skips false, which matters most here
 	}
 	return entry
 }
@@ -68,7 +75,8 @@ func auditEntry(ctx context.Context, procedure string, request any) record.Audit
 // addDetails adds the switches and choices that a request sets, and what else it names.
 func addDetails(details map[string]string, prefix string, message protoreflect.Message) {
 	message.Range(func(field protoreflect.FieldDescriptor, content protoreflect.Value) bool {
-		name, single := prefix+string(field.Name()), field.Cardinality() != protoreflect.Repeated
+		name := prefix + string(field.Name())
+		single := field.Cardinality() != protoreflect.Repeated
 		named := slices.Contains(detailFields, field.Name()) || prefix != "" && slices.Contains(subjectFields, field.Name())
 		switch kind := field.Kind(); {
 		case kind == protoreflect.BoolKind && single:

@@ -20,8 +20,13 @@ type deploymentHandler struct {
 }
 
 func deploymentSpecFromProto(given *belayv1.DeploymentSpec) (stack.Spec, error) {
-	spec, err := specFromProto(&belayv1.StackSpec{Parameters: given.GetParameters(), ResetParameters: given.GetResetParameters(), Targets: given.GetTargets()})
-	spec.App, spec.Simulate = record.AppVersion{Name: given.GetApp(), Version: int(given.GetAppVersion())}, given.GetSimulate()
+	spec, err := specFromProto(&belayv1.StackSpec{
+		Parameters:      given.GetParameters(),
+		ResetParameters: given.GetResetParameters(),
+		Targets:         given.GetTargets(),
+	})
+	spec.App = record.AppVersion{Name: given.GetApp(), Version: int(given.GetAppVersion())}
+	spec.Simulate = given.GetSimulate()
 	spec.DeleteResults = given.GetDeleteResults()
 	spec.AllowMove = given.GetAllowMove()
 	return spec, err
@@ -39,15 +44,15 @@ func (h deploymentHandler) PlanDeployment(ctx context.Context, r *belayv1.PlanDe
 	return &belayv1.PlanDeploymentResponse{Plan: proposalToProto(proposal, 0)}, nil
 }
 
-// installation is what the requests to create and to update have in common.
-type installation interface {
+// installRequest is what the requests to create and to update a deployment have in common.
+type installRequest interface {
 	mutation
 	GetDeployment() string
 	GetSpec() *belayv1.DeploymentSpec
 	GetOptions() *belayv1.ApplyOptions
 }
 
-func (h deploymentHandler) apply(ctx context.Context, r installation, mode stack.Mode) (*belayv1.Operation, error) {
+func (h deploymentHandler) apply(ctx context.Context, r installRequest, mode stack.Mode) (*belayv1.Operation, error) {
 	spec, err := deploymentSpecFromProto(r.GetSpec())
 	if err != nil {
 		return nil, err
@@ -56,12 +61,16 @@ func (h deploymentHandler) apply(ctx context.Context, r installation, mode stack
 	return operationToProto(op), err
 }
 
-func (h deploymentHandler) CreateDeployment(ctx context.Context, r *belayv1.CreateDeploymentRequest) (*belayv1.CreateDeploymentResponse, error) {
+func (h deploymentHandler) CreateDeployment(
+	ctx context.Context, r *belayv1.CreateDeploymentRequest,
+) (*belayv1.CreateDeploymentResponse, error) {
 	op, err := h.apply(ctx, r, stack.CreateOnly)
 	return &belayv1.CreateDeploymentResponse{Operation: op}, err
 }
 
-func (h deploymentHandler) UpdateDeployment(ctx context.Context, r *belayv1.UpdateDeploymentRequest) (*belayv1.UpdateDeploymentResponse, error) {
+func (h deploymentHandler) UpdateDeployment(
+	ctx context.Context, r *belayv1.UpdateDeploymentRequest,
+) (*belayv1.UpdateDeploymentResponse, error) {
 	op, err := h.apply(ctx, r, stack.UpdateOnly)
 	return &belayv1.UpdateDeploymentResponse{Operation: op}, err
 }
@@ -77,7 +86,9 @@ func (h deploymentHandler) RunDeployment(ctx context.Context, r *belayv1.RunDepl
 	return &belayv1.RunDeploymentResponse{Operation: operationToProto(op)}, err
 }
 
-func (h deploymentHandler) DestroyDeployment(ctx context.Context, r *belayv1.DestroyDeploymentRequest) (*belayv1.DestroyDeploymentResponse, error) {
+func (h deploymentHandler) DestroyDeployment(
+	ctx context.Context, r *belayv1.DestroyDeploymentRequest,
+) (*belayv1.DestroyDeploymentResponse, error) {
 	if r.GetKeepResults() && r.GetDeleteResults() {
 		return nil, refusal.Invalid.Errorf("field", "delete_results", "results cannot be both kept and deleted. Say one of the two.")
 	}
@@ -95,8 +106,11 @@ func (h deploymentHandler) GetDeployment(ctx context.Context, r *belayv1.GetDepl
 	if err != nil {
 		return nil, err
 	}
-	described.Simulated, described.Parameters, described.Targets = revision.Simulate, valuesToProto(revision.Parameters), targetNames(revision)
-	described.Outputs, described.Workspaces = stackToProto(s).GetOutputs(), map[string]string{}
+	described.Simulated = revision.Simulate
+	described.Parameters = valuesToProto(revision.Parameters)
+	described.Targets = targetNames(revision)
+	described.Outputs = stackToProto(s).GetOutputs()
+	described.Workspaces = map[string]string{}
 	rows, err := h.Store.Resources(ctx, s.ID)
 	if err != nil {
 		return nil, err
@@ -115,7 +129,9 @@ func (h deploymentHandler) GetDeployment(ctx context.Context, r *belayv1.GetDepl
 	return &belayv1.GetDeploymentResponse{Deployment: described}, err
 }
 
-func (h deploymentHandler) ListDeployments(ctx context.Context, r *belayv1.ListDeploymentsRequest) (*belayv1.ListDeploymentsResponse, error) {
+func (h deploymentHandler) ListDeployments(
+	ctx context.Context, r *belayv1.ListDeploymentsRequest,
+) (*belayv1.ListDeploymentsResponse, error) {
 	filter := store.StackFilter{Project: r.GetProject(), Roles: []record.Role{record.RoleDeployment}, App: r.GetApp()}
 	stacks, next, err := paginate(r,
 		func(page store.Page) ([]*record.Stack, error) { return h.Store.ListStacks(ctx, filter, page) },

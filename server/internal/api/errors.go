@@ -59,7 +59,8 @@ func (c coder) code(ctx context.Context, procedure string, err error) error {
 		return nil
 	}
 	if problems, ok := errors.AsType[template.Diagnostics](err); ok {
-		return detailed(connect.CodeInvalidArgument, summarize(problems), &belayv1.InvalidTemplate{Diagnostics: each(problems, diagnosticToProto)})
+		detail := &belayv1.InvalidTemplate{Diagnostics: each(problems, diagnosticToProto)}
+		return detailed(connect.CodeInvalidArgument, summarize(problems), detail)
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		return detailed(codes[refused.Reason], refused.Message, &belayv1.Refusal{
@@ -86,7 +87,8 @@ func (c coder) code(ctx context.Context, procedure string, err error) error {
 		return connect.NewError(connect.CodePermissionDenied, err)
 	case store.Unavailable(err):
 		c.log.WarnContext(ctx, "the database failed a request", "procedure", procedure, "error", err)
-		return connect.NewError(connect.CodeUnavailable, errors.New("the server cannot use its database just now. Try again; its log has the cause"))
+		return connect.NewError(connect.CodeUnavailable,
+			errors.New("the server cannot use its database just now. Try again; its log has the cause"))
 	}
 	c.log.ErrorContext(ctx, "a request failed", "procedure", procedure, "error", err)
 	return errInternal()

@@ -37,11 +37,14 @@ func (u *upload) Read(p []byte) (int, error) {
 		u.unread = u.stream.Msg().GetData()
 	}
 	n := copy(p, u.unread)
-	u.unread, u.size = u.unread[n:], u.size+int64(n)
+	u.unread = u.unread[n:]
+	u.size += int64(n)
 	return n, nil
 }
 
-func (h jobHandler) UploadFile(ctx context.Context, stream *connect.ClientStream[belayv1.UploadFileRequest]) (*belayv1.UploadFileResponse, error) {
+func (h jobHandler) UploadFile(
+	ctx context.Context, stream *connect.ClientStream[belayv1.UploadFileRequest],
+) (*belayv1.UploadFileResponse, error) {
 	if !stream.Receive() && stream.Err() != nil {
 		return nil, stream.Err()
 	}
@@ -53,7 +56,8 @@ func (h jobHandler) UploadFile(ctx context.Context, stream *connect.ClientStream
 	if err != nil {
 		return nil, err
 	}
-	file, content := scheduler.File{Path: path.Clean(first.GetPath()), Mode: 0o644}, &upload{stream: stream, unread: first.GetData()}
+	file := scheduler.File{Path: path.Clean(first.GetPath()), Mode: 0o644}
+	content := &upload{stream: stream, unread: first.GetData()}
 	if first.GetExecutable() {
 		file.Mode = 0o755
 	}
@@ -61,7 +65,9 @@ func (h jobHandler) UploadFile(ctx context.Context, stream *connect.ClientStream
 	return &belayv1.UploadFileResponse{Size: content.size}, cmp.Or(stream.Err(), workspace.Explain(err))
 }
 
-func (h jobHandler) DownloadFiles(ctx context.Context, r *belayv1.DownloadFilesRequest, stream *connect.ServerStream[belayv1.DownloadFilesResponse]) error {
+func (h jobHandler) DownloadFiles(
+	ctx context.Context, r *belayv1.DownloadFilesRequest, stream *connect.ServerStream[belayv1.DownloadFilesResponse],
+) error {
 	workspace, err := h.jobs.Workspace(ctx, r.GetProject(), workspaceFromProto(r.GetWorkspace()))
 	if err != nil {
 		return err
@@ -84,7 +90,8 @@ func (h jobHandler) DownloadFiles(ctx context.Context, r *belayv1.DownloadFilesR
 			if err != nil && !errors.Is(err, io.EOF) {
 				return err
 			}
-			if message.Data = buffer[:n]; n > 0 || message.GetPath() != "" {
+			message.Data = buffer[:n]
+			if n > 0 || message.GetPath() != "" {
 				if err := stream.Send(message); err != nil {
 					return err
 				}

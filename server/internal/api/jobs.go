@@ -98,7 +98,9 @@ func (h jobHandler) ListJobs(ctx context.Context, r *belayv1.ListJobsRequest) (*
 	return &belayv1.ListJobsResponse{Jobs: each(jobs, jobToProto), NextPageToken: next}, err
 }
 
-func (h jobHandler) ReadJobLog(ctx context.Context, r *belayv1.ReadJobLogRequest, stream *connect.ServerStream[belayv1.ReadJobLogResponse]) error {
+func (h jobHandler) ReadJobLog(
+	ctx context.Context, r *belayv1.ReadJobLogRequest, stream *connect.ServerStream[belayv1.ReadJobLogResponse],
+) error {
 	options := job.LogOptions{Output: scheduler.Output{Stderr: r.GetStderr()}, Offset: r.GetOffset(), Follow: r.GetFollow()}
 	if r.Task != nil {
 		options.Task = new(int(r.GetTask()))

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// maxRequestValues is needed besides a limit on bytes, since a value can be sent in two.
+	// maxRequestValues is needed besides a limit on bytes, since a value can be sent in as little as two bytes.
 	maxRequestValues = 1_000_000
 	// bytesPerValue allows for a decoded value, and for the report that it is invalid.
 	bytesPerValue = 1 << 10
@@ -34,10 +34,10 @@ type messageFormat struct {
 	input protoreflect.MessageDescriptor
 	// framed is set for gRPC, gRPC-Web and Connect's streams. Otherwise the body is one message.
 	framed bool
-	// compressed is about such a body. A frame says so itself.
+	// compressed describes a body that is not framed. A frame has its own flag.
 	compressed bool
 	json       bool
-	// streams is set if either side does.
+	// streams is set if the client or the server streams.
 	streams, clientStreams bool
 }
 

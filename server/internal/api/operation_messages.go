@@ -10,12 +10,28 @@ func operationToProto(op *record.Operation) *belayv1.Operation {
 		return nil
 	}
 	return &belayv1.Operation{
-		Id: op.ID, Project: op.Project, Kind: enumOf[belayv1.Operation_Kind](op.Kind),
-		State: enumOf[belayv1.Operation_State](op.State), Done: op.State.Done(), Phase: enumOf[belayv1.Operation_Phase](op.Phase),
-		Progress: &belayv1.Operation_Progress{Total: int32(op.Progress.Total), Done: int32(op.Progress.Done), Failed: int32(op.Progress.Failed)},
-		StackId:  op.StackID, StackName: op.StackName, StackStatus: enumOf[belayv1.Stack_Status](op.StackStatus),
-		Revision: int32(op.Options.Revision), Reason: op.Reason, Run: int32(op.Options.Run), CancelRequested: op.Stop != "", Background: op.Background(),
-		Deadline: timeToProto(op.Deadline), CreateTime: timeToProto(op.CreatedAt), EndTime: timeToProto(op.EndedAt),
+		Id:      op.ID,
+		Project: op.Project,
+		Kind:    enumOf[belayv1.Operation_Kind](op.Kind),
+		State:   enumOf[belayv1.Operation_State](op.State),
+		Done:    op.State.Done(),
+		Phase:   enumOf[belayv1.Operation_Phase](op.Phase),
+		Progress: &belayv1.Operation_Progress{
+			Total:  int32(op.Progress.Total),
+			Done:   int32(op.Progress.Done),
+			Failed: int32(op.Progress.Failed),
+		},
+		StackId:         op.StackID,
+		StackName:       op.StackName,
+		StackStatus:     enumOf[belayv1.Stack_Status](op.StackStatus),
+		Revision:        int32(op.Options.Revision),
+		Reason:          op.Reason,
+		Run:             int32(op.Options.Run),
+		CancelRequested: op.Stop != "",
+		Background:      op.Background(),
+		Deadline:        timeToProto(op.Deadline),
+		CreateTime:      timeToProto(op.CreatedAt),
+		EndTime:         timeToProto(op.EndedAt),
 		Warnings: each(record.SortedWarnings(op.Warnings), func(warning record.Warning) *belayv1.Warning {
 			return &belayv1.Warning{LogicalId: warning.Path, Message: warning.Message}
 		}),

@@ -36,18 +36,23 @@ func (h operationHandler) WaitOperation(ctx context.Context, r *belayv1.WaitOper
 	return &belayv1.WaitOperationResponse{Operation: operationToProto(op)}, err
 }
 
-func (h operationHandler) WatchOperation(ctx context.Context, r *belayv1.WatchOperationRequest, stream *connect.ServerStream[belayv1.WatchOperationResponse]) error {
-	return h.Stacks.Operations.Watch(ctx, r.GetProject(), r.GetId(), r.GetAfterSequence(), func(events []record.Event, op *record.Operation) error {
+func (h operationHandler) WatchOperation(
+	ctx context.Context, r *belayv1.WatchOperationRequest, stream *connect.ServerStream[belayv1.WatchOperationResponse],
+) error {
+	send := func(events []record.Event, op *record.Operation) error {
 		return stream.Send(&belayv1.WatchOperationResponse{Events: each(events, eventToProto), Operation: operationToProto(op)})
-	})
+	}
+	return h.Stacks.Operations.Watch(ctx, r.GetProject(), r.GetId(), r.GetAfterSequence(), send)
 }
 
-func (h operationHandler) CancelOperation(ctx context.Context, r *belayv1.CancelOperationRequest) (*belayv1.CancelOperationResponse, error) {
+func (h operationHandler) CancelOperation(
+	ctx context.Context, r *belayv1.CancelOperationRequest,
+) (*belayv1.CancelOperationResponse, error) {
 	op, err := h.Stacks.Operations.Cancel(ctx, r.GetProject(), r.GetId())
 	return &belayv1.CancelOperationResponse{Operation: operationToProto(op)}, err
 }
 
-// stacksCalled returns the stacks that a list's filter admits: nil for any.
+// stacksCalled returns the IDs of the stacks that a list's filter names, or nil for any stack.
 func (s Services) stacksCalled(ctx context.Context, project, nameOrID string) ([]string, error) {
 	if nameOrID == "" {
 		return nil, nil

@@ -16,7 +16,8 @@ func specFromProto(given *belayv1.StackSpec) (spec stack.Spec, err error) {
 			return stack.TargetChoice{Alias: binding.GetAlias(), Target: binding.GetTarget()}
 		}),
 	}
-	if spec.Parameters, err = parametersFromProto(given.GetParameters()); err == nil && given.GetBundle() != nil {
+	spec.Parameters, err = parametersFromProto(given.GetParameters())
+	if err == nil && given.GetBundle() != nil {
 		spec.Bundle, err = bundleFromProto(given.GetBundle())
 	}
 	return spec, err
@@ -32,7 +33,8 @@ func proposalToProto(p *stack.Proposal, maxAdditions int32) *belayv1.Plan {
 	var additions int32
 	for _, change := range p.Changes {
 		if change.Action == plan.Add {
-			if additions++; maxAdditions > 0 && additions > maxAdditions {
+			additions++
+			if maxAdditions > 0 && additions > maxAdditions {
 				converted.UnlistedAdditions++
 				continue
 			}
@@ -51,7 +53,11 @@ func changeToProto(change plan.Change) *belayv1.Change {
 }
 
 func differenceToProto(difference plan.Difference) *belayv1.Difference {
-	converted := &belayv1.Difference{Path: text(difference.Path), KnownAfterApply: difference.After.IsUnknown(), ForcesReplacement: difference.Forces}
+	converted := &belayv1.Difference{
+		Path:              text(difference.Path),
+		KnownAfterApply:   difference.After.IsUnknown(),
+		ForcesReplacement: difference.Forces,
+	}
 	if !difference.Before.IsNull() {
 		converted.Before = valueToProto(difference.Before)
 	}

@@ -12,7 +12,10 @@ import (
 func (h adminHandler) ListOrphans(ctx context.Context, r *belayv1.ListOrphansRequest) (*belayv1.ListOrphansResponse, error) {
 	stacks, survey, err := h.Stacks.ListOrphans(ctx, r.GetProject(), r.GetTarget())
 	return &belayv1.ListOrphansResponse{
-		Stacks: each(stacks, orphansToProto), CoveredTypes: survey.Covered, Failures: each(survey.Failures, text), Warnings: each(survey.Warnings, text),
+		Stacks:       each(stacks, orphansToProto),
+		CoveredTypes: survey.Covered,
+		Failures:     each(survey.Failures, text),
+		Warnings:     each(survey.Warnings, text),
 	}, err
 }
 
@@ -42,11 +45,15 @@ func (h stackHandler) RecoverStack(ctx context.Context, r *belayv1.RecoverStackR
 		return nil, err
 	}
 	if spec.Revision > 0 || spec.RepairDrift || spec.AcceptNew || len(spec.Given)+len(spec.DeleteFirst) > 0 {
-		return nil, refusal.Invalid.Errorf("field", "spec", "a recovery changes nothing, so it takes only a template, parameters, targets and tags.")
+		return nil, refusal.Invalid.Errorf("field", "spec",
+			"a recovery changes nothing, so it takes only a template, parameters, targets and tags.")
 	}
 	spec.Given = r.GetSupplied()
 	op, err := h.Stacks.Recover(ctx, h.identify(r), stack.Recovery{
-		Lost: stack.Lost{StackID: r.GetStackId(), FromInstallation: r.GetFromInstallation()}, Stack: r.GetStack(), Spec: spec, Ignored: r.GetIgnored(),
+		Lost:    stack.Lost{StackID: r.GetStackId(), FromInstallation: r.GetFromInstallation()},
+		Stack:   r.GetStack(),
+		Spec:    spec,
+		Ignored: r.GetIgnored(),
 	})
 	return &belayv1.RecoverStackResponse{Operation: operationToProto(op)}, err
 }
@@ -58,8 +65,13 @@ func (h stackHandler) DetectDrift(ctx context.Context, r *belayv1.DetectDriftReq
 	}
 	return &belayv1.DetectDriftResponse{Resources: each(drifts, func(drift stack.Drift) *belayv1.Drift {
 		return &belayv1.Drift{
-			LogicalId: drift.Row.Path, Type: drift.Row.ShownType(), PhysicalId: text(drift.Row.Object.ID), State: enumOf[belayv1.Drift_State](drift.State),
-			Differences: each(drift.Differences, differenceToProto), UnreadProperties: drift.Unread, Problem: text(drift.Problem),
+			LogicalId:        drift.Row.Path,
+			Type:             drift.Row.ShownType(),
+			PhysicalId:       text(drift.Row.Object.ID),
+			State:            enumOf[belayv1.Drift_State](drift.State),
+			Differences:      each(drift.Differences, differenceToProto),
+			UnreadProperties: drift.Unread,
+			Problem:          text(drift.Problem),
 		}
 	})}, nil
 }

@@ -62,13 +62,18 @@ func (n normalizer) normalize(ctx context.Context, procedure string, request any
 		project = cmp.Or(message.Get(field).String(), project)
 		message.Set(field, protoreflect.ValueOfString(project))
 	}
-	if err := authorize(ctx, procedure, project); err != nil || project == store.DefaultProject || procedure == belayv1connect.TokenServiceCreateTokenProcedure {
+	if err := authorize(ctx, procedure, project); err != nil {
 		return err
+	}
+	// The default project always exists, and CreateToken makes its project.
+	if project == store.DefaultProject || procedure == belayv1connect.TokenServiceCreateTokenProcedure {
+		return nil
 	}
 	return n.store.CheckProject(ctx, project)
 }
 
-// fieldWithNUL looks at all but maps and the text of files, which are stored sealed.
+// fieldWithNUL returns the name of a field that holds a NUL, or "". It skips
+// maps and the text of files, which are stored sealed.
 func fieldWithNUL(message protoreflect.Message) (name string) {
 	message.Range(func(field protoreflect.FieldDescriptor, content protoreflect.Value) bool {
 		if field.IsMap() || field.FullName() == "belay.v1.File.text" {
@@ -100,7 +105,8 @@ type mutation interface {
 	GetRequestId() string
 }
 
-// identify returns what tells a repeat of a request from another with its ID.
+// identify returns a request's ID and digest. The digest tells a repeat of
+// the request from another request with the same ID.
 func (s Services) identify(request mutation) store.Request {
 	identity := store.Request{Project: request.GetProject(), ID: request.GetRequestId()}
 	if identity.ID != "" {

@@ -22,13 +22,17 @@ func (s Services) redeemHandler(options connect.HandlerOption) (path string, han
 	return procedure, connect.NewUnaryHandlerSimple(procedure, redeem, connect.WithInterceptors(coder{s.Log}), options)
 }
 
-func (h signInHandler) CreateSignInCode(ctx context.Context, _ *belayv1.CreateSignInCodeRequest) (*belayv1.CreateSignInCodeResponse, error) {
+func (h signInHandler) CreateSignInCode(
+	ctx context.Context, _ *belayv1.CreateSignInCodeRequest,
+) (*belayv1.CreateSignInCodeResponse, error) {
 	call, _ := connect.CallInfoForHandlerContext(ctx)
 	code, expires := auth.NewCode(h.Store.Queries, call.RequestHeader().Get("Authorization"), time.Now())
 	return &belayv1.CreateSignInCodeResponse{Code: code, ExpireTime: timeToProto(expires)}, nil
 }
 
-func (h signInHandler) RedeemSignInCode(ctx context.Context, r *belayv1.RedeemSignInCodeRequest) (*belayv1.RedeemSignInCodeResponse, error) {
+func (h signInHandler) RedeemSignInCode(
+	ctx context.Context, r *belayv1.RedeemSignInCodeRequest,
+) (*belayv1.RedeemSignInCodeResponse, error) {
 	token, err := auth.Redeem(ctx, h.Store, r.GetCode(), time.Now())
 	if errors.Is(err, auth.ErrBadCode) {
 		return nil, connect.NewError(connect.CodeUnauthenticated, err)

@@ -18,7 +18,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// maxSignalBytes bounds what anyone may send before they are known.
+// maxSignalBytes bounds the body of a request that has no token.
 const maxSignalBytes = 128 << 10
 
 func (h stackHandler) SignalResource(ctx context.Context, r *belayv1.SignalResourceRequest) (*belayv1.SignalResourceResponse, error) {
@@ -34,7 +34,7 @@ func (h stackHandler) SignalResource(ctx context.Context, r *belayv1.SignalResou
 	return &belayv1.SignalResourceResponse{Operation: op, Dropped: outcome.Dropped}, err
 }
 
-// started returns nil for no ID.
+// started returns the operation that a call started, or nil if the ID is empty.
 func (s Services) started(ctx context.Context, project, operationID string) (*belayv1.Operation, error) {
 	if operationID == "" {
 		return nil, nil
@@ -43,11 +43,11 @@ func (s Services) started(ctx context.Context, project, operationID string) (*be
 	return operationToProto(op), err
 }
 
-// routeSignals serves those who have a signed URL or an access key, and no token. It checks
-// these before it reads a body, so that only their holders have the use of the senders' pool.
+// routeSignals serves callers who have a signed URL or an access key, and no token. It checks those
+// before it reads a body, so that only their holders can use the senders' pool.
 func (s Services) routeSignals(mux router.Router, senders pool) {
 	deny := func(w http.ResponseWriter, r *http.Request) {
-		hurry(w)
+		setBodyDeadline(w)
 		s.answer(w, r, scaling.Outcome{}, inbox.ErrDenied)
 	}
 	signed := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -84,7 +84,8 @@ func (s Services) posted(deliver func(context.Context, []byte) (scaling.Outcome,
 		if err == nil {
 			outcome, err = deliver(r.Context(), body)
 		} else if !errors.Is(err, memory.ErrFull) {
-			err = refusal.Invalid.Errorf("field", "body", "the body broke off, took over %s, or is over %d KiB.", publicBodyTime, maxSignalBytes>>10)
+			err = refusal.Invalid.Errorf("field", "body",
+				"the body broke off, took over %s, or is over %d KiB.", publicBodyTime, maxSignalBytes>>10)
 		}
 		s.answer(w, r, outcome, err)
 	}
@@ -104,7 +105,7 @@ func (s Services) answer(w http.ResponseWriter, r *http.Request, outcome scaling
 	_ = json.NewEncoder(w).Encode(reply) // fails only if the client has gone
 }
 
-// statusOf logs no URL, since that is a credential.
+// statusOf maps an error to an HTTP status. It logs no URL, since that is a credential.
 func (s Services) statusOf(ctx context.Context, err error) (status int, message string) {
 	switch {
 	case errors.Is(err, inbox.ErrDenied):

@@ -9,15 +9,17 @@ import (
 	"github.com/belay-run/belay/server/internal/platform/memory"
 )
 
-// attend serves a request under a claim that knows when it is waiting on the client.
-// So the budget can cut off a slow client whose room other work needs.
-func attend(budget *memory.Budget, w http.ResponseWriter, r *http.Request, serve func(*memory.Claim, http.ResponseWriter, *http.Request)) {
+// serveWithClaim serves a request under a memory claim that knows when it is waiting on the client.
+// So the budget can cut off a slow client when other work needs its memory.
+func serveWithClaim(
+	budget *memory.Budget, w http.ResponseWriter, r *http.Request, serve func(*memory.Claim, http.ResponseWriter, *http.Request),
+) {
 	ctx, end := context.WithCancelCause(r.Context())
 	defer end(nil)
 	control := http.NewResponseController(w)
 	claim := budget.ForClient(func() {
 		end(memory.ErrFull)
-		// These fail only if the client has gone.
+		// Deadlines in the past end any blocked read or write. Setting them fails only if the client has gone.
 		past := time.Now().Add(-time.Second)
 		_ = control.SetReadDeadline(past)
 		_ = control.SetWriteDeadline(past)

@@ -18,7 +18,8 @@ func (h stackHandler) ValidateTemplate(ctx context.Context, r *belayv1.ValidateT
 	entry, problems := h.Stacks.Sources.Validate(ctx, bundle, r.GetDialect())
 	response := &belayv1.ValidateTemplateResponse{Valid: !problems.Failed(), Diagnostics: each(problems, diagnosticToProto)}
 	if entry != nil {
-		response.Description, response.Parameters = text(entry.Description), each(entry.Parameters, declarationToProto)
+		response.Description = text(entry.Description)
+		response.Parameters = each(entry.Parameters, declarationToProto)
 	}
 	return response, nil
 }
@@ -35,15 +36,15 @@ func (h stackHandler) PlanStack(ctx context.Context, r *belayv1.PlanStackRequest
 	return &belayv1.PlanStackResponse{Plan: proposalToProto(proposal, r.GetMaxAdditions())}, nil
 }
 
-// application is what the three requests that apply a spec have in common.
-type application interface {
+// applyRequest is what the three requests that apply a spec have in common.
+type applyRequest interface {
 	mutation
 	GetStack() string
 	GetSpec() *belayv1.StackSpec
 	GetOptions() *belayv1.ApplyOptions
 }
 
-func (h stackHandler) apply(ctx context.Context, r application, mode stack.Mode) (*belayv1.Operation, error) {
+func (h stackHandler) apply(ctx context.Context, r applyRequest, mode stack.Mode) (*belayv1.Operation, error) {
 	spec, err := specFromProto(r.GetSpec())
 	if err != nil {
 		return nil, err
@@ -57,8 +58,10 @@ func applicationOf(name string, mode stack.Mode, spec stack.Spec, options *belay
 		Stack: name, Mode: mode, Spec: spec, Fingerprint: options.GetPlanFingerprint(),
 		Options: record.Options{
 			EmptyBuckets: options.GetEmptyBuckets(),
-			Hold:         options.GetOnFailure() == belayv1.ApplyOptions_HOLD, Parallel: int(options.GetParallel()), Timeout: options.GetTimeout().AsDuration(),
-			SkipSignals: options.GetSkipSignals(),
+			Hold:         options.GetOnFailure() == belayv1.ApplyOptions_HOLD,
+			Parallel:     int(options.GetParallel()),
+			Timeout:      options.GetTimeout().AsDuration(),
+			SkipSignals:  options.GetSkipSignals(),
 		},
 	}
 	if life := options.GetTimeToLive(); life != nil {
@@ -89,7 +92,11 @@ func (h stackHandler) RollbackStack(ctx context.Context, r *belayv1.RollbackStac
 
 func (h stackHandler) DestroyStack(ctx context.Context, r *belayv1.DestroyStackRequest) (*belayv1.DestroyStackResponse, error) {
 	op, err := h.Stacks.Destroy(ctx, h.identify(r), r.GetStack(), record.Options{
-		Force: r.GetForce(), EmptyBuckets: r.GetEmptyBuckets(), Retain: r.GetRetain(), Timeout: r.GetTimeout().AsDuration(), Parallel: int(r.GetParallel()),
+		Force:        r.GetForce(),
+		EmptyBuckets: r.GetEmptyBuckets(),
+		Retain:       r.GetRetain(),
+		Timeout:      r.GetTimeout().AsDuration(),
+		Parallel:     int(r.GetParallel()),
 	})
 	return &belayv1.DestroyStackResponse{Operation: operationToProto(op)}, err
 }

@@ -37,7 +37,9 @@ func (h stackHandler) describe(ctx context.Context, s *record.Stack) (*belayv1.S
 	if err != nil {
 		return nil, err
 	}
-	described.Parameters, described.Targets, described.Tags = valuesToProto(revision.Parameters), targetNames(revision), revision.Tags
+	described.Parameters = valuesToProto(revision.Parameters)
+	described.Targets = targetNames(revision)
+	described.Tags = revision.Tags
 	return described, nil
 }
 
@@ -84,7 +86,12 @@ func (h stackHandler) ListResources(ctx context.Context, r *belayv1.ListResource
 	if err != nil {
 		return nil, err
 	}
-	filter := store.ResourceFilter{StackID: s.ID, Statuses: namesOf[record.Status](r.GetStatuses()), Type: r.GetType(), PathPrefix: r.GetLogicalIdPrefix()}
+	filter := store.ResourceFilter{
+		StackID:    s.ID,
+		Statuses:   namesOf[record.Status](r.GetStatuses()),
+		Type:       r.GetType(),
+		PathPrefix: r.GetLogicalIdPrefix(),
+	}
 	rows, next, err := paginate(r,
 		func(page store.Page) ([]*record.Resource, error) { return h.Store.ListResources(ctx, filter, page) },
 		func(row *record.Resource) store.Position { return store.Position{Name: row.Path, ID: row.ID} })
@@ -173,12 +180,17 @@ func (h stackHandler) ListLeftovers(ctx context.Context, r *belayv1.ListLeftover
 	names, err := h.Store.StackNames(ctx, each(rows, func(row *record.Resource) string { return row.StackID }))
 	return &belayv1.ListLeftoversResponse{NextPageToken: next, Leftovers: each(rows, func(row *record.Resource) *belayv1.Leftover {
 		return &belayv1.Leftover{
-			Resource: resourceToProto(row), StackId: row.StackID, StackName: names[row.StackID], Cause: enumOf[belayv1.Leftover_Cause](row.Cause),
+			Resource:  resourceToProto(row),
+			StackId:   row.StackID,
+			StackName: names[row.StackID],
+			Cause:     enumOf[belayv1.Leftover_Cause](row.Cause),
 		}
 	})}, err
 }
 
-func (h stackHandler) ListResourceTypes(_ context.Context, r *belayv1.ListResourceTypesRequest) (*belayv1.ListResourceTypesResponse, error) {
+func (h stackHandler) ListResourceTypes(
+	_ context.Context, r *belayv1.ListResourceTypesRequest,
+) (*belayv1.ListResourceTypesResponse, error) {
 	all := each(plan.NestTypes(), func(nest *provider.Type) provider.Served { return provider.Served{Type: nest} })
 	for _, name := range h.Stacks.Types.TypeNames() {
 		served, _ := h.Stacks.Types.Type(name)

@@ -55,9 +55,19 @@ func (h targetHandler) CheckTarget(ctx context.Context, r *belayv1.CheckTargetRe
 	}
 	response := &belayv1.CheckTargetResponse{Ok: true, Account: account}
 	if report != nil {
-		response.Facts = map[string]string{"version": text(report.Version), "accounting": strconv.FormatBool(report.Accounting), "base-dir": text(report.BaseDir)}
+		response.Facts = map[string]string{
+			"version":    text(report.Version),
+			"accounting": strconv.FormatBool(report.Accounting),
+			"base-dir":   text(report.BaseDir),
+		}
 		response.Partitions = each(report.Partitions, func(p scheduler.Partition) *belayv1.Partition {
-			return &belayv1.Partition{Name: text(p.Name), IsDefault: p.Default, State: text(p.State), TimeLimit: text(p.TimeLimit), Nodes: int32(p.Nodes)}
+			return &belayv1.Partition{
+				Name:      text(p.Name),
+				IsDefault: p.Default,
+				State:     text(p.State),
+				TimeLimit: text(p.TimeLimit),
+				Nodes:     int32(p.Nodes),
+			}
 		})
 	}
 	return response, err

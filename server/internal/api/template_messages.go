@@ -19,13 +19,15 @@ func bundleFromProto(given *belayv1.Bundle) (*record.Bundle, error) {
 	for _, file := range given.GetFiles() {
 		path := file.GetPath()
 		if !fs.ValidPath(path) && !source.IsURL(path) {
-			return nil, refusal.Invalid.Errorf("file", path, "%q cannot be in a bundle. A path is relative, with forward slashes and no . or .. in it.", path)
+			return nil, refusal.Invalid.Errorf("file", path,
+				"%q cannot be in a bundle. A path is relative, with forward slashes and no . or .. in it.", path)
 		}
 		if _, twice := bundle.Files[path]; twice {
 			return nil, refusal.Invalid.Errorf("file", path, "%s is in the bundle twice.", path)
 		}
 		if file.GetWithheld() {
-			return nil, refusal.Invalid.Errorf("file", path, "the content of %s was withheld when the bundle was read. Read it again as an operator.", path)
+			return nil, refusal.Invalid.Errorf("file", path,
+				"the content of %s was withheld when the bundle was read. Read it again as an operator.", path)
 		}
 		bundle.Files[path] = append([]byte(file.GetText()), file.GetData()...)
 		if bundle.Entry == "" && len(given.GetFiles()) == 1 {
@@ -34,12 +36,14 @@ func bundleFromProto(given *belayv1.Bundle) (*record.Bundle, error) {
 	}
 	for _, path := range given.GetEnvironments() {
 		if _, ok := bundle.Files[path]; !ok {
-			return nil, refusal.Invalid.Errorf("field", "bundle.environments", "the environment %q is none of the bundle's files. Add it to them.", path)
+			return nil, refusal.Invalid.Errorf("field", "bundle.environments",
+				"the environment %q is none of the bundle's files. Add it to them.", path)
 		}
 		bundle.Environments = append(bundle.Environments, path)
 	}
 	if _, ok := bundle.Files[bundle.Entry]; !ok {
-		return nil, refusal.Invalid.Errorf("field", "bundle.entry", "the bundle's entry is %q, which is none of its files. Name the root template.", bundle.Entry)
+		return nil, refusal.Invalid.Errorf("field", "bundle.entry",
+			"the bundle's entry is %q, which is none of its files. Name the root template.", bundle.Entry)
 	}
 	return bundle, nil
 }
@@ -68,7 +72,12 @@ func diagnosticToProto(problem template.Diagnostic) *belayv1.Diagnostic {
 	if problem.Warning {
 		severity = belayv1.Diagnostic_WARNING
 	}
-	return &belayv1.Diagnostic{Severity: severity, Place: placeToProto(problem.Place), Message: text(problem.Message), MissingFile: text(problem.MissingFile)}
+	return &belayv1.Diagnostic{
+		Severity:    severity,
+		Place:       placeToProto(problem.Place),
+		Message:     text(problem.Message),
+		MissingFile: text(problem.MissingFile),
+	}
 }
 
 func declarationToProto(parameter template.Parameter) *belayv1.ParameterDeclaration {
@@ -89,7 +98,11 @@ func typeToProto(served provider.Served) *belayv1.ResourceType {
 	described := &belayv1.ResourceType{
 		Name: served.Name, Fallback: served.Fallback, Attributes: slices.Sorted(maps.Keys(served.Attributes)),
 		Properties: each(slices.Sorted(maps.Keys(served.Properties)), func(name string) *belayv1.ResourceType_Property {
-			return &belayv1.ResourceType_Property{Name: name, Required: served.Properties[name].Required, Replaces: served.Properties[name].Replaces}
+			return &belayv1.ResourceType_Property{
+				Name:     name,
+				Required: served.Properties[name].Required,
+				Replaces: served.Properties[name].Replaces,
+			}
 		}),
 	}
 	if served.Kind != provider.Builtin {

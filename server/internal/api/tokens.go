@@ -14,7 +14,13 @@ import (
 type tokenHandler struct{ Services }
 
 func (h tokenHandler) CreateToken(ctx context.Context, r *belayv1.CreateTokenRequest) (*belayv1.CreateTokenResponse, error) {
-	token := &record.Token{ID: record.NewID(), Name: r.GetName(), Role: record.Access(r.GetRole().String()), Project: r.GetProject(), CreatedAt: time.Now()}
+	token := &record.Token{
+		ID:        record.NewID(),
+		Name:      r.GetName(),
+		Role:      record.Access(r.GetRole().String()),
+		Project:   r.GetProject(),
+		CreatedAt: time.Now(),
+	}
 	if r.GetLifetime() != nil {
 		token.ExpiresAt = token.CreatedAt.Add(r.GetLifetime().AsDuration())
 	}
@@ -41,8 +47,8 @@ func (h tokenHandler) CreateToken(ctx context.Context, r *belayv1.CreateTokenReq
 	return &belayv1.CreateTokenResponse{Token: tokenToProto(token), Secret: secret, LoggedOutTargets: loggedOut}, nil
 }
 
-// managed returns whose tokens a request in a project can see and revoke.
-func managed(ctx context.Context, project string) []string {
+// managedProjects returns the projects whose tokens a request can see and revoke. "" stands for the tokens of every project.
+func managedProjects(ctx context.Context, project string) []string {
 	if auth.TokenOf(ctx).Project == "" {
 		return []string{project, ""}
 	}
@@ -50,7 +56,7 @@ func managed(ctx context.Context, project string) []string {
 }
 
 func (h tokenHandler) ListTokens(ctx context.Context, r *belayv1.ListTokensRequest) (*belayv1.ListTokensResponse, error) {
-	filter := store.TokenFilter{Projects: managed(ctx, r.GetProject())}
+	filter := store.TokenFilter{Projects: managedProjects(ctx, r.GetProject())}
 	tokens, next, err := paginate(r,
 		func(page store.Page) ([]*record.Token, error) { return h.Store.ListTokens(ctx, filter, page) },
 		func(token *record.Token) store.Position { return store.Position{Name: token.Name, ID: token.ID} })
@@ -58,14 +64,14 @@ func (h tokenHandler) ListTokens(ctx context.Context, r *belayv1.ListTokensReque
 }
 
 func (h tokenHandler) RevokeToken(ctx context.Context, r *belayv1.RevokeTokenRequest) (*belayv1.RevokeTokenResponse, error) {
-	return &belayv1.RevokeTokenResponse{}, auth.Revoke(ctx, h.Store, managed(ctx, r.GetProject()), r.GetName())
+	return &belayv1.RevokeTokenResponse{}, auth.Revoke(ctx, h.Store, managedProjects(ctx, r.GetProject()), r.GetName())
 }
 
 func (h tokenHandler) ReinstateTokens(ctx context.Context, r *belayv1.ReinstateTokensRequest) (*belayv1.ReinstateTokensResponse, error) {
 	if r.GetAll() == (len(r.GetNames()) > 0) {
 		return nil, refusal.Invalid.Errorf("field", "names", "name the tokens to reinstate or ask for all, and not both.")
 	}
-	projects := managed(ctx, r.GetProject())
+	projects := managedProjects(ctx, r.GetProject())
 	if r.GetAllProjects() {
 		if auth.TokenOf(ctx).Project != "" {
 			return nil, denied("only an admin of every project can reinstate the tokens of all")

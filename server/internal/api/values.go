@@ -44,7 +44,7 @@ func valueToProto(v value.Value) *structpb.Value {
 	}
 }
 
-// asDouble reports whether a number would be printed with the value it was written with.
+// asDouble returns a number as a float, and whether that float prints with the value that was written.
 func asDouble(v value.Value) (float64, bool) {
 	f, ok := v.AsFloat()
 	if !ok || len(v.Text()) > 400 {

@@ -101,7 +101,7 @@ func Serve(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := auth.Admit(ctx, st, auth.FolderToken, token); err != nil {
+	if err := auth.RegisterAdmin(ctx, st, auth.FolderToken, token); err != nil {
 		return err
 	}
 	home, err := data.keep(idFile, uuid.NewString)

@@ -21,12 +21,10 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// reconnectEvery is how soon a job that is out of reach sees that its target
-// has been mended.
+// reconnectEvery is how often a job that is out of reach tries its target again.
 const reconnectEvery = 3 * time.Second
 
-// follower sees one job through all its attempts. It records every change but
-// the last, which is the run's to record.
+// follower follows one job through all its attempts. It records every change but the last, which the run records.
 type follower struct {
 	Runner
 	ledger engine.Ledger
@@ -37,13 +35,19 @@ type follower struct {
 // RefOf returns where the submissions of a job resource go, less their token.
 func RefOf(row *record.Resource) scheduler.Ref { return hpc.JobOf(row.Object.Spec).Ref }
 
-// seeThrough returns nil once the job is done.
-func (f *follower) seeThrough(ctx context.Context) error {
+// runToEnd submits and follows the job, with retries, and returns nil once it is done.
+func (f *follower) runToEnd(ctx context.Context) error {
 	if f.job.Ref.Group == "" && !f.findWorkspace() {
 		return nil
 	}
 	if f.job.Binding.Kind == provider.Simulated {
-		f.job.Status.Progress = scheduler.Progress{State: scheduler.Succeeded, Reason: "simulated", ExitCode: new(0), StartedAt: time.Now(), EndedAt: time.Now()}
+		f.job.Status.Progress = scheduler.Progress{
+			State:     scheduler.Succeeded,
+			Reason:    "simulated",
+			ExitCode:  new(0),
+			StartedAt: time.Now(),
+			EndedAt:   time.Now(),
+		}
 		return nil
 	}
 	for !f.job.Done() {
@@ -52,13 +56,15 @@ func (f *follower) seeThrough(ctx context.Context) error {
 		}
 		if status := f.job.Status; status.Done() && status.Blameless && f.job.Attempt <= f.job.Spec.Retries && !f.cancelled() {
 			f.notice("Attempt %d failed: %s. It is submitted again.", f.job.Attempt, status.Reason)
-			f.job.Attempt, f.job.Status = f.job.Attempt+1, scheduler.Status{Progress: scheduler.Progress{State: record.Waiting}}
+			f.job.Attempt++
+			f.job.Status = scheduler.Status{Progress: scheduler.Progress{State: record.Waiting}}
 		}
 	}
 	return nil
 }
 
-// findWorkspace serves a single job, which was accepted before its workspace was made.
+// findWorkspace fills in the workspace of a single job, which was accepted before that
+// was made. If there is none, it fails the job and reports false.
 func (f *follower) findWorkspace() bool {
 	i := slices.IndexFunc(f.ledger.Rows, func(row *record.Resource) bool { return row.Type == hpc.JobType && row.Standing == record.Live })
 	if i < 0 {
@@ -70,7 +76,8 @@ func (f *follower) findWorkspace() bool {
 }
 
 func (f *follower) fail(why string) {
-	f.job.Status.State, f.job.Status.Reason = scheduler.Failed, strings.TrimSuffix(why, ".")
+	f.job.Status.State = scheduler.Failed
+	f.job.Status.Reason = strings.TrimSuffix(why, ".")
 }
 
 func (f *follower) cancelled() bool {
@@ -95,7 +102,8 @@ func (f *follower) attempt(ctx context.Context) error {
 			return nil
 		}
 		if status := f.job.Status; status.State != record.Waiting && ctx.Err() == nil {
-			status.State, status.Reason = scheduler.Unknown, err.Error()
+			status.State = scheduler.Unknown
+			status.Reason = err.Error()
 			f.report(status, nil)
 		}
 		return backoff.Sleep(ctx, reconnectEvery)
@@ -134,7 +142,8 @@ func (f *follower) attempt(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// watchTarget lets a run that lasts for days outlive the key that it began with.
+// watchTarget calls superseded when the target is out of reach and its settings have changed.
+// So a run that lasts for days can outlive the key that it began with.
 func (f *follower) watchTarget(ctx context.Context, session *target.Session, outOfReach *atomic.Bool, superseded func()) {
 	for backoff.Sleep(ctx, reconnectEvery) == nil {
 		if !outOfReach.Load() {
@@ -150,7 +159,8 @@ func (f *follower) report(status scheduler.Status, secrets []string) {
 	secrets = withLines(slices.Concat(secrets, f.job.Spec.Secrets))
 	status.Reason = strings.ToValidUTF8(value.Redact(status.Reason, secrets), "\uFFFD")
 	changed := status.State != f.job.Status.State
-	if f.job.Status = status; status.Done() {
+	f.job.Status = status
+	if status.Done() {
 		return
 	}
 	entry := entryOf(f.job)

@@ -23,9 +23,9 @@ import (
 const (
 	// cancelPoll is how soon a run sees that one of its jobs was cancelled.
 	cancelPoll = 500 * time.Millisecond
-	// farewell is how long a pre-empted run has to see its jobs cancelled. The
-	// destroy that follows cancels them in any case.
-	farewell = 8 * time.Second
+	// preemptGrace is how long a pre-empted run has to see its jobs cancelled.
+	// The destroy that follows cancels them in any case.
+	preemptGrace = 8 * time.Second
 )
 
 // Runner implements engine.Workflow.
@@ -34,7 +34,7 @@ type Runner struct {
 	Targets *target.Pool
 }
 
-// run is one worker's time with one run. Only its loop touches it.
+// run is the state of a run while one worker has it. Only its loop's goroutine touches it.
 type run struct {
 	Runner
 	ledger   engine.Ledger
@@ -44,7 +44,7 @@ type run struct {
 	// live holds the way to cancel each job that is being followed.
 	live  map[string]func()
 	ended chan *record.Job
-	// stopping says why nothing more is to start, once that is so.
+	// stopping is empty until no more jobs may start, and then says why.
 	stopping string
 
 	following context.Context
@@ -76,7 +76,7 @@ func (w Runner) Perform(ledger engine.Ledger) error {
 	return r.loop()
 }
 
-// begin takes up the jobs as they are on record, which a crash may have left at any point.
+// begin resumes from the jobs as they are on record, which a crash may have left at any point.
 func (r *run) begin() {
 	op := r.ledger.Operation
 	r.ledger.Record(engine.Entry{Progress: record.Progress{Total: len(r.jobs) - op.Progress.Total}})
@@ -94,7 +94,7 @@ func (r *run) begin() {
 		}
 	}
 	for _, job := range r.jobs {
-		r.consider(job)
+		r.startOrSkip(job)
 	}
 }
 
@@ -105,25 +105,27 @@ func (r *run) loop() error {
 		defer ticker.Stop()
 		requests = ticker.C
 	}
-	var lastCall <-chan time.Time
+	var graceOver <-chan time.Time
 	for wanted, working := r.ledger.Wanted.Done(), r.ledger.Working.Done(); len(r.live) > 0; {
 		select {
 		case job := <-r.ended:
 			delete(r.live, job.Name)
 			r.conclude(job)
 		case <-requests:
-			r.passOnCancels()
+			r.forwardCancels()
 		case <-wanted:
-			if wanted = nil; r.ledger.Working.Err() == nil {
+			wanted = nil
+			if r.ledger.Working.Err() == nil {
 				r.giveUp()
 			}
 		case <-working:
 			if cause := context.Cause(r.ledger.Working); r.ledger.Alive.Err() != nil || errors.Is(cause, engine.ErrHandedOver) {
 				return cause
 			}
-			working, lastCall = nil, time.After(farewell)
+			working = nil
+			graceOver = time.After(preemptGrace)
 			r.stop("a destroy took over")
-		case <-lastCall:
+		case <-graceOver:
 			return context.Cause(r.ledger.Working)
 		}
 	}
@@ -147,11 +149,11 @@ func (r *run) stop(why string) {
 		cancel()
 	}
 	for _, job := range r.jobs {
-		r.consider(job)
+		r.startOrSkip(job)
 	}
 }
 
-func (r *run) passOnCancels() {
+func (r *run) forwardCancels() {
 	// If the database is away, the next tick asks again.
 	ids, _ := r.Store.JobsToCancel(r.ledger.Alive, r.ledger.Stack.ID, r.ledger.Operation.Options.Run)
 	if len(ids) == 0 {
@@ -165,20 +167,22 @@ func (r *run) passOnCancels() {
 		if !requested[job.ID] {
 			continue
 		}
-		if job.CancelRequested = true; r.live[job.Name] != nil {
+		job.CancelRequested = true
+		if r.live[job.Name] != nil {
 			r.live[job.Name]()
 		}
-		r.consider(job)
+		r.startOrSkip(job)
 	}
 }
 
-// consider starts or skips a waiting job, if the time has come.
-func (r *run) consider(job *record.Job) {
+// startOrSkip starts a waiting job once its parents have succeeded, or ends it if it can no longer run.
+func (r *run) startOrSkip(job *record.Job) {
 	if job.Status.State != record.Waiting || r.live[job.Name] != nil {
 		return
 	}
 	end := func(state record.JobState, why string) {
-		job.Status.State, job.Status.Reason = state, why
+		job.Status.State = state
+		job.Status.Reason = why
 		r.conclude(job)
 	}
 	switch {
@@ -203,7 +207,7 @@ func (r *run) consider(job *record.Job) {
 	}
 }
 
-// follow hands a copy of the job to a goroutine, which sends it back once it is done.
+// follow gives a copy of the job to a goroutine, which sends it back once it is done.
 func (r *run) follow(job *record.Job) {
 	cancel := make(chan struct{})
 	r.live[job.Name] = sync.OnceFunc(func() { close(cancel) })
@@ -212,7 +216,7 @@ func (r *run) follow(job *record.Job) {
 	}
 	f := &follower{Runner: r.Runner, ledger: r.ledger, job: *job, cancel: cancel}
 	r.followers.Go(func() {
-		err := duty.Once(r.following, r.Store.Log, "following a job", f.seeThrough)
+		err := duty.Once(r.following, r.Store.Log, "following a job", f.runToEnd)
 		if errors.Is(err, duty.ErrPanicked) {
 			f.job.Abandon("a fault in Belay ended the following of it. The server's log has the details")
 			err = nil
@@ -226,27 +230,29 @@ func (r *run) follow(job *record.Job) {
 // conclude records a job's end together with what it means for the run.
 func (r *run) conclude(ended *record.Job) {
 	job := r.byName[ended.Name]
-	job.Status, job.Ref, job.Attempt = ended.Status, ended.Ref, ended.Attempt
+	job.Status = ended.Status
+	job.Ref = ended.Ref
+	job.Attempt = ended.Attempt
 	entry := entryOf(*job)
 	switch state := job.Status.State; {
 	case state == scheduler.Succeeded:
 		entry.Progress.Done++
 	case state == record.Skipped, state == scheduler.Cancelled && r.stopping != "":
-		// Only causes are failures.
+		// A job that ended because of another's failure, or of a stop, is not a failure of its own.
 	default:
 		entry.Progress.Failed++
-		entry.Failures = []record.Failure{{Phase: record.RunningJobs, Path: job.Name, Message: verdict(job)}}
+		entry.Failures = []record.Failure{{Phase: record.RunningJobs, Path: job.Name, Message: failureMessage(job)}}
 	}
 	r.ledger.Record(entry)
 	if len(entry.Failures) > 0 && !r.ledger.Operation.Options.KeepGoing {
 		r.stop(job.Name + " did not succeed")
 	}
 	for _, child := range r.children[job.Name] {
-		r.consider(child)
+		r.startOrSkip(child)
 	}
 }
 
-func verdict(job *record.Job) string {
+func failureMessage(job *record.Job) string {
 	switch reason := job.Status.Reason; job.Status.State {
 	case scheduler.Cancelled:
 		return "The job was cancelled."

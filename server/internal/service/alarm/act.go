@@ -15,9 +15,9 @@ import (
 
 const behindAnother = " It did nothing yet, because the stack is busy."
 
-// takeTurn stores an alarm that has been judged, and runs the actions of its state,
-// whether or not that is a new one, as Heat does. A stack runs one operation at a
-// time, so those that found it busy go first, or one alarm could starve the rest.
+// takeTurn stores an alarm that has been evaluated, and runs the actions of its state, whether
+// or not the state is new, as Heat does. A stack runs one operation at a time, so alarms that
+// found it busy go first, or one alarm could starve the rest.
 func (s Service) takeTurn(ctx context.Context, tx *store.Tx, owner *record.Stack, a *record.Alarm) error {
 	if len(a.Actions[a.State]) > 0 && owner.Holder == "" {
 		if err := s.serveWaiting(ctx, tx, owner, a); err != nil {
@@ -28,13 +28,14 @@ func (s Service) takeTurn(ctx context.Context, tx *store.Tx, owner *record.Stack
 		_, err := s.act(ctx, tx, owner, a)
 		return err
 	}
-	if a.Reason += behindAnother; a.Waiting.IsZero() {
+	a.Reason += behindAnother
+	if a.Waiting.IsZero() {
 		a.Waiting = time.Now()
 	}
 	return tx.PutAlarm(ctx, a)
 }
 
-// serveWaiting lets the alarms that have waited longer than a act, until one starts an operation.
+// serveWaiting runs the actions of the alarms that have waited longer than the given one, until one starts an operation.
 func (s Service) serveWaiting(ctx context.Context, tx *store.Tx, owner *record.Stack, a *record.Alarm) error {
 	others, err := tx.Alarms(ctx, owner.ID)
 	if err != nil {
@@ -45,7 +46,8 @@ func (s Service) serveWaiting(ctx context.Context, tx *store.Tx, owner *record.S
 	})
 	slices.SortStableFunc(others, func(a, b *record.Alarm) int { return a.Waiting.Compare(b.Waiting) })
 	for _, other := range others {
-		// The operation that it waited for may have replaced the instance that it found silent.
+		// The operation that this alarm waited for may have replaced the
+		// instance that it found silent. Then it must not act.
 		judgedFrom := other.Due.Add(-2 * other.Period)
 		booted, err := s.bootedAt(ctx, tx, owner, other, judgedFrom)
 		if err == nil && !booted.After(judgedFrom) {
@@ -59,7 +61,7 @@ func (s Service) serveWaiting(ctx context.Context, tx *store.Tx, owner *record.S
 	return nil
 }
 
-// act runs the actions of an alarm's state, and stores it.
+// act runs the actions of an alarm's state, and stores the alarm.
 func (s Service) act(ctx context.Context, tx *store.Tx, owner *record.Stack, a *record.Alarm) (operationID string, err error) {
 	a.Waiting = time.Time{}
 	if actions := a.Actions[a.State]; len(actions) > 0 {
@@ -67,8 +69,10 @@ func (s Service) act(ctx context.Context, tx *store.Tx, owner *record.Stack, a *
 		if err != nil {
 			return "", err
 		}
-		if operationID = outcome.OperationID; operationID != "" {
-			a.OperationID, a.Reason = operationID, a.Reason+" It started the operation "+operationID+"."
+		operationID = outcome.OperationID
+		if operationID != "" {
+			a.OperationID = operationID
+			a.Reason += " It started the operation " + operationID + "."
 		} else {
 			a.Reason += " It did nothing, because " + outcome.Dropped + "."
 		}
@@ -76,8 +80,8 @@ func (s Service) act(ctx context.Context, tx *store.Tx, owner *record.Stack, a *
 	return operationID, tx.PutAlarm(ctx, a)
 }
 
-// bootedAt returns when the alarm itself, and the instances that it restarts, were
-// last being set up. It may return the zero time for one that is not after since.
+// bootedAt returns when the alarm itself, and the instances that it restarts, were last being set
+// up. It may return the zero time in place of one that is not after since.
 func (s Service) bootedAt(ctx context.Context, tx *store.Tx, owner *record.Stack, a *record.Alarm, since time.Time) (time.Time, error) {
 	if owner.Holder == "" && !owner.UpdatedAt.After(since) {
 		return time.Time{}, nil

@@ -44,7 +44,8 @@ func (s Service) Run(ctx context.Context) {
 		if err != nil && !failing && ctx.Err() == nil {
 			s.Store.Log.WarnContext(ctx, "a background duty is failing", "duty", "evaluating alarms", "error", err)
 		}
-		if failing = err != nil; store.Unavailable(err) {
+		failing = err != nil
+		if store.Unavailable(err) {
 			awake = time.Now()
 		}
 	}
@@ -80,19 +81,23 @@ func (s Service) evaluate(ctx context.Context, tx *store.Tx, a *record.Alarm, aw
 	if err != nil {
 		return false, err
 	}
-	now, start := time.Now(), a.Due.Add(-a.Period)
-	// A period is judged only if Belay listened all through it, and no instance would
-	// be blamed for the heartbeats of its own boot.
-	calm, err := s.bootedAt(ctx, tx, owner, a, start)
+	now := time.Now()
+	start := a.Due.Add(-a.Period)
+	// A period is judged only if the server was taking samples all through it, and no instance was still
+	// booting. Otherwise missing heartbeats would raise the alarm for no reason.
+	steadySince, err := s.bootedAt(ctx, tx, owner, a, start)
 	if err != nil {
 		return false, err
 	}
-	if calm = slices.MaxFunc([]time.Time{calm, awake}, time.Time.Compare); now.Sub(a.Due) > maxLateness {
-		calm = now
+	steadySince = slices.MaxFunc([]time.Time{steadySince, awake}, time.Time.Compare)
+	if now.Sub(a.Due) > maxLateness {
+		steadySince = now
 	}
-	if calm.After(start) {
-		a.Due, a.Breaches, a.Waiting = calm.Add(a.Period), 0, time.Time{}
-		if !calm.Before(now) {
+	if steadySince.After(start) {
+		a.Due = steadySince.Add(a.Period)
+		a.Breaches = 0
+		a.Waiting = time.Time{}
+		if !steadySince.Before(now) {
 			_, err = tx.TakeSamples(ctx, a.ID, now)
 		}
 		return false, errors.Join(err, tx.PutAlarm(ctx, a))
@@ -111,13 +116,18 @@ func (s Service) evaluate(ctx context.Context, tx *store.Tx, a *record.Alarm, aw
 
 func enter(a *record.Alarm, verdict Verdict) {
 	if a.State != verdict.State {
-		a.Since, a.Waiting = time.Now(), time.Time{}
+		a.Since = time.Now()
+		a.Waiting = time.Time{}
 	}
-	a.State, a.Reason, a.Breaches = verdict.State, verdict.Reason, verdict.Breaches
+	a.State = verdict.State
+	a.Reason = verdict.Reason
+	a.Breaches = verdict.Breaches
 }
 
 // SetState puts an alarm, given by its path or name, in a state by hand.
-func (s Service) SetState(ctx context.Context, request store.Request, stackName, name string, state record.AlarmState) (a *record.Alarm, operationID string, err error) {
+func (s Service) SetState(
+	ctx context.Context, request store.Request, stackName, name string, state record.AlarmState,
+) (a *record.Alarm, operationID string, err error) {
 	find := func(q store.Queries) (*record.Stack, error) {
 		owner, err := stack.Find(ctx, q, request.Project, stackName)
 		if err != nil {
@@ -127,7 +137,8 @@ func (s Service) SetState(ctx context.Context, request store.Request, stackName,
 		if at := slices.IndexFunc(alarms, func(a *record.Alarm) bool { return a.Path == name || a.Name == name }); at >= 0 {
 			a = alarms[at]
 		} else if err == nil {
-			err = refusal.NotFound.Errorf("alarm", name, "the stack %s has no alarm %q. `belay alarm list %[1]s` shows those it has.", owner.Name, name)
+			err = refusal.NotFound.Errorf("alarm", name,
+				"the stack %s has no alarm %q. `belay alarm list %[1]s` shows those it has.", owner.Name, name)
 		}
 		return owner, err
 	}
@@ -139,7 +150,7 @@ func (s Service) SetState(ctx context.Context, request store.Request, stackName,
 		enter(a, Verdict{State: state, Reason: "Set by hand.", Breaches: a.Breaches})
 		return s.act(ctx, tx, owner, a)
 	})
-	if err == nil && a == nil { // a repeat
+	if err == nil && a == nil { // the request is a repeat, so Once did not run the function
 		_, err = find(s.Store.Queries)
 	}
 	return a, operationID, err
@@ -161,7 +172,8 @@ func (s Service) Push(ctx context.Context, request store.Request, stackName stri
 			var values []float64
 			for i, sample := range samples {
 				if Matches(a, sample) {
-					values, taken[i] = append(values, sample.Value), true
+					values = append(values, sample.Value)
+					taken[i] = true
 				}
 			}
 			if err := tx.AddSamples(ctx, a.ID, time.Now(), values); err != nil {
@@ -170,7 +182,8 @@ func (s Service) Push(ctx context.Context, request store.Request, stackName stri
 		}
 		if len(taken) == 0 {
 			return "", refusal.NotFound.Errorf("alarm", samples[0].Metric,
-				"no alarm of the stack %s watches %q with these dimensions. `belay alarm list %[1]s` shows what they watch.", owner.Name, samples[0].Metric)
+				"no alarm of the stack %s watches %q with these dimensions. `belay alarm list %[1]s` shows what they watch.",
+				owner.Name, samples[0].Metric)
 		}
 		return strconv.Itoa(len(taken)), nil
 	})

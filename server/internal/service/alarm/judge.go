@@ -26,16 +26,21 @@ func Judge(rule record.AlarmRule, breaches int, values []float64) Verdict {
 		"GreaterThanThreshold": figure > rule.Threshold, "GreaterThanOrEqualToThreshold": figure >= rule.Threshold,
 		"LessThanThreshold": figure < rule.Threshold, "LessThanOrEqualToThreshold": figure <= rule.Threshold,
 	}[rule.Comparison]
-	switch breaches++; {
+	breaches++
+	switch {
 	case !breached:
 		return Verdict{State: record.AlarmOK, Reason: found}
 	case breaches < rule.Periods:
-		return Verdict{State: record.AlarmOK, Reason: fmt.Sprintf("%s That is %d of %d periods.", found, breaches, rule.Periods), Breaches: breaches}
+		return Verdict{
+			State:    record.AlarmOK,
+			Reason:   fmt.Sprintf("%s That is %d of %d periods.", found, breaches, rule.Periods),
+			Breaches: breaches,
+		}
 	}
 	return Verdict{State: record.AlarmRaised, Reason: found, Breaches: breaches}
 }
 
-// statistic gives a count and a sum even of nothing. A heartbeat alarm relies on that.
+// statistic computes the named statistic. A count and a sum exist even with no values, and a heartbeat alarm relies on that.
 func statistic(name string, values []float64) (figure float64, ok bool) {
 	var sum float64
 	for _, v := range values {

@@ -22,7 +22,9 @@ type Service struct {
 
 // Add stores a bundle as an app's next version, unless it is the latest already.
 // It returns the version, and the bundle's warnings.
-func (s Service) Add(ctx context.Context, request store.Request, name string, bundle *record.Bundle, dialect string) (*record.App, template.Diagnostics, error) {
+func (s Service) Add(
+	ctx context.Context, request store.Request, name string, bundle *record.Bundle, dialect string,
+) (*record.App, template.Diagnostics, error) {
 	entry, problems := s.Sources.Validate(ctx, bundle, dialect)
 	if problems.Failed() {
 		return nil, nil, problems
@@ -63,7 +65,8 @@ type Details struct {
 
 // Describe reads an app's details.
 func (s Service) Describe(ctx context.Context, a *record.App) (details Details, err error) {
-	if details.Bundle, err = s.Store.Bundle(ctx, a.BundleID); err != nil {
+	details.Bundle, err = s.Store.Bundle(ctx, a.BundleID)
+	if err != nil {
 		return details, err
 	}
 	if entry, _ := s.Sources.Validate(ctx, details.Bundle, a.Dialect); entry != nil {
@@ -89,7 +92,8 @@ func (s Service) Delete(ctx context.Context, request store.Request, name string,
 			return "", err
 		}
 		if len(users) > 0 {
-			return "", refusal.InUse.Errorf("app", name, "the app %s is deployed as %s. Destroy those deployments first.", name, strings.Join(users, ", ")).By(users...)
+			return "", refusal.InUse.Errorf("app", name,
+				"the app %s is deployed as %s. Destroy those deployments first.", name, strings.Join(users, ", ")).By(users...)
 		}
 		return name, tx.DropApp(ctx, request.Project, name)
 	})

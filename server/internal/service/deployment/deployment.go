@@ -37,7 +37,7 @@ type owner struct {
 	installed *record.Revision
 	// placed says, by path, where each resource is.
 	placed map[string]record.Binding
-	// leftovers are the stack's, and results its workspaces in which a job has run.
+	// leftovers are the stack's leftover rows, and results its workspaces in which a job has run.
 	leftovers []*record.Resource
 	results   results.Set
 }
@@ -45,15 +45,19 @@ type owner struct {
 func (o owner) Admit(s *record.Stack) error {
 	switch {
 	case s.ID == "" && o.app.Name == "":
-		return refusal.Invalid.Errorf("field", "spec.app", "there is no deployment %q yet, so it needs an app. Name one with --app.", s.Name)
+		return refusal.Invalid.Errorf("field", "spec.app",
+			"there is no deployment %q yet, so it needs an app. Name one with --app.", s.Name)
 	case s.ID == "":
 		return nil
 	case s.Role != record.RoleDeployment:
-		return refusal.AlreadyExists.Errorf("stack", s.Name, "a stack is called %s, and a deployment needs the name for its own. Choose another.", s.Name)
+		return refusal.AlreadyExists.Errorf("stack", s.Name,
+			"a stack is called %s, and a deployment needs the name for its own. Choose another.", s.Name)
 	case o.mode == stack.CreateOnly && s.Committed > 0:
-		return refusal.AlreadyExists.Errorf("deployment", s.Name, "the deployment %s already exists. Change it with `belay deployment update %[1]s`.", s.Name)
+		return refusal.AlreadyExists.Errorf("deployment", s.Name,
+			"the deployment %s already exists. Change it with `belay deployment update %[1]s`.", s.Name)
 	case o.app.Name != "" && o.app.Name != s.App.Name:
-		return refusal.Invalid.Errorf("field", "spec.app", "%s is a deployment of %s, and cannot become one of %s. Destroy it first.", s.Name, s.App.Name, o.app.Name)
+		return refusal.Invalid.Errorf("field", "spec.app",
+			"%s is a deployment of %s, and cannot become one of %s. Destroy it first.", s.Name, s.App.Name, o.app.Name)
 	case o.simulate && o.installed != nil && !o.installed.Simulate:
 		return refusal.Invalid.Errorf("field", "spec.simulate", "%s is installed for real, and cannot become a simulation.", s.Name)
 	}
@@ -61,18 +65,20 @@ func (o owner) Admit(s *record.Stack) error {
 }
 
 func (o owner) OnAccept(ctx context.Context, tx *store.Tx, s *record.Stack) error {
-	s.Role, s.App = record.RoleDeployment, cmp.Or(o.app, s.App)
+	s.Role = record.RoleDeployment
+	s.App = cmp.Or(o.app, s.App)
 	_, err := tx.App(ctx, s.Project, s.App.Name, s.App.Version) // it may have been removed since the plan
 	return err
 }
 
-// survey notes what an update would start from.
-func (o *owner) survey(ctx context.Context, q store.Queries, s *record.Stack, installed *record.Revision) error {
+// loadInstalled reads the state that an update would start from.
+func (o *owner) loadInstalled(ctx context.Context, q store.Queries, s *record.Stack, installed *record.Revision) error {
 	rows, err := q.Resources(ctx, s.ID)
 	if err != nil {
 		return err
 	}
-	o.installed, o.placed = installed, map[string]record.Binding{}
+	o.installed = installed
+	o.placed = map[string]record.Binding{}
 	for _, row := range rows {
 		if row.Standing == record.Live {
 			o.placed[row.Path] = row.Binding
@@ -91,7 +97,8 @@ func (s Service) complete(ctx context.Context, project, name string, mode stack.
 	own := owner{mode: mode, simulate: spec.Simulate, targets: spec.Targets}
 	existing, err := Find(ctx, st.Queries, project, name)
 	if refusal.NotFound.Is(err) && mode != stack.UpdateOnly {
-		existing, err = &record.Stack{}, nil
+		existing = &record.Stack{}
+		err = nil
 	}
 	if err != nil {
 		return spec, err
@@ -104,7 +111,7 @@ func (s Service) complete(ctx context.Context, project, name string, mode stack.
 		// A simulation stays one until it is given a target.
 		spec.Simulate = spec.Simulate || base.Simulate && len(spec.Targets) == 0
 		if existing.Committed > 0 {
-			if err := own.survey(ctx, st.Queries, existing, base); err != nil {
+			if err := own.loadInstalled(ctx, st.Queries, existing, base); err != nil {
 				return spec, err
 			}
 		}
@@ -117,10 +124,13 @@ func (s Service) complete(ctx context.Context, project, name string, mode stack.
 		if err != nil {
 			return spec, err
 		}
-		if spec.Bundle, err = st.Bundle(ctx, app.BundleID); err != nil {
+		spec.Bundle, err = st.Bundle(ctx, app.BundleID)
+		if err != nil {
 			return spec, err
 		}
-		own.app, spec.App, spec.Dialect = app.AppVersion, app.AppVersion, app.Dialect
+		own.app = app.AppVersion
+		spec.App = app.AppVersion
+		spec.Dialect = app.Dialect
 	}
 	spec.Owner = own
 	return spec, nil
@@ -137,7 +147,8 @@ func (s Service) Plan(ctx context.Context, project, name string, spec stack.Spec
 
 // Apply starts an install or an update. Either may follow an install that failed.
 func (s Service) Apply(ctx context.Context, request store.Request, a stack.Application) (op *record.Operation, err error) {
-	if a.Spec, err = s.complete(ctx, request.Project, a.Stack, a.Mode, a.Spec); err != nil {
+	a.Spec, err = s.complete(ctx, request.Project, a.Stack, a.Mode, a.Spec)
+	if err != nil {
 		return nil, err
 	}
 	if a.Mode == stack.UpdateOnly {
@@ -160,7 +171,7 @@ func (s Service) Destroy(ctx context.Context, request store.Request, name string
 	st := s.Stacks.Store
 	if id, served, err := st.Receipt(ctx, request); err != nil {
 		return nil, err
-	} else if served { // by now the name may be free
+	} else if served { // check this first, since the deployment may be gone by now
 		return st.Operation(ctx, request.Project, id)
 	}
 	found, err := Find(ctx, st.Queries, request.Project, name)

@@ -21,16 +21,16 @@ func (o owner) reviewResults(p *stack.Proposal, deleteResults bool) error {
 	if deleteResults {
 		keeping = results.Set{}
 	}
-	var doomed []*record.Resource
+	var deleted []*record.Resource
 	for _, change := range p.Changes {
 		if deletes(change) {
-			doomed = append(doomed, change.Existing)
+			deleted = append(deleted, change.Existing)
 		}
 	}
-	kept := keeping.Kept(doomed)
-	for _, row := range doomed {
+	kept := keeping.Kept(deleted)
+	for _, row := range deleted {
 		for _, job := range results.PutOff(row, o.leftovers) {
-			if !kept[row.ID] && !slices.ContainsFunc(doomed, func(other *record.Resource) bool { return other.ID == job.ID }) {
+			if !kept[row.ID] && !slices.ContainsFunc(deleted, func(other *record.Resource) bool { return other.ID == job.ID }) {
 				p.Changes = append(p.Changes, plan.Removal(job))
 			}
 		}

@@ -13,11 +13,12 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// lastRun returns the jobs of the run to resume, and the inputs that were its
-// own, but for those that an update has changed since.
+// lastRun returns the jobs of the run to resume, and the inputs that were given for that
+// run alone. It leaves out those that an update has changed since.
 func (s Service) lastRun(ctx context.Context, stack *record.Stack) (jobs []*record.Job, overrides map[string]value.Value, err error) {
 	st := s.Stacks.Store
-	if jobs, err = st.JobsOfRun(ctx, stack.ID, stack.LastRun.Number); err != nil {
+	jobs, err = st.JobsOfRun(ctx, stack.ID, stack.LastRun.Number)
+	if err != nil {
 		return nil, nil, err
 	}
 	if len(jobs) == 0 {
@@ -45,30 +46,35 @@ func (s Service) lastRun(ctx context.Context, stack *record.Stack) (jobs []*reco
 }
 
 func nothingToResume(stack *record.Stack) error {
-	return wrongState(stack, "has no job that did not succeed in its last run or has changed since, so there is nothing to resume. Leave out --resume.")
+	return wrongState(stack, "has no job that did not succeed in its last run or has changed since, "+
+		"so there is nothing to resume. Leave out --resume.")
 }
 
-// carry gives each job the success of its earlier self, if it is defined as it
-// was then and so are all its ancestors. It returns how many it carried.
+// carry copies to each job its success in the earlier run, if it and all its ancestors succeeded
+// then and are still defined the same. It returns how many it carried over.
 func carry(jobs, earlier []*record.Job) (carried int) {
 	planned, past := byName(jobs), byName(earlier)
-	stands := map[string]bool{}
-	var falls func(name string) bool
-	falls = func(name string) bool {
-		if _, known := stands[name]; !known {
+	reusable := map[string]bool{}
+	var mustRerun func(name string) bool
+	mustRerun = func(name string) bool {
+		if _, known := reusable[name]; !known {
 			job, old := planned[name], past[name]
-			stands[name] = old != nil && old.Status.State == scheduler.Succeeded && old.Spec.Definition == job.Spec.Definition &&
-				!slices.ContainsFunc(job.Parents, falls)
+			reusable[name] = old != nil && old.Status.State == scheduler.Succeeded && old.Spec.Definition == job.Spec.Definition &&
+				!slices.ContainsFunc(job.Parents, mustRerun)
 		}
-		return !stands[name]
+		return !reusable[name]
 	}
 	for _, job := range jobs {
-		if falls(job.Name) {
+		if mustRerun(job.Name) {
 			continue
 		}
 		old := past[job.Name]
-		job.Ref, job.Attempt, job.Status, job.Spec.Work = old.Ref, old.Attempt, old.Status, old.Spec.Work
-		if job.CarriedFrom = old.CarriedFrom; job.CarriedFrom == 0 {
+		job.Ref = old.Ref
+		job.Attempt = old.Attempt
+		job.Status = old.Status
+		job.Spec.Work = old.Spec.Work
+		job.CarriedFrom = old.CarriedFrom
+		if job.CarriedFrom == 0 {
 			job.CarriedFrom = old.Run.Number
 		}
 		job.Spec.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(job.Spec.Secrets, old.Spec.Secrets))))
@@ -88,7 +94,8 @@ func byName(jobs []*record.Job) map[string]*record.Job {
 // definition is a digest of all that a job's outcome follows from: the resource,
 // its properties, which jobs come before it, and the other resources it uses.
 func definition(row *record.Resource, properties value.Value, before []*record.Resource) string {
-	digest, fields := sha256.New(), properties.Fields()
+	digest := sha256.New()
+	fields := properties.Fields()
 	for _, name := range hpc.IncidentalProperties {
 		delete(fields, name)
 	}

@@ -34,10 +34,13 @@ func (o owner) Review(p *stack.Proposal, revision *record.Revision) error {
 		}
 		switch use := o.useOf(cluster, p.Bindings); {
 		case use.inPlace:
-			warn("%s is the same login as the target that it replaces, so the workspaces stay where they are, whatever its base-dir.", cluster.Target)
+			warn("%s is the same login as the target that it replaces, so the workspaces stay where they are, whatever its base-dir.",
+				cluster.Target)
 		case use.gains, len(use.elsewhere) == 0 && use.holds:
 		case o.installed != nil && o.installed.Targets[alias].Target != cluster.Target && !use.undecided:
-			return refusal.Invalid.Errorf("field", "spec.targets", "nothing would move to %s, since nothing uses the alias %q%s. To move a cluster's work, name its alias: --target ALIAS=%[1]s.",
+			return refusal.Invalid.Errorf("field", "spec.targets",
+				"nothing would move to %s, since nothing uses the alias %q%s. "+
+					"To move a cluster's work, name its alias: --target ALIAS=%[1]s.",
 				cluster.Target, alias, o.whereabouts(use.elsewhere))
 		case !use.holds && !use.undecided:
 			warn("nothing is deployed to %s%s.", cluster.Target, o.whereabouts(use.elsewhere))
@@ -48,7 +51,8 @@ func (o owner) Review(p *stack.Proposal, revision *record.Revision) error {
 
 // use is what a plan makes of one cluster.
 type use struct {
-	// It gains what was not on it before. That stays inPlace if only the name of its target changes.
+	// holds is set if the plan has something on the cluster, and gains if that was not on it before. inPlace is
+	// set if what it gains does not move, because only the name of its target changes.
 	holds, gains, inPlace bool
 	// undecided is set if some resources are known only after apply.
 	undecided bool
@@ -63,7 +67,8 @@ func (o owner) useOf(cluster record.Binding, planned map[string]record.Binding) 
 		case binding.Kind == "":
 			u.undecided = true
 		case binding.Target == cluster.Target:
-			u.holds, u.gains = true, u.gains || was.Target != binding.Target
+			u.holds = true
+			u.gains = u.gains || was.Target != binding.Target
 			u.inPlace = u.inPlace || was.Target != binding.Target && was.Kind == binding.Kind && was.Account == binding.Account
 		case hpc.IsCluster(binding.Kind), binding.Kind == provider.Simulated:
 			u.elsewhere[binding.Target] = true

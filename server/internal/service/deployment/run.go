@@ -38,7 +38,8 @@ func (s Service) Run(ctx context.Context, request store.Request, name string, op
 	if refused == nil {
 		jobs, refused = s.prepare(ctx, seen, options)
 	}
-	// A repeated request would be refused as busy with itself, so its receipt comes first.
+	// Report a refusal only inside Accept, which looks for a receipt first. Otherwise a
+	// repeated request would be refused as busy with its own run.
 	return s.Stacks.Operations.Accept(ctx, request, func(tx *store.Tx) (string, error) {
 		if refused != nil {
 			return "", refused
@@ -51,14 +52,17 @@ func (s Service) Run(ctx context.Context, request store.Request, name string, op
 			return "", err
 		}
 		if current.Serial != seen.Serial || current.Committed != seen.Committed {
-			return "", refusal.StalePlan.Errorf("deployment", seen.Name, "the deployment %s changed while its run was being prepared. Try again.", seen.Name)
+			return "", refusal.StalePlan.Errorf("deployment", seen.Name,
+				"the deployment %s changed while its run was being prepared. Try again.", seen.Name)
 		}
 		op := operation.New(current, record.KindRun, record.Options{
 			Run: current.LastRun.Number + 1, Revision: current.Committed, KeepGoing: options.KeepGoing, Timeout: options.Timeout,
 		})
-		current.LastRun, op.Progress.Total = record.Run{Number: op.Options.Run, OperationID: op.ID}, len(jobs)
+		current.LastRun = record.Run{Number: op.Options.Run, OperationID: op.ID}
+		op.Progress.Total = len(jobs)
 		for _, job := range jobs {
-			if job.Run = current.LastRun; job.Done() {
+			job.Run = current.LastRun
+			if job.Done() {
 				op.Progress.Done++
 			}
 		}
@@ -81,13 +85,15 @@ func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOp
 		return nil, err
 	}
 	if !stack.Status.Sound() && stack.Status != record.UpdateCleanupFailed {
-		return nil, wrongState(stack, "is %s, so it is not fully installed. Mend it with `belay deployment update %s`, or destroy it.", stack.Status, stack.Name)
+		return nil, wrongState(stack, "is %s, so it is not fully installed. Mend it with `belay deployment update %s`, or destroy it.",
+			stack.Status, stack.Name)
 	}
 	var earlier []*record.Job
 	overrides := map[string]value.Value{}
 	if options.Resume {
 		var err error
-		if earlier, overrides, err = s.lastRun(ctx, stack); err != nil {
+		earlier, overrides, err = s.lastRun(ctx, stack)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +108,8 @@ func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOp
 	}
 
 	var jobs []*record.Job
-	number, before := stack.LastRun.Number+1, ancestry(rows)
+	number := stack.LastRun.Number + 1
+	before := ancestry(rows)
 	for _, row := range rows {
 		if row.Type != hpc.JobType || row.Standing != record.Live {
 			continue
@@ -120,7 +127,8 @@ func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOp
 				job.Parents = append(job.Parents, parent.Path)
 			}
 		}
-		job.Spec.Definition, job.Spec.Overrides = definition(row, spec.Properties, before(row)), overrides
+		job.Spec.Definition = definition(row, spec.Properties, before(row))
+		job.Spec.Overrides = overrides
 		job.Spec.Secrets = append(job.Spec.Secrets, value.Map(overrides).Secrets()...)
 		jobs = append(jobs, job)
 	}
@@ -140,7 +148,8 @@ func newJob(stack *record.Stack, row *record.Resource, spec provider.Spec, run i
 	if scheduler.FileName(row.Path) != row.Path || strings.Contains(row.Path, ".") {
 		work.Log += "-" + row.ID[len(row.ID)-8:]
 	}
-	work.Environment["BELAY_RUN"], work.Environment["BELAY_WORKSPACE"] = strconv.Itoa(run), work.Workspace
+	work.Environment["BELAY_RUN"] = strconv.Itoa(run)
+	work.Environment["BELAY_WORKSPACE"] = work.Workspace
 	return &record.Job{
 		ID: record.NewID(), CreatedAt: time.Now(),
 		Project: stack.Project, StackID: stack.ID, Deployment: stack.Name, Name: row.Path, Binding: row.Binding, Ref: work.Ref, Attempt: 1,
@@ -152,7 +161,8 @@ func newJob(stack *record.Stack, row *record.Resource, spec provider.Spec, run i
 // ancestry returns a function that lists, by path, what a row waits for: the
 // nearest jobs, and the other resources on the way to them.
 func ancestry(rows []*record.Resource) func(*record.Resource) []*record.Resource {
-	byID, known := map[string]*record.Resource{}, map[string][]*record.Resource{}
+	byID := map[string]*record.Resource{}
+	known := map[string][]*record.Resource{}
 	for _, row := range rows {
 		if row.Standing == record.Live {
 			byID[row.ID] = row
@@ -181,7 +191,9 @@ func ancestry(rows []*record.Resource) func(*record.Resource) []*record.Resource
 
 // override plans the installed revision with other inputs, and returns by path
 // the properties of the jobs that they change. It marks the secret ones.
-func (s Service) override(ctx context.Context, stack *record.Stack, rows []*record.Resource, overrides map[string]value.Value) (map[string]value.Value, error) {
+func (s Service) override(
+	ctx context.Context, stack *record.Stack, rows []*record.Resource, overrides map[string]value.Value,
+) (map[string]value.Value, error) {
 	if len(overrides) == 0 {
 		return nil, nil
 	}
@@ -219,7 +231,8 @@ func (s Service) override(ctx context.Context, stack *record.Stack, rows []*reco
 	for _, change := range planned.Changes {
 		if !changesOnlyTheRun(change) {
 			return nil, refusal.Invalid.Errorf("field", "parameters",
-				"these inputs would change how %s is installed, which one run cannot do. Use `belay deployment update %s`.", change.Path, stack.Name)
+				"these inputs would change how %s is installed, which one run cannot do. Use `belay deployment update %s`.",
+				change.Path, stack.Name)
 		}
 		changed[change.Path] = change.Properties
 	}
@@ -238,7 +251,7 @@ func changesOnlyTheRun(change plan.Change) bool {
 	}
 	installed := change.Existing.Object.Properties
 	differs := func(name string) bool { return !installed.Get(name).Equal(change.Properties.Get(name)) }
-	// A bootstrap has the job's environment too, so what it built may follow from that.
+	// A bootstrap gets the job's environment too, so what it built may depend on that.
 	rebuilds := installed.Get("Bootstrap").Text() != "" && differs("Environment")
 	return !rebuilds && !slices.ContainsFunc(hpc.InstalledProperties, differs)
 }

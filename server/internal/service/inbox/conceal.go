@@ -8,7 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// signaturePrefix makes a signature known by sight, wherever a template has put it.
+// signaturePrefix makes a signature recognisable, wherever a template has put it.
 const signaturePrefix = "belaysig"
 
 // shortestEncoded is the length of a signature in Base64.
@@ -30,7 +30,7 @@ func Conceal(text string) string {
 	}
 	return encoded.ReplaceAllStringFunc(text, func(run string) string {
 		digits := strings.NewReplacer("\r", "", "\n", "", "=", "").Replace(run)
-		// Other text may have run into it, so it may start anywhere.
+		// Other text may be joined to the start of the Base64, so try each of the four alignments.
 		for offset := range min(4, len(digits)) {
 			decoded, _ := base64.RawStdEncoding.DecodeString(digits[offset:]) // as far as it goes
 			if plain := string(decoded); Conceal(plain) != plain {

@@ -25,7 +25,9 @@ type Service struct {
 
 // Signal delivers a user's signal to the resource at a path. A signal with no
 // ID is a new one.
-func (s Service) Signal(ctx context.Context, request store.Request, stackName, path string, signal record.Signal) (outcome scaling.Outcome, err error) {
+func (s Service) Signal(
+	ctx context.Context, request store.Request, stackName, path string, signal record.Signal,
+) (outcome scaling.Outcome, err error) {
 	result, err := s.Store.Once(ctx, request, func(tx *store.Tx) (string, error) {
 		owner, err := stack.Find(ctx, tx.Queries, request.Project, stackName)
 		if err != nil {
@@ -39,7 +41,8 @@ func (s Service) Signal(ctx context.Context, request store.Request, stackName, p
 		at := slices.IndexFunc(rows, func(row *record.Resource) bool { return row.Standing != record.Obsolete })
 		if at < 0 {
 			return "", refusal.NotFound.Errorf("resource", path,
-				"the stack %s has no resource %q, or has not begun to create it. `belay stack resources %[1]s` shows those it has.", owner.Name, path)
+				"the stack %s has no resource %q, or has not begun to create it. `belay stack resources %[1]s` shows those it has.",
+				owner.Name, path)
 		}
 		outcome, err := s.deliver(ctx, tx, owner, rows[at], signal)
 		encoded, _ := json.Marshal(outcome) // two strings
@@ -52,25 +55,30 @@ func (s Service) Signal(ctx context.Context, request store.Request, stackName, p
 	return outcome, err
 }
 
-func (s Service) deliver(ctx context.Context, tx *store.Tx, owner *record.Stack, row *record.Resource, signal record.Signal) (scaling.Outcome, error) {
-	role, addressee := signalled.RoleOf(row.Type), row.ID
+func (s Service) deliver(
+	ctx context.Context, tx *store.Tx, owner *record.Stack, row *record.Resource, signal record.Signal,
+) (scaling.Outcome, error) {
+	role := signalled.RoleOf(row.Type)
+	addressee := row.ID
 	switch {
 	case role == signalled.Policy || role == signalled.Restarter:
 		if signal.ID != "" || signal.Failed || signal.Reason != "" || !signal.Data.IsNull() {
-			return scaling.Outcome{}, refusal.Invalid.Errorf("resource", row.Path, "a signal to %s only sets it off, so it takes no ID, status, reason or data.", row.Path)
+			return scaling.Outcome{}, refusal.Invalid.Errorf("resource", row.Path,
+				"a signal to %s only sets it off, so it takes no ID, status, reason or data.", row.Path)
 		}
 		return s.Alarms.Scaling.React(ctx, tx, owner, row.ID)
 	case role == signalled.Handle:
 	case role == signalled.Condition && signalled.HandleOf(row.Object) != "":
 		addressee = signalled.HandleOf(row.Object)
 	case row.Expects.Count == 0 || row.Object.WasReady || !row.UnderWay():
-		return scaling.Outcome{}, refusal.WrongState.Errorf("resource", row.Path, "%s is %s, and waits for no signal.", row.Path, row.Status())
+		return scaling.Outcome{}, refusal.WrongState.Errorf("resource", row.Path,
+			"%s is %s, and waits for no signal.", row.Path, row.Status())
 	}
-	return scaling.Outcome{}, keep(ctx, tx, addressee, signal)
+	return scaling.Outcome{}, storeSignal(ctx, tx, addressee, signal)
 }
 
-// keep stores a signal, and numbers one that has no ID as Heat does.
-func keep(ctx context.Context, tx *store.Tx, resourceID string, signal record.Signal) error {
+// storeSignal stores a signal, and numbers one that has no ID as Heat does.
+func storeSignal(ctx context.Context, tx *store.Tx, resourceID string, signal record.Signal) error {
 	count, err := tx.CountSignals(ctx, resourceID)
 	if err != nil {
 		return err

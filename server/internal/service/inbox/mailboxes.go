@@ -1,7 +1,7 @@
 // Package inbox signs URLs, and takes what is sent to them.
 //
-// A URL holds the ID of a resource's row and a signature made with the database's
-// key. Any replica can so check it, it opens nothing else, and it dies with the row.
+// A URL holds the ID of a resource's row and a signature made with the database's key. So any replica can
+// check it, it gives access to nothing else, and it stops working when the row is deleted.
 package inbox
 
 import (
@@ -33,9 +33,10 @@ type Mailboxes struct {
 // ParseBase checks a public URL.
 func ParseBase(text string) (string, error) {
 	base, err := url.Parse(text)
-	// It ends up unquoted in the command lines of boot scripts.
+	// Refuse shell metacharacters, since the URL ends up unquoted in the command lines of boot scripts.
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || strings.ContainsAny(text, " '\"`$&;|<>()\\?#@") {
-		return "", fmt.Errorf("%q cannot be the public URL. Give a scheme, a host and at most a path, such as https://belay.example.com", text)
+		return "", fmt.Errorf("%q cannot be the public URL. "+
+			"Give a scheme, a host and at most a path, such as https://belay.example.com", text)
 	}
 	return strings.TrimRight(text, "/"), nil
 }
@@ -60,7 +61,8 @@ func (m Mailboxes) Resolve(ctx context.Context, stackID, reference string) (toke
 	token = reference
 	if at := strings.LastIndex(reference, Route); at >= 0 {
 		var signature string
-		if token, signature, _ = strings.Cut(reference[at+len(Route):], "/"); !same(signature, m.signature(token)) {
+		token, signature, _ = strings.Cut(reference[at+len(Route):], "/")
+		if !same(signature, m.signature(token)) {
 			return "", "", unknown
 		}
 	}
@@ -112,7 +114,10 @@ func (m Mailboxes) Watch(ctx context.Context, token string, rule record.AlarmRul
 		if a.Metric != rule.Metric || a.Statistic != rule.Statistic {
 			a.Readings = nil
 		}
-		a.Path, a.AlarmRule, a.Breaches, a.Due = row.Path, rule, 0, time.Now().Add(rule.Period)
+		a.Path = row.Path
+		a.AlarmRule = rule
+		a.Breaches = 0
+		a.Due = time.Now().Add(rule.Period)
 		return tx.PutAlarm(ctx, a)
 	})
 }
@@ -126,7 +131,7 @@ func (m Mailboxes) Unwatch(ctx context.Context, token string) error {
 	return err
 }
 
-// change takes the lock that an alarm is evaluated under.
+// change runs work on a row under its project's lock, which is also held while an alarm is evaluated.
 func (m Mailboxes) change(ctx context.Context, token string, work func(tx *store.Tx, row *record.Resource, project string) error) error {
 	return m.Store.Patiently(ctx, func() error {
 		row, project, err := m.Store.Addressee(ctx, token)

@@ -22,7 +22,7 @@ var ErrDenied = errors.New("this URL or key is not valid, or its resource has be
 // Signed reports whether a URL is Belay's. It asks nothing of the database.
 func (s Service) Signed(token, signature string) bool { return same(signature, s.signature(token)) }
 
-// Issued is as Signed, for an access key.
+// Issued reports whether an access key is Belay's. It asks nothing of the database.
 func (s Service) Issued(keyID, secret string) bool { return same(secret, s.Secret(keyID)) }
 
 // Post delivers what was sent to a signed URL.
@@ -81,11 +81,15 @@ func invalid(format string, args ...any) error {
 func (s Service) post(ctx context.Context, project string, row *record.Resource, body []byte) (outcome scaling.Outcome, err error) {
 	role := signalled.RoleOf(row.Type)
 	if role == signalled.Alarm {
-		return outcome, s.push(ctx, project, row.StackID, record.Sample{Alarm: row.Path, Metric: row.Object.Properties.Get("MetricName").Text()}, body)
+		return outcome, s.push(ctx, project, row.StackID, record.Sample{
+			Alarm:  row.Path,
+			Metric: row.Object.Properties.Get("MetricName").Text(),
+		}, body)
 	}
 	message := value.Null()
 	if len(bytes.TrimSpace(body)) > 0 {
-		if message, err = value.ParseJSON(string(body)); err != nil || message.Kind() != value.KindMap && !message.IsNull() {
+		message, err = value.ParseJSON(string(body))
+		if err != nil || message.Kind() != value.KindMap && !message.IsNull() {
 			return outcome, invalid("the body must be a JSON map.")
 		}
 	}
@@ -95,8 +99,11 @@ func (s Service) post(ctx context.Context, project string, row *record.Resource,
 		if state := cmp.Or(message.Get("current").Text(), message.Get("state").Text(), "alarm"); !strings.EqualFold(state, "alarm") {
 			return scaling.Outcome{Dropped: "its state is not alarm"}, nil
 		}
-	} else if signal, err = signalled.ParseSignal(row.Type, message); err != nil {
-		return outcome, invalid("%s.", err)
+	} else {
+		signal, err = signalled.ParseSignal(row.Type, message)
+		if err != nil {
+			return outcome, invalid("%s.", err)
+		}
 	}
 	err = s.Store.Change(ctx, project, func(tx *store.Tx) error {
 		row, _, err := tx.Addressee(ctx, row.ID)
@@ -115,8 +122,8 @@ func (s Service) post(ctx context.Context, project string, row *record.Resource,
 	return outcome, err
 }
 
-// respond keeps the first response to each request. One that comes too late for
-// its action is kept too, since it may name an object to delete.
+// respond stores the first response to each request of a custom resource. One that comes too
+// late for its action is stored too, since it may name an object to delete.
 func respond(ctx context.Context, tx *store.Tx, row *record.Resource, response record.Signal) error {
 	sent := false
 	for object := row.Object; object.Step > 0 && !sent; object.Step-- {
@@ -129,12 +136,12 @@ func respond(ctx context.Context, tx *store.Tx, row *record.Resource, response r
 	if err != nil || slices.ContainsFunc(earlier, func(other record.Signal) bool { return other.ID == response.ID }) {
 		return err
 	}
-	return keep(ctx, tx, row.ID, response)
+	return storeSignal(ctx, tx, row.ID, response)
 }
 
 const maxSamples = 1000
 
-// push reads a sample or a list of them. What is set in known is not the sender's to say.
+// push reads a sample or a list of them. The alarm in known overrides the sender's, and its metric is the default.
 func (s Service) push(ctx context.Context, project, stackID string, known record.Sample, body []byte) error {
 	const form = `a sample is a JSON map such as {"metric": "Load", "value": 0.7, "dimensions": {"Name": "web"}}.`
 	message, err := value.ParseJSON(string(body))

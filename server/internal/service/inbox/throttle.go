@@ -29,7 +29,8 @@ func NewThrottle() Throttle {
 	return Throttle{senders}
 }
 
-// allow is for senders who have proved who they are, so that nobody can spend another's share.
+// allow reports whether a sender is within its rate. Call it only once the sender has
+// proved who it is, so that nobody can spend another's share.
 func (t Throttle) allow(sender string) bool {
 	limiter, known := t.senders.Get(sender)
 	if !known {

@@ -22,7 +22,7 @@ import (
 // stuckAfter is how long an operation may go without an event.
 const stuckAfter = time.Hour
 
-// Janitor sweeps.
+// Janitor removes stacks and apps.
 type Janitor struct {
 	Stacks *stack.Service
 	Apps   app.Service
@@ -77,7 +77,8 @@ func (j Janitor) Find(ctx context.Context, project string, criteria Criteria, no
 			if err != nil {
 				return nil, err
 			}
-			if page.After = (store.Position{Name: s.Name, ID: s.ID}); candidate != nil {
+			page.After = store.Position{Name: s.Name, ID: s.ID}
+			if candidate != nil {
 				found = append(found, candidate)
 			}
 		}
@@ -104,14 +105,21 @@ func (j Janitor) unusedApps(ctx context.Context, project string, criteria Criter
 			if err != nil {
 				return nil, err
 			}
-			if page.After.Name = a.Name; len(users) == 0 && criteria.oldEnough(a.CreatedAt, now) {
-				found = append(found, &Candidate{ID: a.Name + "@" + strconv.Itoa(a.Version), Kind: KindApp, Name: a.Name, Reason: "it has no deployment", app: a})
+			page.After.Name = a.Name
+			if len(users) == 0 && criteria.oldEnough(a.CreatedAt, now) {
+				found = append(found, &Candidate{
+					ID:     a.Name + "@" + strconv.Itoa(a.Version),
+					Kind:   KindApp,
+					Name:   a.Name,
+					Reason: "it has no deployment",
+					app:    a,
+				})
 			}
 		}
 	}
 }
 
-// assess returns nil for a stack that does not meet the criteria.
+// assess returns a stack as a candidate, or nil if it does not meet the criteria.
 func (j Janitor) assess(ctx context.Context, s *record.Stack, criteria Criteria, now time.Time) (*Candidate, error) {
 	if !criteria.oldEnough(s.UpdatedAt, now) {
 		return nil, nil
@@ -135,7 +143,8 @@ func (j Janitor) assess(ctx context.Context, s *record.Stack, criteria Criteria,
 		return nil, err
 	}
 	serving := s.Committed > 0 && s.Status != record.DeleteFailed && s.Status != record.DeleteInProgress
-	if candidate.Reason = reason; criteria.Failed && serving && candidate.SkipReason == "" {
+	candidate.Reason = reason
+	if criteria.Failed && serving && candidate.SkipReason == "" {
 		candidate.SkipReason = "only an update failed, and what it had before may still be in use"
 	}
 	return candidate, nil
@@ -145,7 +154,8 @@ func (j Janitor) holderOf(ctx context.Context, s *record.Stack, now time.Time) (
 	if s.Holder == "" {
 		return nil, false, nil
 	}
-	if holder, err = j.Stacks.Store.Operation(ctx, s.Project, s.Holder); err != nil {
+	holder, err = j.Stacks.Store.Operation(ctx, s.Project, s.Holder)
+	if err != nil {
 		return nil, false, err
 	}
 	last, err := j.Stacks.Store.OperationEvents(ctx, holder.ID, holder.Sequence-1, 1)
@@ -157,9 +167,15 @@ func (j Janitor) holderOf(ctx context.Context, s *record.Stack, now time.Time) (
 	return holder, holder.Kind != record.KindRun && now.Sub(heard) > stuckAfter, err
 }
 
-// candidate says what removing a stack would spare, or why it must not be removed.
+// candidate says which workspaces removing a stack would keep, or why the stack must not be removed.
 func (j Janitor) candidate(ctx context.Context, s *record.Stack, holder *record.Operation, stuck, deleteResults bool) (*Candidate, error) {
-	c := &Candidate{ID: s.ID + "." + strconv.Itoa(s.Serial), Kind: cmp.Or(s.Role, record.RoleStack), Name: s.Name, stack: s, deleteResults: deleteResults}
+	c := &Candidate{
+		ID:            s.ID + "." + strconv.Itoa(s.Serial),
+		Kind:          cmp.Or(s.Role, record.RoleStack),
+		Name:          s.Name,
+		stack:         s,
+		deleteResults: deleteResults,
+	}
 	if s.Role == record.RoleJob {
 		c.Name = strings.TrimPrefix(s.Name, "job-")
 	}
@@ -202,7 +218,8 @@ func (j Janitor) Sweep(ctx context.Context, project string, criteria Criteria, i
 	swept := make([]*Candidate, len(ids))
 	for i, id := range ids {
 		c := cmp.Or(byID[id], &Candidate{ID: id, SkipReason: "it has changed, or is gone"})
-		if swept[i] = c; c.SkipReason != "" {
+		swept[i] = c
+		if c.SkipReason != "" {
 			continue
 		}
 		if err := j.remove(ctx, c, force, nil); store.Unavailable(err) {
@@ -214,14 +231,16 @@ func (j Janitor) Sweep(ctx context.Context, project string, criteria Criteria, i
 	return swept, nil
 }
 
-// remove calls also, if it is not nil, in the transaction that starts a destroy.
+// remove deletes an app, or starts to destroy a stack. The function also, unless it
+// is nil, runs in the transaction that starts the destroy.
 func (j Janitor) remove(ctx context.Context, c *Candidate, force bool, also func(*record.Stack) error) (err error) {
 	if c.app != nil {
 		return j.Apps.Delete(ctx, store.Request{Project: c.app.Project}, c.app.Name, c.app.Version)
 	}
 	options := record.Options{Force: force, DeleteResults: c.deleteResults}
-	c.Operation, err = j.Stacks.DestroyIf(ctx, store.Request{Project: c.stack.Project}, c.stack.ID, options, func(current *record.Stack) error {
-		// A destroy pre-empts anything, so it must not meet a run that has just begun.
+	request := store.Request{Project: c.stack.Project}
+	c.Operation, err = j.Stacks.DestroyIf(ctx, request, c.stack.ID, options, func(current *record.Stack) error {
+		// A destroy pre-empts any operation, so refuse if one has begun since the stack was assessed.
 		if current.Serial != c.stack.Serial {
 			return refusal.StalePlan.Errorf("stack", current.Name, "it has just been changed or run.")
 		}

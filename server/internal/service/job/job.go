@@ -35,7 +35,7 @@ type Submission struct {
 	Hold bool
 }
 
-// stackName is that of a single job's stack.
+// stackName returns the name of a single job's stack.
 func stackName(jobID string) string { return "job-" + jobID }
 
 // onlyRun is the number of a single job's run.
@@ -52,7 +52,8 @@ func (s Service) Submit(ctx context.Context, request store.Request, submission S
 		return nil, nil, err
 	}
 	if !hpc.IsCluster(binding.Kind) {
-		return nil, nil, refusal.Invalid.Errorf("target", binding.Target, "a job needs a target of kind slurm or shell, but %q is of kind %s.", binding.Target, binding.Kind)
+		return nil, nil, refusal.Invalid.Errorf("target", binding.Target,
+			"a job needs a target of kind slurm or shell, but %q is of kind %s.", binding.Target, binding.Kind)
 	}
 	work.Log = "job"
 	job := &record.Job{
@@ -87,9 +88,10 @@ type owner struct {
 func (owner) Admit(*record.Stack) error                      { return nil }
 func (owner) Review(*stack.Proposal, *record.Revision) error { return nil }
 
-// OnAccept lines the run up behind the create, so that no crash can come between them.
+// OnAccept queues the run behind the create in the same transaction, so that no crash can come between them.
 func (o owner) OnAccept(ctx context.Context, tx *store.Tx, s *record.Stack) error {
-	s.Role, o.job.StackID = record.RoleJob, s.ID
+	s.Role = record.RoleJob
+	o.job.StackID = s.ID
 	if !o.hold {
 		run := newRun(s, o.job)
 		s.Successor = run.ID
@@ -159,7 +161,8 @@ func (s Service) Cancel(ctx context.Context, project, id string) error {
 			err = tx.UpdateJobs(ctx, job)
 		case job.Deployment == "":
 			var stop record.Stop
-			if stop, err = tx.StopRequested(ctx, job.Run.OperationID); err == nil && stop == "" {
+			stop, err = tx.StopRequested(ctx, job.Run.OperationID)
+			if err == nil && stop == "" {
 				err = tx.RequestStop(ctx, job.Run.OperationID, record.StopCancel)
 			}
 		}
@@ -175,7 +178,7 @@ func (s Service) Delete(ctx context.Context, request store.Request, id string, o
 	st := s.Stacks.Store
 	if first, served, err := st.Receipt(ctx, request); err != nil {
 		return nil, err
-	} else if served { // by now the job may be gone
+	} else if served { // check this first, since the job may be gone by now
 		return st.Operation(ctx, request.Project, first)
 	}
 	job, err := st.Job(ctx, request.Project, id)

@@ -33,9 +33,9 @@ type logReader struct {
 	file string
 }
 
-// ReadLog delivers a job's output with the offset that follows it. When it
-// follows, it also delivers nothing now and then, to show that it is alive.
-// Until the job is done, it holds back an ending that may be the start of a secret.
+// ReadLog delivers a job's output with the offset that follows it. With Follow set it also
+// delivers empty chunks now and then, to show that the stream is alive. Until the job is done,
+// it holds back an ending that may be the start of a secret.
 func (s Service) ReadLog(ctx context.Context, project, id string, options LogOptions, deliver func(data []byte, next int64) error) error {
 	r := &logReader{Service: s, LogOptions: options}
 	for wait := shortestLogWait; ; {
@@ -85,14 +85,16 @@ func (r *logReader) read(ctx context.Context, job *record.Job, offset int64, lim
 		return nil, nil // it has not been submitted
 	}
 	if r.workspace == nil {
-		if r.workspace, err = r.Workspace(ctx, job.Project, WorkspaceRef{Job: job.ID}); err != nil {
+		r.workspace, err = r.Workspace(ctx, job.Project, WorkspaceRef{Job: job.ID})
+		if err != nil {
 			return nil, err
 		}
 	}
 	file := r.file
 	if file == "" {
 		var settled bool
-		if file, settled, err = r.workspace.LogPath(ctx, job.Work(), r.Output); err != nil {
+		file, settled, err = r.workspace.LogPath(ctx, job.Work(), r.Output)
+		if err != nil {
 			return nil, r.workspace.Explain(err)
 		}
 		if settled {

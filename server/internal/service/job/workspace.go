@@ -36,7 +36,8 @@ func (s Service) Workspace(ctx context.Context, project string, ref WorkspaceRef
 		return nil, err
 	}
 	if row.Binding.Kind == provider.Simulated {
-		return nil, refusal.WrongState.Errorf("workspace", row.Path, "the workspace %s is simulated, so it holds no files and no logs.", row.Path)
+		return nil, refusal.WrongState.Errorf("workspace", row.Path,
+			"the workspace %s is simulated, so it holds no files and no logs.", row.Path)
 	}
 	if err := target.CheckCaller(ctx, row.Binding); err != nil {
 		return nil, err
@@ -45,10 +46,16 @@ func (s Service) Workspace(ctx context.Context, project string, ref WorkspaceRef
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{Cluster: session.Connection.(*hpc.Connection).Cluster, Path: row.Object.ID, target: row.Binding.Target, secrets: session.Secrets}
+	w := &Workspace{
+		Cluster: session.Connection.(*hpc.Connection).Cluster,
+		Path:    row.Object.ID,
+		target:  row.Binding.Target,
+		secrets: session.Secrets,
+	}
 	state, err := session.Handler(row.Type).Read(ctx, row.Object)
 	if provider.NotFound.Is(err) || provider.Foreign.Is(err) || err == nil && !state.Mark.SameObject(row.Object.Mark) {
-		return nil, refusal.NotFound.Errorf("workspace", row.Path, "the workspace %s is gone from the cluster, or no longer carries its mark.", row.Object.ID)
+		return nil, refusal.NotFound.Errorf("workspace", row.Path,
+			"the workspace %s is gone from the cluster, or no longer carries its mark.", row.Object.ID)
 	}
 	return w, w.Explain(err)
 }
@@ -81,7 +88,7 @@ func (s Service) findWorkspace(ctx context.Context, project string, ref Workspac
 			}
 		}
 	}
-	// A workspace that was kept for its results is meant only if none in use is.
+	// Prefer a workspace that is in use to one that was only kept for its results.
 	switch {
 	case len(inUse) == 1:
 		return inUse[0], nil

@@ -1,4 +1,4 @@
-// Package retention deletes old history, in transactions small enough to hold up nobody.
+// Package retention deletes old history, in transactions small enough to delay no other writer.
 package retention
 
 import (
@@ -61,7 +61,8 @@ func (p Policy) Prune(ctx context.Context, st *store.Store, now time.Time) (dele
 		if err := pruneOperations(ctx, st, now.Add(-p.History), &deleted); err != nil {
 			return deleted, err
 		}
-		if deleted.Receipts, err = drain(ctx, st, (*store.Tx).DropReceipts, now.Add(-max(p.History, keepReceipts))); err != nil {
+		deleted.Receipts, err = drain(ctx, st, (*store.Tx).DropReceipts, now.Add(-max(p.History, keepReceipts)))
+		if err != nil {
 			return deleted, err
 		}
 	}
@@ -71,7 +72,9 @@ func (p Policy) Prune(ctx context.Context, st *store.Store, now time.Time) (dele
 	return deleted, err
 }
 
-func drain(ctx context.Context, st *store.Store, drop func(*store.Tx, context.Context, time.Time, int) (int, error), before time.Time) (total int, err error) {
+func drain(
+	ctx context.Context, st *store.Store, drop func(*store.Tx, context.Context, time.Time, int) (int, error), before time.Time,
+) (total int, err error) {
 	for dropped := batch; dropped == batch; total += dropped {
 		err := st.Write(ctx, func(tx *store.Tx) (err error) {
 			dropped, err = drop(tx, ctx, before, batch)
@@ -85,7 +88,7 @@ func drain(ctx context.Context, st *store.Store, drop func(*store.Tx, context.Co
 }
 
 func pruneOperations(ctx context.Context, st *store.Store, before time.Time, deleted *Counts) error {
-	// What a stack has once stopped needing it never needs again, so these may be stale.
+	// This cache is safe even when stale: once a stack has stopped needing an operation, it never needs it again.
 	needs := map[string][]string{}
 	for page := (store.Page{Limit: batch}); ; {
 		old, err := st.OperationsBefore(ctx, before, page)
@@ -94,11 +97,13 @@ func pruneOperations(ctx context.Context, st *store.Store, before time.Time, del
 		}
 		var expired []string
 		for _, op := range old {
-			if page.After.ID = op.ID; !op.State.Done() || !op.EndedAt.Before(before) {
+			page.After.ID = op.ID
+			if !op.State.Done() || !op.EndedAt.Before(before) {
 				continue
 			}
 			if _, known := needs[op.StackID]; !known {
-				if needs[op.StackID], err = neededBy(ctx, st, op.Project, op.StackID); err != nil {
+				needs[op.StackID], err = neededBy(ctx, st, op.Project, op.StackID)
+				if err != nil {
 					return err
 				}
 			}
@@ -130,7 +135,8 @@ func neededBy(ctx context.Context, st *store.Store, project, stackID string) (id
 			ids = append(ids, newest[0].ID)
 		}
 		for _, op := range newest {
-			if page.After.ID = op.ID; op.Kind.SetsStatus() && op.State.Done() {
+			page.After.ID = op.ID
+			if op.Kind.SetsStatus() && op.State.Done() {
 				return append(ids, op.ID), nil
 			}
 		}
@@ -144,7 +150,8 @@ func dropOperations(ctx context.Context, st *store.Store, ids []string, deleted 
 		err := st.Write(ctx, func(tx *store.Tx) error {
 			for operations < len(ids) && operations+events < batch {
 				trimmed, gone, err := tx.TrimOperation(ctx, ids[operations], batch-operations-events-1)
-				if events += trimmed; err != nil || !gone {
+				events += trimmed
+				if err != nil || !gone {
 					return err
 				}
 				operations++
@@ -154,7 +161,9 @@ func dropOperations(ctx context.Context, st *store.Store, ids []string, deleted 
 		if err != nil {
 			return err
 		}
-		ids, deleted.Operations, deleted.Events = ids[operations:], deleted.Operations+operations, deleted.Events+events
+		ids = ids[operations:]
+		deleted.Operations += operations
+		deleted.Events += events
 	}
 	return nil
 }

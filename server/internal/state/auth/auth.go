@@ -28,9 +28,9 @@ var ErrDenied = errors.New("this needs a valid token, sent as `Authorization: Be
 // NewToken returns a random token.
 func NewToken() string { return prefix + rand.Text() }
 
-// Admit records a token that may do anything, unless it has been revoked. It is not
-// left suspended, since whoever can read it can read the key, and someone must reinstate the rest.
-func Admit(ctx context.Context, st *store.Store, name, secret string) error {
+// RegisterAdmin records a token that may do anything, unless it has been revoked. It also lifts the token's suspension
+// after a restore: whoever can read it can read the database's key, and someone must be able to reinstate the rest.
+func RegisterAdmin(ctx context.Context, st *store.Store, name, secret string) error {
 	token := &record.Token{ID: record.NewID(), Name: name, Role: record.Admin, CreatedAt: time.Now()}
 	return st.Write(ctx, func(tx *store.Tx) error {
 		known, err := tx.Token(ctx, hash(secret))
@@ -89,7 +89,8 @@ func Renew(ctx context.Context, st *store.Store, token *record.Token) (secret st
 			return err
 		}
 		if TokenOf(ctx).ID != former.ID {
-			if loggedOut, err = tx.DropLoginsOf(ctx, former.Project, former.Holder()); err != nil {
+			loggedOut, err = tx.DropLoginsOf(ctx, former.Project, former.Holder())
+			if err != nil {
 				return err
 			}
 		}
@@ -99,8 +100,8 @@ func Renew(ctx context.Context, st *store.Store, token *record.Token) (secret st
 	return secret, loggedOut, err
 }
 
-// add runs under the default project's lock. That one lock keeps a name unique across
-// a project and the admins of all, so that the audit trail is plain to read.
+// add records a token whose name is free. It runs under the default project's lock. That one lock keeps a name unique
+// across a project and the admins of all projects, so that a name in the audit trail is unambiguous.
 func add(ctx context.Context, tx *store.Tx, token *record.Token, secret string) error {
 	filter := store.TokenFilter{Name: token.Name}
 	if token.Project != "" {
@@ -120,8 +121,7 @@ func add(ctx context.Context, tx *store.Tx, token *record.Token, secret string) 
 	return tx.AddToken(ctx, token, hash(secret))
 }
 
-// Revoke ends the tokens of a name in some projects. Only admin.token can be
-// several, one for each data folder.
+// Revoke ends the tokens of a name in some projects. Only the name admin.token can have several, one for each data folder.
 func Revoke(ctx context.Context, st *store.Store, projects []string, name string) error {
 	return st.Write(ctx, func(tx *store.Tx) error {
 		tokens, err := tx.ListTokens(ctx, store.TokenFilter{Projects: projects, Name: name}, store.Page{Limit: 1000})

@@ -18,7 +18,7 @@ func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Op
 	case op.Kind == record.KindRollback && (stack.Status == record.CreateFailed || stack.Status == record.UpdateFailed):
 		op.Options.Cause = stack.Reason
 	case op.Kind == record.KindRun:
-		stack.Retry.Options.DeleteResults = false // the user said that of earlier results
+		stack.Retry.Options.DeleteResults = false // the user agreed to lose the earlier results, not this run's
 	case op.Kind == record.KindDestroy && stack.Role != "":
 		if err := tx.AbandonJobs(ctx, stack.ID, "a destroy took over, which cancels whatever is live"); err != nil {
 			return err
@@ -50,7 +50,9 @@ func firstPhase(kind record.Kind) record.Phase {
 
 // appliesRevision reports whether operations of a kind go forward to a revision, and commit it.
 func appliesRevision(kind record.Kind) bool {
-	return slices.Contains([]record.Kind{record.KindCreate, record.KindRecover, record.KindUpdate, record.KindScale, record.KindRestart}, kind)
+	return slices.Contains([]record.Kind{
+		record.KindCreate, record.KindRecover, record.KindUpdate, record.KindScale, record.KindRestart,
+	}, kind)
 }
 
 // Cancellable reports whether a cancel would stop the operation where it is now.

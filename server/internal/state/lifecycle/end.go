@@ -71,7 +71,7 @@ func setFinalStatus(ctx context.Context, tx *store.Tx, stack *record.Stack, op *
 		}
 		return SetStatus(ctx, tx, stack, op, outcomes.failed, reason)
 	}
-	// Only now is nothing left that uses what an earlier revision imported.
+	// Release the exports and targets of earlier revisions only now, when no object that used them is left.
 	inUse := []int{stack.Committed}
 	if stack.Successor != "" {
 		inUse = append(inUse, stack.Latest)
@@ -88,8 +88,8 @@ func setFinalStatus(ctx context.Context, tx *store.Tx, stack *record.Stack, op *
 	return SetStatus(ctx, tx, stack, op, outcomes.complete, reason)
 }
 
-// retryOf returns the background retry that failures earn, if any. Clean-ups
-// and cells get one, since the world may have changed by then.
+// retryOf returns the background retry to schedule after failures, if any. Clean-ups
+// and cells get one, since the cause may have passed by then.
 func retryOf(stack *record.Stack, op *record.Operation, failures []record.Failure) record.Retry {
 	next := record.Retry{At: time.Now().Add(retryDelays[op.Options.Attempt]), Kind: op.Kind, Options: op.Options}
 	next.Options.Attempt++
@@ -117,7 +117,7 @@ func failuresIn(op *record.Operation, phase record.Phase) (failures []record.Fai
 	return failures
 }
 
-// endJobs keeps the record of jobs from outlasting what it describes.
+// endJobs ends or drops the records of jobs that can no longer run, so that none stays unfinished for ever.
 func endJobs(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	switch {
 	case op.Kind == record.KindRun:

@@ -13,7 +13,7 @@ import (
 	"github.com/belay-run/belay/server/internal/store"
 )
 
-// statuses are a stack's while a phase runs, and if the operation ends in it.
+// statuses are the stack's status while a phase runs, and if the operation completes or fails in that phase.
 type statuses struct{ running, complete, failed record.Status }
 
 func statusesOf(stack *record.Stack, op *record.Operation) statuses {
