@@ -25,6 +25,7 @@ TS_SDK := sdk/ts/dist/index.js
 CONSOLE := web/static/console/index.html
 HAS_NODE := $(shell command -v npm >/dev/null && node -p 'process.versions.node.localeCompare("20.19", "en", {numeric: true}) < 0 ? "" : "yes"')
 
+MODULE := github.com/belay-run/belay
 SIMULATION := ./server/internal/simulation
 # gotestsum ends with the tests that were skipped, and why.
 GO_TEST := $(GOTESTSUM) --format-hide-empty-pkg -- -timeout 45m
@@ -35,10 +36,12 @@ RACE_BINARY := bin/belay-race
 # One test in so many gets it. The commit chooses which, so all have their turn.
 RACE_SAMPLE ?= 5
 RACE_SEED ?= $(shell git rev-parse --short HEAD 2>/dev/null)
+# The benchmarks need their build tag, and the other packages under integration/ have ordinary tests.
+BLACK_BOX_PACKAGES := $(filter-out %/bench,$(patsubst %/main_test.go,./%,$(wildcard integration/*/main_test.go)))
 define BLACK_BOX
 $(if $(HAS_CC),CGO_ENABLED=1 go build -race -ldflags '$(STAMP)' -o $(RACE_BINARY) ./server/cmd/belay)
 BELAY_TEST_BINARY="$$PWD/bin/belay" BELAY_TEST_RACE_BINARY="$(if $(HAS_CC),$$PWD/$(RACE_BINARY))" \
-  $(RACE_TEST) -count 1 -parallel 4 ./integration
+  $(RACE_TEST) -count 1 -p 1 -parallel 4 $(BLACK_BOX_PACKAGES)
 endef
 
 .PHONY: build
@@ -54,12 +57,12 @@ dist: $(CONSOLE) ## Build the release archives in dist/; PLATFORMS=linux/arm64 n
 demo: build ## Deploy an example, roll back a failed update, run some jobs, and keep serving
 	@examples/demo bin/belay .cache/demo
 
-# The black-box tests run on their own, since some of them measure time.
+# The black-box tests run on their own and one package at a time, since some of them measure time.
 .PHONY: test
 test: build $(GOTESTSUM) ## Run all tests, with the race detector if there is a C compiler
 	@.ci/fetch-tools postgres moto grpcurl
 	@$(if $(HAS_CC),,echo "No C compiler, so the race detector is off.")
-	$(RACE_TEST) $$(go list ./... | grep -vE '/(simulation|integration)$$')
+	$(RACE_TEST) $$(go list ./... | grep -vxF $(patsubst ./%,-e $(MODULE)/%,$(SIMULATION) $(BLACK_BOX_PACKAGES)))
 	$(RACE_TEST) $(SIMULATION) -histories 30
 	$(GO_TEST) $(SIMULATION) -histories 1000 -sabotage
 	$(BLACK_BOX) -race-sample $(RACE_SAMPLE) -race-seed '$(RACE_SEED)'
@@ -87,7 +90,7 @@ soak: ## Simulate 100,000 histories of faults and crashes
 .PHONY: load
 load: ## Run 1,000 stacks through three replicas, a kill and a database restart
 	@.ci/fetch-tools postgres
-	go test -count 1 -timeout 40m -v ./integration -run UnderLoad -load-stacks 1000
+	go test -count 1 -timeout 40m -v ./integration/operating -run UnderLoad -load-stacks 1000
 
 .PHONY: fuzz
 fuzz: ## Run each fuzz test for ten minutes; ONLY=PATTERN and FUZZTIME=30s narrow it
@@ -124,7 +127,7 @@ release-api: $(BUF) $(VALIDATE_PROTO) ## Take the protos as released, for lint t
 fixtures: ## Make the populated databases of the current schema, for later versions to open
 	@.ci/fetch-tools postgres moto
 	go test -count 1 ./server/internal/store -run TestNoStoredField -add-fields
-	BELAY_TEST_SERVICES=processes go test -count 1 ./integration -run TestMakeFixtures -make-fixtures
+	BELAY_TEST_SERVICES=processes go test -count 1 ./integration/upgrade -run TestMakeFixtures -make-fixtures
 
 .PHONY: help
 help: ## List these targets

@@ -3,7 +3,7 @@
 #
 #   integration/bench.sh [PATTERN] [ROUNDS]
 set -euo pipefail
-cd "$(dirname "$0")"
+cd "$(dirname "$0")/bench"
 PATH=$PATH:/usr/sbin
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -11,7 +11,7 @@ export BELAY_TEST_BINARY=$work/belay BELAY_TEST_SERVICES=processes
 
 # An installed copy, as the peers are. Linux maps a file that the linker has just
 # written in larger pieces, which adds pages that are never read to its resident size.
-install ../bin/belay "$work"
+install ../../bin/belay "$work"
 go test -c -tags bench -o "$work/bench" .
 bench=("$work/bench" -test.timeout 0 -test.v -rounds "${2:-3}")
 status=0
