@@ -1,5 +1,5 @@
-// Package memory admits work against the memory that the process may use, so
-// that too much work at once waits or is refused, and does not end the server.
+// Package memory is admission control for the memory that the process may use. When there is too much work
+// at once, some of it waits or is refused, and the server does not run out of memory.
 //
 // Each request or operation has a [Claim], which it grows before it allocates.
 package memory
@@ -14,13 +14,13 @@ import (
 const (
 	// maxSmallClaim is the most that work may claim and still count as small.
 	maxSmallClaim = 32 << 20
-	// smallShare and largeShare divide the limit, to give what each kind of claim shares.
+	// smallShare and largeShare are the divisors of the limit that give the total for small claims, and for large ones.
 	smallShare, largeShare = 16, 4
 	// maxWait is how long a request waits for room.
 	maxWait = 2 * time.Minute
-	// lapseAfter is how long an operation's claim lasts. An operation
-	// can run for days, and by then what it keeps shows in the size of the heap.
-	lapseAfter = 30 * time.Second
+	// expireAfter is how long an operation's claim lasts. An operation can run for
+	// days, and by then what it keeps shows in the size of the heap.
+	expireAfter = 30 * time.Second
 	// collectEvery is how often waiting work has the heap measured again.
 	collectEvery = 5 * time.Second
 )
@@ -37,8 +37,8 @@ var ErrFull = errors.New("the server is short of memory for a request this large
 type Budget struct {
 	limit func() int64
 	heap  heap
-	// patience is how long in all a request may wait on its client, before it can lose its room to other work.
-	patience time.Duration
+	// maxClientWait is how long in all a request may wait on its client, before it can lose its room to other work.
+	maxClientWait time.Duration
 
 	mu           sync.Mutex
 	small, large int64
@@ -51,7 +51,13 @@ type Budget struct {
 
 // NewBudget returns a budget. It asks for the limit each time, since that can change.
 func NewBudget(limit func() int64) *Budget {
-	return &Budget{limit: limit, heap: &goHeap{}, patience: clientPatience, awaiting: map[*Claim]struct{}{}, released: make(chan struct{})}
+	return &Budget{
+		limit:         limit,
+		heap:          &goHeap{},
+		maxClientWait: defaultClientWait,
+		awaiting:      map[*Claim]struct{}{},
+		released:      make(chan struct{}),
+	}
 }
 
 // NewPublicBudget returns a budget for small requests from anyone. When it is full, a new request
@@ -59,31 +65,32 @@ func NewBudget(limit func() int64) *Budget {
 func NewPublicBudget(limit func() int64) *Budget {
 	budget := NewBudget(limit)
 	budget.heap = unmeasuredHeap{}
-	budget.patience = publicPatience
+	budget.maxClientWait = publicClientWait
 	return budget
 }
 
-// Claim is the memory that one piece of work may use. The nil Claim admits anything.
+// Claim is the memory that one piece of work may use. The nil Claim has no limit.
 type Claim struct {
 	budget *Budget
-	// accepted marks an operation. It has been promised, so it waits for its turn however long that takes.
+	// accepted marks an operation's claim. The operation has been accepted,
+	// so it waits for its turn however long that takes.
 	accepted bool
 
 	size int64
 	// share is the budget's total that includes size. It is nil for an empty or oversize claim.
-	share *int64
-	lapse *time.Timer
+	share  *int64
+	expiry *time.Timer
 
 	meter  meter
 	client client
-	// displaced are the claims that were last cut off to make room for this one.
-	displaced []*Claim
+	// evicted are the claims that were last cut off to make room for this one.
+	evicted []*Claim
 }
 
 // ForRequest returns an empty claim, which the caller releases.
 func (b *Budget) ForRequest() *Claim { return &Claim{budget: b} }
 
-// ForOperation returns an empty claim that waits for as long as it takes, and that lapses by itself.
+// ForOperation returns an empty claim that waits for as long as it takes, and that expires by itself.
 func (b *Budget) ForOperation() *Claim { return &Claim{budget: b, accepted: true} }
 
 type claimKey struct{}
@@ -108,7 +115,7 @@ func (c *Claim) Take(bytes int64) error {
 	c.budget.mu.Lock()
 	defer c.budget.mu.Unlock()
 	if !c.grow(bytes, false) && !c.accepted {
-		c.displace(bytes)
+		c.evictSlowClients(bytes)
 		return ErrFull
 	}
 	return nil
@@ -122,10 +129,10 @@ func (c *Claim) Reserve(ctx context.Context, bytes int64) error {
 	b := c.budget
 	for began := time.Now(); c.accepted || time.Since(began) < maxWait; {
 		b.mu.Lock()
-		// An operation does not wait for the heap to shrink, since that may take its own end.
+		// An operation does not wait for the heap to shrink, since the heap may be full of its own data.
 		grown := c.grow(bytes, !c.accepted)
 		if !grown {
-			c.displace(bytes)
+			c.evictSlowClients(bytes)
 		}
 		released := b.released
 		idle := b.oversize == nil
@@ -133,13 +140,13 @@ func (c *Claim) Reserve(ctx context.Context, bytes int64) error {
 		if grown {
 			return nil
 		}
-		// With no oversize claim to wait for, the heap is what is full, perhaps only of garbage.
+		// With no oversize claim to wait for, it is the heap that is full, perhaps only of garbage.
 		if idle && b.heap.collect() {
 			continue
 		}
 		select {
 		case <-released:
-		case <-time.After(min(collectEvery, b.patience)):
+		case <-time.After(min(collectEvery, b.maxClientWait)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -159,8 +166,8 @@ func (c *Claim) Release() {
 	if b.oversize == c {
 		b.oversize = nil
 	}
-	if c.lapse != nil {
-		c.lapse.Stop()
+	if c.expiry != nil {
+		c.expiry.Stop()
 	}
 	b.announceRoom()
 }
@@ -180,9 +187,11 @@ func (c *Claim) Shrink(bytes int64) {
 	share := c.share
 	if b.oversize == c {
 		if b.large+bytes <= b.limit()/largeShare {
-			share, b.oversize = &b.large, nil
+			share = &b.large
+			b.oversize = nil
 		} else if bytes <= maxSmallClaim && b.small+bytes <= b.limit()/smallShare {
-			share, b.oversize = &b.small, nil
+			share = &b.small
+			b.oversize = nil
 		}
 	}
 	c.move(share, bytes)
@@ -195,7 +204,7 @@ func (b *Budget) announceRoom() {
 }
 
 // grow reports whether there was room. The budget's lock is held.
-func (c *Claim) grow(bytes int64, mindHeap bool) bool {
+func (c *Claim) grow(bytes int64, checkHeap bool) bool {
 	b := c.budget
 	limit := b.limit()
 	size := c.size + bytes
@@ -206,7 +215,7 @@ func (c *Claim) grow(bytes int64, mindHeap bool) bool {
 		return true
 	case size <= maxSmallClaim && c.others(&b.small)+size <= limit/smallShare:
 		c.move(&b.small, size)
-	case mindHeap && crowded(b.heap.live(), bytes, limit):
+	case checkHeap && crowded(b.heap.live(), bytes, limit):
 		return false
 	case c.others(&b.large)+size <= limit/largeShare:
 		c.move(&b.large, size)
@@ -216,9 +225,10 @@ func (c *Claim) grow(bytes int64, mindHeap bool) bool {
 	default:
 		return false
 	}
-	// Mere growth puts off no lapse, or an operation that keeps reading would keep its place.
+	// Growth within one share does not postpone the expiry, or an operation
+	// that keeps reading would keep its place for ever.
 	if c.accepted && (c.share != formerShare || b.oversize == c) {
-		c.postponeLapse()
+		c.postponeExpiry()
 	}
 	return true
 }
@@ -245,10 +255,10 @@ func (c *Claim) move(share *int64, size int64) {
 	c.size = size
 }
 
-func (c *Claim) postponeLapse() {
-	if c.lapse == nil {
-		c.lapse = time.AfterFunc(lapseAfter, c.Release)
+func (c *Claim) postponeExpiry() {
+	if c.expiry == nil {
+		c.expiry = time.AfterFunc(expireAfter, c.Release)
 		return
 	}
-	c.lapse.Reset(lapseAfter)
+	c.expiry.Reset(expireAfter)
 }

@@ -116,7 +116,7 @@ func TestALongOperationCountsByWhatItKeeps(t *testing.T) {
 		began := time.Now()
 		next := budget.ForRequest()
 		err := next.Reserve(t.Context(), testLimit)
-		if err != nil || time.Since(began) != lapseAfter {
+		if err != nil || time.Since(began) != expireAfter {
 			t.Fatalf("behind an operation, a request gave %v after %s", err, time.Since(began))
 		}
 		next.Release()

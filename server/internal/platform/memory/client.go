@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// clientPatience is short of maxWait by enough for waiting work to outlast several slow clients.
-	clientPatience = 10 * time.Second
-	// publicPatience is not zero, or in a burst prompt clients would cut each other off.
-	publicPatience = 100 * time.Millisecond
+	// defaultClientWait is so far below maxWait that waiting work can outlast several slow clients.
+	defaultClientWait = 10 * time.Second
+	// publicClientWait is not zero, or in a burst prompt clients would cut each other off.
+	publicClientWait = 100 * time.Millisecond
 )
 
 // client is what a claim knows of the other end of its request. The budget's lock guards it.
@@ -23,9 +23,8 @@ type client struct {
 	waited time.Duration
 }
 
-// ForClient returns a request's claim, which other work can take if the client is slow. It does so
-// with cutOff, which must make the request end. That is called at most once, during
-// [Claim.AwaitClient], and must not use the budget.
+// ForClient returns a request's claim, which other work can take if the client is slow. The budget then calls cutOff,
+// which must make the request end and must not use the budget. It is called at most once, during [Claim.AwaitClient].
 func (b *Budget) ForClient(cutOff func()) *Claim {
 	return &Claim{budget: b, client: client{cutOff: cutOff}}
 }
@@ -54,40 +53,42 @@ func (c *Claim) AwaitClient() (done func()) {
 	}
 }
 
-// displace cuts off slow clients, if that gives the claim room to grow. The budget's lock is held.
-func (c *Claim) displace(bytes int64) {
+// evictSlowClients cuts off slow clients, if that gives the claim room to grow. The budget's lock is held.
+func (c *Claim) evictSlowClients(bytes int64) {
 	b := c.budget
-	if slices.ContainsFunc(c.displaced, func(other *Claim) bool { return other.size > 0 }) {
-		return // room is on its way
+	if slices.ContainsFunc(c.evicted, func(other *Claim) bool { return other.size > 0 }) {
+		return // an earlier eviction has yet to free its memory
 	}
-	size, slow := c.size+bytes, b.slowClaims(c)
-	var displaced []*Claim
+	size := c.size + bytes
+	slow := b.slowClaims(c)
+	var evicted []*Claim
 	if size <= maxSmallClaim {
-		displaced = enoughOf(slow, &b.small, c.others(&b.small)+size-b.limit()/smallShare)
+		evicted = enoughOf(slow, &b.small, c.others(&b.small)+size-b.limit()/smallShare)
 	}
-	if displaced == nil {
+	if evicted == nil {
 		excess := c.others(&b.large) + size - b.limit()/largeShare
 		if b.oversize == nil {
 			excess = 1 // it is the heap that is full, and any large claim may be the cause
 		}
-		displaced = enoughOf(slow, &b.large, excess)
+		evicted = enoughOf(slow, &b.large, excess)
 	}
-	if displaced == nil && slices.Contains(slow, b.oversize) {
-		displaced = []*Claim{b.oversize}
+	if evicted == nil && slices.Contains(slow, b.oversize) {
+		evicted = []*Claim{b.oversize}
 	}
-	for _, other := range displaced {
+	for _, other := range evicted {
 		other.client.isCut = true
 		other.client.cutOff()
 	}
-	c.displaced = displaced
+	c.evicted = evicted
 }
 
-// slowClaims returns those whose clients have used up the budget's patience: the largest first, and then the slowest.
+// slowClaims returns the claims that have waited on their clients for longer than
+// maxClientWait: the largest first, and then the slowest.
 func (b *Budget) slowClaims(except *Claim) (slow []*Claim) {
 	now := time.Now()
 	waited := func(c *Claim) time.Duration { return c.client.waited + now.Sub(c.client.since) }
 	for c := range b.awaiting {
-		if c != except && !c.client.isCut && waited(c) >= b.patience {
+		if c != except && !c.client.isCut && waited(c) >= b.maxClientWait {
 			slow = append(slow, c)
 		}
 	}

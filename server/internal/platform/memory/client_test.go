@@ -50,7 +50,7 @@ func TestASlowClientLosesItsRoomOnlyToWorkThatCanUseIt(t *testing.T) {
 		if err := budget.ForRequest().Reserve(t.Context(), testLimit); err != nil {
 			t.Fatal(err)
 		}
-		if waited := time.Since(began); waited < clientPatience || waited > clientPatience+collectEvery {
+		if waited := time.Since(began); waited < defaultClientWait || waited > defaultClientWait+collectEvery {
 			t.Errorf("oversize work waited for %s", waited)
 		}
 		if !oversize.Load() || greater.Load() {
@@ -73,10 +73,10 @@ func TestTheWaitsOnAClientAddUpAndTheServersOwnTimeDoesNot(t *testing.T) {
 		cut := false
 		claim := reserveAtOnce(t, budget.ForClient(func() { cut = true }), testLimit)
 		time.Sleep(time.Hour)
-		for waited := time.Second; waited <= clientPatience; waited += time.Second {
+		for waited := time.Second; waited <= defaultClientWait; waited += time.Second {
 			done := claim.AwaitClient()
 			time.Sleep(time.Second)
-			if err := budget.ForRequest().Take(testLimit); !errors.Is(err, ErrFull) || cut != (waited == clientPatience) {
+			if err := budget.ForRequest().Take(testLimit); !errors.Is(err, ErrFull) || cut != (waited == defaultClientWait) {
 				t.Fatalf("after %s, other work got %v, and the client being cut off is %t", waited, err, cut)
 			}
 			done()

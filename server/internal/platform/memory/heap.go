@@ -37,7 +37,7 @@ func (h *goHeap) collect() bool {
 	return true
 }
 
-// unmeasuredHeap is never in the way.
+// unmeasuredHeap always reports an empty heap.
 type unmeasuredHeap struct{}
 
 func (unmeasuredHeap) live() int64   { return 0 }

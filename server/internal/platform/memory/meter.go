@@ -47,7 +47,7 @@ func Meter(ctx context.Context) func(weight int) error {
 	return func(weight int) error {
 		return claim.meter.add(weight, func(bytes int64) error {
 			if weight > maxSmallClaim {
-				// This is a value that has been made already, and it must not be held during a wait.
+				// A value this large is in memory already, so fail at once and do not hold it during a wait.
 				return claim.Take(bytes)
 			}
 			return claim.Reserve(ctx, bytes)
@@ -64,7 +64,7 @@ func ChangeMeter(ctx context.Context) func(weight int) error {
 		return nil
 	}
 	var m meter
-	// The claim's size cannot tell that the template is large, since the claim lapses.
+	// The claim's size cannot tell that the template is large, since the claim expires.
 	var total int64
 	grow := func(bytes int64) error {
 		total += bytes

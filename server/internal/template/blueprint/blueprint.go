@@ -15,7 +15,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// Name is the dialect's.
+// Name is this dialect's name.
 const Name = "blueprint"
 
 const versionKey = "tosca_definitions_version"
@@ -72,13 +72,20 @@ func Compile(file string, root *document.Node, read Reader, reserve template.Res
 	}
 
 	p := newPass(b, nil, reserve)
-	p.checking, p.problems = true, l.problems
-	p.survey()
+	p.checking = true
+	p.problems = l.problems
+	p.scanInputs()
 	graph := p.graph()
 	if p.problems.Failed() {
 		return nil, p.problems.Sorted()
 	}
-	compiled := &template.Template{File: file, Dialect: Name, Description: strings.TrimSpace(text(root.Get("description"))), Parameters: p.parameters(), Binder: b}
+	compiled := &template.Template{
+		File:        file,
+		Dialect:     Name,
+		Description: strings.TrimSpace(text(root.Get("description"))),
+		Parameters:  p.parameters(),
+		Binder:      b,
+	}
 	for _, resource := range graph.Resources {
 		compiled.Types = append(compiled.Types, template.Mention{Name: resource.Type, Place: resource.Place})
 	}
@@ -124,7 +131,7 @@ func (r *reporter) children(n *document.Node, kind value.Kind) []*document.Node 
 	return n.Children
 }
 
-// at returns n, or where it would be.
+// at returns n, or its parent if n is absent, as the place to report a problem.
 func at(n, parent *document.Node) *document.Node {
 	if n == nil {
 		return parent
@@ -165,7 +172,8 @@ func (l *loader) load(root *document.Node) {
 		case slices.Contains(unserved, n.Key):
 			l.unserved = append(l.unserved, n)
 		case !slices.Contains(inert, n.Key):
-			l.errorf(n, "a blueprint has no such section.%s", template.DidYouMean(n.Key, []string{"imports", "inputs", "node_templates", "outputs", "node_types"}))
+			known := []string{"imports", "inputs", "node_templates", "outputs", "node_types"}
+			l.errorf(n, "a blueprint has no such section.%s", template.DidYouMean(n.Key, known))
 		}
 	}
 }
@@ -179,7 +187,8 @@ func (l *loader) merge(into *section, from *document.Node) {
 			l.errorf(entry, "this is already declared, at %s.", first.KeyPlace())
 			continue
 		}
-		into.entries, into.byName[entry.Key] = append(into.entries, entry), entry
+		into.entries = append(into.entries, entry)
+		into.byName[entry.Key] = entry
 	}
 }
 
@@ -208,11 +217,13 @@ func (l *loader) follow(item *document.Node) {
 	}
 	l.loaded[file] = true
 	content, problems := l.read(name, item.Place())
-	if l.problems = append(l.problems, problems...); problems.Failed() {
+	l.problems = append(l.problems, problems...)
+	if problems.Failed() {
 		return
 	}
 	root, problems := document.Parse(file, content)
-	if l.problems = append(l.problems, problems...); root != nil {
+	l.problems = append(l.problems, problems...)
+	if root != nil {
 		l.load(root)
 	}
 }

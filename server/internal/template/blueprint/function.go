@@ -19,7 +19,8 @@ const (
 var (
 	functions         = []string{"get_input", "get_secret", "get_property", "get_attribute", "concat"}
 	unservedFunctions = []string{"get_capability", "get_environment_capability", "get_label", "get_sys", "get_attributes_list",
-		"get_attributes_dict", "get_group_capability", "merge", "string_find", "string_replace", "string_split", "string_lower", "string_upper"}
+		"get_attributes_dict", "get_group_capability", "merge",
+		"string_find", "string_replace", "string_split", "string_lower", "string_upper"}
 )
 
 // callIn returns the name of the function that v calls, if it is a call.
@@ -33,7 +34,7 @@ func callIn(v value.Value) (name string, isCall bool) {
 
 // site is where an expression is evaluated.
 type site struct {
-	// at is the nearest text to blame.
+	// at is the nearest node at which to report a problem.
 	at   *document.Node
 	self *node
 	// optional makes an input that was not given null, and no error.
@@ -42,17 +43,20 @@ type site struct {
 }
 
 func (s site) into(n *document.Node) site {
-	s.at, s.depth = at(n, s.at), s.depth+1
+	s.at = at(n, s.at)
+	s.depth++
 	return s
 }
 
 // eval replaces the calls in v. After an error, the result is unknown.
 func (p *pass) eval(v value.Value, s site) value.Value {
-	if p.steps += 1 + len(v.Text())>>6; s.depth > 2*document.MaxDepth || p.steps > maxSteps {
+	p.steps += 1 + len(v.Text())>>6
+	if s.depth > 2*document.MaxDepth || p.steps > maxSteps {
 		if !p.exhausted {
 			p.errorf(s.at, "this refers to itself, or expands to too much.")
 		}
-		p.exhausted, p.steps = true, maxSteps
+		p.exhausted = true
+		p.steps = maxSteps
 		return value.Unknown()
 	}
 	if !p.spend(s.at, compiler.ValueWeight+len(v.Text())) {
@@ -111,7 +115,7 @@ func (p *pass) call(name string, argument value.Value, s site) value.Value {
 			if owner.isJob() && parts[1].Text() == "job_name" && len(parts) == 2 {
 				return p.jobName(owner, s)
 			}
-			if owner.role != unserved { // that has been named already
+			if owner.role != unserved { // an unserved node has been reported already
 				p.unsupported(s.at, "the attribute %s of %s", parts[1], owner.Key)
 			}
 		}
@@ -127,7 +131,8 @@ func (p *pass) call(name string, argument value.Value, s site) value.Value {
 func (p *pass) concat(parts []value.Value, s site) value.Value {
 	var joined strings.Builder
 	for _, part := range parts {
-		if joined.WriteString(spell(part)); joined.Len() > maxText {
+		joined.WriteString(spell(part))
+		if joined.Len() > maxText {
 			p.errorf(s.at, "the result is longer than %d MiB.", maxText>>20)
 			return value.Unknown()
 		}
@@ -204,12 +209,12 @@ func (p *pass) nodeNamed(name string, s site) *node {
 	return found
 }
 
-// survey checks the inputs that are named anywhere, even in what is not used,
-// and finds the secrets.
-func (p *pass) survey() {
+// scanInputs checks the inputs that are named anywhere, even in what is not used, and finds the secrets.
+func (p *pass) scanInputs() {
 	var visit func(n *document.Node, secret bool)
 	visit = func(n *document.Node, secret bool) {
-		secret = secret || slices.Contains([]string{"credentials", "ssh_config", "keycloak_credentials", "token", "jwt", "password", "private_key"}, n.Key)
+		secretKeys := []string{"credentials", "ssh_config", "keycloak_credentials", "token", "jwt", "password", "private_key"}
+		secret = secret || slices.Contains(secretKeys, n.Key)
 		if n.Kind == value.KindMap && len(n.Children) == 1 {
 			call := n.Children[0]
 			name := call
@@ -219,8 +224,9 @@ func (p *pass) survey() {
 			if call.Key == "get_input" && name.IsScalar() {
 				p.input(name.Text, site{at: n, optional: true})
 			}
-			// A host's name is often an input that is used elsewhere too.
-			if name.IsScalar() && (call.Key == "get_secret" || call.Key == "get_input" && secret && !slices.Contains([]string{"host", "user", "port"}, n.Key)) {
+			// A host, user or port is not taken for a secret, since that input is often used elsewhere too.
+			public := slices.Contains([]string{"host", "user", "port"}, n.Key)
+			if name.IsScalar() && (call.Key == "get_secret" || call.Key == "get_input" && secret && !public) {
 				p.secrets[name.Text] = n
 			}
 		}

@@ -60,8 +60,7 @@ func (p *pass) unsupported(n *document.Node, format string, args ...any) {
 	p.problems = append(p.problems, problem)
 }
 
-// notice tells of something that is safe to do without. Compile has told by the
-// time of Bind.
+// notice warns of something that is safe to ignore. It warns only in Compile, so that Bind does not repeat it.
 func (p *pass) notice(n *document.Node, format string, args ...any) {
 	if p.checking {
 		p.problems = append(p.problems, n.KeyPlace().Warningf(format, args...))
@@ -88,7 +87,9 @@ func (p *pass) graph() *template.Graph {
 		for _, property := range p.fields(written.Get("properties")) {
 			n.properties[property.Key] = property
 		}
-		if nodes, p.byName[n.Key] = append(nodes, n), n; n.role == cluster {
+		nodes = append(nodes, n)
+		p.byName[n.Key] = n
+		if n.role == cluster {
 			clusters++
 		}
 	}
@@ -110,7 +111,10 @@ func (p *pass) graph() *template.Graph {
 		if p.exhausted {
 			return nil
 		}
-		resource.ID, resource.WrittenType, resource.Place, resource.DependsOn = n.Key, text(n.Get("type")), n.KeyPlace(), n.after
+		resource.ID = n.Key
+		resource.WrittenType = text(n.Get("type"))
+		resource.Place = n.KeyPlace()
+		resource.DependsOn = n.after
 		resource.TargetOptional = clusters == 1
 		resources = append(resources, resource)
 	}
@@ -121,7 +125,8 @@ func (p *pass) graph() *template.Graph {
 	graph := &template.Graph{Resources: ordered}
 	for _, written := range p.outputs.entries {
 		expression := written.Get("value")
-		if p.only(written, "value", "description"); expression == nil {
+		p.only(written, "value", "description")
+		if expression == nil {
 			p.errorf(written, "an output needs a value.")
 			continue
 		}
@@ -154,7 +159,8 @@ func (p *pass) workspace(n *node) *template.Resource {
 		}
 	}
 	if len(replaced) > 0 {
-		p.notice(n.Node, "the target that this node is bound to replaces its %s. No host that a blueprint names is contacted.", strings.Join(replaced, ", "))
+		p.notice(n.Node, "the target that this node is bound to replaces its %s. No host that a blueprint names is contacted.",
+			strings.Join(replaced, ", "))
 	}
 	resource := p.onCluster(n, "Belay::HPC::Workspace")
 	resource.Properties = template.Constant{Value: value.Map(map[string]value.Value{
@@ -175,7 +181,7 @@ func (p *pass) flag(n *node, name string) value.Value {
 	return value.Bool(set)
 }
 
-// config may be left without its input, and the target then says what it would.
+// config returns a cluster node's config. Its input may be left out, and the target's settings then apply.
 func (p *pass) config(n *node) value.Value {
 	return p.property(n, "config", site{at: n.Node, optional: true})
 }
@@ -183,7 +189,8 @@ func (p *pass) config(n *node) value.Value {
 // onCluster returns a resource that goes to a cluster node's target.
 func (p *pass) onCluster(n *node, typeName string) *template.Resource {
 	resource := &template.Resource{Type: typeName, Target: n.Key, Simulated: p.flag(n, "simulate").Text() == "true"}
-	config, written := p.config(n), at(n.properties["config"], n.Node)
+	config := p.config(n)
+	written := at(n.properties["config"], n.Node)
 	if config.IsScalar() || config.Kind() == value.KindList {
 		p.errorf(written, "must be a map, but is %s.", config.Kind())
 	}

@@ -11,8 +11,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// defaultOf returns an input's default, or nil. A default that only describes a
-// form of the MSO4SC portal is none.
+// defaultOf returns an input's default, or nil. A default that only describes a form of the MSO4SC portal counts as none.
 func defaultOf(declared *document.Node) *document.Node {
 	n := declared.Get("default")
 	if n == nil || n.Kind == value.KindNull || n.Get("INPUT") != nil || n.Get("REPLACE") != nil {
@@ -30,14 +29,20 @@ func (p *pass) parameters() (parameters []template.Parameter) {
 			Required: p.needed[declared.Key], Sensitive: p.secrets[declared.Key] != nil, Place: declared.KeyPlace(),
 		}
 		if n := defaultOf(declared); n != nil {
-			parameter.Default, parameter.Required = n.Value().SensitiveIf(parameter.Sensitive), false
+			parameter.Default = n.Value().SensitiveIf(parameter.Sensitive)
+			parameter.Required = false
 		}
 		parameters = append(parameters, parameter)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.secrets)) {
 		if p.inputs.byName[name] == nil {
 			parameters = append(parameters, template.Parameter{
-				Name: name, Type: "string", Description: "A secret.", Required: p.needed[name], Sensitive: true, Place: p.secrets[name].Place(),
+				Name:        name,
+				Type:        "string",
+				Description: "A secret.",
+				Required:    p.needed[name],
+				Sensitive:   true,
+				Place:       p.secrets[name].Place(),
 			})
 		}
 	}
@@ -55,7 +60,8 @@ func (p *pass) typedArguments() map[string]value.Value {
 	for _, declared := range p.inputs.entries {
 		argument, given := typed[declared.Key]
 		if n := defaultOf(declared); !given && n != nil {
-			argument, given = n.Value().SensitiveIf(p.secrets[declared.Key] != nil), true
+			argument = n.Value().SensitiveIf(p.secrets[declared.Key] != nil)
+			given = true
 		}
 		if given {
 			typed[declared.Key] = p.convert(argument, text(declared.Get("type")), declared, 0).SensitiveIf(argument.IsSensitive())
@@ -80,7 +86,8 @@ func (p *pass) convert(v value.Value, typeName string, declared *document.Node, 
 	if _, isCall := callIn(v); isCall || v.IsUnknown() || depth > document.MaxDepth {
 		return v
 	}
-	converted, ok := v, v.Kind() == kind || !plain
+	converted := v
+	ok := v.Kind() == kind || !plain
 	switch dataType := p.dataTypes.byName[typeName]; {
 	case kind == value.KindString:
 		ok = v.IsScalar()
@@ -100,7 +107,8 @@ func (p *pass) convert(v value.Value, typeName string, declared *document.Node, 
 			converted = spelled
 		}
 	case dataType != nil:
-		if ok = v.Kind() == value.KindMap; ok {
+		ok = v.Kind() == value.KindMap
+		if ok {
 			converted = p.complete(v, dataType, declared, depth)
 		}
 	}
@@ -133,7 +141,8 @@ func (p *pass) complete(v value.Value, dataType, declared *document.Node, depth 
 	return value.Map(fields)
 }
 
-// refuseUnknownArguments comes last, since an argument may itself ask for a secret.
+// refuseUnknownArguments reports the arguments that nothing asks for. It runs
+// last, since an argument may itself ask for a secret.
 func (p *pass) refuseUnknownArguments() {
 	asked := map[string]bool{}
 	for _, argument := range p.arguments {

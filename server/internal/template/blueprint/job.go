@@ -12,7 +12,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// options is a map that a blueprint gave. It knows which keys were not read.
+// options is a map that a blueprint gave. It tracks which keys were read, so that the rest can be refused.
 type options struct {
 	*pass
 	given value.Value
@@ -21,7 +21,12 @@ type options struct {
 }
 
 func (p *pass) options(n *node, property string) *options {
-	o := &options{pass: p, given: p.property(n, property, site{at: n.Node}), where: at(n.properties[property], n.Node), taken: map[string]bool{}}
+	o := &options{
+		pass:  p,
+		given: p.property(n, property, site{at: n.Node}),
+		where: at(n.properties[property], n.Node),
+		taken: map[string]bool{},
+	}
 	if o.given.IsScalar() || o.given.Kind() == value.KindList {
 		p.errorf(o.where, "must be a map, but is %s.", o.given.Kind())
 	}
@@ -39,7 +44,8 @@ func (o *options) has(key string) bool {
 // scalar returns a key's value, or null.
 func (o *options) scalar(key string) value.Value {
 	v := o.given.Get(key)
-	if o.taken[key] = true; v.Len() > 0 {
+	o.taken[key] = true
+	if v.Len() > 0 {
 		o.errorf(o.at(key), "must be one value, but is %s.", v.Kind())
 	}
 	if !o.has(key) || v.Len() > 0 {
@@ -51,7 +57,8 @@ func (o *options) scalar(key string) value.Value {
 // list returns a key's items. One value counts as a list of one.
 func (o *options) list(key string) []value.Value {
 	v := o.given.Get(key)
-	if o.taken[key] = true; v.Kind() == value.KindMap && v.Len() > 0 {
+	o.taken[key] = true
+	if v.Kind() == value.KindMap && v.Len() > 0 {
 		o.errorf(o.at(key), "must be a list, but is a map.")
 	}
 	if o.has(key) && v.Len() == 0 {
@@ -68,8 +75,8 @@ func (o *options) refuseTheRest() {
 	}
 }
 
-// join makes one text of several, each changed by each. It is null for none, and
-// keeps what is unknown or secret so.
+// join joins the texts of the parts, after passing each through each. The result is null if
+// all are null, unknown if any is unknown, and sensitive if any is.
 func join(parts []value.Value, separator string, each func(string) string) value.Value {
 	all := value.List(parts...)
 	var texts []string
@@ -114,7 +121,8 @@ func (p *pass) jobName(n *node, s site) value.Value {
 	if n.cluster == nil {
 		return value.Unknown()
 	}
-	return join([]value.Value{p.property(n.cluster, "job_prefix", s), value.String(n.Key)}, "_", func(text string) string { return strings.TrimSuffix(text, "_") })
+	parts := []value.Value{p.property(n.cluster, "job_prefix", s), value.String(n.Key)}
+	return join(parts, "_", func(text string) string { return strings.TrimSuffix(text, "_") })
 }
 
 // setup gives a job the variables that the plugins do.
@@ -140,7 +148,8 @@ func (p *pass) job(n *node) *template.Resource {
 		keep, _ := p.flag(n, "skip_cleanup").AsBool()
 		properties["Bootstrap"] = d.installScript(n, "bootstrap", keep, resource.Simulated)
 		properties["Revert"] = d.installScript(n, "revert", keep, resource.Simulated)
-		if d.scalar("skip_cleanup"); d.has("skip_cleanup") {
+		d.scalar("skip_cleanup")
+		if d.has("skip_cleanup") {
 			p.notice(d.at("skip_cleanup"), "this has no effect here, in the plugins either. It belongs beside deployment.")
 		}
 		if onCluster, _ := d.given.Get("hpc_execution").AsBool(); onCluster {
@@ -168,13 +177,15 @@ func (o *options) resources(resource *template.Resource, properties map[string]v
 		{"memory", "Memory"}, {"qos", "QOS"}, {"account", "Account"},
 	} {
 		if v := plain(pair[0]); !v.IsNull() {
-			properties[pair[1]], resource.PropertyPlaces = v, resource.PropertyPlaces.With(pair[1], o.at(pair[0]).Place())
+			properties[pair[1]] = v
+			resource.PropertyPlaces = resource.PropertyPlaces.With(pair[1], o.at(pair[0]).Place())
 		}
 	}
 	var flags []value.Value
 	prologue := literal(setup)
 	for _, option := range [][3]string{
-		{"tasks_per_node", "--ntasks-per-node="}, {"reservation", "--reservation="}, {"mail_user", "--mail-user="}, {"mail_type", "--mail-type="},
+		{"tasks_per_node", "--ntasks-per-node="}, {"reservation", "--reservation="},
+		{"mail_user", "--mail-user="}, {"mail_type", "--mail-type="},
 		{"stdout_file", "--output=", "exec >"}, {"stderr_file", "--error=", "exec 2>"},
 	} {
 		switch v := plain(option[0]); {
@@ -195,8 +206,10 @@ func (o *options) resources(resource *template.Resource, properties map[string]v
 		} else {
 			atOnce = count
 		}
-		properties["Array"], resource.PropertyPlaces = value.String(array), resource.PropertyPlaces.With("Array", o.at("scale").Place())
-		prologue = append(prologue, value.String(fmt.Sprintf(`export SCALE_INDEX="$BELAY_TASK" SCALE_COUNT=%d SCALE_MAX=%d`, count, atOnce)))
+		properties["Array"] = value.String(array)
+		resource.PropertyPlaces = resource.PropertyPlaces.With("Array", o.at("scale").Place())
+		export := fmt.Sprintf(`export SCALE_INDEX="$BELAY_TASK" SCALE_COUNT=%d SCALE_MAX=%d`, count, atOnce)
+		prologue = append(prologue, value.String(export))
 	}
 	properties["Setup"] = lines(prologue)
 	if modules := o.list("modules"); len(modules) > 0 {

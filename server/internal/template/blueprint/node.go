@@ -26,17 +26,30 @@ const (
 )
 
 var nodeRoles = map[string]role{
-	"hpc.nodes.Compute": cluster, "hpc.nodes.WorkloadManager": cluster,
-	"croupier.nodes.WorkloadManager": cluster, "croupier.nodes.InfrastructureInterface": cluster,
-	"hpc.nodes.job": plainJob, "hpc.nodes.Job": plainJob, "croupier.nodes.Job": plainJob,
-	"hpc.nodes.singularity_job": singularityJob, "hpc.nodes.SingularityJob": singularityJob, "croupier.nodes.SingularityJob": singularityJob,
-	"croupier.nodes.Vault": superseded, "croupier.nodes.HPCExporter": superseded,
+	"hpc.nodes.Compute":                      cluster,
+	"hpc.nodes.WorkloadManager":              cluster,
+	"croupier.nodes.WorkloadManager":         cluster,
+	"croupier.nodes.InfrastructureInterface": cluster,
+	"hpc.nodes.job":                          plainJob,
+	"hpc.nodes.Job":                          plainJob,
+	"croupier.nodes.Job":                     plainJob,
+	"hpc.nodes.singularity_job":              singularityJob,
+	"hpc.nodes.SingularityJob":               singularityJob,
+	"croupier.nodes.SingularityJob":          singularityJob,
+	"croupier.nodes.Vault":                   superseded,
+	"croupier.nodes.HPCExporter":             superseded,
 }
 
 var relationshipRoles = map[string]role{
-	"job_contained_in_hpc": managedBy, "job_managed_by_wm": managedBy, "job_managed_by_interface": managedBy, "task_managed_by_interface": managedBy,
-	"job_depends_on": ordering, "cloudify.relationships.depends_on": ordering, "cloudify.relationships.connected_to": ordering,
-	"retrieve_credentials_from_vault": ordering, "interface_monitored_by": ordering,
+	"job_contained_in_hpc":                managedBy,
+	"job_managed_by_wm":                   managedBy,
+	"job_managed_by_interface":            managedBy,
+	"task_managed_by_interface":           managedBy,
+	"job_depends_on":                      ordering,
+	"cloudify.relationships.depends_on":   ordering,
+	"cloudify.relationships.connected_to": ordering,
+	"retrieve_credentials_from_vault":     ordering,
+	"interface_monitored_by":              ordering,
 }
 
 // node is a node template.
@@ -60,7 +73,8 @@ func ancestry(types section, name string) (own []*document.Node, base string) {
 		if slices.Contains(own, declared) {
 			return own, ""
 		}
-		own, name = append(own, declared), text(declared.Get("derived_from"))
+		own = append(own, declared)
+		name = text(declared.Get("derived_from"))
 	}
 	return own, name
 }
@@ -75,7 +89,8 @@ func (p *pass) declare(written *document.Node) *node {
 	n.role = nodeRoles[base]
 	switch family, _, _ := strings.Cut(base, "."); {
 	case n.role == superseded:
-		p.notice(typeNode, "the target replaces this node: it holds the credentials, and Belay follows the jobs itself. The node is not used.")
+		p.notice(typeNode,
+			"the target replaces this node: it holds the credentials, and Belay follows the jobs itself. The node is not used.")
 		return n
 	case n.role != unserved:
 	case slices.Contains([]string{"cloudify", "croupier", "hpc", "im"}, family):
@@ -85,7 +100,8 @@ func (p *pass) declare(written *document.Node) *node {
 		p.errorf(typeNode, "the node needs a type that is, or derives from, one of the plugin's.")
 		return n
 	default:
-		p.errorf(typeNode, "no import declares the type %s.%s", base, template.DidYouMean(base, slices.AppendSeq(p.nodeTypes.names(), maps.Keys(nodeRoles))))
+		known := slices.AppendSeq(p.nodeTypes.names(), maps.Keys(nodeRoles))
+		p.errorf(typeNode, "no import declares the type %s.%s", base, template.DidYouMean(base, known))
 		return n
 	}
 	p.only(written, "type", "properties", "relationships", "description")
@@ -96,7 +112,8 @@ func (p *pass) declare(written *document.Node) *node {
 			break
 		}
 		for _, property := range inherited {
-			if n.declared[property.Key] = true; property.Get("default") != nil {
+			n.declared[property.Key] = true
+			if property.Get("default") != nil {
 				n.properties[property.Key] = property.Get("default")
 			}
 		}

@@ -13,12 +13,16 @@ import (
 // loginShell heads a script that the plugins would have generated.
 const loginShell = "#!/bin/bash -l"
 
-// program translates what a job runs, in each generation's way of saying it.
+// program translates what a job runs. Each generation of the plugins spells that differently.
 func (o *options) program(n *node, resource *template.Resource, properties map[string]value.Value) {
-	pre, post := slices.Concat(o.config(n.cluster).Get("modules").Items(), o.list("pre")), o.list("post")
+	pre := slices.Concat(o.config(n.cluster).Get("modules").Items(), o.list("pre"))
+	post := o.list("post")
 	// inJob runs pre and post in the job, and around runs them on the login node.
 	inJob := func(commands ...value.Value) { properties["Script"] = lines(literal(loginShell), pre, commands, post) }
-	around := func() { properties["BeforeSubmit"], properties["AfterSubmit"] = chain(pre), chain(post) }
+	around := func() {
+		properties["BeforeSubmit"] = chain(pre)
+		properties["AfterSubmit"] = chain(post)
+	}
 	properties["Arguments"] = words(o.list("arguments")...)
 
 	kind := o.scalar("type")
@@ -28,11 +32,13 @@ func (o *options) program(n *node, resource *template.Resource, properties map[s
 	case kind.IsUnknown():
 		o.scalar("command")
 	case kind.Text() == "SBATCH":
-		properties["ScriptFile"], resource.TargetKind = o.required("command"), "slurm"
+		properties["ScriptFile"] = o.required("command")
+		resource.TargetKind = "slurm"
 		around()
 	case kind.Text() == "SRUN":
 		// srun inside a batch job can be followed and cancelled like any other.
-		properties["Script"], resource.TargetKind = lines(literal("#!/bin/bash"), one(prefixed("srun ", o.required("command"), asIs))), "slurm"
+		properties["Script"] = lines(literal("#!/bin/bash"), one(prefixed("srun ", o.required("command"), asIs)))
+		resource.TargetKind = "slurm"
 		around()
 	case kind.Text() == "SHELL" || kind.Text() == "BASH":
 		// The command's own exit code counts, whatever follows it.
@@ -50,12 +56,14 @@ func (o *options) program(n *node, resource *template.Resource, properties map[s
 		properties["ScriptFile"] = o.scalar("script")
 		around()
 	case o.has("local_script"):
-		properties["Script"], resource.PropertyPlaces = o.file("local_script", resource.Simulated), resource.PropertyPlaces.With("Script", o.at("local_script").Place())
+		properties["Script"] = o.file("local_script", resource.Simulated)
+		resource.PropertyPlaces = resource.PropertyPlaces.With("Script", o.at("local_script").Place())
 		around()
 	case o.has("commands"):
 		inJob(o.list("commands")...)
 	default:
-		o.errorf(o.where, "the job has nothing to run. In job_options give commands, local_script or remote_script, or a type and a command.")
+		o.errorf(o.where, "the job has nothing to run. "+
+			"In job_options give commands, local_script or remote_script, or a type and a command.")
 	}
 }
 
@@ -85,7 +93,7 @@ func (o *options) singularity() value.Value {
 func (o *options) file(key string, simulated bool) value.Value {
 	name := o.scalar(key)
 	if !name.IsScalar() || strings.HasPrefix(name.Text(), "#") {
-		return name // Croupier takes text that starts so for the script itself
+		return name // Croupier takes text that starts with # for the script itself
 	}
 	if name.IsSensitive() {
 		o.errorf(o.at(key), "the name of a file cannot come from a secret.")
@@ -94,7 +102,8 @@ func (o *options) file(key string, simulated bool) value.Value {
 	// A path is relative to the blueprint, whichever import holds it.
 	content, problems := o.read(name.Text(), o.root.Place())
 	for _, problem := range problems {
-		problem.Place, problem.Warning = o.at(key).Place(), problem.MissingFile != "" && (o.checking || simulated)
+		problem.Place = o.at(key).Place()
+		problem.Warning = problem.MissingFile != "" && (o.checking || simulated)
 		o.problems = append(o.problems, problem)
 	}
 	// Each job gets its own copy of a script that they share.
@@ -109,7 +118,8 @@ func (o *options) file(key string, simulated bool) value.Value {
 // The text must stay the same from one version to the next, or an upgrade would
 // install jobs again. Package hpc hides secret inputs when it runs it.
 func (o *options) installScript(n *node, key string, keepFile, simulated bool) value.Value {
-	script, inputs := o.file(key, simulated), o.list("inputs")
+	script := o.file(key, simulated)
+	inputs := o.list("inputs")
 	if script.IsNull() {
 		return script
 	}
@@ -124,7 +134,8 @@ func (o *options) installScript(n *node, key string, keepFile, simulated bool) v
 		return shell.QuoteExpanding(text)
 	})
 	if arguments.HasSensitive() && !shell.IsScript(script.Text()) {
-		o.errorf(o.at(key), "its inputs come from a secret, and only a shell script can take those without showing them to the node's other users.")
+		o.errorf(o.at(key),
+			"its inputs come from a secret, and only a shell script can take those without showing them to the node's other users.")
 	}
 	head := "#!/bin/sh\n" + shell.Interpret
 	if !keepFile {
