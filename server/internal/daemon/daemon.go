@@ -46,7 +46,7 @@ type Config struct {
 	// unless Plaintext is set.
 	TLSCert, TLSKey string
 	Plaintext       bool
-	// CORSOrigins are those whose pages may call the API.
+	// CORSOrigins are the origins whose pages may call the API.
 	CORSOrigins []string
 	// MetricsListen is where metrics are served, and OTLPEndpoint where traces are sent. Empty means off.
 	MetricsListen, OTLPEndpoint string
@@ -76,7 +76,7 @@ func Serve(ctx context.Context, config Config) (err error) {
 		}
 		defer func() { err = errors.Join(err, unlock()) }()
 	}
-	// Before any work is taken on, so that a server which cannot listen does none.
+	// Listen before any work is taken on, so that a server which cannot listen does none.
 	listener, url, err := listen(ctx, config, "--listen", config.Listen)
 	if err != nil {
 		return err
@@ -97,21 +97,25 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer stopTelemetry()
-	token, err := data.keep(tokenFile, auth.NewToken)
+	token, err := data.readOrCreate(tokenFile, auth.NewToken)
 	if err != nil {
 		return err
 	}
 	if err := auth.RegisterAdmin(ctx, st, auth.FolderToken, token); err != nil {
 		return err
 	}
-	home, err := data.keep(idFile, uuid.NewString)
+	home, err := data.readOrCreate(idFile, uuid.NewString)
 	if err != nil {
 		return err
 	}
 
 	mailboxes := inbox.Mailboxes{Store: st, Base: publicURL}
-	stacks := stack.NewService(st, provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(mailboxes)...), home)
-	alarms := alarm.Service{Store: st, Scaling: scaling.Service{Types: stacks.Types, Sources: stacks.Sources, Operations: stacks.Operations}}
+	types := provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(mailboxes)...)
+	stacks := stack.NewService(st, types, home)
+	alarms := alarm.Service{
+		Store:   st,
+		Scaling: scaling.Service{Types: stacks.Types, Sources: stacks.Sources, Operations: stacks.Operations},
+	}
 	defer func() { _ = stacks.Targets.Close() }()
 	budget := memory.NewBudget(memory.Limit)
 	runner, err := operation.NewRunner(stacks.Operations, operation.Options{
@@ -136,7 +140,7 @@ func Serve(ctx context.Context, config Config) (err error) {
 	}
 	defer func() { endDuties(); duties.Wait() }()
 
-	if err := data.place(urlFile, url, os.Rename); err != nil {
+	if err := data.writeAtomically(urlFile, url, os.Rename); err != nil {
 		return err
 	}
 	if address, ok := listener.Addr().(*net.TCPAddr); ok && address.IP.IsUnspecified() && config.PublicURL == "" {

@@ -39,9 +39,9 @@ func (f folder) create() error {
 	return nil
 }
 
-// lock keeps a second server off a folder's SQLite database. The system lets go
-// of it when the process ends, however that happens. The context that it returns
-// ends if the folder is lost to another machine, and unlock then says so.
+// lock keeps a second server off a folder's SQLite database. The system releases the lock
+// when the process ends, however that happens. The context that lock returns ends if the
+// folder is lost to another machine, and unlock then says so.
 func (f folder) lock(ctx context.Context) (locked context.Context, unlock func() error, err error) {
 	lock := flock.New(f.path(lockFile))
 	free, err := lock.TryLock()
@@ -67,12 +67,12 @@ func (f folder) inUse(by string) error {
 		"To run several, use --database-url", by, f)
 }
 
-// keep returns a file's text, after making the file if there is none. Of several
-// servers that start together, all get the same.
-func (f folder) keep(name string, generate func() string) (string, error) {
+// readOrCreate returns a file's text, after making the file if there is none. Of
+// several servers that start together, all get the same text.
+func (f folder) readOrCreate(name string, generate func() string) (string, error) {
 	content, err := os.ReadFile(f.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := f.place(name, generate(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := f.writeAtomically(name, generate(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 			return "", err
 		}
 		content, err = os.ReadFile(f.path(name))
@@ -84,8 +84,9 @@ func (f folder) keep(name string, generate func() string) (string, error) {
 	return text, err
 }
 
-// place makes a file appear whole and durable, readable by its owner alone.
-func (f folder) place(name, text string, publish func(from, to string) error) error {
+// writeAtomically makes a file appear whole and durable, readable by its owner alone. With os.Link
+// for publish it fails if the file exists, and with os.Rename it replaces it.
+func (f folder) writeAtomically(name, text string, publish func(from, to string) error) error {
 	draft, err := os.CreateTemp(string(f), "."+name+".*")
 	if err != nil {
 		return err

@@ -30,8 +30,8 @@ type timeouts struct {
 	idle time.Duration
 }
 
-// The idle time is longer than those of Go's client and of the usual proxies. They so
-// close first, and never send a request on a connection that the server is closing.
+// defaultTimeouts has a longer idle time than Go's client and the usual proxies. So they close
+// first, and never send a request on a connection that the server is closing.
 var defaultTimeouts = timeouts{header: 10 * time.Second, stall: time.Minute, idle: 2 * time.Minute}
 
 // connectionLimit leaves half of the file descriptors for the database and the targets.
@@ -60,10 +60,12 @@ func listen(ctx context.Context, config Config, flag, at string) (listener net.L
 		return nil, "", fmt.Errorf("%s: at %s, requests would cross the network in the clear. "+
 			"Pass --tls-cert and --tls-key, or --allow-plaintext if a proxy or a private network protects them", flag, at)
 	}
-	if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String()); err != nil {
+	listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String())
+	if err != nil {
 		return nil, "", fmt.Errorf("%w. Choose another address with %s", err, flag)
 	}
-	if address = listener.Addr().(*net.TCPAddr); address.IP.IsUnspecified() {
+	address = listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
 		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
 	}
 	listener = netutil.LimitListener(listener, connectionLimit())

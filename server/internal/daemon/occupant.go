@@ -14,9 +14,9 @@ import (
 )
 
 // Many network file systems are mounted so that a lock holds only on the machine that
-// took it. A server on such a folder therefore also keeps rewriting a file that names it.
+// took it. A server on such a folder therefore also keeps rewriting a file that names it, as a heartbeat.
 const (
-	signEvery = 2 * time.Second
+	heartbeatEvery = 2 * time.Second
 	// vacantAfter is how long that file must stay the same for its writer to count as dead.
 	vacantAfter = 15 * time.Second
 )
@@ -28,7 +28,7 @@ func (f folder) occupy(ctx context.Context, host string) (occupied context.Conte
 		return nil, nil, err
 	}
 	// Of two machines that find the folder vacant together, only one can link the file.
-	err = f.sign(host, os.Link)
+	err = f.writeHeartbeat(host, os.Link)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, nil, f.inUse("a server on another machine")
 	}
@@ -36,12 +36,12 @@ func (f folder) occupy(ctx context.Context, host string) (occupied context.Conte
 		return nil, nil, err
 	}
 	occupied, evict := context.WithCancel(ctx)
-	// The signing outlasts ctx, since a server that is told to stop still has work to record.
-	signing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	// The heartbeat outlasts ctx, since a server that is told to stop still has work to record.
+	beating, stop := context.WithCancel(context.WithoutCancel(ctx))
 	lost := make(chan error, 1)
 	go func() {
 		defer evict()
-		lost <- f.keepSigning(signing, host)
+		lost <- f.keepHeartbeat(beating, host)
 	}()
 	return occupied, func() error {
 		stop()
@@ -57,7 +57,7 @@ func (f folder) occupy(ctx context.Context, host string) (occupied context.Conte
 func (f folder) awaitVacancy(ctx context.Context, host string) error {
 	occupant, first, err := f.occupant()
 	for began := time.Now(); err == nil && occupant != host && time.Since(began) < vacantAfter; {
-		if err := backoff.Sleep(ctx, signEvery/2); err != nil {
+		if err := backoff.Sleep(ctx, heartbeatEvery/2); err != nil {
 			return err
 		}
 		var latest string
@@ -75,20 +75,20 @@ func (f folder) awaitVacancy(ctx context.Context, host string) error {
 	return os.Remove(f.path(occupantFile))
 }
 
-// keepSigning returns an error if another machine has taken the folder, as after a long freeze.
-func (f folder) keepSigning(ctx context.Context, host string) error {
-	for backoff.Sleep(ctx, signEvery) == nil {
+// keepHeartbeat returns an error if another machine has taken the folder, as after a long freeze.
+func (f folder) keepHeartbeat(ctx context.Context, host string) error {
+	for backoff.Sleep(ctx, heartbeatEvery) == nil {
 		occupant, _, err := f.occupant()
 		if err == nil && occupant != host {
 			return fmt.Errorf("a server on %s has taken over the data folder %s, so this one has stopped", occupant, f)
 		}
-		_ = f.sign(host, os.Rename) // an outage of the file system may pass
+		_ = f.writeHeartbeat(host, os.Rename) // an outage of the file system may pass
 	}
 	return nil
 }
 
-func (f folder) sign(host string, publish func(from, to string) error) error {
-	return f.place(occupantFile, host+" "+rand.Text(), publish)
+func (f folder) writeHeartbeat(host string, publish func(from, to string) error) error {
+	return f.writeAtomically(occupantFile, host+" "+rand.Text(), publish)
 }
 
 func (f folder) occupant() (host, signature string, err error) {

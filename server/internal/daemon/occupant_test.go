@@ -33,7 +33,7 @@ func TestADeadServersFolderIsTakenOverWithNoPerson(t *testing.T) {
 	for host, wait := range map[string]time.Duration{"login1": 0, "login2": vacantAfter} {
 		synctest.Test(t, func(t *testing.T) {
 			data := folder(t.TempDir())
-			must(t, data.sign("login1", os.Link))
+			must(t, data.writeHeartbeat("login1", os.Link))
 			began := time.Now()
 			_, leave, err := data.occupy(t.Context(), host)
 			must(t, err)
@@ -50,7 +50,7 @@ func TestAServerStopsOnceItsFolderIsTaken(t *testing.T) {
 		data := folder(t.TempDir())
 		occupied, leave, err := data.occupy(t.Context(), "login1")
 		must(t, err)
-		must(t, data.sign("login2", os.Rename))
+		must(t, data.writeHeartbeat("login2", os.Rename))
 		<-occupied.Done()
 		if err := leave(); err == nil || !strings.Contains(err.Error(), "login2 has taken over") {
 			t.Errorf("leaving gave %v", err)

@@ -22,7 +22,8 @@ func Restore(ctx context.Context, config Config, file string) (time.Time, error)
 	defer func() { _ = archive.Close() }()
 	data := folder(config.Data)
 	if _, err := os.Stat(data.path(keyFile)); config.Key == "" && errors.Is(err, fs.ErrNotExist) {
-		return time.Time{}, fmt.Errorf("a backup needs the key of the server that made it. Copy its %s to %s, or set BELAY_SECRET_KEY to its text", keyFile, data)
+		return time.Time{}, fmt.Errorf("a backup needs the key of the server that made it. "+
+			"Copy its %s to %s, or set BELAY_SECRET_KEY to its text", keyFile, data)
 	}
 	keys, origin, err := keysOf(config)
 	if err != nil {
@@ -37,7 +38,8 @@ func Restore(ctx context.Context, config Config, file string) (time.Time, error)
 	case errors.Is(err, secret.ErrWrongKey):
 		err = fmt.Errorf("the key in %s is not the one that the backup was encrypted with, so nothing was restored", origin)
 	case errors.Is(err, store.ErrNotEmpty):
-		err = fmt.Errorf("%w, so it was left untouched. Move %s* out of the data folder, or give --database-url a new database", store.ErrNotEmpty, databaseFile)
+		err = fmt.Errorf("%w, so it was left untouched. Move %s* out of the data folder, or give --database-url a new database",
+			store.ErrNotEmpty, databaseFile)
 	}
 	return archive.Time(), err
 }

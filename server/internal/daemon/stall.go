@@ -44,7 +44,7 @@ type deadline struct {
 	timeout time.Duration
 
 	mu sync.Mutex
-	// stall is zero while the server is not waiting, and latest if the handler has set none.
+	// stall is zero while the server is not waiting. latest is the handler's own deadline, or zero if it has set none.
 	stall, latest time.Time
 }
 
@@ -71,7 +71,8 @@ type timedBody struct {
 }
 
 func (b *timedBody) Read(p []byte) (n int, err error) {
-	// After the body, HTTP/1 reads on to see the client leave. A deadline would pass for that.
+	// After the body, HTTP/1 keeps reading to see the client leave. Set no more
+	// deadlines, as their expiry would look like that.
 	if b.err != nil {
 		return 0, b.err
 	}

@@ -24,7 +24,8 @@ func openStore(ctx context.Context, config Config) (st *store.Store, err error) 
 	switch {
 	case errors.Is(err, secret.ErrWrongKey):
 		return nil, fmt.Errorf("the key in %s is not the one that the database was encrypted with. "+
-			"Every server of a database needs the %s of the first: copy that file here, or set BELAY_SECRET_KEY to its text", origin, keyFile)
+			"Every server of a database needs the %s of the first: copy that file here, or set BELAY_SECRET_KEY to its text",
+			origin, keyFile)
 	case err != nil:
 		return nil, fmt.Errorf("opening the database: %w", err)
 	}
@@ -38,7 +39,8 @@ func keysOf(config Config) (keys []*secret.Key, origin string, err error) {
 	text, origin := config.Key, "BELAY_SECRET_KEY"
 	if text == "" {
 		origin = data.path(keyFile)
-		if text, err = data.keep(keyFile, secret.Generate); err != nil {
+		text, err = data.readOrCreate(keyFile, secret.Generate)
+		if err != nil {
 			return nil, "", err
 		}
 	}
@@ -52,9 +54,11 @@ func keysOf(config Config) (keys []*secret.Key, origin string, err error) {
 		if err != nil {
 			return nil, "", fmt.Errorf("BELAY_PREVIOUS_SECRET_KEY: %w", err)
 		}
-		// The file would be taken for the key of later starts and backups, and the real one lost.
-		if held, err := os.ReadFile(data.path(keyFile)); err == nil && !strings.EqualFold(strings.TrimSpace(string(held)), strings.TrimSpace(text)) {
-			return nil, "", fmt.Errorf("%s does not hold the new key. Put that in it, or move it away, before you rotate", data.path(keyFile))
+		// A stale key file would be taken for the key of later starts and backups, and the real key would be lost.
+		held, err := os.ReadFile(data.path(keyFile))
+		if err == nil && !strings.EqualFold(strings.TrimSpace(string(held)), strings.TrimSpace(text)) {
+			return nil, "", fmt.Errorf("%s does not hold the new key. Put that in it, or move it away, before you rotate",
+				data.path(keyFile))
 		}
 		keys = append(keys, previous)
 	}

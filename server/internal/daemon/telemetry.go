@@ -22,7 +22,8 @@ func startTelemetry(ctx context.Context, config Config, st *store.Store) (record
 		}
 	}
 	if config.OTLPEndpoint != "" {
-		if recorder.Traces, err = telemetry.NewTraces(ctx, config.OTLPEndpoint, config.Log); err != nil {
+		recorder.Traces, err = telemetry.NewTraces(ctx, config.OTLPEndpoint, config.Log)
+		if err != nil {
 			return recorder, nil, fmt.Errorf("--otlp-endpoint: %w", err)
 		}
 	}

@@ -62,7 +62,8 @@ func fillFromFile(flags *pflag.FlagSet, file string) (err error) {
 		case !flag.Changed:
 			problem = assign(flag, given, filepath.Dir(file))
 		}
-		if seen[key.Value] = key.Line; problem != nil {
+		seen[key.Value] = key.Line
+		if problem != nil {
 			err = errors.Join(err, fmt.Errorf("%s:%d:%d: %s: %w", file, key.Line, key.Column, key.Value, problem))
 		}
 	}
@@ -86,7 +87,8 @@ func parse(file string) (*yaml.Node, error) {
 		switch content := document.Content[0]; {
 		case content.ShortTag() == "!!null":
 		case content.Kind != yaml.MappingNode || root != nil:
-			return nil, fmt.Errorf("%s:%d:%d: a config file is one map, with lines such as `listen: 127.0.0.1:7420`", file, content.Line, content.Column)
+			return nil, fmt.Errorf("%s:%d:%d: a config file is one map, with lines such as `listen: 127.0.0.1:7420`",
+				file, content.Line, content.Column)
 		default:
 			root = content
 		}

@@ -30,7 +30,8 @@ func (p *parsed[T]) Set(text string) (err error) {
 // OneOf is a flag that takes one of a few words. Its default is what into holds.
 func OneOf(into *string, words ...string) pflag.Value {
 	return &parsed[string]{into, strings.Join(words, "|"), *into, func(text string) (string, error) {
-		if text = strings.ToLower(text); !slices.Contains(words, text) {
+		text = strings.ToLower(text)
+		if !slices.Contains(words, text) {
 			return "", fmt.Errorf("choose %s", strings.Join(words, " or "))
 		}
 		return text, nil
@@ -56,10 +57,11 @@ func Lifetime(into *time.Duration) pflag.Value {
 			return 0, nil
 		}
 		length, _ := time.ParseDuration(text)
-		if days, err := strconv.Atoi(strings.TrimSuffix(text, "d")); err == nil && strings.HasSuffix(text, "d") && days > 0 && days <= longest {
+		days, err := strconv.Atoi(strings.TrimSuffix(text, "d"))
+		if err == nil && strings.HasSuffix(text, "d") && days > 0 && days <= longest {
 			length = time.Duration(days) * 24 * time.Hour
 		}
-		// Zero is refused, since some would mean none by it and others no limit.
+		// Zero is refused, since some would mean "keep nothing" by it and others "no limit".
 		if length <= 0 {
 			return 0, errors.New("write a time such as 12h or 90d, or forever")
 		}

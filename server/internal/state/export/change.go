@@ -27,7 +27,7 @@ type Change struct {
 // export that would change or go.
 func (c Change) Check(ctx context.Context, q store.Queries) error {
 	for _, e := range c.Exports {
-		owner, err := c.rival(ctx, q, e)
+		owner, err := c.conflictingStack(ctx, q, e)
 		if err != nil {
 			return err
 		}
@@ -108,7 +108,7 @@ func (c Change) exportsByName() map[string][]record.Export {
 	return byName
 }
 
-// harmTo judges an export by the next ones of its name.
+// harmTo compares an export with the next revision's exports of the same name.
 func (c Change) harmTo(e record.Export, namesakes []record.Export) harm {
 	at := slices.IndexFunc(namesakes, func(next record.Export) bool {
 		return next.Scope == e.Scope || next.Scope == "" || e.Scope == ""
@@ -127,8 +127,8 @@ func (c Change) harmTo(e record.Export, namesakes []record.Export) harm {
 	}
 }
 
-// rival returns the name of another stack whose export would be seen beside e, or "".
-func (c Change) rival(ctx context.Context, q store.Queries, e record.Export) (string, error) {
+// conflictingStack returns the name of another stack that has an export of e's name where e would be seen, or "".
+func (c Change) conflictingStack(ctx context.Context, q store.Queries, e record.Export) (string, error) {
 	scopes := reach{e.Scope}
 	if e.Scope == "" {
 		scopes = allScopes(c.Revision)
@@ -149,7 +149,7 @@ func (c Change) rival(ctx context.Context, q store.Queries, e record.Export) (st
 // Unclaimed returns those of the exports whose names no other stack has.
 func (c Change) Unclaimed(ctx context.Context, q store.Queries) (free []record.Export, err error) {
 	for _, e := range c.Exports {
-		owner, err := c.rival(ctx, q, e)
+		owner, err := c.conflictingStack(ctx, q, e)
 		if err != nil {
 			return nil, err
 		}

@@ -123,8 +123,9 @@ func checkSettled(ctx context.Context, q store.Queries, stack *record.Stack, e r
 		return err
 	}
 	importers, err := importerIDs(ctx, q, stack.Project, e)
-	if err != nil || len(importers) > 0 { // the plan of that update allowed for them
+	if err != nil || len(importers) > 0 { // the plan of that update took the existing importers into account
 		return err
 	}
-	return fmt.Errorf("%q is exported by %s, whose unfinished update deletes objects first. Import it once that has ended", e.Name, owner.Name)
+	return fmt.Errorf("%q is exported by %s, whose unfinished update deletes objects first. Import it once that has ended",
+		e.Name, owner.Name)
 }

@@ -82,7 +82,7 @@ func importerIDs(ctx context.Context, q store.Queries, project string, e record.
 	return ids, nil
 }
 
-// reliesOn tells an import of e from that of a namesake in another scope.
+// reliesOn reports whether a revision imports e, and not an export of the same name in another scope.
 func reliesOn(revision *record.Revision, e record.Export, scopes reach, namesakes []record.Export) bool {
 	return slices.ContainsFunc(revision.Facts, func(known record.Fact) bool {
 		if known.Query.Kind != fact.Export || known.Query.Key != e.Name {
@@ -92,7 +92,7 @@ func reliesOn(revision *record.Revision, e record.Export, scopes reach, namesake
 		if revision.AliasedFacts && len(from) == 1 {
 			return scopes.overlaps(from)
 		}
-		// The revision may have looked anywhere, so it relies on e unless what it found is another's value.
+		// The revision may have looked in any scope. So it relies on e, unless the value that it found is another export's.
 		found := func(other record.Export) bool { return known.Answer.Equal(other.Value) }
 		return found(e) || !slices.ContainsFunc(namesakes, found) || len(from) == 1 && scopes.overlaps(from)
 	})
@@ -103,7 +103,7 @@ func reliesOn(revision *record.Revision, e record.Export, scopes reach, namesake
 type importGraph struct {
 	q         store.Queries
 	project   string
-	importers map[string][]string // IDs, by the exporter's
+	importers map[string][]string // the importers' stack IDs, by the exporter's
 }
 
 func newImportGraph(q store.Queries, project string) *importGraph {

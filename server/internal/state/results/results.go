@@ -1,8 +1,8 @@
 // Package results says which of a stack's objects hold what its jobs have made.
 //
-// Once a job has run in a workspace, the workspace and the reverts that would run
-// in it can destroy results. The planner and the engine both ask here, so every way
-// of deleting them keeps them alike unless the user has said otherwise.
+// Once a job has run in a workspace, deleting the workspace or running a revert in it can
+// destroy results. The planner and the engine both ask this package, so every way of deleting
+// keeps the same objects, unless the user has said otherwise.
 package results
 
 import (
@@ -86,16 +86,16 @@ func (s Set) Surrounds(row *record.Resource) bool {
 	return len(s.folders) > 0 && isJob(row) && s.folders[FolderOf(row)]
 }
 
-// Kept returns the IDs of those doomed rows that must stay for the results to stay:
-// the workspaces, and the jobs whose reverts would run in them. The jobs between two
-// of those stay too, so that the reverts still run in order when their time comes.
-func (s Set) Kept(doomed []*record.Resource) map[string]bool {
+// Kept returns the IDs of the rows, among those to be deleted, that must stay for the results to
+// stay: the workspaces, and the jobs whose reverts would run in them. A job between two such
+// jobs stays too, so that the reverts still run in order later.
+func (s Set) Kept(deleted []*record.Resource) map[string]bool {
 	if len(s.folders) == 0 {
 		return nil
 	}
 	var owing []string
 	uses, usedBy := map[string][]string{}, map[string][]string{}
-	for _, row := range doomed {
+	for _, row := range deleted {
 		if s.Surrounds(row) && OwesRevert(row) {
 			owing = append(owing, row.ID)
 		}
@@ -106,7 +106,7 @@ func (s Set) Kept(doomed []*record.Resource) map[string]bool {
 	}
 	ancestors, descendants := reach(owing, uses), reach(owing, usedBy)
 	kept := map[string]bool{}
-	for _, row := range doomed {
+	for _, row := range deleted {
 		if s.Holds(row) || s.Surrounds(row) && ancestors[row.ID] && descendants[row.ID] {
 			kept[row.ID] = true
 		}
@@ -154,7 +154,8 @@ func PutOff(workspace *record.Resource, leftovers []*record.Resource) []*record.
 	return leftoverJobsIn(workspace, leftovers, func(job *record.Resource) bool { return job.DeletionPolicy == template.Delete })
 }
 
-// leftoverJobsIn returns a workspace's forced jobs, and those of its retained ones that count.
+// leftoverJobsIn returns the leftover jobs in a workspace: all that were
+// forced, and the retained ones for which counts is true.
 func leftoverJobsIn(workspace *record.Resource, leftovers []*record.Resource, counts func(*record.Resource) bool) []*record.Resource {
 	if !IsWorkspace(workspace) {
 		return nil

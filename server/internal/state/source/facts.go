@@ -22,8 +22,8 @@ import (
 // awsKind is the kind of target that answers every look-up but Heat's.
 const awsKind = "aws"
 
-// oracle answers one revision's questions, each the same way every time.
-type oracle struct {
+// factResolver answers one revision's look-ups, each the same way every time.
+type factResolver struct {
 	*Loader
 	stack    *record.Stack
 	revision *record.Revision
@@ -34,56 +34,57 @@ type oracle struct {
 	sessions sync.Map // record.Binding → *target.Session
 }
 
-func (o *oracle) lookup(ctx context.Context) func(fact.Query) (value.Value, error) {
-	o.answers = make(map[fact.Query]value.Value, len(o.revision.Facts))
-	for _, known := range o.revision.Facts {
-		o.answers[known.Query] = known.Answer
+func (r *factResolver) lookup(ctx context.Context) func(fact.Query) (value.Value, error) {
+	r.answers = make(map[fact.Query]value.Value, len(r.revision.Facts))
+	for _, known := range r.revision.Facts {
+		r.answers[known.Query] = known.Answer
 	}
 	return func(query fact.Query) (answer value.Value, err error) {
-		o.mu.Lock()
-		answer, known := o.answers[query]
-		o.mu.Unlock()
+		r.mu.Lock()
+		answer, known := r.answers[query]
+		r.mu.Unlock()
 		switch {
 		case known:
 			return answer, nil
-		case o.stored:
-			err = o.store.Patiently(ctx, func() (err error) {
-				answer, err = o.askAndStore(ctx, query)
+		case r.stored:
+			err = r.store.Patiently(ctx, func() (err error) {
+				answer, err = r.askAndStore(ctx, query)
 				return err
 			})
 		case query.Kind == fact.Export:
-			answer, err = o.export(ctx, o.store.Queries, query)
+			answer, err = r.export(ctx, r.store.Queries, query)
 		default:
-			answer, err = o.askTarget(ctx, query)
+			answer, err = r.askTarget(ctx, query)
 		}
 		if err != nil {
 			return value.Null(), err
 		}
-		return o.remember(query, answer), nil
+		return r.remember(query, answer), nil
 	}
 }
 
 // remember keeps the first answer to a question that was asked twice at once.
-func (o *oracle) remember(query fact.Query, answer value.Value) value.Value {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if first, known := o.answers[query]; known {
+func (r *factResolver) remember(query fact.Query, answer value.Value) value.Value {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if first, known := r.answers[query]; known {
 		return first
 	}
-	o.answers[query] = answer
-	o.revision.Facts = append(o.revision.Facts, record.Fact{Query: query, Answer: answer})
+	r.answers[query] = answer
+	r.revision.Facts = append(r.revision.Facts, record.Fact{Query: query, Answer: answer})
 	return answer
 }
 
-// askAndStore serves a question that depended on a value the plan did not know.
-func (o *oracle) askAndStore(ctx context.Context, query fact.Query) (answer value.Value, err error) {
+// askAndStore answers a look-up that depended on a value the plan did not know, and stores the answer with the revision.
+func (r *factResolver) askAndStore(ctx context.Context, query fact.Query) (answer value.Value, err error) {
 	if query.Kind != fact.Export {
-		if answer, err = o.askTarget(ctx, query); err != nil {
+		answer, err = r.askTarget(ctx, query)
+		if err != nil {
 			return answer, err
 		}
 	}
-	err = o.store.Change(ctx, o.stack.Project, func(tx *store.Tx) error {
-		revision, err := tx.Revision(ctx, o.stack.ID, o.revision.Number)
+	err = r.store.Change(ctx, r.stack.Project, func(tx *store.Tx) error {
+		revision, err := tx.Revision(ctx, r.stack.ID, r.revision.Number)
 		if err != nil {
 			return err
 		}
@@ -93,34 +94,35 @@ func (o *oracle) askAndStore(ctx context.Context, query fact.Query) (answer valu
 		}
 		// Under the project's lock, the export cannot go before its use is recorded.
 		if query.Kind == fact.Export {
-			if answer, err = o.export(ctx, tx.Queries, query); err != nil {
+			answer, err = r.export(ctx, tx.Queries, query)
+			if err != nil {
 				return err
 			}
 		}
 		revision.Facts = append(revision.Facts, record.Fact{Query: query, Answer: answer})
-		return errors.Join(tx.PutRevision(ctx, revision), tx.AddUsage(ctx, o.stack.Project, revision))
+		return errors.Join(tx.PutRevision(ctx, revision), tx.AddUsage(ctx, r.stack.Project, revision))
 	})
 	return answer, err
 }
 
-func (o *oracle) export(ctx context.Context, q store.Queries, query fact.Query) (value.Value, error) {
-	found, err := export.NewResolver(q, o.stack, o.revision).Resolve(ctx, query)
+func (r *factResolver) export(ctx context.Context, q store.Queries, query fact.Query) (value.Value, error) {
+	found, err := export.NewResolver(q, r.stack, r.revision).Resolve(ctx, query)
 	return found.Value, err
 }
 
-func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.Value, err error) {
+func (r *factResolver) askTarget(ctx context.Context, query fact.Query) (answer value.Value, err error) {
 	kind := awsKind
 	// Heat's custom constraints have names such as nova.flavor.
 	if query.Kind == heat.ProjectFact || query.Kind == heat.ZonesFact || query.Kind == fact.Object && strings.Contains(query.Type, ".") {
 		kind = heatKind
 	}
-	binding, err := o.answerer(kind, query)
+	binding, err := r.targetFor(kind, query)
 	if err != nil {
 		return value.Null(), err
 	}
-	budget := retry.Budget{Key: query.Key, Brief: !o.stored}
+	budget := retry.Budget{Key: query.Key, Brief: !r.stored}
 	err = budget.Do(ctx, func() error {
-		session, err := o.connect(ctx, binding)
+		session, err := r.connect(ctx, binding)
 		if err != nil {
 			return err
 		}
@@ -134,9 +136,9 @@ func (o *oracle) askTarget(ctx context.Context, query fact.Query) (answer value.
 	return answer, err
 }
 
-// answerer returns the target that the asking template is on.
-func (o *oracle) answerer(kind string, query fact.Query) (record.Binding, error) {
-	candidates := o.revision.Bindings(kind, query.Alias)
+// targetFor returns the target that the asking template is on.
+func (r *factResolver) targetFor(kind string, query fact.Query) (record.Binding, error) {
+	candidates := r.revision.Bindings(kind, query.Alias)
 	switch {
 	case len(candidates) == 0:
 		return record.Binding{}, fmt.Errorf("this needs a target of kind %s, and the stack has none. Bind one with --target NAME", kind)
@@ -147,13 +149,13 @@ func (o *oracle) answerer(kind string, query fact.Query) (record.Binding, error)
 	return candidates[0], nil
 }
 
-func (o *oracle) connect(ctx context.Context, binding record.Binding) (*target.Session, error) {
-	if session, ok := o.sessions.Load(binding); ok {
+func (r *factResolver) connect(ctx context.Context, binding record.Binding) (*target.Session, error) {
+	if session, ok := r.sessions.Load(binding); ok {
 		return session.(*target.Session), nil
 	}
-	session, err := o.targets.Connect(ctx, o.stack.Project, binding)
+	session, err := r.targets.Connect(ctx, r.stack.Project, binding)
 	if err == nil {
-		o.sessions.Store(binding, session)
+		r.sessions.Store(binding, session)
 	}
 	return session, err
 }

@@ -25,7 +25,8 @@ type files struct {
 	key     cacheKey // the entry's, less its name
 	lookup  func(fact.Query) (value.Value, error)
 	reserve template.Reserve
-	// used keeps the shared cache from dropping what this revision comes back to.
+	// used holds the templates that this revision has used, so that it need not
+	// compile them again if the shared cache drops them.
 	used sync.Map // cacheKey → compiled
 }
 
@@ -35,7 +36,8 @@ func (f *files) template(name string, from template.Place) (*template.Template, 
 		return nil, template.Diagnostics{from.Errorf("%s", err)}
 	}
 	key := f.key
-	key.file, key.nested = file, from.File != ""
+	key.file = file
+	key.nested = from.File != ""
 	if key.nested {
 		entry, _ := f.template("", template.Place{}) // it compiled, or nothing would refer to this one
 		key.dialect = entry.Dialect
@@ -74,10 +76,11 @@ func (f *files) compile(key cacheKey, name string, from template.Place) (result 
 		Catalog: f.catalog, Dialect: key.dialect, OpenStack: key.openStack, AWS: key.aws, Nested: key.nested,
 		Read: read, Environments: f.bundle.Environments, Reserve: f.reserve,
 	})
-	// A shortage of memory says nothing about the template.
+	// A compilation that ran short of memory says nothing about the template, so it is not cached.
 	cacheable = cacheable && f.reserve.Add(0) == nil
 	// Callers append to the problems, and must not do so in shared memory.
-	if result.problems = slices.Clip(problems); cacheable {
+	result.problems = slices.Clip(problems)
+	if cacheable {
 		f.cache.add(key, result)
 	}
 	return result
@@ -94,7 +97,8 @@ func (f *files) read(file string, from template.Place) ([]byte, template.Diagnos
 	}
 	document, err := f.lookup(fact.Query{Kind: fact.Document, Key: file})
 	if err != nil {
-		problem := from.Errorf("%s cannot be read: %s. To read it from a folder, pass --map-url PREFIX=DIR.", file, strings.TrimSuffix(err.Error(), "."))
+		problem := from.Errorf("%s cannot be read: %s. To read it from a folder, pass --map-url PREFIX=DIR.",
+			file, strings.TrimSuffix(err.Error(), "."))
 		problem.Cause = err
 		return nil, template.Diagnostics{problem}
 	}
@@ -119,7 +123,8 @@ func (f *files) resolve(name, from string) (string, error) {
 	}
 	file := path.Join(path.Dir(from), name)
 	if path.IsAbs(name) || !fs.ValidPath(file) {
-		return "", fmt.Errorf("%s is outside the bundle. Use a relative path, and pass --root with a folder that holds both templates.", name)
+		return "", fmt.Errorf("%s is outside the bundle. "+
+			"Use a relative path, and pass --root with a folder that holds both templates.", name)
 	}
 	return file, nil
 }

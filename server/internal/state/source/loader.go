@@ -35,7 +35,7 @@ func NewLoader(st *store.Store, types *provider.Registry, targets *target.Pool) 
 // Draft opens a revision that is not stored yet. The answers it gets are added
 // to revision.Facts. The stack's ID is empty if the stack is new.
 func (l *Loader) Draft(ctx context.Context, stack *record.Stack, revision *record.Revision, bundle *record.Bundle) *plan.Source {
-	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision}, memory.Meter(ctx))
+	return l.open(ctx, bundle, &factResolver{Loader: l, stack: stack, revision: revision}, memory.Meter(ctx))
 }
 
 // Stored opens a revision to run it. It gets the answers that its plan got, and
@@ -47,7 +47,8 @@ func (l *Loader) Stored(ctx context.Context, stack *record.Stack, number int) (*
 	var revision *record.Revision
 	var bundle *record.Bundle
 	err := l.store.Patiently(ctx, func() (err error) {
-		if revision, err = l.store.Revision(ctx, stack.ID, number); err == nil {
+		revision, err = l.store.Revision(ctx, stack.ID, number)
+		if err == nil {
 			bundle, err = l.store.Bundle(ctx, revision.BundleID)
 		}
 		return err
@@ -59,11 +60,12 @@ func (l *Loader) Stored(ctx context.Context, stack *record.Stack, number int) (*
 	if number > stack.Committed {
 		meter = memory.ChangeMeter
 	}
-	return l.open(ctx, bundle, &oracle{Loader: l, stack: stack, revision: revision, stored: true}, meter(ctx)), nil
+	return l.open(ctx, bundle, &factResolver{Loader: l, stack: stack, revision: revision, stored: true}, meter(ctx)), nil
 }
 
-func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *oracle, reserve template.Reserve) *plan.Source {
-	revision, lookup := facts.revision, facts.lookup(ctx)
+func (l *Loader) open(ctx context.Context, bundle *record.Bundle, facts *factResolver, reserve template.Reserve) *plan.Source {
+	revision := facts.revision
+	lookup := facts.lookup(ctx)
 	bundled := &files{Loader: l, bundle: bundle, lookup: lookup, reserve: reserve}
 	bundled.key = cacheKey{bundleID: revision.BundleID, dialect: revision.Dialect}
 	for _, binding := range revision.Targets {

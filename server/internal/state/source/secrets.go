@@ -70,7 +70,7 @@ func (l *Loader) SecretFiles(ctx context.Context, bundle *record.Bundle, revisio
 		if parameter.Sensitive && valued[file][parameter.Name] {
 			secret[file] = true
 		}
-		// Types are made of one another, so any of them may complete such a parameter.
+		// Data types can contain one another, so the defaults of any of them may be part of such a parameter.
 		if parameter.Sensitive && dataTypes[parameter.Type] {
 			for _, file := range valuedTypes {
 				secret[file] = true
@@ -107,7 +107,7 @@ func givesValues(declaration *document.Node) bool {
 	})
 }
 
-// parametersOf returns those of the entry and of the named templates, as far as these compile with no target.
+// parametersOf returns the parameters of the entry and of the named templates, as far as these compile with no target.
 func (l *Loader) parametersOf(
 	ctx context.Context, bundle *record.Bundle, revision *record.Revision, templates []string,
 ) []template.Parameter {

@@ -38,7 +38,7 @@ func (v *validation) visit(include template.Mention) *template.Template {
 	}
 	compiled, problems := v.template(include.Name, include.Place)
 	v.problems = append(v.problems, problems...)
-	// A template may include itself under a condition, so that is for a plan to judge.
+	// Visit each file once. A template may include itself under a condition, and only a plan can tell whether that ends.
 	if compiled == nil || v.done[compiled.File] {
 		return compiled
 	}
@@ -47,7 +47,8 @@ func (v *validation) visit(include template.Mention) *template.Template {
 	for _, mention := range compiled.Types {
 		if _, served := v.types.Type(mention.Name); !served && !plan.IsNest(mention.Name) && !warned[mention.Name] {
 			warned[mention.Name] = true
-			v.problems = append(v.problems, mention.Place.Warningf("no provider serves the type %s, so a plan will refuse it.", mention.Name))
+			v.problems = append(v.problems,
+				mention.Place.Warningf("no provider serves the type %s, so a plan will refuse it.", mention.Name))
 		}
 	}
 	for _, nested := range compiled.Includes {

@@ -17,12 +17,12 @@ import (
 var (
 	// routeSettings say which host a login is offered to.
 	routeSettings = []string{"host", "port", "jump", "known-hosts"}
-	// passwordSettings are told to that host. A key is only ever proved to it.
+	// passwordSettings are sent to that host. A private key never is; the host sees only a signature.
 	passwordSettings = []string{"password", "jump-password"}
 )
 
-// checkPrivileged keeps the server's own identity, which is no one project's, from a project's admin.
-// They cannot change the rest of such a target either, since that says where the identity is used.
+// checkPrivileged keeps the admin of one project from using the server's own identity, which belongs to no project.
+// They cannot change the other settings of such a target either, since those say where the identity is used.
 func checkPrivileged(ctx context.Context, kind provider.Provider, t *record.Target) error {
 	if auth.TokenOf(ctx).Project == "" {
 		return nil

@@ -24,7 +24,7 @@ func (s Service) Check(ctx context.Context, project, name string) (account strin
 	}
 	t, err := s.lookUp(ctx, project, name)
 	if err == nil {
-		t, _, err = s.as(ctx, t, binding.Login)
+		t, _, err = s.asHolder(ctx, t, binding.Login)
 	}
 	if err != nil {
 		return "", nil, err

@@ -30,7 +30,8 @@ func (s Service) AttachLogin(ctx context.Context, project, name string, login ma
 		}
 		for _, key := range slices.Sorted(maps.Keys(login)) {
 			if !slices.Contains(allowed, key) {
-				return refusal.Invalid.Errorf("setting", key, "%q is no part of a login. Its settings are %s.", key, strings.Join(allowed, ", "))
+				return refusal.Invalid.Errorf("setting", key, "%q is no part of a login. Its settings are %s.",
+					key, strings.Join(allowed, ", "))
 			}
 		}
 		personal := withLogin(kind, t, auth.Holder(ctx), login)
@@ -52,8 +53,8 @@ func (s Service) DetachLogin(ctx context.Context, project, name string) error {
 	})
 }
 
-// DetachLoginOf forgets the login of a holder, or of the only one with that name.
-// It must be there, since the name may be mistyped.
+// DetachLoginOf forgets the login of a holder, or of the only holder with that name.
+// It fails if there is none, since the name may be mistyped.
 func (s Service) DetachLoginOf(ctx context.Context, project, name, who string) error {
 	return s.change(ctx, store.Request{Project: project}, name, func(tx *store.Tx, t *record.Target) error {
 		holders, err := tx.LoginHolders(ctx, t.ID)
@@ -85,8 +86,8 @@ func inFull(holder string) string {
 	return holder
 }
 
-// as returns a target as a user reaches it, and whether they have a login of their own.
-func (p *Pool) as(ctx context.Context, t *record.Target, holder string) (*record.Target, bool, error) {
+// asHolder returns a target as a user reaches it, and whether they have a login of their own.
+func (p *Pool) asHolder(ctx context.Context, t *record.Target, holder string) (*record.Target, bool, error) {
 	kind, known := p.types.Provider(t.Kind)
 	if holder == "" || !known || !slices.ContainsFunc(kind.Settings(), func(s provider.Setting) bool { return s.Personal }) {
 		return t, false, nil
@@ -98,11 +99,12 @@ func (p *Pool) as(ctx context.Context, t *record.Target, holder string) (*record
 	return withLogin(kind, t, holder, login), true, err
 }
 
-// withLogin keeps none of the shared credentials, which would otherwise be
-// offered under the user's name.
+// withLogin returns a target with a personal login in place of the shared one. It keeps none of the
+// shared credentials, which would otherwise be offered under the user's name.
 func withLogin(kind provider.Provider, t *record.Target, holder string, login map[string]string) *record.Target {
 	personal := *t
-	personal.ID, personal.Settings = t.ID+"/"+holder, map[string]string{}
+	personal.ID = t.ID + "/" + holder
+	personal.Settings = map[string]string{}
 	for _, setting := range kind.Settings() {
 		if text, given := t.Settings[setting.Name]; given && !setting.Personal {
 			personal.Settings[setting.Name] = text

@@ -74,12 +74,15 @@ func (s *Session) account(ctx context.Context) (string, error) {
 	return account, nil
 }
 
-// unusable is a refusal to a user, and an error of a class to the engine.
+// unusable returns an error that reads as a refusal to a user, and has a class for the engine.
 func unusable(class provider.Class, name, format string, args ...any) error {
 	if class == provider.NotFound || class == provider.Foreign {
-		class = provider.Permanent // those two are about objects
+		class = provider.Permanent // those two classes describe objects, not targets
 	}
-	return &provider.Error{Class: class, Err: refusal.TargetUnusable.Errorf("target", name, "the target %q "+format, append([]any{name}, args...)...)}
+	return &provider.Error{
+		Class: class,
+		Err:   refusal.TargetUnusable.Errorf("target", name, "the target %q "+format, append([]any{name}, args...)...),
+	}
 }
 
 // Bind connects to a target and returns which account it reaches.
@@ -89,7 +92,7 @@ func (p *Pool) Bind(ctx context.Context, project, name string) (record.Binding, 
 		return record.Binding{}, err
 	}
 	binding := record.Binding{Kind: t.Kind, Target: t.Name}
-	t, personal, err := p.as(ctx, t, auth.Holder(ctx))
+	t, personal, err := p.asHolder(ctx, t, auth.Holder(ctx))
 	if err != nil {
 		return record.Binding{}, err
 	}
@@ -110,29 +113,32 @@ func (p *Pool) Bind(ctx context.Context, project, name string) (record.Binding, 
 	return binding, err
 }
 
-// Connect returns the session of a binding, if it still reaches the same
-// account. Elsewhere every object would look as if it were already gone.
+// Connect returns the session of a binding, provided that the target still reaches the same
+// account. In another account, every object would look as if it were already gone.
 func (p *Pool) Connect(ctx context.Context, project string, binding record.Binding) (*Session, error) {
 	t := &record.Target{ID: binding.Kind, Name: binding.Kind, Kind: binding.Kind}
 	if binding.Kind != provider.Builtin && binding.Kind != provider.Simulated {
 		var err error
-		if t, err = p.lookUp(ctx, project, binding.Target); refusal.NotFound.Is(err) {
+		t, err = p.lookUp(ctx, project, binding.Target)
+		if refusal.NotFound.Is(err) {
 			return nil, unusable(provider.Permanent, binding.Target, "has been removed. Add it again with `belay target add`.")
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	t, personal, err := p.as(ctx, t, binding.Login)
+	t, personal, err := p.asHolder(ctx, t, binding.Login)
 	switch {
 	case err != nil:
 		return nil, err
 	case binding.Login != "" && !personal:
-		return nil, unusable(provider.Permanent, t.Name, "no longer has the login of %q. They can attach it again with `belay target login`.",
+		return nil, unusable(provider.Permanent, t.Name,
+			"no longer has the login of %q. They can attach it again with `belay target login`.",
 			record.HolderName(binding.Login))
 	case t.Kind != binding.Kind:
 		return nil, unusable(provider.Permanent, t.Name, "is now of kind %s, and was of kind %s.", t.Kind, binding.Kind)
 	case binding.Home != "" && binding.Home != p.home:
-		return nil, unusable(provider.Permanent, t.Name, "is in the data folder %s for this stack, and this server has another.", binding.Home)
+		return nil, unusable(provider.Permanent, t.Name,
+			"is in the data folder %s for this stack, and this server has another.", binding.Home)
 	}
 	session, err := p.open(t)
 	if err != nil || t.Kind == provider.Builtin {
@@ -177,13 +183,15 @@ func (p *Pool) open(t *record.Target) (*Session, error) {
 	}
 	session := &Session{types: p.types, target: t, Secrets: secretsOf(kind, t.Settings)}
 	var err error
-	if session.Connection, err = kind.Open(t.Settings); err != nil {
+	session.Connection, err = kind.Open(t.Settings)
+	if err != nil {
 		return nil, unusable(provider.Permanent, t.Name, "cannot be opened: %s", value.Redact(err.Error(), session.Secrets))
 	}
 	if limit := session.Concurrency(); limit > 0 {
 		session.slots = make(chan struct{}, limit)
 	}
-	p.sessions[t.ID], p.opened = session, append(p.opened, session)
+	p.sessions[t.ID] = session
+	p.opened = append(p.opened, session)
 	return session, nil
 }
 

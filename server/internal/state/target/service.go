@@ -49,7 +49,8 @@ func (s Service) Create(ctx context.Context, request store.Request, name, kind s
 	_, err := s.store.Once(ctx, request, func(tx *store.Tx) (string, error) {
 		_, err := tx.Target(ctx, request.Project, name)
 		if err == nil || name == provider.Local {
-			return "", refusal.AlreadyExists.Errorf("target", name, "the target %q already exists. Change it with `belay target update`.", name)
+			return "", refusal.AlreadyExists.Errorf("target", name,
+				"the target %q already exists. Change it with `belay target update`.", name)
 		}
 		if !refusal.NotFound.Is(err) {
 			return "", err
@@ -69,7 +70,8 @@ func (s Service) Update(ctx context.Context, request store.Request, name string,
 		for _, key := range remove {
 			_, has := t.Settings[key]
 			if _, alsoSet := set[key]; alsoSet || !has {
-				return refusal.Invalid.Errorf("setting", key, "%q cannot be removed: the target does not have it, or this request also sets it.", key)
+				return refusal.Invalid.Errorf("setting", key,
+					"%q cannot be removed: the target does not have it, or this request also sets it.", key)
 			}
 			delete(t.Settings, key)
 		}
@@ -103,7 +105,8 @@ func (s Service) Delete(ctx context.Context, request store.Request, name string)
 		}
 		if len(left) > 0 {
 			return refusal.InUse.Errorf("target", name,
-				"the target %q has leftovers, such as %s. `belay leftover list` shows them. Retry or dismiss them first.", name, left[0].Object.ID)
+				"the target %q has leftovers, such as %s. `belay leftover list` shows them. Retry or dismiss them first.",
+				name, left[0].Object.ID)
 		}
 		return tx.DropTarget(ctx, t.ID)
 	})
@@ -128,7 +131,8 @@ func (s Service) put(ctx context.Context, tx *store.Tx, t *record.Target) error 
 		return kind == provider.Builtin || kind == provider.Local || kind == provider.Simulated
 	})
 	if !slices.Contains(kinds, t.Kind) {
-		return refusal.Invalid.Errorf("field", "kind", "%q is not a kind of target that can be added. The kinds are %s.", t.Kind, strings.Join(kinds, ", "))
+		return refusal.Invalid.Errorf("field", "kind",
+			"%q is not a kind of target that can be added. The kinds are %s.", t.Kind, strings.Join(kinds, ", "))
 	}
 	kind, _ := s.types.Provider(t.Kind)
 	if err := checkPrivileged(ctx, kind, t); err != nil {
@@ -138,7 +142,8 @@ func (s Service) put(ctx context.Context, tx *store.Tx, t *record.Target) error 
 	for _, setting := range kind.Settings() {
 		known = append(known, setting.Name)
 		if setting.Secret && t.Settings[setting.Name] == value.Mask {
-			return refusal.Invalid.Errorf("setting", setting.Name, "%s is %q, which is how a secret is shown. Give the secret itself.", setting.Name, value.Mask)
+			return refusal.Invalid.Errorf("setting", setting.Name,
+				"%s is %q, which is how a secret is shown. Give the secret itself.", setting.Name, value.Mask)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Settings)) {
