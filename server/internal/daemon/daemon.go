@@ -110,11 +110,11 @@ func Serve(ctx context.Context, config Config) (err error) {
 	}
 
 	mailboxes := inbox.Mailboxes{Store: st, Base: publicURL}
-	types := provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Guests(mailboxes)...)
+	types := provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Extensions(mailboxes)...)
 	stacks := stack.NewService(st, types, home)
 	alarms := alarm.Service{
 		Store:   st,
-		Scaling: scaling.Service{Types: stacks.Types, Sources: stacks.Sources, Operations: stacks.Operations},
+		Scaling: scaling.Service{Types: stacks.Types, Sources: stacks.Sources, Engine: stacks.Engine, Operations: stacks.Operations},
 	}
 	defer func() { _ = stacks.Targets.Close() }()
 	budget := memory.NewBudget(memory.Limit)

@@ -23,7 +23,7 @@ func (p *pass) convergeObject(ctx context.Context, d *plan.Desired, from upstrea
 		return nil, errors.New("it needs a value that a recovery could not find. Run `belay stack up --accept-new`")
 	}
 	for {
-		decision, err := p.decide(d)
+		decision, err := p.decide(ctx, d)
 		if err != nil {
 			return nil, err
 		}
@@ -39,16 +39,21 @@ func (p *pass) convergeObject(ctx context.Context, d *plan.Desired, from upstrea
 }
 
 // decide returns the next step for an object, unless that is one the pass may not take.
-func (p *pass) decide(d *plan.Desired) (plan.Decision, error) {
+func (p *pass) decide(ctx context.Context, d *plan.Desired) (plan.Decision, error) {
 	revertingTo := 0
 	if p.reverts {
 		revertingTo = p.stack.Committed
 	}
-	decision := plan.Decide(d, p.rows, revertingTo)
-	if p.forgoReplacement(d, decision) {
-		decision = plan.Decide(d, p.rows, revertingTo)
+	for {
+		candidates, err := d.Candidates(p.rows, p.objects.Asker(ctx))
+		if err != nil {
+			return plan.Decision{}, err
+		}
+		decision := plan.Decide(d, candidates, revertingTo)
+		if !p.forgoReplacement(d, decision) {
+			return decision, p.checkReplacement(d, decision)
+		}
 	}
-	return decision, p.checkReplacement(d, decision)
 }
 
 // takeStep carries out a decision. done is false if there may be more to do.
@@ -56,7 +61,7 @@ func (p *pass) takeStep(ctx context.Context, d *plan.Desired, decision plan.Deci
 	row = decision.Row
 	switch {
 	case row != nil && row.Detached:
-		return nil, false, p.reattach(ctx, d, row)
+		return nil, false, p.reattach(ctx, decision)
 	case decision.Step == plan.Keep && row.Object.Properties.Identical(d.Spec.Properties):
 		return row, true, nil
 	}
@@ -75,7 +80,7 @@ func (p *pass) takeStep(ctx context.Context, d *plan.Desired, decision plan.Deci
 	case given && p.planned && decision.Imports():
 		err = p.importObject(ctx, step, d, from, importID)
 	default:
-		err = p.create(ctx, step, d, from)
+		err = p.create(ctx, step, d, decision, from)
 	}
 	return step.Row(), true, err
 }

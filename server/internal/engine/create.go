@@ -11,8 +11,8 @@ import (
 )
 
 // create makes a new object for a resource, after removing whatever is in its way.
-func (p *pass) create(ctx context.Context, step *object.Step, d *plan.Desired, from upstream) error {
-	conflicts, err := plan.Conflicts(d, p.rows, p.consent, p.reverts)
+func (p *pass) create(ctx context.Context, step *object.Step, d *plan.Desired, decision plan.Decision, from upstream) error {
+	conflicts, err := plan.Conflicts(d, decision, p.rows, p.consent, p.reverts)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (p *pass) create(ctx context.Context, step *object.Step, d *plan.Desired, f
 	if err := p.deleteFailedAttempts(ctx, d); err != nil {
 		return err
 	}
-	if err := p.freeAttachments(ctx, d, ""); err != nil {
+	if err := p.freeAttachments(ctx, decision); err != nil {
 		return err
 	}
 

@@ -10,15 +10,8 @@ import (
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
 )
-
-// ErrCannotScan means that a target has no way to list marked objects.
-var ErrCannotScan = object.ErrCannotScan
-
-// FoundRow returns the row of an object that a scan has found.
-func FoundRow(found provider.Found, binding record.Binding) *record.Resource {
-	return object.FoundRow(found, binding)
-}
 
 // Inspector reads a stack's objects outside any operation, under the rules that
 // an operation has for ownership, retries, time-outs and panics. It changes nothing
@@ -45,6 +38,11 @@ func (e *Engine) Inspect(ctx context.Context, stack *record.Stack, rows []*recor
 	return Inspector{engine: e, ctx: ctx, stack: stack, rows: index, objects: objects}
 }
 
+// Plan says what applying a revision to the stack's rows would do. See [plan.Make].
+func (i Inspector) Plan(source *plan.Source) (*plan.Plan, template.Diagnostics) {
+	return plan.Make(source, i.rows, i.objects.Asker(i.ctx))
+}
+
 // Observe returns an object's properties as they are now. Its error is NotFound or
 // Foreign as in an operation, or a refusal if the target cannot be used.
 func (i Inspector) Observe(row *record.Resource) (seen provider.Observation, err error) {
@@ -58,7 +56,7 @@ func (i Inspector) Observe(row *record.Resource) (seen provider.Observation, err
 	return seen, err
 }
 
-// Scan lists the marked objects of a target, or returns [ErrCannotScan].
+// Scan lists the marked objects of a target, or returns [object.ErrCannotScan].
 func (i Inspector) Scan(binding record.Binding) (found provider.Survey, err error) {
 	err = i.guarded(func() error {
 		found, err = i.objects.Scan(i.ctx, binding)

@@ -27,14 +27,20 @@ func (p *pass) warnOutdated(path, why string) {
 }
 
 // forgoReplacement freezes the properties that would replace an object that holds data or is protected.
+// If some are frozen already and that was not enough, it freezes them all. It reports whether it froze any.
 func (p *pass) forgoReplacement(d *plan.Desired, decision plan.Decision) bool {
 	old := decision.Replaced
 	if len(decision.Forcing) == 0 || !p.mayLag(old) || old.Type != d.Type.Name || d.Type.Dataless && !old.Guarded() {
 		return false
 	}
-	d.Freeze(old, decision.Forcing...)
-	p.warnOutdated(d.Path, "A change of "+strings.Join(decision.Forcing, ", ")+" would replace it")
-	return true
+	wanted := d.Spec.Properties
+	if d.Outdated {
+		d.Freeze(old)
+	} else {
+		d.Freeze(old, decision.Forcing...)
+		p.warnOutdated(d.Path, "A change of "+strings.Join(decision.Forcing, ", ")+" would replace it")
+	}
+	return !d.Spec.Properties.Equal(wanted)
 }
 
 // resolveAsItIs serves a resource whose properties have no value any more, or returns nil.

@@ -10,12 +10,12 @@ import (
 // Some objects have attachments that only one of them can have at a time, as a server
 // has its ports. A replacement takes them from the original, and a rollback gives them back.
 
-// freeAttachments has the other objects of a resource's path let go of what it needs.
-// taker is the ID of the row that needs it, or "" for one that is yet to be made.
-func (p *pass) freeAttachments(ctx context.Context, d *plan.Desired, taker string) error {
-	for _, row := range p.rows.At(d.Path) {
-		attachments := d.AttachmentsOf(row)
-		if len(attachments) == 0 || row.ID == taker || row.Lost || row.Detached && !row.Usable() {
+// freeAttachments has the objects that a decision passed over let go of what the chosen or the new one needs.
+func (p *pass) freeAttachments(ctx context.Context, decision plan.Decision) error {
+	for _, candidate := range decision.Candidates {
+		attachments := candidate.Diff.Transfer
+		row := p.rows.Get(candidate.Row.ID) // it may have been deleted since
+		if len(attachments) == 0 || candidate.Row == decision.Row || row == nil || row.Lost || row.Detached && !row.Usable() {
 			continue
 		}
 		if err := p.detach(ctx, row, attachments); err != nil {
@@ -37,12 +37,12 @@ func (p *pass) detach(ctx context.Context, row *record.Resource, attachments []s
 	return step.Detach(attachments)
 }
 
-// reattach gives an object back what was taken from it.
-func (p *pass) reattach(ctx context.Context, d *plan.Desired, row *record.Resource) error {
-	if err := p.freeAttachments(ctx, d, row.ID); err != nil {
+// reattach gives the chosen object back what was taken from it.
+func (p *pass) reattach(ctx context.Context, decision plan.Decision) error {
+	if err := p.freeAttachments(ctx, decision); err != nil {
 		return err
 	}
-	step, err := p.objects.Open(ctx, row)
+	step, err := p.objects.Open(ctx, decision.Row)
 	if err != nil {
 		return err
 	}

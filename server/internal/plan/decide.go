@@ -33,27 +33,42 @@ type Decision struct {
 	// Forcing is empty if that object is past saving anyway.
 	Replaced *record.Resource
 	Forcing  []string
+	// Candidates are what it was made from.
+	Candidates []Candidate
+}
+
+// DiffOf returns what the provider said of one of the candidates.
+func (decision Decision) DiffOf(row *record.Resource) provider.Diff {
+	for _, candidate := range decision.Candidates {
+		if candidate.Row.ID == row.ID {
+			return candidate.Diff
+		}
+	}
+	return provider.Diff{}
 }
 
 // Decide chooses among the objects at the resource's path, preferring the live
 // one. When rolling back to a revision, revertingTo is its number; otherwise 0.
-func Decide(d *Desired, rows *Rows, revertingTo int) Decision {
-	var decision Decision
-	for _, row := range rows.At(d.Path) {
-		step, forcing := fit(d, row, revertingTo)
+func Decide(d *Desired, candidates []Candidate, revertingTo int) Decision {
+	decision := Decision{Step: Create, Candidates: candidates}
+	for _, candidate := range candidates {
+		row := candidate.Row
+		step, forcing := fit(d, candidate, revertingTo)
 		if step != Create {
-			decision.Step, decision.Row = step, row
+			decision.Step = step
+			decision.Row = row
 			return decision
 		}
 		if row.Standing == record.Live && row.Nest == nil {
-			decision.Replaced, decision.Forcing = row, forcing
+			decision.Replaced = row
+			decision.Forcing = forcing
 		}
 	}
-	decision.Step = Create
 	return decision
 }
 
-func fit(d *Desired, row *record.Resource, revertingTo int) (step Step, forcing []string) {
+func fit(d *Desired, candidate Candidate, revertingTo int) (step Step, forcing []string) {
+	row := candidate.Row
 	unfinished := row.Stage == record.Intended || row.Stage == record.Creating
 	before, after := row.Object.Properties, d.Spec.Properties
 	switch {
@@ -61,14 +76,14 @@ func fit(d *Desired, row *record.Resource, revertingTo int) (step Step, forcing 
 		return Create, nil
 	case row.Type != d.Type.Name:
 		return Create, []string{"@Type"}
-	case row.Binding.Kind != d.Binding.Kind || row.Binding.Account != d.Binding.Account:
+	case !row.Binding.SameAccount(d.Binding):
 		return Create, []string{"@Target"}
 	case unfinished && before.Equal(after):
 		return Resume, nil
 	case unfinished:
 		// It may never become ready, so waiting to update it could be for ever.
 		return Create, nil
-	case row.Stage == record.Ready && Matches(d.Type, row.Object.Spec, d.SpecFor(row)):
+	case d.isMetBy(row):
 		return Keep, nil
 	}
 	// What was changed in place is changed back in place, even where the type
@@ -76,8 +91,8 @@ func fit(d *Desired, row *record.Resource, revertingTo int) (step Step, forcing 
 	if revertingTo > 0 && row.Baseline == BaselineOf(revertingTo, after) {
 		return Update, nil
 	}
-	if forcing := d.Type.Replacing(before, after); len(forcing) > 0 {
-		return Create, forcing
+	if len(candidate.Diff.Replace) > 0 {
+		return Create, candidate.Diff.Replace
 	}
 	return Update, nil
 }
@@ -96,7 +111,7 @@ func BaselineOf(revision int, properties value.Value) record.Baseline {
 // Conflicts returns the stack's own objects that hold the name or the place which
 // a new object needs, and so must be deleted first. It is an error if one of them may
 // hold data that the user has not agreed to lose.
-func Conflicts(d *Desired, rows *Rows, consent record.Consent, reverting bool) ([]*record.Resource, error) {
+func Conflicts(d *Desired, decision Decision, rows *Rows, consent record.Consent, reverting bool) ([]*record.Resource, error) {
 	name := uniqueName(d.Type, d.Spec.Properties)
 	var conflicts []*record.Resource
 	if name.IsScalar() {
@@ -130,29 +145,22 @@ func Conflicts(d *Desired, rows *Rows, consent record.Consent, reverting bool) (
 				"or pass --delete-first %s to delete the old one, with its data, before the new one is made", name.Text(), d.Path)
 		}
 	}
-	for _, row := range rows.At(d.Path) {
-		if wouldUndo(row, d) && !slices.Contains(conflicts, row) {
-			conflicts = append(conflicts, row)
+	for _, candidate := range decision.Candidates {
+		if wouldUndo(candidate, d) && !slices.Contains(conflicts, candidate.Row) {
+			conflicts = append(conflicts, candidate.Row)
 		}
 	}
 	return conflicts, nil
 }
 
 // wouldUndo reports whether the later delete of a row's object would undo the desired one.
-func wouldUndo(row *record.Resource, d *Desired) bool {
+func wouldUndo(candidate Candidate, d *Desired) bool {
+	row := candidate.Row
 	stays := row.Guarded() || row.Borrowed || Retained(row)
 	if row.Standing == record.Live {
 		stays = row.Guarded() || retainedOnReplace(row, d)
 	}
-	return !stays && d.Type.Undoes != nil && row.Type == d.Type.Name && row.Usable() && d.Type.Undoes(row.Object.Properties, d.Spec.Properties)
-}
-
-// AttachmentsOf names what another object of the resource's path has to hand over.
-func (d *Desired) AttachmentsOf(row *record.Resource) []string {
-	if d.Type.Attachments == nil || row.Type != d.Type.Name || row.Stage == record.Rejected {
-		return nil
-	}
-	return d.Type.Attachments(row.Object.Properties, d.Spec.Properties)
+	return !stays && row.Usable() && candidate.Diff.DeleteFirst
 }
 
 // retainedOnReplace reports whether a live row is to be left in place when the

@@ -61,7 +61,7 @@ func TestTheNextStepForAnObject(t *testing.T) {
 		"a change in place is undone in place":    {[]trait{changedInPlace}, renamed, 3, plan.Update, nil},
 		"but only by a rollback to that revision": {[]trait{changedInPlace}, renamed, 2, plan.Create, []string{"Path"}},
 	} {
-		got := plan.Decide(wanted(t, c.want), deployedWith(t, file, c.traits...), c.revertingTo)
+		got := decide(t, wanted(t, c.want), deployedWith(t, file, c.traits...), c.revertingTo)
 		if got.Step != c.step || !slices.Equal(got.Forcing, c.forcing) {
 			t.Errorf("%s: got the step %d forced by %q, want %d by %q", rule, got.Step, got.Forcing, c.step, c.forcing)
 		}
@@ -82,9 +82,19 @@ func TestWhatIsDeletedBeforeAReplacement(t *testing.T) {
 		"unless the user says so":                {command + "rm x}}", next + "rm z}}", []string{"A"}, true},
 		"never what is to be retained":           {command + "rm x}}", next + "rm x}, UpdateReplacePolicy: Retain}", nil, false},
 	} {
-		conflicts, err := plan.Conflicts(wanted(t, c.after), deployed(t, c.before), record.Consent{DeleteFirst: c.deleteFirst}, false)
+		d, rows := wanted(t, c.after), deployed(t, c.before)
+		conflicts, err := plan.Conflicts(d, decide(t, d, rows, 0), rows, record.Consent{DeleteFirst: c.deleteFirst}, false)
 		if err != nil || (len(conflicts) == 1) != c.first {
 			t.Errorf("%s: got %d conflicts and %v", rule, len(conflicts), err)
 		}
 	}
+}
+
+func decide(t *testing.T, d *plan.Desired, rows *plan.Rows, revertingTo int) plan.Decision {
+	t.Helper()
+	candidates, err := d.Candidates(rows, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan.Decide(d, candidates, revertingTo)
 }

@@ -1,28 +1,26 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // forecast tells the scope what is known of an object's outputs once the plan is applied.
-func (p *planner) forecast(scope *Scope, d *Desired, decision Decision) {
-	switch {
-	case decision.Step == Create || decision.Step == Resume:
-		scope.forecast(d.Resource.ID, predicted(d))
-	case p.altered[d.Path]:
-		known := afterUpdate(d, decision.Row)
-		maps.DeleteFunc(known.Attributes, func(name string, _ value.Value) bool { return d.Type.Attributes[name].Volatile })
-		scope.forecast(d.Resource.ID, known)
+func (p *planner) forecast(scope *Scope, d *Desired, decision Decision, diff provider.Diff) {
+	known := diff.Outputs
+	if decision.Step == Keep {
+		known = decision.Row.Outputs
+	}
+	switch exists := decision.Step == Keep || decision.Step == Update; {
+	case exists && p.altered[d.Path]:
+		scope.forecast(d.Resource.ID, d.Type.Stable(known))
 	case decision.Step == Keep:
-		scope.Set(d, decision.Row.Outputs)
+		scope.Set(d, known)
 	default:
-		scope.forecast(d.Resource.ID, afterUpdate(d, decision.Row))
+		scope.forecast(d.Resource.ID, known)
 	}
 }
 
@@ -70,31 +68,4 @@ func (p *planner) noteAlteredByDeletes() {
 			p.altered[used.Path] = true
 		}
 	}
-}
-
-func predicted(d *Desired) provider.Outputs {
-	if d.Type.Predict == nil {
-		return provider.Outputs{}
-	}
-	return d.Type.Predict(d.Spec.Properties)
-}
-
-// afterUpdate returns what is known of an object once it has changed in place.
-func afterUpdate(d *Desired, row *record.Resource) provider.Outputs {
-	prediction := predicted(d)
-	known := provider.Outputs{Ref: row.Outputs.Ref, Attributes: map[string]value.Value{}}
-	if !prediction.Ref.IsNull() {
-		known.Ref = prediction.Ref
-	}
-	same := row.Stage == record.Ready && row.Object.Properties.Equal(d.Spec.Properties)
-	if d.Type.Freeform && !same {
-		return prediction
-	}
-	for name, attribute := range row.Outputs.Attributes {
-		if same || !d.Type.Attributes[name].Volatile {
-			known.Attributes[name] = attribute
-		}
-	}
-	maps.Copy(known.Attributes, prediction.Attributes)
-	return known
 }

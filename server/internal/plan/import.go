@@ -22,7 +22,7 @@ type Adoption struct {
 }
 
 // importing plans an adoption, and reports whether that settles the resource.
-func (p *planner) importing(scope *Scope, d *Desired, decision Decision, id string) bool {
+func (p *planner) importing(d *Desired, decision Decision, id string) bool {
 	if !decision.Imports() {
 		// An import that was held, or has been done, may be asked for again.
 		again := decision.Row != nil && decision.Row.Imported
@@ -32,7 +32,6 @@ func (p *planner) importing(scope *Scope, d *Desired, decision Decision, id stri
 		return false
 	}
 	p.Imports = append(p.Imports, Adoption{d, id})
-	scope.forecast(d.Resource.ID, predicted(d))
 	change := Change{
 		Path: d.Path, Type: d.Type.Name, ShownType: d.ShownType(), Action: Import, PhysicalID: id, Place: d.Resource.Place,
 		Differences: Compare(value.Map(nil), d.Spec.Properties), Note: "Only its mark is written. `belay stack drift` will show where it differs from the template.",

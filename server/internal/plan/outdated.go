@@ -7,18 +7,21 @@ import (
 )
 
 // Freeze gives the named properties the values that a row has, so that it is not
-// replaced. If that would not be enough, or none is named, it freezes them all.
+// replaced. If none is named, it freezes them all.
 func (d *Desired) Freeze(row *record.Resource, names ...string) {
-	before, fields := row.Object.Properties, d.Spec.Properties.Fields()
+	d.Outdated = true
+	if len(names) == 0 {
+		d.Spec.Properties = row.Object.Properties
+		return
+	}
+	fields := d.Spec.Properties.Fields()
 	for _, name := range names {
-		if fields[name] = before.Get(name); fields[name].IsNull() {
+		fields[name] = row.Object.Properties.Get(name)
+		if fields[name].IsNull() {
 			delete(fields, name)
 		}
 	}
-	d.Spec.Properties, d.Outdated = value.Map(fields), true
-	if len(names) == 0 || len(d.Type.Replacing(before, d.Spec.Properties)) > 0 {
-		d.Spec.Properties = before
-	}
+	d.Spec.Properties = value.Map(fields)
 }
 
 // ResolveAs is Resolve with the properties that a row has. It returns nil if those will not do either.

@@ -87,6 +87,7 @@ type planner struct {
 	Plan
 	source    *Source
 	rows      *Rows
+	ask       Asker
 	consent   record.Consent
 	problems  template.Diagnostics
 	selection Selection
@@ -104,26 +105,26 @@ type planner struct {
 }
 
 // Make plans a revision. The plan is nil if there is an error.
-func Make(source *Source, rows *Rows) (*Plan, template.Diagnostics) {
+func Make(source *Source, rows *Rows, ask Asker) (*Plan, template.Diagnostics) {
 	// What reads an altered attribute may be planned before what alters it, so the
 	// walk is repeated until it finds no more.
 	altered := map[string]bool{}
 	for {
 		known := len(altered)
-		planned, problems := walk(source, rows, altered)
+		planned, problems := walk(source, rows, ask, altered)
 		if planned == nil || len(altered) == known {
 			return planned, problems
 		}
 	}
 }
 
-func walk(source *Source, rows *Rows, altered map[string]bool) (*Plan, template.Diagnostics) {
+func walk(source *Source, rows *Rows, ask Asker, altered map[string]bool) (*Plan, template.Diagnostics) {
 	root, problems := source.Root()
 	if root == nil {
 		return nil, problems.Sorted()
 	}
 	p := &planner{
-		source: source, rows: rows, consent: source.Revision.Consent, problems: problems,
+		source: source, rows: rows, ask: ask, consent: source.Revision.Consent, problems: problems,
 		selection: Selection{}, accounted: map[string]bool{}, names: map[rowKey]string{}, altered: altered,
 	}
 	p.Parameters, p.ExportsKnown, p.Bindings = root.Parameters, true, map[string]record.Binding{}
@@ -256,20 +257,26 @@ func (p *planner) object(scope *Scope, d *Desired) {
 	p.place(d.Path, d.Binding)
 	p.claimName(d)
 	p.checkExternal(d)
-	decision := Decide(d, p.rows, 0)
-	p.checkStep(d, decision)
+	p.selection[d.Path] = Selected{}
+	decision, diff, err := p.decide(d)
+	if err != nil {
+		p.problems = append(p.problems, Explain(err, d.Resource.Place)...)
+		scope.forecast(d.Resource.ID, provider.Outputs{})
+		return
+	}
+	p.checkReplacement(d, decision)
+	p.relay(d, diff)
+	p.forecast(scope, d, decision, diff)
 	change := Change{
 		Path: d.Path, Type: d.Type.Name, ShownType: d.ShownType(), Place: d.Resource.Place,
 		Properties: d.Spec.Properties, Binding: d.Binding, Existing: cmp.Or(decision.Replaced, decision.Row),
 	}
-	p.selection[d.Path] = Selected{}
-	if id, given := p.consent.Given[d.Path]; given && p.importing(scope, d, decision, id) {
+	if id, given := p.consent.Given[d.Path]; given && p.importing(d, decision, id) {
 		return
 	}
 	if decision.Row != nil {
 		p.accounted[decision.Row.ID] = true
 	}
-	p.forecast(scope, d, decision)
 	if decision.Step != Keep {
 		p.noteAltered(scope, d)
 	}
@@ -293,7 +300,7 @@ func (p *planner) object(scope *Scope, d *Desired) {
 		}
 	}
 	if decision.Step == Create {
-		p.makeWay(&change, d)
+		p.makeWay(&change, d, decision)
 		p.warnOfSignals(d)
 	} else if decision.Row.Standing != record.Live {
 		change.Note = "An object from an earlier attempt will be used."
@@ -302,6 +309,37 @@ func (p *planner) object(scope *Scope, d *Desired) {
 		p.doomed = append(p.doomed, decision.Replaced)
 	}
 	p.Changes = append(p.Changes, change)
+}
+
+// decide returns the step for an object, and what its provider says of that step.
+func (p *planner) decide(d *Desired) (decision Decision, diff provider.Diff, err error) {
+	candidates, err := d.Candidates(p.rows, p.ask)
+	if err != nil {
+		return decision, diff, err
+	}
+	decision = Decide(d, candidates, 0)
+	switch decision.Step {
+	case Keep:
+	case Update:
+		diff = decision.DiffOf(decision.Row)
+	case Create, Resume:
+		diff, err = d.diff(nil, p.rows, p.ask)
+	}
+	return decision, diff, err
+}
+
+// relay passes on a provider's warnings and refusals.
+func (p *planner) relay(d *Desired, diff provider.Diff) {
+	for _, warning := range diff.Warnings {
+		p.problems = append(p.problems, d.placeOf(warning.Property).Warningf("%s", d.mask(warning.Message)))
+	}
+	for _, refusal := range diff.Refusals {
+		p.problems = append(p.problems, d.placeOf(refusal.Property).Errorf("%s", d.mask(refusal.Message)))
+	}
+}
+
+func (d *Desired) mask(message string) string {
+	return value.Redact(message, d.Spec.Properties.Secrets())
 }
 
 func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
@@ -315,7 +353,7 @@ func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
 		change.Note = old.Note
 	} else if len(decision.Forcing) == 0 {
 		change.Note = "Its deletion had begun, so it cannot be used again."
-	} else if attachments := d.AttachmentsOf(old); len(attachments) > 0 {
+	} else if attachments := decision.DiffOf(old).Transfer; len(attachments) > 0 {
 		change.Note = "The new one takes the " + strings.Join(attachments, ", ") + " from the old. A rollback undoes that."
 	}
 	if old.Guarded() {
@@ -324,8 +362,8 @@ func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
 }
 
 // makeWay plans the deletion of whatever has the name that a new object needs.
-func (p *planner) makeWay(change *Change, d *Desired) {
-	conflicts, err := Conflicts(d, p.rows, p.consent, false)
+func (p *planner) makeWay(change *Change, d *Desired, decision Decision) {
+	conflicts, err := Conflicts(d, decision, p.rows, p.consent, false)
 	switch {
 	case err != nil && change.Conditional:
 		// If the replacement does turn out to be needed, the engine refuses it.

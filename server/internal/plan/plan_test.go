@@ -105,7 +105,7 @@ func TestAPlanSaysWhatWillHappen(t *testing.T) {
 		},
 	} {
 		t.Run(rule, func(t *testing.T) {
-			planned, problems := plan.Make(sourceOf(c.after), deployed(t, c.before))
+			planned, problems := plan.Make(sourceOf(c.after), deployed(t, c.before), nil)
 			if planned == nil {
 				t.Fatal(problems)
 			}
@@ -129,7 +129,7 @@ func TestAPlanRemovesAForcedLeftoverThatIsInTheWayUnlessItIsImported(t *testing.
 		})
 		source := sourceOf("C: {Type: File, Properties: {Path: " + given + "}}")
 		source.Revision.Consent.Given = map[string]string{"C": given}
-		planned, problems := plan.Make(source, rows)
+		planned, problems := plan.Make(source, rows, nil)
 		if planned == nil {
 			t.Fatal(problems)
 		}
@@ -153,7 +153,7 @@ func TestAPlanRefusesWhatCouldNotBeDone(t *testing.T) {
 		"A: {Type: File, Properties: {Path: a}, Metadata: {Belay: {Target: far}}}":       `no target is bound to the alias "far"`,
 		"A: {Type: AWS::SQS::Queue}":                                                     "no provider serves",
 	} {
-		planned, problems := plan.Make(sourceOf(resources), plan.NewRows(types, nil))
+		planned, problems := plan.Make(sourceOf(resources), plan.NewRows(types, nil), nil)
 		if planned != nil || !strings.Contains(problems.Error(), want) || !strings.HasPrefix(problems.Error(), "t.yaml:") {
 			t.Errorf("%s\ngave %q, and should give a place and %q", resources, problems.Error(), want)
 		}

@@ -30,7 +30,8 @@ func (s *Scope) readPolicies(d *Desired) error {
 		}
 	}
 	creation, update := policies[0], policies[1]
-	if d.unserved = update.Len() > 0 && len(d.Type.Rolls) > 0; !d.unserved && update.Len() > 0 && groupForms[d.Type.Name].rollingPolicy == "" {
+	d.updatePolicy = update
+	if update.Len() > 0 && !d.Type.TakesUpdatePolicy && groupForms[d.Type.Name].rollingPolicy == "" {
 		return fmt.Errorf("Belay does not support UpdatePolicy on %s. Remove it", d.ShownType())
 	}
 	if creation.Len() > 0 && IsNest(d.Type.Name) {
@@ -64,31 +65,6 @@ func (p *planner) warnOfSignals(d *Desired) {
 		p.problems = append(p.problems, d.Resource.Place.Warningf(
 			"its CreationPolicy waits %s for a signal, and cfn-signal reaches only AWS's own service. "+
 				"Send it with `belay stack signal %s %s` (%d needed), or pass --skip-signals.", d.Expects.Timeout, d.Spec.Mark.StackName, d.Path, d.Expects.Count))
-	}
-}
-
-// checkStep holds the step for an object to its policies and its type.
-func (p *planner) checkStep(d *Desired, decision Decision) {
-	p.checkRollingPolicy(d, decision)
-	p.checkReplacement(d, decision)
-	p.warnForType(d, decision)
-}
-
-// checkRollingPolicy admits an UpdatePolicy that Belay does not serve until it would matter.
-func (p *planner) checkRollingPolicy(d *Desired, decision Decision) {
-	const limit = "Belay does not replace the instances of an %s as its UpdatePolicy asks"
-	if !d.unserved {
-		return
-	}
-	if decision.Step == Create {
-		p.problems = append(p.problems, d.Resource.Place.Warningf(limit+", and will refuse an update that would need that.", d.Type.Name))
-		return
-	}
-	for _, name := range d.Type.Rolls {
-		if !decision.Row.Object.Properties.Get(name).Equal(d.Spec.Properties.Get(name)) {
-			p.problems = append(p.problems, d.placeOf(name).Errorf(
-				limit+". Remove the policy to apply this to new instances alone, and start an instance refresh for the rest.", d.Type.Name))
-		}
 	}
 }
 

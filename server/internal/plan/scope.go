@@ -73,7 +73,7 @@ type Desired struct {
 	group        *group
 	source       *Source
 	declaredPath string
-	unserved     bool // it has an UpdatePolicy that nothing acts on
+	updatePolicy value.Value
 	nesting      int
 	alias        string
 }

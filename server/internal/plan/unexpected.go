@@ -16,7 +16,7 @@ func (d *Desired) CheckReplacement(decision Decision, consent record.Consent) er
 		return nil
 	}
 	for _, name := range decision.Forcing {
-		if !slices.Contains(d.Type.ReplacesOnRequest, name) {
+		if !slices.Contains(decision.DiffOf(decision.Replaced).Unexpected, name) {
 			return nil // it would be replaced anyway
 		}
 	}

@@ -36,6 +36,9 @@ type Error struct {
 	Err   error
 	// Lasting says of InUse that the holder is known, and is not about to let go.
 	Lasting bool
+	// Progressed says of Unfinished that the call got part of the work done, and has
+	// nothing to wait for. It is repeated at once.
+	Progressed bool
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -49,16 +52,21 @@ func (c Class) Errorf(format string, args ...any) error {
 // Is reports whether err is an error of this class.
 func (c Class) Is(err error) bool { return err != nil && ClassOf(err) == c }
 
-// IsLasting reports whether an error is marked as [Error.Lasting].
-func IsLasting(err error) bool {
-	classed, ok := errors.AsType[*Error](err)
-	return ok && classed.Lasting
+// Progressf returns an error that is Unfinished and [Error.Progressed].
+func Progressf(format string, args ...any) error {
+	return &Error{Class: Unfinished, Progressed: true, Err: fmt.Errorf(format, args...)}
 }
 
-// ClassOf returns an error's class. One with none is Unsure, the safe guess.
-func ClassOf(err error) Class {
+// IsLasting reports whether an error is marked as [Error.Lasting].
+func IsLasting(err error) bool { return Classed(err).Lasting }
+
+// ClassOf returns an error's class.
+func ClassOf(err error) Class { return Classed(err).Class }
+
+// Classed returns a copy of the Error in err. One with no class is Unsure, the safe guess.
+func Classed(err error) Error {
 	if classed, ok := errors.AsType[*Error](err); ok {
-		return classed.Class
+		return *classed
 	}
-	return Unsure
+	return Error{Class: Unsure, Err: err}
 }

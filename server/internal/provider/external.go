@@ -27,17 +27,17 @@ func externalType(name string) *Type {
 // external passes on no call that could change the object.
 type external struct{ reader Handler }
 
-func (e external) Create(ctx context.Context, object Object) (Identity, error) {
+func (e external) Create(ctx context.Context, object Object) (*Result, error) {
 	id := object.Properties.Get(ExternalID)
 	identifier, ok := e.reader.(Identifier)
 	if !ok {
-		return Identity{}, Permanent.Errorf("an object of this type cannot be found by its ID. Remove external_id")
+		return nil, Permanent.Errorf("an object of this type cannot be found by its ID. Remove external_id")
 	}
 	identity, err := identifier.Identify(ctx, Object{}, id.Text())
 	if NotFound.Is(err) {
 		err = Permanent.Errorf("the target has no object %s. Correct external_id", id)
 	}
-	return identity, err
+	return Made(identity, err)
 }
 
 func (external) Find(context.Context, Object) (Identity, error) {
@@ -58,5 +58,5 @@ func (e external) Read(ctx context.Context, object Object) (State, error) {
 	return e.reader.Read(ctx, Object{Identity: object.Identity})
 }
 
-func (external) Update(context.Context, Object) error { return nil }
-func (external) Delete(context.Context, Object) error { return nil }
+func (external) Update(context.Context, Object) (*Result, error)           { return nil, nil }
+func (external) Delete(context.Context, Object, Deletion) (*Result, error) { return nil, nil }

@@ -24,18 +24,24 @@ const (
 type Provider interface {
 	// Kind is the name given to `target add --kind`, and the default alias.
 	Kind() string
-	// Types returns the same slice each time.
-	Types() []*Type
+	Types() Types
 	// Settings lists what a target of this kind may be given.
 	Settings() []Setting
 	// Open checks the settings and does no I/O. Its error names the setting.
 	Open(settings map[string]string) (Connection, error)
 }
 
-// Deferring is a Provider with many more types than are used, each of which is
-// declared only when it is first needed.
-type Deferring interface {
-	DeferredTypes() map[string]func() *Type
+// Types declares a provider's types, by name. A provider may have thousands, so each
+// is declared only when it is first needed. A function returns the same Type each time.
+type Types map[string]func() *Type
+
+// Declare returns types that are all at hand.
+func Declare(types ...*Type) Types {
+	declared := make(Types, len(types))
+	for _, t := range types {
+		declared[t.Name] = func() *Type { return t }
+	}
+	return declared
 }
 
 // Setting is one key of a target's configuration.
@@ -58,8 +64,16 @@ type Connection interface {
 	Account(ctx context.Context) (string, error)
 	// Handler returns the handler of one of the provider's Types.
 	Handler(typeName string) Handler
+	Traits() Traits
+}
+
+// Traits are what the server has to know of a connection in order to use it.
+type Traits struct {
 	// Concurrency is how many calls the target should get at once; 0 is any.
-	Concurrency() int
+	Concurrency int
+	// OnOwnDisk is set if it acts on the server's own disk. A stack that uses it
+	// is only ever run by a server with the same data folder.
+	OnOwnDisk bool
 }
 
 // FactSource is a Connection that answers templates' questions.

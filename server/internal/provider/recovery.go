@@ -30,7 +30,7 @@ type Survey struct {
 }
 
 // Found is a marked object. An Object with only its Identity and Mark is enough
-// for Read, Children, Sever, Empty and Delete.
+// for Read, Children, Sever and Delete.
 type Found struct {
 	Type string
 	Identity
@@ -45,6 +45,9 @@ type Parent interface {
 	// Children lists all that Sever would remove, and the objects that Delete
 	// would take with it. It changes nothing.
 	Children(ctx context.Context, object Object) ([]Child, error)
+	// Sever removes the children that would make Delete fail, for when there is no record
+	// to delete them by. It leaves stored data alone, and is safe to repeat.
+	Sever(ctx context.Context, object Object) error
 }
 
 // Child is something that hangs on an object.
@@ -70,21 +73,6 @@ func Unaccounted(children []Child, doomed map[Peer]bool) []string {
 	}
 	slices.Sort(descriptions)
 	return descriptions
-}
-
-// Severer is a Parent whose Delete can fail while it has children.
-type Severer interface {
-	Parent
-	// Sever removes those, for when there is no record to delete them by.
-	// It leaves stored data alone, and is safe to repeat. It comes before Delete.
-	Sever(ctx context.Context, object Object) error
-}
-
-// Emptier is a Handler whose Delete fails while the object stores data.
-type Emptier interface {
-	// Empty destroys a batch of the data, and reports whether there may be more.
-	// It is called only at the user's request, once the mark has been checked.
-	Empty(ctx context.Context, object Object) (more bool, err error)
 }
 
 // Observer is a Handler that can read properties back.

@@ -10,8 +10,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// Type declares a resource type. Its functions are pure, and must cope with
-// properties that are unknown, at any depth.
+// Type declares a resource type. Its functions must cope with properties that are
+// unknown, at any depth.
 type Type struct {
 	Name string
 	// Properties are those the handler implements. Any other is refused.
@@ -28,52 +28,39 @@ type Type struct {
 	// Fallback types have no handler of their own, and go through the target's
 	// general API. They are many, so a listing may sum them up.
 	Fallback bool
+	// TakesUpdatePolicy admits a resource's UpdatePolicy, which Plan then has to judge.
+	TakesUpdatePolicy bool
 
-	// Check finds what is wrong beyond each property's kind. Optional.
+	// Check finds what is wrong beyond each property's kind. It is pure. Optional.
 	Check func(properties value.Value) []Problem
-	// Replaces names changed properties that force a replacement in this case,
-	// though they do not always. Optional.
-	Replaces func(before, after value.Value) []string
-	// ReplacesOnRequest names the properties whose change replaces the object in Belay,
-	// but not in the system that the template was written for. Its author does not
-	// expect to lose data, so a plan refuses that replacement unless it is asked for.
-	ReplacesOnRequest []string
-	// Warn finds what may surprise whoever creates or changes such an object. Optional.
-	Warn func(properties value.Value, stack Holdings) []Problem
 	// UniqueName returns what no two objects of a target can share, with its
 	// namespace: "path etc/motd". It is null when the target picks the name, and
-	// unknown or sensitive when a part of it is. Optional.
+	// unknown or sensitive when a part of it is. It is pure. Optional.
 	UniqueName func(properties value.Value) value.Value
-	// Attachments names what an object holds that another of its path cannot be without,
-	// such as a server's ports. Its handler is then a [Detacher]. Optional.
-	Attachments func(from, to value.Value) []string
-	// Predict returns the outputs that follow from the properties alone, so that
-	// a plan can show them. Optional.
-	Predict func(properties value.Value) Outputs
+	// Plan adds to the diff that follows from Properties and Attributes. Optional.
+	Plan func(proposal Proposal, diff *Diff) error
+
+	// The rest is what has to be known of an object that has no template, as in a destroy.
 
 	// Unmarked objects have nowhere to carry a mark or tags.
 	Unmarked bool
 	// Dataless objects may be deleted before their replacement is made.
 	Dataless bool
-	// Stops says that its handlers are Stoppers, which is then worth a connection to retain an object.
-	Stops bool
+	// RunsWork objects start work that can outlive them. So one is released before it is
+	// retained, and gets its Delete even if it has vanished. Its handler is a [Releaser].
+	RunsWork bool
+	// Entangled objects of one path act on the same things, so deleting a broken
+	// one after its successor is made would undo the successor.
+	Entangled bool
 	// SurvivesRestart objects stay in place when a restarter replaces what they depend on.
 	SurvivesRestart bool
 	// Follows is set if what an object uses can be deleted under it, and an update
 	// then gives it the replacement.
 	Follows bool
-	// Entangled objects of one path act on the same things, so deleting a broken
-	// one after its successor is made would undo the successor.
-	Entangled bool
-	// Undoes reports whether deleting an object would undo its successor, given the
-	// properties of each. Such an object is deleted first.
-	Undoes func(old, next value.Value) bool
-	// Rolls names the properties whose change an UpdatePolicy would act on. Belay
-	// does not, so with such a policy it refuses to change them.
-	Rolls []string
 	// Alters names the types whose attributes change when one of these is made on
 	// them, as an instance's address does. Such a dependency is then read again.
 	Alters []string
+
 	// Lag is how long a new object may stay invisible. Until it has passed,
 	// NotFound proves nothing.
 	Lag time.Duration
@@ -81,29 +68,10 @@ type Type struct {
 	Release time.Duration
 	// Timeout bounds the wait for one action. Zero means an hour.
 	Timeout time.Duration
+	// CallTimeout bounds one call of the handler. Zero means five minutes, which only
+	// a handler that cannot help waiting for its objects has reason to exceed.
+	CallTimeout time.Duration
 }
-
-// Holdings tells a type what else the stack of one of its objects has.
-type Holdings interface {
-	// Has reports whether id is the ID, the Ref or an attribute of one of the
-	// stack's objects of a type, on the same account.
-	Has(typeName, id string) bool
-}
-
-// Kind is the type that a property's value is converted to.
-type Kind uint8
-
-// The kinds. Scalars convert freely, as they do in CloudFormation.
-const (
-	Any Kind = iota
-	String
-	Bool
-	Integer
-	Number
-	List
-	StringList
-	Map
-)
 
 // Property declares one top-level property.
 type Property struct {
@@ -118,8 +86,8 @@ type Property struct {
 type Attribute struct {
 	// Volatile attributes can be changed by an update in place.
 	Volatile bool
-	// Birthmark attributes never change, and differ in any later object of the same ID.
-	Birthmark bool
+	// Identifying attributes never change, and differ in any later object of the same ID.
+	Identifying bool
 }
 
 // Problem is something wrong with a resource's properties. Its message shows
@@ -175,21 +143,6 @@ func (t *Type) Prepare(properties value.Value) (value.Value, []Problem) {
 	return prepared, problems
 }
 
-// Replacing returns, in order, the changed properties that force a replacement.
-func (t *Type) Replacing(before, after value.Value) []string {
-	var names []string
-	for name, property := range t.Properties {
-		if property.Replaces && !before.Get(name).Equal(after.Get(name)) {
-			names = append(names, name)
-		}
-	}
-	if t.Replaces != nil {
-		names = append(names, t.Replaces(before, after)...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 // Owns is the ownership rule. A matching name or ID proves nothing. The handler
 // of an unmarked type applies its own, and fails its Read as Foreign.
 func (t *Type) Owns(object Object, state State) bool {
@@ -197,10 +150,11 @@ func (t *Type) Owns(object Object, state State) bool {
 }
 
 // Remade reports whether another object has taken the ID of the one whose outputs
-// are on record. A birthmark that either lacks proves nothing.
+// are on record. An attribute that either lacks proves nothing.
 func (t *Type) Remade(recorded, live Outputs) bool {
 	for name, attribute := range t.Attributes {
-		if was, is := recorded.Attributes[name].Text(), live.Attributes[name].Text(); attribute.Birthmark && was != "" && is != "" && was != is {
+		was, is := recorded.Attributes[name].Text(), live.Attributes[name].Text()
+		if attribute.Identifying && was != "" && is != "" && was != is {
 			return true
 		}
 	}
@@ -221,45 +175,4 @@ func (t *Type) Shape() template.Shape {
 		}
 	}
 	return shape
-}
-
-func (k Kind) String() string {
-	return [...]string{"anything", "a string", "true or false", "a whole number", "a number", "a list", "a list of strings", "a map"}[k]
-}
-
-// Convert returns v as this kind, and whether it can be one. An unknown can.
-func (k Kind) Convert(v value.Value) (value.Value, bool) {
-	if v.IsUnknown() || k == String && v.Kind() == value.KindString {
-		return v, true
-	}
-	converted, ok := v, true
-	switch k {
-	case Any:
-	case String:
-		converted, ok = value.String(v.Text()), v.IsScalar()
-	case Bool:
-		var b bool
-		b, ok = v.AsBool()
-		converted = value.Bool(b)
-	case Integer:
-		var n int64
-		n, ok = v.AsInt()
-		converted = value.Int(n)
-	case Number:
-		var f float64
-		f, ok = v.AsFloat()
-		converted = value.Float(f)
-	case List:
-		ok = v.Kind() == value.KindList
-	case StringList:
-		items := slices.Clone(v.Items())
-		ok = v.Kind() == value.KindList
-		for i := 0; ok && i < len(items); i++ {
-			items[i], ok = String.Convert(items[i])
-		}
-		converted = value.List(items...)
-	case Map:
-		ok = v.Kind() == value.KindMap
-	}
-	return converted.SensitiveIf(v.IsSensitive()), ok
 }

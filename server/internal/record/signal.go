@@ -1,8 +1,11 @@
 package record
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -23,6 +26,35 @@ type Expectation struct {
 	// Tolerated is how many of Count may be failures, or may never come.
 	Tolerated int           `json:"tolerated,omitempty"`
 	Timeout   time.Duration `json:"timeout"`
+}
+
+// Judge says how a wait that began at start stands. A signal counts if it came
+// in time, however late it is looked at, so a restart fails no wait.
+func (expected Expectation) Judge(signals []Signal, start, now time.Time) (phase provider.Phase, reason string) {
+	deadline := start.Add(expected.Timeout)
+	var successes int
+	var failures []string
+	for _, signal := range signals {
+		switch {
+		case signal.Time.After(deadline):
+		case signal.Failed && signal.Reason == "":
+			failures = append(failures, "no reason from "+signal.ID)
+		case signal.Failed:
+			failures = append(failures, signal.Reason)
+		default:
+			successes++
+		}
+	}
+	enough := successes >= expected.Count-expected.Tolerated
+	switch late := now.After(deadline); {
+	case len(failures) > expected.Tolerated:
+		return provider.Failed, "it was sent FAILURE: " + strings.Join(failures, ";")
+	case enough && (late || successes+len(failures) >= expected.Count):
+		return provider.Ready, ""
+	case late:
+		return provider.Failed, fmt.Sprintf("it timed out after %s, with %d of %d signals received", expected.Timeout, successes, expected.Count)
+	}
+	return provider.Pending, ""
 }
 
 // Reaction is what a signal or an alarm asks of a stack. Its operation applies

@@ -56,12 +56,12 @@ type cloudProvider struct {
 }
 
 func (cloudProvider) Kind() string                 { return "sim" }
-func (cloudProvider) Types() []*provider.Type      { return cloudTypes }
+func (cloudProvider) Types() provider.Types        { return provider.Declare(cloudTypes...) }
 func (cloudProvider) Settings() []provider.Setting { return []provider.Setting{{Name: "region"}} }
 func (p cloudProvider) Handler(typeName string) provider.Handler {
 	return handler{p.cloud, p.region, typeName}
 }
-func (cloudProvider) Concurrency() int { return 0 }
+func (cloudProvider) Traits() provider.Traits { return provider.Traits{} }
 
 func (p cloudProvider) Open(settings map[string]string) (provider.Connection, error) {
 	return cloudProvider{p.world, settings["region"]}, nil
@@ -84,8 +84,9 @@ type handler struct {
 // idOf is the ID that a name has in the handler's region.
 func (h handler) idOf(properties value.Value) string { return h.region + properties.Get("Name").Text() }
 
-func (h handler) Create(ctx context.Context, request provider.Object) (identity provider.Identity, err error) {
-	err = h.serve(ctx, "create", request, func(injected fault) error {
+func (h handler) Create(ctx context.Context, request provider.Object) (*provider.Result, error) {
+	var identity provider.Identity
+	err := h.serve(ctx, "create", request, func(injected fault) error {
 		uses, err := h.resolve(request.Properties)
 		if err != nil {
 			return err
@@ -123,7 +124,7 @@ func (h handler) Create(ctx context.Context, request provider.Object) (identity 
 		h.objects[made.id] = made
 		return nil
 	})
-	return identity, err
+	return provider.Made(identity, err)
 }
 
 func (h handler) Find(ctx context.Context, request provider.Object) (identity provider.Identity, err error) {
@@ -175,8 +176,8 @@ func (h handler) Finish(ctx context.Context, request provider.Object) error {
 	})
 }
 
-func (h handler) Update(ctx context.Context, request provider.Object) error {
-	return h.serve(ctx, "update", request, func(injected fault) error {
+func (h handler) Update(ctx context.Context, request provider.Object) (*provider.Result, error) {
+	return nil, h.serve(ctx, "update", request, func(injected fault) error {
 		o, err := h.touch("update", request)
 		if err != nil {
 			return err
@@ -184,8 +185,10 @@ func (h handler) Update(ctx context.Context, request provider.Object) error {
 		if o.deleting {
 			return provider.Permanent.Errorf("%s is being deleted", o.id)
 		}
-		if changed := cloudType(h.typeName).Replacing(o.properties, request.Properties); len(changed) > 0 {
-			h.violations = append(h.violations, fmt.Sprintf("%s was asked to change %v in place", o.serial, changed))
+		for name, property := range cloudType(h.typeName).Properties {
+			if property.Replaces && !o.properties.Get(name).Equal(request.Properties.Get(name)) {
+				h.violations = append(h.violations, fmt.Sprintf("%s was asked to change %s in place", o.serial, name))
+			}
 		}
 		// Like a real handler, it sets only what the engine says may differ.
 		properties := o.properties.Fields()
@@ -207,8 +210,8 @@ func (h handler) Update(ctx context.Context, request provider.Object) error {
 	})
 }
 
-func (h handler) Delete(ctx context.Context, request provider.Object) error {
-	return h.serve(ctx, "delete", request, func(injected fault) error {
+func (h handler) Delete(ctx context.Context, request provider.Object, _ provider.Deletion) (*provider.Result, error) {
+	return nil, h.serve(ctx, "delete", request, func(injected fault) error {
 		o, err := h.touch("delete", request)
 		if err != nil || o.deleting {
 			return err

@@ -86,7 +86,7 @@ func (w *world) install() {
 
 func (w *world) serve(st *store.Store) {
 	types := provider.NewRegistry(builtin.New(), local.New("unused", false), cloudProvider{world: w})
-	w.Service = stack.NewService(st, types.With(signalled.Guests(inbox.Mailboxes{Store: st, Base: "http://127.0.0.1"})...), "home")
+	w.Service = stack.NewService(st, types.With(signalled.Extensions(inbox.Mailboxes{Store: st, Base: "http://127.0.0.1"})...), "home")
 	w.Operations.Queue, st.Hooks = w, w
 }
 

@@ -1,9 +1,9 @@
 package object
 
 import (
-	"context"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -50,13 +50,9 @@ func (s *Step) obtainID(inDoubt bool) error {
 			s.noteDoubt()
 		}
 
-		var identity provider.Identity
-		err := s.send(func(ctx context.Context) (err error) {
-			identity, err = s.handler.Create(ctx, s.row.Object)
-			return err
-		})
-		if err == nil {
-			return s.recordID(identity)
+		result, err := s.mutate(s.handler.Create)
+		if identity := result.Revise(provider.Identity{}); err == nil || identity.ID != "" {
+			return s.recordMade(identity, result, err)
 		}
 		inDoubt = provider.Unsure.Is(err) && !Interrupted(err)
 		if inDoubt {
@@ -76,6 +72,20 @@ func (s *Step) obtainID(inDoubt bool) error {
 			return failedAt(s.row, record.Rejected, record.CreateFailed, err)
 		}
 	}
+}
+
+// recordMade records the object that a create has returned. failure is why it is broken, or nil.
+func (s *Step) recordMade(identity provider.Identity, result *provider.Result, failure error) error {
+	if err := s.recordID(identity); err != nil {
+		return err
+	}
+	if result != nil && len(result.Warnings) > 0 {
+		s.journal.Record(journal.Entry{Warnings: s.warningsOf(result)})
+	}
+	if failure != nil {
+		return failedAt(s.row, record.Broken, record.CreateFailed, failure)
+	}
+	return nil
 }
 
 // withID returns a row whose create has turned out to have made an object.
@@ -123,7 +133,7 @@ func (s *Step) complete(finish bool) error {
 		if err := s.sync(); err != nil {
 			return err
 		}
-		if _, err := s.change(s.row, finisher.Finish); err != nil {
+		if _, err := s.change(s.row, noResult(finisher.Finish)); err != nil {
 			return err
 		}
 		if state, err = s.awaitReady(); err != nil {

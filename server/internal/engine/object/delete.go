@@ -1,14 +1,13 @@
 package object
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/state/results"
 )
 
 // Delete removes an object, using nothing but its row. When it returns nil the object
@@ -72,15 +71,16 @@ func (s *Step) delete() error {
 			begin(&row.Object, provider.Delete)
 		}
 	})
-	tried, err := s.change(intent, s.emptyAndDelete)
+	tried, err := s.change(intent, s.sendDelete)
 	if err == nil {
 		tried.unsure = true // if the wait fails, the delete may be half done
 		err = s.awaitGone()
 	}
 
 	switch {
-	case provider.NotFound.Is(err) && !tried.sent && s.kind.Stops && before.Stage != record.Deleting:
-		return s.deleteVanishedWorker(before)
+	case provider.NotFound.Is(err) && !tried.sent && s.kind.RunsWork && before.Stage != record.Deleting:
+		s.row = before
+		return s.deleteVanished()
 	case err == nil, provider.NotFound.Is(err):
 		m.forget(s.row, "")
 	case provider.Foreign.Is(err) && twin != nil:
@@ -98,56 +98,30 @@ func (s *Step) delete() error {
 	return nil
 }
 
-// emptyAndDelete destroys stored data only if the user has asked for that.
-func (s *Step) emptyAndDelete(ctx context.Context, object provider.Object) error {
-	emptier, storesData := s.handler.(provider.Emptier)
-	began := time.Now()
-	for more := storesData && s.manager.config.EmptyBuckets; more; {
-		if time.Since(began) > callTimeout/2 || s.ctx.Err() != nil {
-			return provider.Unfinished.Errorf("%s is not empty yet", object.ID)
-		}
-		var err error
-		if more, err = emptier.Empty(ctx, object); err != nil {
-			return err
-		}
-	}
-	if err := s.warnOfSurvivors(ctx, object); err != nil {
+// sendDelete lets the handler destroy stored data only if the user has asked for that.
+func (s *Step) sendDelete(ctx context.Context, object provider.Object) (*provider.Result, error) {
+	return s.handler.Delete(ctx, object, provider.Deletion{Contents: s.manager.config.EmptyBuckets})
+}
+
+// deleteVanished has the handler end the work of an object that someone has removed.
+// A warning from it says what could no longer be done.
+func (s *Step) deleteVanished() error {
+	var result *provider.Result
+	err := s.repeat(func() (err error) {
+		result, err = s.mutate(s.sendDelete)
 		return err
+	})
+	if !provider.NotFound.Is(err) {
+		return NotDeleted(s.row, cmp.Or(err, errors.New("it was missing a moment ago, and is back")))
 	}
-	return s.handler.Delete(ctx, object)
-}
-
-// warnOfSurvivors names what an object leaves behind, while it is still there to tell.
-func (s *Step) warnOfSurvivors(ctx context.Context, object provider.Object) error {
-	leaver, leaves := s.handler.(provider.Leaver)
-	if !leaves {
-		return nil
+	if result != nil && len(result.Warnings) > 0 {
+		warnings := s.warningsOf(result)
+		if s.manager.AskedFor(s.row) {
+			return NotDeleted(s.row, errors.New(warnings[0].Message+" Then dismiss the leftover"))
+		}
+		s.journal.Record(journal.Entry{Warnings: warnings})
 	}
-	survivors, err := leaver.Survivors(ctx, object)
-	for _, survivor := range survivors {
-		s.journal.Warn(s.row.Path, survivor)
-	}
-	if provider.Permanent.Is(err) { // a look that is denied must not make an object undeletable
-		s.journal.Warn(s.row.Path, "It may leave something behind, which could not be listed.")
-		return nil
-	}
-	return err
-}
-
-// deleteVanishedWorker ends the work of an object whose records someone has removed.
-// What it started may live on, and what it owed can no longer be done.
-func (s *Step) deleteVanishedWorker(row *record.Resource) error {
-	const lostRevert = "its workspace is gone, so its revert was not run"
-	if err := s.manager.stopWork(s.ctx, row); err != nil {
-		return NotDeleted(row, err)
-	}
-	if results.OwesRevert(row) && s.manager.AskedFor(row) {
-		return NotDeleted(row, errors.New(lostRevert+". Undo its bootstrap by hand, then dismiss it"))
-	}
-	if results.OwesRevert(row) {
-		s.journal.Warn(row.Path, "Its deletion found that "+lostRevert+".")
-	}
-	s.manager.forget(row, "")
+	s.manager.forget(s.row, "")
 	return nil
 }
 

@@ -143,9 +143,15 @@ func (s *Step) checkProperties() error {
 	if err != nil {
 		return err
 	}
-	if names := s.kind.Replacing(seen.Properties, declared); len(names) > 0 {
+	proposal := s.propose(declared)
+	proposal.Prior.Properties = seen.Properties
+	diff, err := s.kind.Diff(proposal)
+	if err != nil {
+		return err
+	}
+	if len(diff.Replace) > 0 {
 		return fmt.Errorf("%s has another %s than the template gives it. Correct the template or its parameters",
-			s.row.Object.ID, strings.Join(names, " and "))
+			s.row.Object.ID, strings.Join(diff.Replace, " and "))
 	}
 	if !seen.Properties.Equal(declared) {
 		s.journal.Warn(s.row.Path, "It differs from the template. `belay stack drift` shows how.")
@@ -227,14 +233,7 @@ func (s *Step) sendWithMark(mark provider.Mark, call func(context.Context, provi
 	}
 	object := s.row.Object
 	object.Mark = mark
-	budget := s.budget()
-	for {
-		err := s.send(func(ctx context.Context) error { return call(ctx, object) })
-		if err == nil {
-			return nil
-		}
-		if err := s.backOff(budget, err); err != nil {
-			return err
-		}
-	}
+	return s.repeat(func() error {
+		return s.send(func(ctx context.Context) error { return call(ctx, object) })
+	})
 }

@@ -5,9 +5,10 @@ import (
 	"errors"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
-	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
+
+var leftInPlace = record.Warning{Message: "Some objects were left in place. `belay leftover list` shows them."}
 
 // AskedFor reports whether a row is a leftover that the operation has to delete.
 func (m *Manager) AskedFor(row *record.Resource) bool {
@@ -26,7 +27,7 @@ func (m *Manager) Leave(row *record.Resource, cause record.Cause, why string) {
 	m.config.Journal.Record(journal.Entry{
 		Put:           []*record.Resource{row},
 		Events:        []record.Event{row.Event(record.DeleteSkipped, why)},
-		Warnings:      []record.Warning{{Message: "Some objects were left in place. `belay leftover list` shows them."}},
+		Warnings:      []record.Warning{leftInPlace},
 		StepCompleted: true,
 	})
 }
@@ -43,7 +44,7 @@ func (m *Manager) GiveUp(row *record.Resource, cause record.Cause, err error) {
 func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string) error {
 	served, known := m.config.Types.Type(row.Type)
 	needsMark := known && !served.Unmarked && !row.Object.Mark.Keep && row.Usable()
-	if known && served.Stops && row.Object.ID != "" {
+	if known && served.RunsWork && row.Object.ID != "" {
 		if err := m.stopWork(ctx, row); err != nil {
 			return NotDeleted(row, err)
 		}
@@ -67,17 +68,4 @@ func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string) 
 	}
 	m.Leave(row, record.Retained, why)
 	return nil
-}
-
-// stopWork ends what an object is running, such as a job's submissions.
-func (m *Manager) stopWork(ctx context.Context, row *record.Resource) error {
-	s, err := m.Open(ctx, row)
-	if err != nil {
-		return err
-	}
-	stopper, ok := s.handler.(provider.Stopper)
-	if !ok {
-		return nil
-	}
-	return s.ask(func(ctx context.Context) error { return stopper.Stop(ctx, row.Object) })
 }

@@ -85,11 +85,11 @@ func (s *Step) Children() (children []provider.Child, err error) {
 
 // Sever removes the object's children, for when there is no record to delete them by.
 func (s *Step) Sever() error {
-	severer, ok := s.handler.(provider.Severer)
+	parent, ok := s.handler.(provider.Parent)
 	if !ok {
 		return nil
 	}
-	_, err := s.change(s.row, severer.Sever)
+	_, err := s.change(s.row, noResult(parent.Sever))
 	return err
 }
 

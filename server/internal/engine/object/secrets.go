@@ -12,15 +12,20 @@ import (
 // shorter one turns up by chance, and would make IDs and names sensitive.
 const minEmbedded = 4
 
-// redacted is the only way that a provider's words get into the record. It masks
-// every secret that the handler has been trusted with.
+// redacted returns a provider's words as an error.
 func (s *Step) redacted(class provider.Class, text string) error {
+	return class.Errorf("%s", s.mask(text))
+}
+
+// mask is the only way that a provider's words get into the record. It masks
+// every secret that the handler has been trusted with.
+func (s *Step) mask(text string) string {
 	object := s.row.Object
 	secrets := slices.Concat(s.row.Secrets, object.Properties.Secrets(), object.Memo.Secrets())
 	for _, earlier := range object.Earlier {
 		secrets = append(secrets, earlier.Properties.Secrets()...)
 	}
-	return class.Errorf("%s", value.Redact(text, append(secrets, s.session.Secrets...)))
+	return value.Redact(text, append(secrets, s.session.Secrets...))
 }
 
 // outputsOf returns what templates may read of a state. An attribute that repeats

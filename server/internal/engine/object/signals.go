@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -25,7 +24,7 @@ func (s *Step) awaitSignals() error {
 			signals, err = config.Store.Signals(s.ctx, s.row.ID)
 			return err
 		})
-		phase, reason := signalled.Judge(expected, signals, s.row.MadeAt, now)
+		phase, reason := expected.Judge(signals, s.row.MadeAt, now)
 		switch {
 		case s.ctx.Err() != nil:
 			return ErrInterrupted

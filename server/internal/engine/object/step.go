@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -15,8 +16,8 @@ import (
 )
 
 const (
-	// callTimeout bounds one call of a handler, which never waits for an object.
-	callTimeout = 5 * time.Minute
+	// defaultCallTimeout bounds one call of a handler, which never waits for an object.
+	defaultCallTimeout = 5 * time.Minute
 	// staleCheck is how long a reading, and so a check of ownership, stays good.
 	staleCheck = time.Second
 )
@@ -96,14 +97,22 @@ func (s *Step) sync() error {
 
 // ask makes a call that changes nothing, and repeats it while that may help.
 func (s *Step) ask(call func(context.Context) error) error {
+	return s.repeat(func() error {
+		err := s.call(s.ctx, call)
+		if err != nil && s.ctx.Err() != nil {
+			return ErrInterrupted
+		}
+		return err
+	})
+}
+
+// repeat tries until that succeeds, or is no more use.
+func (s *Step) repeat(try func() error) error {
 	budget := s.budget()
 	for {
-		err := s.call(s.ctx, call)
+		err := try()
 		if err == nil {
 			return nil
-		}
-		if s.ctx.Err() != nil {
-			return ErrInterrupted
 		}
 		if err := s.backOff(budget, err); err != nil {
 			return err
@@ -133,7 +142,7 @@ func (s *Step) call(ctx context.Context, call func(context.Context) error) (err 
 		end := measure(ctx, s.kind.Name, s.row)
 		defer func() { end(err) }()
 	}
-	ctx, cancel := context.WithTimeout(s.withRecall(ctx), callTimeout)
+	ctx, cancel := context.WithTimeout(s.withRecall(ctx), cmp.Or(s.kind.CallTimeout, defaultCallTimeout))
 	defer cancel()
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -145,8 +154,9 @@ func (s *Step) call(ctx context.Context, call func(context.Context) error) (err 
 	if err == nil || Interrupted(err) {
 		return err
 	}
-	class := provider.ClassOf(err)
-	return &provider.Error{Class: class, Lasting: provider.IsLasting(err), Err: s.redacted(class, err.Error())}
+	classed := provider.Classed(err)
+	classed.Err = s.redacted(classed.Class, err.Error())
+	return &classed
 }
 
 func (s *Step) withRecall(ctx context.Context) context.Context {
@@ -187,48 +197,4 @@ func (s *Step) sleep(duration time.Duration) error {
 		return ErrInterrupted
 	}
 	return nil
-}
-
-// attempts says how far a change got before it failed.
-type attempts struct {
-	// sent is set if a call went out, and unsure if one may have taken effect.
-	sent, unsure bool
-}
-
-// change makes a call on an object that exists. Before each try it checks that
-// the object is still ours, and before the first it makes the intent durable.
-func (s *Step) change(intent *record.Resource, call func(context.Context, provider.Object) error) (tried attempts, err error) {
-	budget := s.budget()
-	for {
-		if _, err := s.Inspect(); err != nil {
-			return tried, err
-		}
-		if s.row != intent {
-			checked := time.Now()
-			if err := s.intend(intent); err != nil {
-				return tried, err
-			}
-			if time.Since(checked) > staleCheck {
-				continue
-			}
-		}
-		hidden := s.mayBeHidden()
-		err := s.send(func(ctx context.Context) error { return call(ctx, s.row.Object) })
-		if Interrupted(err) {
-			return tried, err
-		}
-		tried.sent = true
-		tried.unsure = tried.unsure || provider.Unsure.Is(err) || provider.Unfinished.Is(err)
-		switch {
-		case err == nil:
-			return tried, nil
-		case hidden && provider.NotFound.Is(err):
-			err = s.awaitVisibility(1)
-		default:
-			err = s.backOff(budget, err)
-		}
-		if err != nil {
-			return tried, err
-		}
-	}
 }

@@ -1,7 +1,6 @@
 package object
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -27,11 +26,10 @@ type Update struct {
 func (s *Step) Update(update Update) error {
 	before := s.row
 	s.retainSuperseded = update.RetainSuperseded
-	if checker, ok := s.handler.(provider.ConflictChecker); ok {
-		err := s.ask(func(ctx context.Context) error { return checker.CheckConflicts(ctx, before.Object, update.Spec) })
-		if err != nil {
-			return failedAt(before, before.Stage, record.UpdateFailed, err)
-		}
+	proposal := s.propose(update.Spec.Properties)
+	proposal.Imminent = true
+	if _, err := s.kind.Diff(proposal); err != nil {
+		return failedAt(before, before.Stage, record.UpdateFailed, err)
 	}
 
 	tried, err := s.change(s.updateIntent(update), s.handler.Update)
@@ -145,33 +143,4 @@ func (s *Step) recordSuperseded(now provider.Outputs) {
 		row.Object.Mark.Token = row.ID
 	})
 	s.journal.Record(journal.Entry{Drop: revived, Put: []*record.Resource{superseded}})
-}
-
-// Detach has the object let go of attachments that its replacement needs. It first
-// records that the object has to get them back if it is to be used again.
-func (s *Step) Detach(attachments []string) error {
-	before := s.row
-	intent := before.With(func(row *record.Resource) { row.Detached = true })
-	tried, err := s.change(intent, func(ctx context.Context, object provider.Object) error {
-		return s.handler.(provider.Detacher).Detach(ctx, object, attachments)
-	})
-	if err != nil && !tried.unsure && s.row != before {
-		s.put(before)
-	}
-	if provider.NotFound.Is(err) {
-		return nil
-	}
-	return err
-}
-
-// Reattach undoes Detach. It may return ErrVanished.
-func (s *Step) Reattach() error {
-	_, err := s.change(s.row, s.handler.(provider.Detacher).Reattach)
-	switch {
-	case provider.NotFound.Is(err):
-		return s.vanished()
-	case err == nil:
-		s.put(s.row.With(func(row *record.Resource) { row.Detached = false }))
-	}
-	return err
 }

@@ -45,20 +45,20 @@ func deleteKey(ctx context.Context, c *connection, user *string, key string) err
 
 func userOf(object provider.Object) *string { return text(object.Properties, "UserName") }
 
-func (h accessKeys) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (h accessKeys) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	defer lockName(ctx, "access key"+*userOf(object))()
 	if err := h.claim(ctx, object); err != nil {
-		return provider.Identity{}, harmless(classifyChange(object, err))
+		return nil, harmless(classifyChange(object, err))
 	}
 	made, err := h.c.iam.CreateAccessKey(ctx, &iam.CreateAccessKeyInput{UserName: userOf(object)})
 	if err = classifyChange(object, err); err != nil {
 		if !provider.Unsure.Is(err) {
 			_ = h.dropClaim(ctx, object) // err matters more
 		}
-		return provider.Identity{}, err
+		return nil, err
 	}
 	key := orZero(made.AccessKey)
-	return provider.Identity{ID: aws.ToString(key.AccessKeyId), Memo: attribute(key.SecretAccessKey).Sensitive()}, nil
+	return &provider.Result{ID: aws.ToString(key.AccessKeyId), Memo: attribute(key.SecretAccessKey).Sensitive()}, nil
 }
 
 // claim waits for any other claim, whose holder could not tell our key from its own.
@@ -134,16 +134,16 @@ func (h accessKeys) Finish(ctx context.Context, object provider.Object) error {
 	if err := h.dropClaim(ctx, object); err != nil || object.Properties.Get("Status").Text() == "Active" {
 		return classify(err)
 	}
-	return h.Update(ctx, object)
+	return errOf(h.Update(ctx, object))
 }
 
-func (h accessKeys) Update(ctx context.Context, object provider.Object) error {
-	return classifyChange(object, errOf(h.c.iam.UpdateAccessKey(ctx, fill(&iam.UpdateAccessKeyInput{AccessKeyId: &object.ID}, object.Properties))))
+func (h accessKeys) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
+	return nil, classifyChange(object, errOf(h.c.iam.UpdateAccessKey(ctx, fill(&iam.UpdateAccessKeyInput{AccessKeyId: &object.ID}, object.Properties))))
 }
 
-func (h accessKeys) Delete(ctx context.Context, object provider.Object) error {
+func (h accessKeys) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	if err := h.dropClaim(ctx, object); err != nil {
-		return classify(err)
+		return nil, classify(err)
 	}
-	return classify(deleteKey(ctx, h.c, userOf(object), object.ID))
+	return nil, classify(deleteKey(ctx, h.c, userOf(object), object.ID))
 }

@@ -10,8 +10,6 @@
 package aws
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -56,14 +54,10 @@ var theCloud = sync.OnceValue(func() *cloud {
 			c.controlled[name] = sync.OnceValue(func() served { return controlledType(name) })
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.native)) {
-		c.types = append(c.types, c.native[name].declared)
-	}
 	return c
 })
 
 type cloud struct {
-	types      []*provider.Type
 	native     map[string]served
 	controlled map[string]func() served
 }
@@ -75,11 +69,13 @@ type served struct {
 }
 
 func (*cloud) Kind() string                 { return "aws" }
-func (c *cloud) Types() []*provider.Type    { return c.types }
 func (*cloud) Settings() []provider.Setting { return knownSettings }
 
-func (c *cloud) DeferredTypes() map[string]func() *provider.Type {
-	types := make(map[string]func() *provider.Type, len(c.controlled))
+func (c *cloud) Types() provider.Types {
+	types := make(provider.Types, len(c.native)+len(c.controlled))
+	for name, native := range c.native {
+		types[name] = func() *provider.Type { return native.declared }
+	}
 	for name, declare := range c.controlled {
 		types[name] = func() *provider.Type { return declare().declared }
 	}

@@ -142,11 +142,23 @@ func (kind buckets) handler(c *connection, r *resource) provider.Handler {
 
 type bucketHandler struct{ markedHandler }
 
-var _ provider.Emptier = bucketHandler{}
+// Delete empties the bucket first, a page at a time, if the user has allowed that.
+func (h bucketHandler) Delete(ctx context.Context, object provider.Object, allowed provider.Deletion) (*provider.Result, error) {
+	if allowed.Contents {
+		more, err := h.emptyPage(ctx, object)
+		if err != nil {
+			return nil, err
+		}
+		if more {
+			return nil, provider.Progressf("%s is not empty yet", object.ID)
+		}
+	}
+	return h.markedHandler.Delete(ctx, object, allowed)
+}
 
-// Empty always takes the first page, so what it deletes cannot shift its place.
+// emptyPage reports whether there may be more. It always takes the first page, so what it deletes cannot shift its place.
 // An unversioned object is listed as its null version.
-func (h bucketHandler) Empty(ctx context.Context, object provider.Object) (bool, error) {
+func (h bucketHandler) emptyPage(ctx context.Context, object provider.Object) (bool, error) {
 	var doomed []types.ObjectIdentifier
 	for pages := s3.NewListObjectVersionsPaginator(h.c.s3, &s3.ListObjectVersionsInput{Bucket: &object.ID}); len(doomed) == 0 && pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)

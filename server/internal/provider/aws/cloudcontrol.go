@@ -46,8 +46,8 @@ var writeOnlyTags = []string{
 	"AWS::Redshift::ClusterSubnetGroup", "AWS::Redshift::EventSubscription", "AWS::SageMaker::Domain", "AWS::SageMaker::UserProfile",
 }
 
-// birthmarks are the IDs that AWS generates for unmarked objects which go by a name.
-var birthmarks = map[string]string{"AWS::Config::ConfigRule": "ConfigRuleId", "AWS::DynamoDB::GlobalTable": "TableId", "AWS::IoT::Thing": "Id"}
+// generatedIDs are the attributes that tell apart unmarked objects which go by a name.
+var generatedIDs = map[string]string{"AWS::Config::ConfigRule": "ConfigRuleId", "AWS::DynamoDB::GlobalTable": "TableId", "AWS::IoT::Thing": "Id"}
 
 func controlledType(name string) served {
 	documented, _ := awsspec.Lookup(name)
@@ -77,8 +77,8 @@ func controlledType(name string) served {
 	}
 	for _, name := range documented.Attributes {
 		declared.Attributes[name] = provider.Attribute{
-			Volatile:  !strings.HasSuffix(name, "Arn") && !strings.HasSuffix(name, "Id"),
-			Birthmark: birthmarks[declared.Name] == name,
+			Volatile:    !strings.HasSuffix(name, "Arn") && !strings.HasSuffix(name, "Id"),
+			Identifying: generatedIDs[declared.Name] == name,
 		}
 	}
 	return served{resource: &resource{name: name, kind: kind}, declared: declared}

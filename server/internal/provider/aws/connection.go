@@ -185,4 +185,4 @@ func (c *connection) Handler(typeName string) provider.Handler {
 	return served.kind.handler(c, served.resource)
 }
 
-func (*connection) Concurrency() int { return concurrency }
+func (*connection) Traits() provider.Traits { return provider.Traits{Concurrency: concurrency} }

@@ -33,9 +33,9 @@ const (
 	requestLife = 7*24*time.Hour - clockSkew
 )
 
-func (h controlledHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (h controlledHandler) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	if err := h.c.probeCloudControl(ctx); err != nil {
-		return provider.Identity{}, provider.Permanent.Errorf("%s has no native handler, and %w", *h.typeName, err)
+		return nil, provider.Permanent.Errorf("%s has no native handler, and %w", *h.typeName, err)
 	}
 	event, err := sendModel(h.kind.withTags(object.Properties, tagsFor(object.Spec)), func(model value.Value) (*types.ProgressEvent, error) {
 		reply, err := h.c.cloudControl.CreateResource(ctx,
@@ -43,13 +43,13 @@ func (h controlledHandler) Create(ctx context.Context, object provider.Object) (
 		return orZero(reply).ProgressEvent, err
 	})
 	if err != nil {
-		return provider.Identity{}, h.refusal(err)
+		return nil, h.refusal(err)
 	}
 	// A request token lasts a week, so only the object's own ID will do. It
 	// mostly comes within a second, and otherwise Find takes up the wait.
 	for pause := 50 * time.Millisecond; isUnderWay(event) && event.Identifier == nil; pause *= 2 {
 		if pause > 5*time.Second {
-			return provider.Identity{}, errNoID
+			return nil, errNoID
 		}
 		select {
 		case <-ctx.Done():
@@ -57,13 +57,13 @@ func (h controlledHandler) Create(ctx context.Context, object provider.Object) (
 		}
 		provider.RecallOf(ctx).Forget()
 		if event, err = h.status(ctx, event.RequestToken); err != nil {
-			return provider.Identity{}, provider.Unsure.Errorf("%w", err)
+			return nil, provider.Unsure.Errorf("%w", err)
 		}
 	}
 	if hasFailed(event) && (event.Identifier == nil || event.ErrorCode == types.HandlerErrorCodeAlreadyExists) {
-		return provider.Identity{}, h.refusal(failureOf(event))
+		return nil, h.refusal(failureOf(event))
 	}
-	return provider.Identity{ID: aws.ToString(event.Identifier), Memo: attribute(event.RequestToken)}, nil
+	return &provider.Result{ID: aws.ToString(event.Identifier), Memo: attribute(event.RequestToken)}, nil
 }
 
 // refusal classes an error in which "not found" is not about the object.
@@ -113,11 +113,11 @@ func (h controlledHandler) Find(ctx context.Context, object provider.Object) (pr
 	case age > tokenLife:
 		return provider.Identity{}, h.untraceable()
 	default:
-		identity, err := h.Create(ctx, object)
+		result, err := h.Create(ctx, object)
 		if provider.Foreign.Is(err) || provider.Permanent.Is(err) {
 			err = missing
 		}
-		return identity, err
+		return result.Revise(provider.Identity{}), err
 	}
 	for _, event := range events {
 		model, err := h.model(ctx, aws.ToString(event.Identifier))
@@ -224,8 +224,8 @@ func (h controlledHandler) Read(ctx context.Context, object provider.Object) (pr
 	return state, nil
 }
 
-func (h controlledHandler) Update(ctx context.Context, object provider.Object) error {
-	return h.patch(ctx, object, clientToken(object), func(tags map[string]string) tagChange { return tagChanges(object, tags) })
+func (h controlledHandler) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
+	return nil, h.patch(ctx, object, clientToken(object), func(tags map[string]string) tagChange { return tagChanges(object, tags) })
 }
 
 // actsWhenSent matches the write-only properties that do harm if they are sent again
@@ -281,13 +281,13 @@ func (h controlledHandler) patch(ctx context.Context, object provider.Object, to
 	return classify(err)
 }
 
-func (h controlledHandler) Delete(ctx context.Context, object provider.Object) error {
+func (h controlledHandler) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	if _, err := h.Read(ctx, object); err != nil {
-		return err
+		return nil, err
 	}
 	_, err := h.c.cloudControl.DeleteResource(ctx, &cloudcontrol.DeleteResourceInput{TypeName: h.typeName, Identifier: &object.ID, ClientToken: clientToken(object)})
 	if hasCode(err, "ConcurrentOperationException") {
-		return provider.Unfinished.Errorf("%w", classify(err))
+		return nil, provider.Unfinished.Errorf("%w", classify(err))
 	}
-	return classify(err)
+	return nil, classify(err)
 }

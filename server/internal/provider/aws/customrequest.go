@@ -11,7 +11,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
-// Deliver implements provider.RequestSender.
+// Deliver implements signalled.RequestSender.
 func (c *connection) Deliver(ctx context.Context, serviceToken string, request []byte) error {
 	service, err := arn.Parse(serviceToken)
 	switch {

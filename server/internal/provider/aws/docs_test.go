@@ -32,8 +32,11 @@ func TestTheTypesPageIsCurrent(t *testing.T) {
 	page.WriteString(strings.ReplaceAll(typesPreface, "~", "`"))
 	for _, p := range []provider.Provider{builtin.New(), local.New(t.TempDir(), true), New()} {
 		fmt.Fprintf(&page, "\n## %s\n\n| Type | Properties | Attributes |\n|---|---|---|\n", p.Kind())
-		for _, declared := range p.Types() {
-			page.WriteString(rowOf(declared))
+		types := p.Types()
+		for _, name := range slices.Sorted(maps.Keys(types)) {
+			if declared := types[name](); !declared.Fallback {
+				page.WriteString(rowOf(declared))
+			}
 		}
 	}
 	if os.Getenv("BELAY_TEST_UPDATE") != "" {

@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 var ingressType = resource{
@@ -112,9 +111,9 @@ func createGroupRule(ctx context.Context, client *ec2.Client, asked creation, ta
 
 // warnOfOpenEgress tells of a rule that restricts nothing, since its group keeps its
 // allow-all. A group whose ID is not known yet is one that the stack is about to make.
-func warnOfOpenEgress(properties value.Value, stack provider.Holdings) []provider.Problem {
-	group := properties.Get("GroupId")
-	if group.IsUnknown() || stack.Has("AWS::EC2::SecurityGroup", group.Text()) || stack.Has("AWS::EC2::VPC", group.Text()) {
+func warnOfOpenEgress(proposal provider.Proposal) []provider.Problem {
+	group := proposal.Properties.Get("GroupId")
+	if group.IsUnknown() || proposal.StackHas("AWS::EC2::SecurityGroup", group.Text()) || proposal.StackHas("AWS::EC2::VPC", group.Text()) {
 		return nil
 	}
 	return []provider.Problem{provider.Problemf("GroupId",

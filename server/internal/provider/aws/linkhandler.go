@@ -24,26 +24,26 @@ func (h linkHandler) observe(ctx context.Context, object provider.Object) (*occu
 	return found, harmless(err)
 }
 
-func (h linkHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (h linkHandler) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	// Looking first matters, since AWS grants a request for an identical link.
 	found, err := h.observe(ctx, object)
 	if err != nil {
-		return provider.Identity{}, err
+		return nil, err
 	}
 	holder, claimed, err := h.claimOf(ctx, object)
 	switch {
 	case err != nil:
-		return provider.Identity{}, err
+		return nil, err
 	case found != nil && claimed && h.matches(found, object.Spec):
-		return provider.Identity{ID: found.id}, nil
+		return &provider.Result{ID: found.id}, nil
 	case found != nil:
-		return provider.Identity{}, provider.Foreign.Errorf("%s already exists, and nothing shows that this resource created it. "+
+		return nil, provider.Foreign.Errorf("%s already exists, and nothing shows that this resource created it. "+
 			"It was left untouched. Remove it, or drop the resource from the template", h.kind.slot(object.Properties))
 	case holder != "":
 		err := h.retag(ctx, holder, tagChange{set: map[string]string{claimPrefix + object.Mark.Token: object.Mark.Path}})
 		// With no room for a claim, the link is like one between objects of others.
 		if err != nil && !hasCode(err, "TagLimitExceeded") {
-			return provider.Identity{}, harmless(classifyChange(object, err))
+			return nil, harmless(classifyChange(object, err))
 		}
 	}
 
@@ -55,9 +55,9 @@ func (h linkHandler) Create(ctx context.Context, object provider.Object) (provid
 		if !provider.Unsure.Is(err) {
 			_ = h.dropClaim(ctx, object) // a stale claim does no harm, and err matters more
 		}
-		return provider.Identity{}, err
+		return nil, err
 	}
-	return provider.Identity{ID: id}, nil
+	return &provider.Result{ID: id}, nil
 }
 
 // claimOf returns the stack's own object that holds the link's claim, or else
@@ -179,33 +179,33 @@ func (h linkHandler) Identify(ctx context.Context, object provider.Object, given
 	return object.Identity, errOf(h.ours(ctx, object))
 }
 
-func (h linkHandler) Update(ctx context.Context, object provider.Object) error {
+func (h linkHandler) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	found, err := h.ours(ctx, object)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case found != nil && h.matches(found, object.Spec):
-		return nil
+		return nil, nil
 	case !h.repointing(object):
-		return h.missing(object)
+		return nil, h.missing(object)
 	}
-	return classifyChange(object, h.kind.repoint(ctx, h.c, object.Properties, found))
+	return nil, classifyChange(object, h.kind.repoint(ctx, h.c, object.Properties, found))
 }
 
-func (h linkHandler) Delete(ctx context.Context, object provider.Object) error {
+func (h linkHandler) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	if !object.WasReady {
 		if err := h.dropClaim(ctx, object); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	found, err := h.ours(ctx, object)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case found == nil:
-		return h.missing(object)
+		return nil, h.missing(object)
 	}
-	return classifyRemoval(h.kind.disconnect(ctx, h.c, object.Properties, found))
+	return nil, classifyRemoval(h.kind.disconnect(ctx, h.c, object.Properties, found))
 }
 
 func (h linkHandler) missing(object provider.Object) error {

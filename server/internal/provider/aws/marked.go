@@ -43,7 +43,7 @@ type marked struct {
 	finishes  bool
 	// resets are what to send for a property that an update removes.
 	resets args
-	// children and sever are those of [provider.Severer]. A kind with sever needs both.
+	// children and sever are those of [provider.Parent]. A kind with sever needs both.
 	children func(context.Context, *connection, summary) ([]provider.Child, error)
 	sever    step
 	// lingers reports whether AWS is still clearing up after a deleted object,

@@ -63,36 +63,36 @@ func lockName(ctx context.Context, name string) (unlock func()) {
 
 var errNoID = provider.Unsure.Errorf("the reply to the create call held no ID")
 
-func (h markedHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (h markedHandler) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	asked := h.creationOf(object)
 	if h.kind.holder != nil {
 		defer lockName(ctx, h.r.name+cmp.Or(asked.name, object.Properties.JSON()))()
 		switch found, err := h.holderOf(ctx, asked); {
 		case err == nil && h.isOurs(asked, found):
-			return provider.Identity{ID: *found.id}, h.stamp(ctx, object, found)
+			return provider.Made(provider.Identity{ID: *found.id}, h.stamp(ctx, object, found))
 		case err == nil:
-			return provider.Identity{}, provider.Foreign.Errorf("%s %q already exists and this stack did not create it. It was left untouched. "+
+			return nil, provider.Foreign.Errorf("%s %q already exists and this stack did not create it. It was left untouched. "+
 				"Choose another %s, or adopt it with `belay stack import`", h.r.name, *found.id, cmp.Or(h.r.naming.property, h.r.unique))
 		case !provider.NotFound.Is(err):
-			return provider.Identity{}, err
+			return nil, err
 		}
 	}
 	id, err := h.kind.create(ctx, h.c, asked)
 	switch {
 	case err != nil:
-		return provider.Identity{}, classifyChange(object, err)
+		return nil, classifyChange(object, err)
 	case aws.ToString(id) == "":
-		return provider.Identity{}, errNoID
+		return nil, errNoID
 	case h.kind.proves != nil:
 		found, err := h.read(ctx, *id)
 		if err == nil {
 			err = h.stamp(ctx, object, found)
 		}
 		if err != nil {
-			return provider.Identity{}, provider.Unsure.Errorf("mark the new object: %w", err)
+			return nil, provider.Unsure.Errorf("mark the new object: %w", err)
 		}
 	}
-	return provider.Identity{ID: *id}, nil
+	return &provider.Result{ID: *id}, nil
 }
 
 func (h markedHandler) holderOf(ctx context.Context, asked creation) (summary, error) {
@@ -217,10 +217,10 @@ func (h markedHandler) Finish(ctx context.Context, object provider.Object) error
 	return classifyChange(object, err)
 }
 
-func (h markedHandler) Update(ctx context.Context, object provider.Object) error {
+func (h markedHandler) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	found, err := h.current(ctx, object)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if change := tagChanges(object, found.tags); h.kind.retag != nil && !change.empty() {
 		err = h.kind.retag(ctx, h.c, found, change)
@@ -229,15 +229,15 @@ func (h markedHandler) Update(ctx context.Context, object provider.Object) error
 	if err == nil && h.kind.configure != nil {
 		err = h.kind.configure(ctx, h.c, object, found)
 	}
-	return classifyChange(object, err)
+	return nil, classifyChange(object, err)
 }
 
-func (h markedHandler) Delete(ctx context.Context, object provider.Object) error {
+func (h markedHandler) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	found, err := h.current(ctx, object)
 	if provider.NotFound.Is(err) && h.kind.lingers != nil {
-		return nil // Read tells when all of it is gone
+		return nil, nil // Read tells when all of it is gone
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	return classifyRemoval(h.kind.delete(ctx, h.c, object, found))
+	return nil, classifyRemoval(h.kind.delete(ctx, h.c, object, found))
 }

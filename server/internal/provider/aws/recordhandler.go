@@ -51,7 +51,7 @@ func (h recordHandler) claimed(ctx context.Context, object provider.Object) (boo
 	return content != "", harmless(err)
 }
 
-func (h recordHandler) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (h recordHandler) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	object, err := h.inZone(ctx, object)
 	if err == nil {
 		_, err = h.spreadHandler.Create(ctx, object)
@@ -67,9 +67,9 @@ func (h recordHandler) Create(ctx context.Context, object provider.Object) (prov
 		}
 	}
 	if err != nil {
-		return provider.Identity{}, classifyChange(object, err)
+		return nil, classifyChange(object, err)
 	}
-	return object.Identity, nil
+	return provider.Made(object.Identity, nil)
 }
 
 func (h recordHandler) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
@@ -99,13 +99,13 @@ func (h recordHandler) Finish(ctx context.Context, object provider.Object) error
 	return classify(changeRecords(ctx, h.c, object.Memo.Get("zone").Text(), nil, changes(types.ChangeActionDelete, claimRecord(object))))
 }
 
-func (h recordHandler) Delete(ctx context.Context, object provider.Object) error {
+func (h recordHandler) Delete(ctx context.Context, object provider.Object, allowed provider.Deletion) (*provider.Result, error) {
 	if !object.WasReady {
 		if err := h.Finish(ctx, object); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return h.spreadHandler.Delete(ctx, object)
+	return h.spreadHandler.Delete(ctx, object, allowed)
 }
 
 func (h recordHandler) Identify(ctx context.Context, object provider.Object, _ string) (provider.Identity, error) {

@@ -13,7 +13,7 @@ import (
 
 var (
 	_ provider.Finisher   = markedHandler{}
-	_ provider.Severer    = markedHandler{}
+	_ provider.Parent     = markedHandler{}
 	_ provider.Observer   = markedHandler{}
 	_ provider.Identifier = markedHandler{}
 	_ provider.Adopter    = markedHandler{}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/providertest"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -118,7 +119,7 @@ func TestAnInstanceGoesBackToItsOwnDefaults(t *testing.T) {
 	wantError(t, instance.Call(t), provider.Permanent, "not unlimited")
 
 	launch := args{"LaunchTemplate": args{"LaunchTemplateId": "lt-1", "Version": "1"}}
-	wantSame(t, "what replaces", []string{"InstanceType"}, instance.Type.Replacing(value.Of(changed(launch, args{"InstanceType": "t3.micro"})), value.Of(launch)))
+	wantSame(t, "what replaces", []string{"InstanceType"}, providertest.Replacing(t, instance.Type, value.Of(changed(launch, args{"InstanceType": "t3.micro"})), value.Of(launch)))
 }
 
 func TestAScalingGroupIsReadyByItsCapacityInService(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/server/internal/provider"
+	"github.com/belay-run/belay/server/internal/provider/providertest"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -23,7 +24,7 @@ func TestARecordChangesItsTypeInOneBatch(t *testing.T) {
 	record := w.make(t, "Route53::RecordSet", address)
 	wantError(t, w.Declare(t, "AWS::Route53::RecordSet", name).Call(t), provider.Permanent, "conflicts")
 
-	wantSame(t, "what replaces", 0, len(record.Type.Replacing(value.Of(address), value.Of(name))))
+	wantSame(t, "what replaces", 0, len(providertest.Replacing(t, record.Type, value.Of(address), value.Of(name))))
 	record.Update(t, name)
 	kinds := w.Moto.Must(t, "route53 GET /2013-04-01/hostedzone/%s/rrset", zone).Texts("Type")
 	wantSame(t, "records", []string{"CNAME", "NS", "SOA"}, slices.Sorted(slices.Values(kinds)))

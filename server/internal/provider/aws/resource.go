@@ -36,7 +36,7 @@ type resource struct {
 
 	check    rule
 	replaces func(before, after value.Value) []string
-	warn     func(properties value.Value, stack provider.Holdings) []provider.Problem
+	warn     func(provider.Proposal) []provider.Problem
 	// unique names the properties whose values no two objects can share. It is
 	// not needed for the one in naming.
 	unique     string
@@ -66,15 +66,13 @@ func (r *resource) declare() *provider.Type {
 		Properties:        make(map[string]provider.Property),
 		Attributes:        make(map[string]provider.Attribute),
 		Check:             rules(all.check, checkTags, checkTagLimits, r.naming.check, r.check),
-		Replaces:          r.replaces,
-		ReplacesOnRequest: strings.Fields(r.replacing + " " + r.mayReplace),
-		Warn:              r.warn,
+		Plan:              r.plan,
+		TakesUpdatePolicy: r.rolls != "",
 		UniqueName:        r.uniqueName,
 		Unmarked:          !r.kind.carriesMark(),
 		Dataless:          r.dataless,
 		Lag:               lag,
 		Alters:            alterations[r.name],
-		Rolls:             strings.Fields(r.rolls),
 		Release:           cmp.Or(r.release, time.Minute),
 	}
 	for name, shape := range all {

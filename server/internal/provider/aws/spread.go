@@ -17,7 +17,7 @@ import (
 //
 // Such calls overwrite and say nothing, so after a lost reply nothing would tell
 // our content from someone else's like it. Create therefore only sees that the
-// slots are empty. Finish fills them, once that finding is on record. CheckConflicts does the
+// slots are empty. Finish fills them, once that finding is on record. checkConflicts does the
 // same for the slots that an update adds.
 type spread[Slot interface {
 	comparable
@@ -124,15 +124,22 @@ func (h spreadHandler[Slot]) requireEmpty(ctx context.Context, object provider.O
 	return nil
 }
 
-func (h spreadHandler[Slot]) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (h spreadHandler[Slot]) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	if err := h.requireEmpty(ctx, object, h.kind.parts(object.Properties), "adopt it with `belay stack import`"); err != nil {
-		return provider.Identity{}, err
+		return nil, err
 	}
-	return h.identity(object), nil
+	return provider.Made(h.identity(object), nil)
 }
 
-func (h spreadHandler[Slot]) CheckConflicts(ctx context.Context, object provider.Object, next provider.Spec) error {
-	added, asked := h.kind.parts(next.Properties), h.asked(object)
+// conflictChecker is a handler whose objects are known by their properties alone, so
+// that recording an update lays claim to whatever matches it.
+type conflictChecker interface {
+	// checkConflicts fails as Foreign if next asks for something that is there already, and is not the object's.
+	checkConflicts(ctx context.Context, object provider.Object, next value.Value) error
+}
+
+func (h spreadHandler[Slot]) checkConflicts(ctx context.Context, object provider.Object, next value.Value) error {
+	added, asked := h.kind.parts(next), h.asked(object)
 	maps.DeleteFunc(added, func(slot Slot, _ string) bool { return len(asked[slot]) > 0 })
 	return h.requireEmpty(ctx, object, added, "leave it out of this resource")
 }
@@ -142,7 +149,7 @@ func (h spreadHandler[Slot]) Find(context.Context, provider.Object) (provider.Id
 }
 
 func (h spreadHandler[Slot]) Finish(ctx context.Context, object provider.Object) error {
-	return h.Update(ctx, object)
+	return errOf(h.Update(ctx, object))
 }
 
 func (h spreadHandler[Slot]) Read(ctx context.Context, object provider.Object) (provider.State, error) {
@@ -165,15 +172,15 @@ func (h spreadHandler[Slot]) Read(ctx context.Context, object provider.Object) (
 	return outputs(args{h.r.gives: object.ID}), nil
 }
 
-func (h spreadHandler[Slot]) Update(ctx context.Context, object provider.Object) error {
+func (h spreadHandler[Slot]) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	held, err := h.look(ctx, object)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	put := h.kind.parts(object.Properties)
 	for slot, content := range put {
 		if slices.Contains(held.foreign, slot.String()) {
-			return held.changed()
+			return nil, held.changed()
 		}
 		if held.ours[slot] == content {
 			delete(put, slot)
@@ -181,24 +188,24 @@ func (h spreadHandler[Slot]) Update(ctx context.Context, object provider.Object)
 		}
 	}
 	if len(put)+len(held.ours) == 0 {
-		return nil
+		return nil, nil
 	}
-	return classifyChange(object, h.kind.write(ctx, h.c, object, put, held.ours))
+	return nil, classifyChange(object, h.kind.write(ctx, h.c, object, put, held.ours))
 }
 
-func (h spreadHandler[Slot]) Delete(ctx context.Context, object provider.Object) error {
+func (h spreadHandler[Slot]) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	held, err := h.look(ctx, object)
 	if err == nil && len(held.ours) > 0 {
 		err = classifyRemoval(h.kind.write(ctx, h.c, object, nil, held.ours))
 	}
 	if err == nil && len(held.foreign) > 0 {
-		return held.changed() // so that what stays is listed as a leftover
+		return nil, held.changed() // so that what stays is listed as a leftover
 	}
-	return err
+	return nil, err
 }
 
 // Observe tells only that a slot is empty or changed, by leaving out the content.
-// The slots stay named, since a repair records this and CheckConflicts goes by the record.
+// The slots stay named, since a repair records this and checkConflicts goes by the record.
 func (h spreadHandler[Slot]) Observe(ctx context.Context, object provider.Object) (provider.Observation, error) {
 	held, err := h.look(ctx, object)
 	intact := func(properties value.Value) bool {

@@ -90,7 +90,7 @@ func reap(t *testing.T, stack providertest.Stack, found []provider.Found) {
 				r := &providertest.Resource{Type: stack.Type(t, object.Type), Handler: stack.Connection.Handler(object.Type)}
 				r.Identity, r.Mark = object.Identity, object.Mark
 				doomed = append(doomed, r)
-				if severer, ok := r.Handler.(provider.Severer); ok {
+				if severer, ok := r.Handler.(provider.Parent); ok {
 					if err := severer.Sever(t.Context(), r.Object); err != nil {
 						t.Fatalf("sever %s: %v", object.Type, err)
 					}

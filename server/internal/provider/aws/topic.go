@@ -166,22 +166,22 @@ func (h subscriptionHandler) Read(ctx context.Context, object provider.Object) (
 	return outputs(args{"Arn": object.ID}), harmless(err)
 }
 
-func (h subscriptionHandler) Update(ctx context.Context, object provider.Object) error {
+func (h subscriptionHandler) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	changed := changedSettings(object, subscriptionSettings)
 	names := slices.Sorted(maps.Keys(changed))
 	// Only a filter on the body may be nested, so that scope comes before its filter, and goes after it.
 	if changed["FilterPolicyScope"] == "MessageBody" {
 		slices.Reverse(names)
 	}
-	return classifyChange(object, each(names, func(name string) error {
+	return nil, classifyChange(object, each(names, func(name string) error {
 		return errOf(h.c.sns.SetSubscriptionAttributes(ctx,
 			&sns.SetSubscriptionAttributesInput{SubscriptionArn: &object.ID, AttributeName: &name, AttributeValue: new(changed[name])}))
 	}))
 }
 
-func (h subscriptionHandler) Delete(ctx context.Context, object provider.Object) error {
+func (h subscriptionHandler) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	if err := cmp.Or(h.dropClaim(ctx, object), errOf(h.Read(ctx, object))); err != nil {
-		return err
+		return nil, err
 	}
-	return classify(errOf(h.c.sns.Unsubscribe(ctx, &sns.UnsubscribeInput{SubscriptionArn: &object.ID})))
+	return nil, classify(errOf(h.c.sns.Unsubscribe(ctx, &sns.UnsubscribeInput{SubscriptionArn: &object.ID})))
 }

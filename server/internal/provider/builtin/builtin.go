@@ -40,7 +40,7 @@ func New() provider.Provider { return builtin{} }
 type builtin struct{}
 
 func (builtin) Kind() string                 { return provider.Builtin }
-func (builtin) Types() []*provider.Type      { return types }
+func (builtin) Types() provider.Types        { return provider.Declare(types...) }
 func (builtin) Settings() []provider.Setting { return nil }
 
 func (b builtin) Open(settings map[string]string) (provider.Connection, error) {
@@ -52,15 +52,15 @@ func (b builtin) Open(settings map[string]string) (provider.Connection, error) {
 
 func (builtin) Account(context.Context) (string, error)  { return provider.Builtin, nil }
 func (builtin) Handler(typeName string) provider.Handler { return handlers[typeName] }
-func (builtin) Concurrency() int                         { return 0 }
+func (builtin) Traits() provider.Traits                  { return provider.Traits{} }
 
 var errGone = provider.NotFound.Errorf("the object does not exist")
 
 // recorded handles an object that is nothing but its record.
 type recorded struct{}
 
-func (recorded) Create(_ context.Context, object provider.Object) (provider.Identity, error) {
-	return provider.Identity{ID: object.Mark.Token}, nil
+func (recorded) Create(_ context.Context, object provider.Object) (*provider.Result, error) {
+	return &provider.Result{ID: object.Mark.Token}, nil
 }
 
 func (recorded) Recover(object provider.Object, _ string) (provider.Identity, error) {
@@ -76,8 +76,10 @@ func (recorded) Read(_ context.Context, object provider.Object) (provider.State,
 	return readyUntilDeleted(object, provider.Outputs{})
 }
 
-func (recorded) Update(context.Context, provider.Object) error { return nil }
-func (recorded) Delete(context.Context, provider.Object) error { return nil }
+func (recorded) Update(context.Context, provider.Object) (*provider.Result, error) { return nil, nil }
+func (recorded) Delete(context.Context, provider.Object, provider.Deletion) (*provider.Result, error) {
+	return nil, nil
+}
 
 func readyUntilDeleted(object provider.Object, outputs provider.Outputs) (provider.State, error) {
 	if object.Action == provider.Delete {

@@ -148,7 +148,7 @@ func TestTestResourceWaits(t *testing.T) {
 func TestTestResourceValueReplacesOnlyOnRequest(t *testing.T) {
 	declared := newStack(t).Type(t, testResource)
 	for replace, want := range map[bool][]string{true: {"value"}, false: nil} {
-		got := declared.Replacing(value.Of(props{"value": "a"}), value.Of(props{"value": "b", "update_replace": replace}))
+		got := providertest.Replacing(t, declared, value.Of(props{"value": "a"}), value.Of(props{"value": "b", "update_replace": replace}))
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("update_replace %t: %s", replace, diff)
 		}

@@ -38,7 +38,7 @@ func (c config) declare(name string, properties map[string]provider.Property, ch
 		properties[key] = property
 	}
 	return &provider.Type{
-		Name: name, Properties: properties, Attributes: map[string]provider.Attribute{"config": {}}, Predict: c.outputs, Unmarked: true, Dataless: true,
+		Name: name, Properties: properties, Attributes: map[string]provider.Attribute{"config": {}}, Plan: provider.Predicting(c.outputs), Unmarked: true, Dataless: true,
 		Check: func(given value.Value) []provider.Problem {
 			if problems := check(given); len(problems) > 0 || !given.Known() {
 				return problems
@@ -77,7 +77,7 @@ func storedConfigType(name string, content provider.Property) *provider.Type {
 
 // launchConfigurationType holds the properties of a scaling group's instances.
 var launchConfigurationType = &provider.Type{
-	Name: "Heat::AutoScaling::LaunchConfiguration", Unmarked: true, Dataless: true, Predict: launchOutputs,
+	Name: "Heat::AutoScaling::LaunchConfiguration", Unmarked: true, Dataless: true, Plan: provider.Predicting(launchOutputs),
 	Properties: map[string]provider.Property{
 		"ImageId":            {Kind: provider.String, Required: true},
 		"InstanceType":       {Kind: provider.String, Required: true},

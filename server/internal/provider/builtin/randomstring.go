@@ -49,12 +49,12 @@ var characterClasses = map[string]string{
 
 type randomString struct{ recorded }
 
-func (randomString) Create(_ context.Context, object provider.Object) (provider.Identity, error) {
+func (randomString) Create(_ context.Context, object provider.Object) (*provider.Result, error) {
 	recipe := readRecipe(object.Properties)
 	if len(recipe.problems) > 0 {
-		return provider.Identity{}, provider.Permanent.Errorf("%s: %s", recipe.problems[0].Property, recipe.problems[0].Message)
+		return nil, provider.Permanent.Errorf("%s: %s", recipe.problems[0].Property, recipe.problems[0].Message)
 	}
-	return provider.Identity{ID: object.Mark.Token, Memo: value.String(recipe.generate()).Sensitive()}, nil
+	return &provider.Result{ID: object.Mark.Token, Memo: value.String(recipe.generate()).Sensitive()}, nil
 }
 
 func (randomString) Recover(object provider.Object, given string) (provider.Identity, error) {

@@ -22,14 +22,14 @@ var testResourceType = &provider.Type{
 	},
 	Attributes: map[string]provider.Attribute{"output": {Volatile: true}},
 	Check:      checkActionWaits,
-	Replaces: func(before, after value.Value) []string {
-		replace, known := after.Get("update_replace").AsBool()
-		if (replace || !known) && !before.Get("value").Equal(after.Get("value")) {
-			return []string{"value"}
+	Plan: func(proposal provider.Proposal, diff *provider.Diff) error {
+		replace, known := proposal.Properties.Get("update_replace").AsBool()
+		if (replace || !known) && proposal.Changes("value") {
+			diff.Replace = append(diff.Replace, "value")
 		}
+		diff.Outputs = testResourceOutputs(proposal.Properties)
 		return nil
 	},
-	Predict:  testResourceOutputs,
 	Unmarked: true,
 }
 

@@ -16,7 +16,7 @@ var valueType = &provider.Type{
 	},
 	Attributes: map[string]provider.Attribute{"value": {Volatile: true}},
 	Check:      checkValue,
-	Predict:    valueOutputs,
+	Plan:       provider.Predicting(valueOutputs),
 	Unmarked:   true,
 	Dataless:   true,
 }

@@ -44,7 +44,7 @@ type kind struct {
 }
 
 func (k kind) Kind() string               { return k.scheduler.Name() }
-func (kind) Types() []*provider.Type      { return types }
+func (kind) Types() provider.Types        { return provider.Declare(types...) }
 func (kind) Settings() []provider.Setting { return settings }
 
 // Connection is an open cluster.
@@ -69,11 +69,10 @@ func (c *Connection) Account(context.Context) (string, error) {
 	return c.account, nil
 }
 
-// OnOwnDisk implements provider.Resident.
-func (c *Connection) OnOwnDisk() bool { return c.account == localAccount }
-
-// Concurrency bounds the local shells. Over SSH, sessions queue further.
-func (*Connection) Concurrency() int { return 16 }
+// Traits bounds the local shells. Over SSH, sessions queue further.
+func (c *Connection) Traits() provider.Traits {
+	return provider.Traits{Concurrency: 16, OnOwnDisk: c.account == localAccount}
+}
 
 // Handler implements provider.Connection.
 func (c *Connection) Handler(typeName string) provider.Handler {

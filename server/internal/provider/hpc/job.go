@@ -100,15 +100,15 @@ func (job) enter(object provider.Object) string {
 `
 }
 
-func (j job) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (j job) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	step := stepOf(object)
 	mount, err := j.run(ctx, prelude+fmt.Sprintf(`[ -f %[1]s/.belay/mark ] || fail 1 %[1]s "is not a workspace on this target. Set Workspace to the Ref of one"
 mkdir -p %[2]s && put %[2]s/mark %[3]s && mount_of %[1]s/..`, shell.Quote(step.Workspace), shell.Quote(step.GroupFolder()), shell.Quote(markText(object.Mark))))
 	if err != nil {
-		return provider.Identity{}, err
+		return nil, err
 	}
 	// Read starts the bootstrap, by which time the ID is on record.
-	return identityOf(object.Mark.Token, mount), nil
+	return provider.Made(identityOf(object.Mark.Token, mount), nil)
 }
 
 func (j job) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
@@ -182,8 +182,8 @@ func (j job) stop(ctx context.Context, step scheduler.Job) (live bool, err error
 	return j.stopSteps(ctx, step)
 }
 
-// Stop implements provider.Stopper.
-func (j job) Stop(ctx context.Context, object provider.Object) error {
+// Release implements provider.Releaser. It ends the job's submissions and scripts.
+func (j job) Release(ctx context.Context, object provider.Object, _ []string) error {
 	step := stepOf(object)
 	step.Token = "" // no step is to go on
 	if live, err := j.stop(ctx, step); live || err != nil {
@@ -196,24 +196,34 @@ func (j job) owned(object provider.Object) string {
 	return j.enter(object) + `ours "$own/mark" ` + shell.Quote(object.Mark.Token) + " \"the job\"\n"
 }
 
-func (j job) Update(ctx context.Context, object provider.Object) error {
+func (j job) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	if _, err := j.run(ctx, j.owned(object)+`put "$own/mark" `+shell.Quote(markText(object.Mark))); err != nil {
-		return err
+		return nil, err
 	}
 	step := stepOf(object)
 	if step.Script == "" {
-		return nil
+		return nil, nil
 	}
 	if live, err := j.stopSteps(ctx, step); live || err != nil {
-		return cmp.Or(err, provider.Unfinished.Errorf("an earlier script has yet to stop"))
+		return nil, cmp.Or(err, provider.Unfinished.Errorf("an earlier script has yet to stop"))
 	}
-	return classed(j.loginNode.Start(ctx, step))
+	return nil, classed(j.loginNode.Start(ctx, step))
 }
 
 // Delete notes that the deletion has begun. Each Read then takes it further.
-func (j job) Delete(ctx context.Context, object provider.Object) error {
+func (j job) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	_, err := j.run(ctx, j.owned(object)+`mkdir -p "$own/`+stepOf(object).Token+`"`)
-	return err
+	if !provider.NotFound.Is(err) {
+		return nil, err
+	}
+	// Someone has removed its records. What it started may live on, and what it owed cannot be done.
+	if err := j.Release(ctx, object, nil); err != nil {
+		return nil, err
+	}
+	if OwesRevert(object) {
+		return &provider.Result{Warnings: []string{"Its workspace is gone, so its revert was not run. Undo its bootstrap by hand."}}, err
+	}
+	return nil, err
 }
 
 // advanceDelete cancels the jobs, then runs the revert, then removes the records.

@@ -47,7 +47,7 @@ var jobType = &provider.Type{
 	},
 	Attributes: map[string]provider.Attribute{"Workspace": {}},
 	Check:      checkJob,
-	Stops:      true,
+	RunsWork:   true,
 }
 
 // shownProperties reach the scheduler's queue or a command line, where the

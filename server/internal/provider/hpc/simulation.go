@@ -12,9 +12,9 @@ import (
 type simulation struct{}
 
 func (simulation) Kind() string                 { return provider.Simulated }
-func (simulation) Types() []*provider.Type      { return types }
+func (simulation) Types() provider.Types        { return provider.Declare(types...) }
 func (simulation) Settings() []provider.Setting { return nil }
-func (simulation) Concurrency() int             { return 0 }
+func (simulation) Traits() provider.Traits      { return provider.Traits{} }
 
 func (s simulation) Open(map[string]string) (provider.Connection, error) { return s, nil }
 func (simulation) Account(context.Context) (string, error)               { return "", nil }
@@ -24,11 +24,11 @@ type simulated struct{ typeName string }
 
 var errSimulated = provider.NotFound.Errorf("it is only simulated")
 
-func (s simulated) Create(_ context.Context, object provider.Object) (provider.Identity, error) {
+func (s simulated) Create(_ context.Context, object provider.Object) (*provider.Result, error) {
 	if s.typeName == WorkspaceType {
-		return provider.Identity{ID: path.Join("/simulation", object.Mark.StackName, object.Mark.Path)}, nil
+		return &provider.Result{ID: path.Join("/simulation", object.Mark.StackName, object.Mark.Path)}, nil
 	}
-	return provider.Identity{ID: object.Mark.Token}, nil
+	return &provider.Result{ID: object.Mark.Token}, nil
 }
 
 func (simulated) Find(context.Context, provider.Object) (provider.Identity, error) {
@@ -46,5 +46,7 @@ func (s simulated) Read(_ context.Context, object provider.Object) (provider.Sta
 	return state, nil
 }
 
-func (simulated) Update(context.Context, provider.Object) error { return nil }
-func (simulated) Delete(context.Context, provider.Object) error { return nil }
+func (simulated) Update(context.Context, provider.Object) (*provider.Result, error) { return nil, nil }
+func (simulated) Delete(context.Context, provider.Object, provider.Deletion) (*provider.Result, error) {
+	return nil, nil
+}

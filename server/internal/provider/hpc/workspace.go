@@ -46,7 +46,7 @@ func (w workspace) locate(object provider.Object) string {
 		shell.Quote(prefix+"-"+token[max(len(token)-12, 0):]), shell.Quote(object.Mark.Token))
 }
 
-func (w workspace) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (w workspace) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	// The draft is made exclusively, so of two calls that overlap only one renames.
 	printed, err := w.run(ctx, w.locate(object)+fmt.Sprintf(`mkdir -p "$base" && mkdir -m 700 "$draft" || exit
 trap 'rm -rf "$draft"' EXIT
@@ -57,9 +57,9 @@ else
 fi
 `, shell.Quote(object.Mark.Token), shell.Quote(markText(object.Mark)))+tellPlace)
 	if err != nil {
-		return provider.Identity{}, fmt.Errorf("make the workspace: %w", err)
+		return nil, fmt.Errorf("make the workspace: %w", err)
 	}
-	return placeOf(printed), nil
+	return provider.Made(placeOf(printed), nil)
 }
 
 // tellPlace prints what placeOf reads.
@@ -103,14 +103,14 @@ func (w workspace) Read(ctx context.Context, object provider.Object) (provider.S
 	return provider.State{Mark: parseMark(printed)}, err
 }
 
-func (w workspace) Update(ctx context.Context, object provider.Object) error {
+func (w workspace) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	_, err := w.run(ctx, w.owned(object)+`put "$folder/.belay/mark" `+shell.Quote(markText(object.Mark)))
-	return err
+	return nil, err
 }
 
 // Delete hands a workspace that is to be kept over to its user, by retiring the
 // mark. One that holds nothing is not worth keeping.
-func (w workspace) Delete(ctx context.Context, object provider.Object) error {
+func (w workspace) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	script := w.owned(object)
 	if Keeps(object.Spec) {
 		script += `if [ "$(ls -A "$folder")" != .belay ] || [ -n "$(find "$folder/.belay/logs" -type f -size +0 2>/dev/null)" ]; then
@@ -122,5 +122,5 @@ for entry in ./* ./.[!.]* ./..?*; do
   [ "$entry" = ./.belay ] || [ ! -e "$entry" -a ! -L "$entry" ] || erase "$entry"
 done
 cd .. && mv "$folder" "$draft" && erase "$draft"`)
-	return err
+	return nil, err
 }

@@ -36,8 +36,11 @@ func newCommandType(allowExec bool) *provider.Type {
 			"Environment": {Kind: provider.Map},
 			"Triggers":    {Replaces: true},
 		},
-		Entangled:  true,
-		Undoes:     sameDelete,
+		Entangled: true,
+		Plan: func(proposal provider.Proposal, diff *provider.Diff) error {
+			diff.DeleteFirst = proposal.Prior != nil && sameDelete(proposal.Prior.Properties, proposal.Properties)
+			return nil
+		},
 		Attributes: map[string]provider.Attribute{"Stdout": {Volatile: true}},
 		Check: func(properties value.Value) []provider.Problem {
 			if !allowExec {

@@ -15,7 +15,7 @@ var directoryType = &provider.Type{
 	Properties: map[string]provider.Property{"Path": pathProperty},
 	Check:      checkPath,
 	UniqueName: uniquePath,
-	Predict:    pathOutputs,
+	Plan:       provider.Predicting(pathOutputs),
 }
 
 const birthmarkFile = "birthmark"

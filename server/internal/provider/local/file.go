@@ -28,7 +28,7 @@ var fileType = &provider.Type{
 		return problems
 	},
 	UniqueName: uniquePath,
-	Predict:    pathOutputs,
+	Plan:       provider.Predicting(pathOutputs),
 	Dataless:   true, // all that it holds comes from the template
 }
 

@@ -26,8 +26,8 @@ type handler struct {
 	lifecycle lifecycle
 }
 
-func (h handler) Create(_ context.Context, object provider.Object) (provider.Identity, error) {
-	return call(h.root, object, h.lifecycle.create)
+func (h handler) Create(_ context.Context, object provider.Object) (*provider.Result, error) {
+	return provider.Made(call(h.root, object, h.lifecycle.create))
 }
 
 func (h handler) Find(_ context.Context, object provider.Object) (provider.Identity, error) {
@@ -38,12 +38,12 @@ func (h handler) Read(_ context.Context, object provider.Object) (provider.State
 	return call(h.root, object, h.lifecycle.read)
 }
 
-func (h handler) Update(_ context.Context, object provider.Object) error {
-	return act(h.root, object, h.lifecycle.update)
+func (h handler) Update(_ context.Context, object provider.Object) (*provider.Result, error) {
+	return nil, act(h.root, object, h.lifecycle.update)
 }
 
-func (h handler) Delete(_ context.Context, object provider.Object) error {
-	return act(h.root, object, h.lifecycle.delete)
+func (h handler) Delete(_ context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
+	return nil, act(h.root, object, h.lifecycle.delete)
 }
 
 func call[T any](root string, object provider.Object, method func(ledger, provider.Object) (T, error)) (result T, err error) {

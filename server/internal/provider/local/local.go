@@ -47,7 +47,7 @@ type local struct {
 }
 
 func (*local) Kind() string                 { return provider.Local }
-func (l *local) Types() []*provider.Type    { return l.types }
+func (l *local) Types() provider.Types      { return provider.Declare(l.types...) }
 func (*local) Settings() []provider.Setting { return nil }
 
 func (l *local) Open(settings map[string]string) (provider.Connection, error) {
@@ -61,5 +61,5 @@ func (l *local) Open(settings map[string]string) (provider.Connection, error) {
 func (*local) Account(context.Context) (string, error)    { return provider.Local, nil }
 func (l *local) Handler(typeName string) provider.Handler { return l.handlers[typeName] }
 
-// Concurrency bounds the threads that sit in fsync, not the running commands.
-func (*local) Concurrency() int { return 32 }
+// Traits bounds the threads that sit in fsync, not the running commands.
+func (*local) Traits() provider.Traits { return provider.Traits{Concurrency: 32, OnOwnDisk: true} }

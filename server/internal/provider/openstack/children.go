@@ -73,3 +73,6 @@ func (c *connection) memberChildren(ctx context.Context, poolID string) ([]provi
 	}
 	return children, err
 }
+
+// Sever implements provider.Parent. No child keeps its parent from being deleted.
+func (marked) Sever(context.Context, provider.Object) error { return nil }

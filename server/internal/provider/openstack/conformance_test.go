@@ -156,7 +156,8 @@ func (w world) contents(testing.TB) any {
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	for _, declared := range openstack.New().Types() {
+	for _, declare := range openstack.New().Types() {
+		declared := declare()
 		t.Run(declared.Name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)

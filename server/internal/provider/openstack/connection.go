@@ -55,7 +55,7 @@ type session struct {
 	project, region string
 }
 
-func (*connection) Concurrency() int { return concurrency }
+func (*connection) Traits() provider.Traits { return provider.Traits{Concurrency: concurrency} }
 
 // Account returns the project's ID and the region, as "4f1c…/RegionOne".
 func (c *connection) Account(ctx context.Context) (string, error) {

@@ -71,8 +71,8 @@ func (h portHolder) interfaces(object provider.Object) string {
 	return servers.pathOf(object.ID) + "/os-interface"
 }
 
-// Detach implements provider.Detacher.
-func (h portHolder) Detach(ctx context.Context, object provider.Object, attachments []string) error {
+// Release implements provider.Releaser.
+func (h portHolder) Release(ctx context.Context, object provider.Object, attachments []string) error {
 	plugged, err := h.list(ctx, ports, "", url.Values{"device_id": {object.ID}})
 	at := slices.IndexFunc(plugged, func(port value.Value) bool {
 		return slices.Contains(attachments, portPrefix+port.Get("id").Text()) || slices.Contains(attachments, portPrefix+port.Get("name").Text())
@@ -91,8 +91,14 @@ func (h portHolder) Detach(ctx context.Context, object provider.Object, attachme
 	return provider.Unfinished.Errorf("the port %s has yet to come off the server %s", id, object.ID)
 }
 
-// Reattach implements provider.Detacher.
-func (h portHolder) Reattach(ctx context.Context, object provider.Object) error {
+// Finish also takes back the ports that Release gave up.
+func (h portHolder) Finish(ctx context.Context, object provider.Object) error {
+	// The properties of a server that has been ready are for its updates to set.
+	if !object.WasReady {
+		if err := h.marked.Finish(ctx, object); err != nil {
+			return err
+		}
+	}
 	for _, name := range portsOf(object.Properties) {
 		found, err := h.resolve(ctx, ports, name)
 		switch holder := found.Get("device_id").Text(); {

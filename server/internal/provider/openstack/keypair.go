@@ -58,12 +58,13 @@ func keyIdentity(document value.Value, privateKey value.Value) provider.Identity
 	return provider.Identity{ID: document.Get("name").Text(), Memo: value.Map(fields{"stored": document.Get("public_key"), "private": privateKey})}
 }
 
-func (k keyPair) Create(ctx context.Context, object provider.Object) (identity provider.Identity, err error) {
+func (k keyPair) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	name, publicKey, privateKey := object.Properties.Get("name"), strings.TrimSpace(object.Properties.Get("public_key").Text()), value.Null()
 	if publicKey == "" {
 		var generated string
+		var err error
 		if publicKey, generated, err = generateKey(); err != nil {
-			return identity, provider.Permanent.Errorf("generate a key: %w", err)
+			return nil, provider.Permanent.Errorf("generate a key: %w", err)
 		}
 		if save, _ := object.Properties.Get("save_private_key").AsBool(); save {
 			privateKey = value.String(generated).Sensitive()
@@ -71,9 +72,9 @@ func (k keyPair) Create(ctx context.Context, object provider.Object) (identity p
 	}
 	made, err := k.post(ctx, keyPairs, "", value.Map(fields{"name": name, "public_key": value.String(publicKey + commentOf(object.Mark))}))
 	if provider.InUse.Is(err) {
-		return identity, provider.Foreign.Errorf("the key pair %s already exists, and this stack did not create it. It was left untouched. Choose another name", name)
+		return nil, provider.Foreign.Errorf("the key pair %s already exists, and this stack did not create it. It was left untouched. Choose another name", name)
 	}
-	return keyIdentity(made, privateKey), ofCreate(err)
+	return provider.Made(keyIdentity(made, privateKey), ofCreate(err))
 }
 
 func generateKey() (publicKey, privateKey string, err error) {
@@ -114,10 +115,10 @@ func (k keyPair) Read(ctx context.Context, object provider.Object) (provider.Sta
 	return state, nil
 }
 
-func (keyPair) Update(context.Context, provider.Object) error { return nil }
+func (keyPair) Update(context.Context, provider.Object) (*provider.Result, error) { return nil, nil }
 
-func (k keyPair) Delete(ctx context.Context, object provider.Object) error {
-	return k.delete(ctx, keyPairs, object.ID)
+func (k keyPair) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
+	return nil, k.delete(ctx, keyPairs, object.ID)
 }
 
 // Identify implements provider.Identifier.

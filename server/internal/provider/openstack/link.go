@@ -101,17 +101,17 @@ func (l linked) locate(ctx context.Context, object provider.Object) (parent valu
 
 func isLinkLabel(label string) bool { return strings.HasPrefix(label, linkLabel+"=") }
 
-func (l linked) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (l linked) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	parent, identity, err := l.locate(ctx, object)
 	if err != nil {
-		return identity, err
+		return nil, err
 	}
 	id := parent.Get("id").Text()
 	if peer, changing := l.joined(parent); peer != "" || changing {
-		return identity, provider.Foreign.Errorf("the %s %s is in use already, and this stack did not make it so. It was left untouched", l.at.one, id)
+		return nil, provider.Foreign.Errorf("the %s %s is in use already, and this stack did not make it so. It was left untouched", l.at.one, id)
 	}
 	identity.Memo = value.String(object.Mark.Token)
-	return identity, ofCreate(l.relabel(ctx, l.at, id, parent, isLinkLabel, []string{l.at.label(linkLabel, object.Mark.Token)}))
+	return provider.Made(identity, ofCreate(l.relabel(ctx, l.at, id, parent, isLinkLabel, []string{l.at.label(linkLabel, object.Mark.Token)})))
 }
 
 func (l linked) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
@@ -152,7 +152,7 @@ func (l linked) Read(ctx context.Context, object provider.Object) (provider.Stat
 }
 
 func (l linked) Finish(ctx context.Context, object provider.Object) error {
-	if err := l.Update(ctx, object); err != nil {
+	if _, err := l.Update(ctx, object); err != nil {
 		return err
 	}
 	// Nova gives up on an attachment without a word, so the outcome is waited for here.
@@ -163,19 +163,19 @@ func (l linked) Finish(ctx context.Context, object provider.Object) error {
 	return err
 }
 
-func (l linked) Update(ctx context.Context, object provider.Object) error {
+func (l linked) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	parent, joined, changing, err := l.inspect(ctx, object)
 	id, peer, _ := strings.Cut(object.ID, "/")
 	if err != nil || joined || changing {
-		return err
+		return nil, err
 	}
 	if other, _ := l.joined(parent); other != "" {
-		return provider.Permanent.Errorf("someone else has given the %s %s to %s. It was left untouched", l.at.one, id, other)
+		return nil, provider.Permanent.Errorf("someone else has given the %s %s to %s. It was left untouched", l.at.one, id, other)
 	}
-	return ofChange(l.join(ctx, l.connection, id, peer, object.Properties.Get(l.option)))
+	return nil, ofChange(l.join(ctx, l.connection, id, peer, object.Properties.Get(l.option)))
 }
 
-func (l linked) Delete(ctx context.Context, object provider.Object) error {
+func (l linked) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	id, peer, _ := strings.Cut(object.ID, "/")
 	parent, joined, changing, err := l.inspect(ctx, object)
 	if err == nil && joined && !changing {
@@ -185,11 +185,11 @@ func (l linked) Delete(ctx context.Context, object provider.Object) error {
 	}
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case joined || changing:
-		return provider.Unfinished.Errorf("the %s has yet to be let go of", l.at.one)
+		return nil, provider.Unfinished.Errorf("the %s has yet to be let go of", l.at.one)
 	}
-	return l.relabel(ctx, l.at, id, parent, isLinkLabel, nil)
+	return nil, l.relabel(ctx, l.at, id, parent, isLinkLabel, nil)
 }
 
 // Identify implements provider.Identifier.

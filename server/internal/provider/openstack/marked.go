@@ -38,14 +38,14 @@ func identityOf(parent string, document value.Value) provider.Identity {
 	return provider.Identity{ID: strings.TrimPrefix(parent+"/"+document.Get("id").Text(), "/")}
 }
 
-func (m marked) Create(ctx context.Context, object provider.Object) (identity provider.Identity, err error) {
+func (m marked) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	parent, err := m.parentOf(ctx, object)
 	if err != nil {
-		return identity, err
+		return nil, err
 	}
 	body, err := m.convert(ctx, m.fields, object.Properties)
 	if err != nil {
-		return identity, err
+		return nil, err
 	}
 	maps.Copy(body, object.Properties.Get("value_specs").Fields())
 	if m.at != floatingIPs {
@@ -59,7 +59,7 @@ func (m marked) Create(ctx context.Context, object provider.Object) (identity pr
 	}
 	if m.build != nil {
 		if err := m.build(ctx, m.connection, object, body); err != nil {
-			return identity, err
+			return nil, err
 		}
 	}
 	// Nova takes its hints beside the server.
@@ -73,7 +73,7 @@ func (m marked) Create(ctx context.Context, object provider.Object) (identity pr
 	if err == nil && reply.Get(m.at.one).Get("id").Text() == "" {
 		err = provider.Unsure.Errorf("%s's reply has no ID", m.at.name)
 	}
-	return identityOf(parent, reply.Get(m.at.one)), ofCreate(err)
+	return provider.Made(identityOf(parent, reply.Get(m.at.one)), ofCreate(err))
 }
 
 func (m marked) Find(ctx context.Context, object provider.Object) (identity provider.Identity, err error) {
@@ -166,20 +166,21 @@ func (at *collection) phaseOf(document value.Value, action provider.Action) (pro
 
 // Finish is an update in which no field has changed.
 func (m marked) Finish(ctx context.Context, object provider.Object) error {
-	return m.Update(ctx, object)
+	_, err := m.Update(ctx, object)
+	return err
 }
 
-func (m marked) Update(ctx context.Context, object provider.Object) error {
+func (m marked) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	document, err := m.get(ctx, m.at, object.ID)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if phase, _ := m.at.phaseOf(document, provider.Update); phase == provider.Pending {
-		return provider.Unfinished.Errorf("%s is still at work on it", m.at.name)
+		return nil, provider.Unfinished.Errorf("%s is still at work on it", m.at.name)
 	}
 	body, err := m.changes(ctx, object, document)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var earlier []string
 	for _, spec := range object.Earlier {
@@ -199,7 +200,7 @@ func (m marked) Update(ctx context.Context, object provider.Object) error {
 	if err == nil && m.settle != nil {
 		err = m.settle(ctx, m.connection, object, document)
 	}
-	return ofChange(err)
+	return nil, ofChange(err)
 }
 
 // changes returns the fields that an update has to send.
@@ -234,20 +235,23 @@ func (m marked) changes(ctx context.Context, object provider.Object, document va
 	return body, err
 }
 
-func (m marked) Delete(ctx context.Context, object provider.Object) error {
+func (m marked) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
+	if result, err := m.announceSurvivors(ctx, object); err != nil {
+		return result, err
+	}
 	document, err := m.get(ctx, m.at, object.ID)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case document.Get("provisioning_status").Text() == "PENDING_DELETE" || document.Get("status").Text() == "deleting":
-		return nil
+		return nil, nil
 	case m.remove != nil:
 		err = m.remove(ctx, m.connection, object, document)
 	default:
 		err = m.delete(ctx, m.at, object.ID)
 	}
 	if provider.NotFound.Is(err) {
-		return nil // the engine reads until it is gone
+		return nil, nil // the engine reads until it is gone
 	}
-	return ofChange(err)
+	return nil, ofChange(err)
 }

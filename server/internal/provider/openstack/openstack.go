@@ -52,7 +52,7 @@ func New() provider.Provider {
 type cloud struct{ types []*provider.Type }
 
 func (*cloud) Kind() string                 { return "openstack" }
-func (c *cloud) Types() []*provider.Type    { return c.types }
+func (c *cloud) Types() provider.Types      { return provider.Declare(c.types...) }
 func (*cloud) Settings() []provider.Setting { return knownSettings }
 
 func (*cloud) Open(given map[string]string) (provider.Connection, error) {

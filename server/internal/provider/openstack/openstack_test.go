@@ -145,7 +145,7 @@ func TestWhatReplaces(t *testing.T) {
 		{"OS::Neutron::Port", properties{}, properties{"fixed_ips": list()}, ""},
 		{"OS::Neutron::Port", properties{"fixed_ips": list()}, properties{}, "fixed_ips"},
 	} {
-		if got := strings.Join(w.Type(t, c.typeName).Replacing(value.Of(c.before), value.Of(c.after)), " "); got != c.want {
+		if got := strings.Join(providertest.Replacing(t, w.Type(t, c.typeName), value.Of(c.before), value.Of(c.after)), " "); got != c.want {
 			t.Errorf("%s from %v to %v is replaced for %q", c.typeName, c.before, c.after, got)
 		}
 	}
@@ -305,9 +305,11 @@ func TestAServerNamesTheVolumeThatWillOutliveIt(t *testing.T) {
 	)})
 	scanned := provider.Object{Identity: server.Identity, Spec: provider.Spec{Mark: server.Mark}}
 	for _, object := range []provider.Object{server.Object, scanned} {
-		survivors, err := server.Handler.(provider.Leaver).Survivors(t.Context(), object)
-		if err != nil || len(survivors) != 1 || !strings.Contains(survivors[0], "(2 GiB)") {
-			t.Errorf("the survivors are %q: %v", survivors, err)
+		result, err := server.Handler.Delete(t.Context(), object, provider.Deletion{})
+		if !provider.Unfinished.Is(err) || len(result.Survivors) != 1 || !strings.Contains(result.Survivors[0].Note, "(2 GiB)") {
+			t.Errorf("the first call of Delete gave %+v, %v", result, err)
 		}
 	}
+	server.Complete(t) // it is still there
+	server.Delete(t)
 }

@@ -137,11 +137,12 @@ type resource struct {
 	fields map[string]field
 	// either lists sets of properties of which exactly one is needed.
 	either [][]string
-	// lacks, alters and replacesOnRequest are provider.Type's.
-	lacks, alters, replacesOnRequest []string
-	check                            func(properties value.Value) []provider.Problem
-	// These are provider.Type's too.
-	replaces, attachments              func(before, after value.Value) []string
+	// replaces, attachments and replacesOnRequest give provider.Diff's Replace, Transfer and Unexpected.
+	replaces, attachments func(before, after value.Value) []string
+	replacesOnRequest     []string
+	// These are provider.Type's.
+	lacks, alters                      []string
+	check                              func(properties value.Value) []provider.Problem
 	uniqueName                         func(properties value.Value) value.Value
 	survivesRestart, follows, dataless bool
 
@@ -164,9 +165,8 @@ type resource struct {
 func (r *resource) declare() *provider.Type {
 	t := &provider.Type{
 		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lag: lag, Release: release, Check: r.checkAll,
-		Replaces: r.replaces, Attachments: r.attachments, UniqueName: r.uniqueName, SurvivesRestart: r.survivesRestart, Follows: r.follows, Dataless: r.dataless,
-		ReplacesOnRequest: r.replacesOnRequest,
-		Properties:        map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
+		Plan: r.plan, UniqueName: r.uniqueName, SurvivesRestart: r.survivesRestart, Follows: r.follows, Dataless: r.dataless,
+		Properties: map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
 	}
 	if r.at.service == octavia {
 		t.Release = turn
@@ -178,6 +178,20 @@ func (r *resource) declare() *provider.Type {
 		t.Attributes[name] = provider.Attribute{Volatile: r.isVolatile(name)}
 	}
 	return t
+}
+
+func (r *resource) plan(proposal provider.Proposal, diff *provider.Diff) error {
+	if proposal.Prior == nil {
+		return nil
+	}
+	if r.replaces != nil {
+		diff.Replace = append(diff.Replace, r.replaces(proposal.Prior.Properties, proposal.Properties)...)
+	}
+	if r.attachments != nil {
+		diff.Transfer = r.attachments(proposal.Prior.Properties, proposal.Properties)
+	}
+	diff.Unexpected = r.replacesOnRequest
+	return nil
 }
 
 // isVolatile reports whether an update in place can change an attribute.

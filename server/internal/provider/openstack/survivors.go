@@ -10,14 +10,32 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-var _ provider.Leaver = marked{}
-
 // withVolumeFates asks Nova to say which volumes it deletes with their server.
 var withVolumeFates = map[string]string{"X-OpenStack-Nova-API-Version": "2.3"}
 
-// Survivors implements provider.Leaver. As under Heat, a volume that Nova made for
-// a server stays unless its mapping has delete_on_termination.
-func (m marked) Survivors(ctx context.Context, object provider.Object) (survivors []string, err error) {
+// announceSurvivors returns what must be on record before an object is deleted, or nil.
+// Once a server has gone, nothing tells which volumes it had.
+func (m marked) announceSurvivors(ctx context.Context, object provider.Object) (*provider.Result, error) {
+	// The memo is the step at which they were last announced.
+	thisStep := value.Int(int64(object.Step))
+	if object.Memo.Equal(thisStep) {
+		return nil, nil
+	}
+	survivors, err := m.survivors(ctx, object)
+	result := &provider.Result{Memo: thisStep, Survivors: survivors}
+	switch {
+	case provider.Permanent.Is(err): // a look that is denied must not make an object undeletable
+		result.Warnings = []string{"It may leave a volume behind, which could not be listed."}
+	case err != nil || len(survivors) == 0:
+		return nil, err
+	}
+	return result, provider.Progressf("what it leaves behind is yet to be recorded")
+}
+
+// survivors lists the volumes that a server leaves. As under Heat, one that Nova made for
+// it stays unless its mapping has delete_on_termination. Nothing tells such a volume
+// from one that someone attached by hand, so it gets no mark.
+func (m marked) survivors(ctx context.Context, object provider.Object) (survivors []provider.Survivor, err error) {
 	disks := slices.Concat(object.Properties.Get("block_device_mapping").Items(), object.Properties.Get("block_device_mapping_v2").Items())
 	// With no record there are no properties to go by.
 	if m.at != servers || object.Properties.Len() > 0 && !slices.ContainsFunc(disks, makesLastingVolume) {
@@ -42,8 +60,10 @@ func (m marked) Survivors(ctx context.Context, object provider.Object) (survivor
 			return name != "" && (name == volume.Get("id").Text() || name == volume.Get("name").Text())
 		})
 		if !given && volumes.markOf(volume).Token == "" {
-			survivors = append(survivors, fmt.Sprintf("The volume %s (%s GiB) outlives its server, and is no stack's. "+
-				"If its data is not needed, run `openstack volume delete %[1]s`.", volume.Get("id").Text(), volume.Get("size").Text()))
+			id := volume.Get("id").Text()
+			note := fmt.Sprintf("The volume %s (%s GiB) outlives its server, and is no stack's. "+
+				"If its data is not needed, run `openstack volume delete %[1]s`.", id, volume.Get("size").Text())
+			survivors = append(survivors, provider.Survivor{Type: "OS::Cinder::Volume", ID: id, Note: note})
 		}
 	}
 	return survivors, nil

@@ -98,7 +98,7 @@ func (s *suite) unknowns(t *testing.T) {
 		if len(problems) > 0 {
 			t.Errorf("with %s unknown: %v", name, problems)
 		}
-		if declared.Properties[name].Replaces && !slices.Contains(declared.Replacing(known, partial), name) {
+		if declared.Properties[name].Replaces && !slices.Contains(Replacing(t, declared, known, partial), name) {
 			t.Errorf("an unknown %s is not taken to replace", name)
 		}
 		if declared.UniqueName != nil {
@@ -106,11 +106,9 @@ func (s *suite) unknowns(t *testing.T) {
 				t.Errorf("with %s unknown, the unique name is guessed to be %s", name, got)
 			}
 		}
-		if declared.Predict != nil {
-			agree(t, declared.Predict(partial), declared.Predict(known))
-		}
+		agree(t, predict(t, declared, partial), predict(t, declared, known))
 	}
-	if names := declared.Replacing(known, known); len(names) > 0 {
+	if names := Replacing(t, declared, known, known); len(names) > 0 {
 		t.Errorf("%v replace though nothing changed", names)
 	}
 }
@@ -196,12 +194,10 @@ func (s *suite) checkState(t *testing.T, state provider.State) {
 			t.Error("the ID holds a secret")
 		}
 	}
-	if declared.Predict != nil {
-		if state.Ref.IsNull() {
-			state.Ref = value.String(s.subject.ID)
-		}
-		agree(t, declared.Predict(s.subject.Properties), state.Outputs)
+	if state.Ref.IsNull() {
+		state.Ref = value.String(s.subject.ID)
 	}
+	agree(t, predict(t, declared, s.subject.Properties), state.Outputs)
 }
 
 // agree checks what a prediction claims to know.
@@ -241,7 +237,7 @@ func (s *suite) update(t *testing.T) {
 	}
 	contents, properties, before := s.contents(t), s.subject.Properties, s.subject.Complete(t)
 	s.subject.IntendUpdate(t, s.Updated)
-	if names := s.subject.Type.Replacing(properties, s.subject.Properties); len(names) > 0 {
+	if names := Replacing(t, s.subject.Type, properties, s.subject.Properties); len(names) > 0 {
 		t.Fatalf("the case's update is not in place: %v replace", names)
 	}
 	if _, err := s.subject.Read(t); err != nil {

@@ -114,22 +114,23 @@ func stepContext(t testing.TB) context.Context {
 	return provider.WithRecall(t.Context(), new(provider.Recall))
 }
 
-// Call calls the handler for the intended action, and keeps a new identity.
-func (r *Resource) Call(t testing.TB) error {
+// Call calls the handler for the intended action, and keeps what it says of the identity.
+func (r *Resource) Call(t testing.TB) (err error) {
+	var result *provider.Result
 	switch r.Action {
 	case provider.Create:
 		intent := r.Object
 		intent.Identity = provider.Identity{}
-		identity, err := r.Handler.Create(stepContext(t), intent)
-		if err == nil {
-			r.Identity = identity
+		if result, err = r.Handler.Create(stepContext(t), intent); result != nil {
+			r.Identity = provider.Identity{}
 		}
-		return err
 	case provider.Update:
-		return r.Handler.Update(stepContext(t), r.Object)
+		result, err = r.Handler.Update(stepContext(t), r.Object)
 	default:
-		return r.Handler.Delete(stepContext(t), r.Object)
+		result, err = r.Handler.Delete(stepContext(t), r.Object, provider.Deletion{})
 	}
+	r.Identity = result.Revise(r.Identity)
+	return err
 }
 
 // Start is a Call that must succeed. It retries what is transient.

@@ -59,6 +59,10 @@ func (b *Budget) Next(err error) (time.Duration, bool) {
 	case provider.Unfinished:
 		again = time.Since(b.since) < b.Timeout
 		clear(b.byClass) // the target has answered, so earlier faults have passed
+		if provider.Classed(err).Progressed {
+			b.failures = 0
+			return 0, again
+		}
 	}
 	return backoff.Delay(b.Key, b.failures-1, firstDelay, maxDelay), again && (!b.Brief || b.failures < briefTries)
 }

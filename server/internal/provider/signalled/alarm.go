@@ -70,10 +70,11 @@ func alarmName(mark provider.Mark) string {
 
 // Finish comes once the row has an ID, so a crash leaves no rule that Delete would miss.
 func (a alarm) Finish(ctx context.Context, object provider.Object) error {
-	return a.Update(ctx, object)
+	_, err := a.Update(ctx, object)
+	return err
 }
 
-func (a alarm) Update(ctx context.Context, object provider.Object) error {
+func (a alarm) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	given := object.Properties
 	threshold, _ := given.Get("Threshold").AsFloat()
 	periods, _ := given.Get("EvaluationPeriods").AsInt()
@@ -92,22 +93,22 @@ func (a alarm) Update(ctx context.Context, object provider.Object) error {
 				err = provider.Permanent.Errorf("item %d of %s is no scaling policy or restarter of this stack. Give the Ref or the URL of one", i+1, actionLists[state])
 			}
 			if err != nil {
-				return err
+				return nil, err
 			}
 			rule.Actions[state] = append(rule.Actions[state], token)
 		}
 	}
-	return a.mailboxes.Watch(ctx, object.Mark.Token, rule)
+	return nil, a.mailboxes.Watch(ctx, object.Mark.Token, rule)
 }
 
-func (a alarm) Delete(ctx context.Context, object provider.Object) error {
-	return a.mailboxes.Unwatch(ctx, object.Mark.Token)
+func (a alarm) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
+	return nil, a.mailboxes.Unwatch(ctx, object.Mark.Token)
 }
 
 // Read finishes a Delete that a crash kept from being called.
 func (a alarm) Read(ctx context.Context, object provider.Object) (provider.State, error) {
 	if object.Action == provider.Delete {
-		if err := a.Delete(ctx, object); err != nil {
+		if err := a.mailboxes.Unwatch(ctx, object.Mark.Token); err != nil {
 			return provider.State{}, err
 		}
 	}

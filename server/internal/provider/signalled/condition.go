@@ -2,9 +2,7 @@ package signalled
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
@@ -53,18 +51,18 @@ type condition struct {
 }
 
 // Create remembers the handle's token.
-func (c condition) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
+func (c condition) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	identity := provider.Identity{ID: object.Mark.Token}
 	handle := object.Properties.Get(c.handle)
 	if handle.IsNull() {
-		return identity, nil
+		return provider.Made(identity, nil)
 	}
 	token, typeName, err := c.mailboxes.Resolve(ctx, object.Mark.StackID, handle.Text())
 	if provider.NotFound.Is(err) || err == nil && RoleOf(typeName) != Handle {
 		err = provider.Permanent.Errorf("its %s is no wait condition handle of this stack. Refer to one", c.handle)
 	}
 	identity.Memo = value.String(token)
-	return identity, err
+	return provider.Made(identity, err)
 }
 
 // HandleOf returns the token of a wait condition's handle, or "".
@@ -98,43 +96,14 @@ func (c condition) Read(ctx context.Context, object provider.Object) (provider.S
 	if handle != "" && (!object.WasReady || len(object.Earlier) > 0) {
 		count, _ := object.Properties.Get(c.count).AsInt()
 		expected := record.Expectation{Count: int(count), Timeout: seconds(object.Properties.Get(c.timeout))}
-		state.Phase, state.Reason = Judge(expected, signals, object.Since, now)
+		state.Phase, state.Reason = expected.Judge(signals, object.Since, now)
 		state.CheckAfter = pollInterval
 	}
 	return state, nil
 }
 
-// Judge says how a wait that began at start stands. A signal counts if it came
-// in time, however late it is looked at, so a restart fails no wait.
-func Judge(expected record.Expectation, signals []record.Signal, start, now time.Time) (phase provider.Phase, reason string) {
-	deadline := start.Add(expected.Timeout)
-	var successes int
-	var failures []string
-	for _, signal := range signals {
-		switch {
-		case signal.Time.After(deadline):
-		case signal.Failed && signal.Reason == "":
-			failures = append(failures, "no reason from "+signal.ID)
-		case signal.Failed:
-			failures = append(failures, signal.Reason)
-		default:
-			successes++
-		}
-	}
-	enough := successes >= expected.Count-expected.Tolerated
-	switch late := now.After(deadline); {
-	case len(failures) > expected.Tolerated:
-		return provider.Failed, "it was sent FAILURE: " + strings.Join(failures, ";")
-	case enough && (late || successes+len(failures) >= expected.Count):
-		return provider.Ready, ""
-	case late:
-		return provider.Failed, fmt.Sprintf("it timed out after %s, with %d of %d signals received", expected.Timeout, successes, expected.Count)
-	}
-	return provider.Pending, ""
-}
+func (condition) Update(context.Context, provider.Object) (*provider.Result, error) { return nil, nil }
 
-func (condition) Update(context.Context, provider.Object) error { return nil }
-
-func (c condition) Delete(ctx context.Context, object provider.Object) error {
-	return c.mailboxes.Clear(ctx, HandleOf(object))
+func (c condition) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
+	return nil, c.mailboxes.Clear(ctx, HandleOf(object))
 }

@@ -50,6 +50,12 @@ func customType(name string) *provider.Type {
 	}
 }
 
+// RequestSender is a connection that can pass a request to a custom resource's provider.
+type RequestSender interface {
+	// Deliver returns once the target has taken the request, not once it is served.
+	Deliver(ctx context.Context, serviceToken string, request []byte) error
+}
+
 // custom speaks CloudFormation's protocol. A request may be sent twice, and then
 // has the same RequestId. Its response is a signal with that ID.
 type custom struct {
@@ -99,8 +105,8 @@ func (custom) identity(object provider.Object) provider.Identity {
 	return provider.Identity{ID: object.Mark.Token, Memo: value.Int(object.Since.Add(timeoutOf(object)).UnixMilli())}
 }
 
-func (c custom) Create(ctx context.Context, object provider.Object) (provider.Identity, error) {
-	return c.identity(object), c.send(ctx, object, "Create", nil)
+func (c custom) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
+	return provider.Made(c.identity(object), c.send(ctx, object, "Create", nil))
 }
 
 func (c custom) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
@@ -156,29 +162,29 @@ func changed(object provider.Object) bool {
 	return slices.ContainsFunc(object.Earlier, func(spec provider.Spec) bool { return !spec.Properties.Equal(object.Properties) })
 }
 
-func (c custom) Update(ctx context.Context, object provider.Object) error {
+func (c custom) Update(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	e, err := c.exchange(ctx, object)
 	if err != nil || e.current != nil || !changed(object) {
-		return err
+		return nil, err
 	}
-	return c.send(ctx, object, "Update", map[string]any{
+	return nil, c.send(ctx, object, "Update", map[string]any{
 		"PhysicalResourceId": cmp.Or(e.physicalID, object.ID), "OldResourceProperties": stringified(object.Earlier[len(object.Earlier)-1].Properties),
 	})
 }
 
-func (c custom) Delete(ctx context.Context, object provider.Object) error {
+func (c custom) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	e, err := c.exchange(ctx, object)
 	if err != nil || e.current != nil {
-		return err
+		return nil, err
 	}
 	if createDue, _ := object.Memo.AsInt(); e.physicalID == "" && time.Now().UnixMilli() < createDue {
-		return provider.Unfinished.Errorf("its provider has yet to say what it created")
+		return nil, provider.Unfinished.Errorf("its provider has yet to say what it created")
 	}
-	return c.send(ctx, object, "Delete", map[string]any{"PhysicalResourceId": cmp.Or(e.physicalID, object.ID)})
+	return nil, c.send(ctx, object, "Delete", map[string]any{"PhysicalResourceId": cmp.Or(e.physicalID, object.ID)})
 }
 
 func (c custom) send(ctx context.Context, object provider.Object, action string, extra map[string]any) error {
-	sender, ok := c.target.(provider.RequestSender)
+	sender, ok := c.target.(RequestSender)
 	if !ok {
 		return provider.Permanent.Errorf("this target cannot reach the provider of a custom resource")
 	}

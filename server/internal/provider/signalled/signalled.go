@@ -66,20 +66,20 @@ var all = []served{
 	{accessKeyType, AccessKey, func(mailboxes Mailboxes) provider.Handler { return accessKey{addressed{mailboxes, urlAs()}} }},
 }
 
-// Guests returns the types, for a registry.
-func Guests(mailboxes Mailboxes) (guests []provider.Guest) {
+// Extensions returns the types, for a registry.
+func Extensions(mailboxes Mailboxes) (extensions []provider.Extension) {
 	for _, s := range all {
 		handler := s.handler(mailboxes)
-		guests = append(guests, provider.Guest{
+		extensions = append(extensions, provider.Extension{
 			Kind: provider.Builtin, Type: s.Type, Handler: func(string, provider.Connection) provider.Handler { return handler },
 		})
 	}
 	for _, name := range []string{customName, customPrefix + "*"} {
-		guests = append(guests, provider.Guest{Kind: "aws", Type: customType(name), Handler: func(typeName string, target provider.Connection) provider.Handler {
+		extensions = append(extensions, provider.Extension{Kind: "aws", Type: customType(name), Handler: func(typeName string, target provider.Connection) provider.Handler {
 			return custom{mailboxes: mailboxes, typeName: typeName, target: target}
 		}})
 	}
-	return guests
+	return extensions
 }
 
 // RoleOf returns the role of a type.
@@ -107,8 +107,8 @@ type addressed struct {
 }
 
 // Create remembers the URL, so that it stays the same if the server's does not.
-func (a addressed) Create(_ context.Context, object provider.Object) (provider.Identity, error) {
-	return provider.Identity{ID: object.Mark.Token, Memo: value.String(a.mailboxes.URL(object.Mark.Token))}, nil
+func (a addressed) Create(_ context.Context, object provider.Object) (*provider.Result, error) {
+	return &provider.Result{ID: object.Mark.Token, Memo: value.String(a.mailboxes.URL(object.Mark.Token))}, nil
 }
 
 func (addressed) Find(context.Context, provider.Object) (provider.Identity, error) {
@@ -122,8 +122,10 @@ func (a addressed) Read(_ context.Context, object provider.Object) (provider.Sta
 	return provider.State{Outputs: a.outputs(object, object.Memo.Text())}, nil
 }
 
-func (addressed) Update(context.Context, provider.Object) error { return nil }
-func (addressed) Delete(context.Context, provider.Object) error { return nil }
+func (addressed) Update(context.Context, provider.Object) (*provider.Result, error) { return nil, nil }
+func (addressed) Delete(context.Context, provider.Object, provider.Deletion) (*provider.Result, error) {
+	return nil, nil
+}
 
 func urlAs(names ...string) func(provider.Object, string) provider.Outputs {
 	return func(_ provider.Object, url string) provider.Outputs {

@@ -223,7 +223,7 @@ func (s Service) override(
 	}
 	revision.Arguments = arguments
 	installed := slices.DeleteFunc(slices.Clone(rows), func(row *record.Resource) bool { return row.Standing != record.Live })
-	planned, problems := plan.Make(source, plan.NewRows(s.Stacks.Types, installed))
+	planned, problems := s.Stacks.Engine.Inspect(ctx, stack, installed).Plan(source)
 	if planned == nil {
 		return nil, problems
 	}

@@ -32,7 +32,7 @@ func (s Service) dropHarmful(ctx context.Context, q store.Queries, stack *record
 	}
 	revision.Consent = record.Consent{}
 	harmOf := func(doomed []string) string {
-		return s.harmToImporters(s.Sources.Draft(ctx, stack, revision, bundle), stack, live, doomed, uses)
+		return s.harmToImporters(ctx, s.Sources.Draft(ctx, stack, revision, bundle), stack, live, doomed, uses)
 	}
 
 	// Planning holds the project's lock, so one plan clears all the restarts if it can.
@@ -51,10 +51,10 @@ func (s Service) dropHarmful(ctx context.Context, q store.Queries, stack *record
 
 // harmToImporters says why some rows cannot be restarted, or returns "". A plan without them shows which exports depend on them.
 func (s Service) harmToImporters(
-	draft *plan.Source, stack *record.Stack, live []*record.Resource, doomed []string, uses []export.Use,
+	ctx context.Context, draft *plan.Source, stack *record.Stack, live []*record.Resource, doomed []string, uses []export.Use,
 ) string {
 	staying := slices.DeleteFunc(slices.Clone(live), func(row *record.Resource) bool { return slices.Contains(doomed, row.ID) })
-	planned, problems := plan.Make(draft, plan.NewRows(s.Types, staying))
+	planned, problems := s.Engine.Inspect(ctx, stack, staying).Plan(draft)
 	if planned == nil {
 		return "a restart cannot be planned: " + problems.Error()
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -23,6 +24,7 @@ import (
 type Service struct {
 	Types      *provider.Registry
 	Sources    *source.Loader
+	Engine     *engine.Engine
 	Operations *operation.Dispatcher
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay-run/belay/server/internal/engine"
+	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -64,7 +65,7 @@ func (s *Service) scanTarget(ctx context.Context, project, name string) (scan, e
 func (s *Service) scan(ctx context.Context, project string, binding record.Binding) (result scan, able bool, err error) {
 	inspector := s.Engine.Inspect(ctx, &record.Stack{Project: project}, nil)
 	survey, err := inspector.Scan(binding)
-	if errors.Is(err, engine.ErrCannotScan) {
+	if errors.Is(err, object.ErrCannotScan) {
 		return scan{}, false, nil
 	}
 	return scan{survey, binding, inspector}, true, err
@@ -136,7 +137,7 @@ func (s *Service) findUnmarked(scanned scan, orphans []Orphan) (failures []strin
 			continue
 		}
 		orphans[i].MayBeKept = served.Unmarked
-		children, err := scanned.inspector.Children(engine.FoundRow(orphan.Found, scanned.binding))
+		children, err := scanned.inspector.Children(object.FoundRow(orphan.Found, scanned.binding))
 		if err != nil {
 			failures = append(failures, fmt.Sprintf("what hangs on %s %s: %v", orphan.Type, orphan.ID, err))
 		}
@@ -158,7 +159,7 @@ func (s *Service) rowsOf(lost Lost, scans ...scan) (rows []*record.Resource, err
 				return nil, refusal.WrongState.Errorf("stack", lost.StackID,
 					"the stack %s was made by the installation %s, which may still be using it. If that one is gone for good, pass --from-installation %[2]s.", lost.StackID, made)
 			}
-			row := engine.FoundRow(found, scanned.binding)
+			row := object.FoundRow(found, scanned.binding)
 			row.Wave = found.Wave + 1
 			// Anyone can copy a tag, or write one.
 			if uuid.Validate(row.ID) != nil || taken[row.ID] {

@@ -62,7 +62,7 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 	if err != nil {
 		return nil, err
 	}
-	planned, problems := plan.Make(source, plan.NewRows(s.Types, rows))
+	planned, problems := s.Engine.Inspect(ctx, d.stack, rows).Plan(source)
 	if planned == nil {
 		return nil, blame(problems)
 	}

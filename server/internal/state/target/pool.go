@@ -103,7 +103,7 @@ func (p *Pool) Bind(ctx context.Context, project, name string) (record.Binding, 
 	if err != nil {
 		return record.Binding{}, err
 	}
-	if resident, ok := session.Connection.(provider.Resident); t.Kind == provider.Local || ok && resident.OnOwnDisk() {
+	if session.Traits().OnOwnDisk {
 		binding.Home = p.home
 	}
 	err = (&retry.Budget{Brief: true}).Do(ctx, func() (err error) {
@@ -187,7 +187,7 @@ func (p *Pool) open(t *record.Target) (*Session, error) {
 	if err != nil {
 		return nil, unusable(provider.Permanent, t.Name, "cannot be opened: %s", value.Redact(err.Error(), session.Secrets))
 	}
-	if limit := session.Concurrency(); limit > 0 {
+	if limit := session.Traits().Concurrency; limit > 0 {
 		session.slots = make(chan struct{}, limit)
 	}
 	p.sessions[t.ID] = session

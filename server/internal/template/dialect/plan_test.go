@@ -55,7 +55,7 @@ outputs:
 				Catalog: plan.Catalog(types), Nested: name != "", Read: read, Environments: []string{"site.env"},
 			})
 		},
-	}, plan.NewRows(types, nil))
+	}, plan.NewRows(types, nil), nil)
 	if planned == nil {
 		t.Fatal(problems)
 	}

@@ -1,4 +1,4 @@
-package signalled_test
+package record_test
 
 import (
 	"strings"
@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
-	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -33,7 +32,7 @@ func TestJudge(t *testing.T) {
 		{"but it is an answer", 1, []record.Signal{failure("a"), timely}, during, provider.Ready, ""},
 		{"silence is tolerated at the time-out", 1, []record.Signal{timely}, after, provider.Ready, ""},
 	} {
-		phase, reason := signalled.Judge(record.Expectation{Count: 2, Tolerated: c.tolerated, Timeout: time.Minute}, c.signals, start, c.now)
+		phase, reason := record.Expectation{Count: 2, Tolerated: c.tolerated, Timeout: time.Minute}.Judge(c.signals, start, c.now)
 		if phase != c.want || !strings.Contains(reason, c.reason) {
 			t.Errorf("%s: got phase %d, %q", c.rule, phase, reason)
 		}

@@ -1,0 +1,53 @@
+package aws
+
+import (
+	"context"
+	"strings"
+
+	"github.com/belay-run/belay/server/internal/provider"
+)
+
+// plan is the [provider.Type.Plan] of a native type.
+func (r *resource) plan(proposal provider.Proposal, diff *provider.Diff) error {
+	if proposal.Imminent {
+		return r.checkConflicts(proposal)
+	}
+	if proposal.Prior != nil && r.replaces != nil {
+		diff.Replace = append(diff.Replace, r.replaces(proposal.Prior.Properties, proposal.Properties)...)
+	}
+	if len(diff.Replace) > 0 {
+		diff.Unexpected = strings.Fields(r.replacing + " " + r.mayReplace)
+	}
+	if r.warn != nil {
+		diff.Warnings = r.warn(proposal)
+	}
+	if proposal.UpdatePolicy.Len() > 0 {
+		r.judgeUpdatePolicy(proposal, diff)
+	}
+	return nil
+}
+
+// checkConflicts keeps an update from being recorded if it would claim what is someone else's.
+func (r *resource) checkConflicts(proposal provider.Proposal) error {
+	return proposal.Ask(func(ctx context.Context, handler provider.Handler) error {
+		checker, ok := handler.(conflictChecker)
+		if !ok {
+			return nil
+		}
+		return checker.checkConflicts(ctx, proposal.Prior.Object, proposal.Properties)
+	})
+}
+
+// judgeUpdatePolicy admits an UpdatePolicy, which Belay does not act on, until it would matter.
+func (r *resource) judgeUpdatePolicy(proposal provider.Proposal, diff *provider.Diff) {
+	const limit = "Belay does not replace the instances of an %s as its UpdatePolicy asks"
+	if proposal.Prior == nil {
+		diff.Warnings = append(diff.Warnings, provider.Problemf("", limit+", and will refuse an update that would need that.", r.name))
+	}
+	for name := range strings.FieldsSeq(r.rolls) {
+		if proposal.Changes(name) {
+			diff.Refusals = append(diff.Refusals, provider.Problemf(name,
+				limit+". Remove the policy to apply this to new instances alone, and start an instance refresh for the rest.", r.name))
+		}
+	}
+}
