@@ -94,7 +94,7 @@ load: ## Run 1,000 stacks through three replicas, a kill and a database restart
 
 .PHONY: fuzz
 fuzz: ## Run each fuzz test for ten minutes; ONLY=PATTERN and FUZZTIME=30s narrow it
-	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' sdk/cli sdk/go server | grep -E '$(or $(ONLY),.)' | \
+	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' internal sdk/cli sdk/go server | grep -E '$(or $(ONLY),.)' | \
 	while IFS=': ' read -r file _ name; do \
 	  echo "== $$name in $$(dirname "$$file")"; \
 	  go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")"; \

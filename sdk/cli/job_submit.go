@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/internal/document"
 )
 
 func (a *app) jobSubmit() *cobra.Command {
@@ -28,7 +29,7 @@ belay job submit solve.sh --target cluster --time 2:00:00 --upload mesh.dat --no
 			}
 			script, err := os.ReadFile(args[0])
 			if err == nil {
-				spec.Script, err = decodeText(script)
+				spec.Script, err = document.DecodeText(args[0], script)
 			}
 			if err != nil {
 				return fmt.Errorf("read the script: %w", err)

@@ -3,296 +3,197 @@ package cli
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/belay-run/belay/internal/document"
 )
 
-// Aliases can contain themselves, or double at each level.
-const (
-	maxParameterDepth = 64
-	maxParameterNodes = 4_000_000
-	maxParameterBytes = 64 << 20
-)
+// parameterFile is a --params file: a map, the AWS CLI's list, or a Heat environment.
+type parameterFile struct {
+	path string
+	// blanksAllowed skips a parameter that has no value, which is otherwise an error.
+	blanksAllowed bool
+	// withTemplate says that a bundle is sent, which the file can join.
+	withTemplate bool
+	// isEnvironment is set by read if the file must join that bundle.
+	isEnvironment bool
+}
 
-// read reads a --params file: a map, the AWS CLI's list, or a Heat
-// environment. Whatever it would have to ignore is an error.
+// fileParameter is one parameter as a file gives it.
+type fileParameter struct {
+	name  string
+	place document.Place
+	value *document.Node // nil means "as before"
+}
+
+// read returns the file's parameters. Whatever it would have to ignore is an error.
 func (f *parameterFile) read() (map[string]*structpb.Value, error) {
-	path := f.path
-	content, err := os.ReadFile(path)
+	content, err := os.ReadFile(f.path)
 	if err != nil {
 		return nil, fmt.Errorf("read the parameters: %w", err)
 	}
-	text, err := decodeText(content)
+	text, err := document.DecodeText(f.path, content)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
 	// A failed export leaves such a file, and the defaults would be deployed.
-	if strings.TrimSpace(text) == "" {
-		return nil, fmt.Errorf("%s is empty; write {} in it if you mean no parameters", path)
+	if trimmed := strings.TrimSpace(text); trimmed == "" || trimmed == "null" {
+		return nil, fmt.Errorf("%s is empty; write {} in it if you mean no parameters", f.path)
 	}
-	root, err := parseDocument(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w%s", path, err, likelyCause(text))
+	root, problems := document.ParseByContent(f.path, content)
+	if problems.Failed() {
+		return nil, problems
 	}
-	values, err := f.parameters(root)
+	values, err := f.values(root)
 	if err != nil {
-		return nil, fmt.Errorf("%w%s", err, likelyCause(text))
+		return nil, fmt.Errorf("%w%s", err, noBreakSpaceRemark(text))
 	}
 	return values, nil
 }
 
-type parameterFile struct {
-	path          string
-	blanksAllowed bool
-	// withTemplate says that a bundle is sent, which the file can join. Reading
-	// sets isEnvironment if it must.
-	withTemplate, isEnvironment bool
-	nodes, bytes                int
-}
+var misplacedNoBreakSpace = regexp.MustCompile(`(?m)(^ *|:)\x{A0}`)
 
-// entry is a key and its value. A nil value means "as before".
-type entry struct {
-	key, value *yaml.Node
-}
-
-func (f *parameterFile) errorAt(node *yaml.Node, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %s", f.path, node.Line, fmt.Sprintf(format, args...))
-}
-
-func (f *parameterFile) parameters(root *yaml.Node) (map[string]*structpb.Value, error) {
-	var entries []entry
-	var err error
-	switch root.Kind {
-	case yaml.MappingNode:
-		entries, err = f.mapOrEnvironment(root)
-	case yaml.SequenceNode:
-		entries, err = f.list(root)
-	default:
-		err = f.errorAt(root, "expected a map of parameters, or a list of ParameterKey and ParameterValue")
+// noBreakSpaceRemark returns a remark to add to an error about the text, or nothing.
+// Such a space comes with text copied from a web page. It cannot be seen, and it changes the meaning of valid YAML.
+func noBreakSpaceRemark(text string) string {
+	at := misplacedNoBreakSpace.FindStringIndex(text)
+	if at == nil {
+		return ""
 	}
+	return fmt.Sprintf(" (line %d has a no-break space where a plain one belongs)", 1+strings.Count(text[:at[0]], "\n"))
+}
+
+// errorAt leaves out the path inside the file, since each message names its own subject.
+func errorAt(place document.Place, format string, args ...any) error {
+	place.Path = ""
+	return place.Errorf(format, args...)
+}
+
+func (f *parameterFile) values(root *document.Node) (map[string]*structpb.Value, error) {
+	parameters, err := f.parameters(root)
 	if err != nil {
 		return nil, err
 	}
 	values := map[string]*structpb.Value{}
-	for _, entry := range entries {
-		if entry.value == nil || f.blanksAllowed && isNull(entry.value) {
-			continue
+	lines := map[string]int{}
+	for _, p := range parameters {
+		firstLine, repeated := lines[p.name]
+		lines[p.name] = p.place.Line
+		switch {
+		case p.name == "":
+			err = errorAt(p.place, "a key must be a name")
+		case repeated:
+			err = errorAt(p.place, "%s is already set on line %d; keep one", p.name, firstLine)
+		case p.value == nil, p.value.Kind == document.Null && f.blanksAllowed:
+		case p.value.Kind == document.Null:
+			err = errorAt(p.place, `%s has no value; write "" for an empty one, or leave it out`, p.name)
+		default:
+			values[p.name], err = parameterValue(p.value)
 		}
-		if isNull(entry.value) {
-			return nil, f.errorAt(entry.key, `%s has no value; write "" for an empty one, or leave it out`, entry.key.Value)
-		}
-		if values[entry.key.Value], err = f.value(entry.value, 0, false); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
 	return values, nil
+}
+
+func (f *parameterFile) parameters(root *document.Node) ([]fileParameter, error) {
+	switch root.Kind {
+	case document.Null: // nothing but comments
+		return nil, nil
+	case document.Map:
+		return f.mapOrEnvironment(root)
+	case document.List:
+		return listedParameters(root)
+	}
+	return nil, errorAt(root.Place(), "expected a map of parameters, or a list of ParameterKey and ParameterValue")
 }
 
 // serverSections are those of a Heat environment that only the server can act on.
 var serverSections = []string{"parameter_defaults", "resource_registry", "encrypted_param_names", "event_sinks"}
 
-func (f *parameterFile) mapOrEnvironment(root *yaml.Node) ([]entry, error) {
-	entries, err := f.mapping(root, 0)
-	if err != nil {
-		return nil, err
+func isServerSection(n *document.Node) bool { return slices.Contains(serverSections, n.Key) }
+
+func isParametersSection(n *document.Node) bool {
+	return strings.EqualFold(n.Key, "parameters") && (n.Kind == document.Map || n.Kind == document.Null)
+}
+
+func (f *parameterFile) mapOrEnvironment(root *document.Node) ([]fileParameter, error) {
+	if !slices.ContainsFunc(root.Children, isParametersSection) && !slices.ContainsFunc(root.Children, isServerSection) {
+		return mappedParameters(root), nil
 	}
-	isParameters := func(e entry) bool {
-		return strings.EqualFold(e.key.Value, "parameters") && (e.value.Kind == yaml.MappingNode || isNull(e.value))
-	}
-	isForServer := func(e entry) bool { return slices.Contains(serverSections, e.key.Value) }
-	if !slices.ContainsFunc(entries, isParameters) && !slices.ContainsFunc(entries, isForServer) {
-		return entries, nil
-	}
-	var section *yaml.Node
-	for _, e := range entries {
+	var parameters *document.Node
+	for _, section := range root.Children {
 		switch {
-		case isParameters(e) && section == nil:
-			section = e.value
-		case isForServer(e) && f.withTemplate:
+		case isParametersSection(section) && parameters == nil:
+			parameters = section
+		case isServerSection(section) && f.withTemplate:
 			f.isEnvironment = true
-		case isForServer(e), e.key.Value == "parameter_merge_strategies":
-			return nil, f.errorAt(e.key, "%q would be ignored here; pass this file with -e, and its template with -f", e.key.Value)
+		case isServerSection(section), section.Key == "parameter_merge_strategies":
+			return nil, errorAt(section.KeyPlace(), "%q would be ignored here; pass this file with -e, and its template with -f", section.Key)
 		default:
-			return nil, f.errorAt(e.key, `%q is no section of this kind of file, so it would be ignored; move it under "parameters", or remove it`, e.key.Value)
+			return nil, errorAt(section.KeyPlace(),
+				`%q is no section of this kind of file, so it would be ignored; move it under "parameters", or remove it`, section.Key)
 		}
 	}
-	if section == nil {
+	if parameters == nil {
 		return nil, nil
 	}
-	return f.mapping(section, 0)
+	return mappedParameters(parameters), nil
 }
 
-// list reads the AWS CLI's forms: objects, or the KEY=VALUE texts of `deploy`.
-func (f *parameterFile) list(root *yaml.Node) ([]entry, error) {
-	var entries []entry
-	for _, item := range root.Content {
-		item = resolved(item)
-		if key, value, ok := strings.Cut(item.Value, "="); ok {
-			entries = append(entries, entry{
-				key:   &yaml.Node{Kind: yaml.ScalarNode, Value: key, Line: item.Line},
-				value: &yaml.Node{Kind: yaml.ScalarNode, Value: value, Style: yaml.DoubleQuotedStyle},
-			})
-			continue
-		}
-		parameter, err := f.listItem(item)
+func mappedParameters(n *document.Node) (parameters []fileParameter) {
+	for _, field := range n.Children {
+		parameters = append(parameters, fileParameter{name: field.Key, place: field.KeyPlace(), value: field})
+	}
+	return parameters
+}
+
+// listedParameters reads the AWS CLI's forms: objects, or the KEY=VALUE texts of `deploy`.
+func listedParameters(list *document.Node) (parameters []fileParameter, err error) {
+	for _, item := range list.Children {
+		parameter, err := listedParameter(item)
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, parameter)
+		parameters = append(parameters, parameter)
 	}
-	return entries, f.checkKeys(entries)
+	return parameters, nil
 }
 
-func (f *parameterFile) listItem(item *yaml.Node) (entry, error) {
-	if item.Kind != yaml.MappingNode {
-		return entry{}, f.errorAt(item, "expected ParameterKey and ParameterValue, or KEY=VALUE")
+func listedParameter(item *document.Node) (fileParameter, error) {
+	if name, text, ok := strings.Cut(item.Text, "="); ok {
+		return fileParameter{name: name, place: item.Place(), value: &document.Node{Kind: document.String, Text: text}}, nil
 	}
-	fields, err := f.mapping(item, 0)
-	if err != nil {
-		return entry{}, err
+	if item.Kind != document.Map {
+		return fileParameter{}, errorAt(item.Place(), "expected ParameterKey and ParameterValue, or KEY=VALUE")
 	}
-	var parameter entry
 	usePrevious := false
-	for _, field := range fields {
-		switch field.key.Value {
-		case "ParameterKey":
-			parameter.key = field.value
-		case "ParameterValue":
-			parameter.value = field.value
+	for _, field := range item.Children {
+		switch field.Key {
+		case "ParameterKey", "ParameterValue":
 		case "UsePreviousValue":
-			if usePrevious, err = strconv.ParseBool(field.value.Value); err != nil {
-				return entry{}, f.errorAt(field.key, "UsePreviousValue must be true or false")
+			var err error
+			usePrevious, err = strconv.ParseBool(field.Text)
+			if err != nil {
+				return fileParameter{}, errorAt(field.KeyPlace(), "UsePreviousValue must be true or false")
 			}
 		default:
-			return entry{}, f.errorAt(field.key, "%q would be ignored; an item has ParameterKey, and ParameterValue or UsePreviousValue", field.key.Value)
+			return fileParameter{}, errorAt(field.KeyPlace(),
+				"%q would be ignored; an item has ParameterKey, and ParameterValue or UsePreviousValue", field.Key)
 		}
 	}
+	key, value := item.Get("ParameterKey"), item.Get("ParameterValue")
 	switch {
-	case parameter.key == nil:
-		return entry{}, f.errorAt(item, "the item has no ParameterKey")
-	case usePrevious == (parameter.value != nil):
-		return entry{}, f.errorAt(item, "%s needs either a ParameterValue or UsePreviousValue: true", parameter.key.Value)
+	case key == nil:
+		return fileParameter{}, errorAt(item.Place(), "the item has no ParameterKey")
+	case usePrevious == (value != nil):
+		return fileParameter{}, errorAt(item.Place(), "%s needs either a ParameterValue or UsePreviousValue: true", key.Text)
 	}
-	return parameter, nil
-}
-
-// mapping returns a map's entries, with those that "<<" merges into it.
-func (f *parameterFile) mapping(node *yaml.Node, depth int) ([]entry, error) {
-	if err := f.visit(node, depth); err != nil {
-		return nil, err
-	}
-	var entries []entry
-	for pair := range slices.Chunk(node.Content, 2) {
-		entries = append(entries, entry{key: resolved(pair[0]), value: resolved(pair[1])})
-	}
-	if err := f.checkKeys(entries); err != nil {
-		return nil, err
-	}
-	at := slices.IndexFunc(entries, func(e entry) bool { return e.key.Value == "<<" && e.key.Style == 0 })
-	if at < 0 {
-		return entries, nil
-	}
-	merged := entries[at].value
-	return f.merge(slices.Delete(entries, at, at+1), merged, depth+1)
-}
-
-// merge adds the entries of a map, or of a list of maps. Of two with one key, the first wins.
-func (f *parameterFile) merge(entries []entry, merged *yaml.Node, depth int) ([]entry, error) {
-	sources := []*yaml.Node{merged}
-	if merged.Kind == yaml.SequenceNode {
-		sources = merged.Content
-	}
-	present := map[string]bool{}
-	for _, e := range entries {
-		present[e.key.Value] = true
-	}
-	for _, source := range sources {
-		if resolved(source).Kind != yaml.MappingNode {
-			return nil, f.errorAt(source, "<< merges a map or a list of maps; point it at one, or quote the key")
-		}
-		more, err := f.mapping(resolved(source), depth)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range more {
-			if !present[e.key.Value] {
-				entries, present[e.key.Value] = append(entries, e), true
-			}
-		}
-	}
-	return entries, nil
-}
-
-// visit counts a node and its children against the limits.
-func (f *parameterFile) visit(node *yaml.Node, depth int) error {
-	f.nodes, f.bytes = f.nodes+1+len(node.Content), f.bytes+len(node.Value)
-	if f.nodes > maxParameterNodes || f.bytes > maxParameterBytes || depth > maxParameterDepth {
-		return f.errorAt(node, "the value is too deep or too large; check for an alias that contains itself")
-	}
-	return nil
-}
-
-func (f *parameterFile) checkKeys(entries []entry) error {
-	lines := map[string]int{}
-	for _, entry := range entries {
-		key := entry.key
-		if key.Kind != yaml.ScalarNode || key.Value == "" {
-			return f.errorAt(key, "a key must be a name")
-		}
-		if first, repeated := lines[key.Value]; repeated {
-			return f.errorAt(key, "%s is already set on line %d; keep one", key.Value, first)
-		}
-		lines[key.Value] = key.Line
-	}
-	return nil
-}
-
-func (f *parameterFile) value(node *yaml.Node, depth int, inMap bool) (*structpb.Value, error) {
-	if err := f.visit(node, depth); err != nil {
-		return nil, err
-	}
-	if node.Style&yaml.TaggedStyle != 0 && node.ShortTag() != "!!str" {
-		return nil, f.errorAt(node, "the tag %s would be ignored; a parameter file holds only plain values", node.ShortTag())
-	}
-	switch node.Kind {
-	case yaml.SequenceNode:
-		list := &structpb.ListValue{}
-		for _, item := range node.Content {
-			value, err := f.value(resolved(item), depth+1, inMap)
-			if err != nil {
-				return nil, err
-			}
-			list.Values = append(list.Values, value)
-		}
-		return structpb.NewListValue(list), nil
-	case yaml.MappingNode:
-		entries, err := f.mapping(node, depth)
-		if err != nil {
-			return nil, err
-		}
-		fields := map[string]*structpb.Value{}
-		for _, entry := range entries {
-			if fields[entry.key.Value], err = f.value(entry.value, depth+1, true); err != nil {
-				return nil, err
-			}
-		}
-		return structpb.NewStructValue(&structpb.Struct{Fields: fields}), nil
-	}
-	// The server parses a parameter's text by its declared type. Nothing declares
-	// the types inside a list or map, so there the file's own count.
-	if depth == 0 || node.Style != 0 {
-		return structpb.NewStringValue(node.Value), nil
-	}
-	return typedScalar(node, inMap), nil
-}
-
-func resolved(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
+	return fileParameter{name: key.Text, place: key.Place(), value: value}, nil
 }

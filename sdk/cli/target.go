@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/internal/document"
 	belay "github.com/belay-run/belay/sdk/go"
 )
 
@@ -103,9 +104,9 @@ func parseSettings(arguments []string) (map[string]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--set %s: %w", key, err)
 		}
-		text, err := decodeText(content)
+		text, err := document.DecodeText(path, content)
 		if err != nil {
-			return nil, fmt.Errorf("--set %s: %s: %w", key, path, err)
+			return nil, fmt.Errorf("--set %s: %w", key, err)
 		}
 		// Drop the final line break that an editor adds to a one-line value, such as a password. A PEM key keeps its own.
 		if line := strings.TrimRight(text, "\r\n"); !strings.Contains(line, "\n") {

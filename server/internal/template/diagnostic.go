@@ -1,20 +1,20 @@
 package template
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/belay-run/belay/internal/document"
 )
 
-// Place is where something was written.
-type Place struct {
-	File   string `json:"file,omitempty"`
-	Line   int    `json:"line,omitempty"`   // from 1; 0 when there is none
-	Column int    `json:"column,omitempty"` // from 1, in characters
-	// Path is the way there inside the file: "Resources.Vpc.Properties.CidrBlock".
-	Path string `json:"path,omitempty"`
-}
+// The compilers report problems in the same terms as the reader of documents, which the CLI shares.
+type (
+	// Place is where something was written.
+	Place = document.Place
+	// Diagnostic is one problem with what a user wrote.
+	Diagnostic = document.Diagnostic
+	// Diagnostics is every problem found in one pass.
+	Diagnostics = document.Diagnostics
+)
 
 // Places says where a few named things were written. A map would be most of the
 // memory that a compiled resource takes.
@@ -38,75 +38,3 @@ func (p Places) Of(name string) (Place, bool) {
 
 // With returns the places with one more appended.
 func (p Places) With(name string, place Place) Places { return append(p, NamedPlace{name, place}) }
-
-// String gives "cluster.yaml:41:7: Resources.Role", less the missing parts.
-func (p Place) String() string {
-	position := p.File
-	if p.Line > 0 {
-		position = fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
-	}
-	if position == "" || p.Path == "" {
-		return position + p.Path
-	}
-	return position + ": " + p.Path
-}
-
-// Errorf returns an error at this place.
-func (p Place) Errorf(format string, args ...any) Diagnostic {
-	return Diagnostic{Place: p, Message: fmt.Sprintf(format, args...)}
-}
-
-// Warningf returns a warning at this place.
-func (p Place) Warningf(format string, args ...any) Diagnostic {
-	return Diagnostic{Place: p, Message: fmt.Sprintf(format, args...), Warning: true}
-}
-
-// Diagnostic is one problem with what a user wrote. It never holds a secret.
-type Diagnostic struct {
-	Place   Place
-	Message string // the cause, then the way out
-	Warning bool
-	// MissingFile names a file that the bundle lacks, which a client may add.
-	MissingFile string
-	// Cause is the failed look-up behind the problem, if there was one.
-	Cause error
-}
-
-func (d Diagnostic) Error() string {
-	if place := d.Place.String(); place != "" {
-		return place + ": " + d.Message
-	}
-	return d.Message
-}
-
-func (d Diagnostic) Unwrap() error { return d.Cause }
-
-// Diagnostics is every problem found in one pass.
-type Diagnostics []Diagnostic
-
-// Failed reports whether any diagnostic is an error.
-func (ds Diagnostics) Failed() bool {
-	return slices.ContainsFunc(ds, func(d Diagnostic) bool { return !d.Warning })
-}
-
-// Sorted returns the diagnostics in the order of their places, without repeats.
-func (ds Diagnostics) Sorted() Diagnostics {
-	order := func(a, b Diagnostic) int {
-		return cmp.Or(
-			cmp.Compare(a.Place.File, b.Place.File), cmp.Compare(a.Place.Line, b.Place.Line),
-			cmp.Compare(a.Place.Column, b.Place.Column), cmp.Compare(a.Place.Path, b.Place.Path),
-			cmp.Compare(a.Message, b.Message))
-	}
-	return slices.CompactFunc(slices.SortedFunc(slices.Values(ds), order), func(a, b Diagnostic) bool { return order(a, b) == 0 })
-}
-
-// Error lists the errors, one a line, and leaves out the warnings.
-func (ds Diagnostics) Error() string {
-	var lines []string
-	for _, d := range ds {
-		if !d.Warning {
-			lines = append(lines, d.Error())
-		}
-	}
-	return strings.Join(lines, "\n")
-}

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -118,10 +118,10 @@ func (r *reporter) errorf(n *document.Node, format string, args ...any) {
 }
 
 // fields returns a map's entries, and reports anything else that is not empty.
-func (r *reporter) fields(n *document.Node) []*document.Node { return r.children(n, value.KindMap) }
+func (r *reporter) fields(n *document.Node) []*document.Node { return r.children(n, document.Map) }
 
-func (r *reporter) children(n *document.Node, kind value.Kind) []*document.Node {
-	if n == nil || n.Kind == value.KindNull {
+func (r *reporter) children(n *document.Node, kind document.Kind) []*document.Node {
+	if n == nil || n.Kind == document.Null {
 		return nil
 	}
 	if n.Kind != kind {
@@ -166,7 +166,7 @@ func (l *loader) load(root *document.Node) {
 		case into != nil:
 			l.merge(into, n)
 		case n.Key == "imports":
-			for _, item := range l.children(n, value.KindList) {
+			for _, item := range l.children(n, document.List) {
 				l.follow(item)
 			}
 		case slices.Contains(unserved, n.Key):

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -70,7 +70,7 @@ func (p *pass) eval(v value.Value, s site) value.Value {
 		items := slices.Clone(v.Items())
 		for i, item := range items {
 			var written *document.Node
-			if s.at.Kind == value.KindList && i < len(s.at.Children) {
+			if s.at.Kind == document.List && i < len(s.at.Children) {
 				written = s.at.Children[i]
 			}
 			items[i] = p.eval(item, s.into(written))
@@ -215,10 +215,10 @@ func (p *pass) scanInputs() {
 	visit = func(n *document.Node, secret bool) {
 		secretKeys := []string{"credentials", "ssh_config", "keycloak_credentials", "token", "jwt", "password", "private_key"}
 		secret = secret || slices.Contains(secretKeys, n.Key)
-		if n.Kind == value.KindMap && len(n.Children) == 1 {
+		if n.Kind == document.Map && len(n.Children) == 1 {
 			call := n.Children[0]
 			name := call
-			if call.Kind == value.KindList && len(call.Children) > 0 {
+			if call.Kind == document.List && len(call.Children) > 0 {
 				name = call.Children[0]
 			}
 			if call.Key == "get_input" && name.IsScalar() {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -132,7 +132,7 @@ func (p *pass) graph() *template.Graph {
 		}
 		graph.Outputs = append(graph.Outputs, &template.Output{
 			Name: written.Key, Description: strings.TrimSpace(text(written.Get("description"))), Place: written.KeyPlace(),
-			Value: template.Constant{Value: p.eval(expression.Value(), site{at: expression})},
+			Value: template.Constant{Value: p.eval(template.ValueOf(expression), site{at: expression})},
 		})
 	}
 	return graph

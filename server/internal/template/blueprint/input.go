@@ -5,16 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // defaultOf returns an input's default, or nil. A default that only describes a form of the MSO4SC portal counts as none.
 func defaultOf(declared *document.Node) *document.Node {
 	n := declared.Get("default")
-	if n == nil || n.Kind == value.KindNull || n.Get("INPUT") != nil || n.Get("REPLACE") != nil {
+	if n == nil || n.Kind == document.Null || n.Get("INPUT") != nil || n.Get("REPLACE") != nil {
 		return nil
 	}
 	return n
@@ -29,7 +29,7 @@ func (p *pass) parameters() (parameters []template.Parameter) {
 			Required: p.needed[declared.Key], Sensitive: p.secrets[declared.Key] != nil, Place: declared.KeyPlace(),
 		}
 		if n := defaultOf(declared); n != nil {
-			parameter.Default = n.Value().SensitiveIf(parameter.Sensitive)
+			parameter.Default = template.ValueOf(n).SensitiveIf(parameter.Sensitive)
 			parameter.Required = false
 		}
 		parameters = append(parameters, parameter)
@@ -60,7 +60,7 @@ func (p *pass) typedArguments() map[string]value.Value {
 	for _, declared := range p.inputs.entries {
 		argument, given := typed[declared.Key]
 		if n := defaultOf(declared); !given && n != nil {
-			argument = n.Value().SensitiveIf(p.secrets[declared.Key] != nil)
+			argument = template.ValueOf(n).SensitiveIf(p.secrets[declared.Key] != nil)
 			given = true
 		}
 		if given {
@@ -80,7 +80,7 @@ func (p *pass) convert(v value.Value, typeName string, declared *document.Node, 
 	kind, plain := plainTypes[typeName]
 	if start := strings.TrimSpace(v.Text()); kind != value.KindString && (strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[")) {
 		if parsed, problems := document.Parse("", []byte(start)); !problems.Failed() {
-			v = parsed.Value().SensitiveIf(v.IsSensitive())
+			v = template.ValueOf(parsed).SensitiveIf(v.IsSensitive())
 		}
 	}
 	if _, isCall := callIn(v); isCall || v.IsUnknown() || depth > document.MaxDepth {
@@ -125,7 +125,7 @@ func (p *pass) complete(v value.Value, dataType, declared *document.Node, depth 
 	for _, ancestor := range own {
 		for _, property := range p.fields(ancestor.Get("properties")) {
 			if n := property.Get("default"); n != nil && fields[property.Key].IsNull() {
-				fields[property.Key] = n.Value()
+				fields[property.Key] = template.ValueOf(n)
 			}
 			// A default may be of a type with defaults of its own, which multiply.
 			if !p.spend(declared, entryWeight+compiler.Weigh(fields[property.Key])) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/platform/shell"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -135,7 +135,7 @@ func (p *pass) only(n *document.Node, served ...string) {
 }
 
 func (p *pass) relate(n *node) {
-	for _, written := range p.children(n.Get("relationships"), value.KindList) {
+	for _, written := range p.children(n.Get("relationships"), document.List) {
 		target := p.nodeNamed(text(written.Get("target")), site{at: at(written.Get("target"), written)})
 		if target == nil || n.role == unserved || n.role == superseded {
 			continue
@@ -172,7 +172,7 @@ func (p *pass) property(n *node, name string, s site) value.Value {
 	}
 	s = s.into(written)
 	s.self = n
-	return p.eval(written.Value(), s)
+	return p.eval(template.ValueOf(written), s)
 }
 
 func (p *pass) builtInDefault(n *node, name string) value.Value {

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Name is this dialect's name.
@@ -66,7 +65,7 @@ func (p *parser) template(root *document.Node) {
 	if version := root.Get("AWSTemplateFormatVersion"); version != nil && version.Text != formatVersion {
 		p.Errorf(version, "the only format version is %s.", formatVersion)
 	}
-	if resources := root.Get("Resources"); resources == nil || resources.Kind == value.KindNull {
+	if resources := root.Get("Resources"); resources == nil || resources.Kind == document.Null {
 		// On update, a file that was cut short would otherwise delete everything.
 		p.Errorf(root, `the template has no resources. Add some under Resources, or write "Resources: {}" if none is meant.`)
 	}

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -27,13 +28,13 @@ func (p *parser) constraints(n *document.Node, t parameterType) constraints {
 	allowed := n.Get("AllowedValues")
 	for _, item := range p.Items(allowed) {
 		p.Text(item)
-		v := value.String(item.Value().Text())
+		v := value.String(template.ValueOf(item).Text())
 		if number, err := compiler.ConvertNumber(v); c.numeric && err == nil {
 			v = number
 		}
 		c.allowed = append(c.allowed, v)
 	}
-	if allowed != nil && allowed.Kind == value.KindList && c.allowed == nil {
+	if allowed != nil && allowed.Kind == document.List && c.allowed == nil {
 		p.Errorf(allowed, "no value is allowed. List some, or remove AllowedValues.")
 	}
 

@@ -4,8 +4,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 )
 
 var functionNames = []string{

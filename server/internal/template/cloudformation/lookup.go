@@ -1,8 +1,8 @@
 package cloudformation
 
 import (
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/fact"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -11,7 +11,7 @@ func (p *parser) getAZs(n *document.Node) compiler.Binding {
 	operand := p.Operand(n)
 	return func(b *compiler.Binder, s *compiler.Scope) compiler.Term {
 		region := value.String("")
-		if n.Kind != value.KindNull {
+		if n.Kind != document.Null {
 			region = b.SettleText(operand, s, "the region")
 		}
 		return b.Produce(n, b.LookUpKey(n, fact.Zones, region))

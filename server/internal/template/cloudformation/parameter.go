@@ -1,8 +1,9 @@
 package cloudformation
 
 import (
+	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -31,7 +32,7 @@ func (p *parser) parameter(n *document.Node) *parameter {
 	d.Description = p.Text(n.Get("Description"))
 	if noEcho := n.Get("NoEcho"); noEcho != nil {
 		var ok bool
-		d.Sensitive, ok = noEcho.Value().AsBool()
+		d.Sensitive, ok = template.ValueOf(noEcho).AsBool()
 		if !ok {
 			p.Errorf(noEcho, "NoEcho must be true or false.")
 			d.Sensitive = true // so that no other message shows the default
@@ -52,11 +53,11 @@ func (p *parser) parameter(n *document.Node) *parameter {
 // is a common way to make people supply a value.
 func (p *parser) defaultValue(d *parameter, n *document.Node) value.Value {
 	p.RefuseFunctions(n, "a default")
-	written := n.Value().SensitiveIf(d.Sensitive)
-	if n.Kind == value.KindNull {
+	written := template.ValueOf(n).SensitiveIf(d.Sensitive)
+	if n.Kind == document.Null {
 		p.Errorf(n, `the default is null. Write "" for empty text, or remove it to require a value.`)
 	}
-	if n.Kind == value.KindNull || compiler.FunctionField(n) != nil {
+	if n.Kind == document.Null || compiler.FunctionField(n) != nil {
 		return written
 	}
 	typed, err := d.accept(written, &p.Matcher)

@@ -3,8 +3,8 @@ package cloudformation
 import (
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/fact"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -77,7 +77,7 @@ func suggestRef(b *compiler.Binder, name string, s *compiler.Scope, more ...stri
 func (p *parser) getAtt(n *document.Node) compiler.Binding {
 	var parts []*compiler.Expr
 	switch {
-	case n.Kind != value.KindList:
+	case n.Kind != document.List:
 		parts = []*compiler.Expr{p.Operand(n)}
 	case p.Takes(n, 1, math.MaxInt, "[resource, attribute]"):
 		parts = p.Operands(n)

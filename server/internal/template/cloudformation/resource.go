@@ -4,9 +4,9 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 )
 
 func (p *parser) resource(n *document.Node) *compiler.Resource {

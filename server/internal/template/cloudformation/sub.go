@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // segment is a piece of a Fn::Sub string: text, or the inside of ${...}.
@@ -20,7 +19,7 @@ type segment struct {
 func (p *parser) sub(n *document.Node) compiler.Binding {
 	text := n
 	var variables []*compiler.Expr
-	if n.Kind == value.KindList {
+	if n.Kind == document.List {
 		if !p.Takes(n, 1, 2, "text, or [text, {name: value}]") {
 			return compiler.Invalid
 		}

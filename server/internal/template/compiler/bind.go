@@ -1,8 +1,8 @@
 package compiler
 
 import (
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/fact"
 	"github.com/belay-run/belay/server/internal/template/value"
 )

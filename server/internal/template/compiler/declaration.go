@@ -3,7 +3,7 @@ package compiler
 import (
 	"slices"
 
-	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/internal/document"
 )
 
 // declaration is one named member of a section, with loops expanded.

@@ -4,7 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -43,9 +44,9 @@ func (p *Parser) Expr(n *document.Node) *Expr {
 		return e
 	}
 	switch {
-	case n.Kind == value.KindList:
+	case n.Kind == document.List:
 		p.list(e)
-	case n.Kind == value.KindMap:
+	case n.Kind == document.Map:
 		p.object(e)
 	case p.usesIdentifier(n.Text), p.resolving && strings.Contains(n.Text, dynamicOpening):
 		e.binding = func(b *Binder, s *Scope) Term { return &constant{b.Interpolate(n, n.Text, s)} }
@@ -53,7 +54,7 @@ func (p *Parser) Expr(n *document.Node) *Expr {
 			e.binding = resolveDynamic(n, e.binding)
 		}
 	default:
-		e.literal = &constant{n.Value()}
+		e.literal = &constant{template.ValueOf(n)}
 	}
 	return e
 }

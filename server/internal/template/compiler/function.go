@@ -3,13 +3,13 @@ package compiler
 import (
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Takes checks that a function's argument is a list of the right length.
 func (p *Parser) Takes(n *document.Node, least, most int, usage string) bool {
-	ok := n.Kind == value.KindList && least <= len(n.Children) && len(n.Children) <= most
+	ok := n.Kind == document.List && least <= len(n.Children) && len(n.Children) <= most
 	if !ok {
 		p.Errorf(n, "%s takes %s.", n.Key, usage)
 	}
@@ -83,7 +83,7 @@ func (b *Binder) Concatenate(n *document.Node, parts []Term) Term {
 // CloudFormation's spelling, which Heat shares, or nil. Its key is the function's name
 // and its value the argument.
 func FunctionField(n *document.Node) *document.Node {
-	if n == nil || n.Kind != value.KindMap || len(n.Children) != 1 {
+	if n == nil || n.Kind != document.Map || len(n.Children) != 1 {
 		return nil
 	}
 	if field := n.Children[0]; field.Key == "Ref" || IsFunctionName(field.Key) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 

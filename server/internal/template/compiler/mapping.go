@@ -1,7 +1,8 @@
 package compiler
 
 import (
-	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -14,7 +15,7 @@ func (p *Parser) Mappings(section *document.Node) map[string]value.Value {
 				p.RefuseFunctions(cell, "a mapping")
 			}
 		}
-		mappings[mapping.Key] = mapping.Value()
+		mappings[mapping.Key] = template.ValueOf(mapping)
 	}
 	return mappings
 }

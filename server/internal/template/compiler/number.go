@@ -6,7 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/belay-run/belay/server/internal/template/document"
+	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -49,7 +50,7 @@ func (p *Parser) Bounds(lower, upper *document.Node) (least, most value.Value) {
 		if n == nil {
 			return value.Null()
 		}
-		bound, err := ConvertNumber(n.Value())
+		bound, err := ConvertNumber(template.ValueOf(n))
 		if err != nil {
 			p.Errorf(n, "%v.", err)
 			return value.Null()

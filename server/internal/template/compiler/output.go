@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -41,7 +42,7 @@ func (b *Binder) bindOutputs() []*template.Output {
 }
 
 func (b *Binder) description(e *Expr, s *Scope) string {
-	if e == nil || e.Node.Kind == value.KindNull {
+	if e == nil || e.Node.Kind == document.Null {
 		return ""
 	}
 	text := b.SettleText(e, s, "a description")

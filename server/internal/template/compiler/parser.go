@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Parser checks syntax. After a problem it returns a stand-in and goes on, so
@@ -37,9 +36,9 @@ func NewParser(source Source, dialect Dialect) *Parser {
 // Fields returns the fields of a map that must be written out. Null has none.
 func (p *Parser) Fields(n *document.Node) []*document.Node {
 	switch {
-	case n == nil || n.Kind == value.KindNull:
+	case n == nil || n.Kind == document.Null:
 		return nil
-	case n.Kind != value.KindMap || FunctionField(n) != nil:
+	case n.Kind != document.Map || FunctionField(n) != nil:
 		p.Errorf(n, "this must be a map, not %s.", describe(n))
 		return nil
 	}
@@ -52,7 +51,7 @@ func (p *Parser) Record(n *document.Node, owner, noun string, known ...string) b
 	if n == nil {
 		return false
 	}
-	if n.Kind != value.KindMap || FunctionField(n) != nil {
+	if n.Kind != document.Map || FunctionField(n) != nil {
 		p.Errorf(n, "%s must be a map, not %s.", owner, describe(n))
 		return false
 	}
@@ -80,7 +79,7 @@ func (p *Parser) Require(n *document.Node, key string) *document.Node {
 
 // Text returns a scalar that must be written out.
 func (p *Parser) Text(n *document.Node) string {
-	if n == nil || n.Kind == value.KindNull {
+	if n == nil || n.Kind == document.Null {
 		return ""
 	}
 	if !n.IsScalar() {
@@ -94,7 +93,7 @@ func (p *Parser) Items(n *document.Node) []*document.Node {
 	if n == nil {
 		return nil
 	}
-	if n.Kind != value.KindList {
+	if n.Kind != document.List {
 		p.Errorf(n, "this must be a list, not %s.", describe(n))
 		return nil
 	}
@@ -111,9 +110,9 @@ func describe(n *document.Node) string {
 // OneOrMany returns a list's items, or else the node itself.
 func OneOrMany(n *document.Node) []*document.Node {
 	switch {
-	case n == nil || n.Kind == value.KindNull:
+	case n == nil || n.Kind == document.Null:
 		return nil
-	case n.Kind == value.KindList:
+	case n.Kind == document.List:
 		return n.Children
 	}
 	return []*document.Node{n}

@@ -13,8 +13,8 @@ package compiler
 import (
 	"slices"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -38,9 +38,9 @@ func Read(file string, text []byte) Source {
 	case root == nil:
 	case root.Tag != "":
 		source.Errorf(root, "this file must be a map of sections, but it is tagged %s.", root.Tag)
-	case root.Kind == value.KindNull:
+	case root.Kind == document.Null:
 		source.Errorf(root, "this file must be a map of sections, but it is empty.")
-	case root.Kind != value.KindMap:
+	case root.Kind != document.Map:
 		source.Errorf(root, "this file must be a map of sections, but it is %s.", root.Kind)
 	default:
 		source.Root = root

@@ -3,16 +3,15 @@ package compiler
 import (
 	"slices"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/awsspec"
-	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // CheckProperties checks what is written out against the type. What functions
 // compute is left to the provider, which sees the values.
 func (p *Parser) CheckProperties(n *document.Node, t *ResourceType) {
 	for _, properties := range p.Branches(n) {
-		if properties.Kind != value.KindMap {
+		if properties.Kind != document.Map {
 			continue // the binder reports it
 		}
 		if !t.anyProperty {
@@ -35,7 +34,7 @@ func (p *Parser) CheckRequired(at, properties *document.Node, t *ResourceType) {
 // which is reported already, or made by a loop.
 func (p *Parser) lacks(n *document.Node, name string, object *awsspec.Object) bool {
 	if field := n.Get(name); field != nil || n == nil {
-		return field == nil || field.Kind == value.KindNull
+		return field == nil || field.Kind == document.Null
 	}
 	return !slices.ContainsFunc(n.Children, func(field *document.Node) bool {
 		_, known := object.Properties[field.Key]
@@ -63,14 +62,14 @@ func (p *Parser) checkShape(written *document.Node, name string, shape awsspec.S
 	}
 	for _, n := range p.Branches(written) {
 		switch {
-		case n.Kind == value.KindNull, shape.Kind == awsspec.Scalar && n.IsScalar():
-		case shape.Kind == awsspec.List && n.Kind == value.KindList, shape.Kind == awsspec.Map && n.Kind == value.KindMap:
+		case n.Kind == document.Null, shape.Kind == awsspec.Scalar && n.IsScalar():
+		case shape.Kind == awsspec.List && n.Kind == document.List, shape.Kind == awsspec.Map && n.Kind == document.Map:
 			for _, child := range n.Children {
 				if !p.isLoop(child.Key) {
 					p.checkShape(child, "an item of "+name, *shape.Element)
 				}
 			}
-		case shape.Kind == awsspec.Struct && n.Kind == value.KindMap:
+		case shape.Kind == awsspec.Struct && n.Kind == document.Map:
 			p.checkNested(n, name, shape.Object)
 		default:
 			p.Errorf(n, "%s must be %s, not %s.", name, shapeNames[shape.Kind], n.Kind)

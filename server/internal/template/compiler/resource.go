@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -71,7 +71,7 @@ type DeclaredResource = declaration[*Resource, resourceState]
 
 // Properties parses n, the properties of the resource declared, against its Kind.
 func (p *Parser) Properties(r *Resource, declared, n *document.Node) {
-	if n == nil || n.Kind == value.KindNull {
+	if n == nil || n.Kind == document.Null {
 		p.CheckRequired(declared, nil, r.Kind)
 		return
 	}
@@ -93,7 +93,7 @@ func (p *Parser) Properties(r *Resource, declared, n *document.Node) {
 
 func (p *Parser) include(n *document.Node) {
 	for _, name := range p.Branches(n) {
-		if name.Kind == value.KindString && !p.usesIdentifier(name.Text) && !strings.Contains(name.Text, dynamicOpening) {
+		if name.Kind == document.String && !p.usesIdentifier(name.Text) && !strings.Contains(name.Text, dynamicOpening) {
 			p.includes = append(p.includes, template.Mention{Name: name.Text, Place: name.Place()})
 		}
 	}
@@ -110,7 +110,7 @@ func (d *Dialect) branches(n *document.Node) (written []*document.Node) {
 	switch field := d.Callee(n); {
 	case field == nil:
 		return []*document.Node{n}
-	case field.Key == d.If && field.Kind == value.KindList && len(field.Children) > 0:
+	case field.Key == d.If && field.Kind == document.List && len(field.Children) > 0:
 		for _, branch := range field.Children[1:] {
 			written = append(written, d.branches(branch)...)
 		}

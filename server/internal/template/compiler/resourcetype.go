@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/awsspec"
-	"github.com/belay-run/belay/server/internal/template/document"
 )
 
 // ResourceType is what is known of a type, from AWS's table or the catalog.

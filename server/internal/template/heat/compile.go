@@ -11,9 +11,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/fact"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -88,10 +88,10 @@ func readAsHeat(r *compiler.Reporter, n *document.Node) bool {
 	if n.Plain {
 		switch n.Text {
 		case "yes", "Yes", "YES", "on", "On", "ON":
-			n.Kind = value.KindBool
+			n.Kind = document.Bool
 			n.Text = "true"
 		case "no", "No", "NO", "off", "Off", "OFF":
-			n.Kind = value.KindBool
+			n.Kind = document.Bool
 			n.Text = "false"
 		}
 	}

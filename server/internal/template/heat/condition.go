@@ -3,14 +3,14 @@ package heat
 import (
 	"math"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // condition parses a boolean, the name of a condition or an expression.
 func (p *parser) condition(n *document.Node) *compiler.Expr {
-	if n == nil || n.Kind == value.KindString {
+	if n == nil || n.Kind == document.String {
 		return p.NamedCondition(n)
 	}
 	outer := p.inCondition

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -125,8 +126,8 @@ func (p *parser) modulo(n *document.Node) rule {
 	if !p.Record(n, n.Key, "key", "step", "offset") || p.Require(n, "step") == nil || p.Require(n, "offset") == nil {
 		return nil
 	}
-	step, wholeStep := n.Get("step").Value().AsInt()
-	offset, wholeOffset := n.Get("offset").Value().AsInt()
+	step, wholeStep := template.ValueOf(n.Get("step")).AsInt()
+	offset, wholeOffset := template.ValueOf(n.Get("offset")).AsInt()
 	if !wholeStep || !wholeOffset || step == 0 || offset/step != 0 || offset != 0 && offset < 0 != (step < 0) {
 		p.Errorf(n, "step and offset must be whole numbers of one sign, with offset the nearer to 0.")
 		return nil
@@ -150,7 +151,7 @@ func (p *parser) allowedValues(d *parameter, n *document.Node) rule {
 	var listed []value.Value
 	allowed := map[string]bool{}
 	for _, item := range p.Items(n) {
-		v, err := element.convert(item.Value())
+		v, err := element.convert(template.ValueOf(item))
 		if err != nil {
 			p.Errorf(item, "%v.", err)
 		}

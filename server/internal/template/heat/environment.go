@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -39,7 +39,7 @@ func (p *parser) readEnvironments() *environment {
 		for _, problem := range problems {
 			p.Add(problem)
 		}
-		if root != nil && root.Kind != value.KindNull && readAsHeat(p.Reporter, root) {
+		if root != nil && root.Kind != document.Null && readAsHeat(p.Reporter, root) {
 			p.addEnvironment(e, root)
 		}
 	}
@@ -53,7 +53,7 @@ func (p *parser) addEnvironment(e *environment, root *document.Node) {
 	}
 	for section, settings := range map[string]map[string]setting{"parameters": e.parameters, "parameter_defaults": e.defaults} {
 		for _, n := range p.Fields(root.Get(section)) {
-			if n.Kind != value.KindNull {
+			if n.Kind != document.Null {
 				settings[n.Key] = append(settings[n.Key], n)
 			}
 		}
@@ -86,7 +86,7 @@ func (p *parser) preset(d *parameter) value.Value {
 	}
 	var merged value.Value
 	for _, n := range nodes {
-		typed, err := d.convert(n.Value().SensitiveIf(d.Sensitive))
+		typed, err := d.convert(template.ValueOf(n).SensitiveIf(d.Sensitive))
 		if err != nil {
 			p.Errorf(n, "%v.", err)
 			return value.Null()

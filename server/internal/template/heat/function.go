@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/fact"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -53,7 +53,7 @@ func (p *parser) callee(n *document.Node) *document.Node {
 	if !p.hot() {
 		return compiler.FunctionField(n)
 	}
-	if n.Kind != value.KindMap || len(n.Children) != 1 {
+	if n.Kind != document.Map || len(n.Children) != 1 {
 		return nil
 	}
 	if f := functions[n.Children[0].Key]; f.since == "" || f.since > p.version || f.test && !p.inCondition {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -40,7 +40,7 @@ func (p *parser) checkMember(written *document.Node) {
 		}
 		t, kind := p.resourceType(typeName, "")
 		properties := n.Get("properties")
-		if properties == nil || properties.Kind == value.KindNull {
+		if properties == nil || properties.Kind == document.Null {
 			p.CheckRequired(n, nil, kind)
 			continue
 		}

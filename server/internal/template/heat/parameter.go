@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -80,9 +81,9 @@ func (p *parser) parameter(n *document.Node) *parameter {
 		p.awsConstraints(d, n)
 	}
 
-	if fallback := p.get(n, "default"); fallback != nil && fallback.Kind != value.KindNull {
+	if fallback := p.get(n, "default"); fallback != nil && fallback.Kind != document.Null {
 		var err error
-		d.Default, err = d.accept(fallback.Value().SensitiveIf(d.Sensitive), &p.Matcher)
+		d.Default, err = d.accept(template.ValueOf(fallback).SensitiveIf(d.Sensitive), &p.Matcher)
 		if err != nil {
 			p.Errorf(fallback, "the default cannot be used: %v.", err)
 		}
@@ -112,7 +113,7 @@ func (p *parser) flag(n *document.Node) bool {
 	if n == nil {
 		return false
 	}
-	set, ok := n.Value().AsBool()
+	set, ok := template.ValueOf(n).AsBool()
 	if !ok {
 		p.Errorf(n, "%s must be true or false.", n.Key)
 	}

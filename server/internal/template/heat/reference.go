@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/fact"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -48,7 +48,7 @@ func (l language) parameterNames(b *compiler.Binder) []string {
 func (p *parser) getParam(n *document.Node) compiler.Binding {
 	var operands []*compiler.Expr
 	switch {
-	case n.Kind != value.KindList:
+	case n.Kind != document.List:
 		operands = []*compiler.Expr{p.Expr(n)}
 	case p.Takes(n, 1, math.MaxInt, "a name, or [name, key or index, ...]"):
 		operands = p.Operands(n)
@@ -159,7 +159,7 @@ func (p *parser) getAttr(n *document.Node) compiler.Binding {
 
 // getFile gives a file that is not text in Base64, as Heat's client does.
 func (p *parser) getFile(n *document.Node) compiler.Binding {
-	if n.Kind != value.KindString || n.Text == "" {
+	if n.Kind != document.String || n.Text == "" {
 		p.Errorf(n, "get_file takes a path that is written out, as the file is sent with the template.")
 		return compiler.Invalid
 	}

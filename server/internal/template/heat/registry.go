@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // registry is the resource_registry of the environments.
@@ -57,7 +56,7 @@ func (p *parser) addResourceAliases(r *registry, resource *document.Node, base s
 		switch {
 		case n.Key == "hooks" || n.Key == "restricted_actions":
 			p.KeyErrorf(n, "Belay does not support %s. Review the plan before it runs, or set Protect in the resource's metadata.", n.Key)
-		case n.Kind == value.KindMap:
+		case n.Kind == document.Map:
 			p.KeyErrorf(n, "Belay maps types by name only for the stack's own resources. "+
 				"Give the nested resource a type of its own, and map that.")
 		default:

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -23,7 +23,7 @@ func (p *parser) repeat(n *document.Node) compiler.Binding {
 	}
 	r := repeater{written: n.Get("for_each"), overMaps: p.version >= newton}
 	if permutations := n.Get("permutations"); permutations != nil {
-		if permutations.Kind != value.KindBool {
+		if permutations.Kind != document.Bool {
 			p.Errorf(permutations, "permutations must be true or false.")
 		}
 		r.inStep = strings.EqualFold(permutations.Text, "false")

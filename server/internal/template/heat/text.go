@@ -17,8 +17,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/belay-run/belay/internal/document"
 	"github.com/belay-run/belay/server/internal/template/compiler"
-	"github.com/belay-run/belay/server/internal/template/document"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 

@@ -7,9 +7,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // yamlReader takes syntax from the library and decides every meaning itself.
@@ -18,9 +15,9 @@ type yamlReader struct {
 	text string
 }
 
-func readYAML(file, text string) (*Node, template.Diagnostics) {
+func readYAML(file, text string) (*Node, Diagnostics) {
 	r := &yamlReader{builder: builder{file: file}, text: text}
-	return r.build(func(root *Node) *template.Diagnostic {
+	return r.build(func(root *Node) *Diagnostic {
 		content, problem := r.load()
 		if content == nil {
 			return problem
@@ -36,7 +33,7 @@ func readYAML(file, text string) (*Node, template.Diagnostics) {
 var version12 = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\n)*%YAML[ \t]+1\.)2`)
 
 // load returns the content of the only document that has any.
-func (r *yamlReader) load() (*yaml.Node, *template.Diagnostic) {
+func (r *yamlReader) load() (*yaml.Node, *Diagnostic) {
 	if countSeparators(r.text) > MaxValues {
 		return nil, r.tooManyValues(position{1, 1})
 	}
@@ -79,7 +76,7 @@ func isEmpty(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style ==
 
 func startOf(n *yaml.Node) position { return position{int32(n.Line), int32(n.Column)} }
 
-func (r *yamlReader) syntaxError(err error) *template.Diagnostic {
+func (r *yamlReader) syntaxError(err error) *Diagnostic {
 	cause, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return r.errorf(position{1, 1}, "invalid YAML: %v.", err)
@@ -98,6 +95,10 @@ func (r *yamlReader) syntaxError(err error) *template.Diagnostic {
 		return r.errorf(at, noBreakMessage, cause.Message, at.line-1)
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		return r.errorf(at, "invalid YAML: this line is indented with a tab. Use spaces.")
+	case isSlashComment(line):
+		return r.errorf(at, slashCommentMessage, cause.Message, at.line)
+	case isSlashComment(previous):
+		return r.errorf(at, slashCommentMessage, cause.Message, at.line-1)
 	case cause.ContextMsg != "" && cause.ContextMark.Line > 0 && cause.ContextMark.Line != cause.Mark.Line:
 		return r.errorf(at, "invalid YAML: %s, %s that starts on line %d.", cause.Message, cause.ContextMsg, cause.ContextMark.Line)
 	}
@@ -110,11 +111,19 @@ const (
 	noBreakMessage = "invalid YAML: %s; line %d has a no-break space. Make it an ordinary one."
 )
 
+const slashCommentMessage = "invalid YAML: %s; line %d looks like a comment. Start a comment with #."
+
+func isSlashComment(line string) bool {
+	line = strings.TrimLeft(line, " \t")
+	return strings.HasPrefix(line, "//") || strings.HasPrefix(line, "/*")
+}
+
 // linesAt returns the line of a position, and the one before it.
 func (r *yamlReader) linesAt(at position) (previous, line string) {
 	number := int32(0)
 	for next := range strings.Lines(r.text) {
-		if number++; number > at.line {
+		number++
+		if number > at.line {
 			break
 		}
 		previous, line = line, next
@@ -122,7 +131,7 @@ func (r *yamlReader) linesAt(at position) (previous, line string) {
 	return previous, line
 }
 
-func (r *yamlReader) value(n *Node, from *yaml.Node, depth int) *template.Diagnostic {
+func (r *yamlReader) value(n *Node, from *yaml.Node, depth int) *Diagnostic {
 	n.at = startOf(from)
 	if problem := r.checkLimits(n.at, depth); problem != nil {
 		return problem
@@ -133,10 +142,10 @@ func (r *yamlReader) value(n *Node, from *yaml.Node, depth int) *template.Diagno
 	}
 	switch from.Kind {
 	case yaml.MappingNode:
-		n.Kind = value.KindMap
+		n.Kind = Map
 		return r.fields(n, from, depth)
 	case yaml.SequenceNode:
-		n.Kind, n.Children = value.KindList, make([]*Node, 0, len(from.Content))
+		n.Kind, n.Children = List, make([]*Node, 0, len(from.Content))
 		for _, item := range from.Content {
 			if problem := r.value(r.add(n), item, depth+1); problem != nil {
 				return problem
@@ -153,25 +162,25 @@ var standardTags = map[string]bool{
 	"!!timestamp": true, "!!seq": true, "!!map": true,
 }
 
-func (r *yamlReader) scalar(n *Node, from *yaml.Node) *template.Diagnostic {
-	want := value.KindString
+func (r *yamlReader) scalar(n *Node, from *yaml.Node) *Diagnostic {
+	want := String
 	switch from.Tag {
 	case "!!int", "!!float":
-		want = value.KindNumber
+		want = Number
 	case "!!bool":
-		want = value.KindBool
+		want = Bool
 	case "!!null":
-		want = value.KindNull
+		want = Null
 	}
-	n.Kind, n.Text, n.Plain = value.KindString, from.Value, from.Style == 0
-	if from.Style != 0 && want == value.KindString {
+	n.Kind, n.Text, n.Plain = String, from.Value, from.Style == 0
+	if from.Style != 0 && want == String {
 		return nil
 	}
 	switch from.Value {
 	case "", "~", "null", "Null", "NULL":
-		n.Kind, n.Text = value.KindNull, ""
+		n.Kind, n.Text = Null, ""
 	case "True", "TRUE", "False", "FALSE":
-		n.Kind = value.KindBool
+		n.Kind = Bool
 	default:
 		setWord(n, from.Value)
 	}
@@ -181,7 +190,7 @@ func (r *yamlReader) scalar(n *Node, from *yaml.Node) *template.Diagnostic {
 	return nil
 }
 
-func (r *yamlReader) fields(n *Node, from *yaml.Node, depth int) *template.Diagnostic {
+func (r *yamlReader) fields(n *Node, from *yaml.Node, depth int) *Diagnostic {
 	n.Children = make([]*Node, 0, len(from.Content)/2)
 	var merge *Node
 	for i := 0; i < len(from.Content); i += 2 {

@@ -1,13 +1,14 @@
 package document_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/belay-run/belay/server/internal/template/document"
-	"github.com/belay-run/belay/server/internal/template/templatetest"
-	"github.com/belay-run/belay/server/internal/template/value"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/belay-run/belay/internal/document"
 )
 
 var readings = []struct{ name, source, want string }{
@@ -23,6 +24,7 @@ var readings = []struct{ name, source, want string }{
 	{"UTF-16, little-endian", "\xFF\xFEa\x00:\x00 \x00\xE9\x00", `{"a":"é"}`},
 	{"UTF-16, big-endian and unmarked", "\x00a\x00:\x00 \x001", `{"a":1}`},
 	{"UTF-16 with a surrogate pair", "\xFE\xFF\xD8\x3D\xDE\x00", `"😀"`},
+	{"UTF-16 with a replacement character", "\xFE\xFF\x00a\xFF\xFD", "\"a\uFFFD\""},
 	{"a directive and markers", "%YAML 1.2\n---\na: 1\n...\n---\n", `{"a":1}`},
 	{"nothing", "# only this\n", `null`},
 
@@ -40,6 +42,11 @@ var readings = []struct{ name, source, want string }{
 	{"JSON cut short", `{"a": [1`, `error: the file ends where it needs`},
 	{"Latin-1", "a: caf\xE9", `error: f:1:7: this is not UTF-8`},
 	{"UTF-16 cut short", "\xFE\xFF\x00a\xD8\x3D", `error: f:1:2: this is not UTF-8 or UTF-16`},
+	{"UTF-16 with half a pair in the middle", "\xFF\xFEa\x00\r\x00\n\x00b\x00\xFD\xDCc\x00", `error: f:2:2: this is not UTF-8 or UTF-16`},
+	{"UTF-16 with an odd byte", "\xFF\xFEa\x00\xFD", `error: f:1:2: this is not UTF-8 or UTF-16`},
+	{"UTF-8 cut short", "a: 1\rb: é\xEF\xBF", `error: f:2:5: this is not UTF-8`},
+	{"UTF-32", "\xFF\xFE\x00\x00a\x00\x00\x00", `error: f:1:1: this is not UTF-8 or UTF-16`},
+	{"a comment of another language", "a: 1\n// note\nb: 2", `error: line 2 looks like a comment`},
 	{"too many values", "a: [" + strings.Repeat("0,", 7_000_000) + "]", `error: more than 4000000 values`},
 	{"deep JSON", strings.Repeat("[", 100_000), `error: nested more than 200 deep`},
 	{"deep YAML", "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), `error: nested more than 200 deep`},
@@ -54,16 +61,56 @@ func laughs() string {
 	return string(source)
 }
 
+// data returns a tree as encoding/json would, with numbers that keep their spelling.
+func data(n *document.Node) any {
+	switch n.Kind {
+	case document.Bool:
+		return strings.EqualFold(n.Text, "true")
+	case document.Number:
+		return json.Number(n.Text)
+	case document.String:
+		return n.Text
+	case document.List:
+		items := []any{}
+		for _, item := range n.Children {
+			items = append(items, data(item))
+		}
+		return items
+	case document.Map:
+		fields := map[string]any{}
+		for _, field := range n.Children {
+			fields[field.Key] = data(field)
+		}
+		return fields
+	}
+	return nil
+}
+
+func asJSON(t *testing.T, data any) string {
+	t.Helper()
+	text, err := json.Marshal(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
 func TestParse(t *testing.T) {
 	t.Parallel()
 	for _, c := range readings {
 		t.Run(c.name, func(t *testing.T) {
 			root, problems := document.Parse("f", []byte(c.source))
-			var got value.Value
-			if root != nil {
-				got = root.Value()
+			part, failing := strings.CutPrefix(c.want, "error: ")
+			switch {
+			case failing:
+				if len(problems) != 1 || !strings.Contains(problems.Error(), part) {
+					t.Errorf("want one error with %q, got:\n%v", part, problems)
+				}
+			case len(problems) > 0:
+				t.Error(problems)
+			case asJSON(t, data(root)) != c.want:
+				t.Errorf("got  %s\nwant %s", asJSON(t, data(root)), c.want)
 			}
-			(&templatetest.Stack{Problems: problems}).Expect(t, got, c.want)
 		})
 	}
 }
@@ -77,6 +124,21 @@ func TestAJSONFileIsHeldToJSON(t *testing.T) {
 		if root, problems := document.Parse("f.json", []byte(source)); root != nil || !strings.Contains(problems.Error(), want) {
 			t.Errorf("%s: got %v, want %q", source, problems, want)
 		}
+	}
+}
+
+func TestOnlyParseGoesByTheFilesName(t *testing.T) {
+	t.Parallel()
+	root, problems := document.ParseByContent("f.json", []byte(`{"a": 1,}`))
+	if problems.Failed() || root.Get("a").Text != "1" {
+		t.Errorf("got %v and %v", root, problems)
+	}
+}
+
+func TestDecodedTextKeepsItsLineEnds(t *testing.T) {
+	t.Parallel()
+	if got, err := document.DecodeText("f", []byte("\xFF\xFEa\x00\r\x00\n\x00")); got != "a\r\n" || err != nil {
+		t.Errorf("got %q and %v", got, err)
 	}
 }
 
@@ -103,12 +165,18 @@ func FuzzParse(f *testing.F) {
 		if problems.Failed() {
 			return
 		}
-		got := root.Value()
-		if want, err := value.ParseJSON(source); err == nil && want.Len() > 0 && !got.Equal(want) {
+		got := data(root)
+		// A lone scalar is read as YAML.
+		isJSON := json.Valid([]byte(source)) && strings.ContainsAny(strings.TrimSpace(source)[:1], "[{")
+		var want any
+		decoder := json.NewDecoder(strings.NewReader(source))
+		decoder.UseNumber()
+		if isJSON && decoder.Decode(&want) == nil && !cmp.Equal(got, want) {
 			t.Errorf("got %v, but encoding/json reads %v", got, want)
 		}
-		if again, problems := document.Parse("f.json", []byte(value.List(got).JSON())); again != nil && !again.Value().Equal(value.List(got)) {
-			t.Errorf("%v reads back as %v (%v)", got, again.Value(), problems)
+		list := []any{got}
+		if again, problems := document.Parse("f.json", []byte(asJSON(t, list))); again != nil && !cmp.Equal(data(again), list) {
+			t.Errorf("%v reads back as %v (%v)", got, data(again), problems)
 		}
 	})
 }

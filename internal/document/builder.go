@@ -1,8 +1,7 @@
 package document
 
 import (
-	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/value"
+	"encoding/json"
 )
 
 // builder grows a tree for either reader, and holds both to the same rules.
@@ -10,14 +9,14 @@ type builder struct {
 	file       string
 	values     int
 	spare      []Node // allocated in blocks, as a large file has millions
-	duplicates template.Diagnostics
+	duplicates Diagnostics
 }
 
 // build returns the tree that read fills in from its root.
-func (b *builder) build(read func(root *Node) *template.Diagnostic) (*Node, template.Diagnostics) {
+func (b *builder) build(read func(root *Node) *Diagnostic) (*Node, Diagnostics) {
 	root := &Node{parent: &Node{Text: b.file}, at: position{1, 1}}
 	if problem := read(root); problem != nil {
-		return nil, template.Diagnostics{*problem}
+		return nil, Diagnostics{*problem}
 	}
 	return root, b.duplicates
 }
@@ -36,7 +35,7 @@ func (b *builder) add(parent *Node) *Node {
 }
 
 // checkLimits is called for each value before its children are read.
-func (b *builder) checkLimits(at position, depth int) *template.Diagnostic {
+func (b *builder) checkLimits(at position, depth int) *Diagnostic {
 	switch {
 	case depth > MaxDepth:
 		return b.errorf(at, "lists and maps are nested more than %d deep. Flatten them.", MaxDepth)
@@ -46,7 +45,7 @@ func (b *builder) checkLimits(at position, depth int) *template.Diagnostic {
 	return nil
 }
 
-func (b *builder) tooManyValues(at position) *template.Diagnostic {
+func (b *builder) tooManyValues(at position) *Diagnostic {
 	return b.errorf(at, "the document has more than %d values. Split it into nested templates.", MaxValues)
 }
 
@@ -71,22 +70,29 @@ func (b *builder) dropDuplicates(n *Node) {
 	n.Children = kept
 }
 
-func (b *builder) errorf(at position, format string, args ...any) *template.Diagnostic {
-	return new(template.Place{File: b.file, Line: int(at.line), Column: int(at.column)}.Errorf(format, args...))
+func (b *builder) errorf(at position, format string, args ...any) *Diagnostic {
+	return new(Place{File: b.file, Line: int(at.line), Column: int(at.column)}.Errorf(format, args...))
 }
 
 // setWord gives n the kind that JSON gives an unquoted word, if it gives any.
 func setWord(n *Node, word string) bool {
 	switch word {
 	case "null":
-		n.Kind = value.KindNull
+		n.Kind = Null
 	case "true", "false":
-		n.Kind, n.Text = value.KindBool, word
+		n.Kind, n.Text = Bool, word
 	default:
-		if _, ok := value.Number(word); !ok {
+		if !isNumber(word) {
 			return false
 		}
-		n.Kind, n.Text = value.KindNumber, word
+		n.Kind, n.Text = Number, word
 	}
 	return true
+}
+
+// isNumber reports whether JSON would take the word for a number.
+func isNumber(word string) bool {
+	isDigit := func(c byte) bool { return '0' <= c && c <= '9' }
+	// Of all JSON's values only a number starts so, and the last digit rules out trailing space.
+	return word != "" && (word[0] == '-' || isDigit(word[0])) && isDigit(word[len(word)-1]) && json.Valid([]byte(word))
 }

@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // jsonReader exists because encoding/json gives no positions, and YAML, which
@@ -17,20 +14,21 @@ type jsonReader struct {
 	at   position // of rest
 }
 
-func readJSON(file, text string) (*Node, template.Diagnostics) {
+func readJSON(file, text string) (*Node, Diagnostics) {
 	r := &jsonReader{builder: builder{file: file}, rest: text, at: position{1, 1}}
-	return r.build(func(root *Node) *template.Diagnostic {
+	return r.build(func(root *Node) *Diagnostic {
 		if problem := r.value(root, 0); problem != nil {
 			return problem
 		}
-		if r.skipSpace(); r.rest != "" {
+		r.skipSpace()
+		if r.rest != "" {
 			return r.errorf(r.at, "invalid JSON: there is more text after the document. A file holds one; remove the rest.")
 		}
 		return nil
 	})
 }
 
-func (r *jsonReader) value(n *Node, depth int) (problem *template.Diagnostic) {
+func (r *jsonReader) value(n *Node, depth int) (problem *Diagnostic) {
 	r.skipSpace()
 	n.at = r.at
 	if problem := r.checkLimits(n.at, depth); problem != nil {
@@ -38,14 +36,14 @@ func (r *jsonReader) value(n *Node, depth int) (problem *template.Diagnostic) {
 	}
 	switch {
 	case r.take('{'):
-		n.Kind = value.KindMap
+		n.Kind = Map
 		problem = r.children(n, '}', depth)
 		r.dropDuplicates(n)
 	case r.take('['):
-		n.Kind = value.KindList
+		n.Kind = List
 		problem = r.children(n, ']', depth)
 	case strings.HasPrefix(r.rest, `"`):
-		n.Kind = value.KindString
+		n.Kind = String
 		n.Text, problem = r.quoted()
 	default:
 		end := strings.IndexAny(r.rest, ",]} \t\n")
@@ -60,13 +58,13 @@ func (r *jsonReader) value(n *Node, depth int) (problem *template.Diagnostic) {
 	return problem
 }
 
-func (r *jsonReader) children(n *Node, closer byte, depth int) *template.Diagnostic {
+func (r *jsonReader) children(n *Node, closer byte, depth int) *Diagnostic {
 	if r.take(closer) {
 		return nil
 	}
 	for {
 		child := r.add(n)
-		if n.Kind == value.KindMap {
+		if n.Kind == Map {
 			if problem := r.key(child); problem != nil {
 				return problem
 			}
@@ -87,18 +85,19 @@ func (r *jsonReader) children(n *Node, closer byte, depth int) *template.Diagnos
 	}
 }
 
-func (r *jsonReader) key(n *Node) (problem *template.Diagnostic) {
+func (r *jsonReader) key(n *Node) (problem *Diagnostic) {
 	if !strings.HasPrefix(r.rest, `"`) {
 		return r.expected("a key in double quotes")
 	}
 	n.keyAt = r.at
-	if n.Key, problem = r.quoted(); problem == nil && !r.take(':') {
+	n.Key, problem = r.quoted()
+	if problem == nil && !r.take(':') {
 		return r.expected("a colon")
 	}
 	return problem
 }
 
-func (r *jsonReader) quoted() (string, *template.Diagnostic) {
+func (r *jsonReader) quoted() (string, *Diagnostic) {
 	start, escaped := r.at, false
 	for i := 1; i < len(r.rest) && r.rest[i] != '\n'; i++ {
 		switch c := r.rest[i]; {
@@ -135,7 +134,8 @@ func validEscape(afterBackslash string) bool {
 
 // take skips space, then c if it is next, and the space after that.
 func (r *jsonReader) take(c byte) bool {
-	if r.skipSpace(); r.rest == "" || r.rest[0] != c {
+	r.skipSpace()
+	if r.rest == "" || r.rest[0] != c {
 		return false
 	}
 	r.advance(1)
@@ -162,7 +162,7 @@ func (r *jsonReader) advance(bytes int) {
 	r.rest = r.rest[bytes:]
 }
 
-func (r *jsonReader) expected(what string) *template.Diagnostic {
+func (r *jsonReader) expected(what string) *Diagnostic {
 	switch {
 	case r.rest == "":
 		return r.errorf(r.at, "invalid JSON: the file ends where it needs %s.", what)

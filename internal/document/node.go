@@ -4,15 +4,29 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
+
+// Kind is the type of a node.
+type Kind uint8
+
+// The kinds are those of JSON.
+const (
+	Null Kind = iota
+	Bool
+	Number
+	String
+	List
+	Map
+)
+
+// String names the kind as an error message would: "a list".
+func (k Kind) String() string {
+	return [...]string{"null", "a boolean", "a number", "a string", "a list", "a map"}[k]
+}
 
 // Node is one value of a document.
 type Node struct {
-	// Kind is never value.KindUnknown.
-	Kind value.Kind
+	Kind Kind
 	// Plain is set on a YAML scalar that has no quotes and no tag.
 	Plain bool
 	// Tag is an application's YAML tag, such as "!Ref". A scalar that has one
@@ -35,13 +49,13 @@ type position struct{ line, column int32 }
 
 // IsScalar reports whether the node is a boolean, number or string.
 func (n *Node) IsScalar() bool {
-	return n.Kind == value.KindBool || n.Kind == value.KindNumber || n.Kind == value.KindString
+	return n.Kind == Bool || n.Kind == Number || n.Kind == String
 }
 
 // Get returns a map's field, or nil. It may be called on nil. It searches the
 // fields in order, so range over Children to visit a large map.
 func (n *Node) Get(key string) *Node {
-	if n == nil || n.Kind != value.KindMap {
+	if n == nil || n.Kind != Map {
 		return nil
 	}
 	for _, child := range n.Children {
@@ -52,33 +66,6 @@ func (n *Node) Get(key string) *Node {
 	return nil
 }
 
-// Value returns the node's data, without tags.
-func (n *Node) Value() value.Value {
-	switch n.Kind {
-	case value.KindBool:
-		return value.Bool(strings.EqualFold(n.Text, "true"))
-	case value.KindNumber:
-		number, _ := value.Number(n.Text)
-		return number
-	case value.KindString:
-		return value.String(n.Text)
-	case value.KindList:
-		items := make([]value.Value, len(n.Children))
-		for i, child := range n.Children {
-			items[i] = child.Value()
-		}
-		return value.List(items...)
-	case value.KindMap:
-		fields := make(map[string]value.Value, len(n.Children))
-		for _, child := range n.Children {
-			fields[child.Key] = child.Value()
-		}
-		return value.Map(fields)
-	default:
-		return value.Null()
-	}
-}
-
 // Wrap turns the node into a map whose only field, key, holds what the node
 // held, less its tag. It is how a dialect rewrites "!Ref X" to {"Ref": "X"}.
 func (n *Node) Wrap(key string) {
@@ -86,22 +73,22 @@ func (n *Node) Wrap(key string) {
 	for _, child := range inner.Children {
 		child.parent = inner
 	}
-	n.Kind, n.Tag, n.Text, n.Children = value.KindMap, "", "", []*Node{inner}
+	n.Kind, n.Tag, n.Text, n.Children = Map, "", "", []*Node{inner}
 }
 
 // Place says where the value starts. What an alias brought in has the position
 // of its anchored text and the path of its use.
-func (n *Node) Place() template.Place { return n.placeAt(n.at) }
+func (n *Node) Place() Place { return n.placeAt(n.at) }
 
 // KeyPlace says where the node's key is. Without a key, it is Place.
-func (n *Node) KeyPlace() template.Place {
+func (n *Node) KeyPlace() Place {
 	if n.keyAt.line == 0 {
 		return n.Place()
 	}
 	return n.placeAt(n.keyAt)
 }
 
-func (n *Node) placeAt(at position) template.Place {
+func (n *Node) placeAt(at position) Place {
 	steps := make([]*Node, 0, 16)
 	for ; n.parent.parent != nil; n = n.parent {
 		steps = append(steps, n)
@@ -109,7 +96,7 @@ func (n *Node) placeAt(at position) template.Place {
 	path := make([]byte, 0, 128)
 	for _, step := range slices.Backward(steps) {
 		switch {
-		case step.parent.Kind == value.KindList:
+		case step.parent.Kind == List:
 			path = append(strconv.AppendInt(append(path, '['), int64(step.index), 10), ']')
 		case len(path) == 0:
 			path = append(path, clip(step.Key)...)
@@ -117,7 +104,7 @@ func (n *Node) placeAt(at position) template.Place {
 			path = append(append(path, '.'), clip(step.Key)...)
 		}
 	}
-	return template.Place{File: n.parent.Text, Line: int(at.line), Column: int(at.column), Path: string(path)}
+	return Place{File: n.parent.Text, Line: int(at.line), Column: int(at.column), Path: string(path)}
 }
 
 // clip keeps a huge key from being copied into the path of all that it holds.

@@ -4,9 +4,6 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/belay-run/belay/server/internal/template"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Aliases may add this many values, and so many more for each one written, so
@@ -35,12 +32,12 @@ type expansion struct {
 	added   size
 }
 
-func (r *yamlReader) checkAliases(root *yaml.Node) *template.Diagnostic {
+func (r *yamlReader) checkAliases(root *yaml.Node) *Diagnostic {
 	_, problem := (&expansion{builder: &r.builder, anchors: map[*yaml.Node]size{}}).measure(root)
 	return problem
 }
 
-func (e *expansion) measure(n *yaml.Node) (size, *template.Diagnostic) {
+func (e *expansion) measure(n *yaml.Node) (size, *Diagnostic) {
 	e.written++
 	if n.Kind == yaml.AliasNode {
 		return e.measureAlias(n)
@@ -59,7 +56,7 @@ func (e *expansion) measure(n *yaml.Node) (size, *template.Diagnostic) {
 	return total, nil
 }
 
-func (e *expansion) measureAlias(n *yaml.Node) (size, *template.Diagnostic) {
+func (e *expansion) measureAlias(n *yaml.Node) (size, *Diagnostic) {
 	anchored, ended := e.anchors[n.Alias]
 	if !ended {
 		return size{}, e.errorf(startOf(n), "the alias *%s is inside its own anchor, so it would never end. Move it out.", n.Value)
@@ -73,9 +70,9 @@ func (e *expansion) measureAlias(n *yaml.Node) (size, *template.Diagnostic) {
 
 // merge replaces the "<<" field of n with the fields it names. A key written in
 // n wins over a merged one, and an earlier map in a list over a later one.
-func (r *yamlReader) merge(n, field *Node) *template.Diagnostic {
+func (r *yamlReader) merge(n, field *Node) *Diagnostic {
 	sources := []*Node{field}
-	if field.Kind == value.KindList && field.Tag == "" {
+	if field.Kind == List && field.Tag == "" {
 		sources = field.Children
 	}
 	present := make(map[string]bool, len(n.Children))
@@ -84,7 +81,7 @@ func (r *yamlReader) merge(n, field *Node) *template.Diagnostic {
 	}
 	var merged []*Node
 	for _, source := range sources {
-		if source.Kind != value.KindMap || source.Tag != "" {
+		if source.Kind != Map || source.Tag != "" {
 			return r.errorf(source.at, "<< merges a map or a list of maps, without a tag. Point it at one, or quote the key.")
 		}
 		for _, child := range source.Children {

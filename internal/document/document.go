@@ -1,5 +1,6 @@
 // Package document reads JSON or YAML into one tree whose nodes know where they
-// were written. It knows no dialect.
+// were written. It knows no dialect. The server reads templates with it, and
+// the CLI parameter files.
 //
 // Scalars keep their characters. A YAML scalar is a number only if JSON would
 // take it for one, so 012345670123 and 2010-09-09 are strings, and 1.10 is a
@@ -11,8 +12,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/belay-run/belay/server/internal/template"
 )
 
 // The limits on one document. Values are counted with aliases expanded.
@@ -30,22 +29,32 @@ const maxDuplicates = 100
 // After a duplicate key, Parse returns the tree, with the first of the two, as
 // well as the error, so that the caller can report its own findings in the same
 // pass. After any other error the tree is nil.
-func Parse(file string, source []byte) (*Node, template.Diagnostics) {
+func Parse(file string, source []byte) (*Node, Diagnostics) {
+	return parse(file, source, strings.EqualFold(path.Ext(file), ".json"))
+}
+
+// ParseByContent is [Parse], except that it lets a file named *.json use YAML's flow style, with its comments and trailing commas.
+func ParseByContent(file string, source []byte) (*Node, Diagnostics) {
+	return parse(file, source, false)
+}
+
+func parse(file string, source []byte, strictJSON bool) (*Node, Diagnostics) {
 	if len(source) > MaxBytes {
-		return nil, template.Diagnostics{template.Place{File: file}.Errorf(
+		return nil, Diagnostics{Place{File: file}.Errorf(
 			"the file is larger than %d MiB. Split it into nested templates.", MaxBytes>>20)}
 	}
 	text, problem := decodeText(file, source)
 	if problem != nil {
-		return nil, template.Diagnostics{*problem}
+		return nil, Diagnostics{*problem}
 	}
+	text = withUnixLineEnds(text)
 	start := strings.TrimLeft(text, " \t\n")
 	if !looksLikeJSON(start) {
 		return readYAML(file, text)
 	}
 
 	root, problems := readJSON(file, text)
-	if root != nil || strings.EqualFold(path.Ext(file), ".json") {
+	if root != nil || strictJSON {
 		return root, problems
 	}
 	// It may be YAML in flow style. If it is neither, the reader that got
