@@ -93,7 +93,7 @@ func (h deploymentHandler) DestroyDeployment(
 		return nil, refusal.Invalid.Errorf("field", "delete_results", "results cannot be both kept and deleted. Say one of the two.")
 	}
 	op, err := h.deployments.Destroy(ctx, h.identify(r), r.GetDeployment(),
-		record.Options{Force: r.GetForce(), Timeout: r.GetTimeout().AsDuration(), DeleteResults: r.GetDeleteResults()})
+		record.DestroyOptions{Force: r.GetForce(), Timeout: r.GetTimeout().AsDuration(), DeleteResults: r.GetDeleteResults()})
 	return &belayv1.DestroyDeploymentResponse{Operation: operationToProto(op)}, err
 }
 

@@ -77,7 +77,7 @@ func (h jobHandler) CancelJob(ctx context.Context, r *belayv1.CancelJobRequest) 
 }
 
 func (h jobHandler) DeleteJob(ctx context.Context, r *belayv1.DeleteJobRequest) (*belayv1.DeleteJobResponse, error) {
-	op, err := h.jobs.Delete(ctx, h.identify(r), r.GetId(), record.Options{Force: r.GetForce(), DeleteResults: r.GetDeleteResults()})
+	op, err := h.jobs.Delete(ctx, h.identify(r), r.GetId(), record.DestroyOptions{Force: r.GetForce(), DeleteResults: r.GetDeleteResults()})
 	return &belayv1.DeleteJobResponse{Operation: operationToProto(op)}, err
 }
 

@@ -9,6 +9,7 @@ func operationToProto(op *record.Operation) *belayv1.Operation {
 	if op == nil {
 		return nil
 	}
+	run, _ := op.Options.(record.RunOptions)
 	return &belayv1.Operation{
 		Id:      op.ID,
 		Project: op.Project,
@@ -24,9 +25,9 @@ func operationToProto(op *record.Operation) *belayv1.Operation {
 		StackId:         op.StackID,
 		StackName:       op.StackName,
 		StackStatus:     enumOf[belayv1.Stack_Status](op.StackStatus),
-		Revision:        int32(op.Options.Revision),
+		Revision:        int32(op.Common().Revision),
 		Reason:          op.Reason,
-		Run:             int32(op.Options.Run),
+		Run:             int32(run.Run),
 		CancelRequested: op.Stop != "",
 		Background:      op.Background(),
 		Deadline:        timeToProto(op.Deadline),

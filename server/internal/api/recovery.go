@@ -34,7 +34,7 @@ func orphansToProto(orphans *stack.Orphans) *belayv1.OrphanedStack {
 
 func (h adminHandler) ReapStack(ctx context.Context, r *belayv1.ReapStackRequest) (*belayv1.ReapStackResponse, error) {
 	lost := stack.Lost{StackID: r.GetStackId(), FromInstallation: r.GetFromInstallation()}
-	options := record.Options{EmptyBuckets: r.GetEmptyBuckets(), DeleteUnmarked: r.GetDeleteUnmarked()}
+	options := record.DestroyOptions{EmptyBuckets: r.GetEmptyBuckets(), DeleteUnmarked: r.GetDeleteUnmarked()}
 	op, err := h.Stacks.Reap(ctx, h.identify(r), r.GetTarget(), lost, options)
 	return &belayv1.ReapStackResponse{Operation: operationToProto(op)}, err
 }

@@ -56,7 +56,7 @@ func (h stackHandler) apply(ctx context.Context, r applyRequest, mode stack.Mode
 func applicationOf(name string, mode stack.Mode, spec stack.Spec, options *belayv1.ApplyOptions) stack.Application {
 	a := stack.Application{
 		Stack: name, Mode: mode, Spec: spec, Fingerprint: options.GetPlanFingerprint(),
-		Options: record.Options{
+		Options: record.ChangeOptions{
 			EmptyBuckets: options.GetEmptyBuckets(),
 			Hold:         options.GetOnFailure() == belayv1.ApplyOptions_HOLD,
 			Parallel:     int(options.GetParallel()),
@@ -91,7 +91,7 @@ func (h stackHandler) RollbackStack(ctx context.Context, r *belayv1.RollbackStac
 }
 
 func (h stackHandler) DestroyStack(ctx context.Context, r *belayv1.DestroyStackRequest) (*belayv1.DestroyStackResponse, error) {
-	op, err := h.Stacks.Destroy(ctx, h.identify(r), r.GetStack(), record.Options{
+	op, err := h.Stacks.Destroy(ctx, h.identify(r), r.GetStack(), record.DestroyOptions{
 		Force:        r.GetForce(),
 		EmptyBuckets: r.GetEmptyBuckets(),
 		Retain:       r.GetRetain(),
@@ -116,7 +116,7 @@ func (h stackHandler) SetProtection(ctx context.Context, r *belayv1.SetProtectio
 }
 
 func (h stackHandler) RetryLeftovers(ctx context.Context, r *belayv1.RetryLeftoversRequest) (*belayv1.RetryLeftoversResponse, error) {
-	op, err := h.Stacks.RetryLeftovers(ctx, h.identify(r), record.Options{
+	op, err := h.Stacks.RetryLeftovers(ctx, h.identify(r), record.LeftoverOptions{
 		Leftovers: r.GetIds(), EmptyBuckets: r.GetEmptyBuckets(), DeleteResults: r.GetDeleteResults(),
 	})
 	return &belayv1.RetryLeftoversResponse{Operation: operationToProto(op)}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay-run/belay/server/internal/api"
+	"github.com/belay-run/belay/server/internal/daemon/wiring"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/platform/memory"
@@ -23,8 +24,6 @@ import (
 	"github.com/belay-run/belay/server/internal/service/inbox"
 	"github.com/belay-run/belay/server/internal/service/janitor"
 	"github.com/belay-run/belay/server/internal/service/retention"
-	"github.com/belay-run/belay/server/internal/service/scaling"
-	"github.com/belay-run/belay/server/internal/service/stack"
 	"github.com/belay-run/belay/server/internal/state/auth"
 	"github.com/belay-run/belay/server/internal/state/target"
 	"github.com/belay-run/belay/web"
@@ -111,19 +110,18 @@ func Serve(ctx context.Context, config Config) (err error) {
 
 	mailboxes := inbox.Mailboxes{Store: st, Base: publicURL}
 	types := provider.NewRegistry(config.Providers(data.path(localDir))...).With(signalled.Extensions(mailboxes)...)
-	stacks := stack.NewService(st, types, home)
-	alarms := alarm.Service{
-		Store:   st,
-		Scaling: scaling.Service{Types: stacks.Types, Sources: stacks.Sources, Engine: stacks.Engine, Operations: stacks.Operations},
-	}
-	defer func() { _ = stacks.Targets.Close() }()
-	budget := memory.NewBudget(memory.Limit)
-	runner, err := operation.NewRunner(stacks.Operations, operation.Options{
-		LockDir: data.path(replicasDir), PerProject: config.MaxOperations, Log: config.Log, Telemetry: recorder, Memory: budget,
-	})
+	queue, err := operation.NewQueue(st, home, config.MaxOperations, config.Log)
 	if err != nil {
 		return err
 	}
+	core := wiring.NewCore(st, types, queue, home)
+	stacks := core.Stacks
+	alarms := alarm.Service{Store: st, Scaling: core.Scaling}
+	defer func() { _ = stacks.Targets.Close() }()
+	budget := memory.NewBudget(memory.Limit)
+	runner := operation.NewRunner(queue, stacks.Operations, stacks.Engine, operation.Options{
+		LockDir: data.path(replicasDir), Log: config.Log, Telemetry: recorder, Memory: budget,
+	})
 	handOver, err := runner.Start(ctx)
 	if err != nil {
 		return fmt.Errorf("starting the workers: %w", err)

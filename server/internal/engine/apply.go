@@ -33,7 +33,7 @@ func (r *run) apply() error {
 
 	r.objects.Abandon("")
 	switch {
-	case r.options.Hold:
+	case r.change.Hold:
 		return nil
 	case r.failedIn(outsideCells):
 		if err := r.proceed(func(t *transition) error { return t.enter(record.RollingBack) }); err != nil {
@@ -62,22 +62,22 @@ func (r *run) failedIn(cell string) bool {
 
 func (r *run) goForward() (committed bool, err error) {
 	how := applying
-	if r.options.Reaction != nil {
+	if r.change.Reaction != nil {
 		how = reacting
 	}
 	p := r.newPass(r.wanted, record.Applying, how)
 	defer p.stop()
-	outputs, ok := p.walkRevision(r.options.Revision)
-	return r.conclude(p, outputs, ok)
+	outputs, ok := p.walkRevision(r.change.Revision)
+	return r.conclude(p, r.change.Revision, outputs, ok)
 }
 
 // conclude commits a pass that got through, or else sees that the cause is on record.
-func (r *run) conclude(p *pass, outputs []record.Output, ok bool) (committed bool, err error) {
+func (r *run) conclude(p *pass, revision int, outputs []record.Output, ok bool) (committed bool, err error) {
 	if err := r.halted(); err != nil {
 		return false, err
 	}
 	if ok {
-		err = r.commit(p, outputs)
+		err = r.commit(p, revision, outputs)
 	} else if !r.failedIn(outsideCells) {
 		err = context.Cause(r.wanted)
 	}
@@ -93,7 +93,7 @@ func (r *run) conclude(p *pass, outputs []record.Output, ok bool) (committed boo
 
 // commit makes the pending revision the stack's, in one transaction. The rows that the
 // pass chose become live, and the rest obsolete. There is no rollback after it.
-func (r *run) commit(p *pass, outputs []record.Output) error {
+func (r *run) commit(p *pass, number int, outputs []record.Output) error {
 	rows := r.rows.Within("")
 	if err := checkProtection(rows, p.selection); err != nil {
 		return err
@@ -107,7 +107,7 @@ func (r *run) commit(p *pass, outputs []record.Output) error {
 		if t.stop == record.StopCancel {
 			return errCancelled
 		}
-		revision, err := t.Revision(t.ctx, t.stack.ID, r.options.Revision)
+		revision, err := t.Revision(t.ctx, t.stack.ID, number)
 		if err != nil {
 			return err
 		}

@@ -53,7 +53,8 @@ func (r *run) removeObsolete(phase record.Phase, match func(*record.Resource) bo
 // rereadAltered reads the objects that a delete has altered, and reports whether there are any.
 func (r *run) rereadAltered(phase record.Phase) bool {
 	var rows []*record.Resource
-	for _, id := range union(r.journal.Operation().Options.Altered) {
+	op := r.journal.Operation()
+	for _, id := range union(op.Change().Altered) {
 		if row := r.rows.Get(id); row != nil && row.Standing == record.Live && row.Stage == record.Ready {
 			rows = append(rows, row)
 		}
@@ -75,7 +76,7 @@ func (r *run) rereadAltered(phase record.Phase) bool {
 func (r *run) refresh(phase record.Phase) error {
 	p := r.newPass(r.working, phase, reverting)
 	defer p.stop()
-	if phase == record.CleaningUp && r.options.Reaction == nil {
+	if phase == record.CleaningUp && r.change.Reaction == nil {
 		// The plan showed what might follow from this clean-up.
 		committed, err := r.storedRevision(r.stack.Committed)
 		if err != nil {

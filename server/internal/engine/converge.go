@@ -9,7 +9,6 @@ import (
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/state/results"
 	"github.com/belay-run/belay/server/internal/template"
 )
 
@@ -109,8 +108,10 @@ func (p *pass) checkReplacement(d *plan.Desired, decision plan.Decision) error {
 
 func (p *pass) update(step *object.Step, d *plan.Desired, from upstream) error {
 	row := step.Row()
-	if p.checksHarm && p.remover.Results.Surrounds(row) && results.UpdateReverts(row, d.Spec) {
-		return errors.New("this change runs a revert in a workspace with results, which the plan did not show. Pass --delete-results to allow that")
+	if p.checksHarm {
+		if err := p.remover.Results.CheckUpdate(row, d.Spec); err != nil {
+			return err
+		}
 	}
 	return step.Update(object.Update{
 		Spec:             d.SpecFor(row),

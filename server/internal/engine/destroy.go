@@ -14,18 +14,19 @@ import (
 )
 
 // destroy removes every object, from its row alone.
-func (r *run) destroy() error {
+func (r *run) destroy(options record.DestroyOptions) error {
+	r.remover.Retain = options.Retain
 	r.beginPhase(record.Destroying)
 	r.recordLateObjects()
-	for _, failure := range r.options.ScanFailures {
+	for _, failure := range options.ScanFailures {
 		r.journal.Fail(record.Failure{Message: "The scan is incomplete, so more may be left: " + record.Sentence(failure)})
 	}
 	all := teardown.Request{
 		Phase:  record.Destroying,
 		Doomed: r.remover.WithBlockingLeftovers("", r.rows.Within("")),
-		Force:  r.options.Force,
+		Force:  options.Force,
 	}
-	r.remover.RemoveInWaves(r.wanted, all, r.options.DeleteUnmarked)
+	r.remover.RemoveInWaves(r.wanted, all, options.DeleteUnmarked)
 	if err := r.halted(); err != nil {
 		return err
 	}
@@ -87,10 +88,10 @@ func (r *run) recordLateObject(found provider.Found, doubt record.Doubt) {
 }
 
 // retryLeftovers tries again to delete objects that were given up on.
-func (r *run) retryLeftovers() error {
+func (r *run) retryLeftovers(options record.LeftoverOptions) error {
 	r.beginPhase(record.CleaningUp)
 	named := slices.DeleteFunc(r.rows.Leftovers(), func(row *record.Resource) bool {
-		return !slices.Contains(r.options.Leftovers, row.ID)
+		return !slices.Contains(options.Leftovers, row.ID)
 	})
 	r.remover.Remove(r.working, teardown.Request{Phase: record.CleaningUp, Doomed: r.remover.WithBlockingLeftovers("", named)})
 	return r.halted()

@@ -26,7 +26,6 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/lifecycle"
-	"github.com/belay-run/belay/server/internal/state/results"
 	"github.com/belay-run/belay/server/internal/state/source"
 	"github.com/belay-run/belay/server/internal/state/target"
 	"github.com/belay-run/belay/server/internal/store"
@@ -44,7 +43,10 @@ type Engine struct {
 	Types    *provider.Registry
 	Targets  *target.Pool
 	Sources  *source.Loader
+	Locks    lifecycle.Locks
 	Workflow Workflow
+	// FindResults says which of a stack's rows hold what its jobs have made.
+	FindResults func(context.Context, *record.Stack, []*record.Resource) (teardown.Results, error)
 }
 
 // Control is how a worker steers an operation that it has claimed.
@@ -58,8 +60,6 @@ type Control struct {
 	Measure func(ctx context.Context, typeName string, row *record.Resource) (end func(error))
 	// Stored is called after each write of the operation.
 	Stored func(operationID string)
-	// Release frees the stack, in the transaction that ends the operation.
-	Release func(context.Context, *store.Tx, *record.Stack) error
 }
 
 // run is one worker's time with one operation.
@@ -68,8 +68,9 @@ type run struct {
 	lifetimes
 	control Control
 	started time.Time
-	options record.Options
-	stack   *record.Stack // as of the last transition
+	// change is zero unless the operation is one, or retries the end of one.
+	change record.ChangeOptions
+	stack  *record.Stack // as of the last transition
 
 	rows    *plan.Rows
 	journal *journal.Journal
@@ -86,7 +87,7 @@ func (e *Engine) Run(ctx context.Context, op *record.Operation, control Control)
 	alive, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	r := &run{Engine: e, control: control, started: time.Now(), options: op.Options}
+	r := &run{Engine: e, control: control, started: time.Now(), change: op.Change()}
 	stop, release := r.derive(alive, op.Deadline)
 	defer release()
 	stop(op.Stop)
@@ -116,18 +117,23 @@ func (e *Engine) Run(ctx context.Context, op *record.Operation, control Control)
 
 // load reads the stack and its rows, and builds the run's parts on them.
 func (r *run) load(op *record.Operation) error {
+	options := op.Common()
 	var rows []*record.Resource
-	var kept results.Set
+	var results teardown.Results
 	err := r.Store.Patiently(r.alive, func() (err error) {
 		r.stack, err = r.Store.Stack(r.alive, op.Project, op.StackID)
 		// The rows may be what has been killing the server.
-		if err != nil || op.Crashes >= lifecycle.MaxCrashes {
+		if err == nil && op.Crashes < lifecycle.MaxCrashes {
+			rows, err = r.Store.Resources(r.alive, op.StackID)
+		}
+		if err != nil {
 			return err
 		}
-		rows, err = r.Store.Resources(r.alive, op.StackID)
-		if err == nil && !op.Options.DeleteResults && op.Kind != record.KindRun {
-			kept, err = results.Find(r.alive, r.Store.Queries, r.stack, rows)
+		atRisk := rows
+		if options.DeleteResults || op.Kind == record.KindRun {
+			atRisk = nil // the user has given them up, or nothing will be deleted
 		}
+		results, err = r.FindResults(r.alive, r.stack, atRisk)
 		return err
 	})
 	if err != nil {
@@ -135,21 +141,18 @@ func (r *run) load(op *record.Operation) error {
 	}
 	r.rows = plan.NewRows(r.Types, rows)
 	r.journal = journal.New(r.Store, op, r.rows, r.control.Stored)
-	r.walker = graph.NewWalker(cmp.Or(op.Options.Parallel, defaultParallel), r.failOnPanic)
+	r.walker = graph.NewWalker(cmp.Or(options.Parallel, defaultParallel), r.failOnPanic)
 	r.objects = object.NewManager(object.Config{
 		Store: r.Store, Types: r.Types, Targets: r.Targets,
 		Stack: r.stack, Rows: r.rows, Journal: r.journal,
 		Alive: r.alive, Lease: r.control.Lease, Measure: r.control.Measure,
 
-		EmptyBuckets:     op.Options.EmptyBuckets,
-		SkipSignals:      op.Options.SkipSignals,
-		RetriesLeftovers: len(op.Options.Leftovers) > 0,
-		Impatient:        op.Options.Force,
+		EmptyBuckets:     options.EmptyBuckets,
+		SkipSignals:      r.change.SkipSignals,
+		RetriesLeftovers: op.Kind == record.KindRetryLeftovers,
+		Impatient:        op.Forced(),
 	})
-	r.remover = teardown.Remover{
-		Rows: r.rows, Journal: r.journal, Objects: r.objects, Walker: r.walker,
-		Results: kept, Retain: op.Options.Retain,
-	}
+	r.remover = teardown.Remover{Rows: r.rows, Journal: r.journal, Objects: r.objects, Walker: r.walker, Results: results}
 	return nil
 }
 
@@ -167,25 +170,29 @@ func (r *run) perform(op *record.Operation) error {
 			return err
 		}
 	}
-	switch {
-	case op.Kind == record.KindRetryLeftovers:
-		return r.retryLeftovers()
-	case op.Kind == record.KindRun:
-		return r.runJobs(op)
-	case op.Kind == record.KindRecover && op.Phase == record.Applying:
-		return r.recover()
-	case op.Kind == record.KindMark:
-		return r.markProtection()
-	case op.Kind == record.KindMove:
+	switch options := op.Options.(type) {
+	case record.DestroyOptions:
+		return r.destroy(options)
+	case record.LeftoverOptions:
+		return r.retryLeftovers(options)
+	case record.RunOptions:
+		return r.runJobs(op, options)
+	case record.MarkOptions:
+		return r.markProtection(options)
+	case record.MoveOptions:
 		return r.move()
-	case op.Phase == record.Applying:
+	case record.RecoverOptions:
+		if op.Phase == record.Applying {
+			return r.recover(options)
+		}
+	}
+	switch op.Phase {
+	case record.Applying:
 		return r.apply()
-	case op.Phase == record.CleaningUp:
+	case record.CleaningUp:
 		return r.cleanUp()
-	case op.Phase == record.RollingBack:
+	case record.RollingBack:
 		return r.rollBack()
-	case op.Phase == record.Destroying:
-		return r.destroy()
 	default:
 		return fmt.Errorf("an operation of kind %s cannot be in the phase %q", op.Kind, op.Phase)
 	}
@@ -208,7 +215,7 @@ func (r *run) finish(stopped error) error {
 		if err := end(t.ctx, t.Tx, t.stack, &t.op); err != nil {
 			return err
 		}
-		return r.control.Release(t.ctx, t.Tx, t.stack)
+		return r.Locks.Release(t.ctx, t.Tx, t.stack)
 	})
 }
 

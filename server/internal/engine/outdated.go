@@ -19,7 +19,7 @@ func (p *pass) mayLag(live *record.Resource) bool {
 		return false
 	}
 	undoesReaction := p.stack.Pending == p.stack.Committed
-	return p.options.Reaction != nil || p.reverts && (undoesReaction || live.Outdated)
+	return p.change.Reaction != nil || p.reverts && (undoesReaction || live.Outdated)
 }
 
 func (p *pass) warnOutdated(path, why string) {
@@ -73,7 +73,7 @@ func (p *pass) openAsItIs(d *plan.Desired, problems template.Diagnostics) *plan.
 // excuseOutputs reports whether outputs that have no value may be published as null.
 // A rollback may, since it returns to what a reaction has left.
 func (p *pass) excuseOutputs(ctx context.Context, problems template.Diagnostics) bool {
-	if p.options.Reaction == nil && !p.reverts || ctx.Err() != nil {
+	if p.change.Reaction == nil && !p.reverts || ctx.Err() != nil {
 		return false
 	}
 	p.journal.Warn("", "An output is null for now. "+record.Sentence(problems.Error()))

@@ -15,10 +15,10 @@ import (
 // deleteForRestart deletes the objects that a restart has doomed. The pass that
 // follows finds them missing, and so makes them again.
 func (r *run) deleteForRestart() {
-	if r.options.Reaction == nil {
+	if r.change.Reaction == nil {
 		return
 	}
-	isDoomed := func(id string) bool { return slices.Contains(r.options.Reaction.Restart, id) }
+	isDoomed := func(id string) bool { return slices.Contains(r.change.Reaction.Restart, id) }
 	doomed := r.rowsWhere("", func(row *record.Resource) bool { return isDoomed(row.ID) })
 	doomed = r.remover.WithBlockingLeftovers("", doomed)
 	r.remover.Remove(r.wanted, teardown.Request{Phase: record.Applying, Doomed: doomed, DespiteUsers: true})
@@ -37,10 +37,10 @@ func (r *run) deleteForRestart() {
 
 // resizes returns the sizes that are asked for, by path. It is nil only outside a reaction.
 func (p *pass) resizes() map[string]record.Resize {
-	if p.options.Reaction == nil {
+	if p.change.Reaction == nil {
 		return nil
 	}
 	resizes := map[string]record.Resize{}
-	maps.Copy(resizes, p.options.Reaction.Resizes)
+	maps.Copy(resizes, p.change.Reaction.Resizes)
 	return resizes
 }

@@ -13,9 +13,9 @@ import (
 // recover rebuilds a lost record: it completes the rows that a scan found from the
 // template, and commits them. It makes no call that changes anything, and stores no
 // row before its commit. So if it fails, the record of an earlier recovery stands.
-func (r *run) recover() error {
+func (r *run) recover(options record.RecoverOptions) error {
 	r.beginPhase(record.Applying)
-	revision, err := r.storedRevision(r.options.Revision)
+	revision, err := r.storedRevision(options.Revision)
 	if err != nil {
 		return err
 	}
@@ -24,11 +24,11 @@ func (r *run) recover() error {
 	p.consent = revision.Consent
 
 	r.draftFrom(revision.Sightings)
-	outputs, ok := p.walkRevision(r.options.Revision)
+	outputs, ok := p.walkRevision(options.Revision)
 	if ok {
 		r.accountForRest(p.selection)
 	}
-	committed, err := r.conclude(p, outputs, ok)
+	committed, err := r.conclude(p, options.Revision, outputs, ok)
 	if err != nil {
 		return err
 	}

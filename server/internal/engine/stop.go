@@ -57,7 +57,8 @@ func (r *run) failIfStopped(cause error) bool {
 	case errors.Is(cause, errCancelled):
 		r.journal.Fail(record.Failure{Message: "Cancelled on request.", Cancel: true})
 	case errors.Is(cause, errTimedOut):
-		r.journal.Fail(record.Failure{Message: fmt.Sprintf("Not done within the time-out of %s.", r.options.Timeout)})
+		op := r.journal.Operation()
+		r.journal.Fail(record.Failure{Message: fmt.Sprintf("Not done within the time-out of %s.", op.Common().Timeout)})
 	default:
 		return false
 	}

@@ -17,6 +17,7 @@ type Workflow interface {
 // Ledger is a workflow's part of the engine: the journal, and the reasons to stop.
 type Ledger struct {
 	Operation record.Operation
+	Options   record.RunOptions
 	Stack     *record.Stack
 	Rows      []*record.Resource
 	// Alive ends when nothing more can be recorded, Working also on pre-emption
@@ -52,8 +53,9 @@ func (l Ledger) Commit() error {
 // FailAsStopped records why Wanted ended.
 func (l Ledger) FailAsStopped() { l.run.failIfStopped(context.Cause(l.Wanted)) }
 
-func (r *run) runJobs(op *record.Operation) error {
+func (r *run) runJobs(op *record.Operation, options record.RunOptions) error {
 	return r.Workflow.Perform(Ledger{
-		Operation: *op, Stack: r.stack, Rows: r.rows.Within(""), Alive: r.alive, Working: r.working, Wanted: r.wanted, run: r,
+		Operation: *op, Options: options, Stack: r.stack, Rows: r.rows.Within(""),
+		Alive: r.alive, Working: r.working, Wanted: r.wanted, run: r,
 	})
 }

@@ -35,24 +35,24 @@ func CheckCaller(ctx context.Context, q store.Queries, stack *record.Stack) erro
 	return nil
 }
 
-// checkCaller holds a new operation to CheckCaller. Anyone may remove a stack, or
+// checkStarter holds a new operation to CheckCaller. Anyone may remove a stack, or
 // what a departed colleague left could never go, but their results take an admin.
 // Others can set off an alarm or a signal, so a reaction gets no exemption.
-func checkCaller(ctx context.Context, q store.Queries, stack *record.Stack, op *record.Operation) error {
-	retries := op.Options.Attempt > 0
+func checkStarter(ctx context.Context, q store.Queries, stack *record.Stack, op *record.Operation) error {
+	retries := op.Common().Attempt > 0
 	removes := op.Kind == record.KindDestroy || op.Kind == record.KindRetryLeftovers
 	token := auth.TokenOf(ctx)
 	unattended := token.Role == ""
-	if retries || removes && (!op.Options.DeleteResults || unattended || auth.Holds(token, record.Admin)) {
+	if retries || removes && (!op.Common().DeleteResults || unattended || auth.Holds(token, record.Admin)) {
 		return nil
 	}
-	if err := CheckCaller(ctx, q, stack); err != nil || !op.Options.DeleteResults {
+	if err := CheckCaller(ctx, q, stack); err != nil || !op.Common().DeleteResults {
 		return err
 	}
 	// Kept results may lie on a target that the stack has since left.
 	var refused error
 	err := q.EachResource(ctx, stack.ID, func(row *record.Resource) {
-		if op.Kind != record.KindRetryLeftovers || slices.Contains(op.Options.Leftovers, row.ID) {
+		if retry, named := op.Options.(record.LeftoverOptions); !named || slices.Contains(retry.Leftovers, row.ID) {
 			refused = cmp.Or(refused, target.CheckCaller(ctx, row.Binding))
 		}
 	})

@@ -8,37 +8,24 @@ package operation
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/lifecycle"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
-// Queue hands operations to workers.
-type Queue interface {
-	// Enqueue adds a job for the operation at an epoch. Unless home is empty, only
-	// a server with that data folder may take it.
-	Enqueue(ctx context.Context, tx *store.Tx, op *record.Operation, epoch int, home string) (jobID int64, err error)
-	// StopRequested says that a request to stop an operation may have been stored.
-	StopRequested()
-}
-
-// Dispatcher starts, follows and stops operations.
+// Dispatcher starts, follows and stops operations. It runs none.
 type Dispatcher struct {
-	store  *store.Store
-	engine *engine.Engine
-	hub    *hub
-	// Queue must be set before an operation is started.
-	Queue Queue
+	store *store.Store
+	locks lifecycle.Locks
+	hub   *hub
 }
 
-// NewDispatcher returns a dispatcher that runs operations on an engine.
-func NewDispatcher(e *engine.Engine) *Dispatcher {
-	return &Dispatcher{store: e.Store, engine: e, hub: newHub()}
+// NewDispatcher returns the dispatcher of a server.
+func NewDispatcher(locks lifecycle.Locks) *Dispatcher {
+	return &Dispatcher{store: locks.Store, locks: locks, hub: newHub()}
 }
 
 // Admit refuses an operation of a kind that would have to wait for the stack.
@@ -69,14 +56,14 @@ func Busy(stack *record.Stack, operationID string) error {
 	return refused
 }
 
-// New returns an operation on a stack, for Start.
+// New returns an operation on a stack, for Start. The options are those of its kind.
 func New(stack *record.Stack, kind record.Kind, options record.Options) *record.Operation {
 	op := &record.Operation{
 		ID: record.NewID(), Project: stack.Project, StackID: stack.ID, StackName: stack.Name, StackStatus: stack.Status,
 		State: record.Queued, Kind: kind, Options: options, CreatedAt: time.Now(),
 	}
-	if options.Timeout > 0 {
-		op.Deadline = op.CreatedAt.Add(options.Timeout)
+	if timeout := op.Common().Timeout; timeout > 0 {
+		op.Deadline = op.CreatedAt.Add(timeout)
 	}
 	return op
 }
@@ -88,21 +75,26 @@ func (d *Dispatcher) Accept(ctx context.Context, request store.Request, work fun
 	if err != nil {
 		return nil, err
 	}
-	d.Queue.StopRequested()
+	d.Nudge()
 	return d.store.Operation(ctx, request.Project, id)
 }
+
+// Nudge has this server look at once for requests to stop, and for work in a new project.
+func (d *Dispatcher) Nudge() { d.locks.Queue.StopRequested() }
 
 // Start stores an operation and its stack, which was read in this transaction.
 func (d *Dispatcher) Start(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	if err := Admit(ctx, tx.Queries, stack, op.Kind); err != nil {
 		return err
 	}
-	if err := checkCaller(ctx, tx.Queries, stack, op); err != nil {
+	if err := checkStarter(ctx, tx.Queries, stack, op); err != nil {
 		return err
 	}
-	if runnable, err := d.homeIsUp(ctx, tx, stack); err != nil {
+	runnable, err := d.locks.HomeIsUp(ctx, tx, stack)
+	if err != nil {
 		return err
-	} else if !runnable && !op.Options.Force {
+	}
+	if !runnable && !op.Forced() {
 		return refusal.TargetUnusable.Errorf("stack", stack.Name,
 			"the stack %s has objects in the data folder %s, and no server with that folder is running. Start one. If the folder is lost, use `belay stack destroy --force`.",
 			stack.Name, stack.Home)
@@ -110,7 +102,7 @@ func (d *Dispatcher) Start(ctx context.Context, tx *store.Tx, stack *record.Stac
 	if !op.Background() {
 		stack.Serial++
 	}
-	start := d.begin
+	start := d.locks.Acquire
 	if stack.Holder != "" {
 		start = d.preempt
 	}
@@ -118,16 +110,6 @@ func (d *Dispatcher) Start(ctx context.Context, tx *store.Tx, stack *record.Stac
 		return err
 	}
 	return tx.PutStack(ctx, stack)
-}
-
-func (d *Dispatcher) begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) (err error) {
-	if err := lifecycle.Begin(ctx, tx, stack, op); err != nil {
-		return err
-	}
-	if op.JobID, err = d.enqueue(ctx, tx, stack, op, op.Epoch); err != nil {
-		return err
-	}
-	return tx.PutOperation(ctx, op)
 }
 
 // preempt makes op the next to hold the stack, and tells the holder to make way.
@@ -157,45 +139,10 @@ func (d *Dispatcher) preempt(ctx context.Context, tx *store.Tx, stack *record.St
 	if err := lifecycle.Preempt(ctx, tx, stack, holder); err != nil {
 		return err
 	}
-	if err := d.release(ctx, tx, stack); err != nil {
+	if err := d.locks.Release(ctx, tx, stack); err != nil {
 		return err
 	}
 	return tx.PutOperation(ctx, holder)
-}
-
-// release frees a stack whose operation has ended, and begins its successor if it has one.
-func (d *Dispatcher) release(ctx context.Context, tx *store.Tx, stack *record.Stack) error {
-	next := stack.Successor
-	stack.Holder, stack.Successor = "", ""
-	if next == "" {
-		return nil
-	}
-	op, err := tx.Operation(ctx, stack.Project, next)
-	if err != nil {
-		return err
-	}
-	return d.begin(ctx, tx, stack, op)
-}
-
-func (d *Dispatcher) enqueue(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation, epoch int) (int64, error) {
-	up, err := d.homeIsUp(ctx, tx, stack)
-	if err != nil {
-		return 0, err
-	}
-	home := stack.Home
-	// Any server can end an operation, or give up on the objects of a lost folder.
-	if !d.store.Shared() || op.Stop == record.StopPreempt || op.Options.Force && !up {
-		home = ""
-	}
-	return d.Queue.Enqueue(ctx, tx, op, epoch, home)
-}
-
-func (d *Dispatcher) homeIsUp(ctx context.Context, tx *store.Tx, stack *record.Stack) (bool, error) {
-	if !d.store.Shared() || stack.Home == "" || stack.Home == d.engine.Targets.Home() {
-		return true, nil
-	}
-	replicas, err := tx.Replicas(ctx)
-	return slices.ContainsFunc(replicas, func(r store.Replica) bool { return r.Home == stack.Home }), err
 }
 
 // Cancel stores a request to stop, which outlives any worker.
@@ -236,59 +183,6 @@ func (d *Dispatcher) Cancel(ctx context.Context, project, id string) (*record.Op
 	})
 }
 
-// Claim gives an operation to a worker, or returns store.ErrFenced if the job is stale.
-func (d *Dispatcher) Claim(ctx context.Context, project, id string, epoch int, replica string) (op *record.Operation, err error) {
-	err = d.store.Patiently(ctx, func() error {
-		return d.store.Write(store.OnBehalfOf(ctx, project), func(tx *store.Tx) error {
-			if err := tx.Claim(ctx, id, epoch, replica); err != nil {
-				return err
-			}
-			op, err = tx.Operation(ctx, project, id)
-			return err
-		})
-	})
-	d.hub.wake(id)
-	return op, err
-}
-
-// Run runs an operation that has been claimed. See [engine.Engine.Run].
-func (d *Dispatcher) Run(ctx context.Context, op *record.Operation, control engine.Control) error {
-	control.Stored = d.hub.wake
-	control.Release = d.release
-	return d.engine.Run(ctx, op, control)
-}
-
-// Reassign takes an operation from whoever had it at seen.Epoch, and queues it
-// again. It does nothing if that has happened already, or the operation has ended.
-// Like Claim it takes no project's lock, so a busy project does not delay a takeover.
-func (d *Dispatcher) Reassign(ctx context.Context, seen *record.Operation, crashed bool) error {
-	if err := d.reassign(ctx, seen, crashed); !errors.Is(err, store.ErrFenced) {
-		return err
-	}
-	return nil
-}
-
-func (d *Dispatcher) reassign(ctx context.Context, seen *record.Operation, crashed bool) error {
-	return d.store.Write(ctx, func(tx *store.Tx) error {
-		op, err := tx.LockOperation(ctx, seen.Project, seen.ID)
-		if err != nil {
-			return err
-		}
-		if op.Replica != seen.Replica || op.Epoch != seen.Epoch || op.State.Done() {
-			return store.ErrFenced // it has moved on in the meantime
-		}
-		stack, err := tx.Stack(ctx, op.Project, op.StackID)
-		if err != nil {
-			return err
-		}
-		jobID, err := d.enqueue(ctx, tx, stack, op, seen.Epoch+1)
-		if err != nil {
-			return err
-		}
-		return tx.Reassign(ctx, seen, jobID, crashed)
-	})
-}
-
 // StartRetries starts the background retries that are due, and counts them.
 func (d *Dispatcher) StartRetries(ctx context.Context) (started int, err error) {
 	now := time.Now()
@@ -299,7 +193,7 @@ func (d *Dispatcher) StartRetries(ctx context.Context) (started int, err error) 
 			if err != nil || stack.Holder != "" || stack.Retry.At.IsZero() || stack.Retry.At.After(now) {
 				return err
 			}
-			if up, err := d.homeIsUp(ctx, tx, stack); err != nil || !up {
+			if up, err := d.locks.HomeIsUp(ctx, tx, stack); err != nil || !up {
 				return err
 			}
 			started++

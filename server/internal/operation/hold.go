@@ -27,11 +27,11 @@ func (d *Dispatcher) requeueHeld(ctx context.Context, tx *store.Tx, stack *recor
 		return err
 	}
 	// The time since the backup was not the operation's to use.
-	if op.Options.Timeout > 0 {
-		op.Deadline = time.Now().Add(op.Options.Timeout)
+	if timeout := op.Common().Timeout; timeout > 0 {
+		op.Deadline = time.Now().Add(timeout)
 	}
 	op.Epoch++
-	if op.JobID, err = d.enqueue(ctx, tx, stack, op, op.Epoch); err != nil {
+	if op.JobID, err = d.locks.Enqueue(ctx, tx, stack, op, op.Epoch); err != nil {
 		return err
 	}
 	return tx.PutOperation(ctx, op)

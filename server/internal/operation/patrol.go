@@ -45,7 +45,7 @@ func (r *Runner) patrol(ctx context.Context) error {
 	if draining {
 		return nil
 	}
-	alive, err := r.census(ctx, self)
+	alive, err := r.findLiveReplicas(ctx, self)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (r *Runner) patrol(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case op.Replica == "":
-			err = errors.Join(err, r.serveLane(ctx, laneOf(op)), r.checkQueued(ctx, op, alive, waiting))
+			err = errors.Join(err, r.queue.serveLane(ctx, laneOf(op)), r.checkQueued(ctx, op, alive, waiting))
 		case op.Replica == self:
 			err = errors.Join(err, r.Reassign(ctx, op, true)) // its worker broke off, or it has just ended
 		case !alive[op.Replica]:
@@ -78,8 +78,8 @@ func (r *Runner) takeOver(ctx context.Context, op *record.Operation) error {
 	return err
 }
 
-// census declares the dead replicas dead, and returns the rest.
-func (r *Runner) census(ctx context.Context, self string) (alive map[string]bool, err error) {
+// findLiveReplicas declares the dead replicas dead, and returns the rest.
+func (r *Runner) findLiveReplicas(ctx context.Context, self string) (alive map[string]bool, err error) {
 	replicas, err := r.store.Replicas(ctx)
 	alive = make(map[string]bool, len(replicas))
 	for _, other := range replicas {
@@ -116,13 +116,15 @@ func (r *Runner) checkQueued(ctx context.Context, op *record.Operation, alive ma
 		return nil // it waits for the operation that it pre-empts
 	}
 	since, seen := r.unclaimed[jobOf(op)]
-	if waiting[jobOf(op)] = since; seen && time.Since(since) < claimWithin {
+	waiting[jobOf(op)] = since
+	if seen && time.Since(since) < claimWithin {
 		return nil
 	}
-	if waiting[jobOf(op)] = time.Now(); !seen {
+	waiting[jobOf(op)] = time.Now()
+	if !seen {
 		return nil
 	}
-	queued, err := r.jobs.JobGet(ctx, op.JobID)
+	queued, err := r.queue.jobs.JobGet(ctx, op.JobID)
 	switch {
 	case errors.Is(err, river.ErrNotFound):
 	case err != nil:
@@ -138,7 +140,7 @@ func (r *Runner) checkQueued(ctx context.Context, op *record.Operation, alive ma
 // stillHas reports whether the process that took a job can be left to it. Whether
 // a live one has lost the job is for its own patrol to say.
 func (r *Runner) stillHas(process string, op *record.Operation, alive map[string]bool) bool {
-	if process == r.jobs.ID() {
+	if process == r.queue.jobs.ID() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		return r.running[jobOf(op)] != nil

@@ -46,7 +46,7 @@ func (r *Runner) join(life context.Context) error {
 	if err := os.MkdirAll(r.options.LockDir, 0o700); err != nil {
 		return err
 	}
-	self := &replica{id: r.jobs.ID() + "." + record.NewID()}
+	self := &replica{id: r.queue.jobs.ID() + "." + record.NewID()}
 	self.lock = flock.New(r.lockFile(self.id))
 	if err := self.lock.Lock(); err != nil {
 		return err
@@ -56,7 +56,7 @@ func (r *Runner) join(life context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(life, 2*takeoverAfter)
 	defer cancel()
-	if err := r.store.Write(ctx, func(tx *store.Tx) error { return tx.AddReplica(ctx, self.id, r.engine.Targets.Home()) }); err != nil {
+	if err := r.store.Write(ctx, func(tx *store.Tx) error { return tx.AddReplica(ctx, self.id, r.locks.Home) }); err != nil {
 		self.unlock()
 		return err
 	}

@@ -45,7 +45,9 @@ func (d *Dispatcher) Watch(ctx context.Context, project, id string, after int64,
 		case op.State.Done():
 			return deliver(events, op)
 		case len(events) > 0, sent == nil, differ(sent, op), time.Since(sentAt) >= watchHeartbeat:
-			err, sent, sentAt = deliver(events, op), op, time.Now()
+			err = deliver(events, op)
+			sent = op
+			sentAt = time.Now()
 		}
 		if err == nil && !behind {
 			err = await(ctx, changed)
@@ -55,6 +57,9 @@ func (d *Dispatcher) Watch(ctx context.Context, project, id string, after int64,
 		}
 	}
 }
+
+// Wake tells this server's watchers that an operation has been written.
+func (d *Dispatcher) Wake(id string) { d.hub.wake(id) }
 
 func differ(a, b *record.Operation) bool {
 	return a.State != b.State || a.Phase != b.Phase || a.Progress != b.Progress || a.Stop != b.Stop
@@ -105,7 +110,8 @@ func (h *hub) subscribe(id string) (changed <-chan struct{}, leave func()) {
 	return c, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if delete(h.watchers[id], c); len(h.watchers[id]) == 0 {
+		delete(h.watchers[id], c)
+		if len(h.watchers[id]) == 0 {
 			delete(h.watchers, id)
 		}
 	}

@@ -14,6 +14,7 @@ const (
 	Release              // an import that never committed is undone, and its object stays
 	Retain               // the object stays, listed as a leftover
 	Postpone             // it stays until its occupant has gone, and is listed meanwhile
+	GiveUp               // it is not tried, which counts as a failure
 	Refuse               // it is protected, which fails the operation
 )
 
@@ -25,12 +26,14 @@ type Circumstances struct {
 	KeptForResults string
 	// Occupant is a leftover that needs the object in order to be deleted itself, or nil.
 	Occupant *record.Resource
+	// OutOfTime is set once a forced destroy may start nothing new.
+	OutOfTime bool
 }
 
 // Disposal is an object's fate.
 type Disposal struct {
 	Fate Fate
-	// Why explains Retain and Postpone to a user.
+	// Why explains Retain, Postpone and GiveUp to a user.
 	Why string
 	// IfForced is how the object is listed, should its fate fail and be given up on. Only
 	// a forced leftover is ever deleted unasked, so what was to stay must not become one.
@@ -45,7 +48,7 @@ func Dispose(row *record.Resource, c Circumstances) Disposal {
 	whyRetained := reasonToRetain(row, listed, c.KeptForResults)
 	switch {
 	case leftover && c.Occupant != nil:
-		return Disposal{Postpone, c.Occupant.Path + " has yet to be uninstalled from it", record.Forced}
+		return Disposal{GiveUp, c.Occupant.Path + " has yet to be uninstalled from it. Retry that leftover too, or dismiss it", record.Forced}
 	case row.Borrowed:
 		return Disposal{Fate: Release, IfForced: record.Forced}
 	case leftover, row.Stage == record.Rejected:
@@ -53,10 +56,14 @@ func Dispose(row *record.Resource, c Circumstances) Disposal {
 	case row.Guarded() && row.Standing != record.Obsolete && !listed:
 		// The plan checked this, but an operation that a destroy pre-empted may have protected it since.
 		return Disposal{Fate: Refuse}
+	case c.OutOfTime && whyRetained != "":
+		return Disposal{GiveUp, "the time-out came first", record.Retained}
+	case c.OutOfTime:
+		return Disposal{GiveUp, "the time-out came first", record.Forced}
 	case whyRetained != "":
 		return Disposal{Retain, whyRetained, record.Retained}
 	case c.Occupant != nil:
-		return Disposal{Postpone, c.Occupant.Path + " has yet to be uninstalled from it", record.Forced}
+		return Disposal{Postpone, "Not deleted, because " + c.Occupant.Path + " has yet to be uninstalled from it.", record.Forced}
 	default:
 		return Disposal{Fate: Delete, IfForced: record.Forced}
 	}

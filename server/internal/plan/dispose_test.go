@@ -66,7 +66,8 @@ func TestTheFateOfAnUnwantedObject(t *testing.T) {
 		"what was never made is not listed":             {[]trait{stage(record.Rejected), neverReady}, listed, plan.Delete},
 		"a retried leftover goes despite its policy":    {[]trait{leftover, policy(template.Retain)}, plain, plan.Delete},
 		"a workspace waits for its job":                 {nil, occupied, plan.Postpone},
-		"in a retry too":                                {[]trait{leftover}, occupied, plan.Postpone},
+		"and a retry of it alone fails":                 {[]trait{leftover}, occupied, plan.GiveUp},
+		"nothing is tried once time is up":              {nil, plan.Circumstances{OutOfTime: true}, plan.GiveUp},
 	} {
 		got := plan.Dispose(rowWith("a", c.traits...), c.circumstances)
 		if got.Fate != c.want {
@@ -75,5 +76,12 @@ func TestTheFateOfAnUnwantedObject(t *testing.T) {
 		if stays := got.Fate == plan.Retain; stays != (got.IfForced == record.Retained) || stays && got.Why == "" {
 			t.Errorf("%s: exactly what is retained must stay so under force, and say why: %+v", rule, got)
 		}
+	}
+}
+
+func TestWhatWasToStayIsNotListedAsForcedWhenTimeIsUp(t *testing.T) {
+	got := plan.Dispose(rowWith("a", policy(template.Retain)), plan.Circumstances{OutOfTime: true})
+	if got.Fate != plan.GiveUp || got.IfForced != record.Retained {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -1,12 +1,8 @@
 package record
 
 import (
-	"cmp"
-	"slices"
-	"strings"
+	"encoding/json"
 	"time"
-
-	"github.com/belay-run/belay/server/internal/template"
 )
 
 // Kind is what an operation is for.
@@ -104,142 +100,46 @@ type Operation struct {
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 
-// Options is what was asked of an operation.
-type Options struct {
-	Revision int           `json:"revision,omitempty"`
-	Hold     bool          `json:"hold,omitempty"`
-	Parallel int           `json:"parallel,omitempty"`
-	Timeout  time.Duration `json:"timeout,omitempty"`
-	Force    bool          `json:"force,omitempty"`
-	Retain   []string      `json:"retain,omitempty"`
-	Move     Move          `json:"move,omitzero"`
-	// Leftovers holds the IDs of the rows to delete.
-	Leftovers []string `json:"leftovers,omitempty"`
-	// Path is the resource whose marks are to be brought up to date.
-	Path string `json:"path,omitempty"`
-	// EmptyBuckets lets a delete destroy the data that would block it.
-	EmptyBuckets bool `json:"emptyBuckets,omitempty"`
-	// DeleteResults lets it remove workspaces in which a job has run, and run reverts there.
-	DeleteResults bool `json:"deleteResults,omitempty"`
-	// DeleteUnmarked lets a reap delete what hangs on its objects with no mark to say whose it is.
-	DeleteUnmarked bool `json:"deleteUnmarked,omitempty"`
-	// ScanFailures say why a reap may not have found everything.
-	ScanFailures []string `json:"scanFailures,omitempty"`
-	// Cause is why the stack needed the rollback that this operation is.
-	Cause string `json:"cause,omitempty"`
-	// Run is a run's number. With KeepGoing, a failed job stops only its descendants.
-	Run       int  `json:"run,omitempty"`
-	KeepGoing bool `json:"keepGoing,omitempty"`
-	// SkipSignals counts every CreationPolicy as met.
-	SkipSignals bool `json:"skipSignals,omitempty"`
-	// Reaction is set if a signal or an alarm started the operation.
-	Reaction *Reaction `json:"reaction,omitempty"`
-	// Altered holds the IDs of the rows whose attributes a delete has changed, for
-	// the clean-up to read again. A background retry takes them over.
-	Altered []string `json:"altered,omitempty"`
-	// Attempt counts background retries, from 1. A user's operation has 0.
-	Attempt int `json:"attempt,omitempty"`
+// UnmarshalJSON reads the options as those of the operation's kind.
+func (o *Operation) UnmarshalJSON(data []byte) (err error) {
+	type fields Operation // without this method
+	stored := struct {
+		*fields
+		Options json.RawMessage `json:"options"`
+	}{fields: (*fields)(o)}
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	o.Options, err = decodeOptions(o.Kind, stored.Options)
+	return err
+}
+
+// Common returns the options that operations of several kinds have.
+func (o *Operation) Common() CommonOptions {
+	if o.Options == nil {
+		return CommonOptions{}
+	}
+	return o.Options.common()
+}
+
+// Change returns the options of a change, or zero ones for an operation of another kind.
+func (o *Operation) Change() ChangeOptions {
+	change, _ := o.Options.(ChangeOptions)
+	return change
+}
+
+// Forced reports whether the operation is a destroy that gives up on what will not go.
+func (o *Operation) Forced() bool {
+	destroy, _ := o.Options.(DestroyOptions)
+	return destroy.Force
 }
 
 // Background reports whether Belay started the operation by itself.
-func (o *Operation) Background() bool { return o.Options.Attempt > 0 || o.Options.Reaction != nil }
+func (o *Operation) Background() bool { return o.Common().Attempt > 0 || o.Change().Reaction != nil }
 
 // Progress counts the steps of a phase.
 type Progress struct {
 	Total  int `json:"total"`
 	Done   int `json:"done"`
 	Failed int `json:"failed"`
-}
-
-// Failure is a cause. A step that was only interrupted is none.
-type Failure struct {
-	Phase   Phase          `json:"phase"`
-	Path    string         `json:"path,omitempty"`
-	Message string         `json:"message"`
-	Place   template.Place `json:"place,omitzero"`
-	// Cell is the path of the cell that it is confined to, if any.
-	Cell string `json:"cell,omitempty"`
-	// Cancel marks the user's own request to stop.
-	Cancel bool `json:"cancel,omitempty"`
-}
-
-// SortedFailures returns a copy in an order that does not depend on timing.
-func SortedFailures(failures []Failure) []Failure {
-	phases := []Phase{Applying, RollingBack, CleaningUp, Destroying}
-	return slices.SortedFunc(slices.Values(failures), func(a, b Failure) int {
-		return cmp.Or(cmp.Compare(slices.Index(phases, a.Phase), slices.Index(phases, b.Phase)),
-			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
-	})
-}
-
-// Warning is no failure, and yet something that the user has to be told.
-type Warning struct {
-	Path    string `json:"path,omitempty"`
-	Message string `json:"message"`
-}
-
-func (w Warning) String() string {
-	if w.Path == "" {
-		return w.Message
-	}
-	return w.Path + ": " + w.Message
-}
-
-// maxWarnings bounds those that an operation holds. Its events have them all.
-const maxWarnings = 1000
-
-// Warn adds a warning. It returns the event that announces it, or none for a repeat.
-func (o *Operation) Warn(warning Warning) []Event {
-	if slices.Contains(o.Warnings, warning) {
-		return nil
-	}
-	if len(o.Warnings) < maxWarnings {
-		// Copies of an operation share the list, so it must not grow in place.
-		o.Warnings = append(slices.Clip(o.Warnings), warning)
-	}
-	return []Event{o.Stamp(Event{Path: warning.Path, Message: warning.Message, Warning: true})}
-}
-
-// Sentence ends a message with a full stop, and makes it valid text for the record.
-func Sentence(text string) string {
-	text = strings.ToValidUTF8(strings.TrimSpace(text), "\uFFFD")
-	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
-		return text
-	}
-	return text + "."
-}
-
-// SortedWarnings returns a copy in an order that does not depend on timing.
-func SortedWarnings(warnings []Warning) []Warning {
-	return slices.SortedFunc(slices.Values(warnings), func(a, b Warning) int {
-		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
-	})
-}
-
-// Event is one thing that happened: to the stack if it has a status and no
-// path, to a resource if it has both, and otherwise a notice.
-type Event struct {
-	Position    int64  `json:"-"` // among all events
-	OperationID string `json:"-"`
-	Sequence    int64  `json:"-"`
-	Path        string `json:"-"`
-
-	Time       time.Time `json:"time"`
-	Phase      Phase     `json:"phase,omitempty"`
-	Status     Status    `json:"status,omitempty"`
-	Message    string    `json:"message,omitempty"`
-	ResourceID string    `json:"resourceId,omitempty"`
-	PhysicalID string    `json:"physicalId,omitempty"`
-	Type       string    `json:"type,omitempty"`
-	// Warning is set on the notice of one.
-	Warning bool `json:"warning,omitempty"`
-	// JobState makes it an event of the job whose ID is in ResourceID.
-	JobState JobState `json:"jobState,omitempty"`
-}
-
-// Stamp makes event the operation's next one.
-func (o *Operation) Stamp(event Event) Event {
-	o.Sequence++
-	event.OperationID, event.Sequence, event.Phase, event.Time = o.ID, o.Sequence, o.Phase, time.Now()
-	return event
 }

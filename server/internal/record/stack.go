@@ -3,6 +3,7 @@
 package record
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/google/uuid"
@@ -146,6 +147,32 @@ type Retry struct {
 	At      time.Time `json:"at"`
 	Kind    Kind      `json:"kind"`
 	Options Options   `json:"options"`
+}
+
+// UnmarshalJSON reads the options as those of the retry's kind.
+func (r *Retry) UnmarshalJSON(data []byte) (err error) {
+	type fields Retry // without this method
+	stored := struct {
+		*fields
+		Options json.RawMessage `json:"options"`
+	}{fields: (*fields)(r)}
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	r.Options, err = decodeOptions(r.Kind, stored.Options)
+	return err
+}
+
+// KeepResults takes back the user's word that the retry may delete results.
+func (r *Retry) KeepResults() {
+	switch options := r.Options.(type) {
+	case ChangeOptions:
+		options.DeleteResults = false
+		r.Options = options
+	case DestroyOptions:
+		options.DeleteResults = false
+		r.Options = options
+	}
 }
 
 // Output is a value that a stack publishes.

@@ -37,7 +37,9 @@ func TestACycleOfImportsThatExistsCanBeDestroyed(t *testing.T) {
 		s.importAnyway("a", "b")
 		s.importAnyway("b", "a")
 		s.importAnyway("outside", "a")
-		destroy := func(name string) (*record.Operation, error) { return s.Destroy(s.ctx, request, name, record.Options{}) }
+		destroy := func(name string) (*record.Operation, error) {
+			return s.Destroy(s.ctx, request, name, record.DestroyOptions{})
+		}
 
 		if _, err := destroy("a"); !refusal.InUse.Is(err) || !strings.Contains(err.Error(), "imported by outside.") {
 			t.Fatalf("a stack outside the cycle should block the destroy, which gave %v", err)

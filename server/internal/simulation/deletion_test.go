@@ -52,7 +52,7 @@ func TestDestroyKeepsGoingAndKeepsExactlyWhatFailedOrWasBlocked(t *testing.T) {
 		s.always("delete A", breaks)
 		const reason = "A: it broke.\nZ: the cloud refuses to delete Z."
 		for range 2 {
-			if op := s.destroy(record.DeleteFailed, record.Options{}); op.Reason != reason {
+			if op := s.destroy(record.DeleteFailed, record.DestroyOptions{}); op.Reason != reason {
 				t.Errorf("the reason is %q", op.Reason)
 			}
 		}
@@ -66,13 +66,13 @@ func TestAStackOnATargetThatIsGoneCanBeForcedAway(t *testing.T) {
 	scenario(t, func(t *testing.T, s *script) {
 		s.up(record.CreateComplete, resources("A Thing", "B Thing {Uses: [!Ref A]}"))
 		s.cloud.account = ""
-		wantText(t, s.destroy(record.DeleteFailed, record.Options{}).Reason, "no route")
-		s.destroy(record.DeleteComplete, record.Options{Force: true})
+		wantText(t, s.destroy(record.DeleteFailed, record.DestroyOptions{}).Reason, "no route")
+		s.destroy(record.DeleteComplete, record.DestroyOptions{Force: true})
 		s.wantRecord("A DELETE_SKIPPED", "B DELETE_SKIPPED")
 
 		s.cloud.account = "account-1"
 		rows := s.rows(s.stackID)
-		s.ends(record.DeleteComplete)(s.RetryLeftovers(s.ctx, request, record.Options{Leftovers: []string{rows[0].ID, rows[1].ID}}))
+		s.ends(record.DeleteComplete)(s.RetryLeftovers(s.ctx, request, record.LeftoverOptions{Leftovers: []string{rows[0].ID, rows[1].ID}}))
 		s.wantCloud()
 		s.wantRecord()
 	})
@@ -84,7 +84,7 @@ func TestProtectionOutlivesItsDeclaration(t *testing.T) {
 		s.refused("protected: Db", resources())
 		s.refused("protected: Db", resources("Renamed Thing"))
 		s.refused("protected: Db", resources("Db Thing {Kind: new}"))
-		if _, err := s.Destroy(s.ctx, request, "s", record.Options{Force: true}); !refusal.Protected.Is(err) {
+		if _, err := s.Destroy(s.ctx, request, "s", record.DestroyOptions{Force: true}); !refusal.Protected.Is(err) {
 			t.Fatalf("a destroy gave %v", err)
 		}
 		s.wantCloud("Db#1")
@@ -117,7 +117,7 @@ func TestProtectionOutlivesItsDeclaration(t *testing.T) {
 			wantGuarded(t, s)
 			protect("Db", false)
 			protect("", true)
-			if _, err := s.Destroy(s.ctx, request, "s", record.Options{}); !refusal.Protected.Is(err) {
+			if _, err := s.Destroy(s.ctx, request, "s", record.DestroyOptions{}); !refusal.Protected.Is(err) {
 				t.Fatalf("a destroy gave %v", err)
 			}
 			protect("", false)
@@ -148,10 +148,10 @@ func TestRequestsDuringAnOperationFollowOneRule(t *testing.T) {
 		s.wantCloud("A#1", "B#1 → A#1")
 		s.refused(create.ID, resources("A Thing {Size: 1}"))
 		s.refused(create.ID, resources("A Thing {Size: 2}"))
-		first, err := s.Destroy(s.ctx, request, "s", record.Options{})
+		first, err := s.Destroy(s.ctx, request, "s", record.DestroyOptions{})
 		must(t, err)
 		s.refused(first.ID, resources("A Thing {Size: 3}"))
-		last := s.destroy(record.DeleteComplete, record.Options{})
+		last := s.destroy(record.DeleteComplete, record.DestroyOptions{})
 		for _, earlier := range []*record.Operation{create, first} {
 			if op := s.ends(record.DeleteComplete)(earlier, nil); op.State != record.Cancelled || last.State != record.Succeeded {
 				t.Errorf("an earlier operation is %s, and the last %s", op.State, last.State)

@@ -82,7 +82,7 @@ func (h *history) reapAll() {
 	// A reap takes neither what is marked to keep nor, unless it is told to, what has no mark.
 	spared := slices.DeleteFunc(h.cloud.contents(), func(o *object) bool { return o.deleting || !o.mark.Keep && o.typeName != link })
 	h.cloud.notef("> reap")
-	h.ended(h.Reap(h.ctx, request, h.target, lost, record.Options{}))
+	h.ended(h.Reap(h.ctx, request, h.target, lost, record.DestroyOptions{}))
 	for _, o := range spared {
 		if !h.cloud.holds(o) {
 			h.failf("the reap deleted %s", o.serial)
@@ -108,19 +108,19 @@ func (h *history) clearByMarks(lost stack.Lost) {
 	for round := 0; round < 20 && (round == 0 || slices.ContainsFunc(h.cloud.contents(), findable)); round++ {
 		for _, target := range []string{h.target, "cloud", "west"} {
 			h.cloud.notef("> destroy, and reap %s", target)
-			h.ended(h.Destroy(h.ctx, request, lost.StackID, record.Options{Force: true, DeleteUnmarked: true}))
+			h.ended(h.Destroy(h.ctx, request, lost.StackID, record.DestroyOptions{Force: true, DeleteUnmarked: true}))
 			if leftovers := h.rows(lost.StackID); len(leftovers) > 0 {
 				ids := make([]string, len(leftovers))
 				for i, row := range leftovers {
 					ids[i] = row.ID
 				}
-				h.ended(h.RetryLeftovers(h.ctx, request, record.Options{Leftovers: ids}))
+				h.ended(h.RetryLeftovers(h.ctx, request, record.LeftoverOptions{Leftovers: ids}))
 				h.dismissLeftovers(lost.StackID)
 			}
-			h.ended(h.Reap(h.ctx, request, target, lost, record.Options{DeleteUnmarked: true}))
+			h.ended(h.Reap(h.ctx, request, target, lost, record.DestroyOptions{DeleteUnmarked: true}))
 		}
 	}
-	h.ended(h.Destroy(h.ctx, request, lost.StackID, record.Options{Force: true}))
+	h.ended(h.Destroy(h.ctx, request, lost.StackID, record.DestroyOptions{Force: true}))
 	h.faults = append(h.faults, h.cloud.violations...)
 	for _, o := range h.cloud.contents() {
 		if findable(o) {

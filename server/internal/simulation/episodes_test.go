@@ -147,7 +147,7 @@ func (h *history) checkExport() {
 
 func (h *history) dropImporter() {
 	if h.exported != nil {
-		_, err := h.Destroy(h.ctx, request, h.importerName(), record.Options{})
+		_, err := h.Destroy(h.ctx, request, h.importerName(), record.DestroyOptions{})
 		must(h.t, err)
 		h.settle()
 		h.exported = nil
@@ -160,7 +160,7 @@ func (h *history) signal(row *record.Resource) *record.Operation {
 	must(h.t, h.Store.Change(h.ctx, project, func(tx *store.Tx) error {
 		current, err := tx.Stack(h.ctx, project, row.StackID)
 		if err == nil {
-			outcome, err = scaling.Service{Types: h.Types, Sources: h.Sources, Engine: h.Engine, Operations: h.Operations}.React(h.ctx, tx, current, row.ID)
+			outcome, err = h.scaling.React(h.ctx, tx, current, row.ID)
 		}
 		return err
 	}))

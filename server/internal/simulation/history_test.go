@@ -247,7 +247,7 @@ func (h *history) up(options ...option) (*record.Operation, error) {
 	wanted := application{model: h.draft, target: h.target, tags: map[string]string{"team": pick(h.generator, "a", "a", "a", "a", "b")}}
 	a := stack.Application{
 		Stack: h.name, Spec: h.specOf(wanted),
-		Options: record.Options{Hold: h.oneIn(4)},
+		Options: record.ChangeOptions{Hold: h.oneIn(4)},
 	}
 	if h.oneIn(15) {
 		a.Options.Timeout = time.Duration(1 + h.IntN(int(40*time.Millisecond)))
@@ -264,7 +264,7 @@ func (h *history) up(options ...option) (*record.Operation, error) {
 	}
 	op, err := h.Apply(h.ctx, request, a)
 	if err == nil && !op.State.Done() {
-		h.applied[op.Options.Revision] = wanted
+		h.applied[op.Common().Revision] = wanted
 	}
 	return op, err
 }
@@ -281,7 +281,7 @@ func (h *history) failf(format string, args ...any) {
 }
 
 func (h *history) destroy() (*record.Operation, error) {
-	options := record.Options{Force: h.oneIn(3)}
+	options := record.DestroyOptions{Force: h.oneIn(3)}
 	h.cloud.notef("> destroy, force %v", options.Force)
 	h.originals = nil
 	return h.Destroy(h.ctx, request, h.name, options)
@@ -440,7 +440,7 @@ func (h *history) windUp() {
 	}
 	if h.stack.Status != record.DeleteComplete {
 		h.cloud.notef("> destroy, with no faults")
-		expect(h.Destroy(h.ctx, request, h.name, record.Options{}))
+		expect(h.Destroy(h.ctx, request, h.name, record.DestroyOptions{}))
 	}
 	var leftovers []string
 	for _, row := range h.rows(h.stack.ID) {
@@ -450,7 +450,7 @@ func (h *history) windUp() {
 	}
 	if len(leftovers) > 0 && len(h.faults) == 0 {
 		h.cloud.notef("> retry the leftovers")
-		op, err := h.RetryLeftovers(h.ctx, request, record.Options{Leftovers: leftovers})
+		op, err := h.RetryLeftovers(h.ctx, request, record.LeftoverOptions{Leftovers: leftovers})
 		if h.settle(); !h.meddled { // else one may have become someone else's
 			expect(op, err)
 		}

@@ -21,7 +21,7 @@ func TestADestroyFindsWhatACreateMadeTooLate(t *testing.T) {
 
 		time.Sleep(time.Hour)
 		s.mend()
-		wantText(t, fmt.Sprint(s.destroy(record.DeleteComplete, record.Options{}).Warnings), "Db#1 was made late")
+		wantText(t, fmt.Sprint(s.destroy(record.DeleteComplete, record.DestroyOptions{}).Warnings), "Db#1 was made late")
 		s.wantCloud()
 	})
 }

@@ -169,7 +169,7 @@ func TestACellThatCannotBeDestroyedStaysRegistered(t *testing.T) {
 	scenario(t, func(t *testing.T, s *script) {
 		s.upFleet(record.CreateComplete, "x", "x", "x")
 		s.always("delete F/b/App", refuse)
-		wantText(t, s.destroy(record.DeleteFailed, record.Options{}).Reason, "Failed cells: F/b.")
+		wantText(t, s.destroy(record.DeleteFailed, record.DestroyOptions{}).Reason, "Failed cells: F/b.")
 		s.wantCells("", cell("b", 1, 1))
 		s.wantRecord("F DELETE_FAILED", "F/b DELETE_FAILED", "F/b/App DELETE_FAILED", "F/b/Db CREATE_COMPLETE")
 		if registered := s.rows(s.stackID)[0].Outputs.Attributes["Registered"].JSON(); registered != `["b"]` {

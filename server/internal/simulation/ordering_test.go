@@ -72,7 +72,7 @@ func TestACreateThatReturnsSomeoneElsesObjectAdoptsNothing(t *testing.T) {
 				s.cloud.naive = naive
 				s.cloud.plant("role")
 				s.wantCauses(s.up(record.RollbackComplete, resources("Role Named {Name: role}")), "Role")
-				s.destroy(record.DeleteComplete, record.Options{})
+				s.destroy(record.DeleteComplete, record.DestroyOptions{})
 				s.wantCloud("foreign role")
 			})
 		})
@@ -86,7 +86,7 @@ func TestAnObjectThatSomeoneReplacedIsNeitherUpdatedNorDeleted(t *testing.T) {
 		s.cloud.plant("role")
 		s.cloud.vanish("Gone#1")
 		wantText(t, s.up(record.UpdateRollbackComplete, resources("Role Named {Name: role, Size: 2}", "Gone Thing")).Reason, "left untouched")
-		s.destroy(record.DeleteComplete, record.Options{})
+		s.destroy(record.DeleteComplete, record.DestroyOptions{})
 		s.wantCloud("foreign role")
 		s.wantRecord("Role DELETE_SKIPPED")
 	})

@@ -36,7 +36,7 @@ func (s *script) cancelAForcedDestroy() {
 	s.up(record.CreateComplete, resources("Net Thing", "Db Thing {Uses: [!Ref Net]}", "Slow Thing {}, DependsOn: Net"))
 	s.always("delete Db", refuse)
 	s.always("delete Slow", throttle)
-	op, err := s.Destroy(s.ctx, request, "s", record.Options{Force: true})
+	op, err := s.Destroy(s.ctx, request, "s", record.DestroyOptions{Force: true})
 	must(s.t, err)
 	time.Sleep(time.Second)
 	s.ends(record.DeleteFailed)(s.Operations.Cancel(s.ctx, project, op.ID))
@@ -84,7 +84,7 @@ func TestACellsRollbackRetriesAForcedLeftoverInItsWay(t *testing.T) {
 		s.mend()
 		s.always("delete F/a/Db", refuse)
 		s.always("delete F/a/Slow", throttle)
-		op, err := s.Destroy(s.ctx, request, "s", record.Options{Force: true})
+		op, err := s.Destroy(s.ctx, request, "s", record.DestroyOptions{Force: true})
 		must(t, err)
 		time.Sleep(time.Second)
 		s.ends(record.DeleteFailed)(s.Operations.Cancel(s.ctx, project, op.ID))
@@ -110,7 +110,7 @@ func TestAForcedDestroyThatRunsOutOfTimeListsWhatWasToStayAsRetained(t *testing.
 	scenario(t, func(t *testing.T, s *script) {
 		s.up(record.CreateComplete, resources("Db Thing {}, DeletionPolicy: Retain", "Named Thing", "Net Thing", "Slow Thing {}, DependsOn: [Db, Named, Net]"))
 		s.always("delete Slow", throttle)
-		s.destroy(record.DeleteComplete, record.Options{Force: true, Timeout: time.Second, Retain: []string{"Named"}})
+		s.destroy(record.DeleteComplete, record.DestroyOptions{Force: true, Timeout: time.Second, Retain: []string{"Named"}})
 		causes := map[string]record.Cause{}
 		for _, row := range s.rows(s.stackID) {
 			causes[row.Path] = row.Cause

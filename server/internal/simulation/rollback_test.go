@@ -92,7 +92,7 @@ func TestAFailedRollbackForgetsNothing(t *testing.T) {
 		wantText(t, s.rows(s.stackID)[1].Note, "refuses to delete")
 		s.rollBack(record.UpdateRollbackFailed)
 		s.up(record.UpdateCleanupFailed, resources("A Thing {Size: 2}"))
-		s.destroy(record.DeleteFailed, record.Options{})
+		s.destroy(record.DeleteFailed, record.DestroyOptions{})
 		s.wantCloud("C#1")
 		s.destroyAll()
 	})
@@ -145,7 +145,7 @@ func TestARetainedObjectOutlivesARollbackAndIsUsedAgain(t *testing.T) {
 		s.up(record.RollbackComplete, template)
 		s.wantCloud("Db#1")
 		s.up(record.CreateComplete, template)
-		s.destroy(record.DeleteComplete, record.Options{})
+		s.destroy(record.DeleteComplete, record.DestroyOptions{})
 		s.wantCloud("Db#1")
 		if s.wantRecord("Db DELETE_SKIPPED"); !s.cloud.objects["db"].mark.Keep {
 			t.Error("it is not marked to keep")

@@ -145,7 +145,7 @@ func (s *script) rollBack(want record.Status) {
 	s.ends(want)(s.Rollback(s.ctx, request, "s"))
 }
 
-func (s *script) destroy(want record.Status, options record.Options) *record.Operation {
+func (s *script) destroy(want record.Status, options record.DestroyOptions) *record.Operation {
 	s.t.Helper()
 	return s.ends(want)(s.Destroy(s.ctx, request, "s", options))
 }
@@ -154,7 +154,7 @@ func (s *script) destroy(want record.Status, options record.Options) *record.Ope
 func (s *script) destroyAll() {
 	s.t.Helper()
 	s.mend()
-	s.destroy(record.DeleteComplete, record.Options{})
+	s.destroy(record.DeleteComplete, record.DestroyOptions{})
 	s.wantCloud()
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/daemon/wiring"
 	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/builtin"
@@ -19,6 +20,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/service/inbox"
+	"github.com/belay-run/belay/server/internal/service/scaling"
 	"github.com/belay-run/belay/server/internal/service/stack"
 	"github.com/belay-run/belay/server/internal/state/target"
 	"github.com/belay-run/belay/server/internal/store"
@@ -34,10 +36,11 @@ var request = store.Request{Project: project}
 // River and the runner alone, so that a worker can die at any boundary.
 type world struct {
 	*stack.Service
-	t     *testing.T
-	ctx   context.Context
-	cloud *cloud
-	key   *secret.Key
+	scaling scaling.Service
+	t       *testing.T
+	ctx     context.Context
+	cloud   *cloud
+	key     *secret.Key
 
 	workers sync.WaitGroup
 	mu      sync.Mutex
@@ -86,8 +89,9 @@ func (w *world) install() {
 
 func (w *world) serve(st *store.Store) {
 	types := provider.NewRegistry(builtin.New(), local.New("unused", false), cloudProvider{world: w})
-	w.Service = stack.NewService(st, types.With(signalled.Extensions(inbox.Mailboxes{Store: st, Base: "http://127.0.0.1"})...), "home")
-	w.Operations.Queue, st.Hooks = w, w
+	core := wiring.NewCore(st, types.With(signalled.Extensions(inbox.Mailboxes{Store: st, Base: "http://127.0.0.1"})...), w, "home")
+	w.Service, w.scaling = core.Stacks, core.Scaling
+	st.Hooks = w
 }
 
 // loseDatabase kills the server for good, wherever it is.
@@ -173,7 +177,7 @@ func (w *world) work(id string, epoch int, job int64) {
 	}
 	w.mu.Unlock()
 	if err == nil {
-		err = w.Operations.Run(ctx, op, engine.Control{Stops: self.stops, Lease: func(context.Context) error { return nil }})
+		err = w.Engine.Run(ctx, op, engine.Control{Stops: self.stops, Stored: w.Operations.Wake, Lease: func(context.Context) error { return nil }})
 	}
 	w.mu.Lock()
 	delete(w.running, id)

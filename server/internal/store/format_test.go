@@ -24,6 +24,14 @@ func fieldsOf(path string, kind reflect.Type) (lines []string) {
 		return fieldsOf(path, kind.Elem())
 	case kind.Implements(reflect.TypeFor[json.Marshaler]()):
 		return []string{path + " " + kind.Name()}
+	case kind == reflect.TypeFor[record.Options]():
+		for _, options := range []record.Options{
+			record.ChangeOptions{}, record.DestroyOptions{}, record.LeftoverOptions{}, record.RunOptions{},
+			record.RecoverOptions{}, record.MoveOptions{}, record.MarkOptions{},
+		} {
+			lines = append(lines, fieldsOf(path, reflect.TypeOf(options))...)
+		}
+		return lines
 	case kind.Kind() == reflect.Slice:
 		return fieldsOf(path+"[]", kind.Elem())
 	case kind.Kind() == reflect.Map:

@@ -93,7 +93,10 @@ func (j *Journal) Record(e Entry) {
 	}
 	j.op.Failures = append(j.op.Failures, e.Failures...)
 	j.op.Doubts = append(j.op.Doubts, e.Doubts...)
-	j.op.Options.Altered = append(j.op.Options.Altered, e.Altered...)
+	if change, ok := j.op.Options.(record.ChangeOptions); ok && len(e.Altered) > 0 {
+		change.Altered = append(change.Altered, e.Altered...)
+		j.op.Options = change
+	}
 	j.op.Progress.Total += e.Progress.Total
 	j.op.Progress.Done += e.Progress.Done
 	j.op.Progress.Failed += e.Progress.Failed

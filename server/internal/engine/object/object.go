@@ -59,7 +59,7 @@ type Config struct {
 	// Measure, unless it is nil, is called before each call of a handler, and end after it.
 	Measure func(ctx context.Context, typeName string, row *record.Resource) (end func(error))
 
-	// EmptyBuckets and SkipSignals are as in record.Options.
+	// EmptyBuckets and SkipSignals are as in record.ChangeOptions.
 	EmptyBuckets, SkipSignals bool
 	// RetriesLeftovers makes it a failure if a leftover cannot be deleted. In any other
 	// operation a leftover is tried only to free what it uses.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/state/results"
 )
 
 // WithBlockingLeftovers adds the leftovers within a path that have to go before one of
@@ -21,9 +20,12 @@ func (r Remover) WithBlockingLeftovers(within string, doomed []*record.Resource)
 	var going, blocking []*record.Resource
 	for _, row := range doomed {
 		taken[row.ID] = true
-		if fate := plan.Dispose(row, r.circumstancesOf(row, kept)).Fate; fate == plan.Delete || fate == plan.Postpone {
+		// An object that waits for its occupant goes too, once that has been tried again.
+		circumstances := r.circumstancesOf(row, kept)
+		circumstances.Occupant = nil
+		if plan.Dispose(row, circumstances).Fate == plan.Delete {
 			going = append(going, row)
-			blocking = append(blocking, results.PutOff(row, leftovers)...)
+			blocking = append(blocking, r.Results.PutOff(row, leftovers)...)
 		}
 	}
 	mayGo := func(row *record.Resource) bool {

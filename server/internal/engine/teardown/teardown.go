@@ -14,7 +14,6 @@ import (
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/state/results"
 )
 
 // Remover serves one operation. It records every failure in the journal.
@@ -24,7 +23,7 @@ type Remover struct {
 	Objects *object.Manager
 	Walker  graph.Walker
 	// Results is what has to be kept. It is empty if the user has agreed to lose it.
-	Results results.Set
+	Results Results
 	// Retain holds the paths that the user has asked to leave in place.
 	Retain []string
 }
@@ -112,29 +111,26 @@ func (r Remover) usersGraph(request Request) (rows []*record.Resource, users [][
 // removeOne disposes of an object or gives up on it, and reports whether it did.
 func (r Remover) removeOne(ctx context.Context, request Request, row *record.Resource, kept map[string]bool) bool {
 	circumstances := r.circumstancesOf(row, kept)
+	circumstances.OutOfTime = request.OutOfTime
 	disposal := plan.Dispose(row, circumstances)
 	leftover := row.Standing == record.Leftover
 	force := request.Force
 
 	var err error
-	switch fate := disposal.Fate; {
-	case fate == plan.Refuse:
+	switch disposal.Fate {
+	case plan.Refuse:
 		err = plan.ProtectedError([]string{row.Path})
 		force = false
-	case fate == plan.Postpone && leftover:
-		err = errors.New(disposal.Why + ". Retry that leftover too, or dismiss it")
-	case fate == plan.Release, leftover, row.Stage == record.Rejected:
+	case plan.GiveUp:
+		err = errors.New(disposal.Why)
+	case plan.Retain:
+		err = r.Objects.Retain(ctx, row, disposal.Why)
+	case plan.Postpone:
+		r.Objects.Leave(row, circumstances.Occupant.Cause, disposal.Why)
+	case plan.Delete, plan.Release:
 		err = r.Objects.Delete(ctx, row)
 		// A leftover that is tried only to free what it uses fails nothing by staying.
 		force = force || leftover && !r.Objects.AskedFor(row)
-	case request.OutOfTime:
-		err = errors.New("the time-out came first")
-	case fate == plan.Retain:
-		err = r.Objects.Retain(ctx, row, disposal.Why)
-	case fate == plan.Postpone:
-		r.Objects.Leave(row, circumstances.Occupant.Cause, "Not deleted, because "+disposal.Why+".")
-	default:
-		err = r.Objects.Delete(ctx, row)
 	}
 
 	if err != nil && force && !object.Interrupted(err) {
@@ -158,10 +154,10 @@ func (r Remover) removeOne(ctx context.Context, request Request, row *record.Res
 func (r Remover) circumstancesOf(row *record.Resource, kept map[string]bool) plan.Circumstances {
 	c := plan.Circumstances{RetainListed: r.Retain}
 	if kept[row.ID] {
-		c.KeptForResults = results.WhyKept(row)
+		c.KeptForResults = r.Results.WhyKept(row)
 	}
-	if results.IsWorkspace(row) {
-		if occupants := results.Occupants(row, r.Rows.Leftovers()); len(occupants) > 0 {
+	if r.Results.CanBeOccupied(row) {
+		if occupants := r.Results.Occupants(row, r.Rows.Leftovers()); len(occupants) > 0 {
 			c.Occupant = occupants[0]
 		}
 	}

@@ -55,7 +55,7 @@ type run struct {
 func (w Runner) Perform(ledger engine.Ledger) error {
 	r := &run{Runner: w, ledger: ledger, byName: map[string]*record.Job{}, children: map[string][]*record.Job{}, live: map[string]func(){}}
 	err := w.Store.Patiently(ledger.Alive, func() (err error) {
-		r.jobs, err = w.Store.JobsOfRun(ledger.Alive, ledger.Stack.ID, ledger.Operation.Options.Run)
+		r.jobs, err = w.Store.JobsOfRun(ledger.Alive, ledger.Stack.ID, ledger.Options.Run)
 		return err
 	})
 	if err != nil {
@@ -81,7 +81,7 @@ func (r *run) begin() {
 	op := r.ledger.Operation
 	r.ledger.Record(engine.Entry{Progress: record.Progress{Total: len(r.jobs) - op.Progress.Total}})
 	for _, failure := range op.Failures {
-		if failure.Path == "" || !op.Options.KeepGoing {
+		if failure.Path == "" || !r.ledger.Options.KeepGoing {
 			r.stopping = "the run had stopped"
 		}
 	}
@@ -155,7 +155,7 @@ func (r *run) stop(why string) {
 
 func (r *run) forwardCancels() {
 	// If the database is away, the next tick asks again.
-	ids, _ := r.Store.JobsToCancel(r.ledger.Alive, r.ledger.Stack.ID, r.ledger.Operation.Options.Run)
+	ids, _ := r.Store.JobsToCancel(r.ledger.Alive, r.ledger.Stack.ID, r.ledger.Options.Run)
 	if len(ids) == 0 {
 		return
 	}
@@ -244,7 +244,7 @@ func (r *run) conclude(ended *record.Job) {
 		entry.Failures = []record.Failure{{Phase: record.RunningJobs, Path: job.Name, Message: failureMessage(job)}}
 	}
 	r.ledger.Record(entry)
-	if len(entry.Failures) > 0 && !r.ledger.Operation.Options.KeepGoing {
+	if len(entry.Failures) > 0 && !r.ledger.Options.KeepGoing {
 		r.stop(job.Name + " did not succeed")
 	}
 	for _, child := range r.children[job.Name] {

@@ -29,7 +29,7 @@ func (o owner) reviewResults(p *stack.Proposal, deleteResults bool) error {
 	}
 	kept := keeping.Kept(deleted)
 	for _, row := range deleted {
-		for _, job := range results.PutOff(row, o.leftovers) {
+		for _, job := range keeping.PutOff(row, o.leftovers) {
 			if !kept[row.ID] && !slices.ContainsFunc(deleted, func(other *record.Resource) bool { return other.ID == job.ID }) {
 				p.Changes = append(p.Changes, plan.Removal(job))
 			}

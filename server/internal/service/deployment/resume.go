@@ -28,7 +28,7 @@ func (s Service) lastRun(ctx context.Context, stack *record.Stack) (jobs []*reco
 	if err != nil {
 		return nil, nil, err
 	}
-	then, err := st.Revision(ctx, stack.ID, run.Options.Revision)
+	then, err := st.Revision(ctx, stack.ID, run.Common().Revision)
 	if err != nil {
 		return nil, nil, err
 	}

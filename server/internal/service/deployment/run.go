@@ -55,10 +55,11 @@ func (s Service) Run(ctx context.Context, request store.Request, name string, op
 			return "", refusal.StalePlan.Errorf("deployment", seen.Name,
 				"the deployment %s changed while its run was being prepared. Try again.", seen.Name)
 		}
-		op := operation.New(current, record.KindRun, record.Options{
-			Run: current.LastRun.Number + 1, Revision: current.Committed, KeepGoing: options.KeepGoing, Timeout: options.Timeout,
+		number := current.LastRun.Number + 1
+		op := operation.New(current, record.KindRun, record.RunOptions{
+			Run: number, Revision: current.Committed, KeepGoing: options.KeepGoing, Timeout: options.Timeout,
 		})
-		current.LastRun = record.Run{Number: op.Options.Run, OperationID: op.ID}
+		current.LastRun = record.Run{Number: number, OperationID: op.ID}
 		op.Progress.Total = len(jobs)
 		for _, job := range jobs {
 			job.Run = current.LastRun

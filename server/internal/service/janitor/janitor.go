@@ -237,7 +237,7 @@ func (j Janitor) remove(ctx context.Context, c *Candidate, force bool, also func
 	if c.app != nil {
 		return j.Apps.Delete(ctx, store.Request{Project: c.app.Project}, c.app.Name, c.app.Version)
 	}
-	options := record.Options{Force: force, DeleteResults: c.deleteResults}
+	options := record.DestroyOptions{Force: force, DeleteResults: c.deleteResults}
 	request := store.Request{Project: c.stack.Project}
 	c.Operation, err = j.Stacks.DestroyIf(ctx, request, c.stack.ID, options, func(current *record.Stack) error {
 		// A destroy pre-empts any operation, so refuse if one has begun since the stack was assessed.

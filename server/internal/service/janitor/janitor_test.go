@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/daemon/wiring"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/builtin"
 	"github.com/belay-run/belay/server/internal/provider/local"
@@ -36,8 +37,7 @@ func TestAStuckStackIsSweptOnlyAsItWasShown(t *testing.T) {
 	ctx, request := t.Context(), store.Request{Project: store.DefaultProject}
 	st := must(store.OpenSQLite(ctx, filepath.Join(t.TempDir(), "db"), must(secret.Parse(secret.Generate()))))
 	defer st.Close()
-	stacks := stack.NewService(st, provider.NewRegistry(builtin.New(), local.New(t.TempDir(), false)), "home")
-	stacks.Operations.Queue = idleQueue{}
+	stacks := wiring.NewCore(st, provider.NewRegistry(builtin.New(), local.New(t.TempDir(), false)), idleQueue{}, "home").Stacks
 	bundle := &record.Bundle{Entry: "a.yaml", Files: map[string][]byte{"a.yaml": []byte("Resources: {A: {Type: OS::Heat::None}}")}}
 	must(stacks.Apply(ctx, request, stack.Application{Stack: "slow", Spec: stack.Spec{Bundle: bundle}}))
 	j := janitor.New(stacks)

@@ -103,7 +103,7 @@ func (o owner) OnAccept(ctx context.Context, tx *store.Tx, s *record.Stack) erro
 }
 
 func newRun(s *record.Stack, job *record.Job) *record.Operation {
-	run := operation.New(s, record.KindRun, record.Options{Run: onlyRun})
+	run := operation.New(s, record.KindRun, record.RunOptions{Run: onlyRun})
 	job.Run.OperationID = run.ID
 	s.LastRun = job.Run
 	return run
@@ -148,7 +148,7 @@ func (s Service) Release(ctx context.Context, request store.Request, id string) 
 
 // Cancel stores a request to cancel a job. It is no error to repeat it.
 func (s Service) Cancel(ctx context.Context, project, id string) error {
-	defer s.Stacks.Operations.Queue.StopRequested()
+	defer s.Stacks.Operations.Nudge()
 	return s.Stacks.Store.Change(ctx, project, func(tx *store.Tx) error {
 		job, err := tx.Job(ctx, project, id)
 		switch {
@@ -174,7 +174,7 @@ func (s Service) Cancel(ctx context.Context, project, id string) error {
 }
 
 // Delete starts to remove a single job. If it has run, its workspace goes only if the options say so.
-func (s Service) Delete(ctx context.Context, request store.Request, id string, options record.Options) (*record.Operation, error) {
+func (s Service) Delete(ctx context.Context, request store.Request, id string, options record.DestroyOptions) (*record.Operation, error) {
 	st := s.Stacks.Store
 	if first, served, err := st.Receipt(ctx, request); err != nil {
 		return nil, err

@@ -73,7 +73,7 @@ func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, i
 	if len(remarks) == 0 {
 		return Outcome{Dropped: strings.Join(reasons, "; ")}, nil
 	}
-	op := operation.New(stack, kind, record.Options{Revision: stack.Committed, Reaction: &r.Reaction})
+	op := operation.New(stack, kind, record.ChangeOptions{Revision: stack.Committed, Reaction: &r.Reaction})
 	op.Remarks = remarks
 	if err = s.Operations.Start(ctx, tx, stack, op); refusal.TargetUnusable.Is(err) {
 		return Outcome{Dropped: err.Error()}, nil

@@ -35,7 +35,7 @@ type Application struct {
 	Stack   string
 	Mode    Mode
 	Spec    Spec
-	Options record.Options
+	Options record.ChangeOptions
 	// Fingerprint, if set, is that of the only plan that may run.
 	Fingerprint string
 	// TimeToLive is nil to keep the one that the stack has.
@@ -107,7 +107,7 @@ func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, a Appli
 		kind = record.KindCreate
 	}
 	if p.NoChanges {
-		op := operation.New(stack, kind, record.Options{Revision: stack.Committed})
+		op := operation.New(stack, kind, record.ChangeOptions{Revision: stack.Committed})
 		op.State, op.EndedAt, op.Reason = record.Succeeded, op.CreatedAt, "There was nothing to change."
 		if a.TimeToLive != nil {
 			if err := tx.PutStack(ctx, stack); err != nil {

@@ -14,12 +14,12 @@ import (
 )
 
 // Destroy starts to delete a stack, whatever its state and whatever holds it.
-func (s *Service) Destroy(ctx context.Context, request store.Request, name string, options record.Options) (*record.Operation, error) {
+func (s *Service) Destroy(ctx context.Context, request store.Request, name string, options record.DestroyOptions) (*record.Operation, error) {
 	return s.DestroyIf(ctx, request, name, options, func(*record.Stack) error { return nil })
 }
 
 // DestroyIf is Destroy with a last word for check, under the project's lock.
-func (s *Service) DestroyIf(ctx context.Context, request store.Request, name string, options record.Options, check func(*record.Stack) error) (*record.Operation, error) {
+func (s *Service) DestroyIf(ctx context.Context, request store.Request, name string, options record.DestroyOptions, check func(*record.Stack) error) (*record.Operation, error) {
 	// The rows may be many, so they are read before the lock is taken. The engine
 	// checks protection again.
 	refused := s.checkRows(ctx, request.Project, name, options.Retain)

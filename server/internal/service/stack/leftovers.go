@@ -12,7 +12,7 @@ import (
 )
 
 // RetryLeftovers starts another try at deleting leftovers of one stack.
-func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, options record.Options) (*record.Operation, error) {
+func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, options record.LeftoverOptions) (*record.Operation, error) {
 	return s.Operations.Accept(ctx, request, func(tx *store.Tx) (string, error) {
 		stacks, err := ownersOf(ctx, tx, request.Project, options.Leftovers)
 		if err != nil {
@@ -30,7 +30,7 @@ func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, opt
 }
 
 // checkResults refuses a retry that could destroy results, unless the user has said so.
-func checkResults(ctx context.Context, tx *store.Tx, stack *record.Stack, options record.Options) error {
+func checkResults(ctx context.Context, tx *store.Tx, stack *record.Stack, options record.LeftoverOptions) error {
 	if options.DeleteResults || stack.Role == "" {
 		return nil
 	}

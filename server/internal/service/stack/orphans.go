@@ -27,7 +27,7 @@ type Orphans struct {
 	Objects                          []Orphan
 }
 
-// Orphan is a marked object, with what a reap needs [record.Options.DeleteUnmarked] for.
+// Orphan is a marked object, with what a reap needs [record.DestroyOptions.DeleteUnmarked] for.
 type Orphan struct {
 	provider.Found
 	// MayBeKept says that its mark cannot change, and so cannot tell of a retention.
@@ -224,7 +224,7 @@ func (r reopened) startAfresh(ctx context.Context, tx *store.Tx) error {
 }
 
 // Reap puts what a scan finds of a lost stack on record, and destroys it like any other.
-func (s *Service) Reap(ctx context.Context, request store.Request, target string, lost Lost, options record.Options) (*record.Operation, error) {
+func (s *Service) Reap(ctx context.Context, request store.Request, target string, lost Lost, options record.DestroyOptions) (*record.Operation, error) {
 	var rows []*record.Resource
 	scanned, refused := s.scanTarget(ctx, request.Project, target)
 	if refused == nil {

@@ -43,7 +43,7 @@ func (s *Service) SetProtection(ctx context.Context, request store.Request, name
 			return row.Standing != record.Leftover && engine.MarkIsStale(s.Types, stack, row)
 		}
 		if slices.ContainsFunc(affected, stale) {
-			op := operation.New(stack, record.KindMark, record.Options{Path: path})
+			op := operation.New(stack, record.KindMark, record.MarkOptions{Path: path})
 			return stack.ID + " " + op.ID, s.Operations.Start(ctx, tx, stack, op)
 		}
 		stack.Serial++

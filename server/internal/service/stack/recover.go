@@ -60,7 +60,7 @@ func (s *Service) Recover(ctx context.Context, request store.Request, r Recovery
 			return "", err
 		}
 		stack.Name, stack.Installation, stack.Reaped, p.revision.Number = r.Stack, r.FromInstallation, false, stack.Latest+1
-		op := operation.New(stack, record.KindRecover, record.Options{Revision: p.revision.Number})
+		op := operation.New(stack, record.KindRecover, record.RecoverOptions{Revision: p.revision.Number})
 		if err := p.store(ctx, tx, stack, op); err != nil {
 			return "", err
 		}

@@ -31,6 +31,6 @@ func (s *Service) Resume(ctx context.Context, request store.Request, name string
 	if err != nil || operationID == "" {
 		return nil, err
 	}
-	s.Operations.Queue.StopRequested()
+	s.Operations.Nudge()
 	return s.Store.Operation(ctx, request.Project, operationID)
 }

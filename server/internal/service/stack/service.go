@@ -71,7 +71,7 @@ func (s *Service) start(ctx context.Context, request store.Request, name string,
 
 // Rollback returns a held or half rolled back stack to its committed revision.
 func (s *Service) Rollback(ctx context.Context, request store.Request, name string) (*record.Operation, error) {
-	return s.start(ctx, request, name, record.KindRollback, record.Options{}, func(_ *store.Tx, stack *record.Stack, _ *record.Operation) error {
+	return s.start(ctx, request, name, record.KindRollback, record.ChangeOptions{}, func(_ *store.Tx, stack *record.Stack, _ *record.Operation) error {
 		switch stack.Status {
 		case record.CreateFailed, record.UpdateFailed, record.RollbackFailed, record.UpdateRollbackFailed:
 			return nil

@@ -8,17 +8,19 @@ import (
 	"github.com/belay-run/belay/server/internal/store"
 )
 
-// Begin gives a free stack to an operation, and puts both in their first state.
-func Begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
+// begin gives a free stack to an operation, and puts both in their first state.
+func begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	stack.Holder = op.ID
 	op.Phase = firstPhase(op.Kind)
 	switch {
 	case appliesRevision(op.Kind):
-		stack.Pending = op.Options.Revision
+		stack.Pending = op.Common().Revision
 	case op.Kind == record.KindRollback && (stack.Status == record.CreateFailed || stack.Status == record.UpdateFailed):
-		op.Options.Cause = stack.Reason
+		change := op.Change()
+		change.Cause = stack.Reason
+		op.Options = change
 	case op.Kind == record.KindRun:
-		stack.Retry.Options.DeleteResults = false // the user agreed to lose the earlier results, not this run's
+		stack.Retry.KeepResults() // the user agreed to lose the earlier results, not this run's
 	case op.Kind == record.KindDestroy && stack.Role != "":
 		if err := tx.AbandonJobs(ctx, stack.ID, "a destroy took over, which cancels whatever is live"); err != nil {
 			return err

@@ -64,9 +64,9 @@ func stateAfter(failures []record.Failure) record.State {
 
 func setFinalStatus(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	outcomes := statusesOf(stack, op)
-	reason := strings.TrimSpace(strings.TrimSpace(op.Options.Cause+"\n"+op.Reason) + "\n" + describeWarnings(op.Warnings))
+	reason := strings.TrimSpace(strings.TrimSpace(op.Change().Cause+"\n"+op.Reason) + "\n" + describeWarnings(op.Warnings))
 	if failures := failuresIn(op, op.Phase); len(failures) > 0 {
-		if stack.Successor == "" && op.Options.Attempt < len(retryDelays) {
+		if stack.Successor == "" && op.Common().Attempt < len(retryDelays) {
 			stack.Retry = retryOf(stack, op, failures)
 		}
 		return SetStatus(ctx, tx, stack, op, outcomes.failed, reason)
@@ -91,21 +91,30 @@ func setFinalStatus(ctx context.Context, tx *store.Tx, stack *record.Stack, op *
 // retryOf returns the background retry to schedule after failures, if any. Clean-ups
 // and cells get one, since the cause may have passed by then.
 func retryOf(stack *record.Stack, op *record.Operation, failures []record.Failure) record.Retry {
-	next := record.Retry{At: time.Now().Add(retryDelays[op.Options.Attempt]), Kind: op.Kind, Options: op.Options}
-	next.Options.Attempt++
-	onlyCells := !slices.ContainsFunc(failures, func(f record.Failure) bool { return f.Cell == "" })
-	switch {
-	case op.Crashes >= MaxCrashes, op.Kind == record.KindMove, op.Kind == record.KindRecover:
-		return record.Retry{}
-	case op.Phase == record.CleaningUp:
-		next.Kind = record.KindCleanup
-	case op.Phase == record.RollingBack && stack.Pending == 0:
-		next.Kind = record.KindRollback // all is restored, and only its clean-up failed
-		next.Options.Cause = cmp.Or(op.Options.Cause, describeFailures(failuresIn(op, record.Applying)))
-	case op.Phase == record.RollingBack, !onlyCells, op.Options.Hold:
+	if op.Crashes >= MaxCrashes {
 		return record.Retry{}
 	}
-	return next
+	at := time.Now().Add(retryDelays[op.Common().Attempt])
+	onlyCells := !slices.ContainsFunc(failures, func(f record.Failure) bool { return f.Cell == "" })
+	switch options := op.Options.(type) {
+	case record.DestroyOptions:
+		options.Attempt++
+		if onlyCells {
+			return record.Retry{At: at, Kind: op.Kind, Options: options}
+		}
+	case record.ChangeOptions:
+		options.Attempt++
+		switch {
+		case op.Phase == record.CleaningUp:
+			return record.Retry{At: at, Kind: record.KindCleanup, Options: options}
+		case op.Phase == record.RollingBack && stack.Pending == 0: // all is restored, and only its clean-up failed
+			options.Cause = cmp.Or(options.Cause, describeFailures(failuresIn(op, record.Applying)))
+			return record.Retry{At: at, Kind: record.KindRollback, Options: options}
+		case op.Phase != record.RollingBack && onlyCells && !options.Hold:
+			return record.Retry{At: at, Kind: op.Kind, Options: options}
+		}
+	}
+	return record.Retry{}
 }
 
 func failuresIn(op *record.Operation, phase record.Phase) (failures []record.Failure) {

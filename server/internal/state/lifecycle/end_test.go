@@ -20,11 +20,12 @@ func TestWhichFailuresEarnABackgroundRetry(t *testing.T) {
 		"not the rollback itself":      {record.Operation{Kind: record.KindUpdate, Phase: record.RollingBack}, 2, []record.Failure{inCell}, none},
 		"cells":                        {record.Operation{Kind: record.KindUpdate, Phase: record.Applying}, 2, []record.Failure{inCell}, record.KindUpdate},
 		"not beside another failure":   {record.Operation{Kind: record.KindUpdate, Phase: record.Applying}, 2, []record.Failure{inCell, outside}, none},
-		"nor if the user asks to hold": {record.Operation{Kind: record.KindUpdate, Phase: record.Applying, Options: record.Options{Hold: true}}, 2, []record.Failure{inCell}, none},
+		"nor if the user asks to hold": {record.Operation{Kind: record.KindUpdate, Phase: record.Applying, Options: record.ChangeOptions{Hold: true}}, 2, []record.Failure{inCell}, none},
 		"nor what kills the server":    {record.Operation{Kind: record.KindUpdate, Phase: record.CleaningUp, Crashes: MaxCrashes}, 0, []record.Failure{outside}, none},
 	} {
+		c.op.Options = c.op.Change()
 		got := retryOf(&record.Stack{Pending: c.pending}, &c.op, c.failures)
-		if got.Kind != c.want || got.At.IsZero() != (c.want == none) || c.want != none && got.Options.Attempt != 1 {
+		if got.Kind != c.want || got.At.IsZero() != (c.want == none) || c.want != none && got.Options.(record.ChangeOptions).Attempt != 1 {
 			t.Errorf("%s: got %+v, want a retry of kind %q", rule, got, c.want)
 		}
 	}

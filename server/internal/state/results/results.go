@@ -7,6 +7,7 @@ package results
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
@@ -115,7 +116,7 @@ func (s Set) Kept(deleted []*record.Resource) map[string]bool {
 }
 
 // WhyKept tells a user why a row that [Set.Kept] has named stays.
-func WhyKept(row *record.Resource) string {
+func (Set) WhyKept(row *record.Resource) string {
 	if IsWorkspace(row) {
 		return "Kept, because a job has run in it. `belay leftover retry --delete-results` removes it."
 	}
@@ -142,15 +143,27 @@ func UpdateReverts(row *record.Resource, next provider.Spec) bool {
 	return isJob(row) && hpc.Reinstalls(updating) && (hpc.OwesRevert(updating) || !next.Properties.Get("Revert").Known())
 }
 
+// CheckUpdate refuses an update that would run a revert among results.
+func (s Set) CheckUpdate(row *record.Resource, next provider.Spec) error {
+	if s.Surrounds(row) && UpdateReverts(row, next) {
+		return errors.New("this change runs a revert in a workspace with results, which the plan did not show. " +
+			"Pass --delete-results to allow that")
+	}
+	return nil
+}
+
+// CanBeOccupied implements teardown.Results.
+func (Set) CanBeOccupied(row *record.Resource) bool { return IsWorkspace(row) }
+
 // Occupants returns the leftover jobs that have yet to be uninstalled from a
 // workspace. Their records are in it, so without it their reverts could never run.
-func Occupants(workspace *record.Resource, leftovers []*record.Resource) []*record.Resource {
+func (Set) Occupants(workspace *record.Resource, leftovers []*record.Resource) []*record.Resource {
 	return leftoverJobsIn(workspace, leftovers, OwesRevert)
 }
 
 // PutOff returns the leftover jobs that are uninstalled along with a workspace: all
 // that are in it, but for those that a policy retains or that are someone else's.
-func PutOff(workspace *record.Resource, leftovers []*record.Resource) []*record.Resource {
+func (Set) PutOff(workspace *record.Resource, leftovers []*record.Resource) []*record.Resource {
 	return leftoverJobsIn(workspace, leftovers, func(job *record.Resource) bool { return job.DeletionPolicy == template.Delete })
 }
 
