@@ -21,7 +21,10 @@ var aclType = resource{
 	kind: tagged[types.NetworkAcl]{
 		resourceType: types.ResourceTypeNetworkAcl,
 		create: func(ctx context.Context, client *ec2.Client, asked creation, tags []types.TagSpecification) (*string, error) {
-			made, err := client.CreateNetworkAcl(ctx, fill(&ec2.CreateNetworkAclInput{ClientToken: asked.clientToken, TagSpecifications: tags}, asked.properties))
+			made, err := client.CreateNetworkAcl(ctx, fill(&ec2.CreateNetworkAclInput{
+				ClientToken:       asked.clientToken,
+				TagSpecifications: tags,
+			}, asked.properties))
 			return orZero(orZero(made).NetworkAcl).NetworkAclId, err
 		},
 		list: listNetworkACLs,
@@ -57,7 +60,8 @@ var aclEntryType = resource{
 		ends:    textsOf("NetworkAclId"),
 		observe: observeACLEntry,
 		connect: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
-			return aclEntryID(properties), errOf(c.ec2.CreateNetworkAclEntry(ctx, fill(&ec2.CreateNetworkAclEntryInput{}, aclEntryRequest(properties))))
+			request := fill(&ec2.CreateNetworkAclEntryInput{}, aclEntryRequest(properties))
+			return aclEntryID(properties), errOf(c.ec2.CreateNetworkAclEntry(ctx, request))
 		},
 		repoint: func(ctx context.Context, c *connection, properties value.Value, found *occupant) error {
 			if found == nil {
@@ -84,7 +88,8 @@ func aclEntryID(properties value.Value) string {
 	return properties.Get("NetworkAclId").Text() + "|" + direction + "|" + properties.Get("RuleNumber").Text()
 }
 
-// aclVerdict leaves out the ports or codes that EC2 ignores for the protocol.
+// aclVerdict describes what an entry does, as text to compare. It leaves out
+// the ports or codes that EC2 ignores for the protocol.
 func aclVerdict(entry types.NetworkAclEntry) string {
 	var low, high *int32
 	switch aws.ToString(entry.Protocol) {
@@ -92,11 +97,13 @@ func aclVerdict(entry types.NetworkAclEntry) string {
 		low, high = orZero(entry.PortRange).From, orZero(entry.PortRange).To
 	case "1", "58":
 		if *entry.Protocol == "1" || aws.ToString(entry.CidrBlock) == "" {
-			low, high = orZero(entry.IcmpTypeCode).Type, orZero(entry.IcmpTypeCode).Code
+			low = orZero(entry.IcmpTypeCode).Type
+			high = orZero(entry.IcmpTypeCode).Code
 		}
 	}
 	block := network(value.String(cmp.Or(aws.ToString(entry.CidrBlock), aws.ToString(entry.Ipv6CidrBlock))))
-	return fmt.Sprintln(strings.ToLower(string(entry.RuleAction)), aws.ToString(entry.Protocol), block.Text(), aws.ToInt32(low), aws.ToInt32(high))
+	action := strings.ToLower(string(entry.RuleAction))
+	return fmt.Sprintln(action, aws.ToString(entry.Protocol), block.Text(), aws.ToInt32(low), aws.ToInt32(high))
 }
 
 func observeACLEntry(ctx context.Context, c *connection, properties value.Value) (*occupant, error) {
@@ -133,12 +140,14 @@ var aclAssociationType = resource{
 		connect: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
 			acl, association, err := aclOfSubnet(ctx, c.ec2, properties)
 			if err != nil {
-				return "", harmless(err)
+				return "", classifyHarmless(err)
 			}
 			if aws.ToBool(acl.IsDefault) && attribute(acl.NetworkAclId).Equal(properties.Get("NetworkAclId")) {
-				return "", provider.Permanent.Errorf("%s is the VPC's default network ACL, which the subnet has with no association. Remove the resource", *acl.NetworkAclId)
+				return "", provider.Permanent.Errorf(
+					"%s is the VPC's default network ACL, which the subnet has with no association. Remove the resource", *acl.NetworkAclId)
 			}
-			made, err := c.ec2.ReplaceNetworkAclAssociation(ctx, fill(&ec2.ReplaceNetworkAclAssociationInput{AssociationId: association.NetworkAclAssociationId}, properties))
+			request := fill(&ec2.ReplaceNetworkAclAssociationInput{AssociationId: association.NetworkAclAssociationId}, properties)
+			made, err := c.ec2.ReplaceNetworkAclAssociation(ctx, request)
 			return aws.ToString(orZero(made).NewAssociationId), err
 		},
 		disconnect: func(ctx context.Context, c *connection, properties value.Value, _ *occupant) error {

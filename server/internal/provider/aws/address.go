@@ -67,38 +67,43 @@ func releaseAddress(ctx context.Context, client *ec2.Client, object provider.Obj
 	if slices.ContainsFunc(specs(object), func(spec provider.Spec) bool {
 		return spec.Properties.Get("InstanceId").Equal(attribute(address.InstanceId))
 	}) {
-		if err := unlessMissing(client.DisassociateAddress(ctx, &ec2.DisassociateAddressInput{AssociationId: address.AssociationId})); err != nil {
+		request := &ec2.DisassociateAddressInput{AssociationId: address.AssociationId}
+		if err := unlessMissing(client.DisassociateAddress(ctx, request)); err != nil {
 			return err
 		}
 		address.AssociationId = nil
 	}
 	inUse := provider.InUse.Errorf("address %s is still associated with %s. Disassociate it, or retain it",
 		aws.ToString(address.PublicIp), cmp.Or(aws.ToString(address.InstanceId), aws.ToString(address.NetworkInterfaceId)))
-	// In a default VPC, EC2 would take the address from its user.
+	// Check for an association first: in a default VPC, EC2 would release the address even while it is in use.
 	associated := aws.ToString(address.AssociationId) != ""
 	if associated {
-		if stale, err := outlivedItsUser(ctx, client, address); !stale {
+		if stale, err := isStaleAssociation(ctx, client, address); !stale {
 			return cmp.Or(err, inUse)
 		}
 	}
-	_, err := client.ReleaseAddress(ctx, &ec2.ReleaseAddressInput{AllocationId: address.AllocationId, NetworkBorderGroup: address.NetworkBorderGroup})
+	_, err := client.ReleaseAddress(ctx, &ec2.ReleaseAddressInput{
+		AllocationId:       address.AllocationId,
+		NetworkBorderGroup: address.NetworkBorderGroup,
+	})
 	if associated && hasCode(err, "AuthFailure") {
-		return inUse // EC2's word for an address that a NAT gateway has yet to let go of
+		return inUse // EC2 sends this code for an address that a NAT gateway has yet to free
 	}
 	return err
 }
 
-// outlivedItsUser reports whether an association has outlived its instance or NAT gateway.
-func outlivedItsUser(ctx context.Context, client *ec2.Client, address types.Address) (bool, error) {
+// isStaleAssociation reports whether an association has outlived its instance or NAT gateway.
+func isStaleAssociation(ctx context.Context, client *ec2.Client, address types.Address) (bool, error) {
 	if id := aws.ToString(address.InstanceId); id != "" {
 		instances, err := listAll(ctx, client, listInstances, withID(id))
 		return stateOf(first(instances)) == types.InstanceStateNameTerminated, err
 	}
 	gateways, err := listAll(ctx, client, listNATGateways, where("state", string(types.NatGatewayStateDeleted)))
 	return slices.ContainsFunc(gateways, func(gateway types.NatGateway) bool {
-		return gateway.State == types.NatGatewayStateDeleted && slices.ContainsFunc(gateway.NatGatewayAddresses, func(used types.NatGatewayAddress) bool {
+		hasAddress := func(used types.NatGatewayAddress) bool {
 			return used.NetworkInterfaceId != nil && *used.NetworkInterfaceId == aws.ToString(address.NetworkInterfaceId)
-		})
+		}
+		return gateway.State == types.NatGatewayStateDeleted && slices.ContainsFunc(gateway.NatGatewayAddresses, hasAddress)
 	}), err
 }
 
@@ -130,14 +135,20 @@ var addressAssociationType = resource{
 			if aws.ToString(address.AssociationId) == "" {
 				return nil, err
 			}
-			return &occupant{id: *address.AssociationId, targets: []string{aws.ToString(address.InstanceId), aws.ToString(address.NetworkInterfaceId)}}, nil
+			return &occupant{
+				id:      *address.AssociationId,
+				targets: []string{aws.ToString(address.InstanceId), aws.ToString(address.NetworkInterfaceId)},
+			}, nil
 		},
 		connect: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
 			address, err := addressOf(ctx, c.ec2, properties)
 			if err != nil {
 				return "", err
 			}
-			made, err := c.ec2.AssociateAddress(ctx, fill(&ec2.AssociateAddressInput{AllocationId: address.AllocationId, AllowReassociation: new(false)}, properties))
+			made, err := c.ec2.AssociateAddress(ctx, fill(&ec2.AssociateAddressInput{
+				AllocationId:       address.AllocationId,
+				AllowReassociation: new(false),
+			}, properties))
 			return aws.ToString(orZero(made).AssociationId), err
 		},
 		disconnect: func(ctx context.Context, c *connection, _ value.Value, found *occupant) error {
@@ -154,7 +165,8 @@ func addressOf(ctx context.Context, client *ec2.Client, properties value.Value) 
 	}
 	found, err := listAll(ctx, client, listAddresses, s)
 	if len(found) == 0 {
-		return types.Address{}, cmp.Or(err, provider.NotFound.Errorf("address %s does not exist", firstOf(properties, []string{"AllocationId", "EIP"})))
+		name := firstOf(properties, []string{"AllocationId", "EIP"})
+		return types.Address{}, cmp.Or(err, provider.NotFound.Errorf("address %s does not exist", name))
 	}
 	return found[0], nil
 }

@@ -11,14 +11,19 @@ import (
 
 var alarmType = resource{
 	name: "AWS::CloudWatch::Alarm",
-	takes: []shapes{from[cloudwatch.PutMetricAlarmInput](`ActionsEnabled AlarmActions AlarmDescription AlarmName ComparisonOperator DatapointsToAlarm
+	takes: []shapes{from[cloudwatch.PutMetricAlarmInput](`ActionsEnabled AlarmActions AlarmDescription AlarmName
+		ComparisonOperator DatapointsToAlarm
 		Dimensions EvaluateLowSampleCountPercentile EvaluationPeriods ExtendedStatistic InsufficientDataActions MetricName Metrics Namespace
 		OKActions Period Statistic Threshold ThresholdMetricId TreatMissingData Unit`), tagsProperty},
 	gives:    "Arn",
 	required: "ComparisonOperator EvaluationPeriods",
 	defaults: args{"ActionsEnabled": true},
 	naming:   naming{property: "AlarmName", limit: 255},
-	check:    rules(atMostOne("ExtendedStatistic", "Statistic"), atMostOne("MetricName", "Metrics"), atMostOne("Threshold", "ThresholdMetricId")),
+	check: rules(
+		atMostOne("ExtendedStatistic", "Statistic"),
+		atMostOne("MetricName", "Metrics"),
+		atMostOne("Threshold", "ThresholdMetricId"),
+	),
 	dataless: true,
 	kind: marked{
 		holder: byName,
@@ -42,11 +47,12 @@ var alarmType = resource{
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
 			alarms, err := listAlarms(ctx, c, nil)
-			return column(alarms, func(alarm types.MetricAlarm) *string { return alarm.AlarmName }), err
+			return pluck(alarms, func(alarm types.MetricAlarm) *string { return alarm.AlarmName }), err
 		},
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
 			// The call replaces the whole alarm, and on AWS ignores the tags.
-			return errOf(c.cloudWatch.PutMetricAlarm(ctx, fill(&cloudwatch.PutMetricAlarmInput{AlarmName: found.id}, with(object.Properties, args{"Tags": nil}))))
+			request := fill(&cloudwatch.PutMetricAlarmInput{AlarmName: found.id}, with(object.Properties, args{"Tags": nil}))
+			return errOf(c.cloudWatch.PutMetricAlarm(ctx, request))
 		},
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			return errOf(c.cloudWatch.DeleteAlarms(ctx, &cloudwatch.DeleteAlarmsInput{AlarmNames: []string{*found.id}}))
@@ -55,6 +61,6 @@ var alarmType = resource{
 }
 
 func listAlarms(ctx context.Context, c *connection, names []string) ([]types.MetricAlarm, error) {
-	return drain(ctx, cloudwatch.NewDescribeAlarmsPaginator(c.cloudWatch, &cloudwatch.DescribeAlarmsInput{AlarmNames: names}),
+	return allPages(ctx, cloudwatch.NewDescribeAlarmsPaginator(c.cloudWatch, &cloudwatch.DescribeAlarmsInput{AlarmNames: names}),
 		func(page *cloudwatch.DescribeAlarmsOutput) []types.MetricAlarm { return page.MetricAlarms })
 }

@@ -21,8 +21,8 @@ import (
 // few seconds.
 const lag = 30 * time.Second
 
-// waves holds the native types. An object can hold only those of later waves,
-// so this is an order in which to delete a stack that has no record.
+// waves holds the native types. An object can depend only on those of later waves, so
+// this is an order in which to delete a stack that has no record.
 var waves = [][]*resource{
 	{
 		&accessKeyType, &aclAssociationType, &aclEntryType, &addressAssociationType, &associationType, &attachmentType,
@@ -45,7 +45,7 @@ var theCloud = sync.OnceValue(func() *cloud {
 	c := &cloud{native: make(map[string]served), controlled: make(map[string]func() served)}
 	for wave, resources := range waves {
 		for _, r := range resources {
-			// Wave 0 is for Cloud Control's objects, which mostly stand on these.
+			// Wave 0 is for Cloud Control's objects, which mostly depend on the native ones.
 			c.native[r.name] = served{r, r.declare(), wave + 1}
 		}
 	}

@@ -41,7 +41,8 @@ var (
 const cookieName = "stickiness.app_cookie.cookie_name"
 
 func knownKeys(property string, defaults map[string]string) rule {
-	return forEach(property, scalarRule("Key", "an attribute that Belay supports ("+strings.Join(slices.Sorted(maps.Keys(defaults)), ", ")+")",
+	keys := strings.Join(slices.Sorted(maps.Keys(defaults)), ", ")
+	return forEach(property, scalarRule("Key", "an attribute that Belay supports ("+keys+")",
 		func(key string) bool {
 			_, ok := defaults[key]
 			return ok
@@ -67,9 +68,9 @@ func declaredAmong(object provider.Object, property string, live map[string]stri
 	return []any{args{property: observedTags(declared, live)["Tags"]}}
 }
 
-// balanced completes a kind of the load balancing API, whose ID is an ARN.
+// elbv2Kind completes a kind of the load balancing API, whose ID is an ARN.
 // describe takes one ARN, or none for every object.
-func balanced[T any](kind marked, describe func(context.Context, *connection, []string) ([]T, error), summarize func(T) summary) marked {
+func elbv2Kind[T any](kind marked, describe func(context.Context, *connection, []string) ([]T, error), summarize func(T) summary) marked {
 	kind.read = func(ctx context.Context, c *connection, id string) (summary, error) {
 		descriptions, err := describe(ctx, c, []string{id})
 		if len(descriptions) == 0 {
@@ -85,7 +86,7 @@ func balanced[T any](kind marked, describe func(context.Context, *connection, []
 	}
 	kind.list = func(ctx context.Context, c *connection) ([]string, error) {
 		descriptions, err := describe(ctx, c, nil)
-		return column(descriptions, func(description T) *string { return summarize(description).id }), err
+		return pluck(descriptions, func(description T) *string { return summarize(description).id }), err
 	}
 	kind.retag = func(ctx context.Context, c *connection, found summary, change tagChange) error {
 		return retag(ctx, change, c.elbv2.AddTags, c.elbv2.RemoveTags, args{"ResourceArns": value.Strings(*found.id)})
@@ -104,7 +105,7 @@ var balancerType = resource{
 	defaults: args{"Type": "application"},
 	naming:   naming{property: "Name", limit: 32, reserved: "internal-"},
 	check:    rules(exactlyOne("SubnetMappings", "Subnets"), knownKeys("LoadBalancerAttributes", balancerDefaults)),
-	kind: balanced(marked{
+	kind: elbv2Kind(marked{
 		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
 			reply, err := c.elbv2.DescribeLoadBalancers(ctx, &elbv2.DescribeLoadBalancersInput{Names: []string{asked.name}})
 			return aws.ToString(first(orZero(reply).LoadBalancers).LoadBalancerArn), err
@@ -128,7 +129,7 @@ var balancerType = resource{
 }
 
 func describeBalancers(ctx context.Context, c *connection, arns []string) ([]types.LoadBalancer, error) {
-	return drain(ctx, elbv2.NewDescribeLoadBalancersPaginator(c.elbv2, &elbv2.DescribeLoadBalancersInput{LoadBalancerArns: arns}),
+	return allPages(ctx, elbv2.NewDescribeLoadBalancersPaginator(c.elbv2, &elbv2.DescribeLoadBalancersInput{LoadBalancerArns: arns}),
 		func(page *elbv2.DescribeLoadBalancersOutput) []types.LoadBalancer { return page.LoadBalancers })
 }
 
@@ -138,24 +139,28 @@ func summarizeBalancer(balancer types.LoadBalancer) summary {
 		"CanonicalHostedZoneID": balancer.CanonicalHostedZoneId, "DNSName": balancer.DNSName, "LoadBalancerArn": balancer.LoadBalancerArn,
 		"LoadBalancerFullName": fullName, "LoadBalancerName": balancer.LoadBalancerName, "SecurityGroups": balancer.SecurityGroups,
 	})}
-	found.descriptions = []any{args{"Subnets": column(balancer.AvailabilityZones, func(zone types.AvailabilityZone) *string { return zone.SubnetId })}}
+	subnets := pluck(balancer.AvailabilityZones, func(zone types.AvailabilityZone) *string { return zone.SubnetId })
+	found.descriptions = []any{args{"Subnets": subnets}}
 	state := orZero(balancer.State)
-	if found.state.Phase = readyIf(state.Code != types.LoadBalancerStateEnumProvisioning); state.Code == types.LoadBalancerStateEnumFailed {
-		found.state.Phase, found.state.Reason = provider.Failed, "the load balancer could not be set up: "+aws.ToString(state.Reason)
+	found.state.Phase = readyIf(state.Code != types.LoadBalancerStateEnumProvisioning)
+	if state.Code == types.LoadBalancerStateEnumFailed {
+		found.state.Phase = provider.Failed
+		found.state.Reason = "the load balancer could not be set up: " + aws.ToString(state.Reason)
 	}
 	return found
 }
 
 func configureBalancer(ctx context.Context, c *connection, object provider.Object, found summary) error {
-	return takeTurns(
-		inTurn{object.Changed("SubnetMappings", "Subnets"), func() error {
+	return runDue(
+		ifDue{object.Changed("SubnetMappings", "Subnets"), func() error {
 			return errOf(c.elbv2.SetSubnets(ctx, fill(&elbv2.SetSubnetsInput{LoadBalancerArn: found.id}, object.Properties)))
 		}},
-		inTurn{object.Changed("IpAddressType"), func() error {
+		ifDue{object.Changed("IpAddressType"), func() error {
 			return errOf(c.elbv2.SetIpAddressType(ctx, fill(&elbv2.SetIpAddressTypeInput{LoadBalancerArn: found.id}, object.Properties)))
 		}},
-		inTurn{object.Changed("SecurityGroups"), func() error {
-			balancer, groups := described[types.LoadBalancer](found), append([]string{}, texts(object.Properties, "SecurityGroups")...)
+		ifDue{object.Changed("SecurityGroups"), func() error {
+			balancer := described[types.LoadBalancer](found)
+			groups := append([]string{}, texts(object.Properties, "SecurityGroups")...)
 			if len(groups) == 0 && balancer.Type == types.LoadBalancerTypeEnumApplication {
 				fallback, err := groupID(ctx, c.ec2, balancer.VpcId, "default")
 				if err != nil {
@@ -165,16 +170,19 @@ func configureBalancer(ctx context.Context, c *connection, object provider.Objec
 			}
 			return errOf(c.elbv2.SetSecurityGroups(ctx, &elbv2.SetSecurityGroupsInput{LoadBalancerArn: found.id, SecurityGroups: groups}))
 		}},
-		inTurn{due(object, "LoadBalancerAttributes"), func() error {
+		ifDue{due(object, "LoadBalancerAttributes"), func() error {
 			defaults := maps.Clone(balancerDefaults)
 			if described[types.LoadBalancer](found).Type == types.LoadBalancerTypeEnumApplication {
-				defaults["load_balancing.cross_zone.enabled"] = "true" // and it takes nothing else
+				defaults["load_balancing.cross_zone.enabled"] = "true" // an application load balancer takes no other value
 			}
 			attributes := bound[[]types.LoadBalancerAttribute](attributeList(object, "LoadBalancerAttributes", defaults))
 			if len(attributes) == 0 {
 				return nil
 			}
-			return errOf(c.elbv2.ModifyLoadBalancerAttributes(ctx, &elbv2.ModifyLoadBalancerAttributesInput{LoadBalancerArn: found.id, Attributes: attributes}))
+			return errOf(c.elbv2.ModifyLoadBalancerAttributes(ctx, &elbv2.ModifyLoadBalancerAttributesInput{
+				LoadBalancerArn: found.id,
+				Attributes:      attributes,
+			}))
 		}},
 	)
 }

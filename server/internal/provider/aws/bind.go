@@ -34,7 +34,8 @@ var synonyms = map[string][]string{
 
 func fieldFor(container reflect.Type, property string) (reflect.StructField, bool) {
 	for _, name := range append([]string{property}, synonyms[property]...) {
-		if field, ok := container.FieldByNameFunc(func(field string) bool { return strings.EqualFold(field, name) }); ok && field.IsExported() {
+		matches := func(field string) bool { return strings.EqualFold(field, name) }
+		if field, ok := container.FieldByNameFunc(matches); ok && field.IsExported() {
 			return field, true
 		}
 	}
@@ -206,7 +207,8 @@ func textOf(v value.Value) string {
 func with(properties value.Value, changes args) value.Value {
 	fields := properties.Fields()
 	for name, change := range changes {
-		if fields[name] = value.Of(change); fields[name].IsNull() {
+		fields[name] = value.Of(change)
+		if fields[name].IsNull() {
 			delete(fields, name)
 		}
 	}

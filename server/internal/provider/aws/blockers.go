@@ -15,18 +15,18 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
-// passing ends the name of a holder that AWS may yet remove by itself.
-const passing = " (managed by AWS)"
+// awsManaged ends the name of a blocker that AWS may yet remove by itself.
+const awsManaged = " (managed by AWS)"
 
-// suspects names the objects that may hold one which the selector describes.
-type suspects func(context.Context, *ec2.Client, selector) ([]string, error)
+// blockerFinder names the objects that may block the delete of one which the selector describes.
+type blockerFinder func(context.Context, *ec2.Client, selector) ([]string, error)
 
-// blame adds names to a DependencyViolation, which comes with none.
-func blame(ctx context.Context, client *ec2.Client, err error, s selector, find suspects) error {
+// nameBlockers adds the blockers' names to a DependencyViolation, which comes with none.
+func nameBlockers(ctx context.Context, client *ec2.Client, err error, s selector, find blockerFinder) error {
 	if !hasCode(err, "DependencyViolation") {
 		return err
 	}
-	names, _ := find(ctx, client, s) // without them the refusal still stands
+	names, _ := find(ctx, client, s) // without the names, the refusal still stands
 	return heldBy(err, names)
 }
 
@@ -36,7 +36,7 @@ func heldBy(err error, names []string) error {
 	}
 	slices.Sort(names)
 	return &provider.Error{
-		Class: provider.InUse, Lasting: !slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, passing) }),
+		Class: provider.InUse, Lasting: !slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, awsManaged) }),
 		Err: fmt.Errorf("%w It is held by %s, which Belay left alone", err, strings.Join(slices.Compact(names), ", ")),
 	}
 }
@@ -45,7 +45,7 @@ func heldBy(err error, names []string) error {
 const interfaceRelease = 20 * time.Minute
 
 func listInterfaces(ctx context.Context, client *ec2.Client, s selector) ([]types.NetworkInterface, error) {
-	return drain(ctx, ec2.NewDescribeNetworkInterfacesPaginator(client, &ec2.DescribeNetworkInterfacesInput{Filters: s.filters}),
+	return allPages(ctx, ec2.NewDescribeNetworkInterfacesPaginator(client, &ec2.DescribeNetworkInterfacesInput{Filters: s.filters}),
 		func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
 			return page.NetworkInterfaces
 		})
@@ -53,9 +53,9 @@ func listInterfaces(ctx context.Context, client *ec2.Client, s selector) ([]type
 
 func interfacesIn(ctx context.Context, client *ec2.Client, s selector) ([]string, error) {
 	interfaces, err := listInterfaces(ctx, client, s)
-	return column(interfaces, func(held types.NetworkInterface) *string {
+	return pluck(interfaces, func(held types.NetworkInterface) *string {
 		if aws.ToBool(held.RequesterManaged) || held.InterfaceType != "" && held.InterfaceType != types.NetworkInterfaceTypeInterface {
-			return aws.String(strings.TrimSpace(aws.ToString(held.NetworkInterfaceId)+" "+aws.ToString(held.Description)) + passing)
+			return aws.String(strings.TrimSpace(aws.ToString(held.NetworkInterfaceId)+" "+aws.ToString(held.Description)) + awsManaged)
 		}
 		if held.Attachment != nil && aws.ToString(held.Attachment.InstanceId) != "" {
 			return held.Attachment.InstanceId
@@ -74,12 +74,14 @@ func contentsOfVPC(ctx context.Context, client *ec2.Client, s selector) ([]strin
 	gateways, gatewaysErr := listAll(ctx, client, listInternetGateways, where("attachment.vpc-id", s.filters[0].Values...))
 	groups = slices.DeleteFunc(groups, func(group types.SecurityGroup) bool { return aws.ToString(group.GroupName) == "default" })
 	tables = slices.DeleteFunc(tables, func(table types.RouteTable) bool {
-		return slices.ContainsFunc(table.Associations, func(association types.RouteTableAssociation) bool { return aws.ToBool(association.Main) })
+		return slices.ContainsFunc(table.Associations, func(association types.RouteTableAssociation) bool {
+			return aws.ToBool(association.Main)
+		})
 	})
 	return slices.Concat(
-		column(subnets, func(subnet types.Subnet) *string { return subnet.SubnetId }),
-		column(groups, func(group types.SecurityGroup) *string { return group.GroupId }),
-		column(tables, func(table types.RouteTable) *string { return table.RouteTableId }),
-		column(gateways, func(gateway types.InternetGateway) *string { return gateway.InternetGatewayId }),
+		pluck(subnets, func(subnet types.Subnet) *string { return subnet.SubnetId }),
+		pluck(groups, func(group types.SecurityGroup) *string { return group.GroupId }),
+		pluck(tables, func(table types.RouteTable) *string { return table.RouteTableId }),
+		pluck(gateways, func(gateway types.InternetGateway) *string { return gateway.InternetGatewayId }),
 	), errors.Join(subnetsErr, groupsErr, tablesErr, gatewaysErr)
 }

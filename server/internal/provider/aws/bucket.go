@@ -23,7 +23,10 @@ var bucketType = resource{
 	kind: buckets{marked{
 		holder: bucketNamed,
 		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
-			request := &s3.CreateBucketInput{Bucket: &asked.name, CreateBucketConfiguration: fill(&types.CreateBucketConfiguration{}, asked.properties)}
+			request := &s3.CreateBucketInput{
+				Bucket:                    &asked.name,
+				CreateBucketConfiguration: fill(&types.CreateBucketConfiguration{}, asked.properties),
+			}
 			if c.region != "us-east-1" {
 				request.CreateBucketConfiguration.LocationConstraint = types.BucketLocationConstraint(c.region)
 			}
@@ -33,7 +36,7 @@ var bucketType = resource{
 			if _, err := c.s3.CreateBucket(ctx, request); err != nil || c.endpoint == "" {
 				return &asked.name, err
 			}
-			return &asked.name, shedTombstone(ctx, c, asked.name)
+			return &asked.name, dropInheritedTags(ctx, c, asked.name)
 		},
 		// S3 takes the tags with the bucket, but stores that imitate it may drop them.
 		proves: func(asked creation, _ summary) bool {
@@ -46,12 +49,17 @@ var bucketType = resource{
 		configure: configureBucket,
 		finishes:  true,
 		children:  bucketPolicies.children,
-		resets:    args{"AccessControl": "Private", "VersioningConfiguration": args{"Status": "Suspended"}, "ObjectLockConfiguration": args{"ObjectLockEnabled": "Enabled"}},
-		delete:    deleteBucket,
+		resets: args{
+			"AccessControl":           "Private",
+			"VersioningConfiguration": args{"Status": "Suspended"},
+			"ObjectLockConfiguration": args{"ObjectLockEnabled": "Enabled"},
+		},
+		delete: deleteBucket,
 	}},
 }
 
-// bucketNamed leaves a bucket of another account or region for the create call to refuse.
+// bucketNamed returns the name if the account has such a bucket. It leaves a bucket
+// of another account or region for the create call to refuse.
 func bucketNamed(ctx context.Context, c *connection, asked creation) (string, error) {
 	switch _, err := c.s3.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &asked.name}); statusOf(err) {
 	case http.StatusMovedPermanently, http.StatusNotFound:
@@ -66,20 +74,24 @@ func bucketNamed(ctx context.Context, c *connection, asked creation) (string, er
 }
 
 func listBuckets(ctx context.Context, c *connection) ([]string, error) {
-	return drain(ctx, s3.NewListBucketsPaginator(c.s3, &s3.ListBucketsInput{BucketRegion: &c.region}), func(page *s3.ListBucketsOutput) []string {
-		return column(page.Buckets, func(bucket types.Bucket) *string { return bucket.Name })
+	pages := s3.NewListBucketsPaginator(c.s3, &s3.ListBucketsInput{BucketRegion: &c.region})
+	return allPages(ctx, pages, func(page *s3.ListBucketsOutput) []string {
+		return pluck(page.Buckets, func(bucket types.Bucket) *string { return bucket.Name })
 	})
 }
 
 // dashedWebsites are the regions that are older than the dotted form of address.
-var dashedWebsites = []string{"ap-northeast-1", "ap-southeast-1", "ap-southeast-2", "eu-west-1", "sa-east-1", "us-east-1", "us-gov-west-1", "us-west-1", "us-west-2"}
+var dashedWebsites = []string{
+	"ap-northeast-1", "ap-southeast-1", "ap-southeast-2", "eu-west-1", "sa-east-1", "us-east-1", "us-gov-west-1", "us-west-1", "us-west-2",
+}
 
 func readBucket(ctx context.Context, c *connection, name string) (summary, error) {
 	reply, err := c.s3.GetBucketTagging(ctx, &s3.GetBucketTaggingInput{Bucket: &name})
 	if hasCode(err, "NoSuchTagSet") {
 		err = nil
 	}
-	home, website := partitionOf(c.region), ".s3-website."
+	home := partitionOf(c.region)
+	website := ".s3-website."
 	if slices.Contains(dashedWebsites, c.region) {
 		website = ".s3-website-"
 	}
@@ -99,12 +111,15 @@ func retagBucket(ctx context.Context, c *connection, found summary, change tagCh
 	if len(tags) == 0 {
 		return errOf(c.s3.DeleteBucketTagging(ctx, &s3.DeleteBucketTaggingInput{Bucket: found.id}))
 	}
-	return errOf(c.s3.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: found.id, Tagging: &types.Tagging{TagSet: bound[[]types.Tag](tagList(tags))}}))
+	return errOf(c.s3.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{
+		Bucket:  found.id,
+		Tagging: &types.Tagging{TagSet: bound[[]types.Tag](tagList(tags))},
+	}))
 }
 
-// tombstone is tagged on a bucket that is about to go, on endpoints other than
-// AWS. moto hands a deleted bucket's tags to the next of its name, and this
-// tells them from the mark of a rival who got there first.
+// tombstone is tagged on a bucket that is about to be deleted, on endpoints other than AWS. moto
+// gives a deleted bucket's tags to the next bucket of its name. The tombstone tells such stale
+// tags from the mark of someone who created the bucket first.
 const tombstone = provider.TagPrefix + "deleted"
 
 func deleteBucket(ctx context.Context, c *connection, _ provider.Object, found summary) error {
@@ -118,12 +133,13 @@ func deleteBucket(ctx context.Context, c *connection, _ provider.Object, found s
 		_ = retagBucket(ctx, c, found, tagChange{remove: []string{tombstone}}) // err matters more
 	}
 	if hasCode(err, "BucketNotEmpty") {
-		return provider.Permanent.Errorf("bucket %s is not empty, and was left as it is. Empty it, retain it, or destroy with --empty-buckets", *found.id)
+		return provider.Permanent.Errorf("bucket %s is not empty, and was left as it is. "+
+			"Empty it, retain it, or destroy with --empty-buckets", *found.id)
 	}
 	return err
 }
 
-func shedTombstone(ctx context.Context, c *connection, name string) error {
+func dropInheritedTags(ctx context.Context, c *connection, name string) error {
 	found, err := readBucket(ctx, c, name)
 	if _, inherited := found.tags[tombstone]; inherited {
 		_, err = c.s3.DeleteBucketTagging(ctx, &s3.DeleteBucketTaggingInput{Bucket: &name})
@@ -159,34 +175,37 @@ func (h bucketHandler) Delete(ctx context.Context, object provider.Object, allow
 // emptyPage reports whether there may be more. It always takes the first page, so what it deletes cannot shift its place.
 // An unversioned object is listed as its null version.
 func (h bucketHandler) emptyPage(ctx context.Context, object provider.Object) (bool, error) {
-	var doomed []types.ObjectIdentifier
-	for pages := s3.NewListObjectVersionsPaginator(h.c.s3, &s3.ListObjectVersionsInput{Bucket: &object.ID}); len(doomed) == 0 && pages.HasMorePages(); {
+	var versions []types.ObjectIdentifier
+	pages := s3.NewListObjectVersionsPaginator(h.c.s3, &s3.ListObjectVersionsInput{Bucket: &object.ID})
+	for pages := pages; len(versions) == 0 && pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return false, harmless(err)
+			return false, classifyHarmless(err)
 		}
 		for _, version := range page.Versions {
-			doomed = append(doomed, types.ObjectIdentifier{Key: version.Key, VersionId: version.VersionId})
+			versions = append(versions, types.ObjectIdentifier{Key: version.Key, VersionId: version.VersionId})
 		}
 		for _, marker := range page.DeleteMarkers {
-			doomed = append(doomed, types.ObjectIdentifier{Key: marker.Key, VersionId: marker.VersionId})
+			versions = append(versions, types.ObjectIdentifier{Key: marker.Key, VersionId: marker.VersionId})
 		}
 	}
-	if len(doomed) == 0 {
+	if len(versions) == 0 {
 		return false, nil
 	}
 	const perCall = 1000
 	reply, err := h.c.s3.DeleteObjects(ctx, &s3.DeleteObjectsInput{
-		Bucket: &object.ID, Delete: &types.Delete{Objects: doomed[:min(len(doomed), perCall)], Quiet: new(true)},
+		Bucket: &object.ID, Delete: &types.Delete{Objects: versions[:min(len(versions), perCall)], Quiet: new(true)},
 	})
 	// This call reports its failures inside a successful reply.
 	if failures := orZero(reply).Errors; len(failures) > 0 {
 		failure := failures[0]
-		class, code := provider.Permanent, aws.ToString(failure.Code)
+		class := provider.Permanent
+		code := aws.ToString(failure.Code)
 		if code == "InternalError" || code == "SlowDown" {
 			class = provider.Transient
 		}
-		return true, class.Errorf("delete %q from bucket %s: %s: %s", aws.ToString(failure.Key), object.ID, code, aws.ToString(failure.Message))
+		return true, class.Errorf("delete %q from bucket %s: %s: %s",
+			aws.ToString(failure.Key), object.ID, code, aws.ToString(failure.Message))
 	}
 	return true, classify(err)
 }

@@ -36,13 +36,22 @@ var cannedACLs = map[string]types.BucketCannedACL{
 var bucketSettings = []bucketSetting{
 	setting("OwnershipControls", func(ctx context.Context, client *s3.Client, bucket *string, controls *types.OwnershipControls) error {
 		if controls == nil {
-			controls = &types.OwnershipControls{Rules: []types.OwnershipControlsRule{{ObjectOwnership: types.ObjectOwnershipBucketOwnerEnforced}}}
+			enforced := types.OwnershipControlsRule{ObjectOwnership: types.ObjectOwnershipBucketOwnerEnforced}
+			controls = &types.OwnershipControls{Rules: []types.OwnershipControlsRule{enforced}}
 		}
-		return errOf(client.PutBucketOwnershipControls(ctx, &s3.PutBucketOwnershipControlsInput{Bucket: bucket, OwnershipControls: controls}))
+		request := &s3.PutBucketOwnershipControlsInput{Bucket: bucket, OwnershipControls: controls}
+		return errOf(client.PutBucketOwnershipControls(ctx, request))
 	}),
-	setting("PublicAccessBlockConfiguration", func(ctx context.Context, client *s3.Client, bucket *string, block *types.PublicAccessBlockConfiguration) error {
+	setting("PublicAccessBlockConfiguration", func(
+		ctx context.Context, client *s3.Client, bucket *string, block *types.PublicAccessBlockConfiguration,
+	) error {
 		if block == nil { // as on a new bucket
-			block = &types.PublicAccessBlockConfiguration{BlockPublicAcls: new(true), BlockPublicPolicy: new(true), IgnorePublicAcls: new(true), RestrictPublicBuckets: new(true)}
+			block = &types.PublicAccessBlockConfiguration{
+				BlockPublicAcls:       new(true),
+				BlockPublicPolicy:     new(true),
+				IgnorePublicAcls:      new(true),
+				RestrictPublicBuckets: new(true),
+			}
 		}
 		return errOf(client.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{Bucket: bucket, PublicAccessBlockConfiguration: block}))
 	}),
@@ -53,17 +62,29 @@ var bucketSettings = []bucketSetting{
 		}
 		return err
 	}),
-	setting("VersioningConfiguration", func(ctx context.Context, client *s3.Client, bucket *string, versioning *types.VersioningConfiguration) error {
+	setting("VersioningConfiguration", func(
+		ctx context.Context, client *s3.Client, bucket *string, versioning *types.VersioningConfiguration,
+	) error {
 		return errOf(client.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{Bucket: bucket, VersioningConfiguration: versioning}))
 	}),
-	setting("BucketEncryption", func(ctx context.Context, client *s3.Client, bucket *string, encryption *types.ServerSideEncryptionConfiguration) error {
+	setting("BucketEncryption", func(
+		ctx context.Context, client *s3.Client, bucket *string, encryption *types.ServerSideEncryptionConfiguration,
+	) error {
 		if encryption == nil {
 			return errOf(client.DeleteBucketEncryption(ctx, &s3.DeleteBucketEncryptionInput{Bucket: bucket}))
 		}
-		return errOf(client.PutBucketEncryption(ctx, &s3.PutBucketEncryptionInput{Bucket: bucket, ServerSideEncryptionConfiguration: encryption}))
+		return errOf(client.PutBucketEncryption(ctx, &s3.PutBucketEncryptionInput{
+			Bucket:                            bucket,
+			ServerSideEncryptionConfiguration: encryption,
+		}))
 	}),
-	setting("ObjectLockConfiguration", func(ctx context.Context, client *s3.Client, bucket *string, lock *types.ObjectLockConfiguration) error {
-		return errOf(client.PutObjectLockConfiguration(ctx, &s3.PutObjectLockConfigurationInput{Bucket: bucket, ObjectLockConfiguration: lock}))
+	setting("ObjectLockConfiguration", func(
+		ctx context.Context, client *s3.Client, bucket *string, lock *types.ObjectLockConfiguration,
+	) error {
+		return errOf(client.PutObjectLockConfiguration(ctx, &s3.PutObjectLockConfigurationInput{
+			Bucket:                  bucket,
+			ObjectLockConfiguration: lock,
+		}))
 	}),
 	setting("CorsConfiguration", func(ctx context.Context, client *s3.Client, bucket *string, cors *types.CORSConfiguration) error {
 		if cors == nil {
@@ -73,17 +94,24 @@ var bucketSettings = []bucketSetting{
 	}),
 	setting("LoggingConfiguration", func(ctx context.Context, client *s3.Client, bucket *string, logging *types.LoggingEnabled) error {
 		if logging != nil {
-			logging.TargetBucket, logging.TargetPrefix = cmp.Or(logging.TargetBucket, bucket), orZero(logging.TargetPrefix)
+			logging.TargetBucket = cmp.Or(logging.TargetBucket, bucket)
+			logging.TargetPrefix = orZero(logging.TargetPrefix)
 		}
-		return errOf(client.PutBucketLogging(ctx, &s3.PutBucketLoggingInput{Bucket: bucket, BucketLoggingStatus: &types.BucketLoggingStatus{LoggingEnabled: logging}}))
+		return errOf(client.PutBucketLogging(ctx, &s3.PutBucketLoggingInput{
+			Bucket:              bucket,
+			BucketLoggingStatus: &types.BucketLoggingStatus{LoggingEnabled: logging},
+		}))
 	}),
-	setting("ReplicationConfiguration", func(ctx context.Context, client *s3.Client, bucket *string, replication *types.ReplicationConfiguration) error {
+	setting("ReplicationConfiguration", func(
+		ctx context.Context, client *s3.Client, bucket *string, replication *types.ReplicationConfiguration,
+	) error {
 		if replication == nil {
 			return errOf(client.DeleteBucketReplication(ctx, &s3.DeleteBucketReplicationInput{Bucket: bucket}))
 		}
 		for i, rule := range replication.Rules {
 			if rule.Filter == nil {
-				replication.Rules[i].Prefix = orZero(rule.Prefix) //nolint:staticcheck // A rule with no filter is of the older schema, which needs it.
+				//nolint:staticcheck // A rule with no filter is of the older schema, which needs it.
+				replication.Rules[i].Prefix = orZero(rule.Prefix)
 			}
 		}
 		return errOf(client.PutBucketReplication(ctx, &s3.PutBucketReplicationInput{Bucket: bucket, ReplicationConfiguration: replication}))
@@ -101,21 +129,21 @@ func bucketSettingShapes() []shapes {
 	return all
 }
 
-// configureBucket first takes back what is withdrawn, last first. S3 suspends no
-// versioning under a replication, and turns off no ACLs while one grants anything.
+// configureBucket first removes the settings that are withdrawn, in reverse order, and then applies the rest. S3 will
+// not suspend versioning while there is a replication, or turn off ACLs while one grants anything.
 func configureBucket(ctx context.Context, c *connection, object provider.Object, found summary) error {
-	var withdrawals, additions []inTurn
+	var withdrawals, additions []ifDue
 	for _, setting := range bucketSettings {
 		property := slices.Collect(maps.Keys(setting.shape))[0]
 		wanted := object.Properties.Get(property)
-		step := inTurn{due(object, property), func() error { return setting.put(ctx, c.s3, found.id, wanted) }}
+		step := ifDue{due(object, property), func() error { return setting.put(ctx, c.s3, found.id, wanted) }}
 		if wanted.IsNull() || wanted.Text() == "Private" || wanted.Get("Status").Text() == "Suspended" {
 			withdrawals = slices.Insert(withdrawals, 0, step)
 		} else {
 			additions = append(additions, step)
 		}
 	}
-	return takeTurns(append(withdrawals, additions...)...)
+	return runDue(append(withdrawals, additions...)...)
 }
 
 // inspectBucket reads the settings that guard the data.
@@ -176,21 +204,33 @@ func putLifecycle(ctx context.Context, client *s3.Client, bucket *string, declar
 	configuration := &types.BucketLifecycleConfiguration{}
 	for _, given := range declared.Rules {
 		rule := types.LifecycleRule{
-			ID: given.ID, Status: given.Status, Filter: &types.LifecycleRuleFilter{Prefix: orZero(given.Prefix)},
-			AbortIncompleteMultipartUpload: given.AbortIncompleteMultipartUpload, NoncurrentVersionExpiration: given.NoncurrentVersionExpiration,
+			ID:                             given.ID,
+			Status:                         given.Status,
+			Filter:                         &types.LifecycleRuleFilter{Prefix: orZero(given.Prefix)},
+			AbortIncompleteMultipartUpload: given.AbortIncompleteMultipartUpload,
+			NoncurrentVersionExpiration:    given.NoncurrentVersionExpiration,
 		}
 		if given.ExpirationInDays != nil || given.ExpiredObjectDeleteMarker != nil {
-			rule.Expiration = &types.LifecycleExpiration{Days: given.ExpirationInDays, ExpiredObjectDeleteMarker: given.ExpiredObjectDeleteMarker}
+			rule.Expiration = &types.LifecycleExpiration{
+				Days:                      given.ExpirationInDays,
+				ExpiredObjectDeleteMarker: given.ExpiredObjectDeleteMarker,
+			}
 		}
 		if given.NoncurrentVersionExpirationInDays != nil {
 			rule.NoncurrentVersionExpiration = &types.NoncurrentVersionExpiration{NoncurrentDays: given.NoncurrentVersionExpirationInDays}
 		}
 		for _, transition := range given.Transitions {
-			rule.Transitions = append(rule.Transitions, types.Transition{StorageClass: transition.StorageClass, Days: transition.TransitionInDays})
+			rule.Transitions = append(rule.Transitions, types.Transition{
+				StorageClass: transition.StorageClass,
+				Days:         transition.TransitionInDays,
+			})
 		}
 		configuration.Rules = append(configuration.Rules, rule)
 	}
-	return errOf(client.PutBucketLifecycleConfiguration(ctx, &s3.PutBucketLifecycleConfigurationInput{Bucket: bucket, LifecycleConfiguration: configuration}))
+	return errOf(client.PutBucketLifecycleConfiguration(ctx, &s3.PutBucketLifecycleConfigurationInput{
+		Bucket:                 bucket,
+		LifecycleConfiguration: configuration,
+	}))
 }
 
 type (
@@ -225,10 +265,21 @@ func putNotifications(ctx context.Context, client *s3.Client, bucket *string, de
 			types.LambdaFunctionConfiguration{Events: []types.Event{n.Event}, Filter: n.filter(), LambdaFunctionArn: n.Function})
 	}
 	for _, n := range declared.QueueConfigurations {
-		all.QueueConfigurations = append(all.QueueConfigurations, types.QueueConfiguration{Events: []types.Event{n.Event}, Filter: n.filter(), QueueArn: n.Queue})
+		all.QueueConfigurations = append(all.QueueConfigurations, types.QueueConfiguration{
+			Events:   []types.Event{n.Event},
+			Filter:   n.filter(),
+			QueueArn: n.Queue,
+		})
 	}
 	for _, n := range declared.TopicConfigurations {
-		all.TopicConfigurations = append(all.TopicConfigurations, types.TopicConfiguration{Events: []types.Event{n.Event}, Filter: n.filter(), TopicArn: n.Topic})
+		all.TopicConfigurations = append(all.TopicConfigurations, types.TopicConfiguration{
+			Events:   []types.Event{n.Event},
+			Filter:   n.filter(),
+			TopicArn: n.Topic,
+		})
 	}
-	return errOf(client.PutBucketNotificationConfiguration(ctx, &s3.PutBucketNotificationConfigurationInput{Bucket: bucket, NotificationConfiguration: all}))
+	return errOf(client.PutBucketNotificationConfiguration(ctx, &s3.PutBucketNotificationConfigurationInput{
+		Bucket:                    bucket,
+		NotificationConfiguration: all,
+	}))
 }

@@ -39,15 +39,18 @@ func normalize(v value.Value) value.Value {
 			items = append(items, normalize(item))
 		}
 		slices.SortFunc(items, func(a, b value.Value) int { return cmp.Compare(a.JSON(), b.JSON()) })
-		if items = slices.CompactFunc(items, value.Value.Equal); len(items) == 1 {
+		items = slices.CompactFunc(items, value.Value.Equal)
+		if len(items) == 1 {
 			return items[0]
 		}
 		return value.List(items...)
 	case value.KindMap:
 		fields := v.Fields()
 		for key, field := range fields {
-			switch fields[key] = normalize(field); {
-			case key == "Sid" && field.Text() == "", key == "Version" && (field.Text() == "2008-10-17" || field.Text() == "2012-10-17" && !strings.Contains(v.JSON(), "${")):
+			fields[key] = normalize(field)
+			switch {
+			case key == "Sid" && field.Text() == "",
+				key == "Version" && (field.Text() == "2008-10-17" || field.Text() == "2012-10-17" && !strings.Contains(v.JSON(), "${")):
 				delete(fields, key)
 			case key == "Principal" && field.Text() == "*":
 				fields[key] = value.Of(args{"AWS": "*"})
@@ -63,8 +66,8 @@ func normalize(v value.Value) value.Value {
 // CloudFront identity's for its canonical ID, and a unique ID for a deleted role or user.
 var opaquePrincipal = regexp.MustCompile(`^(arn:[a-z-]+:iam::cloudfront:user/.*|A[IR][DO]A[A-Z0-9]{12,})$`)
 
-// principalsRenamed reports whether two policies differ only in that AWS has
-// given some principals such names. Whose names they are cannot be told.
+// principalsRenamed reports whether two policies differ only in that AWS has given some
+// principals opaque names. There is no way to tell whose names those are.
 func principalsRenamed(asked, held string) bool {
 	var askedFor, named []string
 	askedPolicy, _ := value.ParseJSON(asked)

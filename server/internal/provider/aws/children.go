@@ -16,8 +16,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// This file lists what hangs on each kind of object, so that a reap can show it
-// and ask before it goes. See [provider.Parent].
+// This file lists the children of each kind of object, so that a reap can show
+// them and ask before they are deleted. See [provider.Parent].
 
 // ownerless returns a child for each name, with nothing to say whose it is.
 func ownerless(words string, names []string) []provider.Child {
@@ -53,7 +53,7 @@ func userChildren(ctx context.Context, c *connection, user summary) ([]provider.
 	policies, policiesErr := users.children(ctx, c, user)
 	groups, groupsErr := groupsOf(ctx, c, user.id)
 	keys, keysErr := keysOf(ctx, c, user.id)
-	children := slices.Concat(policies, ownerless("the membership of group", groups), ownerless("the access key", column(keys, keyID)))
+	children := slices.Concat(policies, ownerless("the membership of group", groups), ownerless("the access key", pluck(keys, keyID)))
 
 	login, loginErr := c.iam.GetLoginProfile(ctx, &iam.GetLoginProfileInput{UserName: user.id})
 	if loginErr == nil {
@@ -76,7 +76,7 @@ func topicChildren(ctx context.Context, c *connection, topic summary) ([]provide
 	subscribers, err := subscribersOf(ctx, c, topic.id)
 	var children []provider.Child
 	for subscriber, id := range subscribers {
-		// An unconfirmed subscription has a word for an ARN, and delivers nothing.
+		// An unconfirmed subscription has a placeholder in place of an ARN, and delivers nothing.
 		if strings.HasPrefix(id, "arn:") {
 			children = append(children, provider.Child{Description: "the " + subscriber.Protocol + " subscription " + id})
 		}
@@ -104,7 +104,8 @@ func functionChildren(ctx context.Context, c *connection, function summary) ([]p
 	var others []string
 	for _, id := range ids {
 		_, statement, _ := strings.Cut(id, "|")
-		words, sibling := strings.Split(statement, "-"), function.mark()
+		words := strings.Split(statement, "-")
+		sibling := function.mark()
 		sibling.Path = path.Join(path.Dir(sibling.Path), words[max(len(words)-2, 0)])
 		if !strings.HasPrefix(statement, permissionType.naming.stem(sibling)) {
 			others = append(others, statement)
@@ -115,13 +116,13 @@ func functionChildren(ctx context.Context, c *connection, function summary) ([]p
 
 func balancerChildren(ctx context.Context, c *connection, balancer summary) ([]provider.Child, error) {
 	listeners, err := listListeners(ctx, c, &elbv2.DescribeListenersInput{LoadBalancerArn: balancer.id})
-	ids := column(listeners, func(listener elbv2types.Listener) *string { return listener.ListenerArn })
+	ids := pluck(listeners, func(listener elbv2types.Listener) *string { return listener.ListenerArn })
 	return withPeers("the listener", "AWS::ElasticLoadBalancingV2::Listener", ids), err
 }
 
 func listenerChildren(ctx context.Context, c *connection, listener summary) ([]provider.Child, error) {
 	rules, err := listRules(ctx, c, &elbv2.DescribeRulesInput{ListenerArn: listener.id})
 	rules = slices.DeleteFunc(rules, func(rule elbv2types.Rule) bool { return aws.ToBool(rule.IsDefault) })
-	ids := column(rules, func(rule elbv2types.Rule) *string { return rule.RuleArn })
+	ids := pluck(rules, func(rule elbv2types.Rule) *string { return rule.RuleArn })
 	return withPeers("the rule", "AWS::ElasticLoadBalancingV2::ListenerRule", ids), err
 }

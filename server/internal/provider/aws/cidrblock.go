@@ -15,10 +15,14 @@ import (
 )
 
 var cidrBlockType = resource{
-	name:     "AWS::EC2::VPCCidrBlock",
-	takes:    []shapes{from[ec2.AssociateVpcCidrBlockInput]("AmazonProvidedIpv6CidrBlock CidrBlock VpcId")},
-	gives:    "Id",
-	check:    rules(exactlyOne("AmazonProvidedIpv6CidrBlock", "CidrBlock"), oneOf("AmazonProvidedIpv6CidrBlock", "true"), ipv4Block("CidrBlock")),
+	name:  "AWS::EC2::VPCCidrBlock",
+	takes: []shapes{from[ec2.AssociateVpcCidrBlockInput]("AmazonProvidedIpv6CidrBlock CidrBlock VpcId")},
+	gives: "Id",
+	check: rules(
+		exactlyOne("AmazonProvidedIpv6CidrBlock", "CidrBlock"),
+		oneOf("AmazonProvidedIpv6CidrBlock", "true"),
+		ipv4Block("CidrBlock"),
+	),
 	unique:   "VpcId CidrBlock",
 	dataless: true,
 	release:  5 * time.Minute,
@@ -32,7 +36,8 @@ var cidrBlockType = resource{
 		connect: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
 			made, err := c.ec2.AssociateVpcCidrBlock(ctx, fill(&ec2.AssociateVpcCidrBlockInput{}, properties))
 			made = orZero(made)
-			return aws.ToString(cmp.Or(orZero(made.CidrBlockAssociation).AssociationId, orZero(made.Ipv6CidrBlockAssociation).AssociationId)), err
+			id := cmp.Or(orZero(made.CidrBlockAssociation).AssociationId, orZero(made.Ipv6CidrBlockAssociation).AssociationId)
+			return aws.ToString(id), err
 		},
 		disconnect: func(ctx context.Context, c *connection, _ value.Value, found *occupant) error {
 			if found.pending {
@@ -54,7 +59,8 @@ func blockOf(properties value.Value) string {
 
 func observeBlock(ctx context.Context, c *connection, properties value.Value) (found *occupant, err error) {
 	consider := func(block string, id *string, state *types.VpcCidrBlockState) {
-		if state = orZero(state); block == blockOf(properties) && state.State != types.VpcCidrBlockStateCodeDisassociated && found == nil {
+		state = orZero(state)
+		if block == blockOf(properties) && state.State != types.VpcCidrBlockStateCodeDisassociated && found == nil {
 			found = &occupant{id: aws.ToString(id), targets: []string{block}}
 			if state.State == types.VpcCidrBlockStateCodeFailed {
 				found.failure = "the association failed: " + aws.ToString(state.StatusMessage)

@@ -63,8 +63,11 @@ var classicBalancerType = resource{
 			return retag(ctx, change, c.elb.AddTags, c.elb.RemoveTags, args{"LoadBalancerNames": value.Strings(*found.id)})
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
-			return drain(ctx, elb.NewDescribeLoadBalancersPaginator(c.elb, &elb.DescribeLoadBalancersInput{}), func(page *elb.DescribeLoadBalancersOutput) []string {
-				return column(page.LoadBalancerDescriptions, func(balancer types.LoadBalancerDescription) *string { return balancer.LoadBalancerName })
+			pages := elb.NewDescribeLoadBalancersPaginator(c.elb, &elb.DescribeLoadBalancersInput{})
+			return allPages(ctx, pages, func(page *elb.DescribeLoadBalancersOutput) []string {
+				return pluck(page.LoadBalancerDescriptions, func(balancer types.LoadBalancerDescription) *string {
+					return balancer.LoadBalancerName
+				})
 			})
 		},
 		resets: args{
@@ -101,41 +104,58 @@ func readClassicBalancer(ctx context.Context, c *connection, id string) (summary
 }
 
 func configureClassicBalancer(ctx context.Context, c *connection, object provider.Object, found summary) error {
-	balancer, name, properties := described[types.LoadBalancerDescription](found), found.id, object.Properties
+	balancer := described[types.LoadBalancerDescription](found)
+	name := found.id
+	properties := object.Properties
 	// Zones are added first, since a load balancer cannot lose its last zone.
 	addZones, removeZones := memberChanges(object, "AvailabilityZones", balancer.AvailabilityZones)
-	return takeTurns(
-		inTurn{len(addZones) > 0, func() error {
-			return errOf(c.elb.EnableAvailabilityZonesForLoadBalancer(ctx, &elb.EnableAvailabilityZonesForLoadBalancerInput{LoadBalancerName: name, AvailabilityZones: addZones}))
+	return runDue(
+		ifDue{len(addZones) > 0, func() error {
+			return errOf(c.elb.EnableAvailabilityZonesForLoadBalancer(ctx, &elb.EnableAvailabilityZonesForLoadBalancerInput{
+				LoadBalancerName:  name,
+				AvailabilityZones: addZones,
+			}))
 		}},
-		inTurn{len(removeZones) > 0, func() error {
-			return errOf(c.elb.DisableAvailabilityZonesForLoadBalancer(ctx, &elb.DisableAvailabilityZonesForLoadBalancerInput{LoadBalancerName: name, AvailabilityZones: removeZones}))
+		ifDue{len(removeZones) > 0, func() error {
+			return errOf(c.elb.DisableAvailabilityZonesForLoadBalancer(ctx, &elb.DisableAvailabilityZonesForLoadBalancerInput{
+				LoadBalancerName:  name,
+				AvailabilityZones: removeZones,
+			}))
 		}},
-		inTurn{true, func() error { return setClassicSubnets(ctx, c, object, balancer) }},
-		inTurn{object.Changed("SecurityGroups") && properties.Get("SecurityGroups").Len() > 0, func() error {
-			return errOf(c.elb.ApplySecurityGroupsToLoadBalancer(ctx, fill(&elb.ApplySecurityGroupsToLoadBalancerInput{LoadBalancerName: name}, properties)))
+		ifDue{true, func() error { return setClassicSubnets(ctx, c, object, balancer) }},
+		ifDue{object.Changed("SecurityGroups") && properties.Get("SecurityGroups").Len() > 0, func() error {
+			request := fill(&elb.ApplySecurityGroupsToLoadBalancerInput{LoadBalancerName: name}, properties)
+			return errOf(c.elb.ApplySecurityGroupsToLoadBalancer(ctx, request))
 		}},
-		inTurn{due(object, "HealthCheck") && !properties.Get("HealthCheck").IsNull(), func() error {
+		ifDue{due(object, "HealthCheck") && !properties.Get("HealthCheck").IsNull(), func() error {
 			return errOf(c.elb.ConfigureHealthCheck(ctx, fill(&elb.ConfigureHealthCheckInput{LoadBalancerName: name}, properties)))
 		}},
-		inTurn{due(object, "AccessLoggingPolicy", "ConnectionDrainingPolicy", "ConnectionSettings", "CrossZone"), func() error {
-			return errOf(c.elb.ModifyLoadBalancerAttributes(ctx, &elb.ModifyLoadBalancerAttributesInput{LoadBalancerName: name, LoadBalancerAttributes: &types.LoadBalancerAttributes{
-				AccessLog:              bound[*types.AccessLog](properties.Get("AccessLoggingPolicy")),
-				ConnectionDraining:     bound[*types.ConnectionDraining](properties.Get("ConnectionDrainingPolicy")),
-				ConnectionSettings:     bound[*types.ConnectionSettings](properties.Get("ConnectionSettings")),
-				CrossZoneLoadBalancing: &types.CrossZoneLoadBalancing{Enabled: flag(properties, "CrossZone")},
-			}}))
+		ifDue{due(object, "AccessLoggingPolicy", "ConnectionDrainingPolicy", "ConnectionSettings", "CrossZone"), func() error {
+			return errOf(c.elb.ModifyLoadBalancerAttributes(ctx, &elb.ModifyLoadBalancerAttributesInput{
+				LoadBalancerName: name,
+				LoadBalancerAttributes: &types.LoadBalancerAttributes{
+					AccessLog:              bound[*types.AccessLog](properties.Get("AccessLoggingPolicy")),
+					ConnectionDraining:     bound[*types.ConnectionDraining](properties.Get("ConnectionDrainingPolicy")),
+					ConnectionSettings:     bound[*types.ConnectionSettings](properties.Get("ConnectionSettings")),
+					CrossZoneLoadBalancing: &types.CrossZoneLoadBalancing{Enabled: flag(properties, "CrossZone")},
+				},
+			}))
 		}},
-		inTurn{object.Changed("Listeners"), func() error { return setClassicListeners(ctx, c, object, balancer) }},
-		inTurn{due(object, "AppCookieStickinessPolicy", "LBCookieStickinessPolicy", "Listeners"), func() error { return setCookiePolicies(ctx, c, object, balancer) }},
-		inTurn{due(object, "Instances"), func() error {
+		ifDue{object.Changed("Listeners"), func() error { return setClassicListeners(ctx, c, object, balancer) }},
+		ifDue{due(object, "AppCookieStickinessPolicy", "LBCookieStickinessPolicy", "Listeners"), func() error {
+			return setCookiePolicies(ctx, c, object, balancer)
+		}},
+		ifDue{due(object, "Instances"), func() error {
 			one := func(id string) []types.Instance { return []types.Instance{{InstanceId: &id}} }
-			return reconcile(object, "Instances", column(balancer.Instances, func(instance types.Instance) *string { return instance.InstanceId }),
+			registered := pluck(balancer.Instances, func(instance types.Instance) *string { return instance.InstanceId })
+			return reconcile(object, "Instances", registered,
 				func(id string) error {
-					return errOf(c.elb.RegisterInstancesWithLoadBalancer(ctx, &elb.RegisterInstancesWithLoadBalancerInput{LoadBalancerName: name, Instances: one(id)}))
+					request := &elb.RegisterInstancesWithLoadBalancerInput{LoadBalancerName: name, Instances: one(id)}
+					return errOf(c.elb.RegisterInstancesWithLoadBalancer(ctx, request))
 				},
 				func(id string) error {
-					return errOf(c.elb.DeregisterInstancesFromLoadBalancer(ctx, &elb.DeregisterInstancesFromLoadBalancerInput{LoadBalancerName: name, Instances: one(id)}))
+					request := &elb.DeregisterInstancesFromLoadBalancerInput{LoadBalancerName: name, Instances: one(id)}
+					return errOf(c.elb.DeregisterInstancesFromLoadBalancer(ctx, request))
 				})
 		}},
 	)
@@ -144,24 +164,28 @@ func configureClassicBalancer(ctx context.Context, c *connection, object provide
 // setClassicSubnets attaches first, unless a new subnet is in the zone of an old one.
 func setClassicSubnets(ctx context.Context, c *connection, object provider.Object, balancer types.LoadBalancerDescription) error {
 	add, remove := memberChanges(object, "Subnets", balancer.Subnets)
-	attach := inTurn{len(add) > 0, func() error {
-		return errOf(c.elb.AttachLoadBalancerToSubnets(ctx, &elb.AttachLoadBalancerToSubnetsInput{LoadBalancerName: &object.ID, Subnets: add}))
+	attach := ifDue{len(add) > 0, func() error {
+		request := &elb.AttachLoadBalancerToSubnetsInput{LoadBalancerName: &object.ID, Subnets: add}
+		return errOf(c.elb.AttachLoadBalancerToSubnets(ctx, request))
 	}}
-	detach := inTurn{len(remove) > 0, func() error {
-		return errOf(c.elb.DetachLoadBalancerFromSubnets(ctx, &elb.DetachLoadBalancerFromSubnetsInput{LoadBalancerName: &object.ID, Subnets: remove}))
+	detach := ifDue{len(remove) > 0, func() error {
+		return errOf(c.elb.DetachLoadBalancerFromSubnets(ctx, &elb.DetachLoadBalancerFromSubnetsInput{
+			LoadBalancerName: &object.ID,
+			Subnets:          remove,
+		}))
 	}}
 	const clash = "multiple subnets in the same az"
-	err := takeTurns(attach, detach)
+	err := runDue(attach, detach)
 	if says(err, clash) && detach.due {
-		err = takeTurns(detach, attach)
+		err = runDue(detach, attach)
 	}
 	if says(err, clash) {
-		return provider.Transient.Errorf("%w", classify(err)) // the old one takes a moment to let go
+		return provider.Transient.Errorf("%w", classify(err)) // the old subnet takes a moment to detach
 	}
 	return err
 }
 
-// setClassicListeners replaces those that differ, since none can be changed.
+// setClassicListeners replaces the listeners that differ, since none can be changed in place.
 func setClassicListeners(ctx context.Context, c *connection, object provider.Object, balancer types.LoadBalancerDescription) error {
 	var missing []value.Value
 	for _, listener := range object.Properties.Get("Listeners").Items() {
@@ -175,21 +199,29 @@ func setClassicListeners(ctx context.Context, c *connection, object provider.Obj
 		live := orZero(description.Listener)
 		if i := slices.IndexFunc(missing, func(listener value.Value) bool { return agrees(listener, live) }); i >= 0 {
 			missing = slices.Delete(missing, i, i+1)
-		} else if slices.ContainsFunc(ours, func(listener classicListener) bool { return listener.LoadBalancerPort == live.LoadBalancerPort }) {
+		} else if slices.ContainsFunc(ours, func(listener classicListener) bool {
+			return listener.LoadBalancerPort == live.LoadBalancerPort
+		}) {
 			if _, err := c.elb.DeleteLoadBalancerListeners(ctx,
-				&elb.DeleteLoadBalancerListenersInput{LoadBalancerName: &object.ID, LoadBalancerPorts: []int32{live.LoadBalancerPort}}); err != nil {
+				&elb.DeleteLoadBalancerListenersInput{
+					LoadBalancerName:  &object.ID,
+					LoadBalancerPorts: []int32{live.LoadBalancerPort},
+				}); err != nil {
 				return err
 			}
 		}
 	}
 	return each(missing, func(listener value.Value) error {
 		return errOf(c.elb.CreateLoadBalancerListeners(ctx,
-			&elb.CreateLoadBalancerListenersInput{LoadBalancerName: &object.ID, Listeners: []types.Listener{*fill(&types.Listener{}, listener)}}))
+			&elb.CreateLoadBalancerListenersInput{
+				LoadBalancerName: &object.ID,
+				Listeners:        []types.Listener{*fill(&types.Listener{}, listener)},
+			}))
 	})
 }
 
-// setCookiePolicies makes them anew if any has changed. A policy can be neither
-// changed nor, while a listener has it, deleted.
+// setCookiePolicies recreates all cookie policies if any has changed. A policy cannot
+// be changed, and cannot be deleted while a listener has it.
 func setCookiePolicies(ctx context.Context, c *connection, object provider.Object, balancer types.LoadBalancerDescription) error {
 	assign := func(keep bool) func() error {
 		return func() error {
@@ -200,7 +232,11 @@ func setCookiePolicies(ctx context.Context, c *connection, object provider.Objec
 				}) {
 					return nil
 				}
-				request := &elb.SetLoadBalancerPoliciesOfListenerInput{LoadBalancerName: &object.ID, LoadBalancerPort: listener.LoadBalancerPort, PolicyNames: []string{}}
+				request := &elb.SetLoadBalancerPoliciesOfListenerInput{
+					LoadBalancerName: &object.ID,
+					LoadBalancerPort: listener.LoadBalancerPort,
+					PolicyNames:      []string{},
+				}
 				if keep {
 					request.PolicyNames = append(request.PolicyNames, listener.PolicyNames...)
 				}
@@ -209,24 +245,32 @@ func setCookiePolicies(ctx context.Context, c *connection, object provider.Objec
 		}
 	}
 	existing := slices.Concat(
-		column(orZero(balancer.Policies).AppCookieStickinessPolicies, func(policy types.AppCookieStickinessPolicy) *string { return policy.PolicyName }),
-		column(orZero(balancer.Policies).LBCookieStickinessPolicies, func(policy types.LBCookieStickinessPolicy) *string { return policy.PolicyName }))
+		pluck(orZero(balancer.Policies).AppCookieStickinessPolicies,
+			func(policy types.AppCookieStickinessPolicy) *string { return policy.PolicyName }),
+		pluck(orZero(balancer.Policies).LBCookieStickinessPolicies,
+			func(policy types.LBCookieStickinessPolicy) *string { return policy.PolicyName }))
 	changed := object.Changed("AppCookieStickinessPolicy", "LBCookieStickinessPolicy")
-	steps := []inTurn{{changed, assign(false)}}
+	steps := []ifDue{{changed, assign(false)}}
 	for _, property := range []string{"AppCookieStickinessPolicy", "LBCookieStickinessPolicy"} {
-		for _, name := range among(existing, column(everListed(object, property), func(policy value.Value) *string { return text(policy, "PolicyName") })) {
-			steps = append(steps, inTurn{changed, func() error {
-				return errOf(c.elb.DeleteLoadBalancerPolicy(ctx, &elb.DeleteLoadBalancerPolicyInput{LoadBalancerName: &object.ID, PolicyName: &name}))
+		declared := pluck(everListed(object, property), func(policy value.Value) *string { return text(policy, "PolicyName") })
+		for _, name := range among(existing, declared) {
+			steps = append(steps, ifDue{changed, func() error {
+				return errOf(c.elb.DeleteLoadBalancerPolicy(ctx, &elb.DeleteLoadBalancerPolicyInput{
+					LoadBalancerName: &object.ID,
+					PolicyName:       &name,
+				}))
 			}})
 		}
 		for _, policy := range object.Properties.Get(property).Items() {
-			steps = append(steps, inTurn{changed || !slices.Contains(existing, policy.Get("PolicyName").Text()), func() error {
+			steps = append(steps, ifDue{changed || !slices.Contains(existing, policy.Get("PolicyName").Text()), func() error {
 				if property == "AppCookieStickinessPolicy" {
-					return errOf(c.elb.CreateAppCookieStickinessPolicy(ctx, fill(&elb.CreateAppCookieStickinessPolicyInput{LoadBalancerName: &object.ID}, policy)))
+					request := fill(&elb.CreateAppCookieStickinessPolicyInput{LoadBalancerName: &object.ID}, policy)
+					return errOf(c.elb.CreateAppCookieStickinessPolicy(ctx, request))
 				}
-				return errOf(c.elb.CreateLBCookieStickinessPolicy(ctx, fill(&elb.CreateLBCookieStickinessPolicyInput{LoadBalancerName: &object.ID}, policy)))
+				request := fill(&elb.CreateLBCookieStickinessPolicyInput{LoadBalancerName: &object.ID}, policy)
+				return errOf(c.elb.CreateLBCookieStickinessPolicy(ctx, request))
 			}})
 		}
 	}
-	return takeTurns(append(steps, inTurn{true, assign(true)})...)
+	return runDue(append(steps, ifDue{true, assign(true)})...)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// isControllable leaves out what only CloudFormation's own engine gives a meaning.
+// isControllable leaves out the types that only CloudFormation's own engine can serve.
 func isControllable(name string) bool {
 	own := []string{"CustomResource", "Macro", "Stack", "WaitCondition", "WaitConditionHandle"}
 	return !slices.Contains(own, strings.TrimPrefix(name, "AWS::CloudFormation::")) &&
@@ -41,13 +41,18 @@ type controlled struct {
 // writeOnlyTags are the types whose registry schemas list Tags as write-only, or
 // have done so. The embedded table does not tell.
 var writeOnlyTags = []string{
-	"AWS::AppRunner::ObservabilityConfiguration", "AWS::AppRunner::Service", "AWS::AppRunner::VpcConnector", "AWS::AppRunner::VpcIngressConnection",
+	"AWS::AppRunner::ObservabilityConfiguration", "AWS::AppRunner::Service",
+	"AWS::AppRunner::VpcConnector", "AWS::AppRunner::VpcIngressConnection",
 	"AWS::FinSpace::Environment", "AWS::ManagedBlockchain::Accessor", "AWS::OpenSearchServerless::Collection",
 	"AWS::Redshift::ClusterSubnetGroup", "AWS::Redshift::EventSubscription", "AWS::SageMaker::Domain", "AWS::SageMaker::UserProfile",
 }
 
 // generatedIDs are the attributes that tell apart unmarked objects which go by a name.
-var generatedIDs = map[string]string{"AWS::Config::ConfigRule": "ConfigRuleId", "AWS::DynamoDB::GlobalTable": "TableId", "AWS::IoT::Thing": "Id"}
+var generatedIDs = map[string]string{
+	"AWS::Config::ConfigRule":    "ConfigRuleId",
+	"AWS::DynamoDB::GlobalTable": "TableId",
+	"AWS::IoT::Thing":            "Id",
+}
 
 func controlledType(name string) served {
 	documented, _ := awsspec.Lookup(name)
@@ -56,7 +61,8 @@ func controlledType(name string) served {
 	case !ok:
 	case tags.Kind == awsspec.Map:
 		kind.tags = provider.Map
-	case tags.Kind == awsspec.List && tags.Element.Object != nil && slices.Equal(tags.Element.Object.PropertyNames(), []string{"Key", "Value"}):
+	case tags.Kind == awsspec.List && tags.Element.Object != nil &&
+		slices.Equal(tags.Element.Object.PropertyNames(), []string{"Key", "Value"}):
 		kind.tags = provider.List
 	}
 	declared := &provider.Type{
@@ -133,15 +139,20 @@ func failureOf(event *types.ProgressEvent) error {
 }
 
 func isUnderWay(event *types.ProgressEvent) bool {
-	return slices.Contains([]types.OperationStatus{types.OperationStatusPending, types.OperationStatusInProgress, types.OperationStatusCancelInProgress}, event.OperationStatus)
+	underWay := []types.OperationStatus{
+		types.OperationStatusPending,
+		types.OperationStatusInProgress,
+		types.OperationStatusCancelInProgress,
+	}
+	return slices.Contains(underWay, event.OperationStatus)
 }
 
 func hasFailed(event *types.ProgressEvent) bool {
 	return event.OperationStatus == types.OperationStatusFailed || event.OperationStatus == types.OperationStatusCancelComplete
 }
 
-// provesNothing reports whether a failed create may have been turned away at the
-// door. Its identifier may then be that of someone else's object.
+// provesNothing reports whether a failed create may have been refused before it made
+// anything. Its identifier may then be that of someone else's object.
 func provesNothing(event *types.ProgressEvent) bool {
 	return hasFailed(event) && (aws.ToString(event.Identifier) == "" ||
 		event.ErrorCode != types.HandlerErrorCodeNotStabilized && event.ErrorCode != types.HandlerErrorCodeServiceTimeout)
@@ -149,11 +160,17 @@ func provesNothing(event *types.ProgressEvent) bool {
 
 // mistyped matches Cloud Control's refusal of a scalar. CloudFormation converts
 // among them, by a schema that the embedded table does not hold.
-var mistyped = regexp.MustCompile(`#((?:/[^/:\s]+)+): expected type: (String|Integer|Number|Boolean), found: (?:String|Integer|Number|Boolean|BigDecimal|Double|Long)`)
+var mistyped = regexp.MustCompile(`#((?:/[^/:\s]+)+): expected type: (String|Integer|Number|Boolean), ` +
+	`found: (?:String|Integer|Number|Boolean|BigDecimal|Double|Long)`)
 
 // sendModel sends a model, and again with the scalars converted that were refused.
 func sendModel(model value.Value, send func(value.Value) (*types.ProgressEvent, error)) (*types.ProgressEvent, error) {
-	kinds := map[string]provider.Kind{"String": provider.String, "Integer": provider.Integer, "Number": provider.Number, "Boolean": provider.Bool}
+	kinds := map[string]provider.Kind{
+		"String":  provider.String,
+		"Integer": provider.Integer,
+		"Number":  provider.Number,
+		"Boolean": provider.Bool,
+	}
 	for {
 		event, err := send(model)
 		if !hasCode(err, "ValidationException") && !hasCode(err, "InvalidRequestException") {

@@ -65,8 +65,8 @@ type connection struct {
 	sts          *sts.Client
 }
 
-// configurationOf works by hand. The SDK's loader would let the
-// server's environment and home folder redirect a target.
+// configurationOf builds the SDK's configuration field by field. The SDK's loader would
+// let the server's environment and home folder redirect a target.
 func configurationOf(s settings) aws.Config {
 	configuration := aws.Config{
 		Region:      s.region,
@@ -114,12 +114,14 @@ func connect(served *cloud, s settings, configuration aws.Config) *connection {
 	}
 }
 
-// patient returns the connection with the SDK's retries on, for long reads.
-func (c *connection) patient() *connection {
+// withRetries returns the connection with the SDK's retries on, for long reads.
+func (c *connection) withRetries() *connection {
 	configuration := c.configuration
 	configuration.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
-			o.MaxAttempts, o.Backoff, o.RateLimiter = 7, retry.NewExponentialJitterBackoff(8*time.Second), ratelimit.None
+			o.MaxAttempts = 7
+			o.Backoff = retry.NewExponentialJitterBackoff(8 * time.Second)
+			o.RateLimiter = ratelimit.None
 		})
 	}
 	return connect(c.cloud, c.settings, configuration)
@@ -148,7 +150,7 @@ func ambientCredentials(s settings) aws.CredentialsProvider {
 func (c *connection) Account(ctx context.Context) (string, error) {
 	id, err := c.accountID(ctx)
 	if err != nil {
-		return "", harmless(err)
+		return "", classifyHarmless(err)
 	}
 	return id + "/" + c.region, nil
 }

@@ -37,7 +37,8 @@ func (h controlledHandler) Create(ctx context.Context, object provider.Object) (
 	if err := h.c.probeCloudControl(ctx); err != nil {
 		return nil, provider.Permanent.Errorf("%s has no native handler, and %w", *h.typeName, err)
 	}
-	event, err := sendModel(h.kind.withTags(object.Properties, tagsFor(object.Spec)), func(model value.Value) (*types.ProgressEvent, error) {
+	tagged := h.kind.withTags(object.Properties, tagsFor(object.Spec))
+	event, err := sendModel(tagged, func(model value.Value) (*types.ProgressEvent, error) {
 		reply, err := h.c.cloudControl.CreateResource(ctx,
 			&cloudcontrol.CreateResourceInput{TypeName: h.typeName, DesiredState: new(model.JSON()), ClientToken: clientToken(object)})
 		return orZero(reply).ProgressEvent, err
@@ -45,8 +46,8 @@ func (h controlledHandler) Create(ctx context.Context, object provider.Object) (
 	if err != nil {
 		return nil, h.refusal(err)
 	}
-	// A request token lasts a week, so only the object's own ID will do. It
-	// mostly comes within a second, and otherwise Find takes up the wait.
+	// Wait for the object's own ID, since a request token lasts only a week. The ID mostly
+	// comes within a second. If it does not, Find goes on with the wait.
 	for pause := 50 * time.Millisecond; isUnderWay(event) && event.Identifier == nil; pause *= 2 {
 		if pause > 5*time.Second {
 			return nil, errNoID
@@ -56,7 +57,8 @@ func (h controlledHandler) Create(ctx context.Context, object provider.Object) (
 		case <-time.After(pause):
 		}
 		provider.RecallOf(ctx).Forget()
-		if event, err = h.status(ctx, event.RequestToken); err != nil {
+		event, err = h.status(ctx, event.RequestToken)
+		if err != nil {
 			return nil, provider.Unsure.Errorf("%w", err)
 		}
 	}
@@ -79,24 +81,26 @@ func (h controlledHandler) refusal(err error) error {
 
 func (h controlledHandler) status(ctx context.Context, token *string) (*types.ProgressEvent, error) {
 	reply, err := h.c.cloudControl.GetResourceRequestStatus(ctx, &cloudcontrol.GetResourceRequestStatusInput{RequestToken: token})
-	return orZero(orZero(reply).ProgressEvent), harmless(err)
+	return orZero(orZero(reply).ProgressEvent), classifyHarmless(err)
 }
 
 // requests returns the type's recent requests of one kind, the latest first.
 func (h controlledHandler) requests(ctx context.Context, operation types.Operation, since time.Time) ([]types.ProgressEvent, error) {
 	filter := &types.ResourceRequestStatusFilter{Operations: []types.Operation{operation}}
-	events, err := drain(ctx, cloudcontrol.NewListResourceRequestsPaginator(h.c.cloudControl, &cloudcontrol.ListResourceRequestsInput{ResourceRequestStatusFilter: filter}),
+	request := &cloudcontrol.ListResourceRequestsInput{ResourceRequestStatusFilter: filter}
+	pages := cloudcontrol.NewListResourceRequestsPaginator(h.c.cloudControl, request)
+	events, err := allPages(ctx, pages,
 		func(page *cloudcontrol.ListResourceRequestsOutput) []types.ProgressEvent {
 			return page.ResourceRequestStatusSummaries
 		})
 	slices.SortFunc(events, func(a, b types.ProgressEvent) int { return aws.ToTime(b.EventTime).Compare(aws.ToTime(a.EventTime)) })
 	return slices.DeleteFunc(events, func(event types.ProgressEvent) bool {
 		return aws.ToString(event.TypeName) != *h.typeName || aws.ToTime(event.EventTime).Before(since)
-	}), harmless(err)
+	}), classifyHarmless(err)
 }
 
-// Find goes by the mark. With none it has only the client token, which answers
-// to a repeat of the create, so it repeats that if any create of the type was seen.
+// Find looks for the mark. For a type with no mark it has only the client token, which makes a repeat of the create
+// return the first one's object. So it repeats the create, if any create of the type was seen.
 func (h controlledHandler) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	missing := provider.NotFound.Errorf("no %s carries the token %s", *h.typeName, object.Mark.Token)
 	if h.c.probeCloudControl(ctx) != nil {
@@ -141,11 +145,13 @@ func (h controlledHandler) findListed(ctx context.Context, object provider.Objec
 	case errors.Is(err, errUnlistable):
 		return provider.Identity{}, h.untraceable()
 	}
-	return provider.Identity{}, cmp.Or(harmless(err), provider.NotFound.Errorf("no %s carries the token %s", *h.typeName, object.Mark.Token))
+	missing := provider.NotFound.Errorf("no %s carries the token %s", *h.typeName, object.Mark.Token)
+	return provider.Identity{}, cmp.Or(classifyHarmless(err), missing)
 }
 
 func (h controlledHandler) untraceable() error {
-	return provider.Permanent.Errorf("Cloud Control no longer knows whether the create of this %s went through. Look for the object, and then give it up with --force", *h.typeName)
+	return provider.Permanent.Errorf("Cloud Control no longer knows whether the create of this %s went through. "+
+		"Look for the object, and then give it up with --force", *h.typeName)
 }
 
 func (h controlledHandler) model(ctx context.Context, id string) (value.Value, error) {
@@ -154,14 +160,17 @@ func (h controlledHandler) model(ctx context.Context, id string) (value.Value, e
 	}
 	reply, err := h.c.cloudControl.GetResource(ctx, &cloudcontrol.GetResourceInput{TypeName: h.typeName, Identifier: &id})
 	if err != nil {
-		return value.Null(), harmless(err)
+		return value.Null(), classifyHarmless(err)
 	}
 	return value.ParseJSON(aws.ToString(orZero(reply.ResourceDescription).Properties))
 }
 
 // progress returns the event of the object's last action, or an empty one.
 func (h controlledHandler) progress(ctx context.Context, object provider.Object) (*types.ProgressEvent, error) {
-	operation, changing := map[provider.Action]types.Operation{provider.Update: types.OperationUpdate, provider.Delete: types.OperationDelete}[object.Action]
+	operation, changing := map[provider.Action]types.Operation{
+		provider.Update: types.OperationUpdate,
+		provider.Delete: types.OperationDelete,
+	}[object.Action]
 	if !changing || object.Action == provider.Update && len(object.Earlier) == 0 {
 		return &types.ProgressEvent{}, nil
 	}
@@ -175,9 +184,11 @@ func (h controlledHandler) Read(ctx context.Context, object provider.Object) (pr
 	if err != nil {
 		return provider.State{}, err
 	}
-	creation, forgotten := &types.ProgressEvent{}, false
+	creation := &types.ProgressEvent{}
+	forgotten := false
 	if !object.WasReady && !object.Memo.IsNull() {
-		if creation, err = h.status(ctx, new(object.Memo.Text())); err != nil && !provider.NotFound.Is(err) {
+		creation, err = h.status(ctx, new(object.Memo.Text()))
+		if err != nil && !provider.NotFound.Is(err) {
 			return provider.State{}, err
 		}
 		forgotten = err != nil
@@ -200,17 +211,21 @@ func (h controlledHandler) Read(ctx context.Context, object provider.Object) (pr
 	case err != nil || taken:
 		return provider.State{}, provider.NotFound.Errorf("%s %s does not exist", *h.typeName, object.ID)
 	case unproven:
-		return provider.State{}, provider.Foreign.Errorf("%s %s exists, but its create was not seen to succeed and it has no mark, so it was left untouched. "+
-			"If that create made it, delete it by hand", *h.typeName, object.ID)
+		return provider.State{}, provider.Foreign.Errorf(
+			"%s %s exists, but its create was not seen to succeed and it has no mark, so it was left untouched. "+
+				"If that create made it, delete it by hand", *h.typeName, object.ID)
 	}
 
 	state := outputs(nil)
-	state.Mark, state.Phase = provider.MarkOf(tagsOfModel(model)), readyIf(!isUnderWay(event) && object.Action != provider.Delete)
-	// An update that had nothing to send is not to blame for the one before it.
+	state.Mark = provider.MarkOf(tagsOfModel(model))
+	state.Phase = readyIf(!isUnderWay(event) && object.Action != provider.Delete)
+	// If an update had nothing to send, a failure that is older than it is not its own.
 	outdated := object.Action == provider.Update && aws.ToTime(event.EventTime).Before(object.Since) &&
 		h.kind.observe(object.Properties, model).Properties.Equal(object.Properties)
 	if hasFailed(event) && !outdated {
-		if state.Phase, state.Reason = provider.Failed, failureOf(event).Error(); object.Action == provider.Delete {
+		state.Phase = provider.Failed
+		state.Reason = failureOf(event).Error()
+		if object.Action == provider.Delete {
 			state.Phase = provider.DeleteFailed
 		}
 	}
@@ -233,7 +248,9 @@ func (h controlledHandler) Update(ctx context.Context, object provider.Object) (
 var actsWhenSent = regexp.MustCompile(`Secret|Password|Snapshot(Identifier|Name|Arn)|^Source`)
 
 // patch sets the properties that have changed, and the tags.
-func (h controlledHandler) patch(ctx context.Context, object provider.Object, token *string, retag func(map[string]string) tagChange) error {
+func (h controlledHandler) patch(
+	ctx context.Context, object provider.Object, token *string, retag func(map[string]string) tagChange,
+) error {
 	if event, err := h.progress(ctx, object); err != nil || isUnderWay(event) {
 		return cmp.Or(err, provider.Unfinished.Errorf("%s %s is busy with an earlier change", *h.typeName, object.ID))
 	}
@@ -272,7 +289,12 @@ func (h controlledHandler) patch(ctx context.Context, object provider.Object, to
 			}
 		}
 		reply, err := h.c.cloudControl.UpdateResource(ctx,
-			&cloudcontrol.UpdateResourceInput{TypeName: h.typeName, Identifier: &object.ID, PatchDocument: new(value.Of(steps).JSON()), ClientToken: token})
+			&cloudcontrol.UpdateResourceInput{
+				TypeName:      h.typeName,
+				Identifier:    &object.ID,
+				PatchDocument: new(value.Of(steps).JSON()),
+				ClientToken:   token,
+			})
 		return orZero(reply).ProgressEvent, err
 	})
 	if hasCode(err, "ClientTokenConflictException") {
@@ -285,7 +307,11 @@ func (h controlledHandler) Delete(ctx context.Context, object provider.Object, _
 	if _, err := h.Read(ctx, object); err != nil {
 		return nil, err
 	}
-	_, err := h.c.cloudControl.DeleteResource(ctx, &cloudcontrol.DeleteResourceInput{TypeName: h.typeName, Identifier: &object.ID, ClientToken: clientToken(object)})
+	_, err := h.c.cloudControl.DeleteResource(ctx, &cloudcontrol.DeleteResourceInput{
+		TypeName:    h.typeName,
+		Identifier:  &object.ID,
+		ClientToken: clientToken(object),
+	})
 	if hasCode(err, "ConcurrentOperationException") {
 		return nil, provider.Unfinished.Errorf("%w", classify(err))
 	}

@@ -24,9 +24,10 @@ func (h controlledHandler) survey(ctx context.Context) ([]provider.Found, error)
 	if !h.kind.carriesMark() {
 		return nil, errUnlistable
 	}
-	ids, err := drain(ctx, cloudcontrol.NewListResourcesPaginator(h.c.cloudControl, &cloudcontrol.ListResourcesInput{TypeName: h.typeName}),
+	pages := cloudcontrol.NewListResourcesPaginator(h.c.cloudControl, &cloudcontrol.ListResourcesInput{TypeName: h.typeName})
+	ids, err := allPages(ctx, pages,
 		func(page *cloudcontrol.ListResourcesOutput) []string {
-			return column(page.ResourceDescriptions, func(object types.ResourceDescription) *string { return object.Identifier })
+			return pluck(page.ResourceDescriptions, func(object types.ResourceDescription) *string { return object.Identifier })
 		})
 	// Many types are not in the region, have no list handler, or are listed only by parent.
 	for _, code := range []string{"InvalidRequestException", "TypeNotFoundException", "UnsupportedActionException", "ValidationException"} {
@@ -69,7 +70,7 @@ func (h controlledHandler) Identify(ctx context.Context, _ provider.Object, give
 }
 
 func (h controlledHandler) Adopt(ctx context.Context, object provider.Object) error {
-	return h.remark(ctx, object, func(mark provider.Mark) (tagChange, error) {
+	return h.changeMark(ctx, object, func(mark provider.Mark) (tagChange, error) {
 		switch {
 		case mark == object.Mark:
 			return tagChange{}, nil
@@ -81,7 +82,7 @@ func (h controlledHandler) Adopt(ctx context.Context, object provider.Object) er
 }
 
 func (h controlledHandler) Disown(ctx context.Context, object provider.Object) error {
-	return h.remark(ctx, object, func(mark provider.Mark) (tagChange, error) {
+	return h.changeMark(ctx, object, func(mark provider.Mark) (tagChange, error) {
 		if !mark.SameObject(object.Mark) {
 			return tagChange{}, nil
 		}
@@ -89,8 +90,8 @@ func (h controlledHandler) Disown(ctx context.Context, object provider.Object) e
 	})
 }
 
-// remark is Unfinished until the object shows the change.
-func (h controlledHandler) remark(ctx context.Context, object provider.Object, decide func(provider.Mark) (tagChange, error)) error {
+// changeMark changes the mark's tags as decide says. It returns Unfinished until the object shows the change.
+func (h controlledHandler) changeMark(ctx context.Context, object provider.Object, decide func(provider.Mark) (tagChange, error)) error {
 	model, err := h.model(ctx, object.ID)
 	if err != nil || !h.kind.carriesMark() {
 		return err

@@ -19,7 +19,9 @@ func (c *connection) Deliver(ctx context.Context, serviceToken string, request [
 		return provider.Permanent.Errorf("its ServiceToken must be the ARN of a function or a topic in %s", c.region)
 	case service.Service == "sns":
 		_, err = c.sns.Publish(ctx, &sns.PublishInput{
-			TopicArn: &serviceToken, Subject: aws.String("AWS CloudFormation custom resource request"), Message: aws.String(string(request)),
+			TopicArn: &serviceToken,
+			Subject:  aws.String("AWS CloudFormation custom resource request"),
+			Message:  aws.String(string(request)),
 		})
 	default:
 		_, err = c.lambda.Invoke(ctx, &lambda.InvokeInput{FunctionName: &serviceToken, InvocationType: "Event", Payload: request})
@@ -28,7 +30,7 @@ func (c *connection) Deliver(ctx context.Context, serviceToken string, request [
 		return nil
 	}
 	if err = classify(err); provider.NotFound.Is(err) || provider.Foreign.Is(err) {
-		// It is the provider that is missing, which says nothing of what it made.
+		// The custom resource's function or topic is missing, which says nothing of the object that it made.
 		return provider.Permanent.Errorf("its ServiceToken cannot be reached: %w", err)
 	} else if provider.InUse.Is(err) {
 		return provider.Transient.Errorf("%w", err) // a new function is not active yet

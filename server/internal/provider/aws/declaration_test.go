@@ -129,6 +129,6 @@ func TestInlineCodeComesWithItsResponder(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantSame(t, runtime, want, column(archive.File, func(file *zip.File) *string { return &file.Name }))
+		wantSame(t, runtime, want, pluck(archive.File, func(file *zip.File) *string { return &file.Name }))
 	}
 }

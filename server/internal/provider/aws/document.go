@@ -36,7 +36,8 @@ func (c *connection) locate(text string) (s3Location, bool) {
 	case at.Scheme == "s3":
 		found.bucket = at.Host
 	case host != nil:
-		found.bucket, found.region = host[1], host[2]
+		found.bucket = host[1]
+		found.region = host[2]
 	case at.Scheme+"://"+at.Host != strings.TrimSuffix(c.endpoint, "/"):
 		return s3Location{}, false
 	}
@@ -49,7 +50,8 @@ func (c *connection) locate(text string) (s3Location, bool) {
 func (c *connection) document(ctx context.Context, text string) (value.Value, error) {
 	at, ok := c.locate(text)
 	if !ok {
-		return value.Null(), provider.Permanent.Errorf("%s is not the URL of an object in S3. Put the file in the bundle, or map the URL with --map-url", text)
+		return value.Null(), provider.Permanent.Errorf("%s is not the URL of an object in S3. "+
+			"Put the file in the bundle, or map the URL with --map-url", text)
 	}
 	input := &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key}
 	if at.version != "" {

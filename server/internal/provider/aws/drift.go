@@ -11,8 +11,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// observe compares properties with the SDK's descriptions of an object. The
-// first description that has a field for a property speaks for it.
+// observe compares properties with the SDK's descriptions of an object. Each property
+// is compared with the first description that has a field for it.
 func observe(properties value.Value, descriptions []any) provider.Observation {
 	var unread []string
 	fields := properties.Fields()
@@ -20,12 +20,14 @@ func observe(properties value.Value, descriptions []any) provider.Observation {
 		read := false
 		for _, description := range descriptions {
 			if field, ok := member(reflect.ValueOf(description), name); ok {
-				if settled(field).IsValid() && settled(field).Type() == reflect.TypeOf(unreadable) {
+				if deref(field).IsValid() && deref(field).Type() == reflect.TypeOf(unreadable) {
 					break
 				}
 				var live value.Value
-				if live, read = project(fields[name], field); read {
-					if fields[name] = live.SensitiveIf(fields[name].HasSensitive() && !live.Equal(fields[name])); live.IsNull() {
+				live, read = project(fields[name], field)
+				if read {
+					fields[name] = live.SensitiveIf(fields[name].HasSensitive() && !live.Equal(fields[name]))
+					if live.IsNull() {
 						delete(fields, name)
 					}
 					read = !hidesAlias(live, field)
@@ -50,7 +52,7 @@ func hidesAlias(projected value.Value, live reflect.Value) bool {
 	return !strings.Contains(described, "alias/") && strings.Contains(described, ":key/")
 }
 
-// unreadable keeps a later description from speaking for a property.
+// unreadable, as a field of a description, marks a property as unread and keeps later descriptions from being used for it.
 var unreadable struct{}
 
 // agrees reports whether an object is as the properties say, as far as can be read.
@@ -58,7 +60,7 @@ func agrees(properties value.Value, descriptions ...any) bool {
 	return observe(properties, descriptions).Properties.Equal(properties)
 }
 
-func settled(v reflect.Value) reflect.Value {
+func deref(v reflect.Value) reflect.Value {
 	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
@@ -66,7 +68,8 @@ func settled(v reflect.Value) reflect.Value {
 }
 
 func member(container reflect.Value, name string) (reflect.Value, bool) {
-	switch container = settled(container); container.Kind() {
+	container = deref(container)
+	switch container.Kind() {
 	case reflect.Map:
 		field := container.MapIndex(reflect.ValueOf(name).Convert(container.Type().Key()))
 		return field, field.IsValid()
@@ -83,7 +86,8 @@ func member(container reflect.Value, name string) (reflect.Value, bool) {
 // something else. What AWS fills in by itself is no difference, nor is order. It
 // reports false if the two are not of a kind.
 func project(declared value.Value, live reflect.Value) (value.Value, bool) {
-	switch live = settled(live); {
+	live = deref(live)
+	switch {
 	case !live.IsValid():
 		if declared.Len() == 0 && slices.Contains([]string{"", "false", "0"}, declared.Text()) {
 			return declared, true
@@ -105,7 +109,9 @@ func project(declared value.Value, live reflect.Value) (value.Value, bool) {
 	}
 	number, isNumber := declared.AsFloat()
 	liveNumber, isLiveNumber := value.String(text).AsFloat()
-	if spells(declared, text) || live.Kind() == reflect.Bool && strings.EqualFold(text, declared.Text()) || isNumber && isLiveNumber && number == liveNumber {
+	sameBool := live.Kind() == reflect.Bool && strings.EqualFold(text, declared.Text())
+	sameNumber := isNumber && isLiveNumber && number == liveNumber
+	if spells(declared, text) || sameBool || sameNumber {
 		return declared, declared.IsScalar()
 	}
 	return valueOf(live), declared.Kind() != value.KindList
@@ -117,7 +123,8 @@ var keyARN = regexp.MustCompile(`^arn:[a-z-]+:kms:[^:]*:\d*:key/(.+)$`)
 // block's host bits, and names a KMS key by its ARN. Where an alias leads is not looked up.
 func spells(declared value.Value, live string) bool {
 	key := keyARN.FindStringSubmatch(live)
-	return live == declared.Text() || live == network(declared).Text() || key != nil && (declared.Text() == key[1] || strings.Contains(declared.Text(), "alias/"))
+	sameKey := key != nil && (declared.Text() == key[1] || strings.Contains(declared.Text(), "alias/"))
+	return live == declared.Text() || live == network(declared).Text() || sameKey
 }
 
 func projectFields(declared value.Value, live reflect.Value) value.Value {
@@ -126,7 +133,7 @@ func projectFields(declared value.Value, live reflect.Value) value.Value {
 		fields = valueOf(live).Fields()
 	}
 	for _, key := range declared.Keys() {
-		if field, ok := member(live, key); ok && settled(field).IsValid() {
+		if field, ok := member(live, key); ok && deref(field).IsValid() {
 			if projected, ok := project(declared.Get(key), field); ok {
 				fields[key] = projected
 			}
@@ -143,8 +150,10 @@ func projectList(declared value.Value, live reflect.Value) value.Value {
 			projected, ok := project(item, live.Index(i))
 			return !ok || projected.Equal(item)
 		})
-		if items[i] = valueOf(live.Index(i)); at >= 0 {
-			items[i], unmatched = unmatched[at], slices.Delete(unmatched, at, at+1)
+		items[i] = valueOf(live.Index(i))
+		if at >= 0 {
+			items[i] = unmatched[at]
+			unmatched = slices.Delete(unmatched, at, at+1)
 		}
 	}
 	if len(unmatched) == 0 && len(items) == declared.Len() {
@@ -156,7 +165,8 @@ func projectList(declared value.Value, live reflect.Value) value.Value {
 // valueOf converts one of the SDK's values, leaving out the unset fields.
 func valueOf(live reflect.Value) value.Value {
 	fields := make(map[string]value.Value)
-	switch live = settled(live); live.Kind() {
+	live = deref(live)
+	switch live.Kind() {
 	case reflect.Invalid:
 		return value.Null()
 	case reflect.Slice:

@@ -17,7 +17,8 @@ import (
 var endpointType = resource{
 	name: "AWS::EC2::VPCEndpoint",
 	takes: []shapes{
-		from[ec2.CreateVpcEndpointInput]("PolicyDocument PrivateDnsEnabled RouteTableIds SecurityGroupIds ServiceName SubnetIds VpcEndpointType VpcId"),
+		from[ec2.CreateVpcEndpointInput]("PolicyDocument PrivateDnsEnabled RouteTableIds SecurityGroupIds " +
+			"ServiceName SubnetIds VpcEndpointType VpcId"),
 		tagsProperty,
 	},
 	gives:    "CreationTimestamp Id",
@@ -56,7 +57,8 @@ func summarizeEndpoint(endpoint types.VpcEndpoint) summary {
 	// Acceptance is up to the service's owner, and may be days away.
 	found.state.Phase = readyIf(isIn(endpoint, types.StateAvailable, types.StatePendingAcceptance))
 	if isIn(endpoint, types.StateFailed, types.StateRejected, types.StateExpired) {
-		found.state.Phase, found.state.Reason = provider.Failed, "the endpoint's state is "+strings.ToLower(string(endpoint.State))
+		found.state.Phase = provider.Failed
+		found.state.Reason = "the endpoint's state is " + strings.ToLower(string(endpoint.State))
 		if endpoint.LastError != nil && endpoint.LastError.Message != nil {
 			found.state.Reason += ": " + *endpoint.LastError.Message
 		}
@@ -94,7 +96,8 @@ func configureEndpoint(ctx context.Context, client *ec2.Client, object provider.
 		change.PrivateDnsEnabled = aws.Bool(flag(object.Properties, "PrivateDnsEnabled"))
 	}
 	if object.Changed("PolicyDocument") {
-		if change.PolicyDocument = text(object.Properties, "PolicyDocument"); change.PolicyDocument == nil {
+		change.PolicyDocument = text(object.Properties, "PolicyDocument")
+		if change.PolicyDocument == nil {
 			change.ResetPolicy = aws.Bool(true)
 		}
 	}
@@ -117,8 +120,8 @@ func deleteEndpoint(ctx context.Context, client *ec2.Client, _ provider.Object, 
 	input := &ec2.DeleteVpcEndpointsInput{VpcEndpointIds: []string{aws.ToString(endpoint.VpcEndpointId)}}
 	result, err := client.DeleteVpcEndpoints(ctx, input)
 	if hasCode(err, "InvalidRoute.NotFound") {
-		// moto trips over a table that was added after creation. Passed on, this
-		// error would say that the endpoint is gone.
+		// moto fails on a route table that was added after creation, so remove the tables first. If
+		// this error were returned, it would say that the endpoint is gone.
 		if _, err := client.ModifyVpcEndpoint(ctx, &ec2.ModifyVpcEndpointInput{
 			VpcEndpointId:       endpoint.VpcEndpointId,
 			RemoveRouteTableIds: endpoint.RouteTableIds,
@@ -141,7 +144,11 @@ func deleteEndpoint(ctx context.Context, client *ec2.Client, _ provider.Object, 
 }
 
 func listEndpoints(ctx context.Context, client *ec2.Client, s selector) ([]types.VpcEndpoint, *string, error) {
-	page, err := client.DescribeVpcEndpoints(ctx, &ec2.DescribeVpcEndpointsInput{VpcEndpointIds: s.ids, Filters: s.filters, NextToken: s.page})
+	page, err := client.DescribeVpcEndpoints(ctx, &ec2.DescribeVpcEndpointsInput{
+		VpcEndpointIds: s.ids,
+		Filters:        s.filters,
+		NextToken:      s.page,
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -82,8 +82,8 @@ var classes = map[string]provider.Class{
 	"RequestTimeoutException":     provider.Unsure,
 }
 
-// tooNew holds the words in which services refuse a role, grant or network that
-// has yet to reach them. Their codes are those of a plainly invalid request.
+// tooNew holds the phrases with which services refuse a role, grant or network that has not yet
+// propagated to them. Their error codes are the same as for an invalid request.
 var tooNew = []string{
 	"invalid iam instance profile",
 	"invalid iaminstanceprofile",
@@ -112,7 +112,8 @@ func classify(err error) error {
 	}
 	var operation string
 	if failed, ok := errors.AsType[*smithy.OperationError](err); ok {
-		operation, err = failed.OperationName+": ", failed.Err
+		operation = failed.OperationName + ": "
+		err = failed.Err
 	}
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
 		class := classOfRefusal(refusal.ErrorCode(), statusOf(err))
@@ -155,7 +156,8 @@ func classOfRefusal(code string, status int) provider.Class {
 // classifyChange classes the error of a create or an update. There "not found"
 // is about something that the request names, which may be too new to see.
 func classifyChange(object provider.Object, err error) error {
-	switch err = classify(err); {
+	err = classify(err)
+	switch {
 	case err == nil:
 		return nil
 	case !provider.NotFound.Is(err) && (!provider.Permanent.Is(err) || !says(err, tooNew...)):
@@ -175,9 +177,9 @@ func classifyRemoval(err error) error {
 	return err
 }
 
-// harmless classes the error of a call that cannot have made the object,
-// whatever became of it.
-func harmless(err error) error {
+// classifyHarmless classes the error of a call that cannot have made the object,
+// whatever its outcome. Such an error is never Unsure.
+func classifyHarmless(err error) error {
 	if err = classify(err); provider.Unsure.Is(err) {
 		return provider.Transient.Errorf("%w", err)
 	}
@@ -197,7 +199,9 @@ func unlessMissing[Reply any](_ Reply, err error) error {
 
 // says reports whether an error holds any of the phrases, given in lower case.
 func says(err error, phrases ...string) bool {
-	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(err.Error()), phrase) })
+	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool {
+		return strings.Contains(strings.ToLower(err.Error()), phrase)
+	})
 }
 
 func hasCode(err error, code string) bool {

@@ -20,7 +20,7 @@ var _ provider.FactSource = (*connection)(nil)
 func (c *connection) Lookup(ctx context.Context, query fact.Query) (value.Value, error) {
 	answer, err := c.answer(ctx, query)
 	if err != nil {
-		return value.Null(), harmless(err)
+		return value.Null(), classifyHarmless(err)
 	}
 	return answer, nil
 }

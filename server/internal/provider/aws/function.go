@@ -18,12 +18,22 @@ import (
 )
 
 // functionSettings are what one call changes. Those with a default go back to it.
-const functionSettings = "DeadLetterConfig Description Environment EphemeralStorage Handler KmsKeyArn Layers LoggingConfig MemorySize Role Runtime Timeout TracingConfig VpcConfig"
+const functionSettings = "DeadLetterConfig Description Environment EphemeralStorage Handler KmsKeyArn Layers " +
+	"LoggingConfig MemorySize Role Runtime Timeout TracingConfig VpcConfig"
 
 var functionResets = args{
-	"Architectures": []any{"x86_64"}, "DeadLetterConfig": args{"TargetArn": ""}, "Description": "", "Environment": args{"Variables": args{}},
-	"EphemeralStorage": args{"Size": 512}, "KmsKeyArn": "", "Layers": []any{}, "LoggingConfig": args{"LogFormat": "Text"}, "MemorySize": 128,
-	"Timeout": 3, "TracingConfig": args{"Mode": "PassThrough"}, "VpcConfig": args{"SecurityGroupIds": []any{}, "SubnetIds": []any{}},
+	"Architectures":    []any{"x86_64"},
+	"DeadLetterConfig": args{"TargetArn": ""},
+	"Description":      "",
+	"Environment":      args{"Variables": args{}},
+	"EphemeralStorage": args{"Size": 512},
+	"KmsKeyArn":        "",
+	"Layers":           []any{},
+	"LoggingConfig":    args{"LogFormat": "Text"},
+	"MemorySize":       128,
+	"Timeout":          3,
+	"TracingConfig":    args{"Mode": "PassThrough"},
+	"VpcConfig":        args{"SecurityGroupIds": []any{}, "SubnetIds": []any{}},
 }
 
 var functionType = resource{
@@ -49,8 +59,9 @@ var functionType = resource{
 			return retag(ctx, change, c.lambda.TagResource, c.lambda.UntagResource, args{"Resource": *found.arn})
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
-			return drain(ctx, lambda.NewListFunctionsPaginator(c.lambda, &lambda.ListFunctionsInput{}), func(page *lambda.ListFunctionsOutput) []string {
-				return column(page.Functions, func(function types.FunctionConfiguration) *string { return function.FunctionName })
+			pages := lambda.NewListFunctionsPaginator(c.lambda, &lambda.ListFunctionsInput{})
+			return allPages(ctx, pages, func(page *lambda.ListFunctionsOutput) []string {
+				return pluck(page.Functions, func(function types.FunctionConfiguration) *string { return function.FunctionName })
 			})
 		},
 		resets:    functionResets,
@@ -73,7 +84,12 @@ func readFunction(ctx context.Context, c *connection, id string) (summary, error
 		return summary{}, provider.Permanent.Errorf("read the tags of function %s: %s", id, aws.ToString(reply.TagsError.Message))
 	}
 	function := orZero(reply.Configuration)
-	found := summary{id: function.FunctionName, arn: function.FunctionArn, tags: reply.Tags, state: outputs(args{"Arn": function.FunctionArn})}
+	found := summary{
+		id:    function.FunctionName,
+		arn:   function.FunctionArn,
+		tags:  reply.Tags,
+		state: outputs(args{"Arn": function.FunctionArn}),
+	}
 	found.descriptions = []any{args{
 		"DeadLetterConfig":             args{"TargetArn": aws.ToString(orZero(function.DeadLetterConfig).TargetArn)},
 		"Environment":                  args{"Variables": orZero(function.Environment).Variables},
@@ -83,9 +99,11 @@ func readFunction(ctx context.Context, c *connection, id string) (summary, error
 	}, function}
 	switch {
 	case function.State == types.StateFailed:
-		found.state.Phase, found.state.Reason = provider.Failed, aws.ToString(function.StateReason)
+		found.state.Phase = provider.Failed
+		found.state.Reason = aws.ToString(function.StateReason)
 	case function.LastUpdateStatus == types.LastUpdateStatusFailed:
-		found.state.Phase, found.state.Reason = provider.Failed, aws.ToString(function.LastUpdateStatusReason)
+		found.state.Phase = provider.Failed
+		found.state.Reason = aws.ToString(function.LastUpdateStatusReason)
 	case function.State == types.StatePending || function.LastUpdateStatus == types.LastUpdateStatusInProgress:
 		found.state.Phase = provider.Pending
 	}
@@ -93,12 +111,13 @@ func readFunction(ctx context.Context, c *connection, id string) (summary, error
 }
 
 func layersOf(function *types.FunctionConfiguration) []string {
-	return column(function.Layers, func(layer types.Layer) *string { return layer.Arn })
+	return pluck(function.Layers, func(layer types.Layer) *string { return layer.Arn })
 }
 
 // hasSettings is stricter than drift: the order of layers counts, and 1.10 is not 1.1.
 func hasSettings(found summary, settings value.Value) bool {
-	asked, live := fill(&lambda.UpdateFunctionConfigurationInput{}, settings), described[*types.FunctionConfiguration](found)
+	asked := fill(&lambda.UpdateFunctionConfigurationInput{}, settings)
+	live := described[*types.FunctionConfiguration](found)
 	return (asked.Description == nil || *asked.Description == aws.ToString(live.Description)) &&
 		(asked.Environment == nil || maps.Equal(asked.Environment.Variables, orZero(live.Environment).Variables)) &&
 		(asked.Layers == nil || slices.Equal(asked.Layers, layersOf(live))) &&
@@ -121,7 +140,9 @@ func resetRemovedKeys(object provider.Object, settings args) {
 		}
 		setting := value.Of(settings[name])
 		maps.DeleteFunc(defaults, func(key string, _ any) bool {
-			wasSet := slices.ContainsFunc(object.Earlier, func(spec provider.Spec) bool { return !spec.Properties.Get(name).Get(key).IsNull() })
+			wasSet := slices.ContainsFunc(object.Earlier, func(spec provider.Spec) bool {
+				return !spec.Properties.Get(name).Get(key).IsNull()
+			})
 			return !wasSet || !setting.Get(key).IsNull()
 		})
 		settings[name] = with(setting, defaults)
@@ -148,21 +169,23 @@ func configureFunction(ctx context.Context, c *connection, object provider.Objec
 	resetRemovedKeys(object, settings)
 	// Inline code is packed as its runtime's language needs.
 	recode := object.Changed("Architectures", "Code") || object.Changed("Runtime") && inlinePackage(object.Properties) != nil
-	return takeTurns(
-		inTurn{due(object, "ReservedConcurrentExecutions"), func() error {
+	return runDue(
+		ifDue{due(object, "ReservedConcurrentExecutions"), func() error {
 			if object.Properties.Get("ReservedConcurrentExecutions").IsNull() {
 				return errOf(c.lambda.DeleteFunctionConcurrency(ctx, &lambda.DeleteFunctionConcurrencyInput{FunctionName: found.id}))
 			}
-			return errOf(c.lambda.PutFunctionConcurrency(ctx, fill(&lambda.PutFunctionConcurrencyInput{FunctionName: found.id}, object.Properties)))
+			request := fill(&lambda.PutFunctionConcurrencyInput{FunctionName: found.id}, object.Properties)
+			return errOf(c.lambda.PutFunctionConcurrency(ctx, request))
 		}},
-		inTurn{len(settings) > 0 && (!recode || !hasSettings(found, value.Of(settings))), func() error {
-			reply, err := c.lambda.UpdateFunctionConfiguration(ctx, fill(&lambda.UpdateFunctionConfigurationInput{FunctionName: found.id}, value.Of(settings)))
+		ifDue{len(settings) > 0 && (!recode || !hasSettings(found, value.Of(settings))), func() error {
+			request := fill(&lambda.UpdateFunctionConfigurationInput{FunctionName: found.id}, value.Of(settings))
+			reply, err := c.lambda.UpdateFunctionConfiguration(ctx, request)
 			if recode && orZero(reply).LastUpdateStatus == types.LastUpdateStatusInProgress {
 				return busy
 			}
 			return err
 		}},
-		inTurn{recode, func() error {
+		ifDue{recode, func() error {
 			request := &lambda.UpdateFunctionCodeInput{FunctionName: found.id, ZipFile: inlinePackage(object.Properties)}
 			request.Architectures = bound[[]types.Architecture](object.Properties.Get("Architectures"))
 			return errOf(c.lambda.UpdateFunctionCode(ctx, fill(request, object.Properties.Get("Code"))))
@@ -170,8 +193,8 @@ func configureFunction(ctx context.Context, c *connection, object provider.Objec
 	)
 }
 
-// holdsInterfaces keeps a function's role alive, since Lambda needs it to delete the
-// function's network interfaces. One that other functions share stays, so the wait is bounded.
+// holdsInterfaces reports whether a deleted function still has network interfaces. Waiting for them keeps its role
+// alive, which Lambda needs to delete them. An interface that other functions share stays, so the wait is bounded.
 func holdsInterfaces(ctx context.Context, c *connection, object provider.Object) (bool, error) {
 	// With no record there are no properties to go by.
 	inVPC := slices.ContainsFunc(specs(object), func(spec provider.Spec) bool {
@@ -189,48 +212,4 @@ func holdsInterfaces(ctx context.Context, c *connection, object provider.Object)
 		rest, ok := strings.CutPrefix(aws.ToString(held.Description), name)
 		return ok && (rest == "" || uuid.Validate(strings.TrimPrefix(rest, "-")) == nil)
 	}), err
-}
-
-// A permission is a statement in its function's policy, and the statement's ID is its mark.
-var permissionType = resource{
-	name: "AWS::Lambda::Permission",
-	takes: []shapes{from[lambda.AddPermissionInput](
-		"Action EventSourceToken FunctionName FunctionUrlAuthType InvokedViaFunctionUrl Principal PrincipalOrgID SourceAccount SourceArn")},
-	gives:    "Id",
-	naming:   naming{limit: 100},
-	dataless: true,
-	kind: marked{
-		holder: func(_ context.Context, _ *connection, asked creation) (string, error) {
-			return statementID(asked.properties, asked.name), nil
-		},
-		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
-			_, err := c.lambda.AddPermission(ctx, fill(&lambda.AddPermissionInput{StatementId: &asked.name}, asked.properties))
-			return new(statementID(asked.properties, asked.name)), err
-		},
-		read: func(ctx context.Context, c *connection, id string) (summary, error) {
-			function, statement, _ := strings.Cut(id, "|")
-			ids, err := statementsOf(ctx, c, value.Of(args{"FunctionName": function}))
-			found := summary{id: &id, gone: !slices.Contains(ids, id), state: outputs(args{"Id": statement})}
-			found.state.Ref = value.String(statement)
-			return found, err
-		},
-		siblings: statementsOf,
-		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
-			function, statement, _ := strings.Cut(*found.id, "|")
-			return errOf(c.lambda.RemovePermission(ctx, &lambda.RemovePermissionInput{FunctionName: &function, StatementId: &statement}))
-		},
-	},
-}
-
-func statementID(properties value.Value, statement string) string {
-	return properties.Get("FunctionName").Text() + "|" + statement
-}
-
-func statementsOf(ctx context.Context, c *connection, properties value.Value) ([]string, error) {
-	reply, err := c.lambda.GetPolicy(ctx, &lambda.GetPolicyInput{FunctionName: text(properties, "FunctionName")})
-	if err != nil {
-		return nil, err
-	}
-	policy, err := value.ParseJSON(aws.ToString(reply.Policy))
-	return column(policy.Get("Statement").Items(), func(statement value.Value) *string { return new(statementID(properties, statement.Get("Sid").Text())) }), err
 }

@@ -37,7 +37,7 @@ type grant struct {
 	peer     string // a block, a prefix list or a group
 }
 
-// notes are what a rule has beyond that.
+// notes are the parts of a rule that do not tell it from another.
 type notes struct {
 	description string
 	owner       string // the account of a peer group
@@ -64,14 +64,16 @@ func protocolName(protocol string) string {
 
 // checkPorts keeps a missing port from being sent as port 0.
 func checkPorts(rule value.Value) []provider.Problem {
-	if protocol := protocolName(rule.Get("IpProtocol").Text()); hasPorts(protocol) && protocol != "icmpv6" && len(given(rule, "FromPort", "ToPort")) < 2 {
+	protocol := protocolName(rule.Get("IpProtocol").Text())
+	if hasPorts(protocol) && protocol != "icmpv6" && len(given(rule, "FromPort", "ToPort")) < 2 {
 		return []provider.Problem{provider.Problemf("", "needs FromPort and ToPort for the protocol %s.", rule.Get("IpProtocol"))}
 	}
 	return nil
 }
 
 func newGrant(egress bool, protocol string, from, to *int32, peer string) grant {
-	switch protocol = protocolName(protocol); {
+	protocol = protocolName(protocol)
+	switch {
 	case !hasPorts(protocol):
 		from, to = nil, nil
 	case protocol == "icmpv6": // with none given, every type and code
@@ -117,7 +119,8 @@ func grantsOf(group types.SecurityGroup) map[grant]notes {
 	for egress, permissions := range map[bool][]types.IpPermission{false: group.IpPermissions, true: group.IpPermissionsEgress} {
 		for _, p := range permissions {
 			add := func(peer, description, owner *string) {
-				grants[newGrant(egress, aws.ToString(p.IpProtocol), p.FromPort, p.ToPort, aws.ToString(peer))] = notes{aws.ToString(description), aws.ToString(owner)}
+				rule := newGrant(egress, aws.ToString(p.IpProtocol), p.FromPort, p.ToPort, aws.ToString(peer))
+				grants[rule] = notes{aws.ToString(description), aws.ToString(owner)}
 			}
 			for _, peer := range p.IpRanges {
 				add(peer.CidrIp, peer.Description, nil)
@@ -139,9 +142,11 @@ func grantsOf(group types.SecurityGroup) map[grant]notes {
 func (g grant) permissions(n notes) []types.IpPermission {
 	permission := types.IpPermission{IpProtocol: &g.protocol}
 	if hasPorts(g.protocol) {
-		permission.FromPort, permission.ToPort = &g.from, &g.to
+		permission.FromPort = &g.from
+		permission.ToPort = &g.to
 	} else if g.protocol != "-1" {
-		permission.FromPort, permission.ToPort = new(int32(-1)), new(int32(-1))
+		permission.FromPort = new(int32(-1))
+		permission.ToPort = new(int32(-1))
 	}
 	description := optional(n.description)
 	switch {
@@ -157,7 +162,9 @@ func (g grant) permissions(n notes) []types.IpPermission {
 	return []types.IpPermission{permission}
 }
 
-func (g grant) authorize(ctx context.Context, client *ec2.Client, group *string, n notes, tags []types.TagSpecification) ([]types.SecurityGroupRule, error) {
+func (g grant) authorize(
+	ctx context.Context, client *ec2.Client, group *string, n notes, tags []types.TagSpecification,
+) ([]types.SecurityGroupRule, error) {
 	if g.egress {
 		made, err := client.AuthorizeSecurityGroupEgress(ctx,
 			&ec2.AuthorizeSecurityGroupEgressInput{GroupId: group, IpPermissions: g.permissions(n), TagSpecifications: tags})
@@ -179,7 +186,13 @@ func (g grant) describe(ctx context.Context, client *ec2.Client, group *string, 
 
 func (g grant) revoke(ctx context.Context, client *ec2.Client, group *string, n notes) error {
 	if g.egress {
-		return unlessMissing(client.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: group, IpPermissions: g.permissions(n)}))
+		return unlessMissing(client.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{
+			GroupId:       group,
+			IpPermissions: g.permissions(n),
+		}))
 	}
-	return unlessMissing(client.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: group, IpPermissions: g.permissions(n)}))
+	return unlessMissing(client.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{
+		GroupId:       group,
+		IpPermissions: g.permissions(n),
+	}))
 }

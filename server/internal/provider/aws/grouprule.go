@@ -46,7 +46,8 @@ func groupRules(egress bool) marked {
 		},
 		list: func(ctx context.Context, client *ec2.Client, s selector) ([]types.SecurityGroupRule, *string, error) {
 			page, next, err := listGroupRules(ctx, client, s)
-			return slices.DeleteFunc(page, func(rule types.SecurityGroupRule) bool { return aws.ToBool(rule.IsEgress) != egress }), next, err
+			otherDirection := func(rule types.SecurityGroupRule) bool { return aws.ToBool(rule.IsEgress) != egress }
+			return slices.DeleteFunc(page, otherDirection), next, err
 		},
 		summarize: func(rule types.SecurityGroupRule) summary {
 			return summary{
@@ -55,12 +56,15 @@ func groupRules(egress bool) marked {
 			}
 		},
 		inspect: func(ctx context.Context, client *ec2.Client, object provider.Object, rule types.SecurityGroupRule) ([]any, error) {
-			declared, live := fill(&groupRule{}, object.Properties), grantOf(rule)
+			declared := fill(&groupRule{}, object.Properties)
+			live := grantOf(rule)
 			groups, err := listAll(ctx, client, listSecurityGroups, withID(aws.ToString(rule.GroupId)))
 			description := args{"Description": grantsOf(first(groups))[live].description}
 			// EC2 has its own spellings of protocols, and of ports that mean nothing.
 			if newGrant(egress, declared.IPProtocol, declared.FromPort, declared.ToPort, live.peer) == live {
-				description["IpProtocol"], description["FromPort"], description["ToPort"] = declared.IPProtocol, declared.FromPort, declared.ToPort
+				description["IpProtocol"] = declared.IPProtocol
+				description["FromPort"] = declared.FromPort
+				description["ToPort"] = declared.ToPort
 			}
 			return []any{description}, err
 		},
@@ -73,22 +77,33 @@ func groupRules(egress bool) marked {
 		delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, rule types.SecurityGroupRule) error {
 			ids := []string{aws.ToString(rule.SecurityGroupRuleId)}
 			if egress {
-				return errOf(client.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: rule.GroupId, SecurityGroupRuleIds: ids}))
+				return errOf(client.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{
+					GroupId:              rule.GroupId,
+					SecurityGroupRuleIds: ids,
+				}))
 			}
-			return errOf(client.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: rule.GroupId, SecurityGroupRuleIds: ids}))
+			return errOf(client.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{
+				GroupId:              rule.GroupId,
+				SecurityGroupRuleIds: ids,
+			}))
 		},
 	}.marked()
 }
 
 func grantOf(rule types.SecurityGroupRule) grant {
-	peer := cmp.Or(aws.ToString(rule.CidrIpv4), aws.ToString(rule.CidrIpv6), aws.ToString(rule.PrefixListId), aws.ToString(orZero(rule.ReferencedGroupInfo).GroupId))
+	peer := cmp.Or(
+		aws.ToString(rule.CidrIpv4),
+		aws.ToString(rule.CidrIpv6),
+		aws.ToString(rule.PrefixListId),
+		aws.ToString(orZero(rule.ReferencedGroupInfo).GroupId),
+	)
 	return newGrant(aws.ToBool(rule.IsEgress), aws.ToString(rule.IpProtocol), rule.FromPort, rule.ToPort, peer)
 }
 
 func createGroupRule(ctx context.Context, client *ec2.Client, asked creation, tags []types.TagSpecification, egress bool) (*string, error) {
 	id, err := groupID(ctx, client, nil, firstOf(asked.properties, []string{"GroupId", "GroupName"}).Text())
 	if err != nil {
-		return nil, harmless(err)
+		return nil, classifyHarmless(err)
 	}
 	groups, err := listAll(ctx, client, listSecurityGroups, withID(id))
 	if len(groups) == 0 {
@@ -100,7 +115,7 @@ func createGroupRule(ctx context.Context, client *ec2.Client, asked creation, ta
 		err = closeOwnGroup(ctx, client, groups[0], asked.mark.StackID)
 	}
 	if err != nil {
-		return nil, harmless(err)
+		return nil, classifyHarmless(err)
 	}
 	made, err := rule.authorize(ctx, client, &id, declared.notes(), tags)
 	if len(made) == 0 {
@@ -150,6 +165,10 @@ func dropDefaultEgress(ctx context.Context, client *ec2.Client, group string) er
 }
 
 func listGroupRules(ctx context.Context, client *ec2.Client, s selector) ([]types.SecurityGroupRule, *string, error) {
-	page, err := client.DescribeSecurityGroupRules(ctx, &ec2.DescribeSecurityGroupRulesInput{SecurityGroupRuleIds: s.ids, Filters: s.filters, NextToken: s.page})
+	page, err := client.DescribeSecurityGroupRules(ctx, &ec2.DescribeSecurityGroupRulesInput{
+		SecurityGroupRuleIds: s.ids,
+		Filters:              s.filters,
+		NextToken:            s.page,
+	})
 	return orZero(page).SecurityGroupRules, orZero(page).NextToken, err
 }

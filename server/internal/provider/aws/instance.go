@@ -18,8 +18,9 @@ import (
 var instanceType = resource{
 	name: "AWS::EC2::Instance",
 	takes: []shapes{
-		from[ec2.RunInstancesInput](`CpuOptions CreditSpecification DisableApiTermination EbsOptimized EnclaveOptions HibernationOptions ImageId
-			InstanceInitiatedShutdownBehavior InstanceType Ipv6AddressCount Ipv6Addresses KeyName LaunchTemplate MetadataOptions NetworkInterfaces
+		from[ec2.RunInstancesInput](`CpuOptions CreditSpecification DisableApiTermination EbsOptimized EnclaveOptions
+			HibernationOptions ImageId InstanceInitiatedShutdownBehavior InstanceType Ipv6AddressCount Ipv6Addresses
+			KeyName LaunchTemplate MetadataOptions NetworkInterfaces
 			PrivateDnsNameOptions PrivateIpAddress SecurityGroupIds SecurityGroups SubnetId UserData`),
 		as[[]deviceMapping]("BlockDeviceMappings"),
 		as[[]mount]("Volumes"),
@@ -85,7 +86,8 @@ func instances() marked {
 	// An instance that someone has stopped since is still what was asked for.
 	kind.complete = func(_ context.Context, _ *connection, object provider.Object, found *summary) error {
 		if instance := described[types.Instance](*found); !object.WasReady && stateOf(instance) == types.InstanceStateNameStopped {
-			found.state.Phase, found.state.Reason = provider.Failed, "the instance stopped while it was starting: "+aws.ToString(orZero(instance.StateReason).Message)
+			found.state.Phase = provider.Failed
+			found.state.Reason = "the instance stopped while it was starting: " + aws.ToString(orZero(instance.StateReason).Message)
 		}
 		return nil
 	}
@@ -94,12 +96,22 @@ func instances() marked {
 
 func runInstance(ctx context.Context, client *ec2.Client, asked creation, tags []types.TagSpecification) (*string, error) {
 	properties := asked.properties
-	request := &ec2.RunInstancesInput{MinCount: new(int32(1)), MaxCount: new(int32(1)), ClientToken: asked.clientToken, TagSpecifications: tags}
+	request := &ec2.RunInstancesInput{
+		MinCount:          new(int32(1)),
+		MaxCount:          new(int32(1)),
+		ClientToken:       asked.clientToken,
+		TagSpecifications: tags,
+	}
 	if flag(properties, "PropagateTagsToVolumeOnCreation") {
-		// The mark is the instance's alone.
-		plain := slices.DeleteFunc(slices.Clone(tags[0].Tags), func(tag types.Tag) bool { return strings.HasPrefix(*tag.Key, provider.TagPrefix) })
+		// The volumes get the user's tags but not the mark, which is the instance's alone.
+		plain := slices.DeleteFunc(slices.Clone(tags[0].Tags), func(tag types.Tag) bool {
+			return strings.HasPrefix(*tag.Key, provider.TagPrefix)
+		})
 		if len(plain) > 0 {
-			request.TagSpecifications = append(request.TagSpecifications, types.TagSpecification{ResourceType: types.ResourceTypeVolume, Tags: plain})
+			request.TagSpecifications = append(request.TagSpecifications, types.TagSpecification{
+				ResourceType: types.ResourceTypeVolume,
+				Tags:         plain,
+			})
 		}
 	}
 	if len(given(properties, "AvailabilityZone", "PlacementGroupName", "Tenancy")) > 0 {
@@ -110,7 +122,7 @@ func runInstance(ctx context.Context, client *ec2.Client, asked creation, tags [
 	}
 	for _, mapping := range bound[[]deviceMapping](properties.Get("BlockDeviceMappings")) {
 		converted := types.BlockDeviceMapping{DeviceName: mapping.DeviceName, VirtualName: mapping.VirtualName, Ebs: mapping.Ebs}
-		// That is CloudFormation's default. A volume that stayed would have no mark and no record.
+		// Deleting is CloudFormation's default. A volume that stayed would have no mark and no record.
 		if converted.Ebs != nil && converted.Ebs.DeleteOnTermination == nil {
 			converted.Ebs.DeleteOnTermination = new(true)
 		}
@@ -161,13 +173,15 @@ func summarizeInstance(instance types.Instance) summary {
 	found.state.Phase = readyIf(stateOf(instance) == types.InstanceStateNameRunning || stateOf(instance) == types.InstanceStateNameStopped)
 	if stateOf(instance) == types.InstanceStateNameTerminated {
 		found.inert = true
-		found.state.Phase, found.state.Reason = provider.Failed, "the instance was terminated: "+aws.ToString(orZero(instance.StateReason).Message)
+		found.state.Phase = provider.Failed
+		found.state.Reason = "the instance was terminated: " + aws.ToString(orZero(instance.StateReason).Message)
 	}
-	// Its lists also hold what the image and other resources added.
+	// These lists cannot be compared, since they also hold what the image and other resources added.
 	found.descriptions = []any{args{
 		"AvailabilityZone":    orZero(instance.Placement).AvailabilityZone,
 		"BlockDeviceMappings": unreadable, "NetworkInterfaces": unreadable, "SecurityGroups": unreadable,
-		"Monitoring": slices.Contains([]types.MonitoringState{types.MonitoringStateEnabled, types.MonitoringStatePending}, orZero(instance.Monitoring).State),
+		"Monitoring": slices.Contains([]types.MonitoringState{types.MonitoringStateEnabled, types.MonitoringStatePending},
+			orZero(instance.Monitoring).State),
 	}}
 	return found
 }

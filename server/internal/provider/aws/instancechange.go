@@ -18,47 +18,56 @@ import (
 )
 
 func configureInstance(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance) error {
-	properties, ids := object.Properties, []string{*instance.InstanceId}
+	properties := object.Properties
+	ids := []string{*instance.InstanceId}
 	// A call changes one attribute.
 	modify := func(change ec2.ModifyInstanceAttributeInput) func() error {
 		change.InstanceId = instance.InstanceId
 		return func() error { return errOf(client.ModifyInstanceAttribute(ctx, &change)) }
 	}
-	return takeTurns(
-		inTurn{due(object, "SourceDestCheck"), modify(ec2.ModifyInstanceAttributeInput{SourceDestCheck: switchedTo(flag(properties, "SourceDestCheck"))})},
-		inTurn{object.Changed("DisableApiTermination"), modify(ec2.ModifyInstanceAttributeInput{DisableApiTermination: switchedTo(flag(properties, "DisableApiTermination"))})},
-		inTurn{object.Changed("InstanceInitiatedShutdownBehavior"), modify(ec2.ModifyInstanceAttributeInput{
+	return runDue(
+		ifDue{due(object, "SourceDestCheck"), modify(ec2.ModifyInstanceAttributeInput{
+			SourceDestCheck: switchedTo(flag(properties, "SourceDestCheck")),
+		})},
+		ifDue{object.Changed("DisableApiTermination"), modify(ec2.ModifyInstanceAttributeInput{
+			DisableApiTermination: switchedTo(flag(properties, "DisableApiTermination")),
+		})},
+		ifDue{object.Changed("InstanceInitiatedShutdownBehavior"), modify(ec2.ModifyInstanceAttributeInput{
 			InstanceInitiatedShutdownBehavior: &types.AttributeValue{Value: text(properties, "InstanceInitiatedShutdownBehavior")},
 		})},
-		inTurn{object.Changed("SecurityGroupIds"), func() (err error) {
+		ifDue{object.Changed("SecurityGroupIds"), func() (err error) {
 			groups := texts(properties, "SecurityGroupIds")
 			if len(groups) == 0 {
 				groups = []string{"default"}
 			}
 			for i, group := range groups {
-				if groups[i], err = groupID(ctx, client, instance.VpcId, group); err != nil {
+				groups[i], err = groupID(ctx, client, instance.VpcId, group)
+				if err != nil {
 					return err
 				}
 			}
 			return modify(ec2.ModifyInstanceAttributeInput{Groups: groups})()
 		}},
-		inTurn{object.Changed("Monitoring"), func() error {
+		ifDue{object.Changed("Monitoring"), func() error {
 			if flag(properties, "Monitoring") {
 				return errOf(client.MonitorInstances(ctx, &ec2.MonitorInstancesInput{InstanceIds: ids}))
 			}
 			return errOf(client.UnmonitorInstances(ctx, &ec2.UnmonitorInstancesInput{InstanceIds: ids}))
 		}},
-		inTurn{object.Changed("MetadataOptions"), func() error { return setMetadataOptions(ctx, client, object, instance) }},
-		inTurn{object.Changed("BlockDeviceMappings"), func() error { return setDeleteOnTermination(ctx, client, object, instance) }},
-		inTurn{object.Changed("CreditSpecification"), func() error { return setCredits(ctx, client, object, instance) }},
-		inTurn{object.Changed("IamInstanceProfile"), func() error { return setProfile(ctx, client, instance, profileOf(properties)) }},
-		inTurn{due(object, "Volumes"), func() error { return setVolumes(ctx, client, object, instance) }},
-		inTurn{object.Changed("EbsOptimized", "InstanceType", "UserData"), func() error { return changeWhileStopped(ctx, client, object, instance) }},
+		ifDue{object.Changed("MetadataOptions"), func() error { return setMetadataOptions(ctx, client, object, instance) }},
+		ifDue{object.Changed("BlockDeviceMappings"), func() error { return setDeleteOnTermination(ctx, client, object, instance) }},
+		ifDue{object.Changed("CreditSpecification"), func() error { return setCredits(ctx, client, object, instance) }},
+		ifDue{object.Changed("IamInstanceProfile"), func() error { return setProfile(ctx, client, instance, profileOf(properties)) }},
+		ifDue{due(object, "Volumes"), func() error { return setVolumes(ctx, client, object, instance) }},
+		ifDue{object.Changed("EbsOptimized", "InstanceType", "UserData"), func() error {
+			return changeWhileStopped(ctx, client, object, instance)
+		}},
 	)
 }
 
 func setCredits(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance) error {
-	credits := fill(&types.InstanceCreditSpecificationRequest{InstanceId: instance.InstanceId}, object.Properties.Get("CreditSpecification"))
+	credits := fill(&types.InstanceCreditSpecificationRequest{InstanceId: instance.InstanceId},
+		object.Properties.Get("CreditSpecification"))
 	switch family, _, _ := strings.Cut(string(instance.InstanceType), "."); {
 	case credits.CpuCredits != nil:
 	case family == "t2":
@@ -72,7 +81,8 @@ func setCredits(ctx context.Context, client *ec2.Client, object provider.Object,
 		&ec2.ModifyInstanceCreditSpecificationInput{InstanceCreditSpecifications: []types.InstanceCreditSpecificationRequest{*credits}})
 	// This call reports its failures inside a successful reply.
 	if failure := first(orZero(reply).UnsuccessfulInstanceCreditSpecifications).Error; failure != nil {
-		return classOfRefusal(string(failure.Code), 0).Errorf("ModifyInstanceCreditSpecification: %s: %s", failure.Code, aws.ToString(failure.Message))
+		return classOfRefusal(string(failure.Code), 0).Errorf("ModifyInstanceCreditSpecification: %s: %s",
+			failure.Code, aws.ToString(failure.Message))
 	}
 	return err
 }
@@ -80,8 +90,10 @@ func setCredits(ctx context.Context, client *ec2.Client, object provider.Object,
 var burstable = regexp.MustCompile(`^t[2-9]`)
 
 func setProfile(ctx context.Context, client *ec2.Client, instance types.Instance, wanted *types.IamInstanceProfileSpecification) error {
-	associations, err := drain(ctx, ec2.NewDescribeIamInstanceProfileAssociationsPaginator(client,
-		&ec2.DescribeIamInstanceProfileAssociationsInput{Filters: where("instance-id", *instance.InstanceId).and("state", "associated", "associating").filters}),
+	associations, err := allPages(ctx, ec2.NewDescribeIamInstanceProfileAssociationsPaginator(client,
+		&ec2.DescribeIamInstanceProfileAssociationsInput{
+			Filters: where("instance-id", *instance.InstanceId).and("state", "associated", "associating").filters,
+		}),
 		func(page *ec2.DescribeIamInstanceProfileAssociationsOutput) []types.IamInstanceProfileAssociation {
 			return page.IamInstanceProfileAssociations
 		})
@@ -89,20 +101,26 @@ func setProfile(ctx context.Context, client *ec2.Client, instance types.Instance
 	case err != nil || len(associations) == 0 && wanted == nil:
 		return err
 	case len(associations) == 0:
-		return errOf(client.AssociateIamInstanceProfile(ctx, &ec2.AssociateIamInstanceProfileInput{InstanceId: instance.InstanceId, IamInstanceProfile: wanted}))
+		return errOf(client.AssociateIamInstanceProfile(ctx, &ec2.AssociateIamInstanceProfileInput{
+			InstanceId:         instance.InstanceId,
+			IamInstanceProfile: wanted,
+		}))
 	case wanted == nil:
-		return errOf(client.DisassociateIamInstanceProfile(ctx, &ec2.DisassociateIamInstanceProfileInput{AssociationId: associations[0].AssociationId}))
+		request := &ec2.DisassociateIamInstanceProfileInput{AssociationId: associations[0].AssociationId}
+		return errOf(client.DisassociateIamInstanceProfile(ctx, request))
 	}
-	if now := aws.ToString(orZero(associations[0].IamInstanceProfile).Arn); now == aws.ToString(wanted.Arn) || path.Base(now) == aws.ToString(wanted.Name) {
+	now := aws.ToString(orZero(associations[0].IamInstanceProfile).Arn)
+	if now == aws.ToString(wanted.Arn) || path.Base(now) == aws.ToString(wanted.Name) {
 		return nil
 	}
 	return errOf(client.ReplaceIamInstanceProfileAssociation(ctx,
 		&ec2.ReplaceIamInstanceProfileAssociationInput{AssociationId: associations[0].AssociationId, IamInstanceProfile: wanted}))
 }
 
-// setVolumes detaches before it attaches, since a device may change hands.
+// setVolumes detaches before it attaches, since a device name may pass from one volume to another.
 func setVolumes(ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance) error {
-	wanted, ours := bound[[]mount](object.Properties.Get("Volumes")), bound[[]mount](value.List(everListed(object, "Volumes")...))
+	wanted := bound[[]mount](object.Properties.Get("Volumes"))
+	ours := bound[[]mount](value.List(everListed(object, "Volumes")...))
 	for _, mapping := range instance.BlockDeviceMappings {
 		attached := mount{aws.ToString(mapping.DeviceName), aws.ToString(orZero(mapping.Ebs).VolumeId)}
 		if i := slices.Index(wanted, attached); i >= 0 {
@@ -110,13 +128,21 @@ func setVolumes(ctx context.Context, client *ec2.Client, object provider.Object,
 		} else if slices.Contains(ours, attached) {
 			var err error
 			if mapping.Ebs.Status != types.AttachmentStatusDetaching {
-				_, err = client.DetachVolume(ctx, &ec2.DetachVolumeInput{InstanceId: instance.InstanceId, VolumeId: &attached.VolumeID, Device: &attached.Device})
+				_, err = client.DetachVolume(ctx, &ec2.DetachVolumeInput{
+					InstanceId: instance.InstanceId,
+					VolumeId:   &attached.VolumeID,
+					Device:     &attached.Device,
+				})
 			}
 			return cmp.Or(err, provider.Unfinished.Errorf("volume %s is still detaching", attached.VolumeID))
 		}
 	}
 	return each(wanted, func(volume mount) error {
-		return errOf(client.AttachVolume(ctx, &ec2.AttachVolumeInput{InstanceId: instance.InstanceId, VolumeId: &volume.VolumeID, Device: &volume.Device}))
+		return errOf(client.AttachVolume(ctx, &ec2.AttachVolumeInput{
+			InstanceId: instance.InstanceId,
+			VolumeId:   &volume.VolumeID,
+			Device:     &volume.Device,
+		}))
 	})
 }
 
@@ -134,7 +160,10 @@ func changeWhileStopped(ctx context.Context, client *ec2.Client, object provider
 		if err != nil {
 			return provider.Permanent.Errorf("UserData must be in base64. Wrap it in Fn::Base64")
 		}
-		now, err := client.DescribeInstanceAttribute(ctx, &ec2.DescribeInstanceAttributeInput{InstanceId: instance.InstanceId, Attribute: types.InstanceAttributeNameUserData})
+		now, err := client.DescribeInstanceAttribute(ctx, &ec2.DescribeInstanceAttributeInput{
+			InstanceId: instance.InstanceId,
+			Attribute:  types.InstanceAttributeNameUserData,
+		})
 		if err != nil {
 			return err
 		}

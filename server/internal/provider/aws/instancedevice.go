@@ -26,7 +26,7 @@ func fixedDevices(properties value.Value) value.Value {
 		if mapping.Get("Ebs").Kind() == value.KindMap {
 			volume := with(mapping.Get("Ebs"), args{"DeleteOnTermination": nil})
 			if volume.Len() == 0 {
-				continue // it makes no volume, and only speaks of one that the instance has anyway
+				continue // it makes no volume, and only refers to one that the instance has anyway
 			}
 			mapping = with(mapping, args{"Ebs": volume})
 		}
@@ -69,7 +69,8 @@ func setDeleteOnTermination(ctx context.Context, client *ec2.Client, object prov
 			// Someone may have chosen to keep this volume, and the update is not about it.
 			delete(deletions.live, device)
 		} else if deletions.live[device] == "" {
-			return provider.Permanent.Errorf("instance %s has no volume at %s, so DeleteOnTermination cannot be set for it", object.ID, device)
+			return provider.Permanent.Errorf("instance %s has no volume at %s, so DeleteOnTermination cannot be set for it",
+				object.ID, device)
 		}
 	}
 	changes, err := deletions.changes(ctx, client, object, instance)

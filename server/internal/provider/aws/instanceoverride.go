@@ -35,7 +35,8 @@ func (o overrides) changes(
 	ctx context.Context, client *ec2.Client, object provider.Object, instance types.Instance,
 ) (map[string]string, error) {
 	noted := tagMap(instance.Tags)[notePrefix+o.property]
-	notes, wanted := parseNotes(noted), o.declared(object.Properties)
+	notes := parseNotes(noted)
+	wanted := o.declared(object.Properties)
 	changes := map[string]string{}
 	for setting, live := range o.live {
 		target, declared := wanted[setting]
@@ -51,7 +52,7 @@ func (o overrides) changes(
 				notes[setting] = live
 			}
 		case !overridden:
-			continue // its value is not the stack's doing
+			continue // the stack did not set this value
 		case hasNote:
 			target = original
 		default:

@@ -46,7 +46,11 @@ var internetGateways = tagged[types.InternetGateway]{
 }
 
 func listInternetGateways(ctx context.Context, client *ec2.Client, s selector) ([]types.InternetGateway, *string, error) {
-	page, err := client.DescribeInternetGateways(ctx, &ec2.DescribeInternetGatewaysInput{InternetGatewayIds: s.ids, Filters: s.filters, NextToken: s.page})
+	page, err := client.DescribeInternetGateways(ctx, &ec2.DescribeInternetGatewaysInput{
+		InternetGatewayIds: s.ids,
+		Filters:            s.filters,
+		NextToken:          s.page,
+	})
 	if err != nil {
 		return nil, nil, err
 	}

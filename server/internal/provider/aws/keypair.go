@@ -33,7 +33,8 @@ func keyPairs() marked {
 			return found
 		},
 	}.marked()
-	kind.create, kind.delete = createKeyPair, deleteKeyPair
+	kind.create = createKeyPair
+	kind.delete = deleteKeyPair
 	// EC2 tells the private key once, so a pair whose key was not stored is useless.
 	kind.whole = func(ctx context.Context, c *connection, object provider.Object, found summary) (bool, error) {
 		if !object.Properties.Get("PublicKeyMaterial").IsNull() {
@@ -48,16 +49,24 @@ func keyPairs() marked {
 func createKeyPair(ctx context.Context, c *connection, asked creation) (*string, error) {
 	tags := []types.TagSpecification{{ResourceType: types.ResourceTypeKeyPair, Tags: bound[[]types.Tag](asked.properties.Get("Tags"))}}
 	if public := text(asked.properties, "PublicKeyMaterial"); public != nil {
-		made, err := c.ec2.ImportKeyPair(ctx, &ec2.ImportKeyPairInput{KeyName: &asked.name, PublicKeyMaterial: []byte(*public), TagSpecifications: tags})
+		made, err := c.ec2.ImportKeyPair(ctx, &ec2.ImportKeyPairInput{
+			KeyName:           &asked.name,
+			PublicKeyMaterial: []byte(*public),
+			TagSpecifications: tags,
+		})
 		return orZero(made).KeyPairId, err
 	}
 	made, err := c.ec2.CreateKeyPair(ctx, fill(&ec2.CreateKeyPairInput{TagSpecifications: tags}, asked.properties))
 	if err != nil || made.KeyPairId == nil {
 		return nil, err
 	}
-	_, err = c.ssm.PutParameter(ctx, &ssm.PutParameterInput{Name: new(privateKeyPath + *made.KeyPairId), Type: "SecureString", Value: made.KeyMaterial})
+	_, err = c.ssm.PutParameter(ctx, &ssm.PutParameterInput{
+		Name:  new(privateKeyPath + *made.KeyPairId),
+		Type:  "SecureString",
+		Value: made.KeyMaterial,
+	})
 	if err = classify(err); err != nil && !provider.Unsure.Is(err) {
-		if _, undone := c.ec2.DeleteKeyPair(ctx, &ec2.DeleteKeyPairInput{KeyName: made.KeyName}); undone != nil {
+		if _, undoErr := c.ec2.DeleteKeyPair(ctx, &ec2.DeleteKeyPairInput{KeyName: made.KeyName}); undoErr != nil {
 			err = provider.Unsure.Errorf("%w", err)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 var launchConfigurationType = resource{
 	name: "AWS::AutoScaling::LaunchConfiguration",
 	takes: []shapes{
-		from[autoscaling.CreateLaunchConfigurationInput](`AssociatePublicIpAddress BlockDeviceMappings EbsOptimized IamInstanceProfile ImageId
+		from[autoscaling.CreateLaunchConfigurationInput](`AssociatePublicIpAddress BlockDeviceMappings EbsOptimized
+			IamInstanceProfile ImageId
 			InstanceType KernelId KeyName MetadataOptions PlacementTenancy RamDiskId SecurityGroups SpotPrice UserData`),
 		as[bool]("InstanceMonitoring"),
 	},
@@ -48,7 +49,8 @@ var launchConfigurationType = resource{
 			return listLaunchConfigurations(ctx, c, nil)
 		},
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
-			return errOf(c.scaling.DeleteLaunchConfiguration(ctx, &autoscaling.DeleteLaunchConfigurationInput{LaunchConfigurationName: found.id}))
+			request := &autoscaling.DeleteLaunchConfigurationInput{LaunchConfigurationName: found.id}
+			return errOf(c.scaling.DeleteLaunchConfiguration(ctx, request))
 		},
 	},
 }
@@ -68,8 +70,11 @@ func markInName(name string) provider.Mark {
 }
 
 func listLaunchConfigurations(ctx context.Context, c *connection, names []string) ([]string, error) {
-	pages := autoscaling.NewDescribeLaunchConfigurationsPaginator(c.scaling, &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: names})
-	return drain(ctx, pages, func(page *autoscaling.DescribeLaunchConfigurationsOutput) []string {
-		return column(page.LaunchConfigurations, func(configuration types.LaunchConfiguration) *string { return configuration.LaunchConfigurationName })
+	request := &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: names}
+	pages := autoscaling.NewDescribeLaunchConfigurationsPaginator(c.scaling, request)
+	return allPages(ctx, pages, func(page *autoscaling.DescribeLaunchConfigurationsOutput) []string {
+		return pluck(page.LaunchConfigurations, func(configuration types.LaunchConfiguration) *string {
+			return configuration.LaunchConfigurationName
+		})
 	})
 }

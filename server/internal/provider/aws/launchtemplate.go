@@ -21,11 +21,18 @@ var launchTemplateType = resource{
 	kind: withFreshTags(tagged[types.LaunchTemplate]{
 		resourceType: types.ResourceTypeLaunchTemplate,
 		create: func(ctx context.Context, client *ec2.Client, asked creation, tags []types.TagSpecification) (*string, error) {
-			made, err := client.CreateLaunchTemplate(ctx, fill(&ec2.CreateLaunchTemplateInput{ClientToken: asked.clientToken, TagSpecifications: tags}, asked.properties))
+			made, err := client.CreateLaunchTemplate(ctx, fill(&ec2.CreateLaunchTemplateInput{
+				ClientToken:       asked.clientToken,
+				TagSpecifications: tags,
+			}, asked.properties))
 			return orZero(orZero(made).LaunchTemplate).LaunchTemplateId, err
 		},
 		list: func(ctx context.Context, client *ec2.Client, s selector) ([]types.LaunchTemplate, *string, error) {
-			page, err := client.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: s.ids, Filters: s.filters, NextToken: s.page})
+			page, err := client.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{
+				LaunchTemplateIds: s.ids,
+				Filters:           s.filters,
+				NextToken:         s.page,
+			})
 			return orZero(page).LaunchTemplates, orZero(page).NextToken, err
 		},
 		summarize: func(launch types.LaunchTemplate) summary {
@@ -37,7 +44,8 @@ var launchTemplateType = resource{
 		},
 		inspect: func(ctx context.Context, client *ec2.Client, _ provider.Object, launch types.LaunchTemplate) ([]any, error) {
 			reply, err := client.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
-				LaunchTemplateId: launch.LaunchTemplateId, Versions: []string{strconv.FormatInt(aws.ToInt64(launch.LatestVersionNumber), 10)},
+				LaunchTemplateId: launch.LaunchTemplateId,
+				Versions:         []string{strconv.FormatInt(aws.ToInt64(launch.LatestVersionNumber), 10)},
 			})
 			if err != nil || len(reply.LaunchTemplateVersions) == 0 {
 				return nil, err
@@ -57,8 +65,8 @@ var launchTemplateType = resource{
 	}.marked()),
 }
 
-// withFreshTags asks for the tags apart, since moto describes a launch template
-// with those that it was created with.
+// withFreshTags reads the tags with a separate call, since moto describes a
+// launch template with the tags that it was created with.
 func withFreshTags(kind marked) marked {
 	describe := kind.read
 	kind.read = func(ctx context.Context, c *connection, id string) (summary, error) {

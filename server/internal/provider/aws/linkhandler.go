@@ -19,9 +19,9 @@ type linkHandler struct {
 func (h linkHandler) observe(ctx context.Context, object provider.Object) (*occupant, error) {
 	found, err := h.kind.observe(ctx, h.c, object.Properties)
 	if isMissing(err) {
-		return nil, nil // the slot went with its parent
+		return nil, nil // the slot was deleted with its parent
 	}
-	return found, harmless(err)
+	return found, classifyHarmless(err)
 }
 
 func (h linkHandler) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
@@ -30,20 +30,20 @@ func (h linkHandler) Create(ctx context.Context, object provider.Object) (*provi
 	if err != nil {
 		return nil, err
 	}
-	holder, claimed, err := h.claimOf(ctx, object)
+	holder, hasIntent, err := h.intentOf(ctx, object)
 	switch {
 	case err != nil:
 		return nil, err
-	case found != nil && claimed && h.matches(found, object.Spec):
+	case found != nil && hasIntent && h.matches(found, object.Spec):
 		return &provider.Result{ID: found.id}, nil
 	case found != nil:
 		return nil, provider.Foreign.Errorf("%s already exists, and nothing shows that this resource created it. "+
 			"It was left untouched. Remove it, or drop the resource from the template", h.kind.slot(object.Properties))
 	case holder != "":
-		err := h.retag(ctx, holder, tagChange{set: map[string]string{claimPrefix + object.Mark.Token: object.Mark.Path}})
-		// With no room for a claim, the link is like one between objects of others.
+		err := h.retag(ctx, holder, tagChange{set: map[string]string{intentPrefix + object.Mark.Token: object.Mark.Path}})
+		// If there is no room for the intent tag, go on without it, as for a link between other people's objects.
 		if err != nil && !hasCode(err, "TagLimitExceeded") {
-			return nil, harmless(classifyChange(object, err))
+			return nil, classifyHarmless(classifyChange(object, err))
 		}
 	}
 
@@ -53,16 +53,15 @@ func (h linkHandler) Create(ctx context.Context, object provider.Object) (*provi
 	}
 	if err = classifyChange(object, err); err != nil {
 		if !provider.Unsure.Is(err) {
-			_ = h.dropClaim(ctx, object) // a stale claim does no harm, and err matters more
+			_ = h.dropIntent(ctx, object) // a stale tag does no harm, and err matters more
 		}
 		return nil, err
 	}
 	return &provider.Result{ID: id}, nil
 }
 
-// claimOf returns the stack's own object that holds the link's claim, or else
-// one that could.
-func (h linkHandler) claimOf(ctx context.Context, object provider.Object) (holder string, claimed bool, err error) {
+// intentOf returns the stack's own object that has the link's intent tag, or else one that could take it.
+func (h linkHandler) intentOf(ctx context.Context, object provider.Object) (holder string, hasIntent bool, err error) {
 	ends := h.kind.ends(object.Properties)
 	var tags map[string]map[string]string
 	if h.kind.parent == nil {
@@ -73,10 +72,10 @@ func (h linkHandler) claimOf(ctx context.Context, object provider.Object) (holde
 		tags = map[string]map[string]string{ends[0]: parent.tags}
 	}
 	if err != nil && !isMissing(err) {
-		return "", false, harmless(err)
+		return "", false, classifyHarmless(err)
 	}
 	for _, id := range ends {
-		if _, ok := tags[id][claimPrefix+object.Mark.Token]; ok {
+		if _, ok := tags[id][intentPrefix+object.Mark.Token]; ok {
 			return id, true, nil
 		}
 		if holder == "" && tags[id][provider.TagStackID] == object.Mark.StackID {
@@ -93,35 +92,35 @@ func (h linkHandler) retag(ctx context.Context, id string, change tagChange) err
 	return h.kind.parent.retag(ctx, h.c, summary{id: &id, arn: &id}, change)
 }
 
-func (h linkHandler) dropClaim(ctx context.Context, object provider.Object) error {
-	holder, claimed, err := h.claimOf(ctx, object)
-	if claimed {
-		err = h.retag(ctx, holder, tagChange{remove: []string{claimPrefix + object.Mark.Token}})
+func (h linkHandler) dropIntent(ctx context.Context, object provider.Object) error {
+	holder, hasIntent, err := h.intentOf(ctx, object)
+	if hasIntent {
+		err = h.retag(ctx, holder, tagChange{remove: []string{intentPrefix + object.Mark.Token}})
 	}
 	if isMissing(err) {
 		return nil
 	}
-	return harmless(err)
+	return classifyHarmless(err)
 }
 
 func (h linkHandler) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	found, err := h.observe(ctx, object)
-	claimed := false
+	hasIntent := false
 	if found != nil && h.matches(found, object.Spec) {
-		_, claimed, err = h.claimOf(ctx, object)
+		_, hasIntent, err = h.intentOf(ctx, object)
 	}
 	switch {
 	case err != nil:
 		return provider.Identity{}, err
-	case !claimed:
+	case !hasIntent:
 		return provider.Identity{}, h.missing(object)
 	}
 	return provider.Identity{ID: found.id}, nil
 }
 
-// Finish comes once the link is on record, which is all the proof it now needs.
+// Finish drops the intent tag. The link is on record by now, which is all the proof that it needs.
 func (h linkHandler) Finish(ctx context.Context, object provider.Object) error {
-	return h.dropClaim(ctx, object)
+	return h.dropIntent(ctx, object)
 }
 
 // ours returns the recorded link, or nil if it is gone.
@@ -194,7 +193,7 @@ func (h linkHandler) Update(ctx context.Context, object provider.Object) (*provi
 
 func (h linkHandler) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	if !object.WasReady {
-		if err := h.dropClaim(ctx, object); err != nil {
+		if err := h.dropIntent(ctx, object); err != nil {
 			return nil, err
 		}
 	}

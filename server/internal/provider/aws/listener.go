@@ -29,11 +29,14 @@ var listenerType = resource{
 	gives:    "ListenerArn",
 	unique:   "Port LoadBalancerArn",
 	dataless: true,
-	kind: balanced(marked{
+	kind: elbv2Kind(marked{
 		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
 			port, _ := asked.properties.Get("Port").AsInt()
-			listeners, err := listListeners(ctx, c, &elbv2.DescribeListenersInput{LoadBalancerArn: text(asked.properties, "LoadBalancerArn")})
-			listeners = slices.DeleteFunc(listeners, func(listener types.Listener) bool { return int64(aws.ToInt32(listener.Port)) != port })
+			request := &elbv2.DescribeListenersInput{LoadBalancerArn: text(asked.properties, "LoadBalancerArn")}
+			listeners, err := listListeners(ctx, c, request)
+			listeners = slices.DeleteFunc(listeners, func(listener types.Listener) bool {
+				return int64(aws.ToInt32(listener.Port)) != port
+			})
 			return aws.ToString(first(listeners).ListenerArn), err
 		},
 		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
@@ -57,7 +60,8 @@ var listenerType = resource{
 }
 
 func listListeners(ctx context.Context, c *connection, request *elbv2.DescribeListenersInput) ([]types.Listener, error) {
-	return drain(ctx, elbv2.NewDescribeListenersPaginator(c.elbv2, request), func(page *elbv2.DescribeListenersOutput) []types.Listener { return page.Listeners })
+	pages := elbv2.NewDescribeListenersPaginator(c.elbv2, request)
+	return allPages(ctx, pages, func(page *elbv2.DescribeListenersOutput) []types.Listener { return page.Listeners })
 }
 
 func describeListeners(ctx context.Context, c *connection, arns []string) ([]types.Listener, error) {
@@ -88,7 +92,7 @@ var listenerRuleType = resource{
 	required: "ListenerArn",
 	unique:   "Priority ListenerArn",
 	dataless: true,
-	kind: balanced(marked{
+	kind: elbv2Kind(marked{
 		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
 			rules, err := listRules(ctx, c, &elbv2.DescribeRulesInput{ListenerArn: text(asked.properties, "ListenerArn")})
 			rules = slices.DeleteFunc(rules, func(rule types.Rule) bool {
@@ -102,12 +106,13 @@ var listenerRuleType = resource{
 		},
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
 			priority := fill(&types.RulePriorityPair{RuleArn: found.id}, object.Properties)
-			return takeTurns(
-				inTurn{object.Changed("Actions", "Conditions"), func() error {
+			return runDue(
+				ifDue{object.Changed("Actions", "Conditions"), func() error {
 					return errOf(c.elbv2.ModifyRule(ctx, fill(&elbv2.ModifyRuleInput{RuleArn: found.id}, object.Properties)))
 				}},
-				inTurn{aws.ToString(described[types.Rule](found).Priority) != object.Properties.Get("Priority").Text(), func() error {
-					return errOf(c.elbv2.SetRulePriorities(ctx, &elbv2.SetRulePrioritiesInput{RulePriorities: []types.RulePriorityPair{*priority}}))
+				ifDue{aws.ToString(described[types.Rule](found).Priority) != object.Properties.Get("Priority").Text(), func() error {
+					request := &elbv2.SetRulePrioritiesInput{RulePriorities: []types.RulePriorityPair{*priority}}
+					return errOf(c.elbv2.SetRulePriorities(ctx, request))
 				}},
 			)
 		},
@@ -120,7 +125,8 @@ var listenerRuleType = resource{
 }
 
 func listRules(ctx context.Context, c *connection, request *elbv2.DescribeRulesInput) ([]types.Rule, error) {
-	rules, err := drain(ctx, elbv2.NewDescribeRulesPaginator(c.elbv2, request), func(page *elbv2.DescribeRulesOutput) []types.Rule { return page.Rules })
+	pages := elbv2.NewDescribeRulesPaginator(c.elbv2, request)
+	rules, err := allPages(ctx, pages, func(page *elbv2.DescribeRulesOutput) []types.Rule { return page.Rules })
 	return slices.DeleteFunc(rules, func(rule types.Rule) bool { return aws.ToBool(rule.IsDefault) }), err
 }
 

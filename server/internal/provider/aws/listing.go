@@ -37,7 +37,7 @@ func listAll[T any](ctx context.Context, client *ec2.Client, list lister[T], s s
 			return nil, nil
 		}
 		if err != nil {
-			return nil, harmless(err)
+			return nil, classifyHarmless(err)
 		}
 		all = append(all, items...)
 		if aws.ToString(next) == "" {

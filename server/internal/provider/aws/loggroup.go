@@ -32,26 +32,34 @@ var logGroupType = resource{
 			// Tagging takes the ARN without the wildcard that templates get.
 			bare := strings.TrimSuffix(aws.ToString(groups[i].Arn), ":*")
 			tags, err := c.logs.ListTagsForResource(ctx, &cloudwatchlogs.ListTagsForResourceInput{ResourceArn: &bare})
-			return summary{id: &id, arn: &bare, tags: orZero(tags).Tags, state: outputs(args{"Arn": bare + ":*"}), descriptions: []any{groups[i]}}, err
+			return summary{
+				id:           &id,
+				arn:          &bare,
+				tags:         orZero(tags).Tags,
+				state:        outputs(args{"Arn": bare + ":*"}),
+				descriptions: []any{groups[i]},
+			}, err
 		},
 		retag: func(ctx context.Context, c *connection, found summary, change tagChange) error {
 			return retag(ctx, change, c.logs.TagResource, c.logs.UntagResource, args{"ResourceArn": *found.arn})
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
 			groups, err := listLogGroups(ctx, c, nil)
-			return column(groups, func(group types.LogGroup) *string { return group.LogGroupName }), err
+			return pluck(groups, func(group types.LogGroup) *string { return group.LogGroupName }), err
 		},
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
-			return takeTurns(
-				inTurn{due(object, "RetentionInDays"), func() error {
+			return runDue(
+				ifDue{due(object, "RetentionInDays"), func() error {
 					if object.Properties.Get("RetentionInDays").IsNull() {
 						return errOf(c.logs.DeleteRetentionPolicy(ctx, &cloudwatchlogs.DeleteRetentionPolicyInput{LogGroupName: found.id}))
 					}
-					return errOf(c.logs.PutRetentionPolicy(ctx, fill(&cloudwatchlogs.PutRetentionPolicyInput{LogGroupName: found.id}, object.Properties)))
+					request := fill(&cloudwatchlogs.PutRetentionPolicyInput{LogGroupName: found.id}, object.Properties)
+					return errOf(c.logs.PutRetentionPolicy(ctx, request))
 				}},
-				inTurn{object.Changed("KmsKeyId"), func() error {
+				ifDue{object.Changed("KmsKeyId"), func() error {
 					if key := text(object.Properties, "KmsKeyId"); key != nil {
-						return errOf(c.logs.AssociateKmsKey(ctx, &cloudwatchlogs.AssociateKmsKeyInput{LogGroupName: found.id, KmsKeyId: key}))
+						request := &cloudwatchlogs.AssociateKmsKeyInput{LogGroupName: found.id, KmsKeyId: key}
+						return errOf(c.logs.AssociateKmsKey(ctx, request))
 					}
 					return errOf(c.logs.DisassociateKmsKey(ctx, &cloudwatchlogs.DisassociateKmsKeyInput{LogGroupName: found.id}))
 				}},
@@ -65,6 +73,7 @@ var logGroupType = resource{
 }
 
 func listLogGroups(ctx context.Context, c *connection, prefix *string) ([]types.LogGroup, error) {
-	return drain(ctx, cloudwatchlogs.NewDescribeLogGroupsPaginator(c.logs, &cloudwatchlogs.DescribeLogGroupsInput{LogGroupNamePrefix: prefix}),
+	request := &cloudwatchlogs.DescribeLogGroupsInput{LogGroupNamePrefix: prefix}
+	return allPages(ctx, cloudwatchlogs.NewDescribeLogGroupsPaginator(c.logs, request),
 		func(page *cloudwatchlogs.DescribeLogGroupsOutput) []types.LogGroup { return page.LogGroups })
 }

@@ -13,8 +13,11 @@ import (
 )
 
 var managedPolicyType = resource{
-	name:     "AWS::IAM::ManagedPolicy",
-	takes:    []shapes{from[iam.CreatePolicyInput]("Description ManagedPolicyName Path PolicyDocument"), as[[]string]("Groups Roles Users")},
+	name: "AWS::IAM::ManagedPolicy",
+	takes: []shapes{
+		from[iam.CreatePolicyInput]("Description ManagedPolicyName Path PolicyDocument"),
+		as[[]string]("Groups Roles Users"),
+	},
 	gives:    "PolicyArn PolicyId",
 	volatile: "DefaultVersionId",
 	defaults: args{"Path": "/"},
@@ -39,8 +42,9 @@ var managedPolicyType = resource{
 			return retag(ctx, change, c.iam.TagPolicy, c.iam.UntagPolicy, args{"PolicyArn": *found.id})
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
-			return drain(ctx, iam.NewListPoliciesPaginator(c.iam, &iam.ListPoliciesInput{Scope: types.PolicyScopeTypeLocal}), func(page *iam.ListPoliciesOutput) []string {
-				return column(page.Policies, func(policy types.Policy) *string { return policy.Arn })
+			pages := iam.NewListPoliciesPaginator(c.iam, &iam.ListPoliciesInput{Scope: types.PolicyScopeTypeLocal})
+			return allPages(ctx, pages, func(page *iam.ListPoliciesOutput) []string {
+				return pluck(page.Policies, func(policy types.Policy) *string { return policy.Arn })
 			})
 		},
 		inspect: func(ctx context.Context, c *connection, object provider.Object, found summary) ([]any, error) {
@@ -53,9 +57,11 @@ var managedPolicyType = resource{
 			return []any{live}, cmp.Or(policyErr, holdersErr)
 		},
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
-			return takeTurns(
-				inTurn{object.Changed("PolicyDocument"), func() error { return addPolicyVersion(ctx, c, found, text(object.Properties, "PolicyDocument")) }},
-				inTurn{due(object, "Groups", "Roles", "Users"), func() error { return attachPolicy(ctx, c, object) }},
+			return runDue(
+				ifDue{object.Changed("PolicyDocument"), func() error {
+					return addPolicyVersion(ctx, c, found, text(object.Properties, "PolicyDocument"))
+				}},
+				ifDue{due(object, "Groups", "Roles", "Users"), func() error { return attachPolicy(ctx, c, object) }},
 			)
 		},
 		finishes: true,
@@ -68,10 +74,10 @@ var managedPolicyType = resource{
 			return err
 		},
 		delete: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
-			return takeTurns(
-				inTurn{true, func() error { return attachPolicy(ctx, c, undone(object)) }},
-				inTurn{true, func() error { return prunePolicyVersions(ctx, c, found.id, 0) }},
-				inTurn{true, func() error { return errOf(c.iam.DeletePolicy(ctx, &iam.DeletePolicyInput{PolicyArn: found.id})) }},
+			return runDue(
+				ifDue{true, func() error { return attachPolicy(ctx, c, withoutProperties(object)) }},
+				ifDue{true, func() error { return prunePolicyVersions(ctx, c, found.id, 0) }},
+				ifDue{true, func() error { return errOf(c.iam.DeletePolicy(ctx, &iam.DeletePolicyInput{PolicyArn: found.id})) }},
 			)
 		},
 	},
@@ -81,16 +87,19 @@ var attachables = map[string]*principal{"Groups": &groups, "Roles": &roles, "Use
 
 // policyHolders returns who has a policy attached, by the keys of attachables.
 func policyHolders(ctx context.Context, c *connection, policy *string) (map[string][]string, error) {
-	pages, err := drain(ctx, iam.NewListEntitiesForPolicyPaginator(c.iam,
+	pages, err := allPages(ctx, iam.NewListEntitiesForPolicyPaginator(c.iam,
 		&iam.ListEntitiesForPolicyInput{PolicyArn: policy, PolicyUsageFilter: types.PolicyUsageTypePermissionsPolicy}),
 		func(page *iam.ListEntitiesForPolicyOutput) []*iam.ListEntitiesForPolicyOutput {
 			return []*iam.ListEntitiesForPolicyOutput{page}
 		})
 	holders := make(map[string][]string)
 	for _, page := range pages {
-		holders["Groups"] = append(holders["Groups"], column(page.PolicyGroups, func(group types.PolicyGroup) *string { return group.GroupName })...)
-		holders["Roles"] = append(holders["Roles"], column(page.PolicyRoles, func(role types.PolicyRole) *string { return role.RoleName })...)
-		holders["Users"] = append(holders["Users"], column(page.PolicyUsers, func(user types.PolicyUser) *string { return user.UserName })...)
+		groupName := func(group types.PolicyGroup) *string { return group.GroupName }
+		roleName := func(role types.PolicyRole) *string { return role.RoleName }
+		userName := func(user types.PolicyUser) *string { return user.UserName }
+		holders["Groups"] = append(holders["Groups"], pluck(page.PolicyGroups, groupName)...)
+		holders["Roles"] = append(holders["Roles"], pluck(page.PolicyRoles, roleName)...)
+		holders["Users"] = append(holders["Users"], pluck(page.PolicyUsers, userName)...)
 	}
 	return holders, err
 }
@@ -108,25 +117,32 @@ func attachPolicy(ctx context.Context, c *connection, object provider.Object) er
 }
 
 func defaultVersion(ctx context.Context, c *connection, found summary) (string, error) {
-	reply, err := c.iam.GetPolicyVersion(ctx, &iam.GetPolicyVersionInput{PolicyArn: found.id, VersionId: described[*types.Policy](found).DefaultVersionId})
+	reply, err := c.iam.GetPolicyVersion(ctx, &iam.GetPolicyVersionInput{
+		PolicyArn: found.id,
+		VersionId: described[*types.Policy](found).DefaultVersionId,
+	})
 	return aws.ToString(orZero(orZero(reply).PolicyVersion).Document), err
 }
 
 func addPolicyVersion(ctx context.Context, c *connection, found summary, policy *string) error {
-	const spareVersions = 3 // IAM keeps five, with the default and the new one
+	const oldVersions = 3 // IAM keeps five, with the default and the new one
 	current, err := defaultVersion(ctx, c, found)
 	if err != nil || canonical(current) == canonical(*policy) {
 		return err
 	}
-	if err := prunePolicyVersions(ctx, c, found.id, spareVersions); err != nil {
+	if err := prunePolicyVersions(ctx, c, found.id, oldVersions); err != nil {
 		return err
 	}
-	return errOf(c.iam.CreatePolicyVersion(ctx, &iam.CreatePolicyVersionInput{PolicyArn: found.id, PolicyDocument: policy, SetAsDefault: true}))
+	return errOf(c.iam.CreatePolicyVersion(ctx, &iam.CreatePolicyVersionInput{
+		PolicyArn:      found.id,
+		PolicyDocument: policy,
+		SetAsDefault:   true,
+	}))
 }
 
 // prunePolicyVersions keeps the default version and the newest few others.
 func prunePolicyVersions(ctx context.Context, c *connection, policy *string, keep int) error {
-	versions, err := drain(ctx, iam.NewListPolicyVersionsPaginator(c.iam, &iam.ListPolicyVersionsInput{PolicyArn: policy}),
+	versions, err := allPages(ctx, iam.NewListPolicyVersionsPaginator(c.iam, &iam.ListPolicyVersionsInput{PolicyArn: policy}),
 		func(page *iam.ListPolicyVersionsOutput) []types.PolicyVersion { return page.Versions })
 	if err != nil {
 		return err

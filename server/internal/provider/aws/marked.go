@@ -46,8 +46,7 @@ type marked struct {
 	// children and sever are those of [provider.Parent]. A kind with sever needs both.
 	children func(context.Context, *connection, summary) ([]provider.Child, error)
 	sever    step
-	// lingers reports whether AWS is still clearing up after a deleted object,
-	// and needs what that stood on to do so.
+	// lingers reports whether AWS is still clearing up after a deleted object, and needs the object's dependencies to do so.
 	lingers func(context.Context, *connection, provider.Object) (bool, error)
 }
 

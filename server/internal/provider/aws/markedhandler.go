@@ -51,7 +51,7 @@ func clientToken(object provider.Object) *string {
 	return &token
 }
 
-// nameLocks keep this server's stacks from both finding a name free.
+// nameLocks keep two of this server's stacks from both finding the same name free.
 var nameLocks [64]sync.Mutex
 
 func lockName(ctx context.Context, name string) (unlock func()) {
@@ -98,7 +98,7 @@ func (h markedHandler) Create(ctx context.Context, object provider.Object) (*pro
 func (h markedHandler) holderOf(ctx context.Context, asked creation) (summary, error) {
 	id, err := h.kind.holder(ctx, h.c, asked)
 	if err != nil {
-		return summary{}, harmless(err)
+		return summary{}, classifyHarmless(err)
 	}
 	if id == "" {
 		return summary{}, provider.NotFound.Errorf("there is no such %s", h.r.name)
@@ -126,7 +126,7 @@ func (h markedHandler) Find(ctx context.Context, object provider.Object) (provid
 	asked := h.creationOf(object)
 	candidates, err := h.candidates(ctx, asked)
 	if err != nil && !isMissing(err) {
-		return provider.Identity{}, harmless(err)
+		return provider.Identity{}, classifyHarmless(err)
 	}
 	for _, id := range candidates {
 		// A search only narrows things down. Ownership is never left to it.
@@ -141,12 +141,12 @@ func (h markedHandler) Find(ctx context.Context, object provider.Object) (provid
 		}
 		switch {
 		case err != nil:
-			return provider.Identity{}, harmless(err)
+			return provider.Identity{}, classifyHarmless(err)
 		case whole:
 			return provider.Identity{ID: id}, h.stamp(ctx, object, found)
 		}
 		if err := h.kind.delete(ctx, h.c, object, found); err != nil {
-			return provider.Identity{}, harmless(err)
+			return provider.Identity{}, classifyHarmless(err)
 		}
 	}
 	return provider.Identity{}, provider.NotFound.Errorf("no %s carries the token %s", h.r.name, object.Mark.Token)
@@ -165,7 +165,7 @@ func (h markedHandler) read(ctx context.Context, id string) (summary, error) {
 	if isMissing(err) || err == nil && (found.id == nil || found.gone) {
 		return summary{}, h.missing(id)
 	}
-	return found, harmless(err)
+	return found, classifyHarmless(err)
 }
 
 func (h markedHandler) missing(id string) error {
@@ -184,7 +184,7 @@ func (h markedHandler) Read(ctx context.Context, object provider.Object) (provid
 	found, err := h.current(ctx, object)
 	if provider.NotFound.Is(err) && object.Action == provider.Delete && h.kind.lingers != nil {
 		if lingers, err := h.kind.lingers(ctx, h.c, object); lingers || err != nil {
-			return provider.State{Phase: provider.Pending, Mark: object.Mark}, harmless(err)
+			return provider.State{Phase: provider.Pending, Mark: object.Mark}, classifyHarmless(err)
 		}
 	}
 	if err != nil {
@@ -200,20 +200,21 @@ func (h markedHandler) Read(ctx context.Context, object provider.Object) (provid
 	for name, content := range found.state.Attributes {
 		found.state.Attributes[name] = content.SensitiveIf(object.Properties.Get(name).HasSensitive())
 	}
-	return found.state, harmless(err)
+	return found.state, classifyHarmless(err)
 }
 
 func (h markedHandler) Finish(ctx context.Context, object provider.Object) error {
 	if !h.kind.finishes {
 		return nil
 	}
-	// It also puts back what a refused delete took off, so all of it is due.
-	object.Action, object.Earlier = provider.Create, nil
+	// Finish also puts back what a refused delete removed, so every property is due, as in a create.
+	object.Action = provider.Create
+	object.Earlier = nil
 	found, err := h.current(ctx, object)
 	if err == nil {
 		err = h.kind.configure(ctx, h.c, object, found)
 	}
-	// One server of AWS may have shown the object while another has yet to hear.
+	// A "not found" may pass: one server of AWS can show the object before another knows of it.
 	return classifyChange(object, err)
 }
 

@@ -22,7 +22,9 @@ var natGatewayType = resource{
 }
 
 func checkNATAddress(properties value.Value) []provider.Problem {
-	switch connectivity, address := properties.Get("ConnectivityType").Text(), properties.Get("AllocationId"); {
+	connectivity := properties.Get("ConnectivityType").Text()
+	address := properties.Get("AllocationId")
+	switch {
 	case connectivity == "public" && address.IsNull():
 		return []provider.Problem{provider.Problemf("AllocationId", "a public NAT gateway needs one. Give that of an AWS::EC2::EIP.")}
 	case connectivity == "private" && address.IsScalar():

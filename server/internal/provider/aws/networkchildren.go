@@ -14,15 +14,15 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
-// This file lists what hangs on the parts of a VPC. What EC2 makes by itself is left out.
+// This file lists the children of a VPC's parts. What EC2 makes by itself is left out.
 
 func gatewayChildren(_ context.Context, _ *ec2.Client, gateway types.InternetGateway) ([]provider.Child, error) {
-	vpcs := column(gateway.Attachments, func(attachment types.InternetGatewayAttachment) *string { return attachment.VpcId })
+	vpcs := pluck(gateway.Attachments, func(attachment types.InternetGatewayAttachment) *string { return attachment.VpcId })
 	return withPeers("the attachment to", "AWS::EC2::VPC", vpcs), nil
 }
 
 func routeTableChildren(_ context.Context, _ *ec2.Client, table types.RouteTable) ([]provider.Child, error) {
-	users := column(table.Associations, func(association types.RouteTableAssociation) *string {
+	users := pluck(table.Associations, func(association types.RouteTableAssociation) *string {
 		return cmp.Or(association.SubnetId, association.GatewayId, association.RouteTableAssociationId)
 	})
 	return append(withPeers("the association with", "AWS::EC2::Subnet", users), routesOf(table)...), nil
@@ -35,10 +35,11 @@ var routeTargetTypes = map[string]string{
 	"tgw": "AWS::EC2::TransitGateway", "vgw": "AWS::EC2::VPNGateway", "vpce": "AWS::EC2::VPCEndpoint",
 }
 
-// routesOf takes each route for a link to its target. One whose target is gone carries nothing.
+// routesOf returns each route as a link to its target. It skips a route whose target is gone, as that carries no traffic.
 func routesOf(table types.RouteTable) (children []provider.Child) {
 	for _, route := range table.Routes {
-		target := aws.ToString(cmp.Or(route.InstanceId, route.NatGatewayId, route.GatewayId, route.EgressOnlyInternetGatewayId, route.NetworkInterfaceId,
+		target := aws.ToString(cmp.Or(route.InstanceId, route.NatGatewayId, route.GatewayId,
+			route.EgressOnlyInternetGatewayId, route.NetworkInterfaceId,
 			route.TransitGatewayId, route.VpcPeeringConnectionId, route.CarrierGatewayId, route.LocalGatewayId, route.CoreNetworkArn))
 		if target == "local" || route.Origin == types.RouteOriginEnableVgwRoutePropagation || route.State == types.RouteStateBlackhole {
 			continue
@@ -54,7 +55,7 @@ func routesOf(table types.RouteTable) (children []provider.Child) {
 }
 
 func aclChildren(_ context.Context, _ *ec2.Client, acl types.NetworkAcl) ([]provider.Child, error) {
-	subnets := column(acl.Associations, func(association types.NetworkAclAssociation) *string { return association.SubnetId })
+	subnets := pluck(acl.Associations, func(association types.NetworkAclAssociation) *string { return association.SubnetId })
 	return append(withPeers("the association with", "AWS::EC2::Subnet", subnets), entriesOf(acl)...), nil
 }
 
@@ -63,7 +64,8 @@ const lastACLRule = 32766
 
 func entriesOf(acl types.NetworkAcl) (children []provider.Child) {
 	for _, entry := range acl.Entries {
-		number, block := aws.ToInt32(entry.RuleNumber), aws.ToString(cmp.Or(entry.CidrBlock, entry.Ipv6CidrBlock))
+		number := aws.ToInt32(entry.RuleNumber)
+		block := aws.ToString(cmp.Or(entry.CidrBlock, entry.Ipv6CidrBlock))
 		allowsAll := entry.RuleAction == types.RuleActionAllow && aws.ToString(entry.Protocol) == "-1" && strings.HasSuffix(block, "/0")
 		if number > lastACLRule || aws.ToBool(acl.IsDefault) && allowsAll {
 			continue
@@ -83,7 +85,8 @@ func groupChildren(ctx context.Context, client *ec2.Client, group types.Security
 	id := aws.ToString(group.GroupId)
 	rules, err := listAll(ctx, client, listGroupRules, where("group-id", id))
 	for _, rule := range rules {
-		granted, ruleID := grantOf(rule), aws.ToString(rule.SecurityGroupRuleId)
+		granted := grantOf(rule)
+		ruleID := aws.ToString(rule.SecurityGroupRuleId)
 		peer := provider.Peer{Type: "AWS::EC2::SecurityGroup", ID: granted.peer}
 		switch marked := provider.MarkOf(tagMap(rule.Tags)).Token != ""; {
 		case marked && granted.egress:
@@ -105,7 +108,8 @@ func vpcChildren(ctx context.Context, client *ec2.Client, vpc types.Vpc) (childr
 	inVPC := where("vpc-id", aws.ToString(vpc.VpcId))
 	tables, tablesErr := listAll(ctx, client, listRouteTables, inVPC)
 	for _, table := range tables {
-		if slices.ContainsFunc(table.Associations, func(association types.RouteTableAssociation) bool { return aws.ToBool(association.Main) }) {
+		isMain := func(association types.RouteTableAssociation) bool { return aws.ToBool(association.Main) }
+		if slices.ContainsFunc(table.Associations, isMain) {
 			children = append(children, routesOf(table)...)
 		}
 	}

@@ -30,7 +30,10 @@ var parameterType = resource{
 				return summary{}, err
 			}
 			parameter := orZero(reply.Parameter)
-			tags, err := c.ssm.ListTagsForResource(ctx, &ssm.ListTagsForResourceInput{ResourceType: types.ResourceTypeForTaggingParameter, ResourceId: &id})
+			tags, err := c.ssm.ListTagsForResource(ctx, &ssm.ListTagsForResourceInput{
+				ResourceType: types.ResourceTypeForTaggingParameter,
+				ResourceId:   &id,
+			})
 			if hasCode(err, "InvalidResourceId") {
 				return summary{}, nil // it was deleted between the calls
 			}
@@ -40,11 +43,15 @@ var parameterType = resource{
 			}, err
 		},
 		retag: func(ctx context.Context, c *connection, found summary, change tagChange) error {
-			return retag(ctx, change, c.ssm.AddTagsToResource, c.ssm.RemoveTagsFromResource, args{"ResourceType": "Parameter", "ResourceId": *found.id})
+			return retag(ctx, change, c.ssm.AddTagsToResource, c.ssm.RemoveTagsFromResource, args{
+				"ResourceType": "Parameter",
+				"ResourceId":   *found.id,
+			})
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
-			return drain(ctx, ssm.NewDescribeParametersPaginator(c.ssm, &ssm.DescribeParametersInput{}), func(page *ssm.DescribeParametersOutput) []string {
-				return column(page.Parameters, func(parameter types.ParameterMetadata) *string { return parameter.Name })
+			pages := ssm.NewDescribeParametersPaginator(c.ssm, &ssm.DescribeParametersInput{})
+			return allPages(ctx, pages, func(page *ssm.DescribeParametersOutput) []string {
+				return pluck(page.Parameters, func(parameter types.ParameterMetadata) *string { return parameter.Name })
 			})
 		},
 		resets: args{"AllowedPattern": "", "Description": "", "Policies": "[{}]"},
@@ -52,7 +59,8 @@ var parameterType = resource{
 			if !object.Changed(strings.Fields(parameterSettings)...) {
 				return nil
 			}
-			return errOf(c.ssm.PutParameter(ctx, fill(&ssm.PutParameterInput{Name: found.id, Overwrite: new(true)}, with(object.Properties, args{"Tags": nil}))))
+			request := fill(&ssm.PutParameterInput{Name: found.id, Overwrite: new(true)}, with(object.Properties, args{"Tags": nil}))
+			return errOf(c.ssm.PutParameter(ctx, request))
 		},
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			return errOf(c.ssm.DeleteParameter(ctx, &ssm.DeleteParameterInput{Name: found.id}))

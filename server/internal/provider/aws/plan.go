@@ -27,7 +27,7 @@ func (r *resource) plan(proposal provider.Proposal, diff *provider.Diff) error {
 	return nil
 }
 
-// checkConflicts keeps an update from being recorded if it would claim what is someone else's.
+// checkConflicts keeps an update from being recorded if that would make someone else's object count as the stack's.
 func (r *resource) checkConflicts(proposal provider.Proposal) error {
 	return proposal.Ask(func(ctx context.Context, handler provider.Handler) error {
 		checker, ok := handler.(conflictChecker)
@@ -38,7 +38,8 @@ func (r *resource) checkConflicts(proposal provider.Proposal) error {
 	})
 }
 
-// judgeUpdatePolicy admits an UpdatePolicy, which Belay does not act on, until it would matter.
+// judgeUpdatePolicy warns of an UpdatePolicy, which Belay does not act on,
+// and refuses an update that the policy would apply to.
 func (r *resource) judgeUpdatePolicy(proposal provider.Proposal, diff *provider.Diff) {
 	const limit = "Belay does not replace the instances of an %s as its UpdatePolicy asks"
 	if proposal.Prior == nil {

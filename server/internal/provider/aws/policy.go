@@ -26,7 +26,11 @@ var policyType = resource{
 		return nil
 	},
 	dataless: true,
-	kind:     policies(map[string]*policyStore{"Groups": &groups.policyStore, "Roles": &roles.policyStore, "Users": &users.policyStore}, nil),
+	kind: policies(map[string]*policyStore{
+		"Groups": &groups.policyStore,
+		"Roles":  &roles.policyStore,
+		"Users":  &users.policyStore,
+	}, nil),
 }
 
 var rolePolicyType = resource{
@@ -45,7 +49,9 @@ var bucketPolicyType = resource{
 	takes:    []shapes{as[document]("PolicyDocument"), as[string]("Bucket")},
 	unique:   "Bucket",
 	dataless: true,
-	kind:     policies(map[string]*policyStore{"Bucket": &bucketPolicies}, func(spec provider.Spec) string { return spec.Properties.Get("Bucket").Text() }),
+	kind: policies(map[string]*policyStore{"Bucket": &bucketPolicies}, func(spec provider.Spec) string {
+		return spec.Properties.Get("Bucket").Text()
+	}),
 }
 
 var queuePolicyType = resource{
@@ -91,7 +97,8 @@ func policies(stores map[string]*policyStore, id func(provider.Spec) string) spr
 			parts := make(map[policySlot]string)
 			for property, store := range stores {
 				for _, holder := range without(append(texts(properties, property), properties.Get(property).Text()), []string{""}) {
-					parts[policySlot{store, holder, properties.Get("PolicyName").Text()}] = canonical(textOf(properties.Get("PolicyDocument")))
+					slot := policySlot{store, holder, properties.Get("PolicyName").Text()}
+					parts[slot] = canonical(textOf(properties.Get("PolicyDocument")))
 				}
 			}
 			return parts
@@ -138,7 +145,10 @@ var bucketPolicies = policyStore{
 var queuePolicies = policyStore{
 	noun: "queue",
 	get: func(ctx context.Context, c *connection, queue, _ *string) (*string, error) {
-		reply, err := c.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: queue, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
+		reply, err := c.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
+			QueueUrl:       queue,
+			AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
+		})
 		return new(orZero(reply).Attributes["Policy"]), err
 	},
 	put: setQueuePolicy,
@@ -148,7 +158,10 @@ var queuePolicies = policyStore{
 }
 
 func setQueuePolicy(ctx context.Context, c *connection, queue, _, policy *string) error {
-	return errOf(c.sqs.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: queue, Attributes: map[string]string{"Policy": *policy}}))
+	return errOf(c.sqs.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{
+		QueueUrl:   queue,
+		Attributes: map[string]string{"Policy": *policy},
+	}))
 }
 
 // A topic always has a policy. Its slot counts as empty while that is the default one.
@@ -169,17 +182,25 @@ var topicPolicies = policyStore{
 		if err != nil {
 			return provider.Permanent.Errorf("%q is not the ARN of a topic", *topic)
 		}
-		return setTopicPolicy(ctx, c, topic, nil, new(value.Of(args{"Version": "2008-10-17", "Id": defaultTopicPolicyID, "Statement": []any{args{
-			"Sid": "__default_statement_ID", "Effect": "Allow", "Principal": args{"AWS": "*"}, "Resource": *topic,
-			"Action": value.Strings("SNS:GetTopicAttributes", "SNS:SetTopicAttributes", "SNS:AddPermission", "SNS:RemovePermission",
-				"SNS:DeleteTopic", "SNS:Subscribe", "SNS:ListSubscriptionsByTopic", "SNS:Publish"),
-			"Condition": args{"StringEquals": args{"AWS:SourceOwner": name.AccountID}},
-		}}}).JSON()))
+		return setTopicPolicy(ctx, c, topic, nil, new(value.Of(args{
+			"Version": "2008-10-17",
+			"Id":      defaultTopicPolicyID,
+			"Statement": []any{args{
+				"Sid": "__default_statement_ID", "Effect": "Allow", "Principal": args{"AWS": "*"}, "Resource": *topic,
+				"Action": value.Strings("SNS:GetTopicAttributes", "SNS:SetTopicAttributes", "SNS:AddPermission", "SNS:RemovePermission",
+					"SNS:DeleteTopic", "SNS:Subscribe", "SNS:ListSubscriptionsByTopic", "SNS:Publish"),
+				"Condition": args{"StringEquals": args{"AWS:SourceOwner": name.AccountID}},
+			}},
+		}).JSON()))
 	},
 }
 
 const defaultTopicPolicyID = "__default_policy_ID"
 
 func setTopicPolicy(ctx context.Context, c *connection, topic, _, policy *string) error {
-	return errOf(c.sns.SetTopicAttributes(ctx, &sns.SetTopicAttributesInput{TopicArn: topic, AttributeName: new("Policy"), AttributeValue: policy}))
+	return errOf(c.sns.SetTopicAttributes(ctx, &sns.SetTopicAttributesInput{
+		TopicArn:       topic,
+		AttributeName:  new("Policy"),
+		AttributeValue: policy,
+	}))
 }

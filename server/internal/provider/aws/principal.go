@@ -32,7 +32,11 @@ var roles = principal{
 			return orZero(reply).PolicyDocument, err
 		},
 		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
-			return errOf(c.iam.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: holder, PolicyName: name, PolicyDocument: versioned(policy)}))
+			return errOf(c.iam.PutRolePolicy(ctx, &iam.PutRolePolicyInput{
+				RoleName:       holder,
+				PolicyName:     name,
+				PolicyDocument: versioned(policy),
+			}))
 		},
 		remove: func(ctx context.Context, c *connection, holder, name *string) error {
 			return unlessMissing(c.iam.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: holder, PolicyName: name}))
@@ -45,19 +49,19 @@ var roles = principal{
 		return unlessMissing(c.iam.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: holder, PolicyArn: policyARN}))
 	},
 	inline: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
-		return drain(ctx, iam.NewListRolePoliciesPaginator(c.iam, &iam.ListRolePoliciesInput{RoleName: holder}),
+		return allPages(ctx, iam.NewListRolePoliciesPaginator(c.iam, &iam.ListRolePoliciesInput{RoleName: holder}),
 			func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
 	},
 	attached: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
-		return drain(ctx, iam.NewListAttachedRolePoliciesPaginator(c.iam, &iam.ListAttachedRolePoliciesInput{RoleName: holder}),
+		return allPages(ctx, iam.NewListAttachedRolePoliciesPaginator(c.iam, &iam.ListAttachedRolePoliciesInput{RoleName: holder}),
 			func(page *iam.ListAttachedRolePoliciesOutput) []string {
-				return column(page.AttachedPolicies, policyARN)
+				return pluck(page.AttachedPolicies, policyARN)
 			})
 	},
 	others: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
-		return drain(ctx, iam.NewListInstanceProfilesForRolePaginator(c.iam, &iam.ListInstanceProfilesForRoleInput{RoleName: holder}),
+		return allPages(ctx, iam.NewListInstanceProfilesForRolePaginator(c.iam, &iam.ListInstanceProfilesForRoleInput{RoleName: holder}),
 			func(page *iam.ListInstanceProfilesForRoleOutput) []string {
-				return column(page.InstanceProfiles, func(profile types.InstanceProfile) *string { return profile.Arn })
+				return pluck(page.InstanceProfiles, func(profile types.InstanceProfile) *string { return profile.Arn })
 			})
 	},
 }
@@ -70,7 +74,11 @@ var users = principal{
 			return orZero(reply).PolicyDocument, err
 		},
 		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
-			return errOf(c.iam.PutUserPolicy(ctx, &iam.PutUserPolicyInput{UserName: holder, PolicyName: name, PolicyDocument: versioned(policy)}))
+			return errOf(c.iam.PutUserPolicy(ctx, &iam.PutUserPolicyInput{
+				UserName:       holder,
+				PolicyName:     name,
+				PolicyDocument: versioned(policy),
+			}))
 		},
 		remove: func(ctx context.Context, c *connection, holder, name *string) error {
 			return unlessMissing(c.iam.DeleteUserPolicy(ctx, &iam.DeleteUserPolicyInput{UserName: holder, PolicyName: name}))
@@ -83,19 +91,19 @@ var users = principal{
 		return unlessMissing(c.iam.DetachUserPolicy(ctx, &iam.DetachUserPolicyInput{UserName: holder, PolicyArn: policyARN}))
 	},
 	inline: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
-		return drain(ctx, iam.NewListUserPoliciesPaginator(c.iam, &iam.ListUserPoliciesInput{UserName: holder}),
+		return allPages(ctx, iam.NewListUserPoliciesPaginator(c.iam, &iam.ListUserPoliciesInput{UserName: holder}),
 			func(page *iam.ListUserPoliciesOutput) []string { return page.PolicyNames })
 	},
 	attached: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
-		return drain(ctx, iam.NewListAttachedUserPoliciesPaginator(c.iam, &iam.ListAttachedUserPoliciesInput{UserName: holder}),
+		return allPages(ctx, iam.NewListAttachedUserPoliciesPaginator(c.iam, &iam.ListAttachedUserPoliciesInput{UserName: holder}),
 			func(page *iam.ListAttachedUserPoliciesOutput) []string {
-				return column(page.AttachedPolicies, policyARN)
+				return pluck(page.AttachedPolicies, policyARN)
 			})
 	},
 	others: func(ctx context.Context, c *connection, holder *string) ([]string, error) {
 		keys, keysErr := keysOf(ctx, c, holder)
 		groups, groupsErr := groupsOf(ctx, c, holder)
-		return append(column(keys, keyID), groups...), cmp.Or(keysErr, groupsErr)
+		return append(pluck(keys, keyID), groups...), cmp.Or(keysErr, groupsErr)
 	},
 }
 
@@ -107,7 +115,11 @@ var groups = principal{
 			return orZero(reply).PolicyDocument, err
 		},
 		put: func(ctx context.Context, c *connection, holder, name, policy *string) error {
-			return errOf(c.iam.PutGroupPolicy(ctx, &iam.PutGroupPolicyInput{GroupName: holder, PolicyName: name, PolicyDocument: versioned(policy)}))
+			return errOf(c.iam.PutGroupPolicy(ctx, &iam.PutGroupPolicyInput{
+				GroupName:      holder,
+				PolicyName:     name,
+				PolicyDocument: versioned(policy),
+			}))
 		},
 		remove: func(ctx context.Context, c *connection, holder, name *string) error {
 			return unlessMissing(c.iam.DeleteGroupPolicy(ctx, &iam.DeleteGroupPolicyInput{GroupName: holder, PolicyName: name}))
@@ -141,8 +153,8 @@ var principalProperties = []shapes{as[[]inlinePolicy]("Policies"), as[[]string](
 
 // configure sets Policies and ManagedPolicyArns, and leaves other policies alone.
 func (p *principal) configure(ctx context.Context, c *connection, object provider.Object) error {
-	return takeTurns(
-		inTurn{due(object, "Policies"), func() error {
+	return runDue(
+		ifDue{due(object, "Policies"), func() error {
 			stale := bound[[]inlinePolicy](value.List(everListed(object, "Policies")...))
 			for _, policy := range bound[[]inlinePolicy](object.Properties.Get("Policies")) {
 				if err := p.put(ctx, c, &object.ID, &policy.PolicyName, new(string(policy.PolicyDocument))); err != nil {
@@ -152,7 +164,7 @@ func (p *principal) configure(ctx context.Context, c *connection, object provide
 			}
 			return each(stale, func(policy inlinePolicy) error { return p.remove(ctx, c, &object.ID, &policy.PolicyName) })
 		}},
-		inTurn{due(object, "ManagedPolicyArns"), func() error {
+		ifDue{due(object, "ManagedPolicyArns"), func() error {
 			current, err := p.attached(ctx, c, &object.ID)
 			if err != nil {
 				return err
@@ -164,9 +176,11 @@ func (p *principal) configure(ctx context.Context, c *connection, object provide
 	)
 }
 
-// undone returns the object as if an update were removing all its properties.
-func undone(object provider.Object) provider.Object {
-	object.Earlier, object.Properties, object.Action = specs(object), value.Map(nil), provider.Update
+// withoutProperties returns the object as if an update were removing all its properties.
+func withoutProperties(object provider.Object) provider.Object {
+	object.Earlier = specs(object)
+	object.Properties = value.Map(nil)
+	object.Action = provider.Update
 	return object
 }
 
@@ -194,12 +208,12 @@ func (p *principal) sever(ctx context.Context, c *connection, object provider.Ob
 		each(attached, func(policy string) error { return p.detach(ctx, c, &object.ID, &policy) }))
 }
 
-// blame names what keeps a principal from being deleted.
-func (p *principal) blame(ctx context.Context, c *connection, holder *string, err error) error {
+// nameBlockers adds to a DeleteConflict the names of what keeps a principal from being deleted.
+func (p *principal) nameBlockers(ctx context.Context, c *connection, holder *string, err error) error {
 	if !hasCode(err, "DeleteConflict") {
 		return err
 	}
-	// The refusal stands without them.
+	// Without the names, the refusal still stands.
 	inline, _ := p.inline(ctx, c, holder)
 	attached, _ := p.attached(ctx, c, holder)
 	others, _ := p.others(ctx, c, holder)

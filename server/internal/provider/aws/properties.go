@@ -63,7 +63,8 @@ func memberChanges(object provider.Object, property string, current []string, fa
 	for _, spec := range object.Earlier {
 		earlier = append(earlier, members(spec)...)
 	}
-	wanted, others := members(object.Spec), without(current, earlier)
+	wanted := members(object.Spec)
+	others := without(current, earlier)
 	return without(wanted, current), without(current, slices.Concat(wanted, others))
 }
 
@@ -106,14 +107,14 @@ func everListed(object provider.Object, property string) []value.Value {
 	return items
 }
 
-// inTurn is one step of a configure, to be taken if it is due.
-type inTurn struct {
+// ifDue is one step of a configure function. runDue takes it only if it is due.
+type ifDue struct {
 	due  bool
 	take func() error
 }
 
-func takeTurns(steps ...inTurn) error {
-	return each(steps, func(step inTurn) error {
+func runDue(steps ...ifDue) error {
+	return each(steps, func(step ifDue) error {
 		if !step.due {
 			return nil
 		}
@@ -123,7 +124,8 @@ func takeTurns(steps ...inTurn) error {
 
 // uniqueName joins the parts of a name, and is unknown or sensitive if one is.
 func uniqueName(namespace string, parts ...value.Value) value.Value {
-	name, whole := namespace, value.List(parts...)
+	name := namespace
+	whole := value.List(parts...)
 	if !whole.Known() {
 		return value.Unknown()
 	}

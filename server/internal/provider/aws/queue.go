@@ -18,26 +18,37 @@ import (
 
 // queueSettings are the attributes that can change, with their defaults.
 var queueSettings = args{
-	"ContentBasedDeduplication": false, "DeduplicationScope": "queue", "DelaySeconds": 0, "FifoThroughputLimit": "perQueue",
-	"KmsDataKeyReusePeriodSeconds": 300, "KmsMasterKeyId": "", "MaximumMessageSize": 1 << 20, "MessageRetentionPeriod": 345600,
-	"ReceiveMessageWaitTimeSeconds": 0, "RedriveAllowPolicy": "", "RedrivePolicy": "", "SqsManagedSseEnabled": true, "VisibilityTimeout": 30,
+	"ContentBasedDeduplication":     false,
+	"DeduplicationScope":            "queue",
+	"DelaySeconds":                  0,
+	"FifoThroughputLimit":           "perQueue",
+	"KmsDataKeyReusePeriodSeconds":  300,
+	"KmsMasterKeyId":                "",
+	"MaximumMessageSize":            1 << 20,
+	"MessageRetentionPeriod":        345600,
+	"ReceiveMessageWaitTimeSeconds": 0,
+	"RedriveAllowPolicy":            "",
+	"RedrivePolicy":                 "",
+	"SqsManagedSseEnabled":          true,
+	"VisibilityTimeout":             30,
 }
 
-// unsetQueueSettings speaks for the attributes that SQS leaves out once they are removed.
+// unsetQueueSettings describes as unset the attributes that SQS leaves out once they are removed.
 var unsetQueueSettings struct{ KmsMasterKeyID, RedriveAllowPolicy, RedrivePolicy *string }
 
 var queueType = resource{
 	name: "AWS::SQS::Queue",
 	takes: []shapes{
 		as[bool]("ContentBasedDeduplication FifoQueue SqsManagedSseEnabled"),
-		as[int32]("DelaySeconds KmsDataKeyReusePeriodSeconds MaximumMessageSize MessageRetentionPeriod ReceiveMessageWaitTimeSeconds VisibilityTimeout"),
+		as[int32]("DelaySeconds KmsDataKeyReusePeriodSeconds MaximumMessageSize MessageRetentionPeriod " +
+			"ReceiveMessageWaitTimeSeconds VisibilityTimeout"),
 		as[string]("DeduplicationScope FifoThroughputLimit KmsMasterKeyId QueueName"),
 		as[document]("RedriveAllowPolicy RedrivePolicy"),
 		tagsProperty,
 	},
 	gives:   "Arn QueueName QueueUrl",
 	naming:  naming{property: "QueueName", limit: 75, fifo: "FifoQueue"},
-	release: 2 * time.Minute, // a name rests for a minute after its queue is deleted
+	release: 2 * time.Minute, // SQS refuses a name for a minute after its queue is deleted
 	kind: marked{
 		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
 			reply, err := c.sqs.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &asked.name})
@@ -49,7 +60,10 @@ var queueType = resource{
 			return orZero(made).QueueUrl, err
 		},
 		read: func(ctx context.Context, c *connection, id string) (summary, error) {
-			reply, err := c.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &id, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
+			reply, err := c.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
+				QueueUrl:       &id,
+				AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
+			})
 			if err != nil {
 				return summary{}, err
 			}
@@ -64,7 +78,7 @@ var queueType = resource{
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
 			// With no page size, SQS stops at a thousand and gives no token.
-			return drain(ctx, sqs.NewListQueuesPaginator(c.sqs, &sqs.ListQueuesInput{MaxResults: new(int32(1000))}),
+			return allPages(ctx, sqs.NewListQueuesPaginator(c.sqs, &sqs.ListQueuesInput{MaxResults: new(int32(1000))}),
 				func(page *sqs.ListQueuesOutput) []string { return page.QueueUrls })
 		},
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
@@ -74,7 +88,8 @@ var queueType = resource{
 			}
 			// SQS encrypts with its own key just when there is no other.
 			if object.Properties.Get("SqsManagedSseEnabled").IsNull() && object.Changed("KmsMasterKeyId", "SqsManagedSseEnabled") {
-				if changed["SqsManagedSseEnabled"] = "true"; object.Properties.Get("KmsMasterKeyId").Text() != "" {
+				changed["SqsManagedSseEnabled"] = "true"
+				if object.Properties.Get("KmsMasterKeyId").Text() != "" {
 					delete(changed, "SqsManagedSseEnabled")
 				}
 			}

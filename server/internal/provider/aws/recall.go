@@ -27,7 +27,8 @@ func onlyReads(operation string) bool {
 }
 
 func (c recalling) Do(request *http.Request) (*http.Response, error) {
-	recall, operation := provider.RecallOf(request.Context()), middleware.GetOperationName(request.Context())
+	recall := provider.RecallOf(request.Context())
+	operation := middleware.GetOperationName(request.Context())
 	if recall == nil || !onlyReads(operation) {
 		recall.Forget()
 		return c.next.Do(request)
@@ -38,7 +39,8 @@ func (c recalling) Do(request *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		request.Body, question = io.NopCloser(bytes.NewReader(body)), question+string(body)
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		question += string(body)
 	}
 	reply, known := recall.Answer(question).(recalled)
 	if !known {
@@ -47,13 +49,15 @@ func (c recalling) Do(request *http.Request) (*http.Response, error) {
 			return response, err
 		}
 		defer response.Body.Close()
-		if reply.body, err = io.ReadAll(response.Body); err != nil {
+		reply.body, err = io.ReadAll(response.Body)
+		if err != nil {
 			return nil, err
 		}
 		reply.response = response
 		recall.Note(question, reply)
 	}
 	response := *reply.response
-	response.Header, response.Body = response.Header.Clone(), io.NopCloser(bytes.NewReader(reply.body))
+	response.Header = response.Header.Clone()
+	response.Body = io.NopCloser(bytes.NewReader(reply.body))
 	return &response, nil
 }

@@ -19,7 +19,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-const recordFields = "AliasTarget Failover GeoLocation HealthCheckId MultiValueAnswer Name Region ResourceRecords SetIdentifier TTL Type Weight"
+const recordFields = "AliasTarget Failover GeoLocation HealthCheckId MultiValueAnswer Name Region " +
+	"ResourceRecords SetIdentifier TTL Type Weight"
 
 // record is a record set as a template gives it.
 type record struct {
@@ -40,9 +41,9 @@ var recordType = resource{
 	kind:     records{func(properties value.Value) []value.Value { return []value.Value{properties} }, recordID},
 }
 
-// recordID holds more than the name, which is the Ref, since records share names.
-// The type and the set are no part of it. They change in place, in one batch,
-// since Route 53 lets no CNAME or weighted record stand beside its plain forerunner.
+// recordID holds more than the name, which is the Ref, since records share names. The record's type and
+// set are not part of it. Those change in place, in one batch, since Route 53 does not let a CNAME or a
+// weighted record exist beside the plain record that it replaces.
 func recordID(spec provider.Spec) string {
 	parts := textsOf("Name", "HostedZoneId", "HostedZoneName")(spec.Properties)
 	return strings.Join(append(parts, digest(spec.Mark.StackID+"/"+spec.Mark.Path, placeDigits)), "|")
@@ -58,9 +59,9 @@ var recordGroupType = resource{
 	kind:     records{func(properties value.Value) []value.Value { return properties.Get("RecordSets").Items() }, nil},
 }
 
-// records are a [spread] with a better way to create. A batch of changes is
-// atomic and never overwrites, so it can carry a TXT record with the token as
-// proof of whose batch went through. That claim goes once the records are on record.
+// records are a [spread] with a better way to create. A batch of changes is atomic and never
+// overwrites, so it can carry an intent record: a TXT record with the token, which proves whose
+// batch went through. That is deleted once the resource is on record.
 type records struct {
 	sets func(properties value.Value) []value.Value
 	id   func(provider.Spec) string
@@ -91,8 +92,11 @@ func domain(name string) string {
 func contentOf(set types.ResourceRecordSet) string {
 	set.Name = new(domain(aws.ToString(set.Name)))
 	if alias := set.AliasTarget; alias != nil {
-		set.TTL, set.AliasTarget = nil, &types.AliasTarget{
-			DNSName: new(domain(aws.ToString(alias.DNSName))), HostedZoneId: alias.HostedZoneId, EvaluateTargetHealth: alias.EvaluateTargetHealth,
+		set.TTL = nil
+		set.AliasTarget = &types.AliasTarget{
+			DNSName:              new(domain(aws.ToString(alias.DNSName))),
+			HostedZoneId:         alias.HostedZoneId,
+			EvaluateTargetHealth: alias.EvaluateTargetHealth,
 		}
 	}
 	if !aws.ToBool(set.MultiValueAnswer) {
@@ -168,7 +172,7 @@ func writeRecords(ctx context.Context, c *connection, object provider.Object, pu
 	}
 	for slot := range put {
 		if content, err := observeRecord(ctx, c, object, slot); err != nil || content != remove[slot] {
-			return cmp.Or(harmless(err), refusal)
+			return cmp.Or(classifyHarmless(err), refusal)
 		}
 	}
 	// Nothing is in the way. moto refuses a record that a zone has ever held.

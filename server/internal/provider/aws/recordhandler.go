@@ -20,13 +20,15 @@ type recordHandler struct{ spreadHandler[recordSlot] }
 func (h recordHandler) inZone(ctx context.Context, object provider.Object) (provider.Object, error) {
 	id := object.Properties.Get("HostedZoneId").Text()
 	if name := object.Properties.Get("HostedZoneName"); id == "" {
-		switch ids, err := zonesWhere(ctx, h.c, func(zone types.HostedZone) bool { return domain(aws.ToString(zone.Name)) == domain(name.Text()) }); {
+		hasName := func(zone types.HostedZone) bool { return domain(aws.ToString(zone.Name)) == domain(name.Text()) }
+		switch ids, err := zonesWhere(ctx, h.c, hasName); {
 		case err != nil:
-			return object, harmless(err)
+			return object, classifyHarmless(err)
 		case len(ids) == 0:
 			return object, provider.NotFound.Errorf("there is no hosted zone named %s", name)
 		case len(ids) > 1:
-			return object, provider.Permanent.Errorf("the hosted zones %s are all named %s. Give HostedZoneId instead", strings.Join(ids, ", "), name)
+			return object, provider.Permanent.Errorf("the hosted zones %s are all named %s. Give HostedZoneId instead",
+				strings.Join(ids, ", "), name)
 		default:
 			id = ids[0]
 		}
@@ -34,10 +36,10 @@ func (h recordHandler) inZone(ctx context.Context, object provider.Object) (prov
 	reply, err := h.c.route53.GetHostedZone(ctx, &route53.GetHostedZoneInput{Id: &id})
 	object.ID = h.identity(object).ID
 	object.Memo = value.Of(args{"zone": path.Base(id), "apex": domain(aws.ToString(orZero(orZero(reply).HostedZone).Name))})
-	return object, harmless(err)
+	return object, classifyHarmless(err)
 }
 
-func claimRecord(object provider.Object) types.ResourceRecordSet {
+func intentRecord(object provider.Object) types.ResourceRecordSet {
 	return types.ResourceRecordSet{
 		Name:            new("_belay-" + object.Mark.Token + "." + object.Memo.Get("apex").Text()),
 		Type:            types.RRTypeTxt,
@@ -46,9 +48,9 @@ func claimRecord(object provider.Object) types.ResourceRecordSet {
 	}
 }
 
-func (h recordHandler) claimed(ctx context.Context, object provider.Object) (bool, error) {
-	content, err := observeRecord(ctx, h.c, object, slotOf(claimRecord(object)))
-	return content != "", harmless(err)
+func (h recordHandler) hasIntent(ctx context.Context, object provider.Object) (bool, error) {
+	content, err := observeRecord(ctx, h.c, object, slotOf(intentRecord(object)))
+	return content != "", classifyHarmless(err)
 }
 
 func (h recordHandler) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
@@ -58,12 +60,12 @@ func (h recordHandler) Create(ctx context.Context, object provider.Object) (*pro
 	}
 	if err == nil {
 		parts := h.kind.parts(object.Properties)
-		parts[slotOf(claimRecord(object))] = contentOf(claimRecord(object))
+		parts[slotOf(intentRecord(object))] = contentOf(intentRecord(object))
 		err = h.kind.write(ctx, h.c, object, parts, nil)
 	}
 	if provider.Foreign.Is(err) {
-		if claimed, claimErr := h.claimed(ctx, object); claimed || claimErr != nil {
-			err = claimErr // an earlier attempt went through after all
+		if hasIntent, intentErr := h.hasIntent(ctx, object); hasIntent || intentErr != nil {
+			err = intentErr // an earlier attempt went through after all
 		}
 	}
 	if err != nil {
@@ -77,10 +79,10 @@ func (h recordHandler) Find(ctx context.Context, object provider.Object) (provid
 	if err != nil {
 		return provider.Identity{}, err
 	}
-	switch claimed, err := h.claimed(ctx, object); {
+	switch hasIntent, err := h.hasIntent(ctx, object); {
 	case err != nil:
 		return provider.Identity{}, err
-	case !claimed:
+	case !hasIntent:
 		return provider.Identity{}, provider.NotFound.Errorf("no record carries the token %s", object.Mark.Token)
 	}
 	return object.Identity, nil
@@ -93,10 +95,10 @@ func (h recordHandler) Read(ctx context.Context, object provider.Object) (provid
 }
 
 func (h recordHandler) Finish(ctx context.Context, object provider.Object) error {
-	if claimed, err := h.claimed(ctx, object); !claimed {
+	if hasIntent, err := h.hasIntent(ctx, object); !hasIntent {
 		return err
 	}
-	return classify(changeRecords(ctx, h.c, object.Memo.Get("zone").Text(), nil, changes(types.ChangeActionDelete, claimRecord(object))))
+	return classify(changeRecords(ctx, h.c, object.Memo.Get("zone").Text(), nil, changes(types.ChangeActionDelete, intentRecord(object))))
 }
 
 func (h recordHandler) Delete(ctx context.Context, object provider.Object, allowed provider.Deletion) (*provider.Result, error) {

@@ -28,7 +28,7 @@ func (h markedHandler) Children(ctx context.Context, object provider.Object) ([]
 		return nil, err
 	}
 	children, err := h.kind.children(ctx, h.c, found)
-	return children, harmless(err)
+	return children, classifyHarmless(err)
 }
 
 func (h markedHandler) Sever(ctx context.Context, object provider.Object) error {
@@ -51,7 +51,7 @@ func (h markedHandler) Observe(ctx context.Context, object provider.Object) (pro
 	if h.kind.inspect != nil {
 		further, err := h.kind.inspect(ctx, h.c, object, found)
 		if err != nil {
-			return provider.Observation{}, harmless(err)
+			return provider.Observation{}, classifyHarmless(err)
 		}
 		descriptions = append(descriptions, further...)
 	}
@@ -77,10 +77,11 @@ func (h markedHandler) Identify(ctx context.Context, object provider.Object, giv
 func (h markedHandler) identifyByStem(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	ids, err := h.kind.siblings(ctx, h.c, object.Properties)
 	if err != nil {
-		return provider.Identity{}, harmless(err)
+		return provider.Identity{}, classifyHarmless(err)
 	}
 	stem := h.r.naming.stem(object.Mark)
-	switch ids = slices.DeleteFunc(ids, func(id string) bool { return !strings.Contains(id, stem) }); len(ids) {
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !strings.Contains(id, stem) })
+	switch len(ids) {
 	case 0:
 		return provider.Identity{}, h.missing(stem + "*")
 	case 1:

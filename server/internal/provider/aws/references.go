@@ -23,7 +23,8 @@ func (c *connection) resolve(ctx context.Context, reference string) (value.Value
 	case "secretsmanager":
 		return c.secret(ctx, key)
 	default:
-		return value.Null(), provider.Permanent.Errorf("%q is no source of dynamic references. Use ssm, ssm-secure or secretsmanager", service)
+		return value.Null(), provider.Permanent.Errorf(
+			"%q is no source of dynamic references. Use ssm, ssm-secure or secretsmanager", service)
 	}
 }
 
@@ -36,7 +37,8 @@ func (c *connection) parameter(ctx context.Context, name string, secure bool) (v
 	case err != nil:
 		return value.Null(), err
 	case reply.Parameter.Type == types.ParameterTypeSecureString && !secure:
-		return value.Null(), provider.Permanent.Errorf("the Systems Manager parameter %q is a SecureString. Read it with {{resolve:ssm-secure:%s}}", name, name)
+		return value.Null(), provider.Permanent.Errorf(
+			"the Systems Manager parameter %q is a SecureString. Read it with {{resolve:ssm-secure:%s}}", name, name)
 	}
 	return attribute(reply.Parameter.Value).SensitiveIf(secure), nil
 }
@@ -44,15 +46,21 @@ func (c *connection) parameter(ctx context.Context, name string, secure bool) (v
 // secret reads ID:SecretString:KEY:STAGE:VERSION, of which only ID is needed.
 func (c *connection) secret(ctx context.Context, reference string) (value.Value, error) {
 	const arnParts = 7
-	parts, idParts := strings.Split(reference, ":"), 1
+	parts := strings.Split(reference, ":")
+	idParts := 1
 	if parts[0] == "arn" {
 		idParts = min(arnParts, len(parts))
 	}
 	var options [4]string
 	copy(options[:], parts[idParts:])
-	id, field, key, stage, version := strings.Join(parts[:idParts], ":"), options[0], options[1], options[2], options[3]
+	id := strings.Join(parts[:idParts], ":")
+	field := options[0]
+	key := options[1]
+	stage := options[2]
+	version := options[3]
 	if id == "" || len(parts) > idParts+len(options) || field != "" && field != "SecretString" {
-		return value.Null(), provider.Permanent.Errorf("%q must have the form secretsmanager:ID:SecretString:KEY:STAGE:VERSION", "secretsmanager:"+reference)
+		return value.Null(), provider.Permanent.Errorf(
+			"%q must have the form secretsmanager:ID:SecretString:KEY:STAGE:VERSION", "secretsmanager:"+reference)
 	}
 
 	input := &secretsmanager.GetSecretValueInput{SecretId: &id}

@@ -15,9 +15,9 @@ type paginator[Page, Option any] interface {
 	NextPage(context.Context, ...Option) (*Page, error)
 }
 
-// drain fetches every page. An empty page is not the end, and an error is never
+// allPages fetches every page. An empty page is not the end, and an error is never
 // an empty list.
-func drain[Page, Option, Item any](ctx context.Context, pages paginator[Page, Option], items func(*Page) []Item) ([]Item, error) {
+func allPages[Page, Option, Item any](ctx context.Context, pages paginator[Page, Option], items func(*Page) []Item) ([]Item, error) {
 	var all []Item
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -29,8 +29,8 @@ func drain[Page, Option, Item any](ctx context.Context, pages paginator[Page, Op
 	return all, nil
 }
 
-// column returns one text field of each of the SDK's descriptions.
-func column[Item any](items []Item, field func(Item) *string) []string {
+// pluck returns one text field of each of the SDK's descriptions.
+func pluck[Item any](items []Item, field func(Item) *string) []string {
 	var all []string
 	for _, item := range items {
 		all = append(all, aws.ToString(field(item)))

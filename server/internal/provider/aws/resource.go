@@ -146,7 +146,9 @@ const (
 
 func (n naming) check(properties value.Value) []provider.Problem {
 	if properties.Get(n.property).IsSensitive() {
-		return []provider.Problem{provider.Problemf(n.property, "cannot be a secret, since it identifies the object. Use a value without NoEcho.")}
+		return []provider.Problem{
+			provider.Problemf(n.property, "cannot be a secret, since it identifies the object. Use a value without NoEcho."),
+		}
 	}
 	return nil
 }
@@ -171,7 +173,8 @@ var notInNames = regexp.MustCompile(`[^A-Za-z0-9]+`)
 // stem is the part of a generated name that needs no record to work out.
 func (n naming) stem(mark provider.Mark) string {
 	stem := n.plainStem(mark)
-	if slices.ContainsFunc(strings.Fields(n.reserved), func(prefix string) bool { return strings.HasPrefix(strings.ToLower(stem), prefix) }) {
+	startsStem := func(prefix string) bool { return strings.HasPrefix(strings.ToLower(stem), prefix) }
+	if slices.ContainsFunc(strings.Fields(n.reserved), startsStem) {
 		mark.StackName = "x-" + mark.StackName
 		return n.plainStem(mark)
 	}
@@ -179,7 +182,8 @@ func (n naming) stem(mark provider.Mark) string {
 }
 
 func (n naming) plainStem(mark provider.Mark) string {
-	stack, logical := notInNames.ReplaceAllString(mark.StackName, "-"), notInNames.ReplaceAllString(path.Base(mark.Path), "-")
+	stack := notInNames.ReplaceAllString(mark.StackName, "-")
+	logical := notInNames.ReplaceAllString(path.Base(mark.Path), "-")
 	room := n.limit - placeDigits - tokenDigits - len("--")
 	stack = stack[:min(len(stack), max(room/2, room-len(logical)))]
 	logical = logical[:min(len(logical), room-len(stack))]

@@ -84,7 +84,8 @@ func observeRoute(ctx context.Context, c *connection, properties value.Value) (*
 				// An endpoint is reported as a gateway, and an instance with its interface.
 				targets := aws.ToStringSlice([]*string{
 					route.CarrierGatewayId, route.CoreNetworkArn, route.EgressOnlyInternetGatewayId, route.GatewayId, route.InstanceId,
-					route.LocalGatewayId, route.NatGatewayId, route.NetworkInterfaceId, route.TransitGatewayId, route.VpcPeeringConnectionId,
+					route.LocalGatewayId, route.NatGatewayId, route.NetworkInterfaceId,
+					route.TransitGatewayId, route.VpcPeeringConnectionId,
 				})
 				return &occupant{id: routeID(properties), targets: without(targets, []string{""})}, nil
 			}

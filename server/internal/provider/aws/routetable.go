@@ -39,7 +39,8 @@ var routeTables = tagged[types.RouteTable]{
 	children: routeTableChildren,
 	sever: func(ctx context.Context, client *ec2.Client, _ provider.Object, table types.RouteTable) error {
 		return each(table.Associations, func(association types.RouteTableAssociation) error {
-			return unlessMissing(client.DisassociateRouteTable(ctx, &ec2.DisassociateRouteTableInput{AssociationId: association.RouteTableAssociationId}))
+			request := &ec2.DisassociateRouteTableInput{AssociationId: association.RouteTableAssociationId}
+			return unlessMissing(client.DisassociateRouteTable(ctx, request))
 		})
 	},
 	delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, table types.RouteTable) error {

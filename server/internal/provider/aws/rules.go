@@ -79,7 +79,8 @@ func forEach(name string, check rule) rule {
 		for i, item := range properties.Get(name).Items() {
 			if item.Kind() == value.KindMap {
 				for _, problem := range check(item) {
-					problems = append(problems, provider.Problemf(name, "item %d: %s", i+1, strings.TrimSpace(problem.Property+" "+problem.Message)))
+					message := strings.TrimSpace(problem.Property + " " + problem.Message)
+					problems = append(problems, provider.Problemf(name, "item %d: %s", i+1, message))
 				}
 			}
 		}

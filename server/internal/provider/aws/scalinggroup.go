@@ -16,7 +16,8 @@ import (
 )
 
 // scalingSettings are what one call changes.
-const scalingSettings = `AvailabilityZones CapacityRebalance Cooldown DefaultInstanceWarmup DesiredCapacity HealthCheckGracePeriod HealthCheckType
+const scalingSettings = `AvailabilityZones CapacityRebalance Cooldown DefaultInstanceWarmup DesiredCapacity
+	HealthCheckGracePeriod HealthCheckType
 	LaunchConfigurationName LaunchTemplate MaxInstanceLifetime MaxSize MinSize MixedInstancesPolicy NewInstancesProtectedFromScaleIn
 	PlacementGroup TerminationPolicies`
 
@@ -53,7 +54,10 @@ var scalingGroupType = resource{
 		holder: byName,
 		create: func(ctx context.Context, c *connection, asked creation) (*string, error) {
 			tags := bound[map[string]string](tagFields(asked.properties.Get("Tags")))
-			request := &autoscaling.CreateAutoScalingGroupInput{VPCZoneIdentifier: subnetsOf(asked.declared), Tags: scalingTags(asked.name, tags, asked.declared)}
+			request := &autoscaling.CreateAutoScalingGroupInput{
+				VPCZoneIdentifier: subnetsOf(asked.declared),
+				Tags:              scalingTags(asked.name, tags, asked.declared),
+			}
 			return &asked.name, errOf(c.scaling.CreateAutoScalingGroup(ctx, fill(request, asked.properties)))
 		},
 		read:     readScalingGroup,
@@ -63,22 +67,31 @@ var scalingGroupType = resource{
 			for _, key := range change.remove {
 				removed[key] = found.tags[key]
 			}
-			return takeTurns(
-				inTurn{len(removed) > 0, func() error {
-					return errOf(c.scaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: scalingTags(*found.id, removed, value.Null())}))
+			return runDue(
+				ifDue{len(removed) > 0, func() error {
+					request := &autoscaling.DeleteTagsInput{Tags: scalingTags(*found.id, removed, value.Null())}
+					return errOf(c.scaling.DeleteTags(ctx, request))
 				}},
-				inTurn{len(change.set) > 0, func() error {
-					return errOf(c.scaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: scalingTags(*found.id, change.set, value.Null())}))
+				ifDue{len(change.set) > 0, func() error {
+					request := &autoscaling.CreateOrUpdateTagsInput{Tags: scalingTags(*found.id, change.set, value.Null())}
+					return errOf(c.scaling.CreateOrUpdateTags(ctx, request))
 				}},
 			)
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
 			groups, err := listScalingGroups(ctx, c, nil)
-			return column(groups, func(group types.AutoScalingGroup) *string { return group.AutoScalingGroupName }), err
+			return pluck(groups, func(group types.AutoScalingGroup) *string { return group.AutoScalingGroupName }), err
 		},
 		resets: args{
-			"CapacityRebalance": false, "Cooldown": 300, "DefaultInstanceWarmup": -1, "HealthCheckGracePeriod": 0, "HealthCheckType": "EC2",
-			"MaxInstanceLifetime": 0, "NewInstancesProtectedFromScaleIn": false, "PlacementGroup": "", "TerminationPolicies": []any{"Default"},
+			"CapacityRebalance":                false,
+			"Cooldown":                         300,
+			"DefaultInstanceWarmup":            -1,
+			"HealthCheckGracePeriod":           0,
+			"HealthCheckType":                  "EC2",
+			"MaxInstanceLifetime":              0,
+			"NewInstancesProtectedFromScaleIn": false,
+			"PlacementGroup":                   "",
+			"TerminationPolicies":              []any{"Default"},
 		},
 		configure: configureScalingGroup,
 		finishes:  true,
@@ -86,7 +99,10 @@ var scalingGroupType = resource{
 			if described[types.AutoScalingGroup](found).Status != nil {
 				return nil // it has a status only while it is being deleted
 			}
-			return errOf(c.scaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: found.id, ForceDelete: new(true)}))
+			return errOf(c.scaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{
+				AutoScalingGroupName: found.id,
+				ForceDelete:          new(true),
+			}))
 		},
 	},
 }
@@ -100,14 +116,18 @@ func subnetsOf(properties value.Value) *string {
 func scalingTags(group string, tags map[string]string, properties value.Value) []types.Tag {
 	list := bound[[]types.Tag](tagList(tags))
 	for i, tag := range list {
-		withheld := strings.HasPrefix(*tag.Key, provider.TagPrefix) || slices.Contains(bound[[]scalingTag](properties.Get("Tags")), scalingTag{*tag.Key, *tag.Value, false})
-		list[i].ResourceId, list[i].ResourceType, list[i].PropagateAtLaunch = &group, new("auto-scaling-group"), new(!withheld)
+		withheld := strings.HasPrefix(*tag.Key, provider.TagPrefix) ||
+			slices.Contains(bound[[]scalingTag](properties.Get("Tags")), scalingTag{*tag.Key, *tag.Value, false})
+		list[i].ResourceId = &group
+		list[i].ResourceType = new("auto-scaling-group")
+		list[i].PropagateAtLaunch = new(!withheld)
 	}
 	return list
 }
 
 func listScalingGroups(ctx context.Context, c *connection, names []string) ([]types.AutoScalingGroup, error) {
-	return drain(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(c.scaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names}),
+	request := &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names}
+	return allPages(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(c.scaling, request),
 		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []types.AutoScalingGroup {
 			return page.AutoScalingGroups
 		})
@@ -118,8 +138,11 @@ func readScalingGroup(ctx context.Context, c *connection, id string) (summary, e
 	group := first(groups)
 	return summary{
 		id: group.AutoScalingGroupName, tags: tagMap(group.Tags), state: outputs(args{"AutoScalingGroupARN": group.AutoScalingGroupARN}),
-		// Policies are there to change the desired capacity.
-		descriptions: []any{args{"DesiredCapacity": unreadable, "VPCZoneIdentifier": strings.Split(aws.ToString(group.VPCZoneIdentifier), ",")}, group},
+		// DesiredCapacity is not compared, since scaling policies are there to change it.
+		descriptions: []any{args{
+			"DesiredCapacity":   unreadable,
+			"VPCZoneIdentifier": strings.Split(aws.ToString(group.VPCZoneIdentifier), ","),
+		}, group},
 	}, err
 }
 
@@ -133,70 +156,98 @@ func capacityInService(group types.AutoScalingGroup) (units int) {
 	return units
 }
 
-// awaitCapacity holds a new group back until it has its instances.
+// awaitCapacity keeps a new group pending until it has its instances.
 func awaitCapacity(ctx context.Context, c *connection, object provider.Object, found *summary) error {
 	group := described[types.AutoScalingGroup](*found)
 	if object.WasReady || object.Action != provider.Create || capacityInService(group) >= int(aws.ToInt32(group.DesiredCapacity)) {
 		return nil
 	}
 	found.state.Phase = provider.Pending
-	reply, err := c.scaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: found.id, MaxRecords: new(int32(1))})
-	// The group tries again by itself, which helps while a profile is too new.
-	if latest := first(orZero(reply).Activities); latest.StatusCode == types.ScalingActivityStatusCodeFailed && time.Since(object.Since) > 4*lag {
-		found.state.Phase, found.state.Reason = provider.Failed, "the group cannot launch instances: "+aws.ToString(latest.StatusMessage)
+	reply, err := c.scaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
+		AutoScalingGroupName: found.id,
+		MaxRecords:           new(int32(1)),
+	})
+	// Do not fail at once: the group tries again by itself, which helps while an instance profile is too new.
+	latest := first(orZero(reply).Activities)
+	if latest.StatusCode == types.ScalingActivityStatusCodeFailed && time.Since(object.Since) > 4*lag {
+		found.state.Phase = provider.Failed
+		found.state.Reason = "the group cannot launch instances: " + aws.ToString(latest.StatusMessage)
 	}
 	return err
 }
 
 func configureScalingGroup(ctx context.Context, c *connection, object provider.Object, found summary) error {
-	group, name, properties := described[types.AutoScalingGroup](found), found.id, object.Properties
-	return takeTurns(
-		inTurn{object.Changed(strings.Fields("VPCZoneIdentifier " + scalingSettings)...), func() error {
-			request := fill(&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: name, VPCZoneIdentifier: subnetsOf(properties)}, properties)
+	group := described[types.AutoScalingGroup](found)
+	name := found.id
+	properties := object.Properties
+	return runDue(
+		ifDue{object.Changed(strings.Fields("VPCZoneIdentifier " + scalingSettings)...), func() error {
+			request := fill(&autoscaling.UpdateAutoScalingGroupInput{
+				AutoScalingGroupName: name,
+				VPCZoneIdentifier:    subnetsOf(properties),
+			}, properties)
 			if !object.Changed("DesiredCapacity") {
-				request.DesiredCapacity = nil // or any change would undo the scaling since
+				request.DesiredCapacity = nil // or any update would undo the scaling since the last one
 			}
 			return errOf(c.scaling.UpdateAutoScalingGroup(ctx, request))
 		}},
-		inTurn{object.Changed("Tags"), func() error {
-			return errOf(c.scaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: scalingTags(*name, tagsFor(object.Spec), properties)}))
+		ifDue{object.Changed("Tags"), func() error {
+			request := &autoscaling.CreateOrUpdateTagsInput{Tags: scalingTags(*name, tagsFor(object.Spec), properties)}
+			return errOf(c.scaling.CreateOrUpdateTags(ctx, request))
 		}},
-		inTurn{object.Changed("LoadBalancerNames"), func() error {
+		ifDue{object.Changed("LoadBalancerNames"), func() error {
 			return reconcile(object, "LoadBalancerNames", group.LoadBalancerNames, func(one string) error {
-				return errOf(c.scaling.AttachLoadBalancers(ctx, &autoscaling.AttachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: []string{one}}))
+				return errOf(c.scaling.AttachLoadBalancers(ctx, &autoscaling.AttachLoadBalancersInput{
+					AutoScalingGroupName: name,
+					LoadBalancerNames:    []string{one},
+				}))
 			}, func(one string) error {
-				return errOf(c.scaling.DetachLoadBalancers(ctx, &autoscaling.DetachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: []string{one}}))
+				return errOf(c.scaling.DetachLoadBalancers(ctx, &autoscaling.DetachLoadBalancersInput{
+					AutoScalingGroupName: name,
+					LoadBalancerNames:    []string{one},
+				}))
 			})
 		}},
-		inTurn{object.Changed("TargetGroupARNs"), func() error {
+		ifDue{object.Changed("TargetGroupARNs"), func() error {
 			return reconcile(object, "TargetGroupARNs", group.TargetGroupARNs, func(one string) error {
-				return errOf(c.scaling.AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: []string{one}}))
+				return errOf(c.scaling.AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{
+					AutoScalingGroupName: name,
+					TargetGroupARNs:      []string{one},
+				}))
 			}, func(one string) error {
-				return errOf(c.scaling.DetachLoadBalancerTargetGroups(ctx, &autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: []string{one}}))
+				return errOf(c.scaling.DetachLoadBalancerTargetGroups(ctx, &autoscaling.DetachLoadBalancerTargetGroupsInput{
+					AutoScalingGroupName: name,
+					TargetGroupARNs:      []string{one},
+				}))
 			})
 		}},
-		inTurn{object.Changed("MetricsCollection"), func() error {
+		ifDue{object.Changed("MetricsCollection"), func() error {
 			return errOf(c.scaling.DisableMetricsCollection(ctx, &autoscaling.DisableMetricsCollectionInput{AutoScalingGroupName: name}))
 		}},
-		inTurn{due(object, "MetricsCollection"), func() error {
+		ifDue{due(object, "MetricsCollection"), func() error {
 			return each(properties.Get("MetricsCollection").Items(), func(metrics value.Value) error {
-				return errOf(c.scaling.EnableMetricsCollection(ctx, fill(&autoscaling.EnableMetricsCollectionInput{AutoScalingGroupName: name}, metrics)))
+				request := fill(&autoscaling.EnableMetricsCollectionInput{AutoScalingGroupName: name}, metrics)
+				return errOf(c.scaling.EnableMetricsCollection(ctx, request))
 			})
 		}},
-		inTurn{due(object, "NotificationConfigurations"), func() error { return setScalingNotifications(ctx, c, object) }},
+		ifDue{due(object, "NotificationConfigurations"), func() error { return setScalingNotifications(ctx, c, object) }},
 	)
 }
 
 func setScalingNotifications(ctx context.Context, c *connection, object provider.Object) error {
 	topic := func(notification value.Value) *string { return text(notification, "TopicARN") }
 	wanted := object.Properties.Get("NotificationConfigurations").Items()
-	for _, stale := range without(column(everListed(object, "NotificationConfigurations"), topic), column(wanted, topic)) {
-		_, err := c.scaling.DeleteNotificationConfiguration(ctx, &autoscaling.DeleteNotificationConfigurationInput{AutoScalingGroupName: &object.ID, TopicARN: &stale})
+	for _, stale := range without(pluck(everListed(object, "NotificationConfigurations"), topic), pluck(wanted, topic)) {
+		_, err := c.scaling.DeleteNotificationConfiguration(ctx, &autoscaling.DeleteNotificationConfigurationInput{
+			AutoScalingGroupName: &object.ID,
+			TopicARN:             &stale,
+		})
 		if err != nil && !says(err, "doesn't exist") {
 			return err
 		}
 	}
 	return each(wanted, func(notification value.Value) error {
-		return errOf(c.scaling.PutNotificationConfiguration(ctx, fill(&autoscaling.PutNotificationConfigurationInput{AutoScalingGroupName: &object.ID}, notification)))
+		request := fill(&autoscaling.PutNotificationConfigurationInput{AutoScalingGroupName: &object.ID}, notification)
+		return errOf(c.scaling.PutNotificationConfiguration(ctx, request))
 	})
 }

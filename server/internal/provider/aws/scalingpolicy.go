@@ -16,7 +16,8 @@ import (
 // A policy's generated name is its mark. Its Ref is its ARN.
 var scalingPolicyType = resource{
 	name: "AWS::AutoScaling::ScalingPolicy",
-	takes: []shapes{from[autoscaling.PutScalingPolicyInput](`AdjustmentType AutoScalingGroupName Cooldown EstimatedInstanceWarmup MetricAggregationType
+	takes: []shapes{from[autoscaling.PutScalingPolicyInput](`AdjustmentType AutoScalingGroupName Cooldown
+		EstimatedInstanceWarmup MetricAggregationType
 		MinAdjustmentMagnitude PolicyType PredictiveScalingConfiguration ScalingAdjustment StepAdjustments TargetTrackingConfiguration`)},
 	gives:    "Arn PolicyName",
 	defaults: args{"PolicyType": "SimpleScaling"},
@@ -33,19 +34,26 @@ var scalingPolicyType = resource{
 		read: func(ctx context.Context, c *connection, id string) (summary, error) {
 			name, group, _ := strings.Cut(id, "|")
 			policies, err := listScalingPolicies(ctx, c, &group)
-			policy := first(slices.DeleteFunc(policies, func(policy types.ScalingPolicy) bool { return aws.ToString(policy.PolicyName) != name }))
-			found := summary{id: &id, gone: policy.PolicyName == nil, state: outputs(args{"Arn": policy.PolicyARN, "PolicyName": name}), descriptions: []any{policy}}
+			isOther := func(policy types.ScalingPolicy) bool { return aws.ToString(policy.PolicyName) != name }
+			policy := first(slices.DeleteFunc(policies, isOther))
+			found := summary{
+				id:           &id,
+				gone:         policy.PolicyName == nil,
+				state:        outputs(args{"Arn": policy.PolicyARN, "PolicyName": name}),
+				descriptions: []any{policy},
+			}
 			found.state.Ref = attribute(policy.PolicyARN)
 			return found, err
 		},
 		siblings: func(ctx context.Context, c *connection, properties value.Value) ([]string, error) {
 			policies, err := listScalingPolicies(ctx, c, text(properties, "AutoScalingGroupName"))
-			return column(policies, func(policy types.ScalingPolicy) *string {
+			return pluck(policies, func(policy types.ScalingPolicy) *string {
 				return new(scalingPolicyID(properties, aws.ToString(policy.PolicyName)))
 			}), err
 		},
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
-			return errOf(c.scaling.PutScalingPolicy(ctx, fill(&autoscaling.PutScalingPolicyInput{PolicyName: described[types.ScalingPolicy](found).PolicyName}, object.Properties)))
+			request := &autoscaling.PutScalingPolicyInput{PolicyName: described[types.ScalingPolicy](found).PolicyName}
+			return errOf(c.scaling.PutScalingPolicy(ctx, fill(request, object.Properties)))
 		},
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			name, group, _ := strings.Cut(*found.id, "|")
@@ -59,10 +67,11 @@ func scalingPolicyID(properties value.Value, name string) string {
 }
 
 func listScalingPolicies(ctx context.Context, c *connection, group *string) ([]types.ScalingPolicy, error) {
-	policies, err := drain(ctx, autoscaling.NewDescribePoliciesPaginator(c.scaling, &autoscaling.DescribePoliciesInput{AutoScalingGroupName: group}),
+	pages := autoscaling.NewDescribePoliciesPaginator(c.scaling, &autoscaling.DescribePoliciesInput{AutoScalingGroupName: group})
+	policies, err := allPages(ctx, pages,
 		func(page *autoscaling.DescribePoliciesOutput) []types.ScalingPolicy { return page.ScalingPolicies })
 	if hasCode(err, "ValidationError") && says(err, "not found") {
-		return nil, nil // they went with their group
+		return nil, nil // the policies were deleted with their group
 	}
 	return policies, err
 }

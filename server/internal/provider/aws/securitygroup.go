@@ -13,8 +13,12 @@ import (
 )
 
 var securityGroupType = resource{
-	name:   "AWS::EC2::SecurityGroup",
-	takes:  []shapes{as[string]("GroupDescription GroupName VpcId"), as[[]groupRule]("SecurityGroupEgress SecurityGroupIngress"), tagsProperty},
+	name: "AWS::EC2::SecurityGroup",
+	takes: []shapes{
+		as[string]("GroupDescription GroupName VpcId"),
+		as[[]groupRule]("SecurityGroupEgress SecurityGroupIngress"),
+		tagsProperty,
+	},
 	gives:  "GroupId Id VpcId",
 	naming: naming{property: "GroupName", limit: 255, reserved: "sg-"},
 	unique: "VpcId",
@@ -38,7 +42,11 @@ func securityGroups() marked {
 		},
 		list: listSecurityGroups,
 		summarize: func(group types.SecurityGroup) summary {
-			return summary{id: group.GroupId, tags: tagMap(group.Tags), state: outputs(args{"GroupId": group.GroupId, "Id": group.GroupId, "VpcId": group.VpcId})}
+			return summary{
+				id:    group.GroupId,
+				tags:  tagMap(group.Tags),
+				state: outputs(args{"GroupId": group.GroupId, "Id": group.GroupId, "VpcId": group.VpcId}),
+			}
 		},
 		inspect:   inspectRules,
 		configure: configureRules,
@@ -59,7 +67,9 @@ func securityGroups() marked {
 var ruleProperties = map[bool]string{false: "SecurityGroupIngress", true: "SecurityGroupEgress"}
 
 // inlineGrants returns the rules that a spec asks for.
-func inlineGrants(ctx context.Context, client *ec2.Client, group types.SecurityGroup, spec provider.Spec, egress bool) (map[grant]notes, error) {
+func inlineGrants(
+	ctx context.Context, client *ec2.Client, group types.SecurityGroup, spec provider.Spec, egress bool,
+) (map[grant]notes, error) {
 	grants := make(map[grant]notes)
 	for _, rule := range bound[[]groupRule](spec.Properties.Get(ruleProperties[egress])) {
 		resolved, err := rule.resolve(ctx, client, group.VpcId, egress)
@@ -87,7 +97,8 @@ func configureRules(ctx context.Context, client *ec2.Client, object provider.Obj
 		}
 		earlier := make(map[grant]notes)
 		if egress && object.Action == provider.Create {
-			earlier[defaultEgress], earlier[defaultIPv6Egress] = notes{}, notes{}
+			earlier[defaultEgress] = notes{}
+			earlier[defaultIPv6Egress] = notes{}
 		}
 		for _, spec := range object.Earlier {
 			grants, err := inlineGrants(ctx, client, group, spec, egress)
@@ -120,7 +131,8 @@ func configureRules(ctx context.Context, client *ec2.Client, object provider.Obj
 // inspectRules reports the inline rules that are still there. Further rules are
 // no drift, since they may be resources of their own.
 func inspectRules(ctx context.Context, client *ec2.Client, object provider.Object, group types.SecurityGroup) ([]any, error) {
-	live, current := args{}, grantsOf(group)
+	live := args{}
+	current := grantsOf(group)
 	for egress, property := range ruleProperties {
 		present := []groupRule{}
 		for _, rule := range bound[[]groupRule](object.Properties.Get(property)) {
@@ -149,8 +161,8 @@ func revokeWhere(ctx context.Context, client *ec2.Client, group types.SecurityGr
 	return nil
 }
 
-// deleteSecurityGroup breaks cycles: the stack's other groups give up their rules
-// about this one. A rule of anyone else's group is only reported.
+// deleteSecurityGroup breaks cycles between groups, by revoking the rules of the stack's other
+// groups that name this one. A rule of anyone else's group is only reported.
 func deleteSecurityGroup(ctx context.Context, client *ec2.Client, object provider.Object, group types.SecurityGroup) error {
 	request := &ec2.DeleteSecurityGroupInput{GroupId: group.GroupId}
 	if _, err := client.DeleteSecurityGroup(ctx, request); !hasCode(err, "DependencyViolation") {
@@ -175,7 +187,7 @@ func deleteSecurityGroup(ctx context.Context, client *ec2.Client, object provide
 	}
 	_, err = client.DeleteSecurityGroup(ctx, request)
 	if err != nil {
-		users, _ := interfacesIn(ctx, client, where("group-id", *group.GroupId)) // the refusal stands without them
+		users, _ := interfacesIn(ctx, client, where("group-id", *group.GroupId)) // without the names, the refusal still stands
 		holders = append(holders, users...)
 	}
 	return heldBy(err, holders)

@@ -68,7 +68,8 @@ func parseSettings(given map[string]string) (settings, error) {
 	case s.ambient && s.accessKeyID+s.secretAccessKey+s.sessionToken != "":
 		err = errors.New("ambient: cannot be true when keys are given; drop one or the other")
 	case !s.ambient && s.accessKeyID == "":
-		err = errors.New("access-key-id: is missing; give it with secret-access-key, or set ambient=true to use the server's own credentials")
+		err = errors.New("access-key-id: is missing; give it with secret-access-key, " +
+			"or set ambient=true to use the server's own credentials")
 	case !s.ambient && s.secretAccessKey == "":
 		err = errors.New("secret-access-key: is missing, and access-key-id needs it")
 	}

@@ -11,14 +11,12 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// spread describes a kind of resource that has no mark, and puts content in one
-// or more slots: a policy on each of some roles, or records in a zone. A slot is
-// ours while it is on record and holds what we put there.
+// spread describes a kind of resource that has no mark, and puts content in one or more slots: a policy on each of
+// some roles, or records in a zone. A slot is ours while it is on record and holds what we put there.
 //
-// Such calls overwrite and say nothing, so after a lost reply nothing would tell
-// our content from someone else's like it. Create therefore only sees that the
-// slots are empty. Finish fills them, once that finding is on record. checkConflicts does the
-// same for the slots that an update adds.
+// The calls that fill a slot overwrite it silently, so after a lost reply nothing would tell our content from
+// someone else's like it. Create therefore only checks that the slots are empty. Finish fills them, once that
+// finding is on record. checkConflicts makes the same check for the slots that an update adds.
 type spread[Slot interface {
 	comparable
 	fmt.Stringer
@@ -59,7 +57,7 @@ type spreadHandler[Slot interface {
 	c    *connection
 }
 
-// holdings sorts the filled slots of all of an object's specs.
+// holdings splits the filled slots of all of an object's specs into ours and other people's.
 type holdings[Slot comparable] struct {
 	ours    map[Slot]string
 	foreign []string
@@ -81,7 +79,7 @@ func (h spreadHandler[Slot]) look(ctx context.Context, object provider.Object) (
 	for slot, contents := range h.asked(object) {
 		switch content, err := h.kind.observe(ctx, h.c, object, slot); {
 		case err != nil && !isMissing(err):
-			return held, harmless(err)
+			return held, classifyHarmless(err)
 		case content == "":
 		case slices.ContainsFunc(contents, func(asked string) bool { return h.kind.holds(asked, content) }):
 			held.ours[slot] = content
@@ -104,7 +102,8 @@ func (h spreadHandler[Slot]) identity(object provider.Object) provider.Identity 
 	}
 	// With no token in it, the ID can be worked out again when the record is lost.
 	// Only another zone makes a replacement, which needs an ID of its own.
-	return provider.Identity{ID: naming{limit: 64}.stem(object.Mark) + digest(firstOf(object.Properties, []string{"HostedZoneId", "HostedZoneName"}).Text(), tokenDigits)}
+	zone := firstOf(object.Properties, []string{"HostedZoneId", "HostedZoneName"})
+	return provider.Identity{ID: naming{limit: 64}.stem(object.Mark) + digest(zone.Text(), tokenDigits)}
 }
 
 // requireEmpty fails as Foreign if any of the slots is filled, whatever with.
@@ -113,13 +112,15 @@ func (h spreadHandler[Slot]) requireEmpty(ctx context.Context, object provider.O
 	for slot := range slots {
 		switch content, err := h.kind.observe(ctx, h.c, object, slot); {
 		case err != nil && !isMissing(err):
-			return harmless(err)
+			return classifyHarmless(err)
 		case content != "":
 			taken = append(taken, slot.String())
 		}
 	}
-	if slices.Sort(taken); len(taken) > 0 {
-		return provider.Foreign.Errorf("%s already exists and this stack did not create it. It was left untouched. Remove it, or %s", strings.Join(taken, ", "), wayOut)
+	slices.Sort(taken)
+	if len(taken) > 0 {
+		return provider.Foreign.Errorf("%s already exists and this stack did not create it. It was left untouched. Remove it, or %s",
+			strings.Join(taken, ", "), wayOut)
 	}
 	return nil
 }
@@ -131,15 +132,16 @@ func (h spreadHandler[Slot]) Create(ctx context.Context, object provider.Object)
 	return provider.Made(h.identity(object), nil)
 }
 
-// conflictChecker is a handler whose objects are known by their properties alone, so
-// that recording an update lays claim to whatever matches it.
+// conflictChecker is a handler whose objects are known by their properties alone. Once an
+// update is on record, whatever matches its properties counts as the stack's.
 type conflictChecker interface {
 	// checkConflicts fails as Foreign if next asks for something that is there already, and is not the object's.
 	checkConflicts(ctx context.Context, object provider.Object, next value.Value) error
 }
 
 func (h spreadHandler[Slot]) checkConflicts(ctx context.Context, object provider.Object, next value.Value) error {
-	added, asked := h.kind.parts(next), h.asked(object)
+	added := h.kind.parts(next)
+	asked := h.asked(object)
 	maps.DeleteFunc(added, func(slot Slot, _ string) bool { return len(asked[slot]) > 0 })
 	return h.requireEmpty(ctx, object, added, "leave it out of this resource")
 }
@@ -248,6 +250,7 @@ func (h spreadHandler[Slot]) withLapsedPolicy(properties value.Value, held holdi
 }
 
 func (h spreadHandler[Slot]) Identify(ctx context.Context, object provider.Object, _ string) (provider.Identity, error) {
-	object.Identity, object.Action = h.identity(object), ""
+	object.Identity = h.identity(object)
+	object.Action = ""
 	return object.Identity, errOf(h.Read(ctx, object))
 }

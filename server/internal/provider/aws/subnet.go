@@ -41,7 +41,7 @@ var subnets = tagged[types.Subnet]{
 	finishes:     true,
 	delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, subnet types.Subnet) error {
 		_, err := client.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: subnet.SubnetId})
-		return blame(ctx, client, err, where("subnet-id", *subnet.SubnetId), interfacesIn)
+		return nameBlockers(ctx, client, err, where("subnet-id", *subnet.SubnetId), interfacesIn)
 	},
 }
 
@@ -70,7 +70,8 @@ func summarizeSubnet(subnet types.Subnet) summary {
 	found := summary{id: subnet.SubnetId, tags: tagMap(subnet.Tags)}
 	found.state.Phase = readyIf(subnet.State == types.SubnetStateAvailable && len(changing) == 0)
 	if subnet.State == types.SubnetStateFailed || subnet.State == types.SubnetStateFailedInsufficientCapacity {
-		found.state.Phase, found.state.Reason = provider.Failed, "the subnet's state is "+string(subnet.State)
+		found.state.Phase = provider.Failed
+		found.state.Reason = "the subnet's state is " + string(subnet.State)
 	}
 	found.state.Attributes = map[string]value.Value{
 		"AvailabilityZone":   attribute(subnet.AvailabilityZone),
@@ -100,7 +101,7 @@ func completeSubnet(ctx context.Context, client *ec2.Client, subnet types.Subnet
 			}
 		}
 	}
-	state.Phase = provider.Pending // it shows up a moment after its subnet
+	state.Phase = provider.Pending // the ACL association shows up a moment after its subnet
 	return err
 }
 
@@ -115,9 +116,9 @@ func configureSubnet(ctx context.Context, client *ec2.Client, object provider.Ob
 		}
 	}
 
-	// Addresses can be assigned only while there is a block, so that is off
-	// whenever the block changes.
-	assigning, assign := aws.ToBool(subnet.AssignIpv6AddressOnCreation), flag(object.Properties, "AssignIpv6AddressOnCreation")
+	// Addresses can be assigned only while there is an IPv6 block, so turn assigning off while the block changes.
+	assigning := aws.ToBool(subnet.AssignIpv6AddressOnCreation)
+	assign := flag(object.Properties, "AssignIpv6AddressOnCreation")
 	reblocking := object.Changed("Ipv6CidrBlock")
 	if assigning && (!assign || reblocking) {
 		if err := modify(ec2.ModifySubnetAttributeInput{AssignIpv6AddressOnCreation: switchedTo(false)}); err != nil {
@@ -150,7 +151,8 @@ func setIPv6Block(ctx context.Context, client *ec2.Client, object provider.Objec
 			return nil
 		}
 		if slices.ContainsFunc(object.Earlier, asksFor) {
-			if _, err := client.DisassociateSubnetCidrBlock(ctx, &ec2.DisassociateSubnetCidrBlockInput{AssociationId: block.AssociationId}); err != nil {
+			request := &ec2.DisassociateSubnetCidrBlockInput{AssociationId: block.AssociationId}
+			if _, err := client.DisassociateSubnetCidrBlock(ctx, request); err != nil {
 				return err
 			}
 			return settling
@@ -160,7 +162,8 @@ func setIPv6Block(ctx context.Context, client *ec2.Client, object provider.Objec
 	if wanted == nil {
 		return nil
 	}
-	if _, err := client.AssociateSubnetCidrBlock(ctx, &ec2.AssociateSubnetCidrBlockInput{SubnetId: subnet.SubnetId, Ipv6CidrBlock: wanted}); err != nil {
+	request := &ec2.AssociateSubnetCidrBlockInput{SubnetId: subnet.SubnetId, Ipv6CidrBlock: wanted}
+	if _, err := client.AssociateSubnetCidrBlock(ctx, request); err != nil {
 		return err
 	}
 	return settling

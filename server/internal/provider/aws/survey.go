@@ -17,8 +17,8 @@ import (
 
 var _ provider.Surveyor = (*connection)(nil)
 
-// surveyors is how many types are listed at once.
-const surveyors = 8
+// parallelListings is how many types are listed at once.
+const parallelListings = 8
 
 // surveyed is a handler whose objects can be found by their marks.
 type surveyed interface {
@@ -41,11 +41,11 @@ func (c *connection) Survey(ctx context.Context) provider.Survey {
 	if provider.Permanent.Is(controllable) {
 		result.Warnings = append(result.Warnings, "only the native types were listed: "+controllable.Error())
 	}
-	patient := c.patient()
-	group.SetLimit(surveyors)
+	retrying := c.withRetries()
+	group.SetLimit(parallelListings)
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(c.cloud.native)), maps.Keys(c.cloud.controlled)) {
 		served, _ := c.cloud.serving(name)
-		handler, ok := patient.Handler(name).(surveyed)
+		handler, ok := retrying.Handler(name).(surveyed)
 		if !ok || served.declared.Fallback && provider.Permanent.Is(controllable) {
 			continue
 		}
@@ -54,7 +54,8 @@ func (c *connection) Survey(ctx context.Context) provider.Survey {
 			mutex.Lock()
 			defer mutex.Unlock()
 			for _, object := range found {
-				object.Type, object.Wave = name, served.wave
+				object.Type = name
+				object.Wave = served.wave
 				result.Found = append(result.Found, object)
 			}
 			switch {
@@ -77,8 +78,9 @@ func (c *connection) Survey(ctx context.Context) provider.Survey {
 	slices.Sort(result.Failures)
 	if refused := slices.Sorted(maps.Keys(result.Refused)); len(refused) > 0 {
 		const named = 10
-		result.Warnings = append(result.Warnings, fmt.Sprintf("Cloud Control would not list %d of its types, such as %s. For the first it said: %s",
-			len(refused), strings.Join(refused[:min(len(refused), named)], ", "), result.Refused[refused[0]]))
+		result.Warnings = append(result.Warnings,
+			fmt.Sprintf("Cloud Control would not list %d of its types, such as %s. For the first it said: %s",
+				len(refused), strings.Join(refused[:min(len(refused), named)], ", "), result.Refused[refused[0]]))
 	}
 	return result
 }

@@ -45,7 +45,8 @@ var tableType = resource{
 			return retag(ctx, change, c.dynamoDB.TagResource, c.dynamoDB.UntagResource, args{"ResourceArn": *found.arn})
 		},
 		list: func(ctx context.Context, c *connection) ([]string, error) {
-			return drain(ctx, dynamodb.NewListTablesPaginator(c.dynamoDB, &dynamodb.ListTablesInput{}), func(page *dynamodb.ListTablesOutput) []string { return page.TableNames })
+			pages := dynamodb.NewListTablesPaginator(c.dynamoDB, &dynamodb.ListTablesInput{})
+			return allPages(ctx, pages, func(page *dynamodb.ListTablesOutput) []string { return page.TableNames })
 		},
 		resets: args{
 			"DeletionProtectionEnabled": false, "SSESpecification": args{"SSEEnabled": false}, "TableClass": "STANDARD",
@@ -68,26 +69,35 @@ func readTable(ctx context.Context, c *connection, id string) (summary, error) {
 		return summary{}, err
 	}
 	table := orZero(reply.Table)
-	found := summary{id: table.TableName, arn: table.TableArn, state: outputs(args{"Arn": table.TableArn, "StreamArn": table.LatestStreamArn})}
-	found.descriptions = []any{table, args{"BillingMode": cmp.Or(orZero(table.BillingModeSummary).BillingMode, types.BillingModeProvisioned)}}
+	found := summary{
+		id:    table.TableName,
+		arn:   table.TableArn,
+		state: outputs(args{"Arn": table.TableArn, "StreamArn": table.LatestStreamArn}),
+	}
+	billing := cmp.Or(orZero(table.BillingModeSummary).BillingMode, types.BillingModeProvisioned)
+	found.descriptions = []any{table, args{"BillingMode": billing}}
 	found.state.Phase = readyIf(table.TableStatus == types.TableStatusActive && !slices.ContainsFunc(table.GlobalSecondaryIndexes,
 		func(index types.GlobalSecondaryIndexDescription) bool {
 			return index.IndexStatus != types.IndexStatusActive
 		}) && orZero(table.SSEDescription).Status != types.SSEStatusUpdating)
 	switch table.TableStatus {
-	case types.TableStatusInaccessibleEncryptionCredentials, types.TableStatusArchiving, types.TableStatusArchived, types.TableStatusReplicationNotAuthorized:
-		found.state.Phase, found.state.Reason = provider.Failed, "the table's state is "+string(table.TableStatus)
+	case types.TableStatusInaccessibleEncryptionCredentials, types.TableStatusArchiving,
+		types.TableStatusArchived, types.TableStatusReplicationNotAuthorized:
+		found.state.Phase = provider.Failed
+		found.state.Reason = "the table's state is " + string(table.TableStatus)
 	default:
 	}
 
 	var tags []types.Tag
 	for request := (&dynamodb.ListTagsOfResourceInput{ResourceArn: table.TableArn}); ; {
 		page, err := c.dynamoDB.ListTagsOfResource(ctx, request)
-		// The tags lag behind their table, which must pass neither for its being gone nor for its being another's.
+		// A table's tags show up later than the table. Missing tags must not be
+		// taken to mean that it is gone, or someone else's.
 		if isMissing(err) || err == nil && len(tags)+len(page.Tags) == 0 && table.TableStatus == types.TableStatusCreating {
 			return summary{}, provider.Unfinished.Errorf("table %s is %s, and does not tell its tags", id, table.TableStatus)
 		}
-		if tags = append(tags, orZero(page).Tags...); aws.ToString(orZero(page).NextToken) == "" {
+		tags = append(tags, orZero(page).Tags...)
+		if aws.ToString(orZero(page).NextToken) == "" {
 			found.tags = tagMap(tags)
 			return found, err
 		}
@@ -109,29 +119,38 @@ func configureTable(ctx context.Context, c *connection, object provider.Object, 
 		change.TableName = found.id
 		return cmp.Or(errOf(c.dynamoDB.UpdateTable(ctx, change)), busy)
 	}
-	return takeTurns(
-		inTurn{due(object, "PointInTimeRecoverySpecification"), func() error {
-			return errOf(c.dynamoDB.UpdateContinuousBackups(ctx, fill(&dynamodb.UpdateContinuousBackupsInput{TableName: found.id}, object.Properties)))
+	return runDue(
+		ifDue{due(object, "PointInTimeRecoverySpecification"), func() error {
+			request := fill(&dynamodb.UpdateContinuousBackupsInput{TableName: found.id}, object.Properties)
+			return errOf(c.dynamoDB.UpdateContinuousBackups(ctx, request))
 		}},
-		inTurn{due(object, "TimeToLiveSpecification"), func() error {
+		ifDue{due(object, "TimeToLiveSpecification"), func() error {
 			reply, err := c.dynamoDB.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: found.id})
-			now, wanted := orZero(orZero(reply).TimeToLiveDescription), bound[types.TimeToLiveSpecification](object.Properties.Get("TimeToLiveSpecification"))
+			now := orZero(orZero(reply).TimeToLiveDescription)
+			wanted := bound[types.TimeToLiveSpecification](object.Properties.Get("TimeToLiveSpecification"))
 			enabled := now.TimeToLiveStatus == types.TimeToLiveStatusEnabled || now.TimeToLiveStatus == types.TimeToLiveStatusEnabling
-			if err != nil || enabled == aws.ToBool(wanted.Enabled) && (!enabled || aws.ToString(now.AttributeName) == aws.ToString(wanted.AttributeName)) {
+			sameAttribute := aws.ToString(now.AttributeName) == aws.ToString(wanted.AttributeName)
+			if err != nil || enabled == aws.ToBool(wanted.Enabled) && (!enabled || sameAttribute) {
 				return err
 			}
-			wanted.Enabled, wanted.AttributeName = orZero(wanted.Enabled), cmp.Or(wanted.AttributeName, now.AttributeName)
-			return errOf(c.dynamoDB.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{TableName: found.id, TimeToLiveSpecification: &wanted}))
+			wanted.Enabled = orZero(wanted.Enabled)
+			wanted.AttributeName = cmp.Or(wanted.AttributeName, now.AttributeName)
+			return errOf(c.dynamoDB.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{
+				TableName:               found.id,
+				TimeToLiveSpecification: &wanted,
+			}))
 		}},
-		inTurn{object.Changed("SSESpecification"), func() error { return setTableKey(ctx, c, object, found) }},
+		ifDue{object.Changed("SSESpecification"), func() error { return setTableKey(ctx, c, object, found) }},
 	)
 }
 
 // setTableKey comes last and only once, since a description does not tell whether
 // its key is an alias's or the default one.
 func setTableKey(ctx context.Context, c *connection, object provider.Object, found summary) error {
-	now, wanted := orZero(described[*types.TableDescription](found).SSEDescription), bound[types.SSESpecification](object.Properties.Get("SSESpecification"))
-	key, enabled := aws.ToString(wanted.KMSMasterKeyId), now.Status == types.SSEStatusEnabled
+	now := orZero(described[*types.TableDescription](found).SSEDescription)
+	wanted := bound[types.SSESpecification](object.Properties.Get("SSESpecification"))
+	key := aws.ToString(wanted.KMSMasterKeyId)
+	enabled := now.Status == types.SSEStatusEnabled
 	if aws.ToBool(wanted.Enabled) == enabled && (!enabled || key != "" && strings.HasSuffix(aws.ToString(now.KMSMasterKeyArn), key)) {
 		return nil
 	}
@@ -144,12 +163,14 @@ func setTableKey(ctx context.Context, c *connection, object provider.Object, fou
 
 // nextTableChange returns nil once the table is as the object says.
 func nextTableChange(object provider.Object, found summary) *dynamodb.UpdateTableInput {
-	table, wanted := described[*types.TableDescription](found), fill(&dynamodb.CreateTableInput{}, object.Properties)
+	table := described[*types.TableDescription](found)
+	wanted := fill(&dynamodb.CreateTableInput{}, object.Properties)
 	differs := func(name string) bool {
 		return object.Changed(name) && !agrees(value.Of(args{name: object.Properties.Get(name)}), found.descriptions...)
 	}
 	indexChange := nextIndexChange(object, table, wanted)
-	stream, wantedView := orZero(table.StreamSpecification), orZero(wanted.StreamSpecification).StreamViewType
+	stream := orZero(table.StreamSpecification)
+	wantedView := orZero(wanted.StreamSpecification).StreamViewType
 	switch {
 	case differs("BillingMode") || wanted.ProvisionedThroughput != nil && differs("ProvisionedThroughput"):
 		change := &dynamodb.UpdateTableInput{BillingMode: wanted.BillingMode, ProvisionedThroughput: wanted.ProvisionedThroughput}
@@ -162,7 +183,10 @@ func nextTableChange(object provider.Object, found summary) *dynamodb.UpdateTabl
 	case object.Changed("StreamSpecification") && aws.ToBool(stream.StreamEnabled) && stream.StreamViewType != wantedView:
 		return &dynamodb.UpdateTableInput{StreamSpecification: &types.StreamSpecification{StreamEnabled: new(false)}}
 	case object.Changed("StreamSpecification") && !aws.ToBool(stream.StreamEnabled) && wantedView != "":
-		return &dynamodb.UpdateTableInput{StreamSpecification: &types.StreamSpecification{StreamEnabled: new(true), StreamViewType: wantedView}}
+		return &dynamodb.UpdateTableInput{StreamSpecification: &types.StreamSpecification{
+			StreamEnabled:  new(true),
+			StreamViewType: wantedView,
+		}}
 	case differs("DeletionProtectionEnabled"):
 		return &dynamodb.UpdateTableInput{DeletionProtectionEnabled: wanted.DeletionProtectionEnabled}
 	case object.Changed("TableClass") && cmp.Or(orZero(table.TableClassSummary).TableClass, types.TableClassStandard) != wanted.TableClass:
@@ -173,7 +197,9 @@ func nextTableChange(object provider.Object, found summary) *dynamodb.UpdateTabl
 
 // nextIndexChange returns one index to delete or create, or else all to resize.
 // An index whose keys or projection change is deleted and made again.
-func nextIndexChange(object provider.Object, table *types.TableDescription, wanted *dynamodb.CreateTableInput) (resizes []types.GlobalSecondaryIndexUpdate) {
+func nextIndexChange(
+	object provider.Object, table *types.TableDescription, wanted *dynamodb.CreateTableInput,
+) (resizes []types.GlobalSecondaryIndexUpdate) {
 	if !object.Changed("GlobalSecondaryIndexes") {
 		return nil
 	}
@@ -181,7 +207,9 @@ func nextIndexChange(object provider.Object, table *types.TableDescription, want
 	declared := object.Properties.Get("GlobalSecondaryIndexes").Items()
 	for _, index := range table.GlobalSecondaryIndexes {
 		live[*index.IndexName] = index
-		wasOurs := slices.ContainsFunc(everListed(object, "GlobalSecondaryIndexes"), func(v value.Value) bool { return v.Get("IndexName").Text() == *index.IndexName })
+		wasOurs := slices.ContainsFunc(everListed(object, "GlobalSecondaryIndexes"), func(v value.Value) bool {
+			return v.Get("IndexName").Text() == *index.IndexName
+		})
 		stays := slices.ContainsFunc(declared, func(v value.Value) bool {
 			return agrees(with(v, args{"ProvisionedThroughput": nil, "OnDemandThroughput": nil, "WarmThroughput": nil}), index)
 		})
@@ -193,7 +221,8 @@ func nextIndexChange(object provider.Object, table *types.TableDescription, want
 		if now, exists := live[aws.ToString(index.IndexName)]; !exists {
 			return []types.GlobalSecondaryIndexUpdate{{Create: fill(&types.CreateGlobalSecondaryIndexAction{}, declared[i])}}
 		} else if !agrees(declared[i], now) {
-			resizes = append(resizes, types.GlobalSecondaryIndexUpdate{Update: fill(&types.UpdateGlobalSecondaryIndexAction{}, declared[i])})
+			resize := fill(&types.UpdateGlobalSecondaryIndexAction{}, declared[i])
+			resizes = append(resizes, types.GlobalSecondaryIndexUpdate{Update: resize})
 		}
 	}
 	return resizes

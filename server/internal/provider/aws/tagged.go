@@ -110,11 +110,13 @@ func retagEC2(ctx context.Context, c *connection, id string, change tagChange) e
 
 // ec2Tags returns the tags of each of the objects.
 func ec2Tags(ctx context.Context, c *connection, ids []string) (map[string]map[string]string, error) {
-	descriptions, err := drain(ctx, ec2.NewDescribeTagsPaginator(c.ec2, &ec2.DescribeTagsInput{Filters: where("resource-id", ids...).filters}),
+	pages := ec2.NewDescribeTagsPaginator(c.ec2, &ec2.DescribeTagsInput{Filters: where("resource-id", ids...).filters})
+	descriptions, err := allPages(ctx, pages,
 		func(page *ec2.DescribeTagsOutput) []types.TagDescription { return page.Tags })
 	tags := make(map[string]map[string]string)
 	for _, id := range ids {
-		tags[id] = tagMap(slices.DeleteFunc(slices.Clone(descriptions), func(tag types.TagDescription) bool { return aws.ToString(tag.ResourceId) != id }))
+		ofOther := func(tag types.TagDescription) bool { return aws.ToString(tag.ResourceId) != id }
+		tags[id] = tagMap(slices.DeleteFunc(slices.Clone(descriptions), ofOther))
 	}
 	return tags, err
 }

@@ -24,7 +24,8 @@ func ownTags(properties value.Value) (property string, tags []value.Value) {
 		return "HostedZoneTags", listed.Items()
 	}
 	for _, specification := range properties.Get("TagSpecifications").Items() {
-		property, tags = "TagSpecifications", append(tags, specification.Get("Tags").Items()...)
+		property = "TagSpecifications"
+		tags = append(tags, specification.Get("Tags").Items()...)
 	}
 	for _, key := range properties.Get("Tags").Keys() {
 		tags = append(tags, value.Of(args{"Key": key, "Value": properties.Get("Tags").Get(key)}))
@@ -43,7 +44,8 @@ func checkTags(properties value.Value) []provider.Problem {
 		case lower == "":
 			problems = append(problems, provider.Problemf(property, "each tag needs a Key, but one is %s.", tag))
 		case strings.HasPrefix(lower, provider.TagPrefix) || strings.HasPrefix(lower, "aws:"):
-			problems = append(problems, provider.Problemf(property, "the key %s is reserved. Choose one that starts with neither belay: nor aws:.", key))
+			problems = append(problems, provider.Problemf(property,
+				"the key %s is reserved. Choose one that starts with neither belay: nor aws:.", key))
 		case seen[key.Text()]:
 			problems = append(problems, provider.Problemf(property, "the key %s is given twice.", key))
 		}
@@ -57,11 +59,13 @@ func checkTagLimits(properties value.Value) (problems []provider.Problem) {
 	const most, longestKey, longestValue = 50, 128, 256
 	property, tags := ownTags(properties)
 	if room := most - len(provider.Mark{Keep: true}.AsTags()); len(tags) > room {
-		problems = append(problems, provider.Problemf(property, "has %d tags. AWS takes %d, which leaves room for %d beside the stack's mark.", len(tags), most, room))
+		problems = append(problems, provider.Problemf(property,
+			"has %d tags. AWS takes %d, which leaves room for %d beside the stack's mark.", len(tags), most, room))
 	}
 	for _, tag := range tags {
 		if utf8.RuneCountInString(tag.Get("Key").Text()) > longestKey || utf8.RuneCountInString(tag.Get("Value").Text()) > longestValue {
-			problems = append(problems, provider.Problemf(property, "the tag %s is too long. AWS takes keys of %d characters and values of %d.", tag.Get("Key"), longestKey, longestValue))
+			problems = append(problems, provider.Problemf(property,
+				"the tag %s is too long. AWS takes keys of %d characters and values of %d.", tag.Get("Key"), longestKey, longestValue))
 		}
 	}
 	return problems
@@ -159,7 +163,8 @@ func observedTags(properties value.Value, current map[string]string) args {
 	for _, wanted := range declared {
 		key := wanted.Get("Key").Text()
 		if content, ok := current[key]; ok {
-			list, fields[key] = append(list, tag{key, content}), content
+			list = append(list, tag{key, content})
+			fields[key] = content
 		}
 	}
 	switch {

@@ -31,7 +31,7 @@ var targetGroupType = resource{
 	naming:   naming{property: "Name", limit: 32},
 	check:    knownKeys("TargetGroupAttributes", targetGroupDefaults),
 	release:  3 * time.Minute,
-	kind: balanced(marked{
+	kind: elbv2Kind(marked{
 		holder: func(ctx context.Context, c *connection, asked creation) (string, error) {
 			reply, err := c.elbv2.DescribeTargetGroups(ctx, &elbv2.DescribeTargetGroupsInput{Names: []string{asked.name}})
 			return aws.ToString(first(orZero(reply).TargetGroups).TargetGroupArn), err
@@ -50,7 +50,7 @@ var targetGroupType = resource{
 			return errOf(c.elbv2.DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: found.id}))
 		},
 	}, func(ctx context.Context, c *connection, arns []string) ([]types.TargetGroup, error) {
-		return drain(ctx, elbv2.NewDescribeTargetGroupsPaginator(c.elbv2, &elbv2.DescribeTargetGroupsInput{TargetGroupArns: arns}),
+		return allPages(ctx, elbv2.NewDescribeTargetGroupsPaginator(c.elbv2, &elbv2.DescribeTargetGroupsInput{TargetGroupArns: arns}),
 			func(page *elbv2.DescribeTargetGroupsOutput) []types.TargetGroup { return page.TargetGroups })
 	}, func(group types.TargetGroup) summary {
 		id := aws.ToString(group.TargetGroupArn)
@@ -63,26 +63,47 @@ var targetGroupType = resource{
 
 // healthCheckOf fills in the removed settings, whose defaults depend on the kind of group.
 func healthCheckOf(object provider.Object) value.Value {
-	protocol, checkedBy, timeout := object.Properties.Get("Protocol").Text(), "TCP", 10
-	defaults := args{"HealthCheckEnabled": true, "HealthCheckIntervalSeconds": 30, "HealthCheckPort": "traffic-port", "HealthyThresholdCount": 5, "UnhealthyThresholdCount": 2}
+	protocol := object.Properties.Get("Protocol").Text()
+	checkedBy := "TCP"
+	timeout := 10
+	defaults := args{
+		"HealthCheckEnabled":         true,
+		"HealthCheckIntervalSeconds": 30,
+		"HealthCheckPort":            "traffic-port",
+		"HealthyThresholdCount":      5,
+		"UnhealthyThresholdCount":    2,
+	}
 	web := args{"HealthCheckPath": "/", "Matcher": args{"HttpCode": "200"}}
 	switch {
 	case object.Properties.Get("TargetType").Text() == "lambda":
-		maps.Copy(web, args{"HealthCheckEnabled": false, "HealthCheckIntervalSeconds": 35, "HealthCheckTimeoutSeconds": 30, "HealthyThresholdCount": 5, "UnhealthyThresholdCount": 5})
+		maps.Copy(web, args{
+			"HealthCheckEnabled":         false,
+			"HealthCheckIntervalSeconds": 35,
+			"HealthCheckTimeoutSeconds":  30,
+			"HealthyThresholdCount":      5,
+			"UnhealthyThresholdCount":    5,
+		})
 		return withResets(object, web)
 	case object.Properties.Get("ProtocolVersion").Text() == "GRPC":
-		checkedBy, timeout, web = "HTTP", 5, args{"HealthCheckPath": "/AWS.ALB/healthcheck", "Matcher": args{"GrpcCode": "12"}}
+		checkedBy = "HTTP"
+		timeout = 5
+		web = args{"HealthCheckPath": "/AWS.ALB/healthcheck", "Matcher": args{"GrpcCode": "12"}}
 	case strings.HasPrefix(protocol, "HTTP"):
-		checkedBy, timeout = "HTTP", 5
+		checkedBy = "HTTP"
+		timeout = 5
 	case protocol == "GENEVE":
-		timeout, defaults["HealthCheckIntervalSeconds"], defaults["HealthCheckPort"], web["Matcher"] = 5, 10, "80", args{"HttpCode": "200-399"}
+		timeout = 5
+		defaults["HealthCheckIntervalSeconds"] = 10
+		defaults["HealthCheckPort"] = "80"
+		web["Matcher"] = args{"HttpCode": "200-399"}
 	default:
 		web["Matcher"] = args{"HttpCode": "200-399"}
 		if object.Properties.Get("HealthCheckProtocol").Text() == "HTTP" {
 			timeout = 6
 		}
 	}
-	defaults["HealthCheckProtocol"], defaults["HealthCheckTimeoutSeconds"] = checkedBy, timeout
+	defaults["HealthCheckProtocol"] = checkedBy
+	defaults["HealthCheckTimeoutSeconds"] = timeout
 	if cmp.Or(object.Properties.Get("HealthCheckProtocol").Text(), checkedBy) != "TCP" {
 		maps.Copy(defaults, web)
 	}
@@ -120,7 +141,8 @@ func setTargetGroupAttributes(ctx context.Context, c *connection, object provide
 		request.Attributes = bound[[]types.TargetGroupAttribute](tagList(attributes))
 		return errOf(c.elbv2.ModifyTargetGroupAttributes(ctx, request))
 	}
-	attributes := bound[map[string]string](tagFields(attributeList(object, "TargetGroupAttributes", defaultAttributesOf(object.Properties))))
+	defaults := defaultAttributesOf(object.Properties)
+	attributes := bound[map[string]string](tagFields(attributeList(object, "TargetGroupAttributes", defaults)))
 	err := send(attributes)
 	// AWS does not document that a cookie's name can be emptied. Only the type
 	// app_cookie reads the name, so under another a refusal must not fail a rollback.
@@ -134,23 +156,29 @@ func setTargetGroupAttributes(ctx context.Context, c *connection, object provide
 
 func configureTargetGroup(ctx context.Context, c *connection, object provider.Object, found summary) error {
 	wanted := object.Properties.Get("Targets")
-	stale := slices.DeleteFunc(everListed(object, "Targets"), func(target value.Value) bool { return slices.ContainsFunc(wanted.Items(), target.Equal) })
-	return takeTurns(
-		inTurn{object.Changed(strings.Fields(healthCheckSettings)...), func() error {
-			return errOf(c.elbv2.ModifyTargetGroup(ctx, fill(&elbv2.ModifyTargetGroupInput{TargetGroupArn: found.id}, healthCheckOf(object))))
+	stale := slices.DeleteFunc(everListed(object, "Targets"), func(target value.Value) bool {
+		return slices.ContainsFunc(wanted.Items(), target.Equal)
+	})
+	return runDue(
+		ifDue{object.Changed(strings.Fields(healthCheckSettings)...), func() error {
+			request := fill(&elbv2.ModifyTargetGroupInput{TargetGroupArn: found.id}, healthCheckOf(object))
+			return errOf(c.elbv2.ModifyTargetGroup(ctx, request))
 		}},
-		inTurn{due(object, "TargetGroupAttributes"), func() error { return setTargetGroupAttributes(ctx, c, object) }},
-		inTurn{len(stale) > 0, func() error {
+		ifDue{due(object, "TargetGroupAttributes"), func() error { return setTargetGroupAttributes(ctx, c, object) }},
+		ifDue{len(stale) > 0, func() error {
 			// One at a time, since a target that is gone already fails the whole call.
 			return each(bound[[]types.TargetDescription](value.List(stale...)), func(target types.TargetDescription) error {
-				_, err := c.elbv2.DeregisterTargets(ctx, &elbv2.DeregisterTargetsInput{TargetGroupArn: found.id, Targets: []types.TargetDescription{target}})
+				_, err := c.elbv2.DeregisterTargets(ctx, &elbv2.DeregisterTargetsInput{
+					TargetGroupArn: found.id,
+					Targets:        []types.TargetDescription{target},
+				})
 				if hasCode(err, "InvalidTarget") {
 					return nil
 				}
 				return err
 			})
 		}},
-		inTurn{due(object, "Targets") && wanted.Len() > 0, func() error {
+		ifDue{due(object, "Targets") && wanted.Len() > 0, func() error {
 			return errOf(c.elbv2.RegisterTargets(ctx, fill(&elbv2.RegisterTargetsInput{TargetGroupArn: found.id}, object.Properties)))
 		}},
 	)

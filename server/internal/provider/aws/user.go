@@ -31,33 +31,37 @@ var userType = resource{
 		read:  readUser,
 		retag: retagUser,
 		list: func(ctx context.Context, c *connection) ([]string, error) {
-			return drain(ctx, iam.NewListUsersPaginator(c.iam, &iam.ListUsersInput{}), func(page *iam.ListUsersOutput) []string {
-				return column(page.Users, func(user types.User) *string { return user.UserName })
+			return allPages(ctx, iam.NewListUsersPaginator(c.iam, &iam.ListUsersInput{}), func(page *iam.ListUsersOutput) []string {
+				return pluck(page.Users, func(user types.User) *string { return user.UserName })
 			})
 		},
 		inspect: users.inspect,
 		configure: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
-			return takeTurns(
-				inTurn{object.Changed("Path"), func() error {
+			return runDue(
+				ifDue{object.Changed("Path"), func() error {
 					return errOf(c.iam.UpdateUser(ctx, &iam.UpdateUserInput{UserName: found.id, NewPath: text(object.Properties, "Path")}))
 				}},
-				inTurn{object.Changed("PermissionsBoundary"), func() error {
+				ifDue{object.Changed("PermissionsBoundary"), func() error {
 					if boundary := text(object.Properties, "PermissionsBoundary"); boundary != nil {
-						return errOf(c.iam.PutUserPermissionsBoundary(ctx, &iam.PutUserPermissionsBoundaryInput{UserName: found.id, PermissionsBoundary: boundary}))
+						return errOf(c.iam.PutUserPermissionsBoundary(ctx, &iam.PutUserPermissionsBoundaryInput{
+							UserName:            found.id,
+							PermissionsBoundary: boundary,
+						}))
 					}
-					return unlessMissing(c.iam.DeleteUserPermissionsBoundary(ctx, &iam.DeleteUserPermissionsBoundaryInput{UserName: found.id}))
+					request := &iam.DeleteUserPermissionsBoundaryInput{UserName: found.id}
+					return unlessMissing(c.iam.DeleteUserPermissionsBoundary(ctx, request))
 				}},
-				inTurn{true, func() error { return equipUser(ctx, c, object) }},
+				ifDue{true, func() error { return configureUserAttachments(ctx, c, object) }},
 			)
 		},
 		finishes: true,
 		children: userChildren,
 		sever:    severUser,
 		delete: func(ctx context.Context, c *connection, object provider.Object, found summary) error {
-			if err := equipUser(ctx, c, undone(object)); err != nil {
+			if err := configureUserAttachments(ctx, c, withoutProperties(object)); err != nil {
 				return err
 			}
-			return users.blame(ctx, c, found.id, errOf(c.iam.DeleteUser(ctx, &iam.DeleteUserInput{UserName: found.id})))
+			return users.nameBlockers(ctx, c, found.id, errOf(c.iam.DeleteUser(ctx, &iam.DeleteUserInput{UserName: found.id})))
 		},
 	},
 }
@@ -65,18 +69,24 @@ var userType = resource{
 func readUser(ctx context.Context, c *connection, id string) (summary, error) {
 	reply, err := c.iam.GetUser(ctx, &iam.GetUserInput{UserName: &id})
 	user := orZero(orZero(reply).User)
-	return summary{id: user.UserName, tags: tagMap(user.Tags), state: outputs(args{"Arn": user.Arn}), descriptions: []any{args{"Path": user.Path, "UserName": user.UserName}}}, err
+	return summary{
+		id:           user.UserName,
+		tags:         tagMap(user.Tags),
+		state:        outputs(args{"Arn": user.Arn}),
+		descriptions: []any{args{"Path": user.Path, "UserName": user.UserName}},
+	}, err
 }
 
 func retagUser(ctx context.Context, c *connection, found summary, change tagChange) error {
 	return retag(ctx, change, c.iam.TagUser, c.iam.UntagUser, args{"UserName": *found.id})
 }
 
-// equipUser sets what has to be taken off again before a user can be deleted.
-func equipUser(ctx context.Context, c *connection, object provider.Object) error {
+// configureUserAttachments sets a user's groups, login profile and policies, all of
+// which must be removed again before the user can be deleted.
+func configureUserAttachments(ctx context.Context, c *connection, object provider.Object) error {
 	user := &object.ID
-	return takeTurns(
-		inTurn{due(object, "Groups"), func() error {
+	return runDue(
+		ifDue{due(object, "Groups"), func() error {
 			current, err := groupsOf(ctx, c, user)
 			if err != nil {
 				return err
@@ -87,24 +97,28 @@ func equipUser(ctx context.Context, c *connection, object provider.Object) error
 				},
 				func(group string) error { return leaveGroup(ctx, c, user, group) })
 		}},
-		inTurn{due(object, "LoginProfile"), func() error {
+		ifDue{due(object, "LoginProfile"), func() error {
 			login := object.Properties.Get("LoginProfile")
 			if login.IsNull() {
 				return unlessMissing(c.iam.DeleteLoginProfile(ctx, &iam.DeleteLoginProfileInput{UserName: user}))
 			}
 			_, err := c.iam.CreateLoginProfile(ctx, fill(&iam.CreateLoginProfileInput{UserName: user}, login))
 			if provider.Foreign.Is(classify(err)) {
-				_, err = c.iam.UpdateLoginProfile(ctx, fill(&iam.UpdateLoginProfileInput{UserName: user, PasswordResetRequired: new(flag(login, "PasswordResetRequired"))}, login))
+				_, err = c.iam.UpdateLoginProfile(ctx, fill(&iam.UpdateLoginProfileInput{
+					UserName:              user,
+					PasswordResetRequired: new(flag(login, "PasswordResetRequired")),
+				}, login))
 			}
 			return err
 		}},
-		inTurn{true, func() error { return users.configure(ctx, c, object) }},
+		ifDue{true, func() error { return users.configure(ctx, c, object) }},
 	)
 }
 
 func groupsOf(ctx context.Context, c *connection, user *string) ([]string, error) {
-	return drain(ctx, iam.NewListGroupsForUserPaginator(c.iam, &iam.ListGroupsForUserInput{UserName: user}), func(page *iam.ListGroupsForUserOutput) []string {
-		return column(page.Groups, func(group types.Group) *string { return group.GroupName })
+	pages := iam.NewListGroupsForUserPaginator(c.iam, &iam.ListGroupsForUserInput{UserName: user})
+	return allPages(ctx, pages, func(page *iam.ListGroupsForUserOutput) []string {
+		return pluck(page.Groups, func(group types.Group) *string { return group.GroupName })
 	})
 }
 
@@ -117,7 +131,7 @@ func severUser(ctx context.Context, c *connection, object provider.Object, found
 	keys, keysErr := keysOf(ctx, c, found.id)
 	return cmp.Or(groupsErr, keysErr,
 		each(groups, func(group string) error { return leaveGroup(ctx, c, found.id, group) }),
-		each(column(keys, keyID), func(key string) error { return deleteKey(ctx, c, found.id, key) }),
+		each(pluck(keys, keyID), func(key string) error { return deleteKey(ctx, c, found.id, key) }),
 		unlessMissing(c.iam.DeleteLoginProfile(ctx, &iam.DeleteLoginProfileInput{UserName: found.id})),
 		users.sever(ctx, c, object, found))
 }

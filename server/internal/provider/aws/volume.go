@@ -30,7 +30,10 @@ func volumes() marked {
 	kind := tagged[types.Volume]{
 		resourceType: types.ResourceTypeVolume,
 		create: func(ctx context.Context, client *ec2.Client, asked creation, tags []types.TagSpecification) (*string, error) {
-			made, err := client.CreateVolume(ctx, fill(&ec2.CreateVolumeInput{ClientToken: asked.clientToken, TagSpecifications: tags}, asked.properties))
+			made, err := client.CreateVolume(ctx, fill(&ec2.CreateVolumeInput{
+				ClientToken:       asked.clientToken,
+				TagSpecifications: tags,
+			}, asked.properties))
 			return orZero(made).VolumeId, err
 		},
 		list: listVolumes,
@@ -39,7 +42,8 @@ func volumes() marked {
 			found.gone = volume.State == types.VolumeStateDeleted
 			found.state.Phase = readyIf(volume.State == types.VolumeStateAvailable || volume.State == types.VolumeStateInUse)
 			if volume.State == types.VolumeStateError {
-				found.state.Phase, found.state.Reason = provider.Failed, "the volume's state is error"
+				found.state.Phase = provider.Failed
+				found.state.Reason = "the volume's state is error"
 			}
 			return found
 		},
@@ -89,7 +93,7 @@ func modifyVolume(ctx context.Context, client *ec2.Client, object provider.Objec
 	return errOf(client.ModifyVolume(ctx, request))
 }
 
-// awaitModification is needed since a volume's own state shows nothing of one.
+// awaitModification keeps a volume pending while it is being modified, which its own state does not show.
 // Once it is optimizing, which takes hours, the volume can be used as asked for.
 func awaitModification(ctx context.Context, c *connection, object provider.Object, found *summary) error {
 	if !object.Changed(volumeSettings...) {
@@ -97,14 +101,17 @@ func awaitModification(ctx context.Context, c *connection, object provider.Objec
 	}
 	latest, err := latestModification(ctx, c.ec2, object.ID)
 	found.state.Phase = readyIf(latest.ModificationState != types.VolumeModificationStateModifying)
-	if latest.ModificationState == types.VolumeModificationStateFailed && !agrees(settingsOfVolume(object), described[types.Volume](*found)) {
-		found.state.Phase, found.state.Reason = provider.Failed, "the volume's modification failed: "+aws.ToString(latest.StatusMessage)
+	if latest.ModificationState == types.VolumeModificationStateFailed &&
+		!agrees(settingsOfVolume(object), described[types.Volume](*found)) {
+		found.state.Phase = provider.Failed
+		found.state.Reason = "the volume's modification failed: " + aws.ToString(latest.StatusMessage)
 	}
 	return err
 }
 
 func latestModification(ctx context.Context, client *ec2.Client, id string) (types.VolumeModification, error) {
-	all, err := drain(ctx, ec2.NewDescribeVolumesModificationsPaginator(client, &ec2.DescribeVolumesModificationsInput{Filters: where("volume-id", id).filters}),
+	request := &ec2.DescribeVolumesModificationsInput{Filters: where("volume-id", id).filters}
+	all, err := allPages(ctx, ec2.NewDescribeVolumesModificationsPaginator(client, request),
 		func(page *ec2.DescribeVolumesModificationsOutput) []types.VolumeModification {
 			return page.VolumesModifications
 		})
@@ -148,7 +155,8 @@ func observeVolumeAttachment(ctx context.Context, c *connection, properties valu
 	found, err := listAll(ctx, c.ec2, listVolumes, withID(properties.Get("VolumeId").Text()))
 	for _, volume := range found {
 		for _, attachment := range volume.Attachments {
-			if aws.ToString(attachment.InstanceId) == properties.Get("InstanceId").Text() && attachment.State != types.VolumeAttachmentStateDetached {
+			sameInstance := aws.ToString(attachment.InstanceId) == properties.Get("InstanceId").Text()
+			if sameInstance && attachment.State != types.VolumeAttachmentStateDetached {
 				return &occupant{
 					id:      volumeAttachmentID(properties),
 					targets: []string{aws.ToString(attachment.Device)},

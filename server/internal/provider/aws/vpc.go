@@ -44,7 +44,7 @@ var vpcs = tagged[types.Vpc]{
 	children:     vpcChildren,
 	delete: func(ctx context.Context, client *ec2.Client, _ provider.Object, vpc types.Vpc) error {
 		_, err := client.DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: vpc.VpcId})
-		return blame(ctx, client, err, where("vpc-id", *vpc.VpcId), contentsOfVPC)
+		return nameBlockers(ctx, client, err, where("vpc-id", *vpc.VpcId), contentsOfVPC)
 	},
 }
 
@@ -93,7 +93,7 @@ func completeVPC(ctx context.Context, client *ec2.Client, vpc types.Vpc, state *
 		return err
 	}
 	if group == "" || len(acls) == 0 {
-		state.Phase = provider.Pending // they show up a moment after their VPC
+		state.Phase = provider.Pending // the defaults show up a moment after their VPC
 		return nil
 	}
 	state.Attributes["DefaultSecurityGroup"] = value.String(group)
@@ -161,7 +161,11 @@ func listVPCs(ctx context.Context, client *ec2.Client, s selector) ([]types.Vpc,
 }
 
 func listSecurityGroups(ctx context.Context, client *ec2.Client, s selector) ([]types.SecurityGroup, *string, error) {
-	page, err := client.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{GroupIds: s.ids, Filters: s.filters, NextToken: s.page})
+	page, err := client.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{
+		GroupIds:  s.ids,
+		Filters:   s.filters,
+		NextToken: s.page,
+	})
 	if err != nil {
 		return nil, nil, err
 	}

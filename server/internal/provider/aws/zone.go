@@ -79,8 +79,9 @@ var zoneType = resource{
 		delete: func(ctx context.Context, c *connection, _ provider.Object, found summary) error {
 			_, err := c.route53.DeleteHostedZone(ctx, &route53.DeleteHostedZoneInput{Id: found.id})
 			if hasCode(err, "HostedZoneNotEmpty") {
-				records, _ := addedRecords(ctx, c, found) // the refusal stands without them
-				return heldBy(err, column(records[:min(len(records), 20)], func(record types.ResourceRecordSet) *string { return new(slotOf(record).String()) }))
+				records, _ := addedRecords(ctx, c, found) // without the names, the refusal still stands
+				describe := func(record types.ResourceRecordSet) *string { return new(slotOf(record).String()) }
+				return heldBy(err, pluck(records[:min(len(records), 20)], describe))
 			}
 			return err
 		},
@@ -95,7 +96,8 @@ func zoneID(zone *types.HostedZone) *string {
 }
 
 func zonesWhere(ctx context.Context, c *connection, matches func(types.HostedZone) bool) ([]string, error) {
-	return drain(ctx, route53.NewListHostedZonesPaginator(c.route53, &route53.ListHostedZonesInput{}), func(page *route53.ListHostedZonesOutput) (ids []string) {
+	pages := route53.NewListHostedZonesPaginator(c.route53, &route53.ListHostedZonesInput{})
+	return allPages(ctx, pages, func(page *route53.ListHostedZonesOutput) (ids []string) {
 		for _, zone := range page.HostedZones {
 			if matches(zone) {
 				ids = append(ids, aws.ToString(zoneID(&zone)))
@@ -108,12 +110,13 @@ func zonesWhere(ctx context.Context, c *connection, matches func(types.HostedZon
 func createZone(ctx context.Context, c *connection, asked creation) (*string, error) {
 	request := fill(&route53.CreateHostedZoneInput{CallerReference: &asked.mark.Token}, asked.properties)
 	if vpcs := bound[[]types.VPC](asked.properties.Get("VPCs")); len(vpcs) > 0 {
-		request.VPC, request.HostedZoneConfig = &vpcs[0], orZero(request.HostedZoneConfig)
+		request.VPC = &vpcs[0]
+		request.HostedZoneConfig = orZero(request.HostedZoneConfig)
 		request.HostedZoneConfig.PrivateZone = true
 	}
 	made, err := c.route53.CreateHostedZone(ctx, request)
 	if hasCode(err, "HostedZoneAlreadyExists") {
-		return nil, provider.Unsure.Errorf("%w", classify(err)) // the token has made one
+		return nil, provider.Unsure.Errorf("%w", classify(err)) // an earlier call with this token has made a zone
 	}
 	return zoneID(orZero(made).HostedZone), err
 }
@@ -123,7 +126,10 @@ func readZone(ctx context.Context, c *connection, id string) (summary, error) {
 	if err != nil {
 		return summary{}, err
 	}
-	tags, err := c.route53.ListTagsForResource(ctx, &route53.ListTagsForResourceInput{ResourceType: types.TagResourceTypeHostedzone, ResourceId: &id})
+	tags, err := c.route53.ListTagsForResource(ctx, &route53.ListTagsForResourceInput{
+		ResourceType: types.TagResourceTypeHostedzone,
+		ResourceId:   &id,
+	})
 	return summary{
 		id:           zoneID(reply.HostedZone),
 		tags:         tagMap(orZero(orZero(tags).ResourceTagSet).Tags),
@@ -135,17 +141,20 @@ func readZone(ctx context.Context, c *connection, id string) (summary, error) {
 // configureZone associates first, since a private zone cannot lose its last VPC.
 func configureZone(ctx context.Context, c *connection, object provider.Object, found summary) error {
 	if object.Changed("HostedZoneConfig") {
-		if _, err := c.route53.UpdateHostedZoneComment(ctx, fill(&route53.UpdateHostedZoneCommentInput{Id: found.id}, object.Properties.Get("HostedZoneConfig"))); err != nil {
+		request := fill(&route53.UpdateHostedZoneCommentInput{Id: found.id}, object.Properties.Get("HostedZoneConfig"))
+		if _, err := c.route53.UpdateHostedZoneComment(ctx, request); err != nil {
 			return err
 		}
 	}
-	current, wanted := described[*route53.GetHostedZoneOutput](found).VPCs, bound[[]types.VPC](object.Properties.Get("VPCs"))
+	current := described[*route53.GetHostedZoneOutput](found).VPCs
+	wanted := bound[[]types.VPC](object.Properties.Get("VPCs"))
 	has := func(vpcs []types.VPC, vpc types.VPC) bool {
 		return slices.ContainsFunc(vpcs, func(other types.VPC) bool { return aws.ToString(other.VPCId) == aws.ToString(vpc.VPCId) })
 	}
 	for _, vpc := range wanted {
 		if !has(current, vpc) {
-			if _, err := c.route53.AssociateVPCWithHostedZone(ctx, &route53.AssociateVPCWithHostedZoneInput{HostedZoneId: found.id, VPC: &vpc}); err != nil {
+			request := &route53.AssociateVPCWithHostedZoneInput{HostedZoneId: found.id, VPC: &vpc}
+			if _, err := c.route53.AssociateVPCWithHostedZone(ctx, request); err != nil {
 				return err
 			}
 		}
@@ -155,14 +164,16 @@ func configureZone(ctx context.Context, c *connection, object provider.Object, f
 		if has(wanted, vpc) || !has(ours, vpc) {
 			return nil
 		}
-		return errOf(c.route53.DisassociateVPCFromHostedZone(ctx, &route53.DisassociateVPCFromHostedZoneInput{HostedZoneId: found.id, VPC: &vpc}))
+		request := &route53.DisassociateVPCFromHostedZoneInput{HostedZoneId: found.id, VPC: &vpc}
+		return errOf(c.route53.DisassociateVPCFromHostedZone(ctx, request))
 	})
 }
 
 // addedRecords returns all but the two records that come with a zone.
 func addedRecords(ctx context.Context, c *connection, zone summary) ([]types.ResourceRecordSet, error) {
 	apex := domain(aws.ToString(described[*types.HostedZone](zone).Name))
-	records, err := drain(ctx, route53.NewListResourceRecordSetsPaginator(c.route53, &route53.ListResourceRecordSetsInput{HostedZoneId: zone.id}),
+	pages := route53.NewListResourceRecordSetsPaginator(c.route53, &route53.ListResourceRecordSetsInput{HostedZoneId: zone.id})
+	records, err := allPages(ctx, pages,
 		func(page *route53.ListResourceRecordSetsOutput) []types.ResourceRecordSet {
 			return page.ResourceRecordSets
 		})
