@@ -9,7 +9,10 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-var octaviaFields = with(adminState, map[string]field{"name": mutable("name", provider.String), "description": mutable("description", provider.String)})
+var octaviaFields = with(adminState, map[string]field{
+	"name":        mutable("name", provider.String),
+	"description": mutable("description", provider.String),
+})
 
 var loadBalancer = resource{
 	name: "OS::Octavia::LoadBalancer", at: balancers, survivesRestart: true,
@@ -99,7 +102,7 @@ var healthMonitor = resource{
 	copied: []string{"pools", "show"},
 }
 
-// portLabel tells the members of an AWS-named balancer which port they serve on.
+// portLabel is a label on an AWS-named balancer. It holds the port that the balancer's members serve on.
 const portLabel = "belay-instance-port"
 
 var healthTarget = regexp.MustCompile(`^(HTTP|HTTPS|TCP):(\d+)(/.*)?$`)
@@ -112,7 +115,7 @@ var awsBalancer = resource{
 		"Listeners":         fixed("", provider.List).required(),
 		"HealthCheck":       fixed("", provider.Map),
 		"Subnets":           fixed("", provider.StringList),
-		"AvailabilityZones": mutable("", provider.StringList), // a balancer reaches them all
+		"AvailabilityZones": mutable("", provider.StringList), // ignored: an Octavia balancer reaches every zone
 	},
 	lacks:    []string{"AppCookieStickinessPolicy", "Instances", "LBCookieStickinessPolicy", "SecurityGroups"},
 	check:    checkAWSBalancer,
@@ -132,16 +135,20 @@ var awsBalancer = resource{
 }
 
 func checkAWSBalancer(properties value.Value) []provider.Problem {
-	given, check := properties.Get("Listeners"), properties.Get("HealthCheck")
+	given := properties.Get("Listeners")
+	check := properties.Get("HealthCheck")
 	problems := provider.CheckEntries(properties, "Listeners", []string{"LoadBalancerPort", "InstancePort", "Protocol"})
 	if given.Len() != 1 && !given.IsUnknown() || properties.Get("Subnets").Len() > 1 {
-		problems = append(problems, provider.Problemf("Listeners", "it takes one listener and at most one subnet. For more, use the OS::Octavia types."))
+		problems = append(problems, provider.Problemf("Listeners",
+			"it takes one listener and at most one subnet. For more, use the OS::Octavia types."))
 	}
 	if check.IsNull() || !check.Known() || !given.Known() {
 		return problems
 	}
-	if target := healthTarget.FindStringSubmatch(check.Get("Target").Text()); target == nil || target[2] != head(given).Get("InstancePort").Text() {
-		problems = append(problems, provider.Problemf("HealthCheck", "its Target must be such as HTTP:80/ or TCP:80, with the listener's InstancePort."))
+	target := healthTarget.FindStringSubmatch(check.Get("Target").Text())
+	if target == nil || target[2] != head(given).Get("InstancePort").Text() {
+		problems = append(problems, provider.Problemf("HealthCheck",
+			"its Target must be such as HTTP:80/ or TCP:80, with the listener's InstancePort."))
 	}
 	return append(problems, provider.CheckEntries(wrap("HealthCheck", value.List(check)), "HealthCheck",
 		[]string{"Target", "Interval", "Timeout", "HealthyThreshold", "UnhealthyThreshold"})...)
@@ -156,8 +163,12 @@ func buildAWSBalancer(ctx context.Context, c *connection, object provider.Object
 	if err != nil {
 		return err
 	}
-	given, check := head(object.Properties.Get("Listeners")), object.Properties.Get("HealthCheck")
-	front, err := c.convert(ctx, map[string]field{"Protocol": fixed("protocol", provider.String), "LoadBalancerPort": fixed("protocol_port", provider.Integer)}, given)
+	given := head(object.Properties.Get("Listeners"))
+	check := object.Properties.Get("HealthCheck")
+	front, err := c.convert(ctx, map[string]field{
+		"Protocol":         fixed("protocol", provider.String),
+		"LoadBalancerPort": fixed("protocol_port", provider.Integer),
+	}, given)
 	if err != nil {
 		return err
 	}
@@ -170,21 +181,26 @@ func buildAWSBalancer(ctx context.Context, c *connection, object provider.Object
 		if err != nil {
 			return err
 		}
-		if monitor["type"] = value.String(target[1]); target[3] != "" {
+		monitor["type"] = value.String(target[1])
+		if target[3] != "" {
 			monitor["url_path"] = value.String(target[3])
 		}
 		back["healthmonitor"] = value.Map(monitor)
 	}
 	front["default_pool"] = value.Map(back)
 	body["listeners"] = value.List(value.Map(front))
-	_, body["tags"] = balancers.field(append(balancers.labelsOf(value.Map(body)), balancers.label(portLabel, given.Get("InstancePort").Text())))
+	instancePort := balancers.label(portLabel, given.Get("InstancePort").Text())
+	_, body["tags"] = balancers.field(append(balancers.labelsOf(value.Map(body)), instancePort))
 	return nil
 }
 
-// awsMember is an instance's place in such a balancer. A scaling group makes one for each member.
+// awsMember is an instance's membership of an awsBalancer. A scaling group makes one for each of its members.
 var awsMember = resource{
 	name: "Heat::ElasticLoadBalancing::Member", at: members, dataless: true, alias: true,
-	fields: map[string]field{"LoadBalancerName": fixed("", provider.String).required(), "InstanceId": fixed("", provider.String).required()},
+	fields: map[string]field{
+		"LoadBalancerName": fixed("", provider.String).required(),
+		"InstanceId":       fixed("", provider.String).required(),
+	},
 	parent: func(ctx context.Context, c *connection, properties value.Value) (string, error) {
 		found, err := c.resolve(ctx, balancers, properties.Get("LoadBalancerName").Text())
 		if err == nil && (found.Get("pools").Len() != 1 || balancers.labelled(found, portLabel) == "") {

@@ -19,8 +19,8 @@ import (
 // collection is where an API keeps one kind of object.
 type collection struct {
 	*service
-	// one and many are the keys around an object and a list. A * in path is the
-	// ID of a parent, and such an object's own ID is "parent/child".
+	// one and many are the JSON keys that wrap one object and a list. A * in path stands for the
+	// ID of a parent; an object under such a path has the ID "parent/child".
 	path, one, many string
 }
 
@@ -44,7 +44,7 @@ var (
 	healthMonitors = &collection{octavia, "lbaas/healthmonitors", "healthmonitor", "healthmonitors"}
 )
 
-// segment keeps a user's text from leading to another path.
+// segment escapes text as one segment of a URL's path, so that a user's text, such as "..", cannot lead to another path.
 func segment(text string) string {
 	if strings.Trim(text, ".") == "" {
 		return "%00"
@@ -110,7 +110,7 @@ func (c *connection) list(ctx context.Context, at *collection, parent string, fi
 		case provider.NotFound.Is(err) && parent != "":
 			return nil, nil
 		case err != nil:
-			return nil, harmless(err)
+			return nil, classifyHarmless(err)
 		case page.Get(at.many).Kind() != value.KindList:
 			return nil, provider.Transient.Errorf("%s's reply has no list of %s", at.name, at.many)
 		}
@@ -138,7 +138,7 @@ func (c *connection) named(ctx context.Context, at *collection, nameOrID string)
 		if found, err := c.get(ctx, at, nameOrID); err == nil {
 			return []value.Value{found}, nil
 		} else if !provider.NotFound.Is(err) {
-			return nil, harmless(err)
+			return nil, classifyHarmless(err)
 		}
 	}
 	key := "name"
@@ -166,12 +166,14 @@ func (c *connection) resolve(ctx context.Context, at *collection, nameOrID strin
 	return found[0], nil
 }
 
-// onlyNetwork serves the AWS-named types, which have no way to name one.
+// onlyNetwork returns the ID of the project's one external, or one internal, network. It
+// serves the AWS-named types, which have no property that names a network.
 func (c *connection) onlyNetwork(ctx context.Context, external bool) (value.Value, error) {
 	found, err := c.list(ctx, networks, "", url.Values{"router:external": {value.Bool(external).Text()}})
 	if err != nil || len(found) != 1 {
 		return value.Null(), cmp.Or(err, provider.Permanent.Errorf(
-			"it names no network, and the project has %d with router:external=%t. Use a type or a property that names one", len(found), external))
+			"it names no network, and the project has %d with router:external=%t. Use a type or a property that names one",
+			len(found), external))
 	}
 	return found[0].Get("id"), nil
 }

@@ -44,10 +44,10 @@ var errNoService = errors.New("is not in the cloud's catalog for this region and
 
 type connection struct {
 	settings
-	// turn guards session, and can be waited for with a context.
-	turn    chan struct{}
-	session *session
-	clients sync.Map // *service → *gophercloud.ServiceClient
+	// signInLock guards session. It is a channel so that a wait for it can be cancelled.
+	signInLock chan struct{}
+	session    *session
+	clients    sync.Map // *service → *gophercloud.ServiceClient
 }
 
 type session struct {
@@ -63,19 +63,19 @@ func (c *connection) Account(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// A session outlasts its credentials, and its cloud.
+	// The session is cached, so make a call to learn whether the credentials still work and the cloud still answers.
 	if _, err := c.call(ctx, neutron, http.MethodGet, "networks?limit=1&fields=id", value.Null()); err != nil {
-		return "", harmless(err)
+		return "", classifyHarmless(err)
 	}
 	return s.project + "/" + s.region, nil
 }
 
 func (c *connection) signIn(ctx context.Context) (*session, error) {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.signInLock <- struct{}{}:
+		defer func() { <-c.signInLock }()
 	case <-ctx.Done():
-		return nil, harmless(ctx.Err())
+		return nil, classifyHarmless(ctx.Err())
 	}
 	if c.session != nil {
 		return c.session, nil
@@ -85,12 +85,17 @@ func (c *connection) signIn(ctx context.Context) (*session, error) {
 		return nil, provider.Permanent.Errorf("auth-url: %w", err)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = &tls.Config{RootCAs: c.trusted, MinVersion: tls.VersionTLS12}, concurrency
-	// A redirect would carry the token wherever it led.
-	client.HTTPClient = http.Client{Transport: transport, Timeout: callTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	transport.TLSClientConfig = &tls.Config{RootCAs: c.trusted, MinVersion: tls.VersionTLS12}
+	transport.MaxIdleConnsPerHost = concurrency
+	// Redirects are not followed, since the token would be sent wherever they led.
+	client.HTTPClient = http.Client{
+		Transport:     transport,
+		Timeout:       callTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	client.UserAgent.Prepend("belay")
 	if err := openstack.AuthenticateV3(ctx, client, new(c.auth), gophercloud.EndpointOpts{}); err != nil {
-		return nil, harmless(classify("Keystone", err))
+		return nil, classifyHarmless(classify("Keystone", err))
 	}
 	s, err := c.sessionOf(client)
 	if err != nil {
@@ -143,18 +148,20 @@ func (c *connection) client(ctx context.Context, to *service) (*gophercloud.Serv
 	if _, missing := errors.AsType[*gophercloud.ErrEndpointNotFound](err); missing {
 		return nil, provider.Permanent.Errorf("%s %w", to.name, errNoService)
 	} else if err != nil {
-		return nil, harmless(classify(to.name, err))
+		return nil, classifyHarmless(classify(to.name, err))
 	}
 	c.clients.Store(to, client)
 	return client, nil
 }
 
-// call makes one request. The path is escaped already, and a null body is none.
+// call makes one request. The path must be escaped already. A null body means no body.
 func (c *connection) call(ctx context.Context, to *service, method, path string, body value.Value) (value.Value, error) {
 	return c.callWith(ctx, to, method, path, body, nil)
 }
 
-func (c *connection) callWith(ctx context.Context, to *service, method, path string, body value.Value, headers map[string]string) (value.Value, error) {
+func (c *connection) callWith(
+	ctx context.Context, to *service, method, path string, body value.Value, headers map[string]string,
+) (value.Value, error) {
 	client, err := c.client(ctx, to)
 	if err != nil {
 		return value.Null(), err
@@ -165,8 +172,9 @@ func (c *connection) callWith(ctx context.Context, to *service, method, path str
 	}
 	response, err := client.Request(ctx, method, client.ServiceURL(path), options)
 	if err != nil {
-		if err = classify(to.name, err); to == octavia && method != http.MethodGet {
-			err = c.ofBalancer(ctx, err)
+		err = classify(to.name, err)
+		if to == octavia && method != http.MethodGet {
+			err = c.classifyBalancerConflict(ctx, err)
 		}
 		return value.Null(), err
 	}

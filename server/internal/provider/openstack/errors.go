@@ -21,7 +21,7 @@ var errBusy = errors.New("the load balancer is busy")
 
 func classify(service string, err error) error {
 	if renewal, ok := errors.AsType[*gophercloud.ErrUnableToReauthenticate](err); ok {
-		return harmless(classify("Keystone", renewal.ErrReauth))
+		return classifyHarmless(classify("Keystone", renewal.ErrReauth))
 	}
 	if second, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
 		err = second.ErrOriginal
@@ -61,25 +61,27 @@ func classifyRefusal(service string, refused gophercloud.ErrUnexpectedResponseCo
 	return class.Errorf("%s said %d: %s", service, refused.Actual, cmp.Or(message, http.StatusText(refused.Actual)))
 }
 
-// harmless reclasses the error of a call that changes nothing, and is about no object.
-func harmless(err error) error {
+// classifyHarmless reclassifies the error of a call that changes nothing and is not about the handler's object. Such a
+// call is safe to repeat, so it is never Unsure, and its NotFound must not be taken to mean that the object is gone.
+func classifyHarmless(err error) error {
 	if class := provider.ClassOf(err); class == provider.Unsure || class == provider.Transient {
 		return provider.Transient.Errorf("%w", err)
 	}
 	return provider.Permanent.Errorf("%w", err)
 }
 
-// ofCreate reclasses a create's error. What is missing or taken is not the object itself.
-func ofCreate(err error) error {
+// classifyCreate reclassifies a create's error. NotFound and InUse there are about something that
+// the create refers to, and not about the new object, so they become Permanent.
+func classifyCreate(err error) error {
 	if provider.NotFound.Is(err) || provider.InUse.Is(err) && !errors.Is(err, errBusy) {
 		return provider.Permanent.Errorf("%w", err)
 	}
 	return err
 }
 
-// ofChange reclasses the error of a change to an object that has just been read.
-// If NotFound got through, the engine would forget the object.
-func ofChange(err error) error {
+// classifyChange reclassifies the error of a change to an object that has just been
+// read. If NotFound got through, the engine would forget the object.
+func classifyChange(err error) error {
 	switch {
 	case provider.NotFound.Is(err):
 		return provider.Permanent.Errorf("%w", err)
@@ -91,9 +93,9 @@ func ofChange(err error) error {
 
 var anyUUID = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
-// ofBalancer reclasses a conflict with a load balancer in ERROR. Octavia refuses in
-// the same words as for a busy one, but no wait will help.
-func (c *connection) ofBalancer(ctx context.Context, refusal error) error {
+// classifyBalancerConflict makes a conflict with a load balancer in ERROR permanent. Octavia
+// refuses in the same words as for a busy one, but no wait will help.
+func (c *connection) classifyBalancerConflict(ctx context.Context, refusal error) error {
 	id := anyUUID.FindString(refusal.Error())
 	if !provider.InUse.Is(refusal) || id == "" {
 		return refusal
@@ -102,11 +104,12 @@ func (c *connection) ofBalancer(ctx context.Context, refusal error) error {
 		return refusal
 	}
 	return provider.Permanent.Errorf("the load balancer %[1]s is in ERROR, so Octavia changes nothing in it. Have an administrator run "+
-		"`openstack loadbalancer failover %[1]s`, or remove it and all in it with `openstack loadbalancer delete --cascade %[1]s`. Then try again", id)
+		"`openstack loadbalancer failover %[1]s`, "+
+		"or remove it and all in it with `openstack loadbalancer delete --cascade %[1]s`. Then try again", id)
 }
 
-// ofServer reclasses a conflict over the volumes of a server in ERROR, which no wait will end.
-func (c *connection) ofServer(ctx context.Context, id string, refusal error) error {
+// classifyServerConflict makes a conflict over the volumes of a server in ERROR permanent, since no wait will end it.
+func (c *connection) classifyServerConflict(ctx context.Context, id string, refusal error) error {
 	if !provider.InUse.Is(refusal) {
 		return refusal
 	}
@@ -116,5 +119,6 @@ func (c *connection) ofServer(ctx context.Context, id string, refusal error) err
 		return refusal
 	}
 	return provider.Permanent.Errorf("no volume can be attached or detached while the server %[1]s is broken (%[2]s). Repair it with "+
-		"`openstack server reboot --hard %[1]s` or remove it with `openstack server delete %[1]s`, and try again. A destroy also gets past it with --force", id, reason)
+		"`openstack server reboot --hard %[1]s` or remove it with `openstack server delete %[1]s`, and try again. "+
+		"A destroy also gets past it with --force", id, reason)
 }

@@ -10,11 +10,21 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// constraints are the custom constraints that are looked up.
+// constraints maps each of Heat's custom constraints that Belay checks to the collection that it is looked up in.
 var constraints = map[string]*collection{
-	"cinder.volume": volumes, "glance.image": images, "nova.flavor": flavors, "nova.keypair": keyPairs, "nova.server": servers,
-	"neutron.network": networks, "neutron.port": ports, "neutron.router": routers, "neutron.security_group": securityGroups, "neutron.subnet": subnets,
-	"octavia.listener": listeners, "octavia.loadbalancer": balancers, "octavia.pool": pools,
+	"cinder.volume":          volumes,
+	"glance.image":           images,
+	"nova.flavor":            flavors,
+	"nova.keypair":           keyPairs,
+	"nova.server":            servers,
+	"neutron.network":        networks,
+	"neutron.port":           ports,
+	"neutron.router":         routers,
+	"neutron.security_group": securityGroups,
+	"neutron.subnet":         subnets,
+	"octavia.listener":       listeners,
+	"octavia.loadbalancer":   balancers,
+	"octavia.pool":           pools,
 }
 
 // Lookup implements provider.FactSource.
@@ -34,7 +44,7 @@ func (c *connection) Lookup(ctx context.Context, query fact.Query) (value.Value,
 		if _, err := c.get(ctx, at, query.Key); provider.NotFound.Is(err) {
 			return value.Null(), nil
 		} else if err != nil {
-			return value.Null(), harmless(err)
+			return value.Null(), classifyHarmless(err)
 		}
 	default:
 		if found, err := c.named(ctx, at, query.Key); len(found) == 0 {
@@ -47,9 +57,9 @@ func (c *connection) Lookup(ctx context.Context, query fact.Query) (value.Value,
 func (c *connection) zones(ctx context.Context) (value.Value, error) {
 	reply, err := c.call(ctx, nova, http.MethodGet, "os-availability-zone", value.Null())
 	if err != nil {
-		return value.Null(), harmless(err)
+		return value.Null(), classifyHarmless(err)
 	}
-	// Sorted, since a group spreads its members over them in order.
+	// The zones are sorted, since a scaling group spreads its members over them in order.
 	available := fields{}
 	for _, zone := range reply.Get("availabilityZoneInfo").Items() {
 		if up, _ := zone.Get("zoneState").Get("available").AsBool(); up {

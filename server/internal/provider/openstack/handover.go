@@ -32,11 +32,12 @@ func sharedPorts(from, to value.Value) (attachments []string) {
 	return attachments
 }
 
-// exclusiveUse names what a server has for life: its boot volume, or else an address that has no port of its own.
+// exclusiveUse names what a server holds for as long as it exists, and so cannot share with its
+// replacement: its boot volume, or else a fixed address that has no port of its own.
 func exclusiveUse(properties value.Value) value.Value {
 	named := func(kind string, parts ...value.Value) value.Value {
 		if whole := value.List(parts...); !whole.Known() || whole.HasSensitive() {
-			return value.Null() // Nova will tell
+			return value.Null() // cannot be compared here; Nova will report a conflict
 		}
 		for _, part := range parts {
 			kind += " " + part.Text()
@@ -75,7 +76,8 @@ func (h portHolder) interfaces(object provider.Object) string {
 func (h portHolder) Release(ctx context.Context, object provider.Object, attachments []string) error {
 	plugged, err := h.list(ctx, ports, "", url.Values{"device_id": {object.ID}})
 	at := slices.IndexFunc(plugged, func(port value.Value) bool {
-		return slices.Contains(attachments, portPrefix+port.Get("id").Text()) || slices.Contains(attachments, portPrefix+port.Get("name").Text())
+		return slices.Contains(attachments, portPrefix+port.Get("id").Text()) ||
+			slices.Contains(attachments, portPrefix+port.Get("name").Text())
 	})
 	if err != nil || at < 0 {
 		return err
@@ -83,9 +85,10 @@ func (h portHolder) Release(ctx context.Context, object provider.Object, attachm
 	if err := h.checkPluggable(ctx, object); err != nil {
 		return err
 	}
-	// Nova detaches in its own time, and has lost the port if that was just now.
+	// Nova detaches asynchronously, so NotFound means that an earlier detach has just finished.
 	id := plugged[at].Get("id").Text()
-	if _, err = h.call(ctx, nova, http.MethodDelete, h.interfaces(object)+"/"+segment(id), value.Null()); err != nil && !provider.NotFound.Is(err) {
+	_, err = h.call(ctx, nova, http.MethodDelete, h.interfaces(object)+"/"+segment(id), value.Null())
+	if err != nil && !provider.NotFound.Is(err) {
 		return err
 	}
 	return provider.Unfinished.Errorf("the port %s has yet to come off the server %s", id, object.ID)
@@ -93,7 +96,7 @@ func (h portHolder) Release(ctx context.Context, object provider.Object, attachm
 
 // Finish also takes back the ports that Release gave up.
 func (h portHolder) Finish(ctx context.Context, object provider.Object) error {
-	// The properties of a server that has been ready are for its updates to set.
+	// A server that has been ready gets only its ports back. Setting its properties is the job of an update.
 	if !object.WasReady {
 		if err := h.marked.Finish(ctx, object); err != nil {
 			return err
@@ -112,8 +115,9 @@ func (h portHolder) Finish(ctx context.Context, object provider.Object) error {
 		if err := h.checkPluggable(ctx, object); err != nil {
 			return err
 		}
-		if _, err := h.call(ctx, nova, http.MethodPost, h.interfaces(object), wrap("interfaceAttachment", wrap("port_id", found.Get("id")))); err != nil {
-			return ofChange(err)
+		request := wrap("interfaceAttachment", wrap("port_id", found.Get("id")))
+		if _, err := h.call(ctx, nova, http.MethodPost, h.interfaces(object), request); err != nil {
+			return classifyChange(err)
 		}
 	}
 	return nil
@@ -127,7 +131,8 @@ func (h portHolder) checkPluggable(ctx context.Context, object provider.Object) 
 	case phase == provider.Pending:
 		return provider.Unfinished.Errorf("Nova is still at work on the server %s", object.ID)
 	case phase == provider.Failed:
-		return provider.Permanent.Errorf("no port can be moved while the server %s is broken (%s). Replace it with --delete-first %s", object.ID, reason, object.Mark.Path)
+		return provider.Permanent.Errorf("no port can be moved while the server %s is broken (%s). Replace it with --delete-first %s",
+			object.ID, reason, object.Mark.Path)
 	}
 	return nil
 }

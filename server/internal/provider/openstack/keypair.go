@@ -34,8 +34,8 @@ var keyPairType = &provider.Type{
 	},
 }
 
-// keyPair handles an object that cannot change, and has no tags. Its mark, as it
-// was at the create, goes at the end of the key's comment.
+// keyPair handles key pairs, which cannot change and have no tags. The mark, as it was
+// at the create, goes at the end of the public key's comment.
 type keyPair struct{ *connection }
 
 const commentPrefix = " belay:"
@@ -53,17 +53,23 @@ func splitKey(document value.Value) (publicKey string, mark provider.Mark) {
 	return publicKey, mark
 }
 
-// keyIdentity remembers the key as stored, which tells it from a later namesake.
+// keyIdentity keeps the public key as Nova stores it in the memo, to tell this key pair from a later one of the same name.
 func keyIdentity(document value.Value, privateKey value.Value) provider.Identity {
-	return provider.Identity{ID: document.Get("name").Text(), Memo: value.Map(fields{"stored": document.Get("public_key"), "private": privateKey})}
+	return provider.Identity{
+		ID:   document.Get("name").Text(),
+		Memo: value.Map(fields{"stored": document.Get("public_key"), "private": privateKey}),
+	}
 }
 
 func (k keyPair) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
-	name, publicKey, privateKey := object.Properties.Get("name"), strings.TrimSpace(object.Properties.Get("public_key").Text()), value.Null()
+	name := object.Properties.Get("name")
+	publicKey := strings.TrimSpace(object.Properties.Get("public_key").Text())
+	privateKey := value.Null()
 	if publicKey == "" {
 		var generated string
 		var err error
-		if publicKey, generated, err = generateKey(); err != nil {
+		publicKey, generated, err = generateKey()
+		if err != nil {
 			return nil, provider.Permanent.Errorf("generate a key: %w", err)
 		}
 		if save, _ := object.Properties.Get("save_private_key").AsBool(); save {
@@ -72,9 +78,10 @@ func (k keyPair) Create(ctx context.Context, object provider.Object) (*provider.
 	}
 	made, err := k.post(ctx, keyPairs, "", value.Map(fields{"name": name, "public_key": value.String(publicKey + commentOf(object.Mark))}))
 	if provider.InUse.Is(err) {
-		return nil, provider.Foreign.Errorf("the key pair %s already exists, and this stack did not create it. It was left untouched. Choose another name", name)
+		return nil, provider.Foreign.Errorf("the key pair %s already exists, and this stack did not create it. "+
+			"It was left untouched. Choose another name", name)
 	}
-	return provider.Made(keyIdentity(made, privateKey), ofCreate(err))
+	return provider.Made(keyIdentity(made, privateKey), classifyCreate(err))
 }
 
 func generateKey() (publicKey, privateKey string, err error) {
@@ -104,13 +111,20 @@ func (k keyPair) Read(ctx context.Context, object provider.Object) (provider.Sta
 		return provider.State{}, err
 	}
 	if !document.Get("public_key").Equal(object.Memo.Get("stored")) {
-		return provider.State{}, provider.Foreign.Errorf("the key pair %s has been replaced by someone else's, so it was left untouched", object.ID)
+		return provider.State{}, provider.Foreign.Errorf(
+			"the key pair %s has been replaced by someone else's, so it was left untouched", object.ID)
 	}
 	publicKey, mark := splitKey(document)
-	state := provider.State{Mark: mark, Outputs: provider.Outputs{Attributes: fields{"public_key": value.String(publicKey), "private_key": object.Memo.Get("private")}}}
+	state := provider.State{
+		Mark:    mark,
+		Outputs: provider.Outputs{Attributes: fields{"public_key": value.String(publicKey), "private_key": object.Memo.Get("private")}},
+	}
 	save, _ := object.Properties.Get("save_private_key").AsBool()
-	if save && object.Properties.Get("public_key").Text() == "" && object.Memo.Get("private").IsNull() && object.Action == provider.Create && !object.WasReady {
-		state.Phase, state.Reason = provider.Failed, "its private key was lost with the reply to its create. Run `belay stack up` again"
+	generated := object.Properties.Get("public_key").Text() == ""
+	creating := object.Action == provider.Create && !object.WasReady
+	if save && generated && creating && object.Memo.Get("private").IsNull() {
+		state.Phase = provider.Failed
+		state.Reason = "its private key was lost with the reply to its create. Run `belay stack up` again"
 	}
 	return state, nil
 }
@@ -136,7 +150,12 @@ func (k keyPair) survey(ctx context.Context) (found []provider.Found, err error)
 	for _, entry := range listed {
 		document, err := k.get(ctx, keyPairs, entry.Get("keypair").Get("name").Text())
 		if _, mark := splitKey(document); err == nil && mark.Token != "" {
-			found = append(found, provider.Found{Type: keyPairType.Name, Identity: keyIdentity(document, value.Null()), Mark: mark, Wave: len(waves)})
+			found = append(found, provider.Found{
+				Type:     keyPairType.Name,
+				Identity: keyIdentity(document, value.Null()),
+				Mark:     mark,
+				Wave:     len(waves),
+			})
 		} else if err != nil && !provider.NotFound.Is(err) {
 			return nil, err
 		}

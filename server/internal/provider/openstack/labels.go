@@ -16,9 +16,10 @@ import (
 // A label is a tag in Neutron and Octavia, and "key=value" of the metadata in
 // Nova and Cinder.
 const (
-	// typeLabel says which type an object is, where its collection does not.
+	// typeLabel holds an object's resource type, where several types share a collection.
 	typeLabel = provider.TagPrefix + "type"
-	// pieceLength keeps a label within 255 characters, even if all are escaped.
+	// pieceLength is how many characters of a value go into one label. It keeps a label
+	// within 255 characters, even if every character is escaped.
 	pieceLength = 75
 )
 
@@ -37,7 +38,8 @@ func (at *collection) label(key, text string) string {
 	return escapeTag.Replace(key + "=" + text)
 }
 
-// filterBy narrows a list as far as the API can.
+// filterBy returns the query that narrows a list to objects whose key is text, as
+// far as the API can. The caller must still check each result.
 func (at *collection) filterBy(key, text string) url.Values {
 	switch at {
 	case flavors:
@@ -48,7 +50,7 @@ func (at *collection) filterBy(key, text string) url.Values {
 	return url.Values{key: {text}}
 }
 
-// markLabels continues a long value under "key:2", "key:3" and so on.
+// markLabels returns a mark as labels. A long value continues under "key:2", "key:3" and so on.
 func (at *collection) markLabels(mark provider.Mark) (labels []string) {
 	for key, text := range mark.AsTags() {
 		for i, piece := range slices.Collect(slices.Chunk([]rune(text), pieceLength)) {
@@ -98,9 +100,9 @@ func (at *collection) labelled(document value.Value, key string) string {
 	return ""
 }
 
-// birthmark is a new Neutron object's description, until Finish has tagged it.
-// Most clouds take no tags in a create.
-func birthmark(mark provider.Mark) string {
+// descriptionMark is the short mark that a new Neutron object carries as its description,
+// until Finish has tagged it. Most clouds take no tags in a create.
+func descriptionMark(mark provider.Mark) string {
 	return fmt.Sprintf("belay %s %s %s", mark.Installation, mark.StackID, mark.Token)
 }
 
@@ -109,7 +111,8 @@ func (at *collection) markOf(document value.Value) provider.Mark {
 	for key := range (provider.Mark{Keep: true}).AsTags() {
 		for i := 0; ; i++ {
 			piece := at.labelled(document, pieceKey(key, i))
-			if tags[key] += piece; piece == "" {
+			tags[key] += piece
+			if piece == "" {
 				break
 			}
 		}
@@ -134,9 +137,10 @@ func (at *collection) field(labels []string) (key string, content value.Value) {
 	return "metadata", value.Map(metadata)
 }
 
-// relabel takes off the labels that are stale and puts on others. It leaves
-// whatever someone else has put there.
-func (c *connection) relabel(ctx context.Context, at *collection, id string, document value.Value, stale func(string) bool, wanted []string) error {
+// relabel removes the labels that are stale and adds the wanted ones. It keeps the labels that someone else has added.
+func (c *connection) relabel(
+	ctx context.Context, at *collection, id string, document value.Value, stale func(string) bool, wanted []string,
+) error {
 	_, before := at.field(at.labelsOf(document))
 	key, after := at.field(append(slices.DeleteFunc(at.labelsOf(document), stale), wanted...))
 	switch {

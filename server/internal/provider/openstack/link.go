@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,57 +12,61 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// linkLabel holds, on a parent, the token of the link that has claimed it. It is
-// no part of the parent's own mark.
+// linkLabel is a label on a parent. It holds the token of the link that has
+// reserved the parent, and is no part of the parent's own mark.
 const linkLabel = "belay-link"
 
 const joinTimeout = 10 * time.Minute
 
-// link is a type that joins a parent to a peer, and is no object of its own.
-// Create claims the parent with a label and Finish joins the two, so a join that
-// someone else has made is never taken for ours.
+// link is a type that joins a parent to a peer, and is no object of its own. Create reserves the parent with
+// linkLabel and Finish joins the two, so a join that someone else has made is never taken for ours.
 type link struct {
 	name string
 	at   *collection
 	// parent and peer list the properties that can name each.
 	parent, peer []string
-	// option is a further property, if it has one.
+	// option names a further property that is passed to join, if the type has one.
 	option string
-	joinery
+	joiner
 }
 
-// joinery is how one kind of parent is joined to a peer.
-type joinery interface {
+// joiner is how one kind of parent is joined to a peer.
+type joiner interface {
 	// peerOf returns the ID of the peer that a name stands for.
 	peerOf(ctx context.Context, c *connection, name string) (string, error)
 	// joined returns the ID of the parent's peer or "", and whether that is changing.
 	joined(parent value.Value) (peer string, changing bool)
 	join(ctx context.Context, c *connection, parent, peer string, option value.Value) error
-	part(ctx context.Context, c *connection, parent, peer string) error
+	unjoin(ctx context.Context, c *connection, parent, peer string) error
 }
 
 var (
 	floatingIPAssociation = link{
-		name: "OS::Neutron::FloatingIPAssociation", at: floatingIPs, joinery: addressJoinery{},
+		name: "OS::Neutron::FloatingIPAssociation", at: floatingIPs, joiner: addressJoiner{},
 		parent: []string{"floatingip_id"}, peer: []string{"port_id"}, option: "fixed_ip_address",
 	}
 	awsAssociation = link{
-		name: "Heat::EC2::EIPAssociation", at: floatingIPs, joinery: addressJoinery{},
+		name: "Heat::EC2::EIPAssociation", at: floatingIPs, joiner: addressJoiner{},
 		parent: []string{"EIP", "AllocationId"}, peer: []string{"InstanceId", "NetworkInterfaceId"},
 	}
 	volumeAttachment = link{
-		name: "OS::Cinder::VolumeAttachment", at: volumes, joinery: volumeJoinery{},
+		name: "OS::Cinder::VolumeAttachment", at: volumes, joiner: volumeJoiner{},
 		parent: []string{"volume_id"}, peer: []string{"instance_uuid"}, option: "mountpoint",
 	}
 	awsAttachment = link{
-		name: "Heat::EC2::VolumeAttachment", at: volumes, joinery: volumeJoinery{},
+		name: "Heat::EC2::VolumeAttachment", at: volumes, joiner: volumeJoiner{},
 		parent: []string{"VolumeId"}, peer: []string{"InstanceId"}, option: "Device",
 	}
 )
 
 func (l *link) declare() *provider.Type {
 	t := &provider.Type{
-		Name: l.name, Unmarked: true, Dataless: true, Release: release, Timeout: joinTimeout, Alters: []string{floatingIP.name, volume.name},
+		Name:       l.name,
+		Unmarked:   true,
+		Dataless:   true,
+		Release:    releaseWait,
+		Timeout:    joinTimeout,
+		Alters:     []string{floatingIP.name, volume.name},
 		Properties: map[string]provider.Property{},
 		Check: func(properties value.Value) []provider.Problem {
 			return checkEither(properties, [][]string{l.parent, l.peer})
@@ -90,9 +92,10 @@ type linked struct {
 	*link
 }
 
-// locate returns the parent, and the identity that its claim and the properties give.
+// locate returns the parent, and the link's identity as the properties and the parent's linkLabel give it.
 func (l linked) locate(ctx context.Context, object provider.Object) (parent value.Value, identity provider.Identity, err error) {
-	if parent, err = l.resolve(ctx, l.at, first(object.Properties, l.parent...).Text()); err != nil {
+	parent, err = l.resolve(ctx, l.at, first(object.Properties, l.parent...).Text())
+	if err != nil {
 		return parent, identity, err
 	}
 	peer, err := l.peerOf(ctx, l.connection, first(object.Properties, l.peer...).Text())
@@ -108,10 +111,12 @@ func (l linked) Create(ctx context.Context, object provider.Object) (*provider.R
 	}
 	id := parent.Get("id").Text()
 	if peer, changing := l.joined(parent); peer != "" || changing {
-		return nil, provider.Foreign.Errorf("the %s %s is in use already, and this stack did not make it so. It was left untouched", l.at.one, id)
+		return nil, provider.Foreign.Errorf(
+			"the %s %s is in use already, and this stack did not make it so. It was left untouched", l.at.one, id)
 	}
 	identity.Memo = value.String(object.Mark.Token)
-	return provider.Made(identity, ofCreate(l.relabel(ctx, l.at, id, parent, isLinkLabel, []string{l.at.label(linkLabel, object.Mark.Token)})))
+	labels := []string{l.at.label(linkLabel, object.Mark.Token)}
+	return provider.Made(identity, classifyCreate(l.relabel(ctx, l.at, id, parent, isLinkLabel, labels)))
 }
 
 func (l linked) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
@@ -119,7 +124,7 @@ func (l linked) Find(ctx context.Context, object provider.Object) (provider.Iden
 	if err != nil || len(candidates) != 1 || l.at.labelled(candidates[0], linkLabel) != object.Mark.Token {
 		return provider.Identity{}, cmp.Or(err, provider.NotFound.Errorf("the %s has no claim of ours", l.at.one))
 	}
-	// If the peer has gone since, the claim is all that is left to delete.
+	// If the peer has gone since, the link is still found, so that its label gets deleted.
 	_, identity, err := l.locate(ctx, object)
 	if errors.Is(err, errNoSuch) {
 		err = nil
@@ -128,16 +133,17 @@ func (l linked) Find(ctx context.Context, object provider.Object) (provider.Iden
 }
 
 // inspect returns the parent, and whether it is joined to the link's peer. It
-// fails as NotFound once the claim is off.
+// fails as NotFound once the link's label is off the parent.
 func (l linked) inspect(ctx context.Context, object provider.Object) (parent value.Value, joined, changing bool, err error) {
 	id, wanted, _ := strings.Cut(object.ID, "/")
-	if parent, err = l.get(ctx, l.at, id); err != nil {
+	parent, err = l.get(ctx, l.at, id)
+	if err != nil {
 		return parent, false, false, err
 	}
 	peer, changing := l.joined(parent)
 	joined = peer != "" && peer == wanted
-	// An imported link has no claim, and is there for as long as its join is.
-	if claim := l.at.labelled(parent, linkLabel); claim != object.Memo.Text() || claim == "" && !joined && !changing {
+	// An imported link has no label, and exists for as long as its join does.
+	if token := l.at.labelled(parent, linkLabel); token != object.Memo.Text() || token == "" && !joined && !changing {
 		err = provider.NotFound.Errorf("the %s %s no longer has it", l.at.one, id)
 	}
 	return parent, joined, changing, err
@@ -155,7 +161,7 @@ func (l linked) Finish(ctx context.Context, object provider.Object) error {
 	if _, err := l.Update(ctx, object); err != nil {
 		return err
 	}
-	// Nova gives up on an attachment without a word, so the outcome is waited for here.
+	// Nova reports no error when it gives up on an attachment, so wait here until the join shows.
 	_, joined, changing, err := l.inspect(ctx, object)
 	if err == nil && (changing || !joined) {
 		return provider.Unfinished.Errorf("the %s has yet to be joined", l.at.one)
@@ -172,14 +178,14 @@ func (l linked) Update(ctx context.Context, object provider.Object) (*provider.R
 	if other, _ := l.joined(parent); other != "" {
 		return nil, provider.Permanent.Errorf("someone else has given the %s %s to %s. It was left untouched", l.at.one, id, other)
 	}
-	return nil, ofChange(l.join(ctx, l.connection, id, peer, object.Properties.Get(l.option)))
+	return nil, classifyChange(l.join(ctx, l.connection, id, peer, object.Properties.Get(l.option)))
 }
 
 func (l linked) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	id, peer, _ := strings.Cut(object.ID, "/")
 	parent, joined, changing, err := l.inspect(ctx, object)
 	if err == nil && joined && !changing {
-		if err = l.part(ctx, l.connection, id, peer); err == nil || provider.NotFound.Is(err) {
+		if err = l.unjoin(ctx, l.connection, id, peer); err == nil || provider.NotFound.Is(err) {
 			parent, joined, changing, err = l.inspect(ctx, object)
 		}
 	}
@@ -219,58 +225,4 @@ func (l linked) Observe(ctx context.Context, object provider.Object) (provider.O
 		observation.Unread = []string{l.option}
 	}
 	return observation, err
-}
-
-type addressJoinery struct{}
-
-// peerOf takes a port, or a server for its first port.
-func (addressJoinery) peerOf(ctx context.Context, c *connection, name string) (string, error) {
-	found, err := c.list(ctx, ports, "", url.Values{"device_id": {name}})
-	if err != nil || len(found) > 0 && name != "" {
-		return head(value.List(found...)).Get("id").Text(), err
-	}
-	one, err := c.resolve(ctx, ports, name)
-	return one.Get("id").Text(), err
-}
-
-func (addressJoinery) joined(parent value.Value) (string, bool) {
-	return parent.Get("port_id").Text(), false
-}
-
-func (addressJoinery) join(ctx context.Context, c *connection, parent, peer string, address value.Value) error {
-	body := fields{"port_id": value.String(peer)}
-	if !address.IsNull() {
-		body["fixed_ip_address"] = address
-	}
-	return c.put(ctx, floatingIPs, parent, value.Map(body))
-}
-
-func (addressJoinery) part(ctx context.Context, c *connection, parent, _ string) error {
-	return c.put(ctx, floatingIPs, parent, wrap("port_id", nil))
-}
-
-type volumeJoinery struct{}
-
-func (volumeJoinery) peerOf(ctx context.Context, c *connection, name string) (string, error) {
-	found, err := c.resolve(ctx, servers, name)
-	return found.Get("id").Text(), err
-}
-
-func (volumeJoinery) joined(parent value.Value) (string, bool) {
-	changing := slices.Contains([]string{"reserved", "attaching", "detaching"}, parent.Get("status").Text())
-	return head(parent.Get("attachments")).Get("server_id").Text(), changing
-}
-
-func (volumeJoinery) join(ctx context.Context, c *connection, parent, peer string, device value.Value) error {
-	body := fields{"volumeId": value.String(parent)}
-	if !device.IsNull() {
-		body["device"] = device
-	}
-	_, err := c.call(ctx, nova, http.MethodPost, servers.pathOf(peer)+"/os-volume_attachments", wrap("volumeAttachment", value.Map(body)))
-	return c.ofServer(ctx, peer, err)
-}
-
-func (volumeJoinery) part(ctx context.Context, c *connection, parent, peer string) error {
-	_, err := c.call(ctx, nova, http.MethodDelete, servers.pathOf(peer)+"/os-volume_attachments/"+segment(parent), value.Null())
-	return c.ofServer(ctx, peer, err)
 }

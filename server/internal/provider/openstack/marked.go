@@ -52,7 +52,7 @@ func (m marked) Create(ctx context.Context, object provider.Object) (*provider.R
 		body["name"] = value.String(nameOf(object))
 	}
 	if m.at.service == neutron {
-		body["description"] = value.String(birthmark(object.Mark))
+		body["description"] = value.String(descriptionMark(object.Mark))
 	} else {
 		key, labels := m.at.field(m.labels(object.Spec))
 		body[key] = labels
@@ -62,7 +62,7 @@ func (m marked) Create(ctx context.Context, object provider.Object) (*provider.R
 			return nil, err
 		}
 	}
-	// Nova takes its hints beside the server.
+	// Nova takes scheduler hints beside the "server" key of the request, and not inside it.
 	request := fields{}
 	if hints, given := body[schedulerHints]; given {
 		request[schedulerHints] = hints
@@ -73,7 +73,7 @@ func (m marked) Create(ctx context.Context, object provider.Object) (*provider.R
 	if err == nil && reply.Get(m.at.one).Get("id").Text() == "" {
 		err = provider.Unsure.Errorf("%s's reply has no ID", m.at.name)
 	}
-	return provider.Made(identityOf(parent, reply.Get(m.at.one)), ofCreate(err))
+	return provider.Made(identityOf(parent, reply.Get(m.at.one)), classifyCreate(err))
 }
 
 func (m marked) Find(ctx context.Context, object provider.Object) (identity provider.Identity, err error) {
@@ -87,7 +87,7 @@ func (m marked) Find(ctx context.Context, object provider.Object) (identity prov
 	if m.at.hasMetadata() {
 		filters = []url.Values{m.at.filterBy("name", nameOf(object))}
 	} else if m.at.service == neutron {
-		filters = append([]url.Values{{"description": {birthmark(object.Mark)}}}, filters...)
+		filters = append([]url.Values{{"description": {descriptionMark(object.Mark)}}}, filters...)
 	}
 	for _, filter := range filters {
 		candidates, err := m.list(ctx, m.at, parent, filter)
@@ -114,7 +114,8 @@ func (m marked) Read(ctx context.Context, object provider.Object) (provider.Stat
 		return state, nil
 	}
 	for _, name := range m.copied {
-		if state.Attributes[name] = document.Get(name); name == "show" {
+		state.Attributes[name] = document.Get(name)
+		if name == "show" {
 			state.Attributes[name] = m.at.shown(document)
 		}
 	}
@@ -124,21 +125,23 @@ func (m marked) Read(ctx context.Context, object provider.Object) (provider.Stat
 	return state, err
 }
 
-// shown leaves out the mark and what changes with it, so that moving a resource
-// changes nothing that reads it.
+// shown returns the "show" attribute. It leaves out the mark and the fields that change with the mark,
+// so that moving a resource does not change the resources that read the attribute.
 func (at *collection) shown(document value.Value) value.Value {
 	all := document.Fields()
 	key, labels := at.field(slices.DeleteFunc(at.labelsOf(document), isMarkLabel))
 	all[key] = labels
-	for _, restless := range []string{"updated", "updated_at", "revision_number"} {
-		delete(all, restless)
+	for _, volatile := range []string{"updated", "updated_at", "revision_number"} {
+		delete(all, volatile)
 	}
 	return value.Map(all)
 }
 
-// phaseOf reads the status of Nova, Cinder and Octavia. Neutron works at once.
+// phaseOf turns the status of a Nova, Cinder or Octavia object into a phase and a reason.
+// Neutron's calls are synchronous, so its objects are always ready.
 func (at *collection) phaseOf(document value.Value, action provider.Action) (provider.Phase, string) {
-	status, working := document.Get("status").Text(), false
+	status := document.Get("status").Text()
+	working := false
 	switch at.service {
 	case nova:
 		working = slices.Contains([]string{"BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE", "REBOOT", "HARD_REBOOT"}, status) ||
@@ -191,16 +194,16 @@ func (m marked) Update(ctx context.Context, object provider.Object) (*provider.R
 		// A second call would find the balancer busy with the first.
 		_, body["tags"] = m.at.field(append(slices.DeleteFunc(m.at.labelsOf(document), stale), m.labels(object.Spec)...))
 	} else {
-		// The tags come first, since the body may overwrite the birthmark.
+		// The tags come first, since the body may overwrite the mark in the description.
 		err = m.relabel(ctx, m.at, object.ID, document, stale, m.labels(object.Spec))
 	}
 	if err == nil && len(body) > 0 {
 		err = m.put(ctx, m.at, object.ID, value.Map(body))
 	}
-	if err == nil && m.settle != nil {
-		err = m.settle(ctx, m.connection, object, document)
+	if err == nil && m.complete != nil {
+		err = m.complete(ctx, m.connection, object, document)
 	}
-	return nil, ofChange(err)
+	return nil, classifyChange(err)
 }
 
 // changes returns the fields that an update has to send.
@@ -211,13 +214,15 @@ func (m marked) changes(ctx context.Context, object provider.Object, document va
 		if f.api == "" || f.Replaces || f.createOnly || !object.Changed(name) {
 			continue
 		}
-		// What a template no longer gives goes back to nothing.
-		changed[name], body[f.api] = object.Properties.Get(name), value.Null()
+		// A property that the template no longer gives is reset: to null, unless a case below knows better.
+		changed[name] = object.Properties.Get(name)
+		body[f.api] = value.Null()
 		switch {
 		case changed[name].IsNull() && !f.reset.IsNull():
 			changed[name] = f.reset
 		case changed[name].IsNull() && m.replaces != nil && slices.Contains(m.replaces(wrap(name, true), object.Properties), name):
-			delete(body, f.api) // a rollback, which has no first value to go back to
+			// Removing this property replaces the object, so this is a rollback, and the API's first value is not known.
+			delete(body, f.api)
 		case f.api == "name":
 			body[f.api] = value.String(nameOf(object))
 		case f.api == "description":
@@ -226,7 +231,7 @@ func (m marked) changes(ctx context.Context, object provider.Object, document va
 			body[f.api] = value.List()
 		}
 	}
-	if document.Get("description").Text() == birthmark(object.Mark) {
+	if document.Get("description").Text() == descriptionMark(object.Mark) {
 		body["description"] = value.String(first(object.Properties, "description", "GroupDescription").Text())
 	}
 	given, err := m.convert(ctx, m.fields, value.Map(changed))
@@ -253,5 +258,5 @@ func (m marked) Delete(ctx context.Context, object provider.Object, _ provider.D
 	if provider.NotFound.Is(err) {
 		return nil, nil // the engine reads until it is gone
 	}
-	return nil, ofChange(err)
+	return nil, classifyChange(err)
 }

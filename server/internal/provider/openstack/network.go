@@ -47,7 +47,8 @@ var subnet = resource{
 	lacks:  []string{"prefixlen", "segment", "subnetpool", "tenant_id"},
 	alters: []string{"OS::Neutron::Net"}, replaces: whenRemoved("allocation_pools"),
 	copied: []string{
-		"allocation_pools", "cidr", "dns_nameservers", "enable_dhcp", "gateway_ip", "host_routes", "ip_version", "name", "network_id", "show", "tenant_id",
+		"allocation_pools", "cidr", "dns_nameservers", "enable_dhcp", "gateway_ip", "host_routes",
+		"ip_version", "name", "network_id", "show", "tenant_id",
 	},
 	build: func(_ context.Context, _ *connection, _ provider.Object, body fields) error {
 		if gateway, given := body["gateway_ip"]; given && gateway.Text() == "" {
@@ -86,7 +87,7 @@ var port = resource{
 		var all []value.Value
 		for _, address := range document.Get("fixed_ips").Items() {
 			found, err := c.get(ctx, subnets, address.Get("subnet_id").Text())
-			if err != nil && !provider.NotFound.Is(err) { // another project's may be hidden
+			if err != nil && !provider.NotFound.Is(err) { // another project's subnet may be hidden
 				return err
 			}
 			all = append(all, subnets.shown(found))
@@ -98,7 +99,8 @@ var port = resource{
 		return provider.CheckEntries(properties, "fixed_ips", nil, keysOf(fixedIPFields)...)
 	},
 	copied: []string{
-		"admin_state_up", "allowed_address_pairs", "device_id", "device_owner", "dns_assignment", "fixed_ips", "mac_address", "name", "network_id",
+		"admin_state_up", "allowed_address_pairs", "device_id", "device_owner", "dns_assignment", "fixed_ips",
+		"mac_address", "name", "network_id",
 		"port_security_enabled", "security_groups", "show", "status", "tenant_id",
 	},
 }
@@ -118,8 +120,8 @@ var router = resource{
 	copied: []string{"admin_state_up", "external_gateway_info", "name", "show", "status", "tenant_id"},
 }
 
-// routerInterface makes the port that Neutron would, at the subnet's gateway
-// address, and then hands it to the router. Being ours, that port can carry a mark.
+// routerInterface makes the port that Neutron would make, at the subnet's gateway address, and then adds
+// it to the router. Belay makes the port itself so that the port can carry a mark.
 var routerInterface = resource{
 	name: "OS::Neutron::RouterInterface", at: ports, alias: true,
 	fields: map[string]field{
@@ -137,7 +139,8 @@ var routerInterface = resource{
 		if found.Get("gateway_ip").IsNull() {
 			return provider.Permanent.Errorf("its subnet has no gateway_ip for the router to take")
 		}
-		// Only a router's port may choose its address in such a subnet, or go without one.
+		// On a network with a SLAAC or stateless DHCPv6 subnet, only a router's port may
+		// choose its address in that subnet, or go without one.
 		siblings, err := c.list(ctx, subnets, "", url.Values{"network_id": {found.Get("network_id").Text()}})
 		if slices.ContainsFunc(siblings, hasAutomaticAddresses) {
 			body["device_owner"] = value.String("network:router_interface")
@@ -146,13 +149,14 @@ var routerInterface = resource{
 		body["fixed_ips"] = value.List(value.Map(fields{"subnet_id": found.Get("id"), "ip_address": found.Get("gateway_ip")}))
 		return err
 	},
-	settle: func(ctx context.Context, c *connection, object provider.Object, document value.Value) error {
+	complete: func(ctx context.Context, c *connection, object provider.Object, document value.Value) error {
 		if document.Get("device_id").Text() != "" {
 			return nil
 		}
 		found, err := c.resolve(ctx, routers, first(object.Properties, "router", "router_id").Text())
 		if err == nil {
-			_, err = c.call(ctx, neutron, http.MethodPut, routers.pathOf(found.Get("id").Text())+"/add_router_interface", wrap("port_id", object.ID))
+			path := routers.pathOf(found.Get("id").Text()) + "/add_router_interface"
+			_, err = c.call(ctx, neutron, http.MethodPut, path, wrap("port_id", object.ID))
 		}
 		return err
 	},
@@ -189,14 +193,16 @@ var floatingIP = resource{
 	copied: []string{"fixed_ip_address", "floating_ip_address", "floating_network_id", "port_id", "router_id", "show", "tenant_id"},
 }
 
+func portOfInstance(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
+	id, err := addressJoiner{}.peerOf(ctx, c, given.Text())
+	return value.String(id), err
+}
+
 var awsAddress = resource{
 	name: "Heat::EC2::EIP", at: floatingIPs, alias: true, survivesRestart: true, follows: true,
 	fields: map[string]field{
-		"Domain": mutable("", provider.String),
-		"InstanceId": mutable("port_id", provider.String).through(func(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
-			id, err := addressJoinery{}.peerOf(ctx, c, given.Text())
-			return value.String(id), err
-		}),
+		"Domain":     mutable("", provider.String),
+		"InstanceId": mutable("port_id", provider.String).through(portOfInstance),
 	},
 	check: func(properties value.Value) []provider.Problem {
 		return provider.CheckChoice(properties, "Domain", "vpc")
@@ -207,7 +213,8 @@ var awsAddress = resource{
 		return err
 	},
 	describe: func(_ context.Context, _ *connection, document value.Value, outputs *provider.Outputs) error {
-		outputs.Ref, outputs.Attributes["AllocationId"] = document.Get("floating_ip_address"), document.Get("id")
+		outputs.Ref = document.Get("floating_ip_address")
+		outputs.Attributes["AllocationId"] = document.Get("id")
 		return nil
 	},
 }

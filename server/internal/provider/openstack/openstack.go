@@ -12,7 +12,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
-// waves holds the marked types. An object can hold only those of later waves, so
+// waves holds the marked types. An object can depend only on objects of later waves, so
 // this is an order in which to delete a stack that has no record.
 var waves = [][]*resource{
 	{&floatingIP, &awsAddress, &healthMonitor, &poolMember, &awsMember},
@@ -29,10 +29,10 @@ var links = []*link{&floatingIPAssociation, &awsAssociation, &volumeAttachment, 
 const (
 	// lag is how long a service may still be at work on a create whose reply was lost.
 	lag = 30 * time.Second
-	// release is how long Neutron may take to let go of a deleted server's port.
-	release = 30 * time.Second
-	// turn is how long to queue for a load balancer, which takes one change at a time.
-	turn = 20 * time.Minute
+	// releaseWait is how long Neutron may take to release a deleted server's port.
+	releaseWait = 30 * time.Second
+	// balancerWait is how long to queue for a load balancer, which takes one change at a time.
+	balancerWait = 20 * time.Minute
 )
 
 // New returns the provider.
@@ -60,7 +60,7 @@ func (*cloud) Open(given map[string]string) (provider.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &connection{settings: s, turn: make(chan struct{}, 1)}, nil
+	return &connection{settings: s, signInLock: make(chan struct{}, 1)}, nil
 }
 
 func (c *connection) Handler(typeName string) provider.Handler {

@@ -27,7 +27,8 @@ func (c *connection) Survey(ctx context.Context) (survey provider.Survey) {
 		case err != nil:
 			survey.Failures = append(survey.Failures, fmt.Sprintf("%s: %v", strings.Join(names, ", "), err))
 		default:
-			survey.Found, survey.Covered = append(survey.Found, found...), append(survey.Covered, names...)
+			survey.Found = append(survey.Found, found...)
+			survey.Covered = append(survey.Covered, names...)
 		}
 	}
 	for wave, resources := range waves {
@@ -58,7 +59,8 @@ func (c *connection) Survey(ctx context.Context) (survey provider.Survey) {
 func (m marked) survey(ctx context.Context, wave int, names []string) (found []provider.Found, err error) {
 	parents := []value.Value{{}}
 	if m.at == members {
-		if parents, err = m.list(ctx, pools, "", nil); err != nil {
+		parents, err = m.list(ctx, pools, "", nil)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +74,8 @@ func (m marked) survey(ctx context.Context, wave int, names []string) (found []p
 				continue
 			}
 			identity := identityOf(parent.Get("id").Text(), document)
-			if document, err = m.get(ctx, m.at, identity.ID); err != nil && !provider.NotFound.Is(err) {
+			document, err = m.get(ctx, m.at, identity.ID)
+			if err != nil && !provider.NotFound.Is(err) {
 				return nil, err
 			}
 			if mark := m.at.markOf(document); err == nil && mark.Token != "" && m.owns(ctx, document) {
@@ -103,7 +106,8 @@ func (m marked) Identify(ctx context.Context, object provider.Object, given stri
 		_, err = m.get(ctx, m.at, given)
 		return provider.Identity{ID: given}, err
 	}
-	if given = cmp.Or(given, object.Properties.Get("name").Text()); given == "" {
+	given = cmp.Or(given, object.Properties.Get("name").Text())
+	if given == "" {
 		return identity, provider.Permanent.Errorf("its properties give it no name. Give its ID")
 	}
 	found, err := m.named(ctx, m.at, given)
@@ -127,11 +131,12 @@ func (m marked) Adopt(ctx context.Context, object provider.Object) error {
 	if mark := m.at.markOf(document); mark.Token != "" && !mark.SameObject(object.Mark) {
 		return provider.Foreign.Errorf("%s carries the mark of the stack %s", object.ID, cmp.Or(mark.StackName, mark.StackID))
 	}
-	return m.remark(ctx, object.ID, document, m.labels(provider.Spec{Mark: object.Mark}))
+	return m.replaceMark(ctx, object.ID, document, m.labels(provider.Spec{Mark: object.Mark}))
 }
 
-// remark is unfinished for as long as Octavia is applying the new tags.
-func (m marked) remark(ctx context.Context, id string, document value.Value, labels []string) error {
+// replaceMark replaces the mark's labels with the given ones. It fails as
+// Unfinished for as long as Octavia is applying the new tags.
+func (m marked) replaceMark(ctx context.Context, id string, document value.Value, labels []string) error {
 	err := m.relabel(ctx, m.at, id, document, isMarkLabel, labels)
 	if err == nil && m.at.service == octavia {
 		document, err = m.get(ctx, m.at, id)
@@ -139,7 +144,7 @@ func (m marked) remark(ctx context.Context, id string, document value.Value, lab
 			return provider.Unfinished.Errorf("Octavia is still at work on it")
 		}
 	}
-	return ofChange(err)
+	return classifyChange(err)
 }
 
 // Disown implements provider.Adopter.
@@ -148,70 +153,5 @@ func (m marked) Disown(ctx context.Context, object provider.Object) error {
 	if mark := m.at.markOf(document); err != nil || mark.Token != "" && !mark.SameObject(object.Mark) {
 		return err
 	}
-	return m.remark(ctx, object.ID, document, nil)
-}
-
-// Observe implements provider.Observer.
-func (m marked) Observe(ctx context.Context, object provider.Object) (observation provider.Observation, err error) {
-	document, err := m.get(ctx, m.at, object.ID)
-	if err != nil {
-		return observation, err
-	}
-	live := object.Properties.Fields()
-	var observed []string
-	if m.observe != nil {
-		if observed, err = m.observe(ctx, m.connection, document, live); err != nil {
-			return observation, err
-		}
-	}
-	for _, name := range object.Properties.Keys() {
-		f, given := m.fields[name], object.Properties.Get(name)
-		actual, reported := document.Lookup(f.api)
-		switch {
-		case slices.Contains(observed, name):
-		case f.labels != nil:
-			live[name] = m.stillLabelled(f, given, document)
-		case !reported || given.IsSensitive():
-			observation.Unread = append(observation.Unread, name)
-		default:
-			wanted, err := m.convert(ctx, m.fields, wrap(name, given))
-			if provider.Permanent.Is(err) || err == nil && !covers(actual, wanted[f.api]) {
-				live[name] = actual
-			} else if err != nil {
-				return observation, err
-			}
-		}
-	}
-	observation.Properties = value.Map(live)
-	return observation, nil
-}
-
-// stillLabelled returns the entries of a property whose labels are on the object.
-func (m marked) stillLabelled(f field, given, document value.Value) value.Value {
-	missing := func(entry value.Value) bool { return !slices.Contains(m.at.labelsOf(document), f.labels(entry)[0]) }
-	if given.Kind() == value.KindList {
-		return value.List(slices.DeleteFunc(slices.Clone(given.Items()), func(item value.Value) bool { return missing(value.List(item)) })...)
-	}
-	entries := given.Fields()
-	for key, entry := range entries {
-		if missing(wrap(key, entry)) {
-			entries[key] = document.Get("metadata").Get(key)
-		}
-	}
-	return value.Map(entries)
-}
-
-// covers reports whether a live value is what was asked for. The API may have
-// added keys to a map, and put a list in another order.
-func covers(actual, wanted value.Value) bool {
-	switch wanted.Kind() {
-	case value.KindMap:
-		return !slices.ContainsFunc(wanted.Keys(), func(key string) bool { return !covers(actual.Get(key), wanted.Get(key)) })
-	case value.KindList:
-		return actual.Len() == wanted.Len() && !slices.ContainsFunc(wanted.Items(), func(item value.Value) bool {
-			return !slices.ContainsFunc(actual.Items(), func(other value.Value) bool { return covers(other, item) })
-		})
-	default:
-		return actual.Text() == wanted.Text()
-	}
+	return m.replaceMark(ctx, object.ID, document, nil)
 }

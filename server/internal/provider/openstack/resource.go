@@ -10,121 +10,6 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// fields is a request's body, by the API's names.
-type fields = map[string]value.Value
-
-// converter turns a property's value into the API's.
-type converter func(ctx context.Context, c *connection, given value.Value) (value.Value, error)
-
-// field is one property.
-type field struct {
-	provider.Property
-	// api is its name in the API, or "" if one of the resource's functions serves it.
-	api string
-	// convert is nil if the API takes the value as it is.
-	convert    converter
-	createOnly bool
-	// reset stands in for the value once a template no longer gives one.
-	reset value.Value
-	// labels, if set, makes labels of the value.
-	labels func(value.Value) []string
-}
-
-// The first word says what a change does: a fixed field replaces the object.
-func fixed(api string, kind provider.Kind) field {
-	return field{Property: provider.Property{Kind: kind, Replaces: true}, api: api}
-}
-func mutable(api string, kind provider.Kind) field {
-	return field{Property: provider.Property{Kind: kind}, api: api}
-}
-
-func (f field) required() field             { f.Required = true; return f }
-func (f field) or(fallback any) field       { f.Default = value.Of(fallback); return f }
-func (f field) through(how converter) field { f.convert = how; return f }
-
-// onlyAtCreate leaves it to the resource to say whether a change replaces.
-func (f field) onlyAtCreate() field { f.Replaces, f.createOnly = false, true; return f }
-
-func (f field) resetTo(initial any) field { f.reset = value.Of(initial); return f }
-
-// whenRemoved replaces an object that loses a property which the API cannot work out again.
-func whenRemoved(names ...string) func(before, after value.Value) []string {
-	return func(before, after value.Value) []string {
-		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return before.Get(name).IsNull() || !after.Get(name).IsNull() })
-	}
-}
-
-// naming makes the field take the name or the ID of an object.
-func (f field) naming(at *collection) field { return f.through(idOf(at)) }
-
-func idOf(at *collection) converter {
-	return func(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
-		if given.Text() == "" && given.Kind() != value.KindList {
-			return value.Null(), nil // how templates say "none"
-		}
-		if given.Kind() == value.KindList {
-			return eachOf(idOf(at))(ctx, c, given)
-		}
-		found, err := c.resolve(ctx, at, given.Text())
-		return found.Get("id"), err
-	}
-}
-
-func eachOf(convert converter) converter {
-	return func(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
-		var items []value.Value
-		for _, item := range given.Items() {
-			converted, err := convert(ctx, c, item)
-			if err != nil {
-				return value.Null(), err
-			}
-			if !converted.IsNull() {
-				items = append(items, converted)
-			}
-		}
-		return value.List(items...), nil
-	}
-}
-
-// mapOf converts a map whose keys are fields in their turn.
-func mapOf(table map[string]field) converter {
-	return func(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
-		for _, key := range given.Keys() {
-			if _, known := table[key]; !known {
-				return value.Null(), provider.Permanent.Errorf("Belay does not support the key %s. It takes %s", key, strings.Join(keysOf(table), ", "))
-			}
-		}
-		body, err := c.convert(ctx, table, given)
-		return value.Map(body), err
-	}
-}
-
-func keysOf(table map[string]field) []string { return slices.Sorted(maps.Keys(table)) }
-
-func (c *connection) convert(ctx context.Context, table map[string]field, properties value.Value) (fields, error) {
-	body := fields{}
-	for _, name := range properties.Keys() {
-		f := table[name]
-		if f.api == "" || properties.Get(name).IsNull() {
-			continue
-		}
-		converted, ok := f.Kind.Convert(properties.Get(name))
-		if !ok {
-			return nil, provider.Permanent.Errorf("%s must be %s", name, f.Kind)
-		}
-		if f.convert != nil {
-			var err error
-			if converted, err = f.convert(ctx, c, converted); err != nil {
-				return nil, err
-			}
-		}
-		if !converted.IsNull() {
-			body[f.api] = converted
-		}
-	}
-	return body, nil
-}
-
 // hook is what one type does at some point, beyond what its fields say.
 type hook func(ctx context.Context, c *connection, object provider.Object, document value.Value) error
 
@@ -140,7 +25,7 @@ type resource struct {
 	// replaces, attachments and replacesOnRequest give provider.Diff's Replace, Transfer and Unexpected.
 	replaces, attachments func(before, after value.Value) []string
 	replacesOnRequest     []string
-	// These are provider.Type's.
+	// These are copied to the fields of the same names in provider.Type.
 	lacks, alters                      []string
 	check                              func(properties value.Value) []provider.Problem
 	uniqueName                         func(properties value.Value) value.Value
@@ -156,20 +41,20 @@ type resource struct {
 	parent func(ctx context.Context, c *connection, properties value.Value) (string, error)
 	// build completes the body of a create.
 	build func(ctx context.Context, c *connection, object provider.Object, body fields) error
-	// settle ends a create and an update, and remove replaces the plain delete.
-	settle, remove hook
-	// observe corrects the properties that settle serves, and returns their names.
+	// complete does what is left of a create or an update once the fields are sent. remove replaces the plain delete.
+	complete, remove hook
+	// observe sets the live values of the properties that complete serves, and returns their names.
 	observe func(ctx context.Context, c *connection, document value.Value, properties fields) ([]string, error)
 }
 
 func (r *resource) declare() *provider.Type {
 	t := &provider.Type{
-		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lag: lag, Release: release, Check: r.checkAll,
+		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lag: lag, Release: releaseWait, Check: r.checkAll,
 		Plan: r.plan, UniqueName: r.uniqueName, SurvivesRestart: r.survivesRestart, Follows: r.follows, Dataless: r.dataless,
 		Properties: map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
 	}
 	if r.at.service == octavia {
-		t.Release = turn
+		t.Release = balancerWait
 	}
 	for name, f := range r.fields {
 		t.Properties[name] = f.Property
@@ -204,7 +89,8 @@ func (r *resource) checkAll(properties value.Value) []provider.Problem {
 	problems := checkEither(properties, r.either)
 	for name, f := range r.fields {
 		if given := properties.Get(name); f.labels != nil && given.Known() && slices.ContainsFunc(f.labels(given), isMarkLabel) {
-			problems = append(problems, provider.Problemf(name, "keys that start with %q are Belay's own marks. Choose another.", provider.TagPrefix))
+			problems = append(problems, provider.Problemf(name,
+				"keys that start with %q are Belay's own marks. Choose another.", provider.TagPrefix))
 		}
 	}
 	if r.check != nil {
@@ -215,14 +101,16 @@ func (r *resource) checkAll(properties value.Value) []provider.Problem {
 
 func checkEither(properties value.Value, sets [][]string) (problems []provider.Problem) {
 	for _, names := range sets {
-		if given := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return properties.Get(name).IsNull() }); len(given) != 1 {
+		given := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return properties.Get(name).IsNull() })
+		if len(given) != 1 {
 			problems = append(problems, provider.Problemf("", "it needs exactly one of the properties %s.", strings.Join(names, " and ")))
 		}
 	}
 	return problems
 }
 
-// labels returns all that a spec puts on an object. The resource's own come last, and so win.
+// labels returns every label that a spec puts on an object. Those from the
+// resource's properties come last, and so win over the stack's tags.
 func (r *resource) labels(spec provider.Spec) []string {
 	labels := r.at.markLabels(spec.Mark)
 	if r.alias {

@@ -17,7 +17,7 @@ type ruleList struct {
 	fields              map[string]field
 }
 
-// ruleSet is all such properties of a type.
+// ruleSet is all of a type's properties that hold rules.
 type ruleSet []ruleList
 
 var (
@@ -39,9 +39,11 @@ var (
 var securityGroup = resource{
 	name: "OS::Neutron::SecurityGroup", at: securityGroups, copied: []string{"show"},
 	fields: map[string]field{
-		"name": mutable("name", provider.String), "description": mutable("description", provider.String), "rules": mutable("", provider.List),
+		"name":        mutable("name", provider.String),
+		"description": mutable("description", provider.String),
+		"rules":       mutable("", provider.List),
 	},
-	check: heatRules.check, settle: heatRules.settle, observe: heatRules.observe,
+	check: heatRules.check, complete: heatRules.complete, observe: heatRules.observe,
 }
 
 var awsSecurityGroup = resource{
@@ -52,7 +54,7 @@ var awsSecurityGroup = resource{
 		"SecurityGroupEgress":  mutable("", provider.List),
 		"VpcId":                mutable("", provider.String), // Neutron's groups belong to no network
 	},
-	check: awsRules.check, settle: awsRules.settle, observe: awsRules.observe,
+	check: awsRules.check, complete: awsRules.complete, observe: awsRules.observe,
 }
 
 func (s ruleSet) check(properties value.Value) (problems []provider.Problem) {
@@ -77,15 +79,16 @@ func (l ruleList) rule(ctx context.Context, c *connection, groupID string, given
 		body["remote_group_id"] = value.String(groupID)
 	}
 	body["security_group_id"] = value.String(groupID)
-	body["direction"], body["ethertype"] = value.String(cmp.Or(body["direction"].Text(), l.direction)), value.String(cmp.Or(body["ethertype"].Text(), "IPv4"))
+	body["direction"] = value.String(cmp.Or(body["direction"].Text(), l.direction))
+	body["ethertype"] = value.String(cmp.Or(body["ethertype"].Text(), "IPv4"))
 	return value.Map(body), nil
 }
 
 var protocolNumbers = map[string]string{"icmp": "1", "tcp": "6", "udp": "17", "icmpv6": "58", "ipv6-icmp": "58"}
 
-// meaning is the same for two rules that Neutron takes for the same. It stores
-// some in other words than it was given, and those must still be found to be removed.
-func meaning(rule value.Value) string {
+// ruleKey is equal for two rules that Neutron treats as the same. Neutron stores some rules in
+// other words than it was given, and those must still be found to be removed.
+func ruleKey(rule value.Value) string {
 	text := func(key string) string { return strings.ToLower(rule.Get(key).Text()) }
 	protocol := cmp.Or(protocolNumbers[text("protocol")], text("protocol"))
 	if protocol == protocolNumbers["icmp"] && text("ethertype") == "ipv6" {
@@ -95,10 +98,11 @@ func meaning(rule value.Value) string {
 	if span == "1-65535" {
 		span = "-"
 	}
-	return strings.Join([]string{text("direction"), text("ethertype"), protocol, span, blockOf(text("remote_ip_prefix")), text("remote_group_id")}, " ")
+	block := blockOf(text("remote_ip_prefix"))
+	return strings.Join([]string{text("direction"), text("ethertype"), protocol, span, block, text("remote_group_id")}, " ")
 }
 
-// blockOf spells a block of addresses in one way, and all addresses as "".
+// blockOf returns the canonical spelling of a block of addresses, and "" for the block of all addresses.
 func blockOf(text string) string {
 	block, err := netip.ParsePrefix(text)
 	if address, bareErr := netip.ParseAddr(text); bareErr == nil {
@@ -113,29 +117,35 @@ func blockOf(text string) string {
 	return block.Masked().String()
 }
 
-// rules returns by meaning those that properties ask for. With no egress rule of
-// their own, that includes Neutron's two that allow all.
-func (s ruleSet) rules(ctx context.Context, c *connection, groupID string, properties value.Value, lenient bool) (map[string]value.Value, error) {
-	all, egress := map[string]value.Value{}, false
+// rules returns the rules that properties ask for, by ruleKey. If they have no egress rule,
+// Neutron's two default ones, which allow everything, are included. lenient passes over a rule
+// that fails for good, such as one that names a deleted group.
+func (s ruleSet) rules(
+	ctx context.Context, c *connection, groupID string, properties value.Value, lenient bool,
+) (map[string]value.Value, error) {
+	all := map[string]value.Value{}
+	egress := false
 	for _, list := range s {
 		for _, given := range properties.Get(list.property).Items() {
 			rule, err := list.rule(ctx, c, groupID, given)
 			if err != nil && (!lenient || !provider.Permanent.Is(err)) {
 				return nil, err
 			}
-			all[meaning(rule)], egress = rule, egress || rule.Get("direction").Text() == "egress"
+			all[ruleKey(rule)] = rule
+			egress = egress || rule.Get("direction").Text() == "egress"
 		}
 	}
 	for _, ethertype := range []string{"IPv4", "IPv6"} {
 		if rule := value.Of(map[string]any{"security_group_id": groupID, "direction": "egress", "ethertype": ethertype}); !egress {
-			all[meaning(rule)] = rule
+			all[ruleKey(rule)] = rule
 		}
 	}
 	return all, nil
 }
 
-// settle removes only rules that an earlier spec asked for, or that came with the group.
-func (s ruleSet) settle(ctx context.Context, c *connection, object provider.Object, document value.Value) error {
+// complete adds the wanted rules. It removes only rules that an earlier spec asked for or
+// that came with the group, so a rule that someone else added stays.
+func (s ruleSet) complete(ctx context.Context, c *connection, object provider.Object, document value.Value) error {
 	wanted, err := s.rules(ctx, c, object.ID, object.Properties, false)
 	if err != nil {
 		return err
@@ -146,7 +156,7 @@ func (s ruleSet) settle(ctx context.Context, c *connection, object provider.Obje
 	}
 	existing, ours := map[string]string{}, map[string]bool{}
 	for _, rule := range document.Get("security_group_rules").Items() {
-		existing[meaning(rule)] = rule.Get("id").Text()
+		existing[ruleKey(rule)] = rule.Get("id").Text()
 	}
 	for _, spec := range earlier {
 		rules, err := s.rules(ctx, c, object.ID, spec.Properties, true)
@@ -161,7 +171,7 @@ func (s ruleSet) settle(ctx context.Context, c *connection, object provider.Obje
 	for _, key := range value.Map(wanted).Keys() {
 		if existing[key] == "" {
 			if _, err := c.post(ctx, groupRules, "", wanted[key]); err != nil {
-				return ofCreate(err)
+				return classifyCreate(err)
 			}
 		}
 	}
@@ -184,11 +194,13 @@ func (s ruleSet) observe(ctx context.Context, c *connection, document value.Valu
 			if err != nil && !provider.Permanent.Is(err) {
 				return nil, err
 			}
-			if slices.ContainsFunc(document.Get("security_group_rules").Items(), func(live value.Value) bool { return meaning(live) == meaning(rule) }) {
+			isRule := func(live value.Value) bool { return ruleKey(live) == ruleKey(rule) }
+			if slices.ContainsFunc(document.Get("security_group_rules").Items(), isRule) {
 				kept = append(kept, given)
 			}
 		}
-		if observed = append(observed, list.property); len(kept) < properties[list.property].Len() {
+		observed = append(observed, list.property)
+		if len(kept) < properties[list.property].Len() {
 			properties[list.property] = value.List(kept...)
 		}
 	}

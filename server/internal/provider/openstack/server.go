@@ -37,13 +37,10 @@ var (
 		"delete_on_termination": fixed("delete_on_termination", provider.Bool),
 	}
 
-	userDataField = fixed("user_data", provider.String).through(func(_ context.Context, _ *connection, given value.Value) (value.Value, error) {
-		return value.String(base64.StdEncoding.EncodeToString([]byte(given.Text()))), nil
-	})
-	groupsField = fixed("security_groups", provider.StringList).through(eachOf(func(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
-		found, err := c.resolve(ctx, securityGroups, given.Text())
-		return wrap("name", found.Get("id")), err // an ID is never ambiguous
-	}))
+	userDataField = fixed("user_data", provider.String).through(toBase64)
+
+	groupsField = fixed("security_groups", provider.StringList).through(eachOf(groupReference))
+
 	// optionalText is left out when empty, which is how templates say "none".
 	optionalText converter = func(_ context.Context, _ *connection, given value.Value) (value.Value, error) {
 		if given.Text() == "" {
@@ -94,16 +91,18 @@ var server = resource{
 			provider.CheckEntries(properties, "block_device_mapping_v2", nil, keysOf(diskFields)...))
 		hasPort := slices.ContainsFunc(properties.Get("networks").Items(), func(nic value.Value) bool { return mayName(nic.Get("port")) })
 		if hasPort && properties.Get("security_groups").Len() > 0 {
-			problems = append(problems, provider.Problemf("security_groups", "Nova does not apply them to a port that networks names. Set them on the port instead."))
+			problems = append(problems, provider.Problemf("security_groups",
+				"Nova does not apply them to a port that networks names. Set them on the port instead."))
 		}
 		if first(properties, "image", "block_device_mapping", "block_device_mapping_v2").IsNull() {
-			problems = append(problems, provider.Problemf("", "it has nothing to boot from. Give it an image or a block_device_mapping_v2."))
+			problems = append(problems, provider.Problemf("",
+				"it has nothing to boot from. Give it an image or a block_device_mapping_v2."))
 		}
 		return problems
 	},
 	copied:   []string{"accessIPv4", "accessIPv6", "name", "show"},
 	computed: []string{"addresses", "console_urls", "first_address", "instance_name", "networks"},
-	build:    setFlavor, settle: resize, observe: observeFlavor, remove: removeServer, describe: describeServer,
+	build:    setFlavor, complete: resize, observe: observeFlavor, remove: removeServer, describe: describeServer,
 }
 
 var awsInstance = resource{
@@ -117,35 +116,32 @@ var awsInstance = resource{
 		"SecurityGroups":   groupsField,
 		"SecurityGroupIds": groupsField,
 		"UserData":         userDataField,
-		"SubnetId": fixed("networks", provider.String).through(func(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
-			id, err := networkOfSubnet(ctx, c, given)
-			return value.List(wrap("uuid", id)), err
-		}),
+		"SubnetId":         fixed("networks", provider.String).through(nicOnSubnet),
+
 		"Volumes": fixed("block_device_mapping", provider.List).through(eachOf(mapOf(map[string]field{
 			"VolumeId": legacyDiskFields["volume_id"], "Device": legacyDiskFields["device_name"],
 		}))),
-		"NovaSchedulerHints": fixed(schedulerHints, provider.List).through(func(_ context.Context, _ *connection, given value.Value) (value.Value, error) {
-			hints := fields{}
-			for _, hint := range given.Items() {
-				hints[hint.Get("Key").Text()] = hint.Get("Value")
-			}
-			return value.Map(hints), nil
-		}),
+		"NovaSchedulerHints": fixed(schedulerHints, provider.List).through(hintsAsMap),
 	},
 	lacks: []string{
 		"BlockDeviceMappings", "DisableApiTermination", "KernelId", "Monitoring", "NetworkInterfaces", "PlacementGroupName",
 		"PrivateIpAddress", "RamDiskId", "SourceDestCheck", "Tenancy",
 	},
 	check: func(properties value.Value) []provider.Problem {
-		problems := slices.Concat(checkUserData(properties, "UserData"), provider.CheckEntries(properties, "Tags", []string{"Key", "Value"}),
-			provider.CheckEntries(properties, "NovaSchedulerHints", []string{"Key", "Value"}), provider.CheckEntries(properties, "Volumes", []string{"VolumeId", "Device"}))
+		problems := slices.Concat(
+			checkUserData(properties, "UserData"),
+			provider.CheckEntries(properties, "Tags", []string{"Key", "Value"}),
+			provider.CheckEntries(properties, "NovaSchedulerHints", []string{"Key", "Value"}),
+			provider.CheckEntries(properties, "Volumes", []string{"VolumeId", "Device"}),
+		)
 		if !properties.Get("SecurityGroups").IsNull() && !properties.Get("SecurityGroupIds").IsNull() {
-			problems = append(problems, provider.Problemf("SecurityGroupIds", "cannot be given with SecurityGroups. Either takes names and IDs."))
+			problems = append(problems, provider.Problemf("SecurityGroupIds",
+				"cannot be given with SecurityGroups. Either takes names and IDs."))
 		}
 		return problems
 	},
 	computed: []string{"AvailabilityZone", "PrivateDnsName", "PrivateIp", "PublicDnsName", "PublicIp"},
-	build:    setFlavor, settle: resize, observe: observeFlavor, remove: removeServer,
+	build:    setFlavor, complete: resize, observe: observeFlavor, remove: removeServer,
 	describe: func(_ context.Context, _ *connection, document value.Value, outputs *provider.Outputs) error {
 		// As in Heat, all four are the server's first address.
 		for _, name := range []string{"PrivateDnsName", "PrivateIp", "PublicDnsName", "PublicIp"} {
@@ -156,38 +152,67 @@ var awsInstance = resource{
 	},
 }
 
+func toBase64(_ context.Context, _ *connection, given value.Value) (value.Value, error) {
+	return value.String(base64.StdEncoding.EncodeToString([]byte(given.Text()))), nil
+}
+
+// groupReference names a security group to Nova. It gives the ID as the name, since an ID is never ambiguous.
+func groupReference(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
+	found, err := c.resolve(ctx, securityGroups, given.Text())
+	return wrap("name", found.Get("id")), err
+}
+
+func nicOnSubnet(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
+	id, err := networkOfSubnet(ctx, c, given)
+	return value.List(wrap("uuid", id)), err
+}
+
+func hintsAsMap(_ context.Context, _ *connection, given value.Value) (value.Value, error) {
+	hints := fields{}
+	for _, hint := range given.Items() {
+		hints[hint.Get("Key").Text()] = hint.Get("Value")
+	}
+	return value.Map(hints), nil
+}
+
 func checkUserData(properties value.Value, name string) []provider.Problem {
 	if size := len(properties.Get(name).Text()); size > maxUserData {
-		return []provider.Problem{provider.Problemf(name, "is %d bytes, and Nova takes at most %d. Have the server download the rest.", size, maxUserData)}
+		return []provider.Problem{provider.Problemf(name,
+			"is %d bytes, and Nova takes at most %d. Have the server download the rest.", size, maxUserData)}
 	}
 	return nil
 }
 
-// mayName reports whether a value names something, or is about to.
+// mayName reports whether a value names something, or is not known yet and so may.
 func mayName(given value.Value) bool { return given.IsUnknown() || given.Text() != "" }
 
 // checkDisks keeps Nova from deleting a volume that a plan shows as retained or unchanged.
 func checkDisks(properties value.Value) (problems []provider.Problem) {
 	for _, name := range []string{"block_device_mapping", "block_device_mapping_v2"} {
 		for i, disk := range properties.Get(name).Items() {
-			if doomed, _ := disk.Get("delete_on_termination").AsBool(); doomed && mayName(disk.Get("volume_id")) {
-				problems = append(problems, provider.Problemf(name, "item %d would have Nova delete its volume_id, with the data, whenever the server is replaced or restarted. "+
-					"Remove delete_on_termination. A volume of the stack is deleted with the stack without it.", i+1))
+			if deleted, _ := disk.Get("delete_on_termination").AsBool(); deleted && mayName(disk.Get("volume_id")) {
+				problems = append(problems, provider.Problemf(name,
+					"item %d would have Nova delete its volume_id, with the data, whenever the server is replaced or restarted. "+
+						"Remove delete_on_termination. A volume of the stack is deleted with the stack without it.", i+1))
 			}
 		}
 	}
 	return problems
 }
 
-// networkOfSubnet serves Nova, which can be told only a network.
+// networkOfSubnet returns the ID of a subnet's network, since Nova takes a network and not a subnet.
 func networkOfSubnet(ctx context.Context, c *connection, given value.Value) (value.Value, error) {
 	found, err := c.resolve(ctx, subnets, given.Text())
 	if err != nil {
 		return value.Null(), err
 	}
-	siblings, err := c.list(ctx, subnets, "", url.Values{"network_id": {found.Get("network_id").Text()}, "ip_version": {found.Get("ip_version").Text()}})
+	siblings, err := c.list(ctx, subnets, "", url.Values{
+		"network_id": {found.Get("network_id").Text()},
+		"ip_version": {found.Get("ip_version").Text()},
+	})
 	if len(siblings) > 1 {
-		err = provider.Permanent.Errorf("the subnet %s shares its network with another, so Nova could choose either. Make a port on it, and give that", given)
+		err = provider.Permanent.Errorf("the subnet %s shares its network with another, so Nova could choose either. "+
+			"Make a port on it, and give that", given)
 	}
 	return found.Get("network_id"), err
 }
@@ -197,10 +222,12 @@ func diskOf(ctx context.Context, c *connection, given value.Value) (value.Value,
 	if err != nil {
 		return value.Null(), err
 	}
-	disk["source_type"], disk["destination_type"] = value.String("blank"), value.String("volume")
+	disk["source_type"] = value.String("blank")
+	disk["destination_type"] = value.String("volume")
 	for _, source := range []string{"volume", "snapshot", "image"} {
 		if id, ok := disk[source]; ok {
-			disk["source_type"], disk["uuid"] = value.String(source), id
+			disk["source_type"] = value.String(source)
+			disk["uuid"] = id
 			delete(disk, source)
 		}
 	}
@@ -227,7 +254,8 @@ func setFlavor(ctx context.Context, c *connection, object provider.Object, body 
 }
 
 func observeFlavor(ctx context.Context, c *connection, document value.Value, properties fields) ([]string, error) {
-	names, live := []string{"flavor", "InstanceType"}, document.Get("flavor").Get("id")
+	names := []string{"flavor", "InstanceType"}
+	live := document.Get("flavor").Get("id")
 	wanted, err := flavorOf(ctx, c, value.Map(properties))
 	if provider.Permanent.Is(err) {
 		return nil, nil // the flavor has been withdrawn
@@ -240,7 +268,7 @@ func observeFlavor(ctx context.Context, c *connection, document value.Value, pro
 	return names, err
 }
 
-func act(ctx context.Context, c *connection, serverID, action string, arguments any) error {
+func serverAction(ctx context.Context, c *connection, serverID, action string, arguments any) error {
 	_, err := c.call(ctx, nova, http.MethodPost, servers.pathOf(serverID)+"/action", wrap(action, arguments))
 	return err
 }
@@ -255,12 +283,12 @@ func resize(ctx context.Context, c *connection, object provider.Object, document
 	case err != nil:
 		return err
 	case document.Get("status").Text() == "VERIFY_RESIZE":
-		err = act(ctx, c, object.ID, "confirmResize", nil)
+		err = serverAction(ctx, c, object.ID, "confirmResize", nil)
 	case document.Get("flavor").Get("id").Equal(wanted):
 		return nil
 	default:
 		if err = checkResizes(ctx, c, object); err == nil {
-			err = act(ctx, c, object.ID, "resize", wrap("flavorRef", wanted))
+			err = serverAction(ctx, c, object.ID, "resize", wrap("flavorRef", wanted))
 		}
 	}
 	if err != nil {
@@ -269,14 +297,14 @@ func resize(ctx context.Context, c *connection, object provider.Object, document
 	return provider.Unfinished.Errorf("it is being resized")
 }
 
-// checkResizes fails if Nova has given up on a resize of this update. The server is
-// then as it was before, and only its list of actions tells.
+// checkResizes fails if Nova has given up on a resize of this update. The server then looks
+// as it did before, and only its list of actions shows the failure.
 func checkResizes(ctx context.Context, c *connection, object provider.Object) error {
 	reply, err := c.call(ctx, nova, http.MethodGet, servers.pathOf(object.ID)+"/os-instance-actions", value.Null())
 	if provider.Transient.Is(err) || provider.Unsure.Is(err) {
-		return harmless(err)
+		return classifyHarmless(err)
 	}
-	// A cloud that withholds the list can still resize.
+	// Any other error is ignored: a cloud that withholds the list can still resize.
 	for _, action := range reply.Get("instanceActions").Items() {
 		began, _ := time.Parse("2006-01-02T15:04:05", action.Get("start_time").Text())
 		if action.Get("action").Text() == "resize" && action.Get("message").Text() != "" && began.After(object.Since) {
@@ -289,7 +317,8 @@ func checkResizes(ctx context.Context, c *connection, object provider.Object) er
 
 func removeServer(ctx context.Context, c *connection, object provider.Object, document value.Value) error {
 	if document.Get("status").Text() == "SOFT_DELETED" {
-		return act(ctx, c, object.ID, "forceDelete", nil) // it would hold its ports until the cloud reclaimed it
+		// A soft-deleted server would hold its ports until the cloud reclaimed it.
+		return serverAction(ctx, c, object.ID, "forceDelete", nil)
 	}
 	return c.delete(ctx, servers, object.ID)
 }
@@ -315,18 +344,25 @@ func describeServer(ctx context.Context, c *connection, document value.Value, ou
 		keys := []string{name}
 		for _, address := range listed.Items() {
 			entry := address.Fields()
-			if at := slices.IndexFunc(plugged, func(p value.Value) bool { return p.Get("mac_address").Equal(entry["OS-EXT-IPS-MAC:mac_addr"]) }); at >= 0 {
-				entry["port"], keys = plugged[at].Get("id"), append(keys, plugged[at].Get("network_id").Text())
+			hasMAC := func(p value.Value) bool { return p.Get("mac_address").Equal(entry["OS-EXT-IPS-MAC:mac_addr"]) }
+			if at := slices.IndexFunc(plugged, hasMAC); at >= 0 {
+				entry["port"] = plugged[at].Get("id")
+				keys = append(keys, plugged[at].Get("network_id").Text())
 			}
-			entries, texts = append(entries, value.Map(entry)), append(texts, entry["addr"])
+			entries = append(entries, value.Map(entry))
+			texts = append(texts, entry["addr"])
 		}
 		for _, key := range keys {
-			detailed[key], plain[key] = value.List(entries...), value.List(texts...)
+			detailed[key] = value.List(entries...)
+			plain[key] = value.List(texts...)
 		}
 	}
 	attributes := outputs.Attributes
-	attributes["addresses"], attributes["networks"], attributes["first_address"] = value.Map(detailed), value.Map(plain), firstAddress(document)
+	attributes["addresses"] = value.Map(detailed)
+	attributes["networks"] = value.Map(plain)
+	attributes["first_address"] = firstAddress(document)
+	attributes["instance_name"] = document.Get("OS-EXT-SRV-ATTR:instance_name")
 	// A console's URL is a credential that expires within minutes, so none is kept on record.
-	attributes["instance_name"], attributes["console_urls"] = document.Get("OS-EXT-SRV-ATTR:instance_name"), value.Null()
+	attributes["console_urls"] = value.Null()
 	return err
 }

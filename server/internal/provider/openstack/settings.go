@@ -58,15 +58,20 @@ func parseSettings(given map[string]string) (s settings, err error) {
 		return s, fmt.Errorf("clouds-yaml: %w", err)
 	}
 	maps.Copy(all, given)
-	if address, err := url.Parse(all["auth-url"]); err != nil || address.Host == "" || address.User != nil || address.Scheme != "http" && address.Scheme != "https" {
+	address, err := url.Parse(all["auth-url"])
+	if err != nil || address.Host == "" || address.User != nil || address.Scheme != "http" && address.Scheme != "https" {
 		return s, errors.New("auth-url: must be Keystone's http or https URL. Set it, or give clouds-yaml=@FILE")
 	}
-	s.endpoint = gophercloud.EndpointOpts{Region: all["region"], Availability: gophercloud.Availability(strings.TrimSuffix(cmp.Or(all["interface"], "public"), "URL"))}
+	s.endpoint = gophercloud.EndpointOpts{
+		Region:       all["region"],
+		Availability: gophercloud.Availability(strings.TrimSuffix(cmp.Or(all["interface"], "public"), "URL")),
+	}
 	if !slices.Contains([]gophercloud.Availability{"public", "internal", "admin"}, s.endpoint.Availability) {
 		return s, errors.New("interface: must be public, internal or admin")
 	}
 	if all["ca-cert"] != "" {
-		if s.trusted = x509.NewCertPool(); !s.trusted.AppendCertsFromPEM([]byte(all["ca-cert"])) {
+		s.trusted = x509.NewCertPool()
+		if !s.trusted.AppendCertsFromPEM([]byte(all["ca-cert"])) {
 			return s, errors.New("ca-cert: holds no PEM certificate. Give it as ca-cert=@FILE")
 		}
 	}
@@ -93,22 +98,29 @@ func authOf(all map[string]string) (auth gophercloud.AuthOptions, err error) {
 		auth.Scope = &gophercloud.AuthScope{ProjectName: all["project-name"]}
 		auth.Scope.DomainID, auth.Scope.DomainName = domain("project", "user")
 	}
-	password, token, secret := all["password"], all["token"], all["application-credential-secret"]
+	password := all["password"]
+	token := all["token"]
+	secret := all["application-credential-secret"]
 	switch ways := slices.DeleteFunc([]string{password, token, secret}, func(text string) bool { return text == "" }); {
 	case len(ways) != 1:
 		return auth, errors.New("password: give exactly one of it, token and application-credential-secret")
 	case token != "":
-		auth.TokenID, auth.AllowReauth = token, false
+		auth.TokenID = token
+		auth.AllowReauth = false
 	case secret != "" && all["application-credential-id"] == "":
 		return auth, errors.New("application-credential-id: is needed with its secret")
 	case secret != "":
-		auth.ApplicationCredentialID, auth.ApplicationCredentialSecret, auth.Scope = all["application-credential-id"], secret, &gophercloud.AuthScope{}
+		auth.ApplicationCredentialID = all["application-credential-id"]
+		auth.ApplicationCredentialSecret = secret
+		auth.Scope = &gophercloud.AuthScope{}
 	case auth.Scope == nil:
 		return auth, errors.New("project-name: it or project-id is needed with a password")
 	case all["user-id"] != "":
-		auth.UserID, auth.Password = all["user-id"], password
+		auth.UserID = all["user-id"]
+		auth.Password = password
 	case all["username"] != "":
-		auth.Username, auth.Password = all["username"], password
+		auth.Username = all["username"]
+		auth.Password = password
 		auth.DomainID, auth.DomainName = domain("user")
 	default:
 		return auth, errors.New("username: it or user-id is needed with a password")
@@ -131,11 +143,12 @@ func readClouds(given map[string]string) (map[string]string, error) {
 			Verify            *bool
 		}
 	}
-	// The parser's own words may quote a password.
+	// The parser's error is dropped, since it may quote a password.
 	if yaml.Unmarshal([]byte(given["clouds-yaml"]), &file) != nil || len(file.Clouds) == 0 {
 		return nil, errors.New("is not YAML with a map of clouds. Give the file as clouds-yaml=@FILE")
 	}
-	names, name := slices.Sorted(maps.Keys(file.Clouds)), given["cloud"]
+	names := slices.Sorted(maps.Keys(file.Clouds))
+	name := given["cloud"]
 	if name == "" && len(names) == 1 {
 		name = names[0]
 	}
@@ -148,7 +161,8 @@ func readClouds(given map[string]string) (map[string]string, error) {
 	case chosen.Verify != nil && !*chosen.Verify && given["ca-cert"] == "":
 		return nil, errors.New("has verify: false, and Belay always verifies. Add the cloud's certificate as ca-cert=@FILE")
 	}
-	all["region"], all["interface"] = chosen.Region, chosen.Interface
+	all["region"] = chosen.Region
+	all["interface"] = chosen.Interface
 	for _, key := range slices.Sorted(maps.Keys(chosen.Auth)) {
 		switch setting := strings.NewReplacer("_", "-", "tenant", "project").Replace(key); {
 		case setting == "domain-name" || setting == "domain-id":

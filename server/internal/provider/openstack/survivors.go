@@ -10,11 +10,11 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// withVolumeFates asks Nova to say which volumes it deletes with their server.
-var withVolumeFates = map[string]string{"X-OpenStack-Nova-API-Version": "2.3"}
+// withDeleteOnTermination asks for the API version in which Nova says which volumes it deletes with their server.
+var withDeleteOnTermination = map[string]string{"X-OpenStack-Nova-API-Version": "2.3"}
 
-// announceSurvivors returns what must be on record before an object is deleted, or nil.
-// Once a server has gone, nothing tells which volumes it had.
+// announceSurvivors returns the volumes that will outlive a server, so that they are on record before it
+// is deleted, or nil. Once the server has gone, nothing tells which volumes it had.
 func (m marked) announceSurvivors(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	// The memo is the step at which they were last announced.
 	thisStep := value.Int(int64(object.Step))
@@ -24,7 +24,7 @@ func (m marked) announceSurvivors(ctx context.Context, object provider.Object) (
 	survivors, err := m.survivors(ctx, object)
 	result := &provider.Result{Memo: thisStep, Survivors: survivors}
 	switch {
-	case provider.Permanent.Is(err): // a look that is denied must not make an object undeletable
+	case provider.Permanent.Is(err): // a denied read must not make an object undeletable
 		result.Warnings = []string{"It may leave a volume behind, which could not be listed."}
 	case err != nil || len(survivors) == 0:
 		return nil, err
@@ -37,16 +37,16 @@ func (m marked) announceSurvivors(ctx context.Context, object provider.Object) (
 // from one that someone attached by hand, so it gets no mark.
 func (m marked) survivors(ctx context.Context, object provider.Object) (survivors []provider.Survivor, err error) {
 	disks := slices.Concat(object.Properties.Get("block_device_mapping").Items(), object.Properties.Get("block_device_mapping_v2").Items())
-	// With no record there are no properties to go by.
-	if m.at != servers || object.Properties.Len() > 0 && !slices.ContainsFunc(disks, makesLastingVolume) {
+	// An object that has no record has no properties to rule survivors out, so Nova is asked.
+	if m.at != servers || object.Properties.Len() > 0 && !slices.ContainsFunc(disks, makesSurvivingVolume) {
 		return nil, nil
 	}
-	reply, err := m.callWith(ctx, nova, http.MethodGet, servers.pathOf(object.ID), value.Null(), withVolumeFates)
+	reply, err := m.callWith(ctx, nova, http.MethodGet, servers.pathOf(object.ID), value.Null(), withDeleteOnTermination)
 	if err != nil {
-		return nil, harmless(err)
+		return nil, classifyHarmless(err)
 	}
 	for _, attached := range reply.Get(servers.one).Get("os-extended-volumes:volumes_attached").Items() {
-		if goes, _ := attached.Get("delete_on_termination").AsBool(); goes {
+		if deleted, _ := attached.Get("delete_on_termination").AsBool(); deleted {
 			continue
 		}
 		volume, err := m.get(ctx, volumes, attached.Get("id").Text())
@@ -69,7 +69,7 @@ func (m marked) survivors(ctx context.Context, object provider.Object) (survivor
 	return survivors, nil
 }
 
-func makesLastingVolume(disk value.Value) bool {
-	goes, _ := disk.Get("delete_on_termination").AsBool()
-	return !goes && disk.Get("volume_id").Text() == ""
+func makesSurvivingVolume(disk value.Value) bool {
+	deleted, _ := disk.Get("delete_on_termination").AsBool()
+	return !deleted && disk.Get("volume_id").Text() == ""
 }

@@ -28,8 +28,11 @@ var volume = resource{
 		}
 		return provider.CheckRange(properties, "size", 1, 1e9)
 	},
-	copied:   []string{"availability_zone", "bootable", "created_at", "encrypted", "name", "show", "size", "snapshot_id", "source_volid", "status", "volume_type"},
-	replaces: shrinks, build: setSize, settle: extend, observe: observeSize, remove: removeVolume,
+	copied: []string{
+		"availability_zone", "bootable", "created_at", "encrypted", "name", "show", "size", "snapshot_id",
+		"source_volid", "status", "volume_type",
+	},
+	replaces: shrinks, build: setSize, complete: extend, observe: observeSize, remove: removeVolume,
 	// Heat refuses to shrink a volume, and retypes one in place.
 	replacesOnRequest: []string{"size", "volume_type"},
 }
@@ -43,14 +46,17 @@ var awsVolume = resource{
 	},
 	lacks: []string{"SnapshotId"},
 	check: func(properties value.Value) []provider.Problem {
-		return append(provider.CheckRange(properties, "Size", 1, 1e9), provider.CheckEntries(properties, "Tags", []string{"Key", "Value"})...)
+		return append(
+			provider.CheckRange(properties, "Size", 1, 1e9),
+			provider.CheckEntries(properties, "Tags", []string{"Key", "Value"})...,
+		)
 	},
-	replaces: shrinks, build: setSize, settle: extend, observe: observeSize, remove: removeVolume,
+	replaces: shrinks, build: setSize, complete: extend, observe: observeSize, remove: removeVolume,
 	// Heat refuses to change either.
 	replacesOnRequest: []string{"AvailabilityZone", "Size"},
 }
 
-// shrinks makes a smaller volume a replacement.
+// shrinks returns the size property if it has become smaller, which replaces the volume.
 func shrinks(before, after value.Value) (names []string) {
 	for _, name := range []string{"size", "Size"} {
 		old, _ := before.Get(name).AsInt()
@@ -68,7 +74,8 @@ func setSize(_ context.Context, _ *connection, object provider.Object, body fiel
 	return nil
 }
 
-// extend never shrinks. A rollback so leaves a volume at its new size, with its data.
+// extend grows a volume to its wanted size. It never shrinks one, so a
+// rollback leaves the volume at its new size, with its data.
 func extend(ctx context.Context, c *connection, object provider.Object, document value.Value) error {
 	sizeOf := func(properties value.Value) int64 {
 		size, _ := first(properties, "size", "Size").AsInt()
@@ -78,7 +85,8 @@ func extend(ctx context.Context, c *connection, object provider.Object, document
 	case wanted > live && document.Get("status").Text() == "in-use":
 		return provider.Permanent.Errorf("a volume cannot grow while it is attached. Remove its attachment first")
 	case wanted > live:
-		_, err := c.call(ctx, cinder, http.MethodPost, volumes.pathOf(object.ID)+"/action", wrap("os-extend", wrap("new_size", value.Int(wanted))))
+		request := wrap("os-extend", wrap("new_size", value.Int(wanted)))
+		_, err := c.call(ctx, cinder, http.MethodPost, volumes.pathOf(object.ID)+"/action", request)
 		return err
 	}
 	return nil
