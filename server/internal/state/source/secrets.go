@@ -16,14 +16,17 @@ import (
 )
 
 // valueKeys give a parameter's value, or the few that it can have, in any dialect.
-var valueKeys = []string{"Default", "default", "AllowedValues", "allowed_values", "valid_values", "equal"}
+// A pattern counts, since it may spell the value out.
+var valueKeys = []string{
+	"Default", "default", "AllowedValues", "allowed_values", "valid_values", "equal", "AllowedPattern", "allowed_pattern", "pattern",
+}
 
-// mayGiveValues matches the text of any template with one of those, and some other text.
+// mayGiveValues matches the text of any template with one of those or with rules, and some other text.
 var mayGiveValues = regexp.MustCompile(
-	`(?is)\b(?:parameters|inputs|data_types)["']?\s*:.*\b(?:` + strings.Join(valueKeys, "|") + `)["']?\s*:`)
+	`(?is)\b(?:parameters|inputs|data_types)["']?\s*:.*\b(?:` + strings.Join(valueKeys, "|") + `)["']?\s*:|(?-i:\bRules)["']?\s*:.*\bAssert\b`)
 
 // SecretFiles returns the files of a revision's bundle that may give the value of a sensitive
-// parameter: the environments, and the templates in which such a parameter has a default or allowed values.
+// parameter: the environments, and the templates in which such a parameter has a default, allowed values, a pattern or a rule.
 //
 // Only a dialect can tell what is sensitive. In a blueprint, that follows from how an input is
 // used, perhaps in another file. So a file with values counts unless it is compiled and cleared.
@@ -87,17 +90,38 @@ func (l *Loader) SecretFiles(ctx context.Context, bundle *record.Bundle, revisio
 
 func parametersWithValues(root *document.Node) map[string]bool {
 	names := map[string]bool{}
+	ruled := map[string]bool{}
+	addMentions(root.Get("Rules"), root.Get("Conditions"), ruled)
 	for _, section := range root.Children {
 		if !strings.EqualFold(section.Key, "parameters") && section.Key != "inputs" {
 			continue
 		}
 		for _, parameter := range section.Children {
-			if givesValues(parameter) {
+			if givesValues(parameter) || ruled[parameter.Key] {
 				names[parameter.Key] = true
 			}
 		}
 	}
 	return names
+}
+
+// word matches a name by itself, or in the text of an Fn::Sub.
+var word = regexp.MustCompile(`[^\s${}]+`)
+
+// addMentions adds every word in a rule, and in the conditions that it may name. Any of them could be a parameter.
+func addMentions(rule, conditions *document.Node, words map[string]bool) {
+	for queue := []*document.Node{rule}; len(queue) > 0; queue = queue[1:] {
+		if queue[0] == nil {
+			continue
+		}
+		queue = append(queue, queue[0].Children...)
+		for _, name := range word.FindAllString(queue[0].Text, -1) {
+			if !words[name] {
+				words[name] = true
+				queue = append(queue, conditions.Get(name))
+			}
+		}
+	}
 }
 
 // givesValues looks at any depth, since constraints are in a list of their own.

@@ -87,7 +87,7 @@ func (c *constraints) broken(v value.Value, m *compiler.Matcher) (string, error)
 	if matched, err := m.Match(c.pattern, v.Text()); matched || err != nil {
 		return "", err
 	}
-	return "does not match the pattern " + c.pattern.Source, nil
+	return c.pattern.Mismatch(v), nil
 }
 
 func (c *constraints) same(a, b value.Value) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/dlclark/regexp2/v2"
 
 	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Pattern is a regular expression that must match a whole value.
@@ -55,6 +56,14 @@ func compilePattern(source string, translate func(string) (string, error)) (*Pat
 	}
 	backtracking.MatchTimeout = matchTimeout
 	return &Pattern{Source: source, backtracking: backtracking}, nil
+}
+
+// Mismatch says that v does not match. It does not quote a secret's pattern, which may spell the secret out.
+func (p *Pattern) Mismatch(v value.Value) string {
+	if v.IsSensitive() {
+		return "does not match its pattern"
+	}
+	return "does not match the pattern " + p.Source
 }
 
 // Matcher bounds the time that one pass spends on patterns.

@@ -176,6 +176,6 @@ func (p *parser) allowedPattern(n *document.Node) rule {
 		if matched, err := m.Match(pattern, v.Text()); matched || err != nil {
 			return "", err
 		}
-		return "does not match the pattern " + n.Text, nil
+		return pattern.Mismatch(v), nil
 	}
 }
