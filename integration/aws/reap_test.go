@@ -157,3 +157,49 @@ Resources:
 		t.Errorf("the launch configurations are %v, and should be %s", left, name)
 	}
 }
+
+func TestAReapSparesOthersListenersAndRules(t *testing.T) {
+	t.Parallel()
+	const (
+		elb     = "Type: AWS::ElasticLoadBalancingV2::"
+		actions = `[{Type: fixed-response, FixedResponseConfig: {StatusCode: "200", ContentType: text/plain}}]`
+		subnets = "Subnets: [!Ref A, !Ref B]"
+	)
+	listener := func(balancer string) string {
+		return "{" + elb + "Listener, Properties: {LoadBalancerArn: " + balancer + ", Protocol: HTTP, Port: 80, DefaultActions: " + actions + "}}"
+	}
+	rule := func(listener string) string {
+		return "{" + elb + "ListenerRule, Properties: {ListenerArn: " + listener + ", Priority: 1, Actions: " + actions +
+			", Conditions: [{Field: path-pattern, Values: [/a]}]}}"
+	}
+	a := newAccount(t)
+	s, lost, was := a.lose(`
+Resources:
+  Vpc: {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+  A: {Type: AWS::EC2::Subnet, Properties: {VpcId: !Ref Vpc, CidrBlock: 10.0.0.0/24, AvailabilityZone: us-east-1a}}
+  B: {Type: AWS::EC2::Subnet, Properties: {VpcId: !Ref Vpc, CidrBlock: 10.0.1.0/24, AvailabilityZone: us-east-1b}}
+  Shared: {` + elb + `LoadBalancer, Properties: {` + subnets + `}}
+  Routed: {` + elb + `LoadBalancer, Properties: {` + subnets + `}}
+  Listener: ` + listener("!Ref Routed") + `
+  Private: {` + elb + `LoadBalancer, Properties: {` + subnets + `}}
+  PrivateListener: ` + listener("!Ref Private") + `
+  PrivateRule: ` + rule("!Ref PrivateListener"))
+	s.OK("stack", "up", "theirs", "--target", "aws", "--yes", "-f", harness.Template(t, `
+Resources:
+  Listener: `+listener(was["Shared"].GetPhysicalId())+`
+  Rule: `+rule(was["Listener"].GetPhysicalId())))
+	theirs := s.Resources("theirs")
+
+	named := []string{"the listener " + theirs["Listener"].GetPhysicalId(), "the rule " + theirs["Rule"].GetPhysicalId()}
+	harness.WantText(t, s.OK("admin", "orphans", "--target", "aws"), named...)
+	harness.WantText(t, reap(s, 1, lost).Stderr, named...)
+	harness.WantText(t, s.OK("stack", "drift", "theirs"), "2 of 2 objects in sync")
+	left := a.Moto.Must(t, "elbv2 DescribeLoadBalancers").Texts("LoadBalancerArn")
+	if len(left) != 2 || slices.Contains(left, was["Private"].GetPhysicalId()) {
+		t.Errorf("only the balancer with nothing of others should be gone, but there are %v", left)
+	}
+
+	s.OK("stack", "destroy", "theirs", "--yes")
+	reap(s, 0, lost)
+	a.wantAsNoted()
+}

@@ -202,3 +202,42 @@ func TestAKeyRemovedFromAFunctionsSettingsIsResetBesideNewCode(t *testing.T) {
 	r.up("4", "LogGroup: /aws/lambda/worker", "")
 	r.want(proxied, getFunction, map[string]string{"ApplicationLogLevel": "", "LogFormat": "Text"})
 }
+
+func TestRemovedSettingsBecomeWhatTheLaunchTemplateSays(t *testing.T) {
+	t.Parallel()
+	// Each setting here is the opposite of what the account or the image would give.
+	r := newSubject(t, `
+Resources:
+  Launch:
+    Type: AWS::EC2::LaunchTemplate
+    Properties:
+      LaunchTemplateData:
+        ImageId: ami-12c6146b
+        MetadataOptions: {HttpTokens: required, HttpPutResponseHopLimit: 7}
+        BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 8, DeleteOnTermination: false}}]
+  Subject:
+    Type: AWS::EC2::Instance
+    Properties:
+      ImageId: ami-12c6146b
+      LaunchTemplate: {LaunchTemplateId: !Ref Launch, Version: "1"}
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 8, %s}}]
+      MetadataOptions: {HttpEndpoint: enabled, %s}
+`)
+	want := func(deletes, tokens, hops string) {
+		t.Helper()
+		r.want(r.Moto, describeInstance, map[string]string{"httpTokens": tokens, "httpPutResponseHopLimit": hops})
+		got := r.Moto.Must(t, describeInstance, r.id()).All("blockDeviceMapping")[0].First("deleteOnTermination")
+		if got != deletes {
+			t.Fatalf("DeleteOnTermination is %s, and should be %s", got, deletes)
+		}
+	}
+	r.up("DeleteOnTermination: true", "HttpTokens: optional, HttpPutResponseHopLimit: 2")
+	original := r.id()
+	want("true", "optional", "2")
+
+	r.up("", "")
+	if r.id() != original {
+		t.Fatal("the instance was replaced")
+	}
+	want("false", "required", "7")
+}

@@ -24,7 +24,6 @@ import (
 	"github.com/belay-run/belay/server/internal/service/inbox"
 	"github.com/belay-run/belay/server/internal/service/janitor"
 	"github.com/belay-run/belay/server/internal/service/retention"
-	"github.com/belay-run/belay/server/internal/state/auth"
 	"github.com/belay-run/belay/server/internal/state/target"
 	"github.com/belay-run/belay/web"
 )
@@ -96,11 +95,7 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer stopTelemetry()
-	token, err := data.readOrCreate(tokenFile, auth.NewToken)
-	if err != nil {
-		return err
-	}
-	if err := auth.RegisterAdmin(ctx, st, auth.FolderToken, token); err != nil {
+	if err := data.registerToken(ctx, st); err != nil {
 		return err
 	}
 	home, err := data.readOrCreate(idFile, uuid.NewString)
@@ -117,7 +112,6 @@ func Serve(ctx context.Context, config Config) (err error) {
 	core := wiring.NewCore(st, types, queue, home)
 	stacks := core.Stacks
 	alarms := alarm.Service{Store: st, Scaling: core.Scaling}
-	defer func() { _ = stacks.Targets.Close() }()
 	budget := memory.NewBudget(memory.Limit)
 	runner := operation.NewRunner(queue, stacks.Operations, stacks.Engine, operation.Options{
 		LockDir: data.path(replicasDir), Log: config.Log, Telemetry: recorder, Memory: budget,
@@ -131,6 +125,7 @@ func Serve(ctx context.Context, config Config) (err error) {
 	dutyCtx, endDuties := context.WithCancel(ctx)
 	for name, loop := range map[string]func(context.Context){
 		"ending times to live": func(ctx context.Context) { janitor.New(stacks).Run(ctx, config.Log) },
+		"pruning connections":  stacks.Targets.KeepPruned,
 		"evaluating alarms":    alarms.Run,
 		"deleting old history": func(ctx context.Context) { config.Retention.Run(ctx, st, config.Log) },
 	} {

@@ -1,9 +1,16 @@
 package target_test
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
+	"runtime"
 	"testing"
+	"time"
+	"weak"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -15,25 +22,131 @@ import (
 	"github.com/belay-run/belay/server/internal/store/secret"
 )
 
-func TestALoginServesOnlyItsHolder(t *testing.T) {
+const project = store.DefaultProject
+
+var (
+	request     = store.Request{Project: project}
+	adasLogin   = map[string]string{"user": "ada", "password": "hers"}
+	sharedLogin = map[string]string{
+		"host": "127.0.0.1", "user": "shared", "password": "ours",
+		"known-hosts": "127.0.0.1 ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA",
+	}
+)
+
+// site has the target "hpc". Nothing in these tests dials it.
+type site struct {
+	target.Service
+	t     *testing.T
+	store *store.Store
+}
+
+func newSite(t *testing.T) site {
 	key, _ := secret.Parse(secret.Generate())
 	st, err := store.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "db"), key)
+	must(t, err)
+	t.Cleanup(func() { must(t, st.Close()) })
+	s := site{t: t, store: st}.replica()
+	must(t, s.Create(t.Context(), request, "hpc", "slurm", sharedLogin))
+	return s
+}
+
+func (s site) replica() site {
+	s.Service = target.Service{Pool: target.NewPool(s.store, provider.NewRegistry(hpc.Providers(false)...), "home")}
+	return s
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer st.Close()
-	targets := target.Service{Pool: target.NewPool(st, provider.NewRegistry(hpc.Providers(false)...), "home")}
-	ada, bob := auth.WithToken(t.Context(), &record.Token{Name: "ada"}), auth.WithToken(t.Context(), &record.Token{Name: "bob"})
-	err = errors.Join(
-		targets.Create(ada, store.Request{Project: store.DefaultProject}, "hpc", "slurm", map[string]string{
-			"host": "127.0.0.1", "user": "shared", "password": "ours",
-			"known-hosts": "127.0.0.1 ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA",
-		}),
-		targets.AttachLogin(ada, store.DefaultProject, "hpc", map[string]string{"user": "ada", "password": "hers"}))
-	if err != nil {
-		t.Fatal(err)
+}
+
+// person returns a request of someone new.
+func (s site) person(name string) context.Context {
+	token := &record.Token{ID: record.NewID(), Name: name, Role: record.Operator, Project: project, ExpiresAt: time.Now().Add(time.Hour)}
+	issued, err := auth.Issue(s.t.Context(), s.store, token)
+	must(s.t, err)
+	return s.requestWith(issued)
+}
+
+func (s site) requestWith(bearer string) context.Context {
+	token, err := auth.Check(s.t.Context(), s.store.Queries, "Bearer "+bearer)
+	must(s.t, err)
+	return auth.WithToken(s.t.Context(), token)
+}
+
+// logIn returns a request with the token that the caller then has.
+func (s site) logIn(caller context.Context, login map[string]string) context.Context {
+	replacement, err := s.AttachLogin(caller, project, "hpc", login)
+	must(s.t, err)
+	return s.requestWith(replacement)
+}
+
+func TestARequestWithTheTokenFromBeforeALoginCannotUseIt(t *testing.T) {
+	s := newSite(t)
+	before := s.person("ada")
+	after := s.logIn(before, adasLogin)
+	if _, err := s.Bind(before, project, "hpc"); !errors.Is(err, auth.ErrDenied) {
+		t.Errorf("using the login gave %v", err)
 	}
-	if err := targets.AttachLogin(bob, store.DefaultProject, "hpc", map[string]string{"user": "root"}); !refusal.Invalid.Is(err) {
+	if _, err := s.AttachLogin(before, project, "hpc", adasLogin); !errors.Is(err, auth.ErrDenied) {
+		t.Errorf("asking for a replacement of its own gave %v", err)
+	}
+	if diff := cmp.Diff(auth.TokenOf(before), auth.TokenOf(after), cmpopts.IgnoreFields(record.Token{}, "ID", "CreatedAt")); diff != "" {
+		t.Errorf("the new token differs:\n%s", diff)
+	}
+}
+
+func TestThePoolForgetsCredentialsThatTheRecordNoLongerHas(t *testing.T) {
+	for name, c := range map[string]struct {
+		change               func(s site, ada context.Context) error
+		keepsOurs, keepsHers bool
+	}{
+		"no change": {func(site, context.Context) error { return nil }, true, true},
+		"a new shared password": {func(s site, ada context.Context) error {
+			return s.Update(ada, request, "hpc", map[string]string{"password": "new"}, nil)
+		}, false, true},
+		"a new login": {func(s site, ada context.Context) error {
+			_, err := s.AttachLogin(ada, project, "hpc", map[string]string{"user": "ada", "password": "new"})
+			return err
+		}, true, false},
+		"a logout":  {func(s site, ada context.Context) error { return s.DetachLogin(ada, project, "hpc") }, true, false},
+		"a removal": {func(s site, ada context.Context) error { return s.Delete(ada, request, "hpc") }, false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			ada := s.logIn(s.person("ada"), adasLogin)
+			sessionOf := func(caller context.Context) weak.Pointer[target.Session] {
+				binding, err := s.Bind(caller, project, "hpc")
+				must(t, err)
+				session, err := s.Connect(caller, project, binding)
+				must(t, err)
+				return weak.Make(session)
+			}
+			ours, hers := sessionOf(t.Context()), sessionOf(ada)
+			must(t, c.change(s.replica(), ada))
+			runtime.GC()
+			if ours.Value() == nil || hers.Value() == nil {
+				t.Fatal("the pool did not hold the sessions to begin with")
+			}
+
+			_, err := s.Prune(t.Context())
+			must(t, err)
+			runtime.GC()
+			keepsOurs, keepsHers := ours.Value() != nil, hers.Value() != nil
+			if keepsOurs != c.keepsOurs || keepsHers != c.keepsHers {
+				t.Errorf("the shared session is kept: %t, and the personal one: %t", keepsOurs, keepsHers)
+			}
+			runtime.KeepAlive(s.Pool)
+		})
+	}
+}
+
+func TestALoginServesOnlyItsHolder(t *testing.T) {
+	targets := newSite(t)
+	ada, bob := targets.logIn(targets.person("ada"), adasLogin), targets.person("bob")
+	if _, err := targets.AttachLogin(bob, project, "hpc", map[string]string{"user": "root"}); !refusal.Invalid.Is(err) {
 		t.Errorf("a login that would borrow the shared password: %v", err)
 	}
 	hers, _ := targets.Bind(ada, store.DefaultProject, "hpc")

@@ -4,8 +4,6 @@ package target
 
 import (
 	"context"
-	"errors"
-	"io"
 	"maps"
 	"sync"
 
@@ -18,15 +16,15 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// Pool shares one connection to each target among all operations.
+// Pool shares one connection to each target among all operations. A connection needs no closing,
+// so one that the pool has let go of ends with the last work that uses it.
 type Pool struct {
 	store *store.Store
 	types *provider.Registry
 	home  string
 
 	mu       sync.Mutex
-	sessions map[string]*Session // by the target's ID
-	opened   []*Session          // superseded ones too, which may still be in use
+	sessions map[string]*Session // by the target's ID, and then any login's holder
 }
 
 // NewPool returns the pool of a server whose data folder has the ID home.
@@ -191,7 +189,6 @@ func (p *Pool) open(t *record.Target) (*Session, error) {
 		session.slots = make(chan struct{}, limit)
 	}
 	p.sessions[t.ID] = session
-	p.opened = append(p.opened, session)
 	return session, nil
 }
 
@@ -202,21 +199,4 @@ func secretsOf(kind provider.Provider, settings map[string]string) (secrets []st
 		}
 	}
 	return secrets
-}
-
-// Close closes the connections that hold anything open.
-func (p *Pool) Close() (err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, session := range p.opened {
-		err = errors.Join(err, closeConnection(session.Connection))
-	}
-	return err
-}
-
-func closeConnection(connection provider.Connection) error {
-	if closer, ok := connection.(io.Closer); ok {
-		return closer.Close()
-	}
-	return nil
 }

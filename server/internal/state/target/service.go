@@ -152,12 +152,8 @@ func (s Service) put(ctx context.Context, tx *store.Tx, t *record.Target) error 
 				t.Kind, key, template.DidYouMean(key, known), strings.Join(known, ", "))
 		}
 	}
-	connection, err := kind.Open(t.Settings)
-	if err != nil {
+	if _, err := kind.Open(t.Settings); err != nil {
 		return refusal.Invalid.Errorf("field", "settings", "%s", value.Redact(err.Error(), secretsOf(kind, t.Settings)))
-	}
-	if err := closeConnection(connection); err != nil {
-		return err
 	}
 	return tx.PutTarget(ctx, t)
 }
