@@ -220,7 +220,7 @@ Resources:
     Properties:
       ImageId: ami-12c6146b
       LaunchTemplate: {LaunchTemplateId: !Ref Launch, Version: "1"}
-      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 8, %s}}]
+      BlockDeviceMappings: [%s]
       MetadataOptions: {HttpEndpoint: enabled, %s}
 `)
 	want := func(deletes, tokens, hops string) {
@@ -231,7 +231,7 @@ Resources:
 			t.Fatalf("DeleteOnTermination is %s, and should be %s", got, deletes)
 		}
 	}
-	r.up("DeleteOnTermination: true", "HttpTokens: optional, HttpPutResponseHopLimit: 2")
+	r.up("{DeviceName: /dev/sda1, Ebs: {DeleteOnTermination: true}}", "HttpTokens: optional, HttpPutResponseHopLimit: 2")
 	original := r.id()
 	want("true", "optional", "2")
 

@@ -79,7 +79,14 @@ func (c *Cloud) routeBalancers() {
 					c.refuseTwin("pools", given, "listener_id")
 				})
 			}),
-			show: func(pool Object) Object { return c.withIDs(pool, "members", "members", "pool_id", true) },
+			show: func(pool Object) Object {
+				pool = c.withIDs(pool, "members", "members", "pool_id", true)
+				delete(pool, "healthmonitor_id")
+				for _, monitor := range c.where("healthmonitors", "pool_id", pool.id()) {
+					pool["healthmonitor_id"] = monitor.id()
+				}
+				return pool
+			},
 		},
 		{
 			path:    "pools/{pool}/members",
