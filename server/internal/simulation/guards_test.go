@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/belay-run/belay/server/internal/daemon/wiring"
 	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/duty"
@@ -37,7 +38,8 @@ func (faultyCloud) Survey(context.Context) provider.Survey { panic("injected") }
 
 // replicaThatPanicsIn returns another server of the same database, for work that starts no operation.
 func (s *script) replicaThatPanicsIn(method string) *stack.Service {
-	return stack.NewService(s.Store, provider.NewRegistry(faultyCloud{cloudProvider{world: s.world}, method}), "home")
+	types := provider.NewRegistry(faultyCloud{cloudProvider{world: s.world}, method})
+	return wiring.NewCore(s.Store, types, s.world, "home").Stacks
 }
 
 func TestAPanicInAScanFailsTheScan(t *testing.T) {
@@ -90,7 +92,7 @@ func TestAPanicInTheJournalBreaksOffTheOperationUntilItIsResumed(t *testing.T) {
 		op, err = s.Operations.Claim(s.ctx, project, op.ID, op.Epoch, "first")
 		must(t, err)
 		s.Store.Hooks = &panickyCommit{world: s.world}
-		err = s.Operations.Run(s.ctx, op, engine.Control{Lease: func(context.Context) error { return nil }})
+		err = s.Engine.Run(s.ctx, op, engine.Control{Stored: s.Operations.Wake, Lease: func(context.Context) error { return nil }})
 		if !errors.Is(err, duty.ErrPanicked) {
 			t.Fatalf("the operation gave %v", err)
 		}
