@@ -166,7 +166,8 @@ func TestAReapSparesOthersListenersAndRules(t *testing.T) {
 		subnets = "Subnets: [!Ref A, !Ref B]"
 	)
 	listener := func(balancer string) string {
-		return "{" + elb + "Listener, Properties: {LoadBalancerArn: " + balancer + ", Protocol: HTTP, Port: 80, DefaultActions: " + actions + "}}"
+		return "{" + elb + "Listener, Properties: {LoadBalancerArn: " + balancer +
+			", Protocol: HTTP, Port: 80, DefaultActions: " + actions + "}}"
 	}
 	rule := func(listener string) string {
 		return "{" + elb + "ListenerRule, Properties: {ListenerArn: " + listener + ", Priority: 1, Actions: " + actions +

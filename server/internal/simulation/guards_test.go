@@ -86,8 +86,8 @@ func (h *panickyCommit) BeforeCommit(context.Context) error {
 
 func TestAPanicInTheJournalBreaksOffTheOperationUntilItIsResumed(t *testing.T) {
 	scenario(t, func(t *testing.T, s *script) {
-		s.Operations.Queue = idleQueue{s.world}
-		op, err := s.begin(resources("A Thing"))
+		idle := wiring.NewCore(s.Store, s.Types, idleQueue{s.world}, "home").Stacks
+		op, err := idle.Apply(s.ctx, request, applicationOf(resources("A Thing")))
 		must(t, err)
 		op, err = s.Operations.Claim(s.ctx, project, op.ID, op.Epoch, "first")
 		must(t, err)
@@ -98,7 +98,6 @@ func TestAPanicInTheJournalBreaksOffTheOperationUntilItIsResumed(t *testing.T) {
 		}
 		s.wantCloud() // no intent became durable, so nothing may have been made
 
-		s.Operations.Queue = s.world
 		s.ends(record.CreateComplete)(op, s.Operations.Reassign(s.ctx, op, false))
 		s.wantCloud("A#1")
 	})
@@ -108,7 +107,7 @@ func TestAPanicInFollowingAJobEndsThatJobAndItsRun(t *testing.T) {
 	scenario(t, func(t *testing.T, s *script) {
 		s.up(record.CreateComplete, resources("A Thing"))
 		current := s.stack("s")
-		op := operation.New(current, record.KindRun, record.Options{Run: 1})
+		op := operation.New(current, record.KindRun, record.RunOptions{Run: 1})
 		// The follower takes any job's target for a cluster, and this one is the cloud.
 		job := &record.Job{
 			ID: record.NewID(), Project: project, StackID: current.ID, Name: "Solve", Run: record.Run{Number: 1, OperationID: op.ID},

@@ -23,7 +23,8 @@ var valueKeys = []string{
 
 // mayGiveValues matches the text of any template with one of those or with rules, and some other text.
 var mayGiveValues = regexp.MustCompile(
-	`(?is)\b(?:parameters|inputs|data_types)["']?\s*:.*\b(?:` + strings.Join(valueKeys, "|") + `)["']?\s*:|(?-i:\bRules)["']?\s*:.*\bAssert\b`)
+	`(?is)\b(?:parameters|inputs|data_types)["']?\s*:.*\b(?:` + strings.Join(valueKeys, "|") + `)["']?\s*:` +
+		`|(?-i:\bRules)["']?\s*:.*\bAssert\b`)
 
 // SecretFiles returns the files of a revision's bundle that may give the value of a sensitive
 // parameter: the environments, and the templates in which such a parameter has a default, allowed values, a pattern or a rule.
