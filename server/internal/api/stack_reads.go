@@ -8,7 +8,7 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/gen/go/belay/v1/belayv1connect"
-	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/service/stack"
@@ -191,7 +191,7 @@ func (h stackHandler) ListLeftovers(ctx context.Context, r *belayv1.ListLeftover
 func (h stackHandler) ListResourceTypes(
 	_ context.Context, r *belayv1.ListResourceTypesRequest,
 ) (*belayv1.ListResourceTypesResponse, error) {
-	all := each(plan.NestTypes(), func(nest *provider.Type) provider.Served { return provider.Served{Type: nest} })
+	all := each(nest.Declared(), func(kind nest.Kind) provider.Served { return provider.Served{Type: kind.Type()} })
 	for _, name := range h.Stacks.Types.TypeNames() {
 		served, _ := h.Stacks.Types.Type(name)
 		all = append(all, served)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/teardown"
+	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -85,7 +86,7 @@ func (p *pass) rollBackCell(ctx context.Context, path string, from upstream) {
 	defer back.stop()
 	verdict := plan.RolledBack
 	var own *record.Resource
-	if live := p.rows.LiveAt(path); live != nil && plan.IsCell(live) {
+	if live := p.rows.LiveAt(path); live != nil && nest.IsCell(live.Type) {
 		own = back.revertCell(live, from)
 		if own == nil {
 			verdict = plan.PartlyRolledBack

@@ -5,7 +5,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/engine/teardown"
-	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -17,7 +17,7 @@ func (r *run) cleanUp() error {
 }
 
 // cleanUpIn removes the obsolete objects of a stack that matches its revision. If that
-// deletes a cell, or alters an object that stays, their readers are brought up to date.
+// deletes a member that a nest still names, or alters an object that stays, their readers are brought up to date.
 func (r *run) cleanUpIn(phase record.Phase) error {
 	tried := map[string]bool{}
 	untried := func(row *record.Resource) bool {
@@ -29,11 +29,11 @@ func (r *run) cleanUpIn(phase record.Phase) error {
 	if err := r.halted(); err != nil {
 		return err
 	}
-	cellDeleted := slices.ContainsFunc(r.rows.Within(""), func(row *record.Resource) bool {
-		return row.Standing == record.Live && plan.RegistersDeletedCell(row, r.rows)
+	namesDeleted := slices.ContainsFunc(r.rows.Within(""), func(row *record.Resource) bool {
+		return row.Standing == record.Live && nest.WithoutDeleted(row, r.rows) != nil
 	})
 	altered := r.rereadAltered(phase)
-	if altered || cellDeleted {
+	if altered || namesDeleted {
 		if err := r.refresh(phase); err != nil {
 			return err
 		}

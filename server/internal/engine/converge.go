@@ -127,24 +127,3 @@ func (p *pass) update(step *object.Step, d *plan.Desired, from upstream) error {
 		},
 	})
 }
-
-// rereadAlteredBy reads again the dependencies whose attributes an object has just changed.
-func (p *pass) rereadAlteredBy(ctx context.Context, scope *plan.Scope, d *plan.Desired, row *record.Resource) error {
-	if len(d.Type.Alters) == 0 || p.readOnly || row.UpdatedAt.Before(p.journal.Operation().CreatedAt) {
-		return nil
-	}
-	for _, resource := range scope.Alters(d) {
-		p.mu.Lock()
-		chosen := p.selection[scope.PathOf(resource)]
-		p.mu.Unlock()
-		step, err := p.objects.Open(ctx, p.rows.Get(chosen.ID))
-		if err != nil {
-			return err
-		}
-		if err := step.Reread(); err != nil {
-			return err
-		}
-		scope.Revise(resource.ID, step.Row().Outputs)
-	}
-	return nil
-}

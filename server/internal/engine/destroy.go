@@ -8,7 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/engine/teardown"
-	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -39,8 +39,8 @@ func (r *run) destroy(options record.DestroyOptions) error {
 
 	remaining := r.rows.Within("")
 	for _, row := range remaining {
-		if plan.RegistersDeletedCell(row, r.rows) {
-			r.journal.Record(journal.Entry{Put: []*record.Resource{plan.WithoutDeletedCells(row, r.rows)}})
+		if revised := nest.WithoutDeleted(row, r.rows); revised != nil {
+			r.journal.Record(journal.Entry{Put: []*record.Resource{revised}})
 		}
 	}
 	// A stack is never reported gone while it has a row.

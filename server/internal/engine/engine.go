@@ -67,7 +67,8 @@ type run struct {
 	*Engine
 	lifetimes
 	control Control
-	started time.Time
+	// accepted is when the operation was asked for, and started when this worker took it.
+	accepted, started time.Time
 	// change is zero unless the operation is one, or retries the end of one.
 	change record.ChangeOptions
 	stack  *record.Stack // as of the last transition
@@ -87,7 +88,7 @@ func (e *Engine) Run(ctx context.Context, op *record.Operation, control Control)
 	alive, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	r := &run{Engine: e, control: control, started: time.Now(), change: op.Change()}
+	r := &run{Engine: e, control: control, accepted: op.CreatedAt, started: time.Now(), change: op.Change()}
 	stop, release := r.derive(alive, op.Deadline)
 	defer release()
 	stop(op.Stop)

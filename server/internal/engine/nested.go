@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/nest"
+
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
@@ -28,7 +30,7 @@ func (p *pass) convergeNest(ctx context.Context, d *plan.Desired, from upstream)
 		}
 	}
 	announce(running)
-	members, outputs, ok := p.convergeMembers(ctx, d, from)
+	members, closed, ok := p.convergeMembers(ctx, d, from)
 	if !ok {
 		if !object.HandingOver(ctx) {
 			announce(failed)
@@ -36,51 +38,52 @@ func (p *pass) convergeNest(ctx context.Context, d *plan.Desired, from upstream)
 		return nil
 	}
 	announce(complete)
-	return p.nestRow(d, union(members, from.edges), outputs)
+	return p.nestRow(d, union(members, from.edges), closed)
 }
 
-// convergeMembers returns the IDs of the members' rows, and the nest's own outputs.
-func (p *pass) convergeMembers(ctx context.Context, d *plan.Desired, from upstream) (ids []string, outputs provider.Outputs, ok bool) {
+// convergeMembers returns the IDs of the members' rows, and what the nest is to its users.
+func (p *pass) convergeMembers(ctx context.Context, d *plan.Desired, from upstream) (ids []string, closed nest.Closed, ok bool) {
 	blame := record.Failure{Path: d.Path, Place: d.Resource.Place}
-	d.ChooseMembers(p.rows, p.resizes(), p.keepsMembers)
-	scope, problems := d.Open()
-	if scope == nil {
-		scope = p.openAsItIs(d, problems)
+	situation := nest.Situation{Rows: p.rows, Reaction: p.change.Reaction, KeepMembers: p.keepsMembers, Surge: p.paced}
+	members, problems := d.Open(situation)
+	if members == nil {
+		members = p.openAsItIs(d, situation, problems)
 	}
-	if scope == nil {
+	if members == nil {
 		p.fail(ctx, problems, blame)
-		return nil, outputs, false
+		return nil, closed, false
 	}
-	if scope.Undecided {
+	if members.Undecided {
 		p.fail(ctx, errors.New("what is in it depends on a value that a recovery could not find. "+
 			"Supply that with `belay stack recover --supply`"), blame)
-		return nil, outputs, false
+		return nil, closed, false
 	}
 
 	from.secrets = union(from.secrets, p.secretsIn(d, from))
-	limited := ctx
-	if d.Timeout() > 0 && p.paced {
+	inside := &visitor{pass: p, ctx: ctx, from: from}
+	if members.Timeout > 0 && p.paced {
 		var release context.CancelFunc
-		limited, release = context.WithTimeout(ctx, d.Timeout())
+		inside.ctx, release = context.WithTimeout(ctx, members.Timeout)
 		defer release()
 	}
-	ids, published, ok := p.walkBatches(limited, d, scope, from)
+	outputs, ok := plan.Walk(members.Scope, inside)
 	if ok {
-		return ids, d.Close(scope, published, p.rows), true
+		return inside.members, members.Close(outputs, time.Now()), true
 	}
-	if limited.Err() != nil && ctx.Err() == nil {
-		p.fail(ctx, fmt.Errorf("not done within its time-out of %s", d.Timeout()), blame)
+	if inside.ctx.Err() != nil && ctx.Err() == nil {
+		p.fail(ctx, fmt.Errorf("not done within its time-out of %s", members.Timeout), blame)
 	}
-	return nil, outputs, false
+	return nil, closed, false
 }
 
 // nestRow reuses a row only if it leads to the same members. Otherwise the old
 // one must go on holding the old members for the users that have yet to let go.
-func (p *pass) nestRow(d *plan.Desired, edges []string, outputs provider.Outputs) *record.Resource {
+func (p *pass) nestRow(d *plan.Desired, edges []string, closed nest.Closed) *record.Resource {
 	row := &record.Resource{ID: record.NewID(), StackID: p.stack.ID, Path: d.Path, Type: d.Type.Name, Standing: record.Provisional}
 	action := provider.Create
 	for _, existing := range p.rows.At(d.Path) {
-		if existing.Type == d.Type.Name && slices.Equal(existing.DependsOn, edges) && plan.SameRegister(existing, outputs) {
+		sameMembers := slices.Equal(existing.DependsOn, edges) && nest.NameSameMembers(existing.Outputs, closed.Outputs)
+		if existing.Type == d.Type.Name && sameMembers {
 			row = existing
 			action = existing.Object.Action
 			break
@@ -92,9 +95,9 @@ func (p *pass) nestRow(d *plan.Desired, edges []string, outputs provider.Outputs
 	return row.With(func(next *record.Resource) {
 		setFromTemplate(next, d, edges)
 		next.Stage = record.Ready
-		next.Outputs = outputs
-		next.Nest = d.Nest()
-		next.Nest.Roster = d.Roster(time.Now())
-		next.Object = provider.Object{Identity: provider.Identity{ID: outputs.Ref.Text()}, Spec: d.Spec, Action: action}
+		next.Outputs = closed.Outputs
+		next.Nest = d.Origin()
+		next.Nest.Roster = closed.Roster
+		next.Object = provider.Object{Identity: provider.Identity{ID: closed.Outputs.Ref.Text()}, Spec: d.Spec, Action: action}
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/nest"
+
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -57,17 +59,17 @@ func (p *pass) resolveAsItIs(scope *plan.Scope, resource *template.Resource, pro
 }
 
 // openAsItIs serves a nest whose template refuses its new arguments, or returns nil.
-func (p *pass) openAsItIs(d *plan.Desired, problems template.Diagnostics) *plan.Scope {
+func (p *pass) openAsItIs(d *plan.Desired, situation nest.Situation, problems template.Diagnostics) *plan.OpenNest {
 	live := p.rows.LiveAt(d.Path)
 	if !p.mayLag(live) {
 		return nil
 	}
 	d.Freeze(live)
-	scope, _ := d.Open()
-	if scope != nil {
+	members, _ := d.Open(situation)
+	if members != nil {
 		p.warnOutdated(d.Path, problems.Error())
 	}
-	return scope
+	return members
 }
 
 // excuseOutputs reports whether outputs that have no value may be published as null.

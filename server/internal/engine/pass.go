@@ -2,11 +2,9 @@ package engine
 
 import (
 	"context"
-	"slices"
+	"maps"
 	"sync"
 
-	"github.com/belay-run/belay/server/internal/engine/graph"
-	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
@@ -70,8 +68,7 @@ func (p *pass) walkRoot(number int) ([]record.Output, bool) {
 		p.fail(p.ctx, problems, record.Failure{})
 		return nil, false
 	}
-	_, outputs, ok := p.walkScope(p.ctx, root, "", from)
-	return outputs, ok
+	return plan.Walk(root, &visitor{pass: p, ctx: p.ctx, from: from})
 }
 
 // openRevision returns a stored revision. Otherwise it blames a path, and returns nil.
@@ -81,101 +78,6 @@ func (p *pass) openRevision(number int, path string) *plan.Source {
 		p.fail(p.ctx, err, record.Failure{Path: path})
 	}
 	return source
-}
-
-// walkScope converges on the resources of one template, and returns the IDs of their rows.
-func (p *pass) walkScope(ctx context.Context, scope *plan.Scope, path string, from upstream) (members []string, outputs []record.Output, ok bool) {
-	resources := scope.Resources
-	position := make(map[string]int, len(resources))
-	after := make([][]int, len(resources))
-	turns := make([]template.Turn, len(resources))
-	for i, resource := range resources {
-		position[resource.ID] = i
-		turns[i] = p.turnOf(scope, resource)
-		for _, id := range slices.Concat(resource.DependsOn, turns[i].After) {
-			after[i] = append(after[i], position[id])
-		}
-	}
-	// Sibling nests share the list, so it must not grow in place.
-	from.secrets = slices.Clip(from.secrets)
-	for _, parameter := range scope.Parameters {
-		from.secrets = slices.Clip(append(from.secrets, parameter.Secrets()...))
-	}
-	p.journal.Record(journal.Entry{Progress: record.Progress{Total: len(resources)}})
-
-	members = make([]string, len(resources))
-	succeeded := p.walker.Walk(ctx, graph.Graph{
-		After:     after,
-		OnlyWaits: func(i int) bool { return plan.IsNest(resources[i].Type) },
-		Visit: func(i int) bool {
-			resource := resources[i]
-			if p.pauseBefore(ctx, scope, turns[i]) != nil {
-				return false
-			}
-			own := upstream{edges: slices.Clone(from.edges), secrets: from.secrets}
-			for _, id := range resource.DependsOn {
-				own.edges = append(own.edges, members[position[id]])
-			}
-			slices.Sort(own.edges)
-			var row *record.Resource
-			if err := p.catchPanic(p.alive, p.stack, func() { row = p.visit(ctx, scope, resource, own) }); err != nil {
-				p.fail(ctx, err, record.Failure{Path: scope.PathOf(resource), Place: resource.Place})
-			}
-			if row != nil {
-				members[i] = row.ID
-			}
-			return row != nil
-		},
-	})
-	if slices.Contains(succeeded, false) {
-		return nil, nil, false
-	}
-
-	outputs, problems := scope.Publish()
-	if problems.Failed() && !p.excuseOutputs(ctx, problems) {
-		p.fail(ctx, problems, record.Failure{Path: path})
-		return nil, nil, false
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.exported = append(p.exported, outputs...)
-	return members, outputs, true
-}
-
-// visit converges on one resource, and returns its row. If it returns nil, the
-// failure is on record, or the pass was stopped.
-func (p *pass) visit(ctx context.Context, scope *plan.Scope, resource *template.Resource, from upstream) (row *record.Resource) {
-	d, problems := scope.Resolve(resource)
-	if d == nil {
-		d = p.resolveAsItIs(scope, resource, problems)
-	}
-	switch {
-	case d == nil:
-		p.fail(ctx, problems, record.Failure{Path: scope.PathOf(resource), Place: resource.Place})
-	case d.IsCell() && p.isolatesCells:
-		row = p.applyCell(ctx, d, from)
-	case plan.IsNest(resource.Type):
-		row = p.convergeNest(ctx, d, from)
-		if row != nil {
-			p.journal.Record(journal.Entry{Put: []*record.Resource{row}})
-		}
-	default:
-		var err error
-		row, err = p.convergeObject(ctx, d, from)
-		if err == nil {
-			err = p.rereadAlteredBy(ctx, scope, d, row)
-		}
-		if err != nil {
-			p.fail(ctx, err, record.Failure{Path: d.Path, Place: resource.Place})
-			return nil
-		}
-	}
-	if row != nil {
-		scope.Set(d, row.Outputs)
-		p.choose(d, row)
-		p.journal.Record(journal.Entry{Progress: record.Progress{Done: 1}})
-	}
-	return row
 }
 
 // choose makes a row the one that a commit will make live at its path.
@@ -189,6 +91,13 @@ func (p *pass) choose(d *plan.Desired, row *record.Resource) {
 		DeletionPolicy: d.PolicyFor(row),
 		Outdated:       d.Outdated,
 	}
+}
+
+// unchoose leaves all that the pass has chosen within a path to the clean-up.
+func (p *pass) unchoose(root string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.selection, func(path string, _ plan.Selected) bool { return record.Within(path, root) })
 }
 
 // fail records why a resource did not converge. An interruption is no failure.

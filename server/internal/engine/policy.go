@@ -9,7 +9,7 @@ type policy struct {
 	checksHarm bool
 	// failsFast stops the whole pass at its first failure.
 	failsFast bool
-	// paced keeps to the batches, pauses and time-outs that nests ask for.
+	// paced keeps to the pauses, surge members and time-outs that nests ask for.
 	paced bool
 	// isolatesCells has each cell commit or roll back by itself.
 	isolatesCells bool

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
@@ -23,7 +22,7 @@ func (r *run) deleteForRestart() {
 	doomed = r.remover.WithBlockingLeftovers("", doomed)
 	r.remover.Remove(r.wanted, teardown.Request{Phase: record.Applying, Doomed: doomed, DespiteUsers: true})
 
-	// What lasts lets go of what has gone, and takes hold of the new objects in the pass.
+	// Surviving rows drop their edges to the deleted ones. The pass adds edges to the replacements.
 	gone := func(id string) bool { return isDoomed(id) && r.rows.Get(id) == nil }
 	var e journal.Entry
 	for _, row := range r.rows.Within("") {
@@ -33,14 +32,4 @@ func (r *run) deleteForRestart() {
 		}
 	}
 	r.journal.Record(e)
-}
-
-// resizes returns the sizes that are asked for, by path. It is nil only outside a reaction.
-func (p *pass) resizes() map[string]record.Resize {
-	if p.change.Reaction == nil {
-		return nil
-	}
-	resizes := map[string]record.Resize{}
-	maps.Copy(resizes, p.change.Reaction.Resizes)
-	return resizes
 }

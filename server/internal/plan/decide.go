@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -104,8 +102,7 @@ func Matches(t *provider.Type, a, b provider.Spec) bool {
 
 // BaselineOf identifies an object's properties under a revision.
 func BaselineOf(revision int, properties value.Value) record.Baseline {
-	digest := sha256.Sum256([]byte(properties.JSON()))
-	return record.Baseline{Revision: revision, Digest: hex.EncodeToString(digest[:12])}
+	return record.Baseline{Revision: revision, Digest: record.Digest(properties)}
 }
 
 // Conflicts returns the stack's own objects that hold the name or the place which

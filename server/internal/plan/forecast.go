@@ -5,37 +5,19 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/template"
 )
 
-// forecast tells the scope what is known of an object's outputs once the plan is applied.
-func (p *planner) forecast(scope *Scope, d *Desired, decision Decision, diff provider.Diff) {
-	known := diff.Outputs
+// forecast returns what is known of an object's outputs once the plan is applied.
+func (p *planner) forecast(d *Desired, decision Decision, diff provider.Diff) Outcome {
+	outcome := Outcome{Outputs: diff.Outputs, Forecast: true, Changed: true}
 	if decision.Step == Keep {
-		known = decision.Row.Outputs
+		outcome = Outcome{Outputs: decision.Row.Outputs}
 	}
-	switch exists := decision.Step == Keep || decision.Step == Update; {
-	case exists && p.altered[d.Path]:
-		scope.forecast(d.Resource.ID, d.Type.Stable(known))
-	case decision.Step == Keep:
-		scope.Set(d, known)
-	default:
-		scope.forecast(d.Resource.ID, known)
+	if exists := decision.Step == Keep || decision.Step == Update; exists && p.altered[d.Path] {
+		outcome.Outputs = d.Type.Stable(outcome.Outputs)
+		outcome.Forecast = true
 	}
-}
-
-// Alters returns the resources of the scope whose attributes change when d is
-// made or changed, as an instance's address does with an association.
-func (s *Scope) Alters(d *Desired) (altered []*template.Resource) {
-	if len(d.Type.Alters) == 0 {
-		return nil
-	}
-	for _, resource := range s.Resources {
-		if slices.Contains(d.Type.Alters, resource.Type) && slices.Contains(d.Resource.DependsOn, resource.ID) {
-			altered = append(altered, resource)
-		}
-	}
-	return altered
+	return outcome
 }
 
 // AlteredByDelete returns the live rows whose attributes change when an object is deleted.
@@ -53,13 +35,14 @@ func (r *Rows) AlteredByDelete(row *record.Resource) (altered []*record.Resource
 	return altered
 }
 
-func (p *planner) noteAltered(scope *Scope, d *Desired) {
-	for _, resource := range scope.Alters(d) {
-		// Of an object that is yet to be made, nothing is known anyway.
-		if path := scope.PathOf(resource); len(p.rows.At(path)) > 0 {
-			p.altered[path] = true
-		}
+// Altered implements Visitor. Readers of the object may have been planned already, so
+// it only notes the path, for the next walk's forecast.
+func (p *planner) Altered(_ *Desired, path string, was provider.Outputs) (provider.Outputs, bool) {
+	// Of an object that is yet to be made, nothing is known anyway.
+	if len(p.rows.At(path)) > 0 {
+		p.altered[path] = true
 	}
+	return was, true
 }
 
 func (p *planner) noteAlteredByDeletes() {

@@ -27,7 +27,7 @@ func (p *planner) importing(d *Desired, decision Decision, id string) bool {
 		// An import that was held, or has been done, may be asked for again.
 		again := decision.Row != nil && decision.Row.Imported
 		if !again && !slices.Contains(p.consent.Carried, d.Path) {
-			p.problems = append(p.problems, d.Resource.Place.Errorf("the stack already has an object for it, so %q cannot be imported here.", id))
+			p.report(d.Resource.Place.Errorf("the stack already has an object for it, so %q cannot be imported here.", id))
 		}
 		return false
 	}
@@ -54,10 +54,10 @@ func (p *planner) checkGiven() {
 		switch {
 		case declared || undecided || p.problems.Failed():
 		case slices.Contains(p.consent.Carried, path):
-			p.problems = append(p.problems, template.Place{}.Warningf(
+			p.report(template.Place{}.Warningf(
 				"an earlier attempt was to import %s as %s, and this template has no such resource. That import is dropped.", p.consent.Given[path], path))
 		default:
-			p.problems = append(p.problems, template.Place{}.Errorf("the template has no resource %q.%s",
+			p.report(template.Place{}.Errorf("the template has no resource %q.%s",
 				path, template.DidYouMean(path, slices.Collect(maps.Keys(p.selection)))))
 		}
 	}

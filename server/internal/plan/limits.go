@@ -13,6 +13,8 @@ import (
 // A compiler bounds one template, but nests multiply templates. These bound the
 // whole stack, and docs/limits.md lists them.
 const (
+	// MaxDepth is how deep templates may nest.
+	MaxDepth     = 10
 	maxResources = 100_000
 	maxWeight    = 512 << 20 // of all properties and outputs
 	// resourceWeight is about what a plan holds for a resource, besides its properties.
@@ -20,34 +22,37 @@ const (
 )
 
 var (
-	errTooMany  = fmt.Errorf("the stack would have more than %d resources, counting those in nested stacks and groups. Split it into several stacks", maxResources)
-	errTooHeavy = fmt.Errorf("the stack's properties and outputs come to more than %d MiB. Keep large content in a bucket, or split the stack", maxWeight>>20)
-	errTooDeep  = fmt.Errorf("templates are nested more than %d deep", MaxDepth)
+	errTooMany = fmt.Errorf("the stack would have more than %d resources, counting those in nested stacks and groups. "+
+		"Split it into several stacks", maxResources)
+	errTooHeavy = fmt.Errorf("the stack's properties and outputs come to more than %d MiB. "+
+		"Keep large content in a bucket, or split the stack", maxWeight>>20)
+	errTooDeep = fmt.Errorf("templates are nested more than %d deep", MaxDepth)
 )
 
-// census counts a revision's resources as its scopes are opened. It so holds
+// tally counts a revision's resources as its scopes are opened. It so holds
 // for the engine too, which opens the nests that a plan could not.
-type census struct {
+type tally struct {
 	mu     sync.Mutex
 	byNest map[string]int // a nest may be opened again
 	total  int
 }
 
-// admit returns the scope, unless its resources are too many for the stack.
-func (c *census) admit(scope *Scope, problems template.Diagnostics, nest template.Place) (*Scope, template.Diagnostics) {
+// add returns the scope, unless its resources are too many for the stack.
+func (t *tally) add(scope *Scope, problems template.Diagnostics, at template.Place) (*Scope, template.Diagnostics) {
 	if scope == nil {
 		return nil, problems
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	total := c.total - c.byNest[scope.declaredPath] + len(scope.Resources)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	total := t.total - t.byNest[scope.declaredPath] + len(scope.Resources)
 	if total > maxResources {
-		return nil, append(problems, overLimit(nest, errTooMany))
+		return nil, append(problems, overLimit(at, errTooMany))
 	}
-	if c.byNest == nil {
-		c.byNest = map[string]int{}
+	if t.byNest == nil {
+		t.byNest = map[string]int{}
 	}
-	c.total, c.byNest[scope.declaredPath] = total, len(scope.Resources)
+	t.total = total
+	t.byNest[scope.declaredPath] = len(scope.Resources)
 	return scope, problems
 }
 
@@ -59,14 +64,15 @@ func overLimit(place template.Place, cause error) template.Diagnostic {
 
 // weigh adds a value to what the plan holds.
 func (p *planner) weigh(v value.Value, place template.Place) {
-	if p.weight += compiler.Weigh(v); p.weight > maxWeight && p.excess == nil {
+	p.weight += compiler.Weigh(v)
+	if p.weight > maxWeight && p.excess == nil {
 		p.excess = template.Diagnostics{overLimit(place, errTooHeavy)}
 	}
 }
 
-// heed ends the planning if a nest was refused for its size or its depth, since
+// stopIfOverLimit ends the planning if a nest was refused for its size or its depth, since
 // its siblings would be too, each at the same cost.
-func (p *planner) heed(problems template.Diagnostics) {
+func (p *planner) stopIfOverLimit(problems template.Diagnostics) {
 	for _, problem := range problems {
 		if errors.Is(problem, errTooMany) || errors.Is(problem, errTooDeep) {
 			p.excess = template.Diagnostics{problem}

@@ -49,7 +49,7 @@ func deployed(t *testing.T, resources string) *plan.Rows {
 		}
 		row.Object = provider.Object{Identity: provider.Identity{ID: row.ID}, Spec: d.SpecFor(row), WasReady: true}
 		rows.Put(row)
-		scope.Set(d, row.Outputs)
+		scope.Set(d, plan.Outcome{Outputs: row.Outputs})
 	}
 	return rows
 }

@@ -1,6 +1,11 @@
 package plan
 
 import (
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -22,7 +27,7 @@ type Source struct {
 	Lookup   func(fact.Query) (value.Value, error)
 	Reserve  template.Reserve
 
-	census census
+	tally tally
 }
 
 // Root binds the revision's own template.
@@ -32,7 +37,7 @@ func (s *Source) Root() (*Scope, template.Diagnostics) {
 		return nil, problems
 	}
 	scope, more := s.bind(compiled, s.Revision.Arguments, inherited{tags: s.Revision.Tags})
-	return s.census.admit(scope, append(problems, more...), template.Place{File: compiled.File})
+	return s.tally.add(scope, append(problems, more...), template.Place{File: compiled.File})
 }
 
 func (s *Source) bind(compiled *template.Template, arguments map[string]value.Value, inherited inherited) (*Scope, template.Diagnostics) {
@@ -50,10 +55,16 @@ func (s *Source) bind(compiled *template.Template, arguments map[string]value.Va
 	if graph == nil {
 		return nil, problems
 	}
+	scope, more := s.scopeOf(graph, inherited, template.Place{File: compiled.File})
+	return scope, append(problems, more...)
+}
+
+// scopeOf returns the scope of a graph, once there is the memory for its resources.
+func (s *Source) scopeOf(graph *template.Graph, inherited inherited, at template.Place) (*Scope, template.Diagnostics) {
 	if err := s.Reserve.Add(resourceWeight * len(graph.Resources)); err != nil {
-		return nil, append(problems, overLimit(template.Place{File: compiled.File}, err))
+		return nil, template.Diagnostics{overLimit(at, err)}
 	}
-	return newScope(s, graph, inherited), problems
+	return &Scope{Graph: graph, Source: s, inherited: inherited, results: make(map[string]result, len(graph.Resources))}, nil
 }
 
 // recordedPath returns where a path that the bundle declares is on record.
@@ -62,4 +73,42 @@ func (s *Source) recordedPath(declared string) string {
 		declared = move.Apply(declared)
 	}
 	return declared
+}
+
+// stackName is AWS::StackName inside the nest at a declared path.
+func (s *Source) stackName(declaredPath string) string {
+	if declaredPath == "" {
+		return s.Mark.StackName
+	}
+	return s.Mark.StackName + "-" + strings.ReplaceAll(declaredPath, "/", "-")
+}
+
+// stackID is AWS::StackId inside the nest at a declared path, and that nest's Ref.
+func (s *Source) stackID(declaredPath string) value.Value {
+	if s.Mark.StackID == "" {
+		return value.Unknown()
+	}
+	id := s.Mark.StackID
+	if declaredPath != "" {
+		id = uuid.NewSHA1(uuid.Nil, []byte(id+"/"+declaredPath)).String()
+	}
+	// Templates split it as they would CloudFormation's ARN, to get the last part.
+	return value.String("arn:belay:cloudformation:::stack/" + s.stackName(declaredPath) + "/" + id)
+}
+
+// Catalog describes the types that a compiler does not know by itself.
+func Catalog(types *provider.Registry) template.Catalog {
+	catalog := template.Catalog{}
+	for _, name := range types.TypeNames() {
+		// The AWS types are checked against all that AWS allows, and not just what
+		// their handlers implement.
+		if !strings.HasPrefix(name, "AWS::") {
+			served, _ := types.Type(name)
+			catalog[name] = served.Shape()
+		}
+	}
+	for _, kind := range nest.Declared() {
+		catalog[kind.Type().Name] = kind.Shape()
+	}
+	return catalog
 }

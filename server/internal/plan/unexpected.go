@@ -37,10 +37,10 @@ func (p *planner) checkReplacement(d *Desired, decision Decision) {
 	}
 	for _, name := range decision.Forcing {
 		if d.Spec.Properties.Get(name).Known() {
-			p.problems = append(p.problems, d.placeOf(name).Errorf("%s.", err))
+			p.report(d.Resource.PlaceOf(name).Errorf("%s.", err))
 			return
 		}
 	}
 	// The values may turn out to be the same. If not, the engine refuses.
-	p.problems = append(p.problems, d.Resource.Place.Warningf("the update will fail if a value that is not known yet changes: %s.", err))
+	p.report(d.Resource.Place.Warningf("the update will fail if a value that is not known yet changes: %s.", err))
 }

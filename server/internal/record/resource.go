@@ -2,10 +2,13 @@ package record
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template"
+	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // Standing is an object's place in its stack.
@@ -118,6 +121,12 @@ type Resource struct {
 type Baseline struct {
 	Revision int    `json:"revision"`
 	Digest   string `json:"digest"`
+}
+
+// Digest identifies a value.
+func Digest(v value.Value) string {
+	digest := sha256.Sum256([]byte(v.JSON()))
+	return hex.EncodeToString(digest[:12])
 }
 
 // Nest says where the members of a nested stack or cell came from, which lets

@@ -7,8 +7,6 @@
 package template
 
 import (
-	"time"
-
 	"github.com/belay-run/belay/server/internal/template/fact"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -136,24 +134,24 @@ type Resource struct {
 	ExternalID string
 	// CreationPolicy and UpdatePolicy are nil when absent.
 	CreationPolicy, UpdatePolicy Expr
-	// CreateTurn is the resource's batch while it is being created, and UpdateTurn its batch once it exists.
-	CreateTurn, UpdateTurn Turn
+	// CreateBatch is the resource's batch while it is being created, and UpdateBatch once it exists. Nil is none.
+	CreateBatch, UpdateBatch *Batch
 	// Expand is set on a resource of ExpandedType, and computes its members from its properties. A scaling
 	// group whose members are such groups carries their Expand, and passes it on to them.
 	Expand func(properties value.Value) (*Graph, error)
 }
 
+// PlaceOf returns where a property is written, or else the resource.
+func (r *Resource) PlaceOf(property string) Place {
+	if place, ok := r.PropertyPlaces.Of(property); ok {
+		return place
+	}
+	return r.Place
+}
+
 // ExpandedType is the type of a group whose members are known only once other resources exist.
 // Its attribute "members" lists the name, ref and attributes of each.
 const ExpandedType = "Belay::Group"
-
-// Turn is a place in a series of batches. It orders the work, but makes nothing depend on anything.
-type Turn struct {
-	// After names the resources of the previous batch, which come earlier in the graph.
-	After []string
-	// Pause is the wait after the previous batch, if that batch changed.
-	Pause time.Duration
-}
 
 // Output is one declared output whose condition holds.
 type Output struct {

@@ -7,6 +7,8 @@ import "context"
 type Graph struct {
 	// After lists, for each node, those that must succeed before it starts.
 	After [][]int
+	// Behind lists, for some nodes, those that must have ended first, well or not.
+	Behind map[int][]int
 	// OnlyWaits is true of a node that does no work itself, but walks a graph of its
 	// own. It takes no slot, since holding one could deadlock the nodes that it waits for.
 	OnlyWaits func(node int) bool
@@ -41,25 +43,13 @@ func (w Walker) Each(ctx context.Context, nodes int, visit func(node int)) {
 // Walk visits every node that can be reached, and returns which succeeded. Once
 // ctx ends it starts no more, but it always waits for those it has started.
 func (w Walker) Walk(ctx context.Context, g Graph) (succeeded []bool) {
-	waitingFor := make([]int, len(g.After))
-	followers := make([][]int, len(g.After))
-	var ready []int
-	for node, earlier := range g.After {
-		waitingFor[node] = len(earlier)
-		if len(earlier) == 0 {
-			ready = append(ready, node)
-		}
-		for _, first := range earlier {
-			followers[first] = append(followers[first], node)
-		}
-	}
-
+	progress := newProgress(g)
 	succeeded = make([]bool, len(g.After))
 	finished := make(chan int, len(g.After))
 	running := 0
 	startNext := func(hasSlot bool) {
-		node := ready[0]
-		ready = ready[1:]
+		node := progress.ready[0]
+		progress.ready = progress.ready[1:]
 		running++
 		go func() {
 			w.guard(func() { succeeded[node] = ctx.Err() == nil && g.Visit(node) })
@@ -74,11 +64,11 @@ func (w Walker) Walk(ctx context.Context, g Graph) (succeeded []bool) {
 		var slots chan<- struct{}
 		var stopped <-chan struct{}
 		switch {
-		case len(ready) == 0 || ctx.Err() != nil:
+		case len(progress.ready) == 0 || ctx.Err() != nil:
 			if running == 0 {
 				return succeeded
 			}
-		case g.OnlyWaits(ready[0]):
+		case g.OnlyWaits(progress.ready[0]):
 			startNext(false)
 			continue
 		default:
@@ -91,15 +81,60 @@ func (w Walker) Walk(ctx context.Context, g Graph) (succeeded []bool) {
 		case <-stopped:
 		case node := <-finished:
 			running--
-			if !succeeded[node] {
-				continue
-			}
-			for _, follower := range followers[node] {
-				waitingFor[follower]--
-				if waitingFor[follower] == 0 {
-					ready = append(ready, follower)
-				}
-			}
+			progress.end(node, succeeded[node])
 		}
+	}
+}
+
+// progress tells which nodes of a graph may start.
+type progress struct {
+	ready      []int
+	waitingFor []int
+	// blocked is set for a node that comes After one that has not succeeded.
+	blocked []bool
+	// dependants and followers are After and Behind, the other way round.
+	dependants [][]int
+	followers  map[int][]int
+}
+
+func newProgress(g Graph) *progress {
+	nodes := len(g.After)
+	p := &progress{
+		waitingFor: make([]int, nodes), blocked: make([]bool, nodes), dependants: make([][]int, nodes), followers: map[int][]int{},
+	}
+	for node := range nodes {
+		for _, first := range g.After[node] {
+			p.dependants[first] = append(p.dependants[first], node)
+		}
+		for _, first := range g.Behind[node] {
+			p.followers[first] = append(p.followers[first], node)
+		}
+		p.waitingFor[node] = len(g.After[node]) + len(g.Behind[node])
+		if p.waitingFor[node] == 0 {
+			p.ready = append(p.ready, node)
+		}
+	}
+	return p
+}
+
+// end records that a node has been visited, or never will be.
+func (p *progress) end(node int, succeeded bool) {
+	for _, dependant := range p.dependants[node] {
+		p.blocked[dependant] = p.blocked[dependant] || !succeeded
+		p.countDown(dependant)
+	}
+	for _, follower := range p.followers[node] {
+		p.countDown(follower)
+	}
+}
+
+func (p *progress) countDown(node int) {
+	p.waitingFor[node]--
+	switch {
+	case p.waitingFor[node] > 0:
+	case p.blocked[node]:
+		p.end(node, false)
+	default:
+		p.ready = append(p.ready, node)
 	}
 }

@@ -59,3 +59,19 @@ func TestAStoppedWalkWaitsForWhatItStarted(t *testing.T) {
 		}
 	})
 }
+
+func TestANodeBehindOthersWaitsOnlyForThemToEnd(t *testing.T) {
+	var order []int
+	graph.NewWalker(1, unguarded).Walk(t.Context(), graph.Graph{
+		After:     [][]int{{}, {}, {1}},
+		Behind:    map[int][]int{0: {1, 2}},
+		OnlyWaits: func(int) bool { return false },
+		Visit: func(node int) bool {
+			order = append(order, node)
+			return node != 1
+		},
+	})
+	if !slices.Equal(order, []int{1, 0}) {
+		t.Errorf("visited %v, want the failure and then what is behind it and behind what it blocked", order)
+	}
+}

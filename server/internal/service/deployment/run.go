@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
@@ -245,7 +246,7 @@ func changesOnlyTheRun(change plan.Change) bool {
 	switch {
 	case change.Action != plan.Modify:
 		return false
-	case plan.IsNest(change.Type):
+	case nest.Is(change.Type):
 		return !change.Conditional // its members are judged by their own changes
 	case change.Type != hpc.JobType || !change.Properties.Known():
 		return false

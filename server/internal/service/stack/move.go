@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
@@ -66,7 +67,7 @@ func checkMove(stack *record.Stack, rows []*record.Resource, move record.Move) e
 		return refusal.Invalid.Errorf("resource", move.To, "a logical ID, with those that lead to it, is at most %d bytes.", plan.MaxPathLength)
 	case from.Cell != "" || parent != nil && parent.Cell != "":
 		return refusal.Invalid.Errorf("resource", move.From, "a cell and what is in it cannot be moved, since each cell has its own revision.")
-	case parentPath != "" && (parent == nil || !plan.IsNestedStack(parent)):
+	case parentPath != "" && (parent == nil || !nest.IsStack(parent.Type)):
 		return refusal.Invalid.Errorf("resource", move.To, "%s is not a nested stack of %s. Deploy it first, then move the resource into it.", parentPath, stack.Name)
 	}
 	return nil

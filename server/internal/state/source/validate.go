@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/platform/memory"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -45,7 +45,7 @@ func (v *validation) visit(include template.Mention) *template.Template {
 	v.done[compiled.File] = true
 	warned := map[string]bool{}
 	for _, mention := range compiled.Types {
-		if _, served := v.types.Type(mention.Name); !served && !plan.IsNest(mention.Name) && !warned[mention.Name] {
+		if _, served := v.types.Type(mention.Name); !served && !nest.Is(mention.Name) && !warned[mention.Name] {
 			warned[mention.Name] = true
 			v.problems = append(v.problems,
 				mention.Place.Warningf("no provider serves the type %s, so a plan will refuse it.", mention.Name))

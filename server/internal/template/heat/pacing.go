@@ -1,7 +1,6 @@
 package heat
 
 import (
-	"slices"
 	"time"
 
 	"github.com/belay-run/belay/server/internal/template"
@@ -15,21 +14,14 @@ type pace struct {
 	pause           time.Duration
 }
 
-// apply puts members in batches. Each is given as the resources that it lowered to, with its own last.
+// apply puts members in batches. Each is given as the resources that it lowered to.
 func (p pace) apply(members [][]*template.Resource) {
-	var previous []string
-	for batch := range slices.Chunk(members, max(min(p.size, len(members)-p.inService), 1)) {
-		turn := template.Turn{After: previous, Pause: p.pause}
-		previous = nil
-		for _, resources := range batch {
-			previous = append(previous, resources[len(resources)-1].ID)
-			for _, r := range resources {
-				if p.creating {
-					r.CreateTurn = turn
-				} else {
-					r.UpdateTurn = turn
-				}
-			}
+	size := max(min(p.size, len(members)-p.inService), 1)
+	for resource, batch := range template.InBatches(members, size, p.pause, nil) {
+		if p.creating {
+			resource.CreateBatch = batch
+		} else {
+			resource.UpdateBatch = batch
 		}
 	}
 }
