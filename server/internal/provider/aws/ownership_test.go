@@ -88,7 +88,7 @@ func TestALostReplyLeavesOneObjectOfOurs(t *testing.T) {
 			before, r := contents(t), w.Declare(t, "AWS::"+c.typeName, c.properties)
 			w.LoseReply(action)
 			wantError(t, r.Call(t), provider.Unsure)
-			err := providertest.Persist(t, func() (err error) {
+			err := providertest.Retry(t, func() (err error) {
 				r.Identity, err = r.Find(t)
 				return err
 			})

@@ -8,8 +8,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// config handles a type that only holds text for a server to boot with. Its Ref
-// is that text, where Heat's is an ID for it, so any resource can take it as it is.
+// config handles a type that only holds text for a server to boot with. In Heat the Ref is an ID for
+// that text. Here it is the text itself, so any resource can use it as it is.
 type config struct {
 	recorded
 	render func(properties value.Value) (value.Value, error)
@@ -38,7 +38,12 @@ func (c config) declare(name string, properties map[string]provider.Property, ch
 		properties[key] = property
 	}
 	return &provider.Type{
-		Name: name, Properties: properties, Attributes: map[string]provider.Attribute{"config": {}}, Plan: provider.Predicting(c.outputs), Unmarked: true, Dataless: true,
+		Name:       name,
+		Properties: properties,
+		Attributes: map[string]provider.Attribute{"config": {}},
+		Plan:       provider.Predicting(c.outputs),
+		Unmarked:   true,
+		Dataless:   true,
 		Check: func(given value.Value) []provider.Problem {
 			if problems := check(given); len(problems) > 0 || !given.Known() {
 				return problems
@@ -59,7 +64,8 @@ var (
 	softwareConfigType   = storedConfigType("OS::Heat::SoftwareConfig", provider.Property{Kind: provider.String, Default: value.String("")})
 	structuredConfigType = storedConfigType("OS::Heat::StructuredConfig", provider.Property{Kind: provider.Map, Default: value.Map(nil)})
 	cloudConfigType      = cloudConfig.declare("OS::Heat::CloudConfig",
-		map[string]provider.Property{"cloud_config": {Kind: provider.Map, Default: value.Map(nil)}}, func(value.Value) []provider.Problem { return nil })
+		map[string]provider.Property{"cloud_config": {Kind: provider.Map, Default: value.Map(nil)}},
+		func(value.Value) []provider.Problem { return nil })
 	multipartType = multipart.declare("OS::Heat::MultipartMime",
 		map[string]provider.Property{"parts": {Kind: provider.List}, "group": {Kind: provider.String}}, checkParts)
 )

@@ -87,13 +87,15 @@ type pool struct {
 func readRecipe(properties value.Value) recipe {
 	r := recipe{length: maxLength}
 	if length := properties.Get("length"); !length.IsUnknown() {
-		if r.length, _ = length.AsInt(); r.length < 1 || r.length > maxLength {
+		r.length, _ = length.AsInt()
+		if r.length < 1 || r.length > maxLength {
 			r.refuse("length", "must be from 1 to %d, but is %s.", maxLength, length)
 			return r
 		}
 	}
 
-	classes, oldClass := properties.Get("character_classes"), properties.Get("sequence")
+	classes := properties.Get("character_classes")
+	oldClass := properties.Get("sequence")
 	// As in Heat, character_sequences add to the default class.
 	if !oldClass.IsNull() || classes.IsNull() {
 		r.addClass("sequence", oldClass, 1)
@@ -138,7 +140,8 @@ func (r *recipe) readEntry(property, key string, entry value.Value) (characters 
 	}
 	atLeast = 1
 	if given := entry.Get("min"); !given.IsNull() && !given.IsUnknown() {
-		if atLeast, _ = given.AsInt(); atLeast < 1 || atLeast > maxLength {
+		atLeast, _ = given.AsInt()
+		if atLeast < 1 || atLeast > maxLength {
 			r.refuse(property, "min must be from 1 to %d, but is %s.", maxLength, given)
 			return entry, 0, false
 		}

@@ -33,7 +33,8 @@ func yamlOf(v value.Value) *yaml.Node {
 	case value.KindNull:
 		node.Value = "null"
 	case value.KindString:
-		if node.Tag = "!!str"; !isPlainWord(node.Value) {
+		node.Tag = "!!str"
+		if !isPlainWord(node.Value) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	case value.KindList:
@@ -74,7 +75,7 @@ func renderMultipart(properties value.Value) (value.Value, error) {
 		}
 		parts = append(parts, more...)
 	}
-	// The boundary follows from the content, which so cannot contain it, and is the same each time.
+	// The boundary is a hash of the content, so the content cannot contain it, and it is the same each time.
 	digest := sha256.Sum256([]byte(properties.Get("parts").JSON()))
 	boundary := hex.EncodeToString(digest[:16])
 	var document strings.Builder
@@ -90,7 +91,8 @@ func renderMultipart(properties value.Value) (value.Value, error) {
 }
 
 func partsOf(given value.Value) ([]part, error) {
-	text, filename := given.Get("config").Text(), given.Get("filename").Text()
+	text := given.Get("config").Text()
+	filename := given.Get("filename").Text()
 	switch kind := cmp.Or(given.Get("type").Text(), "text"); {
 	case !given.Get("config").IsScalar():
 		return nil, errors.New("needs text as its config")
@@ -123,7 +125,8 @@ func split(document string) (parts []part, err error) {
 	_, parameters, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
 	for reader := mimepart.NewReader(message.Body, parameters["boundary"]); err == nil; {
 		var next *mimepart.Part
-		if next, err = reader.NextRawPart(); err == io.EOF { //nolint:errorlint // a wrapped EOF means that the document broke off
+		next, err = reader.NextRawPart()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the document broke off
 			return parts, nil
 		} else if err == nil {
 			var text []byte

@@ -51,8 +51,8 @@ func newCommandType(allowExec bool) *provider.Type {
 	}
 }
 
-// sameDelete reports whether two commands have one Delete script, which names no
-// variable that differs between them. It then cannot tell one's work from the other's.
+// sameDelete reports whether two commands have the same Delete script, and that script names no variable that
+// differs between them. Deleting the old command would then undo the new one's work too.
 func sameDelete(old, next value.Value) bool {
 	script := old.Get("Delete")
 	if script.Text() == "" || !script.Equal(next.Get("Delete")) {
@@ -73,7 +73,8 @@ func checkCommand(properties value.Value) []provider.Problem {
 	}
 	variables := properties.Get("Environment")
 	for _, name := range variables.Keys() {
-		shown, content := value.String(name).SensitiveIf(variables.IsSensitive()), variables.Get(name)
+		shown := value.String(name).SensitiveIf(variables.IsSensitive())
+		content := variables.Get(name)
 		switch {
 		case !variableName.MatchString(name) || strings.HasPrefix(name, reservedPrefix):
 			problems = append(problems, provider.Problemf("Environment",
@@ -81,7 +82,8 @@ func checkCommand(properties value.Value) []provider.Problem {
 		case content.Kind() == value.KindList || content.Kind() == value.KindMap:
 			problems = append(problems, provider.Problemf("Environment", "%s must be a string, but is %s.", shown, content.Kind()))
 		case !fitsVariable(content):
-			problems = append(problems, provider.Problemf("Environment", "%s must be at most %d KiB, with no NUL character.", shown, maxVariable>>10))
+			problems = append(problems, provider.Problemf("Environment",
+				"%s must be at most %d KiB, with no NUL character.", shown, maxVariable>>10))
 		}
 	}
 	return problems
@@ -115,49 +117,50 @@ var errNoCommand = provider.NotFound.Errorf("the command does not exist")
 // history: one [run] for each step.
 type command struct{ allowExec bool }
 
-func (c command) create(l ledger, object provider.Object) (provider.Identity, error) {
+func (c command) create(dir stateDir, object provider.Object) (provider.Identity, error) {
 	if !c.allowExec {
 		return provider.Identity{}, provider.Permanent.Errorf(execForbidden)
 	}
-	if err := l.begin(); err != nil {
+	if err := dir.begin(); err != nil {
 		return provider.Identity{}, err
 	}
-	if err := startRun(l, object, provider.Create, object.Properties.Get("Create").Text()); err != nil {
-		discardUnclaimed(l)
+	if err := startRun(dir, object, provider.Create, object.Properties.Get("Create").Text()); err != nil {
+		discardUnstarted(dir)
 		return provider.Identity{}, err
 	}
 	return provider.Identity{ID: object.Mark.Token, Memo: newOutputKey()}, nil
 }
 
-func (command) find(l ledger, object provider.Object) (provider.Identity, error) {
-	runs, err := loadRuns(l)
+func (command) find(dir stateDir, object provider.Object) (provider.Identity, error) {
+	runs, err := loadRuns(dir)
 	if err != nil {
 		return provider.Identity{}, err
 	}
 	if len(runs) == 0 {
-		discardUnclaimed(l)
+		discardUnstarted(dir)
 		return provider.Identity{}, errNoCommand
 	}
-	// Only Read uses the key, so nothing was sealed with the one that got lost.
+	// The key that Create returned was lost with its reply. A new one will do:
+	// only Read uses the key, so nothing has been sealed yet.
 	return provider.Identity{ID: object.Mark.Token, Memo: newOutputKey()}, nil
 }
 
-// discardUnclaimed clears up after a create that never started. Unlike erase,
-// it cannot harm a claim that another process is making at this moment.
-func discardUnclaimed(l ledger) {
-	drafts, _ := l.list(draftPrefix)
-	for _, name := range append(drafts, l.folder()) {
-		_ = l.remove(name)
+// discardUnstarted cleans up after a create that never started. Unlike erase, it cannot
+// harm a start record that another process is making at this moment.
+func discardUnstarted(dir stateDir) {
+	drafts, _ := dir.list(draftPrefix)
+	for _, name := range append(drafts, dir.folder()) {
+		_ = dir.remove(name)
 	}
 }
 
-func (command) read(l ledger, object provider.Object) (provider.State, error) {
-	runs, err := loadRuns(l)
+func (command) read(dir stateDir, object provider.Object) (provider.State, error) {
+	runs, err := loadRuns(dir)
 	if err != nil {
 		return provider.State{}, err
 	}
 	if len(runs) == 0 || slices.ContainsFunc(runs, run.deleted) {
-		if err := l.erase(); err != nil {
+		if err := dir.erase(); err != nil {
 			return provider.State{}, err
 		}
 		return provider.State{}, errNoCommand
@@ -172,17 +175,17 @@ func (command) read(l ledger, object provider.Object) (provider.State, error) {
 			state.Phase = provider.Pending
 			return state, nil
 		case r.idle() && r.Action != provider.Create:
-			// With nothing to do, an update ends an earlier update's failure,
-			// but it does not make up for a create.
+			// An update with no script clears an earlier update's failure, but not the failure of the create.
 			if succeeded != nil {
 				failed = nil
 			}
 		case r.succeeded():
-			succeeded, failed = &r, nil
+			succeeded = &r
+			failed = nil
 		default:
 			failed = &r
 		}
-		if err := r.sealOutput(l, object.Memo); err != nil {
+		if err := r.sealOutput(dir, object.Memo); err != nil {
 			return provider.State{}, err
 		}
 	}
@@ -192,10 +195,10 @@ func (command) read(l ledger, object provider.Object) (provider.State, error) {
 		if latest.Action == provider.Delete {
 			state.Phase = provider.DeleteFailed
 		}
-		state.Reason, err = failureOf(l, object, *failed)
+		state.Reason, err = failureOf(dir, object, *failed)
 	} else if succeeded != nil {
 		var printed string
-		printed, err = succeeded.output(l, stdout, object.Memo)
+		printed, err = succeeded.output(dir, stdout, object.Memo)
 		state.Attributes = map[string]value.Value{
 			"Stdout": value.String(strings.TrimRight(printed, "\n")).SensitiveIf(succeeded.Sensitive || object.Properties.HasSensitive()),
 		}
@@ -203,36 +206,36 @@ func (command) read(l ledger, object provider.Object) (provider.State, error) {
 	return state, err
 }
 
-func failureOf(l ledger, object provider.Object, r run) (string, error) {
+func failureOf(dir stateDir, object provider.Object, r run) (string, error) {
 	reason := fmt.Sprintf("the %s script failed with exit code %d", scriptProperty[r.Action], r.exitCode)
 	if r.exitCode == noExitRecord {
 		reason = fmt.Sprintf("the %s script was killed, or the machine restarted, before it left an exit record; "+
 			"it may have run in part, and was not run again", scriptProperty[r.Action])
 	}
-	printed, err := r.output(l, stderr, object.Memo)
+	printed, err := r.output(dir, stderr, object.Memo)
 	if tail := redactedTail(printed, object); tail != "" {
 		reason += ": " + tail
 	}
 	return reason, err
 }
 
-func (c command) update(l ledger, object provider.Object) error {
+func (c command) update(dir stateDir, object provider.Object) error {
 	if !object.Changed("Create", "Update", "Delete", "Environment") {
-		if _, err := existingRuns(l); err != nil {
+		if _, err := existingRuns(dir); err != nil {
 			return err
 		}
-		return startRun(l, object, provider.Update, "") // only to record the mark
+		return startRun(dir, object, provider.Update, "") // only to record the mark
 	}
-	return c.supersede(l, object, provider.Update)
+	return c.supersede(dir, object, provider.Update)
 }
 
-func (c command) delete(l ledger, object provider.Object) error {
-	return c.supersede(l, object, provider.Delete)
+func (c command) delete(dir stateDir, object provider.Object) error {
+	return c.supersede(dir, object, provider.Delete)
 }
 
 // supersede ends the scripts of earlier steps, then starts the action's own.
-func (c command) supersede(l ledger, object provider.Object, action provider.Action) error {
-	runs, err := existingRuns(l)
+func (c command) supersede(dir stateDir, object provider.Object, action provider.Action) error {
+	runs, err := existingRuns(dir)
 	if err != nil {
 		return err
 	}
@@ -241,16 +244,16 @@ func (c command) supersede(l ledger, object provider.Object, action provider.Act
 	}
 	for _, r := range runs {
 		if r.Step < object.Step {
-			if err := r.stop(l); err != nil {
+			if err := r.stop(dir); err != nil {
 				return err
 			}
 		}
 	}
-	return startRun(l, object, action, object.Properties.Get(scriptProperty[action]).Text())
+	return startRun(dir, object, action, object.Properties.Get(scriptProperty[action]).Text())
 }
 
-func existingRuns(l ledger) ([]run, error) {
-	runs, err := loadRuns(l)
+func existingRuns(dir stateDir) ([]run, error) {
+	runs, err := loadRuns(dir)
 	if err == nil && (len(runs) == 0 || slices.ContainsFunc(runs, run.deleted)) {
 		err = errNoCommand
 	}

@@ -18,59 +18,60 @@ var directoryType = &provider.Type{
 	Plan:       provider.Predicting(pathOutputs),
 }
 
-const birthmarkFile = "birthmark"
+// fingerprintFile holds the fingerprint. Its name is stored data, like the JSON key in [parent].
+const fingerprintFile = "birthmark"
 
-// directory proves that a directory is ours by its [birthmark].
+// directory proves that a directory is ours by its [fingerprint].
 type directory struct{}
 
-func (directory) stage(l ledger, _ provider.Object) (string, error) {
-	staged, born, err := stageDirectory(l)
+func (directory) stage(dir stateDir, _ provider.Object) (string, error) {
+	staged, recorded, err := stageDirectory(dir)
 	if err != nil {
 		return "", err
 	}
-	// Nothing that replaces the directory may be born in the same tick.
+	// Wait out the clock's tick, so that a directory that later replaces this one cannot have the same birth time.
 	tick := time.After(clockTick)
-	err = l.storeJSON(l.path(birthmarkFile), born)
+	err = dir.storeJSON(dir.path(fingerprintFile), recorded)
 	<-tick
 	return staged, err
 }
 
-func (directory) place(l ledger, object provider.Object, staged string) error {
+func (directory) place(dir stateDir, object provider.Object, staged string) error {
 	name := pathOf(object.Properties).Text()
-	made, current, err := loadParent(l, name)
+	made, current, err := loadParent(dir, name)
 	if err != nil {
 		return err
 	}
 	if !current || made.StackID != object.Mark.StackID {
-		return renameNew(l, staged, name)
+		return renameNew(dir, staged, name)
 	}
-	// A file of this very stack got here first, and had its parent made.
-	if err := l.remove(parentRecord(name)); err != nil {
+	// The directory exists already, as a parent that was made for a file of this same stack. Take it over.
+	if err := dir.remove(parentRecord(name)); err != nil {
 		return err
 	}
-	return l.storeJSON(l.path(birthmarkFile), made.Birthmark)
+	return dir.storeJSON(dir.path(fingerprintFile), made.Fingerprint)
 }
 
-func (directory) owns(l ledger, name string, found fs.FileInfo) (bool, error) {
-	var born birthmark
-	err := l.loadJSON(l.path(birthmarkFile), &born)
+func (directory) owns(dir stateDir, name string, found fs.FileInfo) (bool, error) {
+	var recorded fingerprint
+	err := dir.loadJSON(dir.path(fingerprintFile), &recorded)
 	if isAbsent(err) || !found.IsDir() {
 		return false, nil
 	}
 	if err != nil {
 		return false, err
 	}
-	return born.isOn(l, name)
+	return recorded.isOn(dir, name)
 }
 
-func (directory) revise(ledger, provider.Object) error { return nil }
+func (directory) revise(stateDir, provider.Object) error { return nil }
 
-func (directory) remove(l ledger, at value.Value) error {
-	err := l.remove(at.Text())
+func (directory) remove(dir stateDir, at value.Value) error {
+	err := dir.remove(at.Text())
 	if !isNotEmpty(err) {
 		return err
 	}
-	names, err := l.namesIn(at.Text())
+	names, err := dir.namesIn(at.Text())
 	if err != nil {
 		return err
 	}
@@ -81,13 +82,13 @@ func (directory) remove(l ledger, at value.Value) error {
 	return provider.InUse.Errorf("directory %s is not empty: it holds %s. Empty it, or retain it", at, strings.Join(names, ", "))
 }
 
-// stageDirectory makes a directory inside the ledger, so that its birthmark
-// can be recorded before it appears at its path.
-func stageDirectory(l ledger) (string, birthmark, error) {
-	staged := l.draft()
-	if err := l.root.Mkdir(staged, 0o755); err != nil {
-		return "", birthmark{}, err
+// stageDirectory makes a directory inside the state directory, so that its
+// fingerprint can be recorded before it appears at its path.
+func stageDirectory(dir stateDir) (string, fingerprint, error) {
+	staged := dir.draft()
+	if err := dir.root.Mkdir(staged, 0o755); err != nil {
+		return "", fingerprint{}, err
 	}
-	born, err := readBirthmark(l, staged)
-	return staged, born, err
+	recorded, err := readFingerprint(dir, staged)
+	return staged, recorded, err
 }

@@ -46,24 +46,24 @@ const anchorPrefix = "anchor-"
 // An edit in place keeps the inode, and so the file stays ours.
 type file struct{}
 
-func (file) stage(l ledger, object provider.Object) (string, error) {
-	anchor := l.path(anchorPrefix + rand.Text())
+func (file) stage(dir stateDir, object provider.Object) (string, error) {
+	anchor := dir.path(anchorPrefix + rand.Text())
 	mode, _ := parseMode(object.Properties.Get("Mode"))
-	if err := l.writeNew(anchor, []byte(object.Properties.Get("Content").Text()), mode); err != nil {
+	if err := dir.writeNew(anchor, []byte(object.Properties.Get("Content").Text()), mode); err != nil {
 		return "", err
 	}
-	return anchor, l.sync(l.folder())
+	return anchor, dir.sync(dir.folder())
 }
 
-func (file) place(l ledger, object provider.Object, anchor string) error {
-	return l.root.Link(anchor, pathOf(object.Properties).Text())
+func (file) place(dir stateDir, object provider.Object, anchor string) error {
+	return dir.root.Link(anchor, pathOf(object.Properties).Text())
 }
 
 // owns accepts any anchor, since an interrupted update leaves two.
-func (file) owns(l ledger, _ string, found fs.FileInfo) (bool, error) {
-	anchors, err := l.list(anchorPrefix)
+func (file) owns(dir stateDir, _ string, found fs.FileInfo) (bool, error) {
+	anchors, err := dir.list(anchorPrefix)
 	for _, anchor := range anchors {
-		info, err := l.root.Lstat(anchor)
+		info, err := dir.root.Lstat(anchor)
 		if err != nil {
 			return false, err
 		}
@@ -74,34 +74,35 @@ func (file) owns(l ledger, _ string, found fs.FileInfo) (bool, error) {
 	return false, err
 }
 
-func (f file) revise(l ledger, object provider.Object) error {
+func (f file) revise(dir stateDir, object provider.Object) error {
 	if !object.Changed("Content", "Mode") {
 		return nil
 	}
-	outdated, err := l.list(anchorPrefix)
+	outdated, err := dir.list(anchorPrefix)
 	if err != nil {
 		return err
 	}
-	anchor, err := f.stage(l, object)
+	anchor, err := f.stage(dir, object)
 	if err != nil {
 		return err
 	}
-	name, draft := pathOf(object.Properties).Text(), l.draft()
-	if err := l.root.Link(anchor, draft); err != nil {
+	name := pathOf(object.Properties).Text()
+	draft := dir.draft()
+	if err := dir.root.Link(anchor, draft); err != nil {
 		return err
 	}
-	if err := l.root.Rename(draft, name); err != nil {
+	if err := dir.root.Rename(draft, name); err != nil {
 		return err
 	}
-	if err := l.sync(path.Dir(name)); err != nil {
+	if err := dir.sync(path.Dir(name)); err != nil {
 		return err
 	}
 	for _, anchor := range outdated {
-		if err := l.remove(anchor); err != nil {
+		if err := dir.remove(anchor); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (file) remove(l ledger, at value.Value) error { return l.remove(at.Text()) }
+func (file) remove(dir stateDir, at value.Value) error { return dir.remove(at.Text()) }

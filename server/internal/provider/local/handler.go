@@ -10,17 +10,16 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
-// lifecycle is a [provider.Handler] whose calls each get the object's ledger.
+// lifecycle is a [provider.Handler] whose calls each get the object's state directory.
 type lifecycle interface {
-	create(ledger, provider.Object) (provider.Identity, error)
-	find(ledger, provider.Object) (provider.Identity, error)
-	read(ledger, provider.Object) (provider.State, error)
-	update(ledger, provider.Object) error
-	delete(ledger, provider.Object) error
+	create(stateDir, provider.Object) (provider.Identity, error)
+	find(stateDir, provider.Object) (provider.Identity, error)
+	read(stateDir, provider.Object) (provider.State, error)
+	update(stateDir, provider.Object) error
+	delete(stateDir, provider.Object) error
 }
 
-// handler opens the root afresh for each call, since a connection is never
-// closed, and classes the file system's errors.
+// handler opens the root afresh for each call, since a connection is never closed, and classifies the file system's errors.
 type handler struct {
 	root      string
 	lifecycle lifecycle
@@ -39,28 +38,28 @@ func (h handler) Read(_ context.Context, object provider.Object) (provider.State
 }
 
 func (h handler) Update(_ context.Context, object provider.Object) (*provider.Result, error) {
-	return nil, act(h.root, object, h.lifecycle.update)
+	return nil, withStateDir(h.root, object, h.lifecycle.update)
 }
 
 func (h handler) Delete(_ context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
-	return nil, act(h.root, object, h.lifecycle.delete)
+	return nil, withStateDir(h.root, object, h.lifecycle.delete)
 }
 
-func call[T any](root string, object provider.Object, method func(ledger, provider.Object) (T, error)) (result T, err error) {
-	err = act(root, object, func(l ledger, object provider.Object) (err error) {
-		result, err = method(l, object)
+func call[T any](root string, object provider.Object, method func(stateDir, provider.Object) (T, error)) (result T, err error) {
+	err = withStateDir(root, object, func(dir stateDir, object provider.Object) (err error) {
+		result, err = method(dir, object)
 		return err
 	})
 	return result, err
 }
 
-func act(root string, object provider.Object, method func(ledger, provider.Object) error) error {
-	l, err := openLedger(root, object.Mark.Token)
+func withStateDir(root string, object provider.Object, method func(stateDir, provider.Object) error) error {
+	dir, err := openStateDir(root, object.Mark.Token)
 	if err != nil {
 		return classify(err)
 	}
-	defer func() { _ = l.root.Close() }()
-	return classify(method(l, object))
+	defer func() { _ = dir.root.Close() }()
+	return classify(method(dir, object))
 }
 
 // classify leaves errors that it does not know as Unsure.
@@ -69,7 +68,8 @@ func classify(err error) error {
 		return err
 	}
 	switch {
-	case isAny(err, fs.ErrPermission, syscall.EROFS, syscall.ENAMETOOLONG, syscall.EXDEV, syscall.E2BIG, syscall.ENOTDIR, errors.ErrUnsupported):
+	case isAny(err, fs.ErrPermission, syscall.EROFS, syscall.ENAMETOOLONG, syscall.EXDEV,
+		syscall.E2BIG, syscall.ENOTDIR, errors.ErrUnsupported):
 		return provider.Permanent.Errorf("%w", err)
 	case isAny(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN):
 		return provider.Transient.Errorf("%w", err)
@@ -77,8 +77,8 @@ func classify(err error) error {
 	return err
 }
 
-// unsure classes an error that came after an object had appeared, when no
-// other class may be given whatever the cause.
+// unsure classifies an error that came after an object had appeared. Any
+// other class would tell the engine that nothing was made.
 func unsure(err error) error {
 	if err == nil {
 		return nil

@@ -61,5 +61,5 @@ func (l *local) Open(settings map[string]string) (provider.Connection, error) {
 func (*local) Account(context.Context) (string, error)    { return provider.Local, nil }
 func (l *local) Handler(typeName string) provider.Handler { return l.handlers[typeName] }
 
-// Traits bounds the threads that sit in fsync, not the running commands.
+// Traits limits the threads that wait in fsync. It does not limit how many commands run.
 func (*local) Traits() provider.Traits { return provider.Traits{Concurrency: 32, OnOwnDisk: true} }

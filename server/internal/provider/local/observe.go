@@ -20,17 +20,18 @@ type fileHandler struct{ handler }
 
 // Observe implements provider.Observer.
 func (h fileHandler) Observe(_ context.Context, object provider.Object) (provider.Observation, error) {
-	return call(h.root, object, func(l ledger, object provider.Object) (provider.Observation, error) {
-		if _, err := h.lifecycle.read(l, object); err != nil {
+	return call(h.root, object, func(dir stateDir, object provider.Object) (provider.Observation, error) {
+		if _, err := h.lifecycle.read(dir, object); err != nil {
 			return provider.Observation{}, err
 		}
-		return observeFile(l, object.Properties)
+		return observeFile(dir, object.Properties)
 	})
 }
 
-func observeFile(l ledger, recorded value.Value) (seen provider.Observation, err error) {
-	name, live := pathOf(recorded).Text(), recorded.Fields()
-	info, err := l.root.Lstat(name)
+func observeFile(dir stateDir, recorded value.Value) (seen provider.Observation, err error) {
+	name := pathOf(recorded).Text()
+	live := recorded.Fields()
+	info, err := dir.root.Lstat(name)
 	if err != nil {
 		return seen, err
 	}
@@ -39,7 +40,7 @@ func observeFile(l ledger, recorded value.Value) (seen provider.Observation, err
 	}
 
 	written := recorded.Get("Content")
-	switch content, err := readStart(l, name, len(written.Text())+maxGrowth); {
+	switch content, err := readStart(dir, name, len(written.Text())+maxGrowth); {
 	case errors.Is(err, fs.ErrPermission): // a Mode may keep even the owner from reading
 		seen.Unread = []string{"Content"}
 	case err != nil:
@@ -51,8 +52,8 @@ func observeFile(l ledger, recorded value.Value) (seen provider.Observation, err
 	return seen, nil
 }
 
-func readStart(l ledger, name string, limit int) (string, error) {
-	opened, err := l.root.Open(name)
+func readStart(dir stateDir, name string, limit int) (string, error) {
+	opened, err := dir.root.Open(name)
 	if err != nil {
 		return "", err
 	}

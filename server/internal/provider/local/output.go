@@ -37,7 +37,7 @@ func newCipher(key value.Value) (cipher.AEAD, error) {
 
 // sealOutput encrypts what a finished script printed, if it was given a secret.
 // The output cannot simply be dropped, since every later Read reports it.
-func (r run) sealOutput(l ledger, key value.Value) error {
+func (r run) sealOutput(dir stateDir, key value.Value) error {
 	if !r.Sensitive {
 		return nil
 	}
@@ -46,17 +46,17 @@ func (r run) sealOutput(l ledger, key value.Value) error {
 		return err
 	}
 	for _, stream := range []string{stdout, stderr} {
-		plain, err := readEnd(l, r.path(l, stream))
+		plain, err := readEnd(dir, r.path(dir, stream))
 		if isAbsent(err) {
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		if err := l.store(r.path(l, sealedPrefix+stream), aead.Seal(nil, nil, plain, nil)); err != nil {
+		if err := dir.store(r.path(dir, sealedPrefix+stream), aead.Seal(nil, nil, plain, nil)); err != nil {
 			return err
 		}
-		if err := l.remove(r.path(l, stream)); err != nil {
+		if err := dir.remove(r.path(dir, stream)); err != nil {
 			return err
 		}
 	}
@@ -64,10 +64,10 @@ func (r run) sealOutput(l ledger, key value.Value) error {
 }
 
 // output returns what the script printed to a stream.
-func (r run) output(l ledger, stream string, key value.Value) (string, error) {
-	printed, err := readEnd(l, r.path(l, stream))
+func (r run) output(dir stateDir, stream string, key value.Value) (string, error) {
+	printed, err := readEnd(dir, r.path(dir, stream))
 	if isAbsent(err) {
-		printed, err = unseal(l, r.path(l, sealedPrefix+stream), key)
+		printed, err = unseal(dir, r.path(dir, sealedPrefix+stream), key)
 	}
 	if isAbsent(err) {
 		return "", nil
@@ -75,8 +75,8 @@ func (r run) output(l ledger, stream string, key value.Value) (string, error) {
 	return strings.ToValidUTF8(string(printed), string(unicode.ReplacementChar)), err
 }
 
-func unseal(l ledger, name string, key value.Value) ([]byte, error) {
-	sealed, err := l.root.ReadFile(name)
+func unseal(dir stateDir, name string, key value.Value) ([]byte, error) {
+	sealed, err := dir.root.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
@@ -89,8 +89,8 @@ func unseal(l ledger, name string, key value.Value) ([]byte, error) {
 	return plain, nil
 }
 
-func readEnd(l ledger, name string) ([]byte, error) {
-	opened, err := l.root.Open(name)
+func readEnd(dir stateDir, name string) ([]byte, error) {
+	opened, err := dir.root.Open(name)
 	if err != nil {
 		return nil, err
 	}
@@ -109,8 +109,8 @@ func redactedTail(printed string, object provider.Object) string {
 	for _, earlier := range object.Earlier {
 		secrets = append(secrets, earlier.Properties.Secrets()...)
 	}
-	// Text that a secret was substituted into is a secret as a whole, but the
-	// script may print just the word that matters.
+	// Text that a secret was substituted into is a secret as a whole, but the script may
+	// print just the secret word, so each word is redacted too.
 	const shortestWord = 4
 	for _, secret := range secrets {
 		for word := range strings.FieldsFuncSeq(secret, endsWord) {

@@ -13,11 +13,11 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// parent records a directory that was made only because a path needed it. It
-// is shared by all that is put in it, and goes with the last of them.
+// parent records a directory that was made only because a path needed it. All the objects
+// in the directory share it, and it is removed with the last of them.
 type parent struct {
-	Birthmark birthmark `json:"birthmark"`
-	StackID   string    `json:"stackId"`
+	Fingerprint fingerprint `json:"birthmark"`
+	StackID     string      `json:"stackId"`
 }
 
 func parentRecord(name string) string {
@@ -29,9 +29,9 @@ var errSymlink = errors.New("the path leads through a symbolic link")
 // lstatDirect is Lstat for a path with no symbolic link on the way. [os.Root]
 // stops links that leave the root; one that stays inside could still lead into
 // the bookkeeping, or give one file two names.
-func lstatDirect(l ledger, name string) (fs.FileInfo, error) {
+func lstatDirect(dir stateDir, name string) (fs.FileInfo, error) {
 	for _, above := range ancestors(name) {
-		info, err := l.root.Lstat(above)
+		info, err := dir.root.Lstat(above)
 		if err != nil {
 			return nil, err
 		}
@@ -39,19 +39,19 @@ func lstatDirect(l ledger, name string) (fs.FileInfo, error) {
 			return nil, errSymlink
 		}
 	}
-	info, err := l.root.Lstat(name)
+	info, err := dir.root.Lstat(name)
 	if errors.Is(err, syscall.ENAMETOOLONG) {
 		return nil, fs.ErrNotExist
 	}
 	return info, err
 }
 
-func makeParents(l ledger, at value.Value, stackID string) error {
+func makeParents(dir stateDir, at value.Value, stackID string) error {
 	for _, name := range ancestors(at.Text()) {
-		info, err := l.root.Lstat(name)
+		info, err := dir.root.Lstat(name)
 		switch {
 		case isAbsent(err):
-			err = makeParent(l, name, stackID)
+			err = makeParent(dir, name, stackID)
 		case err == nil && !info.IsDir():
 			err = provider.Permanent.Errorf("%s cannot be created, because %s is a file or a symbolic link. "+
 				"Choose a Path that leads only through directories", at, value.String(name).SensitiveIf(at.IsSensitive()))
@@ -63,25 +63,25 @@ func makeParents(l ledger, at value.Value, stackID string) error {
 	return nil
 }
 
-func makeParent(l ledger, name, stackID string) error {
-	staged, born, err := stageDirectory(l)
+func makeParent(dir stateDir, name, stackID string) error {
+	staged, born, err := stageDirectory(dir)
 	if err != nil {
 		return err
 	}
-	if err := l.storeJSON(parentRecord(name), parent{born, stackID}); err != nil {
+	if err := dir.storeJSON(parentRecord(name), parent{born, stackID}); err != nil {
 		return err
 	}
-	if err := renameNew(l, staged, name); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := renameNew(dir, staged, name); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return l.sync(path.Dir(name))
+	return dir.sync(path.Dir(name))
 }
 
-// loadParent returns a directory's record, and whether it is still that parent.
-func loadParent(l ledger, name string) (record parent, current bool, err error) {
-	if err = l.loadJSON(parentRecord(name), &record); err == nil {
-		if _, err = lstatDirect(l, name); err == nil {
-			current, err = record.Birthmark.isOn(l, name)
+// loadParent returns a directory's record, and whether the directory at that path is still the one recorded.
+func loadParent(dir stateDir, name string) (record parent, current bool, err error) {
+	if err = dir.loadJSON(parentRecord(name), &record); err == nil {
+		if _, err = lstatDirect(dir, name); err == nil {
+			current, err = record.Fingerprint.isOn(dir, name)
 		}
 	}
 	if isAbsent(err) || errors.Is(err, errSymlink) {
@@ -91,11 +91,11 @@ func loadParent(l ledger, name string) (record parent, current bool, err error) 
 }
 
 // pruneParents removes the empty parents above a path.
-func pruneParents(l ledger, below string) error {
+func pruneParents(dir stateDir, below string) error {
 	for _, name := range slices.Backward(ancestors(below)) {
-		_, current, err := loadParent(l, name)
+		_, current, err := loadParent(dir, name)
 		if current {
-			err = l.remove(name)
+			err = dir.remove(name)
 		}
 		if isNotEmpty(err) {
 			return nil
@@ -103,7 +103,7 @@ func pruneParents(l ledger, below string) error {
 		if err != nil {
 			return err
 		}
-		if err := l.remove(parentRecord(name)); err != nil {
+		if err := dir.remove(parentRecord(name)); err != nil {
 			return err
 		}
 	}

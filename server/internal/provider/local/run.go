@@ -20,17 +20,15 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
-// supervisor is the shell that outlives the server, runs one script and records
-// its exit code. Its arguments are a nonce and the paths of the run's files.
+// supervisor is the shell that outlives the server, runs one script and records its exit
+// code. Its arguments are a nonce and the paths of the run's files.
 //
-// It is started before the run is claimed, and waits for its input to close,
-// which happens even if the server is killed. It goes on only if the claim then
-// bears its nonce. So there is no moment at which a crash leaves a claim whose
-// script never starts, or a script with no claim.
+// It is started before the run's start record is in place, and waits for its input to close, which happens even if the
+// server is killed. It goes on only if the start record then holds its nonce. So there is no moment at which a crash
+// leaves a start record whose script never starts, or a script with no start record.
 //
-// It alone holds descriptor 3, and with it the claim's lock, so the lock says
-// whether it is alive. The script comes in the environment, which unlike a
-// command line is hidden from other users.
+// It alone holds descriptor 3, and with it the lock on the start record, so the lock says whether it is alive. The
+// script comes in the environment, which unlike a command line is hidden from other users.
 const supervisor = `
 read -r _belay_claim
 read -r _belay_claim <"$2" || exit
@@ -46,7 +44,7 @@ const reservedPrefix = "_belay_"
 
 // The files of a run, each followed by its step.
 const (
-	claimFile = "claim-"
+	startFile = "claim-"
 	exitFile  = "exit-"
 	stdout    = "stdout-"
 	stderr    = "stderr-"
@@ -57,8 +55,8 @@ const grace = 500 * time.Millisecond
 
 const noExitRecord = -1
 
-// run is one step of a command. Its exported fields are its claim, a file that
-// only one process can make, and only once.
+// run is one step of a command. Its exported fields are its start record, a
+// file that only one process can make, and only once.
 type run struct {
 	Step      int             `json:"step"`
 	Action    provider.Action `json:"action"`
@@ -78,75 +76,80 @@ func (r run) idle() bool      { return r.PID == 0 }
 func (r run) succeeded() bool { return !r.running && r.exitCode == 0 }
 func (r run) deleted() bool   { return r.Action == provider.Delete && r.succeeded() }
 
-func (r run) path(l ledger, file string) string { return l.path(file + strconv.Itoa(r.Step)) }
+func (r run) path(dir stateDir, file string) string { return dir.path(file + strconv.Itoa(r.Step)) }
 
-// startRun starts the script of the object's step, unless some process has.
-func startRun(l ledger, object provider.Object, action provider.Action, script string) error {
+// startRun starts the script of the object's step, unless some process has started it already.
+func startRun(dir stateDir, object provider.Object, action provider.Action, script string) error {
 	r := run{Step: object.Step, Action: action, Mark: object.Mark, Sensitive: object.Properties.HasSensitive(), Nonce: rand.Text()}
-	if _, err := l.root.Lstat(r.path(l, claimFile)); !isAbsent(err) {
+	if _, err := dir.root.Lstat(r.path(dir, startFile)); !isAbsent(err) {
 		return unsure(err)
 	}
 
-	draft := l.draft()
-	claim, err := l.root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	draft := dir.draft()
+	startRecord, err := dir.root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = claim.Close(), l.remove(draft) }()
+	defer func() {
+		_ = startRecord.Close()
+		_ = dir.remove(draft)
+	}()
 
 	if script != "" {
-		gate, err := r.spawn(l, claim, append(environmentOf(object.Properties), reservedPrefix+"script="+script))
+		gate, err := r.spawn(dir, startRecord, append(environmentOf(object.Properties), reservedPrefix+"script="+script))
 		if err != nil {
 			return fmt.Errorf("start the %s script: %w", scriptProperty[action], err)
 		}
 		defer func() { _ = gate.Close() }()
 	}
-	if err := errors.Join(json.NewEncoder(claim).Encode(r), claim.Sync()); err != nil {
+	if err := errors.Join(json.NewEncoder(startRecord).Encode(r), startRecord.Sync()); err != nil {
 		return err
 	}
-	if err := l.root.Link(draft, r.path(l, claimFile)); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := dir.root.Link(draft, r.path(dir, startFile)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return unsure(l.sync(l.folder()))
+	return unsure(dir.sync(dir.folder()))
 }
 
 // spawn starts the supervisor, which waits until the gate is closed.
-func (r *run) spawn(l ledger, claim *os.File, environment []string) (gate io.Closer, err error) {
-	if err := syscall.Flock(int(claim.Fd()), syscall.LOCK_EX); err != nil {
+func (r *run) spawn(dir stateDir, startRecord *os.File, environment []string) (gate io.Closer, err error) {
+	if err := syscall.Flock(int(startRecord.Fd()), syscall.LOCK_EX); err != nil {
 		return nil, os.NewSyscallError("flock", err)
 	}
 	arguments := []string{"-c", supervisor, "belay-command", r.Nonce}
-	for _, file := range []string{claimFile, stdout, stderr, exitFile} {
-		arguments = append(arguments, filepath.Join(l.root.Name(), r.path(l, file)))
+	for _, file := range []string{startFile, stdout, stderr, exitFile} {
+		arguments = append(arguments, filepath.Join(dir.root.Name(), r.path(dir, file)))
 	}
 	shell := exec.Command("/bin/sh", arguments...) //nolint:noctx // It must outlive the call, and the server.
-	shell.Dir = l.root.Name()
+	shell.Dir = dir.root.Name()
 	shell.Env = environment
-	shell.ExtraFiles = []*os.File{claim}
+	shell.ExtraFiles = []*os.File{startRecord}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if gate, err = shell.StdinPipe(); err != nil {
+	gate, err = shell.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	if err := shell.Start(); err != nil {
 		return nil, err
 	}
-	r.PID, r.ProcessSpace = shell.Process.Pid, processSpace()
+	r.PID = shell.Process.Pid
+	r.ProcessSpace = processSpace()
 	go func() { _ = shell.Wait() }() // only to leave no zombie: the exit record tells the outcome
 	return gate, nil
 }
 
 // loadRuns returns the command's runs as they stand, oldest first.
-func loadRuns(l ledger) ([]run, error) {
-	claims, err := l.list(claimFile)
+func loadRuns(dir stateDir) ([]run, error) {
+	startRecords, err := dir.list(startFile)
 	if err != nil {
 		return nil, err
 	}
-	runs := make([]run, len(claims))
-	for i, claim := range claims {
-		if err := l.loadJSON(claim, &runs[i]); err != nil {
+	runs := make([]run, len(startRecords))
+	for i, startRecord := range startRecords {
+		if err := dir.loadJSON(startRecord, &runs[i]); err != nil {
 			return nil, err
 		}
-		if err := runs[i].observe(l); err != nil {
+		if err := runs[i].observe(dir); err != nil {
 			return nil, err
 		}
 	}
@@ -156,25 +159,27 @@ func loadRuns(l ledger) ([]run, error) {
 
 // observe looks at the lock before the exit record. The other way round, a
 // script that ended in between would seem to have died without one.
-func (r *run) observe(l ledger) error {
+func (r *run) observe(dir stateDir) error {
 	if r.idle() {
 		return nil
 	}
-	claim, err := l.root.Open(r.path(l, claimFile))
+	startRecord, err := dir.root.Open(r.path(dir, startFile))
 	if err != nil {
 		return err
 	}
-	defer func() { _ = claim.Close() }()
-	err = syscall.Flock(int(claim.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
-	if r.running = errors.Is(err, syscall.EWOULDBLOCK); err != nil && !r.running {
+	defer func() { _ = startRecord.Close() }()
+	err = syscall.Flock(int(startRecord.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
+	r.running = errors.Is(err, syscall.EWOULDBLOCK)
+	if err != nil && !r.running {
 		return os.NewSyscallError("flock", err)
 	}
 
-	record, err := l.root.ReadFile(r.path(l, exitFile))
+	record, err := dir.root.ReadFile(r.path(dir, exitFile))
 	if err != nil && !isAbsent(err) {
 		return err
 	}
-	if r.exitCode, err = strconv.Atoi(strings.TrimSpace(string(record))); err == nil {
+	r.exitCode, err = strconv.Atoi(strings.TrimSpace(string(record)))
+	if err == nil {
 		r.running = false
 	} else {
 		r.exitCode = noExitRecord
@@ -184,9 +189,9 @@ func (r *run) observe(l ledger) error {
 
 // stop ends a running script's process group. A process ID may be reused, so it
 // is signalled only while the lock shows that the supervisor still has it.
-func (r *run) stop(l ledger) error {
+func (r *run) stop(dir stateDir) error {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		if err := r.observe(l); err != nil || !r.running {
+		if err := r.observe(dir); err != nil || !r.running {
 			return err
 		}
 		if r.ProcessSpace != processSpace() {
@@ -198,13 +203,14 @@ func (r *run) stop(l ledger) error {
 		}
 		for deadline := time.Now().Add(grace); r.running && time.Now().Before(deadline); {
 			time.Sleep(5 * time.Millisecond)
-			if err := r.observe(l); err != nil {
+			if err := r.observe(dir); err != nil {
 				return err
 			}
 		}
 	}
 	if r.running {
-		return provider.Transient.Errorf("the %s script, process group %d, was killed but has not ended yet", scriptProperty[r.Action], r.PID)
+		return provider.Transient.Errorf("the %s script, process group %d, was killed but has not ended yet",
+			scriptProperty[r.Action], r.PID)
 	}
 	return nil
 }

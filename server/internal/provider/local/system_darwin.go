@@ -2,10 +2,10 @@ package local
 
 import "golang.org/x/sys/unix"
 
-func birthmarkAt(directory int, name string) (birthmark, error) {
+func fingerprintAt(directory int, name string) (fingerprint, error) {
 	var stat unix.Stat_t
 	err := unix.Fstatat(directory, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-	return birthmark{Inode: stat.Ino, Born: stat.Btim.Nano()}, err
+	return fingerprint{Inode: stat.Ino, Born: stat.Btim.Nano()}, err
 }
 
 func renameExclusive(fromDirectory int, from string, toDirectory int, to string) error {

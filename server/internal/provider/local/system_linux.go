@@ -7,14 +7,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func birthmarkAt(directory int, name string) (birthmark, error) {
+func fingerprintAt(directory int, name string) (fingerprint, error) {
 	var stat unix.Statx_t
 	err := unix.Statx(directory, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &stat)
-	born := birthmark{Inode: stat.Ino}
+	found := fingerprint{Inode: stat.Ino}
 	if stat.Mask&unix.STATX_BTIME != 0 {
-		born.Born = stat.Btime.Sec*1e9 + int64(stat.Btime.Nsec)
+		found.Born = stat.Btime.Sec*1e9 + int64(stat.Btime.Nsec)
 	}
-	return born, err
+	return found, err
 }
 
 func renameExclusive(fromDirectory int, from string, toDirectory int, to string) error {

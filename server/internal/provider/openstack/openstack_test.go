@@ -260,7 +260,7 @@ func TestAResizeThatNovaGivesUpOnFails(t *testing.T) {
 	sized := func(flavor string) properties { return properties{"image": "cirros", "flavor": flavor} }
 	server := w.Create(t, "OS::Nova::Server", sized("m1.tiny"))
 	server.IntendUpdate(t, sized(openstackmock.HugeFlavor))
-	err := providertest.Persist(t, func() error { return server.Call(t) })
+	err := providertest.Retry(t, func() error { return server.Call(t) })
 	if sent := w.Requests("POST /compute/v2.1/servers/{id}/action"); !provider.Permanent.Is(err) || sent != 1 {
 		t.Fatalf("after %d resizes, Update = %v", sent, err)
 	}

@@ -141,12 +141,12 @@ func (s *suite) create(t *testing.T) {
 	}
 
 	var found provider.Identity
-	err := Persist(t, func() (err error) {
+	err := Retry(t, func() (err error) {
 		found, err = s.subject.Find(t)
 		return err
 	})
 	if provider.NotFound.Is(err) {
-		// Creating it again is safe only if nothing is left of the first.
+		// The engine would create the object again, which is safe only if nothing is left of the first.
 		s.wantContents(t, s.original)
 		s.subject.Start(t)
 		return
@@ -166,7 +166,8 @@ func (s *suite) ready(t *testing.T) {
 		return
 	}
 	impostor := *s.subject
-	impostor.Mark.StackID, impostor.Mark.StackName = uuid.NewString(), "impostor"
+	impostor.Mark.StackID = uuid.NewString()
+	impostor.Mark.StackName = "impostor"
 	if state, err := impostor.Read(t); err == nil && state.Mark != s.subject.Mark {
 		t.Errorf("Read for another stack gave the mark %+v, want the object's own", state.Mark)
 	}
@@ -181,7 +182,8 @@ func (s *suite) checkState(t *testing.T, state provider.State) {
 	if !declared.Unmarked && state.Mark != s.subject.Mark {
 		t.Errorf("mark = %+v, want %+v", state.Mark, s.subject.Mark)
 	}
-	want, got := slices.Sorted(maps.Keys(declared.Attributes)), slices.Sorted(maps.Keys(state.Attributes))
+	want := slices.Sorted(maps.Keys(declared.Attributes))
+	got := slices.Sorted(maps.Keys(state.Attributes))
 	if !slices.Equal(want, got) {
 		t.Errorf("attributes = %v, want the declared %v", got, want)
 	}
@@ -200,7 +202,7 @@ func (s *suite) checkState(t *testing.T, state provider.State) {
 	agree(t, predict(t, declared, s.subject.Properties), state.Outputs)
 }
 
-// agree checks what a prediction claims to know.
+// agree checks that the known parts of a prediction equal the actual outputs.
 func agree(t *testing.T, predicted, actual provider.Outputs) {
 	t.Helper()
 	if !predicted.Ref.IsNull() && predicted.Ref.Known() && !predicted.Ref.Identical(actual.Ref) {
@@ -235,7 +237,9 @@ func (s *suite) update(t *testing.T) {
 	if s.Updated == nil {
 		return
 	}
-	contents, properties, before := s.contents(t), s.subject.Properties, s.subject.Complete(t)
+	contents := s.contents(t)
+	properties := s.subject.Properties
+	before := s.subject.Complete(t)
 	s.subject.IntendUpdate(t, s.Updated)
 	if names := Replacing(t, s.subject.Type, properties, s.subject.Properties); len(names) > 0 {
 		t.Fatalf("the case's update is not in place: %v replace", names)
@@ -276,9 +280,11 @@ func (s *suite) updateMark(t *testing.T) {
 	if s.subject.Type.Unmarked {
 		return
 	}
-	before, mark := s.subject.Complete(t), s.subject.Mark
+	before := s.subject.Complete(t)
+	mark := s.subject.Mark
 	moved := mark
-	moved.Path, moved.Keep = "Nested/Moved", true
+	moved.Path = "Nested/Moved"
+	moved.Keep = true
 	for _, s.subject.Mark = range []provider.Mark{moved, mark} {
 		s.subject.IntendUpdate(t, nil)
 		after := s.callTwice(t)

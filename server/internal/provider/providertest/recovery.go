@@ -24,7 +24,7 @@ func (s *suite) observe(t *testing.T, object provider.Object) value.Value {
 	return observation.Properties
 }
 
-// wantDrift shows the updated object to a record that knows nothing of the update.
+// wantDrift checks that Observe reports drift when it is given the properties from before the update.
 func (s *suite) wantDrift(t *testing.T, recorded value.Value) {
 	t.Helper()
 	stale := s.subject.Object
@@ -34,23 +34,28 @@ func (s *suite) wantDrift(t *testing.T, recorded value.Value) {
 	}
 }
 
-// identify gives the ID only of an object that a survey would have found.
+// identify passes Identify an ID only if a survey would have found the object.
+// Any other object must be identified by its properties.
 func (s *suite) identify(t *testing.T) {
 	identifier, ok := s.subject.Handler.(provider.Identifier)
 	if !ok {
 		return
 	}
-	lost, given := provider.Object{Spec: s.subject.Spec}, s.subject.ID
-	if lost.Mark.Token = uuid.NewString(); s.subject.Type.Unmarked && !s.subject.Type.Fallback {
+	lost := provider.Object{Spec: s.subject.Spec}
+	given := s.subject.ID
+	lost.Mark.Token = uuid.NewString()
+	if s.subject.Type.Unmarked && !s.subject.Type.Fallback {
 		given = ""
 	}
 	identity, err := identifier.Identify(t.Context(), lost, given)
 	if err != nil {
 		t.Fatalf("Identify: %v", err)
 	}
-	lost.Identity, lost.WasReady = identity, true
+	lost.Identity = identity
+	lost.WasReady = true
 	recovered, err := s.subject.Handler.Read(t.Context(), lost)
-	if diff := cmp.Diff(s.subject.Complete(t).Outputs, recovered.Outputs, SameValues); err != nil || diff != "" || identity.ID != s.subject.ID {
+	diff := cmp.Diff(s.subject.Complete(t).Outputs, recovered.Outputs, SameValues)
+	if err != nil || diff != "" || identity.ID != s.subject.ID {
 		t.Errorf("Identify gave %q for %q, which reads with error %v and outputs (-want +got):\n%s", identity.ID, s.subject.ID, err, diff)
 	}
 }
@@ -60,8 +65,11 @@ func (s *suite) adopt(t *testing.T) {
 	if !ok || s.subject.Type.Unmarked {
 		return
 	}
-	before, ours, theirs := s.contents(t), s.subject.Object, s.subject.Object
-	theirs.Mark.StackID, theirs.Mark.Token = uuid.NewString(), uuid.NewString()
+	before := s.contents(t)
+	ours := s.subject.Object
+	theirs := s.subject.Object
+	theirs.Mark.StackID = uuid.NewString()
+	theirs.Mark.Token = uuid.NewString()
 	if err := adopter.Adopt(t.Context(), theirs); !provider.Foreign.Is(err) {
 		t.Errorf("Adopt by another stack = %v, want Foreign", err)
 	}
@@ -70,13 +78,13 @@ func (s *suite) adopt(t *testing.T) {
 	}
 	s.wantContents(t, before)
 
-	if err := Persist(t, func() error { return adopter.Disown(t.Context(), ours) }); err != nil {
+	if err := Retry(t, func() error { return adopter.Disown(t.Context(), ours) }); err != nil {
 		t.Fatalf("Disown: %v", err)
 	}
 	if state, err := s.subject.Read(t); err != nil || state.Mark != (provider.Mark{}) {
 		t.Errorf("after Disown the mark is %+v, with error %v", state.Mark, err)
 	}
-	if err := Persist(t, func() error { return adopter.Adopt(t.Context(), ours) }); err != nil {
+	if err := Retry(t, func() error { return adopter.Adopt(t.Context(), ours) }); err != nil {
 		t.Fatalf("Adopt: %v", err)
 	}
 	s.wantContents(t, before)

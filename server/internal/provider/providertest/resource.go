@@ -16,8 +16,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// patience bounds the wait for an object.
-const patience = time.Minute
+// waitLimit bounds the wait for an object.
+const waitLimit = time.Minute
 
 // Properties are what [value.Of] takes.
 type Properties = map[string]any
@@ -62,7 +62,13 @@ func (s Stack) Declare(t testing.TB, typeName string, properties Properties) *Re
 	t.Helper()
 	r := &Resource{Type: s.Type(t, typeName), Handler: s.Connection.Handler(typeName)}
 	r.Properties = r.prepare(t, properties)
-	r.Mark = provider.Mark{Installation: "test", StackID: s.ID, StackName: "test", Path: "Subject" + strconv.FormatInt(declarations.Add(1), 10), Token: uuid.Must(uuid.NewV7()).String()}
+	r.Mark = provider.Mark{
+		Installation: "test",
+		StackID:      s.ID,
+		StackName:    "test",
+		Path:         "Subject" + strconv.FormatInt(declarations.Add(1), 10),
+		Token:        uuid.Must(uuid.NewV7()).String(),
+	}
 	r.Intend(provider.Create)
 	return r
 }
@@ -94,7 +100,8 @@ func (r *Resource) prepare(t testing.TB, properties Properties) value.Value {
 
 // Intend records the next action, as the journal would.
 func (r *Resource) Intend(action provider.Action) {
-	r.Action, r.Since = action, time.Now()
+	r.Action = action
+	r.Since = time.Now()
 	r.Step++
 }
 
@@ -109,7 +116,7 @@ func (r *Resource) IntendUpdate(t testing.TB, properties Properties) {
 	r.Intend(provider.Update)
 }
 
-// stepContext has a recall, as the engine's has.
+// stepContext returns a context with a [provider.Recall], as the engine gives each step.
 func stepContext(t testing.TB) context.Context {
 	return provider.WithRecall(t.Context(), new(provider.Recall))
 }
@@ -121,7 +128,8 @@ func (r *Resource) Call(t testing.TB) (err error) {
 	case provider.Create:
 		intent := r.Object
 		intent.Identity = provider.Identity{}
-		if result, err = r.Handler.Create(stepContext(t), intent); result != nil {
+		result, err = r.Handler.Create(stepContext(t), intent)
+		if result != nil {
 			r.Identity = provider.Identity{}
 		}
 	case provider.Update:
@@ -136,7 +144,7 @@ func (r *Resource) Call(t testing.TB) (err error) {
 // Start is a Call that must succeed. It retries what is transient.
 func (r *Resource) Start(t testing.TB) {
 	t.Helper()
-	err := Persist(t, func() error { return r.Call(t) })
+	err := Retry(t, func() error { return r.Call(t) })
 	if err != nil && (r.Action != provider.Delete || !provider.NotFound.Is(err)) {
 		t.Fatalf("%s %s: %v", r.Action, r.Type.Name, err)
 	}
@@ -158,7 +166,8 @@ func (r *Resource) Read(t testing.TB) (provider.State, error) {
 func (r *Resource) Await(t testing.TB) (state provider.State, err error) {
 	t.Helper()
 	Eventually(t, "the "+string(r.Action)+" to end", func() bool {
-		if state, err = r.Read(t); passing(err) {
+		state, err = r.Read(t)
+		if isRetryable(err) {
 			return false
 		}
 		if r.Action == provider.Delete {
@@ -180,16 +189,17 @@ func (r *Resource) Complete(t testing.TB) provider.State {
 		return state
 	}
 	if finisher, ok := r.Handler.(provider.Finisher); ok && err == nil && state.Phase == provider.Ready && r.Action == provider.Create {
-		// Twice, as after a crash.
+		// Finish is called twice, as it may be after a crash.
 		finish := func() error { return finisher.Finish(stepContext(t), r.Object) }
-		if err = errors.Join(Persist(t, finish), Persist(t, finish)); err == nil {
+		if err = errors.Join(Retry(t, finish), Retry(t, finish)); err == nil {
 			state, err = r.Await(t)
 		}
 	}
 	if err != nil || state.Phase != provider.Ready {
 		t.Fatalf("%s is not ready after its %s: %q, error %v", r.Type.Name, r.Action, state.Reason, err)
 	}
-	r.Earlier, r.WasReady = nil, true
+	r.Earlier = nil
+	r.WasReady = true
 	return state
 }
 
@@ -209,14 +219,14 @@ func (r *Resource) Delete(t testing.TB) {
 	r.Complete(t)
 }
 
-// passing reports whether the engine would simply make the call again.
-func passing(err error) bool { return provider.Transient.Is(err) || provider.Unfinished.Is(err) }
+// isRetryable reports whether the engine would simply make the call again.
+func isRetryable(err error) bool { return provider.Transient.Is(err) || provider.Unfinished.Is(err) }
 
-// Persist repeats a call while it is transient or unfinished, for a while.
-func Persist(t testing.TB, call func() error) error {
+// Retry repeats a call while its error is transient or unfinished, for at most waitLimit.
+func Retry(t testing.TB, call func() error) error {
 	t.Helper()
 	err := call()
-	for deadline := time.Now().Add(patience); passing(err) && time.Now().Before(deadline); err = call() {
+	for deadline := time.Now().Add(waitLimit); isRetryable(err) && time.Now().Before(deadline); err = call() {
 		time.Sleep(5 * time.Millisecond)
 	}
 	return err
@@ -225,7 +235,7 @@ func Persist(t testing.TB, call func() error) error {
 // Eventually waits for a condition that nothing signals.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -29,7 +29,7 @@ func alarmType(name string) *provider.Type {
 			"AlarmActions":            {Kind: provider.StringList},
 			"OKActions":               {Kind: provider.StringList},
 			"InsufficientDataActions": {Kind: provider.StringList},
-			// These three only describe it, as in Heat.
+			// These three have no effect on the alarm, as in Heat.
 			"AlarmDescription": {Kind: provider.String},
 			"Namespace":        {Kind: provider.String},
 			"Units":            {Kind: provider.String},
@@ -63,12 +63,13 @@ func newAlarm(mailboxes Mailboxes) provider.Handler {
 	}}}
 }
 
-// alarmName is what a Heat template has already taken for the alarm's Ref.
+// alarmName is the alarm's Ref. It must equal the name that the Heat template's evaluation has already assumed.
 func alarmName(mark provider.Mark) string {
 	return heat.AlarmName(mark.StackName, strings.ReplaceAll(mark.Path, "/", "-"))
 }
 
-// Finish comes once the row has an ID, so a crash leaves no rule that Delete would miss.
+// Finish stores the rule. Create does not, since Finish comes once the row has
+// an ID, so a crash leaves no rule that Delete would miss.
 func (a alarm) Finish(ctx context.Context, object provider.Object) error {
 	_, err := a.Update(ctx, object)
 	return err
@@ -79,9 +80,15 @@ func (a alarm) Update(ctx context.Context, object provider.Object) (*provider.Re
 	threshold, _ := given.Get("Threshold").AsFloat()
 	periods, _ := given.Get("EvaluationPeriods").AsInt()
 	rule := record.AlarmRule{
-		Name: alarmName(object.Mark), Metric: given.Get("MetricName").Text(), Statistic: given.Get("Statistic").Text(),
-		Comparison: given.Get("ComparisonOperator").Text(), Threshold: threshold, Period: seconds(given.Get("Period")), Periods: int(periods),
-		Dimensions: map[string]string{}, Actions: map[record.AlarmState][]string{},
+		Name:       alarmName(object.Mark),
+		Metric:     given.Get("MetricName").Text(),
+		Statistic:  given.Get("Statistic").Text(),
+		Comparison: given.Get("ComparisonOperator").Text(),
+		Threshold:  threshold,
+		Period:     seconds(given.Get("Period")),
+		Periods:    int(periods),
+		Dimensions: map[string]string{},
+		Actions:    map[record.AlarmState][]string{},
 	}
 	for _, dimension := range given.Get("Dimensions").Items() {
 		rule.Dimensions[dimension.Get("Name").Text()] = dimension.Get("Value").Text()
@@ -90,7 +97,8 @@ func (a alarm) Update(ctx context.Context, object provider.Object) (*provider.Re
 		for i, action := range given.Get(actionLists[state]).Items() {
 			token, typeName, err := a.mailboxes.Resolve(ctx, object.Mark.StackID, action.Text())
 			if role := RoleOf(typeName); provider.NotFound.Is(err) || err == nil && role != Policy && role != Restarter {
-				err = provider.Permanent.Errorf("item %d of %s is no scaling policy or restarter of this stack. Give the Ref or the URL of one", i+1, actionLists[state])
+				err = provider.Permanent.Errorf("item %d of %s is no scaling policy or restarter of this stack. "+
+					"Give the Ref or the URL of one", i+1, actionLists[state])
 			}
 			if err != nil {
 				return nil, err

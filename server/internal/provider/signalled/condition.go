@@ -12,19 +12,19 @@ import (
 
 const maxWait = 12 * time.Hour
 
-// spelling is the names that a form of wait condition gives things.
-type spelling struct{ handle, timeout, count, data string }
+// conditionNames are the names of a wait condition's properties and attribute, which differ between AWS and Heat.
+type conditionNames struct{ handle, timeout, count, data string }
 
 var (
-	awsSpelling  = spelling{"Handle", "Timeout", "Count", "Data"}
-	heatSpelling = spelling{"handle", "timeout", "count", "data"}
+	awsCondition  = conditionNames{"Handle", "Timeout", "Count", "Data"}
+	heatCondition = conditionNames{"handle", "timeout", "count", "data"}
 
 	// The AWS form may have no handle, and wait for a CreationPolicy instead.
-	awsConditionType  = awsSpelling.declare("AWS::CloudFormation::WaitCondition", false)
-	heatConditionType = heatSpelling.declare("OS::Heat::WaitCondition", true)
+	awsConditionType  = awsCondition.declare("AWS::CloudFormation::WaitCondition", false)
+	heatConditionType = heatCondition.declare("OS::Heat::WaitCondition", true)
 )
 
-func (s spelling) declare(name string, needsHandle bool) *provider.Type {
+func (s conditionNames) declare(name string, needsHandle bool) *provider.Type {
 	return &provider.Type{
 		Name: name, Unmarked: true, Dataless: true, Timeout: maxWait + time.Minute,
 		Properties: map[string]provider.Property{
@@ -35,9 +35,13 @@ func (s spelling) declare(name string, needsHandle bool) *provider.Type {
 		Attributes: map[string]provider.Attribute{s.data: {Volatile: true}},
 		Check: func(properties value.Value) []provider.Problem {
 			if properties.Get(s.handle).IsNull() != properties.Get(s.timeout).IsNull() {
-				return []provider.Problem{provider.Problemf("", "a wait condition needs both %s and %s, or else a CreationPolicy.", s.handle, s.timeout)}
+				return []provider.Problem{provider.Problemf("",
+					"a wait condition needs both %s and %s, or else a CreationPolicy.", s.handle, s.timeout)}
 			}
-			return slices.Concat(provider.CheckRange(properties, s.timeout, 1, maxWait.Seconds()), provider.CheckRange(properties, s.count, 1, MaxSignals))
+			return slices.Concat(
+				provider.CheckRange(properties, s.timeout, 1, maxWait.Seconds()),
+				provider.CheckRange(properties, s.count, 1, MaxSignals),
+			)
 		},
 	}
 }
@@ -47,10 +51,10 @@ const MaxSignals = 10_000
 
 type condition struct {
 	mailboxes Mailboxes
-	spelling
+	conditionNames
 }
 
-// Create remembers the handle's token.
+// Create keeps the handle's token in the memo.
 func (c condition) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	identity := provider.Identity{ID: object.Mark.Token}
 	handle := object.Properties.Get(c.handle)

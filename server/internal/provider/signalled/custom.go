@@ -20,8 +20,8 @@ const (
 	customPrefix = "Custom::"
 
 	maxServiceTimeout = time.Hour
-	// responseLag is how long a request that may have been sent is given to be
-	// answered, before it is sent again or taken for never sent.
+	// responseLag is how long to wait for the answer to a request that may have been
+	// sent, before it is sent again or taken as never sent.
 	responseLag = 15 * time.Second
 )
 
@@ -37,10 +37,12 @@ func customType(name string) *provider.Type {
 			"ServiceTimeout": {Kind: provider.Integer},
 		},
 		Check: func(properties value.Value) []provider.Problem {
-			token, timeout := properties.Get("ServiceToken"), properties.Get("ServiceTimeout")
+			token := properties.Get("ServiceToken")
+			timeout := properties.Get("ServiceTimeout")
 			parts := strings.Split(token.Text(), ":")
 			if !token.IsUnknown() && (len(parts) < 6 || parts[0] != "arn" || parts[2] != "lambda" && parts[2] != "sns") {
-				return []provider.Problem{provider.Problemf("ServiceToken", "a custom resource needs the ARN of a Lambda function or an SNS topic as its ServiceToken.")}
+				return []provider.Problem{provider.Problemf("ServiceToken",
+					"a custom resource needs the ARN of a Lambda function or an SNS topic as its ServiceToken.")}
 			}
 			if _, ok := provider.Integer.Convert(timeout); !ok && !timeout.IsNull() {
 				return []provider.Problem{provider.Problemf("ServiceTimeout", "must be a whole number, but is %s.", timeout)}
@@ -56,8 +58,8 @@ type RequestSender interface {
 	Deliver(ctx context.Context, serviceToken string, request []byte) error
 }
 
-// custom speaks CloudFormation's protocol. A request may be sent twice, and then
-// has the same RequestId. Its response is a signal with that ID.
+// custom handles custom resources by CloudFormation's protocol. A request may be sent twice, and
+// then has the same RequestId. The response is stored as a signal with that ID.
 type custom struct {
 	mailboxes Mailboxes
 	typeName  string
@@ -71,23 +73,23 @@ func RequestID(object provider.Object) string {
 
 // exchange is what a resource's provider has answered so far.
 type exchange struct {
-	// current answers the request of the action under way, and settled is the
-	// last success. Either may be nil.
-	current, settled *record.Signal
-	physicalID       string
+	// current answers the request of the action under way, and lastSuccess is the
+	// latest response that did not fail. Either may be nil.
+	current, lastSuccess *record.Signal
+	physicalID           string
 }
 
 func (c custom) exchange(ctx context.Context, object provider.Object) (e exchange, err error) {
 	responses, err := c.mailboxes.Signals(ctx, object.Mark.Token)
 	if object.ID != object.Mark.Token {
-		e.physicalID = object.ID // it was displaced by an update
+		e.physicalID = object.ID // an old object, which an update has replaced
 	}
 	for _, response := range responses {
 		if response.ID == RequestID(object) {
 			e.current = &response
 		}
 		if !response.Failed {
-			e.settled = &response
+			e.lastSuccess = &response
 		}
 		if !response.Failed || e.physicalID == "" {
 			e.physicalID = response.PhysicalID
@@ -100,7 +102,7 @@ func timeoutOf(object provider.Object) time.Duration {
 	return cmp.Or(seconds(object.Properties.Get("ServiceTimeout")), maxServiceTimeout)
 }
 
-// identity remembers until when the create may be answered.
+// identity keeps in the memo the time until which the create may be answered.
 func (custom) identity(object provider.Object) provider.Identity {
 	return provider.Identity{ID: object.Mark.Token, Memo: value.Int(object.Since.Add(timeoutOf(object)).UnixMilli())}
 }
@@ -128,7 +130,9 @@ func (c custom) Read(ctx context.Context, object provider.Object) (provider.Stat
 	if err != nil {
 		return provider.State{}, err
 	}
-	state, failed, start := provider.State{}, provider.Failed, object.Since
+	state := provider.State{}
+	failed := provider.Failed
+	start := object.Since
 	if object.Action == provider.Delete {
 		failed = provider.DeleteFailed
 		// Delete may have waited this long for the create's answer.
@@ -137,23 +141,27 @@ func (c custom) Read(ctx context.Context, object provider.Object) (provider.Stat
 		}
 	}
 	switch {
-	case e.current == nil && object.Action == provider.Create && object.WasReady: // restored, with no response on record
-		if state.Ref = value.Unknown(); e.physicalID != "" {
+	case e.current == nil && object.Action == provider.Create && object.WasReady: // recovered, with no response on record
+		state.Ref = value.Unknown()
+		if e.physicalID != "" {
 			state.Ref = value.String(e.physicalID)
 		}
 	case e.current == nil && object.Action == provider.Update && !changed(object):
 	case e.current == nil && now.Sub(start) > timeoutOf(object):
-		state.Phase, state.Reason = failed, fmt.Sprintf(
+		state.Phase = failed
+		state.Reason = fmt.Sprintf(
 			"its provider did not respond within %s. Check its log, and that it can reach this server's --public-url", timeoutOf(object))
 	case e.current == nil:
-		state.Phase, state.CheckAfter = provider.Pending, pollInterval
+		state.Phase = provider.Pending
+		state.CheckAfter = pollInterval
 	case e.current.Failed:
-		state.Phase, state.Reason = failed, "its provider responded FAILED: "+cmp.Or(e.current.Reason, "it gave no reason")
+		state.Phase = failed
+		state.Reason = "its provider responded FAILED: " + cmp.Or(e.current.Reason, "it gave no reason")
 	case object.Action == provider.Delete:
 		return state, errGone
 	}
-	if e.settled != nil {
-		state.Outputs = provider.Outputs{Ref: value.String(e.physicalID), Attributes: e.settled.Data.Fields()}
+	if e.lastSuccess != nil {
+		state.Outputs = provider.Outputs{Ref: value.String(e.physicalID), Attributes: e.lastSuccess.Data.Fields()}
 	}
 	return state, nil
 }
@@ -168,7 +176,8 @@ func (c custom) Update(ctx context.Context, object provider.Object) (*provider.R
 		return nil, err
 	}
 	return nil, c.send(ctx, object, "Update", map[string]any{
-		"PhysicalResourceId": cmp.Or(e.physicalID, object.ID), "OldResourceProperties": stringified(object.Earlier[len(object.Earlier)-1].Properties),
+		"PhysicalResourceId":    cmp.Or(e.physicalID, object.ID),
+		"OldResourceProperties": stringified(object.Earlier[len(object.Earlier)-1].Properties),
 	})
 }
 
@@ -201,7 +210,7 @@ func (c custom) send(ctx context.Context, object provider.Object, action string,
 	return sender.Deliver(ctx, token, []byte(value.Map(request).JSON()))
 }
 
-// stringified spells numbers and booleans as text, which providers count on.
+// stringified turns numbers and booleans into text, as CloudFormation does and providers expect.
 func stringified(v value.Value) value.Value {
 	switch v.Kind() {
 	case value.KindMap:
@@ -224,7 +233,8 @@ func stringified(v value.Value) value.Value {
 }
 
 func parseResponse(body value.Value) (record.Signal, error) {
-	status, data := body.Get("Status").Text(), body.Get("Data")
+	status := body.Get("Status").Text()
+	data := body.Get("Data")
 	secret, _ := body.Get("NoEcho").AsBool()
 	response := record.Signal{
 		ID: body.Get("RequestId").Text(), Failed: status == "FAILED", Reason: body.Get("Reason").Text(),
@@ -235,12 +245,16 @@ func parseResponse(body value.Value) (record.Signal, error) {
 		return response, errors.New("a response's Status is SUCCESS or FAILED")
 	case response.ID == "":
 		return response, errors.New("a response needs the RequestId of its request")
-	// Few providers look at the reply to their response, so these two fail the resource.
+	// Few providers read the reply to their response, so the two malformed responses
+	// below fail the resource, and are not refused with an error.
 	case response.Failed:
 	case response.PhysicalID == "" || len(response.PhysicalID) > 1024:
-		response.Failed, response.Reason, response.PhysicalID = true, "its PhysicalResourceId must be from 1 to 1024 bytes", ""
+		response.Failed = true
+		response.Reason = "its PhysicalResourceId must be from 1 to 1024 bytes"
+		response.PhysicalID = ""
 	case data.Kind() != value.KindMap && !data.IsNull():
-		response.Failed, response.Reason = true, "its Data must be a map"
+		response.Failed = true
+		response.Reason = "its Data must be a map"
 	}
 	return response, nil
 }

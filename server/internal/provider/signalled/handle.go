@@ -22,7 +22,8 @@ var heatHandleType = &provider.Type{
 	},
 	Attributes: map[string]provider.Attribute{"token": {}, "endpoint": {}, "signal": {}, "curl_cli": {}},
 	Check: func(properties value.Value) []provider.Problem {
-		return provider.CheckChoice(properties, "signal_transport", "TOKEN_SIGNAL", "CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL")
+		return provider.CheckChoice(properties, "signal_transport",
+			"TOKEN_SIGNAL", "CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL")
 	},
 }
 
@@ -54,7 +55,8 @@ func ParseSignal(typeName string, body value.Value) (record.Signal, error) {
 	keys := []string{"status", "reason", "id", "data"}
 	status := cmp.Or(body.Get("status").Text(), "SUCCESS")
 	if typeName == awsHandleType.Name {
-		keys, status = []string{"Status", "Reason", "UniqueId", "Data"}, body.Get("Status").Text()
+		keys = []string{"Status", "Reason", "UniqueId", "Data"}
+		status = body.Get("Status").Text()
 		if body.Len() != len(keys) {
 			return record.Signal{}, fmt.Errorf("a signal is a JSON map with exactly the keys %s", strings.Join(keys, ", "))
 		}
@@ -70,5 +72,10 @@ func ParseSignal(typeName string, body value.Value) (record.Signal, error) {
 	if id := body.Get(keys[2]); !id.IsScalar() && !id.IsNull() {
 		return record.Signal{}, fmt.Errorf("a signal's %s is text", keys[2])
 	}
-	return record.Signal{Failed: status == "FAILURE", Reason: body.Get(keys[1]).Text(), ID: body.Get(keys[2]).Text(), Data: body.Get(keys[3])}, nil
+	return record.Signal{
+		Failed: status == "FAILURE",
+		Reason: body.Get(keys[1]).Text(),
+		ID:     body.Get(keys[2]).Text(),
+		Data:   body.Get(keys[3]),
+	}, nil
 }

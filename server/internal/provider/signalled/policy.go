@@ -31,18 +31,18 @@ type Adjustment struct {
 	Cooldown *time.Duration
 }
 
-// policySpelling is the names that a form of scaling policy gives things.
-type policySpelling struct {
+// policyNames are the names of a scaling policy's properties, which differ between AWS and Heat.
+type policyNames struct {
 	group, kind, amount, cooldown, minStep string
 	kinds                                  []string // by AdjustmentType
 }
 
 var (
-	awsPolicy = policySpelling{
+	awsPolicy = policyNames{
 		"AutoScalingGroupName", "AdjustmentType", "ScalingAdjustment", "Cooldown", "MinAdjustmentStep",
 		[]string{"ChangeInCapacity", "ExactCapacity", "PercentChangeInCapacity"},
 	}
-	heatPolicy = policySpelling{
+	heatPolicy = policyNames{
 		"auto_scaling_group_id", "adjustment_type", "scaling_adjustment", "cooldown", "min_adjustment_step",
 		[]string{"change_in_capacity", "exact_capacity", "percent_change_in_capacity"},
 	}
@@ -50,7 +50,7 @@ var (
 	heatPolicyType = heatPolicy.declare("OS::Heat::ScalingPolicy", "alarm_url", "signal_url")
 )
 
-func (s policySpelling) declare(name string, urls ...string) *provider.Type {
+func (s policyNames) declare(name string, urls ...string) *provider.Type {
 	attributes := map[string]provider.Attribute{}
 	for _, url := range urls {
 		attributes[url] = provider.Attribute{}
@@ -65,8 +65,12 @@ func (s policySpelling) declare(name string, urls ...string) *provider.Type {
 			s.minStep:  {Kind: provider.Integer},
 		},
 		Check: func(properties value.Value) []provider.Problem {
-			problems := slices.Concat(provider.CheckChoice(properties, s.kind, s.kinds...), provider.CheckRange(properties, s.amount, -1e6, 1e6),
-				provider.CheckRange(properties, s.cooldown, 0, 1e9), provider.CheckRange(properties, s.minStep, 0, 1e6))
+			problems := slices.Concat(
+				provider.CheckChoice(properties, s.kind, s.kinds...),
+				provider.CheckRange(properties, s.amount, -1e6, 1e6),
+				provider.CheckRange(properties, s.cooldown, 0, 1e9),
+				provider.CheckRange(properties, s.minStep, 0, 1e6),
+			)
 			percent := s.kinds[PercentChangeInCapacity]
 			if kind := properties.Get(s.kind); kind.IsScalar() && kind.Text() != percent && !properties.Get(s.minStep).IsNull() {
 				problems = append(problems, provider.Problemf(s.minStep, "applies only to %s. Remove it.", percent))
@@ -94,7 +98,7 @@ func AdjustmentOf(typeName string, properties value.Value) Adjustment {
 	return adjustment
 }
 
-// The instance changes in place, so that the URL outlives each restart.
+// restarterType's InstanceId changes in place, so that the restarter's URL stays the same when its instance is replaced.
 var restarterType = &provider.Type{
 	Name: "OS::Heat::HARestarter", Unmarked: true, Dataless: true, SurvivesRestart: true, Follows: true,
 	Properties: map[string]provider.Property{"InstanceId": {Kind: provider.String, Required: true}},
@@ -104,7 +108,7 @@ var restarterType = &provider.Type{
 // InstanceOf reads the properties of a resource whose role is Restarter.
 func InstanceOf(properties value.Value) string { return properties.Get("InstanceId").Text() }
 
-// A user is only a name for its keys, which all have the same few rights.
+// userType is only a name for its access keys, which all have the same few rights.
 var userType = &provider.Type{
 	Name: "Heat::IAM::User", Unmarked: true, Dataless: true,
 	Lacks: []string{"Groups", "LoginProfile", "Path", "Policies"},

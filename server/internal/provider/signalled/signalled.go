@@ -12,7 +12,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// Mailboxes is where the server keeps what resources are sent. A token is a mark's.
+// Mailboxes is where the server keeps the messages that resources are sent. A
+// token names a resource, and is the token of its mark.
 type Mailboxes interface {
 	// URL returns the signed URL of a resource.
 	URL(token string) string
@@ -34,14 +35,14 @@ type Role uint8
 
 // The roles.
 const (
-	Deaf      Role = iota
-	Handle         // keeps it for a wait condition
+	NoRole    Role = iota
+	Handle         // keeps the message for a wait condition
 	Condition      // is signalled through its handle
-	Custom         // takes it for its provider's response
+	Custom         // takes the message as its provider's response
 	Policy         // resizes a group
 	Restarter      // replaces an instance
-	Alarm          // takes it for samples
-	AccessKey      // is sent none, but lets its holder send them
+	Alarm          // takes the message as metric samples
+	AccessKey      // receives no messages, but lets its holder send them
 )
 
 type served struct {
@@ -53,8 +54,8 @@ type served struct {
 var all = []served{
 	{awsHandleType, Handle, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, awsHandleOutputs} }},
 	{heatHandleType, Handle, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, heatHandleOutputs} }},
-	{awsConditionType, Condition, func(mailboxes Mailboxes) provider.Handler { return condition{mailboxes, awsSpelling} }},
-	{heatConditionType, Condition, func(mailboxes Mailboxes) provider.Handler { return condition{mailboxes, heatSpelling} }},
+	{awsConditionType, Condition, func(mailboxes Mailboxes) provider.Handler { return condition{mailboxes, awsCondition} }},
+	{heatConditionType, Condition, func(mailboxes Mailboxes) provider.Handler { return condition{mailboxes, heatCondition} }},
 	{awsPolicyType, Policy, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, urlAs("AlarmUrl")} }},
 	{heatPolicyType, Policy, func(mailboxes Mailboxes) provider.Handler {
 		return addressed{mailboxes, urlAs("alarm_url", "signal_url")}
@@ -62,7 +63,7 @@ var all = []served{
 	{restarterType, Restarter, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, urlAs("AlarmUrl")} }},
 	{alarmType("Belay::Alarm"), Alarm, newAlarm},
 	{alarmType("OS::Heat::CWLiteAlarm"), Alarm, newAlarm},
-	{userType, Deaf, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, urlAs()} }},
+	{userType, NoRole, func(mailboxes Mailboxes) provider.Handler { return addressed{mailboxes, urlAs()} }},
 	{accessKeyType, AccessKey, func(mailboxes Mailboxes) provider.Handler { return accessKey{addressed{mailboxes, urlAs()}} }},
 }
 
@@ -75,9 +76,13 @@ func Extensions(mailboxes Mailboxes) (extensions []provider.Extension) {
 		})
 	}
 	for _, name := range []string{customName, customPrefix + "*"} {
-		extensions = append(extensions, provider.Extension{Kind: "aws", Type: customType(name), Handler: func(typeName string, target provider.Connection) provider.Handler {
-			return custom{mailboxes: mailboxes, typeName: typeName, target: target}
-		}})
+		extensions = append(extensions, provider.Extension{
+			Kind: "aws",
+			Type: customType(name),
+			Handler: func(typeName string, target provider.Connection) provider.Handler {
+				return custom{mailboxes: mailboxes, typeName: typeName, target: target}
+			},
+		})
 	}
 	return extensions
 }
@@ -92,7 +97,7 @@ func RoleOf(typeName string) Role {
 	if isCustom(typeName) {
 		return Custom
 	}
-	return Deaf
+	return NoRole
 }
 
 // pollInterval is how soon a wait notices a signal, which any replica may have taken.
@@ -100,13 +105,13 @@ const pollInterval = 250 * time.Millisecond
 
 var errGone = provider.NotFound.Errorf("the object does not exist")
 
-// addressed handles an object that is nothing but its record and its URL.
+// addressed handles an object that consists only of its record and its signed URL.
 type addressed struct {
 	mailboxes Mailboxes
 	outputs   func(object provider.Object, url string) provider.Outputs
 }
 
-// Create remembers the URL, so that it stays the same if the server's does not.
+// Create keeps the URL in the memo, so that it stays the same if the server's public URL changes.
 func (a addressed) Create(_ context.Context, object provider.Object) (*provider.Result, error) {
 	return &provider.Result{ID: object.Mark.Token, Memo: value.String(a.mailboxes.URL(object.Mark.Token))}, nil
 }
