@@ -22,7 +22,7 @@ var accessKeyType = resource{
 	kind:     accessKeys{},
 }
 
-// accessKeys have no mark, and IAM gives their secret only once. So before the create call, an intent tag on the user
+// accessKeys have no mark, and IAM gives their secret only once. So before the create call, a claim tag on the user
 // lists the keys that were there already. If the reply is lost and the user has no further key, none was made. A
 // further key may be ours or someone else's, and nothing in IAM tells which, so Find leaves that to a person.
 type accessKeys struct{ c *connection }
@@ -46,13 +46,13 @@ func userOf(object provider.Object) *string { return text(object.Properties, "Us
 
 func (h accessKeys) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	defer lockName(ctx, "access key"+*userOf(object))()
-	if err := h.tagIntent(ctx, object); err != nil {
+	if err := h.tagClaim(ctx, object); err != nil {
 		return nil, classifyHarmless(classifyChange(object, err))
 	}
 	made, err := h.c.iam.CreateAccessKey(ctx, &iam.CreateAccessKeyInput{UserName: userOf(object)})
 	if err = classifyChange(object, err); err != nil {
 		if !provider.Unsure.Is(err) {
-			_ = h.dropIntent(ctx, object) // err matters more
+			_ = h.dropClaim(ctx, object) // err matters more
 		}
 		return nil, err
 	}
@@ -60,15 +60,15 @@ func (h accessKeys) Create(ctx context.Context, object provider.Object) (*provid
 	return &provider.Result{ID: aws.ToString(key.AccessKeyId), Memo: attribute(key.SecretAccessKey).Sensitive()}, nil
 }
 
-// tagIntent writes the intent tag. It waits while another create has one,
+// tagClaim writes the claim tag. It waits while another create has one,
 // since that create could not tell our key from its own.
-func (h accessKeys) tagIntent(ctx context.Context, object provider.Object) error {
+func (h accessKeys) tagClaim(ctx context.Context, object provider.Object) error {
 	user, err := readUser(ctx, h.c, *userOf(object))
 	if err != nil {
 		return err
 	}
 	for key := range user.tags {
-		if strings.HasPrefix(key, intentPrefix) && key != intentPrefix+object.Mark.Token {
+		if strings.HasPrefix(key, claimPrefix) && key != claimPrefix+object.Mark.Token {
 			return provider.InUse.Errorf("another access key of user %s is being created. If not, remove the user's tag %s", *user.id, key)
 		}
 	}
@@ -77,21 +77,21 @@ func (h accessKeys) tagIntent(ctx context.Context, object provider.Object) error
 		return err
 	}
 	listed := strings.Join(append([]string{"after"}, pluck(keys, keyID)...), " ")
-	return retagUser(ctx, h.c, user, tagChange{set: map[string]string{intentPrefix + object.Mark.Token: listed}})
+	return retagUser(ctx, h.c, user, tagChange{set: map[string]string{claimPrefix + object.Mark.Token: listed}})
 }
 
-func (h accessKeys) dropIntent(ctx context.Context, object provider.Object) error {
+func (h accessKeys) dropClaim(ctx context.Context, object provider.Object) error {
 	user, err := readUser(ctx, h.c, *userOf(object))
-	if _, hasIntent := user.tags[intentPrefix+object.Mark.Token]; hasIntent {
-		err = retagUser(ctx, h.c, user, tagChange{remove: []string{intentPrefix + object.Mark.Token}})
+	if _, hasClaim := user.tags[claimPrefix+object.Mark.Token]; hasClaim {
+		err = retagUser(ctx, h.c, user, tagChange{remove: []string{claimPrefix + object.Mark.Token}})
 	}
 	return unlessMissing(user, err)
 }
 
 func (h accessKeys) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	user, err := readUser(ctx, h.c, *userOf(object))
-	if intent, hasIntent := user.tags[intentPrefix+object.Mark.Token]; hasIntent {
-		err = h.resolveIntent(ctx, object, intent)
+	if claim, hasClaim := user.tags[claimPrefix+object.Mark.Token]; hasClaim {
+		err = h.resolveClaim(ctx, object, claim)
 	}
 	if err != nil {
 		return provider.Identity{}, classifyHarmless(err)
@@ -99,24 +99,24 @@ func (h accessKeys) Find(ctx context.Context, object provider.Object) (provider.
 	return provider.Identity{}, provider.NotFound.Errorf("no usable access key was made for user %s", *userOf(object))
 }
 
-// resolveIntent drops an intent tag that has led to no key, and fails if it may have led to one.
-func (h accessKeys) resolveIntent(ctx context.Context, object provider.Object, intent string) error {
+// resolveClaim drops a claim tag that has led to no key, and fails if it may have led to one.
+func (h accessKeys) resolveClaim(ctx context.Context, object provider.Object, claim string) error {
 	keys, err := keysOf(ctx, h.c, userOf(object))
 	if err != nil {
 		return err
 	}
-	unlisted := without(pluck(keys, keyID), strings.Fields(intent))
+	unlisted := without(pluck(keys, keyID), strings.Fields(claim))
 	if len(unlisted) > 0 {
 		slices.Sort(unlisted)
 		return provider.Permanent.Errorf("the reply to its create was lost, and user %s has gained the access key %s since. "+
 			"That may be this resource's or someone else's, so it was left untouched. "+
 			"Delete it if nobody has its secret, or else remove the user's tag %s. Then try again",
-			*userOf(object), strings.Join(unlisted, " and "), intentPrefix+object.Mark.Token)
+			*userOf(object), strings.Join(unlisted, " and "), claimPrefix+object.Mark.Token)
 	}
 	if time.Since(object.Since) < lag {
 		return nil // the key may yet show up, and the tag is needed if it does
 	}
-	return h.dropIntent(ctx, object)
+	return h.dropClaim(ctx, object)
 }
 
 func (h accessKeys) Read(ctx context.Context, object provider.Object) (provider.State, error) {
@@ -131,7 +131,7 @@ func (h accessKeys) Read(ctx context.Context, object provider.Object) (provider.
 }
 
 func (h accessKeys) Finish(ctx context.Context, object provider.Object) error {
-	if err := h.dropIntent(ctx, object); err != nil || object.Properties.Get("Status").Text() == "Active" {
+	if err := h.dropClaim(ctx, object); err != nil || object.Properties.Get("Status").Text() == "Active" {
 		return classify(err)
 	}
 	return errOf(h.Update(ctx, object))
@@ -143,7 +143,7 @@ func (h accessKeys) Update(ctx context.Context, object provider.Object) (*provid
 }
 
 func (h accessKeys) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
-	if err := h.dropIntent(ctx, object); err != nil {
+	if err := h.dropClaim(ctx, object); err != nil {
 		return nil, classify(err)
 	}
 	return nil, classify(deleteKey(ctx, h.c, userOf(object), object.ID))

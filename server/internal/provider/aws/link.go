@@ -7,15 +7,15 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// intentPrefix and a token make the intent tag. That is written before a create, and
+// claimPrefix and a token make the claim tag. That is written before a create, and
 // stands in for the mark of an object that cannot have one.
-const intentPrefix = provider.TagPrefix + "claim:"
+const claimPrefix = provider.TagPrefix + "claim:"
 
 // link describes a kind of object that has no tags, and only points from a slot (a table's destination, a subnet, a
 // VPC) at a target. It is ours while it is on record and still points where we pointed it.
 //
 // If a create's reply is lost, a link in the slot may be ours or may have been there before. So once the slot is seen
-// to be empty, an intent tag is put on one of the stack's own objects that the link joins, and stays until the link is
+// to be empty, a claim tag is put on one of the stack's own objects that the link joins, and stays until the link is
 // on record. If the stack owns neither end there can be no tag, and such a link is taken for someone else's.
 type link struct {
 	// slot names the place, for messages.

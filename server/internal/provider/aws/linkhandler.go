@@ -30,18 +30,18 @@ func (h linkHandler) Create(ctx context.Context, object provider.Object) (*provi
 	if err != nil {
 		return nil, err
 	}
-	holder, hasIntent, err := h.intentOf(ctx, object)
+	holder, hasClaim, err := h.claimOf(ctx, object)
 	switch {
 	case err != nil:
 		return nil, err
-	case found != nil && hasIntent && h.matches(found, object.Spec):
+	case found != nil && hasClaim && h.matches(found, object.Spec):
 		return &provider.Result{ID: found.id}, nil
 	case found != nil:
 		return nil, provider.Foreign.Errorf("%s already exists, and nothing shows that this resource created it. "+
 			"It was left untouched. Remove it, or drop the resource from the template", h.kind.slot(object.Properties))
 	case holder != "":
-		err := h.retag(ctx, holder, tagChange{set: map[string]string{intentPrefix + object.Mark.Token: object.Mark.Path}})
-		// If there is no room for the intent tag, go on without it, as for a link between other people's objects.
+		err := h.retag(ctx, holder, tagChange{set: map[string]string{claimPrefix + object.Mark.Token: object.Mark.Path}})
+		// If there is no room for the claim tag, go on without it, as for a link between other people's objects.
 		if err != nil && !hasCode(err, "TagLimitExceeded") {
 			return nil, classifyHarmless(classifyChange(object, err))
 		}
@@ -53,15 +53,15 @@ func (h linkHandler) Create(ctx context.Context, object provider.Object) (*provi
 	}
 	if err = classifyChange(object, err); err != nil {
 		if !provider.Unsure.Is(err) {
-			_ = h.dropIntent(ctx, object) // a stale tag does no harm, and err matters more
+			_ = h.dropClaim(ctx, object) // a stale tag does no harm, and err matters more
 		}
 		return nil, err
 	}
 	return &provider.Result{ID: id}, nil
 }
 
-// intentOf returns the stack's own object that has the link's intent tag, or else one that could take it.
-func (h linkHandler) intentOf(ctx context.Context, object provider.Object) (holder string, hasIntent bool, err error) {
+// claimOf returns the stack's own object that has the link's claim tag, or else one that could take it.
+func (h linkHandler) claimOf(ctx context.Context, object provider.Object) (holder string, hasClaim bool, err error) {
 	ends := h.kind.ends(object.Properties)
 	var tags map[string]map[string]string
 	if h.kind.parent == nil {
@@ -75,7 +75,7 @@ func (h linkHandler) intentOf(ctx context.Context, object provider.Object) (hold
 		return "", false, classifyHarmless(err)
 	}
 	for _, id := range ends {
-		if _, ok := tags[id][intentPrefix+object.Mark.Token]; ok {
+		if _, ok := tags[id][claimPrefix+object.Mark.Token]; ok {
 			return id, true, nil
 		}
 		if holder == "" && tags[id][provider.TagStackID] == object.Mark.StackID {
@@ -92,10 +92,10 @@ func (h linkHandler) retag(ctx context.Context, id string, change tagChange) err
 	return h.kind.parent.retag(ctx, h.c, summary{id: &id, arn: &id}, change)
 }
 
-func (h linkHandler) dropIntent(ctx context.Context, object provider.Object) error {
-	holder, hasIntent, err := h.intentOf(ctx, object)
-	if hasIntent {
-		err = h.retag(ctx, holder, tagChange{remove: []string{intentPrefix + object.Mark.Token}})
+func (h linkHandler) dropClaim(ctx context.Context, object provider.Object) error {
+	holder, hasClaim, err := h.claimOf(ctx, object)
+	if hasClaim {
+		err = h.retag(ctx, holder, tagChange{remove: []string{claimPrefix + object.Mark.Token}})
 	}
 	if isMissing(err) {
 		return nil
@@ -105,22 +105,22 @@ func (h linkHandler) dropIntent(ctx context.Context, object provider.Object) err
 
 func (h linkHandler) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
 	found, err := h.observe(ctx, object)
-	hasIntent := false
+	hasClaim := false
 	if found != nil && h.matches(found, object.Spec) {
-		_, hasIntent, err = h.intentOf(ctx, object)
+		_, hasClaim, err = h.claimOf(ctx, object)
 	}
 	switch {
 	case err != nil:
 		return provider.Identity{}, err
-	case !hasIntent:
+	case !hasClaim:
 		return provider.Identity{}, h.missing(object)
 	}
 	return provider.Identity{ID: found.id}, nil
 }
 
-// Finish drops the intent tag. The link is on record by now, which is all the proof that it needs.
+// Finish drops the claim tag. The link is on record by now, which is all the proof that it needs.
 func (h linkHandler) Finish(ctx context.Context, object provider.Object) error {
-	return h.dropIntent(ctx, object)
+	return h.dropClaim(ctx, object)
 }
 
 // ours returns the recorded link, or nil if it is gone.
@@ -193,7 +193,7 @@ func (h linkHandler) Update(ctx context.Context, object provider.Object) (*provi
 
 func (h linkHandler) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	if !object.WasReady {
-		if err := h.dropIntent(ctx, object); err != nil {
+		if err := h.dropClaim(ctx, object); err != nil {
 			return nil, err
 		}
 	}

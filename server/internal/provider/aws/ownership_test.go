@@ -118,9 +118,9 @@ func TestAKeyMadeAfterALostCreateIsNotRevoked(t *testing.T) {
 	wantError(t, key.Call(t), provider.Unsure)
 
 	theirs := w.Moto.Must(t, "iam CreateAccessKey UserName=robot").First("AccessKeyId")
-	wantError(t, errOf(key.Find(t)), provider.Permanent, theirs, intentPrefix+key.Mark.Token)
+	wantError(t, errOf(key.Find(t)), provider.Permanent, theirs, claimPrefix+key.Mark.Token)
 
-	w.Moto.Must(t, "iam UntagUser UserName=robot&TagKeys.member.1=%s", intentPrefix+key.Mark.Token)
+	w.Moto.Must(t, "iam UntagUser UserName=robot&TagKeys.member.1=%s", claimPrefix+key.Mark.Token)
 	wantError(t, errOf(key.Find(t)), provider.NotFound)
 	wantSame(t, "keys", []string{theirs}, w.Moto.Must(t, "iam ListAccessKeys UserName=robot").Texts("AccessKeyId"))
 }

@@ -60,7 +60,7 @@ var recordGroupType = resource{
 }
 
 // records are a [spread] with a better way to create. A batch of changes is atomic and never
-// overwrites, so it can carry an intent record: a TXT record with the token, which proves whose
+// overwrites, so it can carry a claim record: a TXT record with the token, which proves whose
 // batch went through. That is deleted once the resource is on record.
 type records struct {
 	sets func(properties value.Value) []value.Value

@@ -39,7 +39,7 @@ func (h recordHandler) inZone(ctx context.Context, object provider.Object) (prov
 	return object, classifyHarmless(err)
 }
 
-func intentRecord(object provider.Object) types.ResourceRecordSet {
+func claimRecord(object provider.Object) types.ResourceRecordSet {
 	return types.ResourceRecordSet{
 		Name:            new("_belay-" + object.Mark.Token + "." + object.Memo.Get("apex").Text()),
 		Type:            types.RRTypeTxt,
@@ -48,8 +48,8 @@ func intentRecord(object provider.Object) types.ResourceRecordSet {
 	}
 }
 
-func (h recordHandler) hasIntent(ctx context.Context, object provider.Object) (bool, error) {
-	content, err := observeRecord(ctx, h.c, object, slotOf(intentRecord(object)))
+func (h recordHandler) hasClaim(ctx context.Context, object provider.Object) (bool, error) {
+	content, err := observeRecord(ctx, h.c, object, slotOf(claimRecord(object)))
 	return content != "", classifyHarmless(err)
 }
 
@@ -60,12 +60,12 @@ func (h recordHandler) Create(ctx context.Context, object provider.Object) (*pro
 	}
 	if err == nil {
 		parts := h.kind.parts(object.Properties)
-		parts[slotOf(intentRecord(object))] = contentOf(intentRecord(object))
+		parts[slotOf(claimRecord(object))] = contentOf(claimRecord(object))
 		err = h.kind.write(ctx, h.c, object, parts, nil)
 	}
 	if provider.Foreign.Is(err) {
-		if hasIntent, intentErr := h.hasIntent(ctx, object); hasIntent || intentErr != nil {
-			err = intentErr // an earlier attempt went through after all
+		if hasClaim, claimErr := h.hasClaim(ctx, object); hasClaim || claimErr != nil {
+			err = claimErr // an earlier attempt went through after all
 		}
 	}
 	if err != nil {
@@ -79,10 +79,10 @@ func (h recordHandler) Find(ctx context.Context, object provider.Object) (provid
 	if err != nil {
 		return provider.Identity{}, err
 	}
-	switch hasIntent, err := h.hasIntent(ctx, object); {
+	switch hasClaim, err := h.hasClaim(ctx, object); {
 	case err != nil:
 		return provider.Identity{}, err
-	case !hasIntent:
+	case !hasClaim:
 		return provider.Identity{}, provider.NotFound.Errorf("no record carries the token %s", object.Mark.Token)
 	}
 	return object.Identity, nil
@@ -95,10 +95,10 @@ func (h recordHandler) Read(ctx context.Context, object provider.Object) (provid
 }
 
 func (h recordHandler) Finish(ctx context.Context, object provider.Object) error {
-	if hasIntent, err := h.hasIntent(ctx, object); !hasIntent {
+	if hasClaim, err := h.hasClaim(ctx, object); !hasClaim {
 		return err
 	}
-	return classify(changeRecords(ctx, h.c, object.Memo.Get("zone").Text(), nil, changes(types.ChangeActionDelete, intentRecord(object))))
+	return classify(changeRecords(ctx, h.c, object.Memo.Get("zone").Text(), nil, changes(types.ChangeActionDelete, claimRecord(object))))
 }
 
 func (h recordHandler) Delete(ctx context.Context, object provider.Object, allowed provider.Deletion) (*provider.Result, error) {

@@ -80,7 +80,7 @@ func (h subscriptionHandler) Update(ctx context.Context, object provider.Object)
 }
 
 func (h subscriptionHandler) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
-	if err := cmp.Or(h.dropIntent(ctx, object), errOf(h.Read(ctx, object))); err != nil {
+	if err := cmp.Or(h.dropClaim(ctx, object), errOf(h.Read(ctx, object))); err != nil {
 		return nil, err
 	}
 	return nil, classify(errOf(h.c.sns.Unsubscribe(ctx, &sns.UnsubscribeInput{SubscriptionArn: &object.ID})))
