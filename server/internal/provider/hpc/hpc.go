@@ -60,16 +60,16 @@ type Connection struct {
 // localAccount is the account of a target with no host.
 const localAccount = "local"
 
-// Account is the user and the host. It needs no connection, so neither does the
-// removal of what never reached the cluster.
+// Account is the user and the host. It makes no connection, so a resource that never
+// reached the cluster can be removed while the cluster is unreachable.
 func (c *Connection) Account(context.Context) (string, error) {
 	if c.account == "" {
-		return "", classed(errNoLogin)
+		return "", classify(errNoLogin)
 	}
 	return c.account, nil
 }
 
-// Traits bounds the local shells. Over SSH, sessions queue further.
+// Traits limits how many local shells run at once. Over SSH, calls also queue for a session.
 func (c *Connection) Traits() provider.Traits {
 	return provider.Traits{Concurrency: 16, OnOwnDisk: c.account == localAccount}
 }
@@ -87,17 +87,17 @@ func (c *Connection) Check(ctx context.Context) (scheduler.Report, error) {
 	return c.Cluster.Check(ctx, c.baseDir)
 }
 
-// The exit codes by which this package's scripts class their failures.
+// The exit codes by which this package's scripts classify their failures.
 const (
 	exitNotFound = 44
 	exitForeign  = 43
 )
 
-// run runs a script, and classes its failure.
+// run runs a script, and classifies its failure.
 func (c *Connection) run(ctx context.Context, script string) (string, error) {
 	result, err := c.Cluster.Host.Run(ctx, script)
 	if err != nil || result.Code == 0 {
-		return result.Stdout, classed(err)
+		return result.Stdout, classify(err)
 	}
 	class := provider.Permanent
 	switch {
@@ -106,7 +106,7 @@ func (c *Connection) run(ctx context.Context, script string) (string, error) {
 	case result.Code == exitForeign:
 		class = provider.Foreign
 	case result.Code > 128:
-		class = provider.Unsure // it was killed on the way
+		class = provider.Unsure // killed by a signal, so it may have done part of its work
 	}
 	if said := host.Excerpt(result.Stderr); said != "" {
 		return "", class.Errorf("%s", said)
@@ -114,11 +114,11 @@ func (c *Connection) run(ctx context.Context, script string) (string, error) {
 	return "", class.Errorf("a command on the cluster failed with exit code %d", result.Code)
 }
 
-// longOutage is about as long as the engine retries a call. After that, each
-// resource of a chain need not wait as long again.
+// longOutage is about as long as the engine retries a call. An outage that has lasted longer is
+// reported as permanent, so that each resource of a chain does not wait as long again.
 const longOutage = 20 * time.Second
 
-func classed(err error) error {
+func classify(err error) error {
 	if unsent, ok := errors.AsType[*host.ConnectError](err); ok {
 		if unsent.Refused || unsent.Outage > longOutage {
 			return provider.Permanent.Errorf("%w", err)
@@ -131,10 +131,12 @@ func classed(err error) error {
 	return err
 }
 
-// prelude defines what the scripts share. `ours FILE TOKEN WHAT` ends the script
-// unless a mark holds the token, and `put FILE TEXT` writes a file atomically.
-// `mounted FOLDER MOUNT` ends it unless the folder is on the file system that
-// `mount_of` once named: an empty mount point is no proof of a deletion.
+// prelude defines the shell functions that the scripts share:
+//
+//	ours FILE TOKEN WHAT   ends the script unless the mark in FILE holds the token
+//	put FILE TEXT          writes a file atomically
+//	mounted FOLDER MOUNT   ends the script unless the folder is on the file system that mount_of
+//	                       once named, since an empty mount point is no proof of a deletion
 var prelude = fmt.Sprintf(`fail() { code=$1; shift; printf '%%s\n' "$*" >&2; exit "$code"; }
 gone() { fail %d "$1 does not exist"; }
 foreign() { fail %d "$1 does not carry this stack's mark"; }
@@ -146,7 +148,8 @@ ours() {
 mount_of() { LC_ALL=C df -P "$1" 2>/dev/null | sed -n '2s/^[^%%]*[0-9]%% *//p'; }
 mounted() {
   [ -d "$1" ] || fail 1 "the base folder $1 is missing. Mount it, or make it again if it was removed"
-  [ -z "$2" ] || [ "$(mount_of "$1")" = "$2" ] || fail 1 "the base folder $1 was on the file system at $2, and now is not. Mount it, or use --force if it is gone for good"
+  [ -z "$2" ] || [ "$(mount_of "$1")" = "$2" ] || fail 1 "the base folder $1 was on the file system at $2, and now is not. `+
+	`Mount it, or use --force if it is gone for good"
 }
 put() { printf '%%s\n' "$2" >"$1.new" && mv -f "$1.new" "$1" || exit; }
 erase() { rm -rf "$@" 2>/dev/null || { find "$@" -type d ! -perm -700 -exec chmod u+rwx {} \; 2>/dev/null; rm -rf "$@"; } || exit; }
@@ -162,7 +165,7 @@ func markText(mark provider.Mark) string {
 	return string(text)
 }
 
-// parseMark gives the empty mark for what is none.
+// parseMark returns the empty mark if the text is not a mark.
 func parseMark(text string) (mark provider.Mark) {
 	line, _, _ := strings.Cut(text, "\n")
 	if json.Unmarshal([]byte(line), &mark) != nil {

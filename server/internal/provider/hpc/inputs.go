@@ -11,9 +11,9 @@ import (
 // end by calling `interpret` with the blueprint's script and its inputs.
 const interpretingHead = "#!/bin/sh\n" + shell.Interpret
 
-// discreetHead has an `interpret` that hands a shell script its arguments in the
-// environment, and adds a line to the script that takes them from there.
-var discreetHead = "#!/bin/sh\nbelay_" + shell.Interpret + `interpret() {
+// secretInputsHead defines an `interpret` that passes a shell script its arguments in the
+// environment, and adds a line to the script that reads them from there.
+var secretInputsHead = "#!/bin/sh\nbelay_" + shell.Interpret + `interpret() {
   IFS= read -r belay_line <"$1"
   case $belay_line in
     '#!'*) printf '%s\n' "$belay_line" | grep -Eq ` + shell.Quote(shell.FirstLine) + ` || belay_interpret "$@"; belay_from=2 ;;
@@ -27,7 +27,8 @@ var discreetHead = "#!/bin/sh\nbelay_" + shell.Interpret + `interpret() {
     belay_names="$belay_names BELAY_INPUT_$belay_count" belay_words="$belay_words \"\$BELAY_INPUT_$belay_count\""
   done
   belay_rest=$(tail -n +$belay_from "$belay_file" && echo .) || exit
-  printf '%s\n%s\n%s' "$belay_line" "[ -z \"\${BELAY_INPUT_1+set}\" ] || { set --$belay_words; unset$belay_names; }" "${belay_rest%.}" >"$belay_file" || exit
+  printf '%s\n%s\n%s' "$belay_line" "[ -z \"\${BELAY_INPUT_1+set}\" ] || { set --$belay_words; unset$belay_names; }" ` +
+	`"${belay_rest%.}" >"$belay_file" || exit
   belay_interpret "$belay_file"
 }
 `
@@ -38,7 +39,7 @@ var discreetHead = "#!/bin/sh\nbelay_" + shell.Interpret + `interpret() {
 // text installs the job again.
 func hidingInputs(script value.Value) string {
 	if rest, interprets := strings.CutPrefix(script.Text(), interpretingHead); interprets && script.IsSensitive() {
-		return discreetHead + rest
+		return secretInputsHead + rest
 	}
 	return script.Text()
 }

@@ -15,16 +15,16 @@ import (
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler/host"
 )
 
-// SubmissionPrefix starts the token of each submission of a job resource, which
-// tells it from the resource's own steps.
+// SubmissionPrefix starts the token of each submission of a job resource,
+// which tells submissions from the resource's own steps.
 const SubmissionPrefix = "job-"
 
-// job is a job resource. It is the folder .belay/TOKEN of its workspace:
+// job handles job resources. Each is the folder .belay/TOKEN of its workspace:
 //
-//	mark       whose it is
-//	revert     the revert that is owed, written just before its bootstrap starts
-//	intact     there once that bootstrap has succeeded
-//	stuck      there while that revert has failed
+//	mark       the stack and resource that own it
+//	revert     the script that undoes the bootstrap, written just before the bootstrap starts
+//	intact     exists once that bootstrap has succeeded
+//	stuck      exists while that revert has failed
 //	step-N     the records of the script that the engine's Nth action runs
 //	job-ID     the records of a submission
 //
@@ -35,11 +35,12 @@ type job struct{ *Connection }
 // nothing to run.
 func stepOf(object provider.Object) scheduler.Job {
 	declared := JobOf(object.Spec)
-	step := scheduler.Job{Ref: declared.Ref, Lingers: true} // what a bootstrap starts is its revert's to stop
+	// Processes that a bootstrap starts may linger: its revert stops them.
+	step := scheduler.Job{Ref: declared.Ref, Lingers: true}
 	step.Token = "step-" + strconv.Itoa(object.Step)
 	step.Log = "install/" + scheduler.FileName(object.Mark.Path) + "." + object.Mark.Token + "." + strconv.Itoa(object.Step)
 
-	hasScripts := slices.ContainsFunc(append(object.Earlier[:len(object.Earlier):len(object.Earlier)], object.Spec), func(spec provider.Spec) bool {
+	hasScripts := slices.ContainsFunc(append(slices.Clip(object.Earlier), object.Spec), func(spec provider.Spec) bool {
 		return spec.Properties.Get("Bootstrap").Text()+spec.Properties.Get("Revert").Text() != ""
 	})
 	if !hasScripts {
@@ -49,8 +50,8 @@ func stepOf(object provider.Object) scheduler.Job {
 		return shell.Quote(shell.Interpret + scheduler.Exports(declared.Environment) + fmt.Sprintf(
 			"printf %%s %s >\"$0.script\" && interpret \"$0.script\"", shell.Quote(hidingInputs(object.Properties.Get(property)))))
 	}
-	owe := `put "$own/revert" ` + launcher("Revert") + "\n"
-	bootstrap := owe + `put "$own/bootstrap" ` + launcher("Bootstrap") + `
+	writeRevert := `put "$own/revert" ` + launcher("Revert") + "\n"
+	bootstrap := writeRevert + `put "$own/bootstrap" ` + launcher("Bootstrap") + `
 sh "$own/bootstrap" || fail $? "The bootstrap failed with exit code $?."
 true >"$own/intact"
 `
@@ -61,10 +62,10 @@ true >"$own/intact"
 	case object.Action == provider.Delete:
 		body = revert
 	case Reinstalls(object):
-		// An update is the user's one way to mend a revert that has failed.
-		body = `[ ! -e "$own/stuck" ] || ` + owe + revert + bootstrap
+		// If the old revert has failed, the new one takes its place: an update is the user's only way to fix a revert.
+		body = `[ ! -e "$own/stuck" ] || ` + writeRevert + revert + bootstrap
 	case object.Changed("Revert"):
-		body = owe
+		body = writeRevert
 	default:
 		return step
 	}
@@ -75,8 +76,8 @@ true >"$own/intact"
 // Reinstalls reports whether an update runs the job's old revert, and then its new bootstrap.
 func Reinstalls(object provider.Object) bool { return object.Changed("Bootstrap", "Environment") }
 
-// revert runs the revert that is owed. After a bootstrap that broke off, a revert
-// may fail for want of what was never made, so it gets one try.
+// revert is shell text that runs the pending revert. After a bootstrap that broke off, a revert
+// may fail because something was never made, so it then gets one try only.
 const revert = `if [ -e "$own/revert" ]; then
   sh "$own/revert" || {
     code=$?
@@ -91,8 +92,10 @@ fi
 
 // enter returns shell text that sets $own, or ends if there is no such resource.
 func (job) enter(object provider.Object) string {
-	work, script := JobOf(object.Spec), prelude
-	if object.ID != "" { // a file system that is away must not cost it its revert
+	work := JobOf(object.Spec)
+	script := prelude
+	// An unmounted file system must not be taken for a deleted job, which would skip its revert.
+	if object.ID != "" {
 		script += "[ -d " + shell.Quote(work.Workspace) + " ] || mounted " + shell.Join(path.Dir(work.Workspace), object.Memo.Text()) + "\n"
 	}
 	return script + "own=" + shell.Quote(work.GroupFolder()) + `
@@ -102,12 +105,14 @@ func (job) enter(object provider.Object) string {
 
 func (j job) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
 	step := stepOf(object)
-	mount, err := j.run(ctx, prelude+fmt.Sprintf(`[ -f %[1]s/.belay/mark ] || fail 1 %[1]s "is not a workspace on this target. Set Workspace to the Ref of one"
-mkdir -p %[2]s && put %[2]s/mark %[3]s && mount_of %[1]s/..`, shell.Quote(step.Workspace), shell.Quote(step.GroupFolder()), shell.Quote(markText(object.Mark))))
+	const script = `[ -f %[1]s/.belay/mark ] || fail 1 %[1]s "is not a workspace on this target. Set Workspace to the Ref of one"
+mkdir -p %[2]s && put %[2]s/mark %[3]s && mount_of %[1]s/..`
+	mark := shell.Quote(markText(object.Mark))
+	mount, err := j.run(ctx, prelude+fmt.Sprintf(script, shell.Quote(step.Workspace), shell.Quote(step.GroupFolder()), mark))
 	if err != nil {
 		return nil, err
 	}
-	// Read starts the bootstrap, by which time the ID is on record.
+	// The bootstrap is started by Read, by which time the ID is on record.
 	return provider.Made(identityOf(object.Mark.Token, mount), nil)
 }
 
@@ -123,7 +128,7 @@ func (j job) Read(ctx context.Context, object provider.Object) (provider.State, 
 	step := stepOf(object)
 	printed, err := j.run(ctx, j.enter(object)+`cat "$own/mark" && { [ ! -d "$own/`+step.Token+`" ] || echo begun; }`)
 	if provider.NotFound.Is(err) && object.Action == provider.Delete && object.WasReady {
-		// Someone removed the workspace. Its jobs may live on, and bear our token.
+		// Someone removed the workspace. Its jobs may still be running, and can be found by our token.
 		if live, err := j.stop(ctx, step); live || err != nil {
 			return provider.State{Phase: provider.Pending, Mark: object.Mark}, err
 		}
@@ -136,7 +141,8 @@ func (j job) Read(ctx context.Context, object provider.Object) (provider.State, 
 	switch {
 	case !state.Mark.SameObject(object.Mark):
 	case !begun && object.Action == provider.Create && !object.WasReady && step.Script != "":
-		state.Phase, err = provider.Pending, classed(j.loginNode.Start(ctx, step))
+		state.Phase = provider.Pending
+		err = classify(j.loginNode.Start(ctx, step))
 	case !begun:
 	case object.Action == provider.Delete:
 		state.Phase, state.Reason, err = j.advanceDelete(ctx, object)
@@ -151,7 +157,7 @@ func (j job) outcome(ctx context.Context, step scheduler.Job) (provider.Phase, s
 	status, err := j.loginNode.Advance(ctx, step)
 	switch {
 	case err != nil:
-		return provider.Pending, "", classed(err)
+		return provider.Pending, "", classify(err)
 	case status.State == scheduler.Succeeded:
 		return provider.Ready, "", nil
 	case !status.MissingSince.IsZero():
@@ -161,23 +167,28 @@ func (j job) outcome(ctx context.Context, step scheduler.Job) (provider.Phase, s
 	}
 	log, _, err := j.loginNode.LogPath(ctx, step, scheduler.Output{})
 	if err != nil {
-		return provider.Pending, "", classed(err)
+		return provider.Pending, "", classify(err)
 	}
 	tail, err := j.loginNode.ReadLog(ctx, log, -1, 2000)
-	return provider.Failed, cmp.Or(host.Excerpt(string(tail)), status.Summary()), classed(err)
+	return provider.Failed, cmp.Or(host.Excerpt(string(tail)), status.Summary()), classify(err)
 }
 
 // stopSteps ends the scripts of earlier actions, and reports whether any is left.
 func (j job) stopSteps(ctx context.Context, step scheduler.Job) (live bool, err error) {
-	count, err := j.loginNode.Stop(ctx, scheduler.Selection{Workspace: step.Workspace, Group: step.Group, Prefix: "step-", Except: step.Token})
-	return count > 0, classed(err)
+	count, err := j.loginNode.Stop(ctx, scheduler.Selection{
+		Workspace: step.Workspace,
+		Group:     step.Group,
+		Prefix:    "step-",
+		Except:    step.Token,
+	})
+	return count > 0, classify(err)
 }
 
-// stop ends the resource's jobs too.
+// stop ends the resource's submissions and then its earlier scripts, and reports whether any is left.
 func (j job) stop(ctx context.Context, step scheduler.Job) (live bool, err error) {
 	count, err := j.Cluster.Stop(ctx, scheduler.Selection{Workspace: step.Workspace, Group: step.Group, Prefix: SubmissionPrefix})
 	if count > 0 || err != nil || step.Script == "" {
-		return count > 0, classed(err)
+		return count > 0, classify(err)
 	}
 	return j.stopSteps(ctx, step)
 }
@@ -185,7 +196,7 @@ func (j job) stop(ctx context.Context, step scheduler.Job) (live bool, err error
 // Release implements provider.Releaser. It ends the job's submissions and scripts.
 func (j job) Release(ctx context.Context, object provider.Object, _ []string) error {
 	step := stepOf(object)
-	step.Token = "" // no step is to go on
+	step.Token = "" // so that no step is excepted from the stop
 	if live, err := j.stop(ctx, step); live || err != nil {
 		return cmp.Or(err, provider.Unfinished.Errorf("its jobs have yet to stop"))
 	}
@@ -207,7 +218,7 @@ func (j job) Update(ctx context.Context, object provider.Object) (*provider.Resu
 	if live, err := j.stopSteps(ctx, step); live || err != nil {
 		return nil, cmp.Or(err, provider.Unfinished.Errorf("an earlier script has yet to stop"))
 	}
-	return nil, classed(j.loginNode.Start(ctx, step))
+	return nil, classify(j.loginNode.Start(ctx, step))
 }
 
 // Delete notes that the deletion has begun. Each Read then takes it further.
@@ -216,7 +227,7 @@ func (j job) Delete(ctx context.Context, object provider.Object, _ provider.Dele
 	if !provider.NotFound.Is(err) {
 		return nil, err
 	}
-	// Someone has removed its records. What it started may live on, and what it owed cannot be done.
+	// Someone has removed the job's records. Its submissions may still be running, and its revert can no longer be run.
 	if err := j.Release(ctx, object, nil); err != nil {
 		return nil, err
 	}

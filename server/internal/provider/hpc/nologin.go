@@ -10,8 +10,8 @@ import (
 var errNoLogin = &host.ConnectError{Refused: true, Err: errors.New(
 	"it has no login. Attach your own with `belay target login`, or give it a user and a key for all to share")}
 
-// nobody is the host of a target that has no login of its own.
-type nobody struct{}
+// noLogin is the host of a target that has no login of its own.
+type noLogin struct{}
 
-func (nobody) Run(context.Context, string) (host.Result, error)    { return host.Result{}, errNoLogin }
-func (nobody) Files(context.Context, func(host.Files) error) error { return errNoLogin }
+func (noLogin) Run(context.Context, string) (host.Result, error)    { return host.Result{}, errNoLogin }
+func (noLogin) Files(context.Context, func(host.Files) error) error { return errNoLogin }

@@ -73,7 +73,8 @@ func checkJob(properties value.Value) (problems []provider.Problem) {
 		}
 	}
 	if script := properties.Get("Script"); scheduler.DirectivesEnd(script.Text()) > len(script.Public()) {
-		add("Script", "its #SBATCH lines are shown to others, so nothing up to the last of them can come from a secret. Pass the secret in Environment.")
+		add("Script", "its #SBATCH lines are shown to others, so nothing up to the last of them can come from a secret. "+
+			"Pass the secret in Environment.")
 	}
 	if retries, known := properties.Get("Retries").AsInt(); known && (retries < 0 || retries > maxRetries) {
 		add("Retries", "must be from 0 to %d.", maxRetries)
@@ -132,14 +133,15 @@ func JobOf(spec provider.Spec) scheduler.Job {
 // holdsSecret reports whether a property of shell words comes from a secret, or
 // expands a variable of Environment that does.
 func holdsSecret(properties value.Value, name string) bool {
-	words, variables := properties.Get(name), properties.Get("Environment")
+	words := properties.Get(name)
+	variables := properties.Get("Environment")
 	return words.HasSensitive() || slices.ContainsFunc(shell.Variables(words.Text()), func(variable string) bool {
 		content := variables.Get(variable)
 		return !content.IsNull() && (variables.IsSensitive() || content.HasSensitive())
 	})
 }
 
-// RetriesOf returns how often a job may be submitted again through no fault of its own.
+// RetriesOf returns how often a job may be submitted again after a failure that is not the job's own fault.
 func RetriesOf(spec provider.Spec) int {
 	retries, _ := spec.Properties.Get("Retries").AsInt()
 	return int(retries)
@@ -148,7 +150,7 @@ func RetriesOf(spec provider.Spec) int {
 // InstalledProperties take effect when a job is installed, not when it runs.
 var InstalledProperties = []string{"Bootstrap", "Revert", "Workspace"}
 
-// IncidentalProperties have no bearing on what a job that succeeds has made.
+// IncidentalProperties do not affect what a successful job produces.
 var IncidentalProperties = []string{"Retries", "Revert"}
 
 // OwesRevert reports whether deleting a job may run a script.

@@ -36,20 +36,20 @@ var settings = []provider.Setting{
 	{Name: "poll-interval", Description: "The longest wait between status commands: 30s."},
 }
 
-// anywhere are the settings that mean something without a host.
-var anywhere = []string{"host", "login-shell", "base-dir", "poll-interval"}
+// hostlessSettings are the settings that mean something without a host.
+var hostlessSettings = []string{"host", "login-shell", "base-dir", "poll-interval"}
 
-// reader parses settings and keeps their faults.
-type reader struct {
+// settingsReader parses settings and collects their errors.
+type settingsReader struct {
 	given  map[string]string
 	faults []error
 }
 
-func (r *reader) fault(name, format string, args ...any) {
+func (r *settingsReader) fault(name, format string, args ...any) {
 	r.faults = append(r.faults, fmt.Errorf(name+": "+format, args...))
 }
 
-func (r *reader) flag(name string) bool {
+func (r *settingsReader) flag(name string) bool {
 	text := cmp.Or(r.given[name], "false")
 	if text != "true" && text != "false" {
 		r.fault(name, "must be true or false, but is %q", text)
@@ -57,7 +57,7 @@ func (r *reader) flag(name string) bool {
 	return text == "true"
 }
 
-func (r *reader) number(name, text string, most int) int {
+func (r *settingsReader) number(name, text string, most int) int {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 || n > most {
 		r.fault(name, "%q is not a number from 1 to %d", text, most)
@@ -67,7 +67,7 @@ func (r *reader) number(name, text string, most int) int {
 
 // Open implements provider.Provider.
 func (k kind) Open(given map[string]string) (provider.Connection, error) {
-	r := &reader{given: given}
+	r := &settingsReader{given: given}
 	c := &Connection{baseDir: cmp.Or(given["base-dir"], "~/belay"), account: localAccount}
 	if strings.ContainsFunc(c.baseDir, func(r rune) bool { return r < ' ' || r == '\\' }) {
 		r.fault("base-dir", "must hold no backslash and no control character")
@@ -95,24 +95,29 @@ func (k kind) Open(given map[string]string) (provider.Connection, error) {
 	return c, nil
 }
 
-func (r *reader) local(allowed bool) host.Host {
+func (r *settingsReader) local(allowed bool) host.Host {
 	if !allowed {
-		r.fault("host", "with none, jobs run on the server, which was started without --allow-local-exec. Give a host, or restart it with that flag")
+		r.fault("host", "with none, jobs run on the server, which was started without --allow-local-exec. "+
+			"Give a host, or restart it with that flag")
 	}
 	for _, setting := range settings {
-		if r.given[setting.Name] != "" && !slices.Contains(anywhere, setting.Name) {
+		if r.given[setting.Name] != "" && !slices.Contains(hostlessSettings, setting.Name) {
 			r.fault(setting.Name, "has no meaning without a host. Set host too, or leave this out")
 		}
 	}
 	return host.Local{LoginShell: r.flag("login-shell")}
 }
 
-func (r *reader) remote() (machine host.Host, account string) {
+func (r *settingsReader) remote() (machine host.Host, account string) {
 	login := host.Hop{User: r.given["user"], Address: r.address("host", r.given["host"], r.given["port"]), Credentials: host.Credentials{
-		PrivateKey: r.given["private-key"], Passphrase: r.given["passphrase"], Certificate: r.given["certificate"], Password: r.given["password"],
+		PrivateKey:  r.given["private-key"],
+		Passphrase:  r.given["passphrase"],
+		Certificate: r.given["certificate"],
+		Password:    r.given["password"],
 	}}
 	if r.flag("agent") {
-		if login.AgentSocket = os.Getenv("SSH_AUTH_SOCK"); login.AgentSocket == "" {
+		login.AgentSocket = os.Getenv("SSH_AUTH_SOCK")
+		if login.AgentSocket == "" {
 			r.fault("agent", "the server was started without SSH_AUTH_SOCK, so it knows of no ssh-agent")
 		}
 	}
@@ -134,12 +139,12 @@ func (r *reader) remote() (machine host.Host, account string) {
 		r.faults = append(r.faults, err)
 	}
 	if anonymous {
-		return nobody{}, ""
+		return noLogin{}, ""
 	}
 	return machine, login.User + "@" + strings.TrimSuffix(login.Address, ":22")
 }
 
-func (r *reader) address(setting, name, port string) string {
+func (r *settingsReader) address(setting, name, port string) string {
 	name = strings.Trim(name, "[]")
 	if name == "" || strings.ContainsAny(name, "@/ \t\r\n") || strings.Count(name, ":") == 1 {
 		r.fault(setting, "%q is not a host's name or address. The user and the port are given apart from it", name)
@@ -150,21 +155,27 @@ func (r *reader) address(setting, name, port string) string {
 	return net.JoinHostPort(name, strconv.Itoa(r.number(setting, cmp.Or(port, "22"), 65535)))
 }
 
-func (r *reader) jumps(login host.Hop) (hops []host.Hop) {
-	own := host.Credentials{PrivateKey: r.given["jump-private-key"], Passphrase: r.given["jump-passphrase"], Password: r.given["jump-password"]}
+func (r *settingsReader) jumps(login host.Hop) (hops []host.Hop) {
+	own := host.Credentials{
+		PrivateKey: r.given["jump-private-key"],
+		Passphrase: r.given["jump-passphrase"],
+		Password:   r.given["jump-password"],
+	}
 	if r.given["jump"] == "" {
 		if own != (host.Credentials{}) {
 			r.fault("jump", "there are credentials for a jump host, but none is named")
 		}
 		return nil
 	}
-	// Keys prove without telling, but the cluster's password is not for a jump host.
+	// A jump host may be offered the cluster's keys, since logging in with a key does
+	// not reveal it. It must not be sent the cluster's password.
 	login.Password = ""
 	for text := range strings.SplitSeq(r.given["jump"], ",") {
 		hop := host.Hop{User: login.User, Credentials: cmp.Or(own, login.Credentials)}
 		text = strings.TrimSpace(text)
 		if at := strings.LastIndex(text, "@"); at >= 0 {
-			hop.User, text = text[:at], text[at+1:]
+			hop.User = text[:at]
+			text = text[at+1:]
 		}
 		name, port, err := net.SplitHostPort(text)
 		if err != nil {

@@ -33,8 +33,8 @@ func Keeps(spec provider.Spec) bool {
 	return keep
 }
 
-// workspace is a folder that only its user can enter. Its mark is the file
-// .belay/mark. It appears with the mark and leaves with it, each by one rename.
+// workspace handles workspaces: folders that only their user can enter. The mark is the file .belay/mark.
+// One rename makes the folder appear with its mark, and one rename removes both.
 type workspace struct{ *Connection }
 
 // locate returns shell text that sets $base, and $folder to where the workspace goes.
@@ -55,31 +55,31 @@ if [ -e "$folder" ] || [ -L "$folder" ]; then
 else
   mkdir "$draft/.belay" && put "$draft/.belay/mark" %s && mv "$draft" "$folder" || exit
 fi
-`, shell.Quote(object.Mark.Token), shell.Quote(markText(object.Mark)))+tellPlace)
+`, shell.Quote(object.Mark.Token), shell.Quote(markText(object.Mark)))+printLocation)
 	if err != nil {
 		return nil, fmt.Errorf("make the workspace: %w", err)
 	}
-	return provider.Made(placeOf(printed), nil)
+	return provider.Made(parseLocation(printed), nil)
 }
 
-// tellPlace prints what placeOf reads.
-const tellPlace = `printf '%s\n%s' "$(mount_of "$base")" "$folder"`
+// printLocation is shell text that prints what parseLocation reads.
+const printLocation = `printf '%s\n%s' "$(mount_of "$base")" "$folder"`
 
-func placeOf(printed string) provider.Identity {
+func parseLocation(printed string) provider.Identity {
 	mount, folder, _ := strings.Cut(printed, "\n")
 	return identityOf(path.Clean(folder), mount)
 }
 
 func (w workspace) Find(ctx context.Context, object provider.Object) (provider.Identity, error) {
-	// Taking the draft away first defeats a create that is still running.
+	// Removing the draft first makes a create that is still running fail, so no workspace appears after this look.
 	printed, err := w.run(ctx, w.locate(object)+fmt.Sprintf(`mv "$draft" "$draft.old" 2>/dev/null; rm -rf "$draft.old"
 foreign() { gone "the workspace"; }
 ours "$folder/.belay/mark" %s
-`, shell.Quote(object.Mark.Token))+tellPlace)
+`, shell.Quote(object.Mark.Token))+printLocation)
 	if err != nil {
 		return provider.Identity{}, err
 	}
-	return placeOf(printed), nil
+	return parseLocation(printed), nil
 }
 
 // enter returns shell text that sets $folder, or ends if the workspace is gone.
@@ -88,7 +88,8 @@ func (workspace) enter(object provider.Object) string {
 draft=${folder%%/*}/.belay-%s
 [ ! -e "$draft" ] || erase "$draft"
 [ ! -L "$folder" ] || foreign "$folder"
-[ -e "$folder" ] || { mounted "${folder%%/*}/" %[3]s; [ -x "${folder%%/*}/" ] || fail 1 "$folder cannot be looked for: permission denied"; gone "$folder"; }
+[ -e "$folder" ] || { mounted "${folder%%/*}/" %[3]s; `+
+		`[ -x "${folder%%/*}/" ] || fail 1 "$folder cannot be looked for: permission denied"; gone "$folder"; }
 [ -x "$folder" ] || chmod u+rwx "$folder" || exit
 [ ! -e "$folder/.belay/kept-"%[2]s ] || gone "$folder"
 `, shell.Quote(object.ID), shell.Quote(object.Mark.Token), shell.Quote(object.Memo.Text()))
@@ -108,15 +109,15 @@ func (w workspace) Update(ctx context.Context, object provider.Object) (*provide
 	return nil, err
 }
 
-// Delete hands a workspace that is to be kept over to its user, by retiring the
-// mark. One that holds nothing is not worth keeping.
+// Delete hands a workspace with Keep over to its user, by renaming the mark. An empty workspace is deleted even with Keep.
 func (w workspace) Delete(ctx context.Context, object provider.Object, _ provider.Deletion) (*provider.Result, error) {
 	script := w.owned(object)
 	if Keeps(object.Spec) {
 		script += `if [ "$(ls -A "$folder")" != .belay ] || [ -n "$(find "$folder/.belay/logs" -type f -size +0 2>/dev/null)" ]; then
   exec mv "$folder/.belay/mark" "$folder/.belay/kept-"` + shell.Quote(object.Mark.Token) + "\nfi\n"
 	}
-	// The mark goes last, so whatever resists stays ours to try again.
+	// The mark is removed last, so if something cannot be erased the workspace
+	// is still ours and the delete can be tried again.
 	_, err := w.run(ctx, script+`chmod u+rwx "$folder" && cd "$folder" || exit
 for entry in ./* ./.[!.]* ./..?*; do
   [ "$entry" = ./.belay ] || [ ! -e "$entry" -a ! -L "$entry" ] || erase "$entry"
