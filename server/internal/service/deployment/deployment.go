@@ -167,7 +167,9 @@ func (s Service) Apply(ctx context.Context, request store.Request, a stack.Appli
 
 // Destroy starts to uninstall, whatever the deployment's state. The engine keeps
 // its results, unless the options say otherwise.
-func (s Service) Destroy(ctx context.Context, request store.Request, name string, options record.DestroyOptions) (*record.Operation, error) {
+func (s Service) Destroy(
+	ctx context.Context, request store.Request, name string, options record.DestroyOptions,
+) (*record.Operation, error) {
 	st := s.Stacks.Store
 	if id, served, err := st.Receipt(ctx, request); err != nil {
 		return nil, err

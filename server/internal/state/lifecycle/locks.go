@@ -30,7 +30,8 @@ func (l Locks) Acquire(ctx context.Context, tx *store.Tx, stack *record.Stack, o
 	if err := begin(ctx, tx, stack, op); err != nil {
 		return err
 	}
-	if op.JobID, err = l.Enqueue(ctx, tx, stack, op, op.Epoch); err != nil {
+	op.JobID, err = l.Enqueue(ctx, tx, stack, op, op.Epoch)
+	if err != nil {
 		return err
 	}
 	return tx.PutOperation(ctx, op)
