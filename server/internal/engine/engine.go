@@ -121,7 +121,7 @@ func (r *run) load(op *record.Operation) error {
 	options := op.Common()
 	var rows []*record.Resource
 	var results teardown.Results
-	err := r.Store.Patiently(r.alive, func() (err error) {
+	err := r.Store.WithRetry(r.alive, func() (err error) {
 		r.stack, err = r.Store.Stack(r.alive, op.Project, op.StackID)
 		// The rows may be what has been killing the server.
 		if err == nil && op.Crashes < lifecycle.MaxCrashes {
@@ -232,7 +232,7 @@ func (r *run) rowsWhere(within string, match func(*record.Resource) bool) []*rec
 }
 
 func (r *run) storedRevision(number int) (revision *record.Revision, err error) {
-	err = r.Store.Patiently(r.alive, func() error {
+	err = r.Store.WithRetry(r.alive, func() error {
 		revision, err = r.Store.Revision(r.alive, r.stack.ID, number)
 		return err
 	})

@@ -32,7 +32,7 @@ func (r *run) transit(work func(*transition) error) error {
 		return err
 	}
 	var made *transition
-	err := r.Store.Patiently(r.alive, func() error {
+	err := r.Store.WithRetry(r.alive, func() error {
 		return r.Store.Change(r.alive, r.stack.Project, func(tx *store.Tx) (err error) {
 			t := &transition{Tx: tx, ctx: r.alive, op: r.journal.Operation()}
 			t.op.Writes++

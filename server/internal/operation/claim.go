@@ -10,7 +10,7 @@ import (
 
 // Claim gives an operation to a worker, or returns store.ErrFenced if the job is stale.
 func (d *Dispatcher) Claim(ctx context.Context, project, id string, epoch int, replica string) (op *record.Operation, err error) {
-	err = d.store.Patiently(ctx, func() error {
+	err = d.store.WithRetry(ctx, func() error {
 		return d.store.Write(store.OnBehalfOf(ctx, project), func(tx *store.Tx) error {
 			if err := tx.Claim(ctx, id, epoch, replica); err != nil {
 				return err

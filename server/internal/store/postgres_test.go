@@ -110,7 +110,7 @@ func TestWritesFollowAFailover(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
-	must(t, s.Patiently(ctx, func() error { return addProject("after") }))
+	must(t, s.WithRetry(ctx, func() error { return addProject("after") }))
 
 	promoted := openPostgres(t, cluster.Standby)
 	must(t, promoted.CheckProject(t.Context(), "before"))

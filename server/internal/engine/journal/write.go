@@ -42,7 +42,7 @@ func (j *Journal) Write(ctx context.Context) error {
 
 func (j *Journal) commit(ctx context.Context) error {
 	var b *batch
-	err := j.store.Patiently(ctx, func() error {
+	err := j.store.WithRetry(ctx, func() error {
 		return j.store.Write(ctx, func(tx *store.Tx) error {
 			// The batch is closed only now, so it has all that came in while others had the database.
 			if b == nil {

@@ -168,7 +168,7 @@ func (m *Manager) formerMark(row *record.Resource) (former provider.Mark, err er
 		return former, fmt.Errorf("%s is already this stack's %s", row.Object.ID, twin.Path)
 	}
 	st, ctx := m.config.Store, m.config.Alive
-	err = st.Patiently(ctx, func() error {
+	err = st.WithRetry(ctx, func() error {
 		others, err := st.ResourcesOfType(ctx, row.Type)
 		for _, other := range others {
 			leftover := other.Standing == record.Leftover

@@ -115,7 +115,7 @@ func (m *Manager) connect(ctx context.Context, binding record.Binding) (*target.
 	}
 	budget := retry.Budget{Key: m.config.Stack.Name, Brief: m.config.Impatient}
 	err := budget.Do(ctx, func() error {
-		return m.config.Store.Patiently(ctx, func() (err error) {
+		return m.config.Store.WithRetry(ctx, func() (err error) {
 			c.session, err = m.config.Targets.Connect(ctx, m.config.Stack.Project, binding)
 			return err
 		})

@@ -20,7 +20,7 @@ func (s *Step) awaitSignals() error {
 	for {
 		now := time.Now()
 		var signals []record.Signal
-		err := config.Store.Patiently(s.ctx, func() (err error) {
+		err := config.Store.WithRetry(s.ctx, func() (err error) {
 			signals, err = config.Store.Signals(s.ctx, s.row.ID)
 			return err
 		})

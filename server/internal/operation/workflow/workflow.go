@@ -54,7 +54,7 @@ type run struct {
 // Perform implements engine.Workflow.
 func (w Runner) Perform(ledger engine.Ledger) error {
 	r := &run{Runner: w, ledger: ledger, byName: map[string]*record.Job{}, children: map[string][]*record.Job{}, live: map[string]func(){}}
-	err := w.Store.Patiently(ledger.Alive, func() (err error) {
+	err := w.Store.WithRetry(ledger.Alive, func() (err error) {
 		r.jobs, err = w.Store.JobsOfRun(ledger.Alive, ledger.Stack.ID, ledger.Options.Run)
 		return err
 	})

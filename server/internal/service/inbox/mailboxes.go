@@ -70,7 +70,7 @@ func (m Mailboxes) Resolve(ctx context.Context, stackID, reference string) (toke
 		return "", "", unknown
 	}
 	var row *record.Resource
-	err = m.Store.Patiently(ctx, func() (err error) {
+	err = m.Store.WithRetry(ctx, func() (err error) {
 		row, _, err = m.Store.Addressee(ctx, token)
 		return err
 	})
@@ -84,7 +84,7 @@ func (m Mailboxes) Resolve(ctx context.Context, stackID, reference string) (toke
 
 // Signals implements signalled.Mailboxes.
 func (m Mailboxes) Signals(ctx context.Context, token string) (signals []record.Signal, err error) {
-	err = m.Store.Patiently(ctx, func() (err error) {
+	err = m.Store.WithRetry(ctx, func() (err error) {
 		signals, err = m.Store.Signals(ctx, token)
 		return err
 	})
@@ -93,7 +93,7 @@ func (m Mailboxes) Signals(ctx context.Context, token string) (signals []record.
 
 // Clear implements signalled.Mailboxes.
 func (m Mailboxes) Clear(ctx context.Context, token string) error {
-	return m.Store.Patiently(ctx, func() error {
+	return m.Store.WithRetry(ctx, func() error {
 		return m.Store.Write(ctx, func(tx *store.Tx) error { return tx.DropSignals(ctx, token) })
 	})
 }
@@ -133,7 +133,7 @@ func (m Mailboxes) Unwatch(ctx context.Context, token string) error {
 
 // change runs work on a row under its project's lock, which is also held while an alarm is evaluated.
 func (m Mailboxes) change(ctx context.Context, token string, work func(tx *store.Tx, row *record.Resource, project string) error) error {
-	return m.Store.Patiently(ctx, func() error {
+	return m.Store.WithRetry(ctx, func() error {
 		row, project, err := m.Store.Addressee(ctx, token)
 		if err != nil {
 			return err

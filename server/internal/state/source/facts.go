@@ -47,7 +47,7 @@ func (r *factResolver) lookup(ctx context.Context) func(fact.Query) (value.Value
 		case known:
 			return answer, nil
 		case r.stored:
-			err = r.store.Patiently(ctx, func() (err error) {
+			err = r.store.WithRetry(ctx, func() (err error) {
 				answer, err = r.askAndStore(ctx, query)
 				return err
 			})

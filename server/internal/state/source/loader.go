@@ -46,7 +46,7 @@ func (l *Loader) Draft(ctx context.Context, stack *record.Stack, revision *recor
 func (l *Loader) Stored(ctx context.Context, stack *record.Stack, number int) (*plan.Source, error) {
 	var revision *record.Revision
 	var bundle *record.Bundle
-	err := l.store.Patiently(ctx, func() (err error) {
+	err := l.store.WithRetry(ctx, func() (err error) {
 		revision, err = l.store.Revision(ctx, stack.ID, number)
 		if err == nil {
 			bundle, err = l.store.Bundle(ctx, revision.BundleID)

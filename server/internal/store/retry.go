@@ -7,9 +7,9 @@ import (
 	"github.com/belay-run/belay/server/internal/platform/backoff"
 )
 
-// Patiently repeats work for as long as the database is unavailable. An outage
-// or a full disk so pauses an operation, and does not fail it.
-func (s *Store) Patiently(ctx context.Context, work func() error) error {
+// WithRetry repeats work for as long as the database is unavailable. That way an
+// outage or a full disk pauses an operation, and does not fail it.
+func (s *Store) WithRetry(ctx context.Context, work func() error) error {
 	for attempt := 0; ; attempt++ {
 		err := work()
 		if !Unavailable(err) || ctx.Err() != nil {
