@@ -87,7 +87,9 @@ Resources: {Echo: {Type: Belay::Local::Command, Properties: {Create: !Sub "echo 
 	harness.Must(t, proto.Unmarshal([]byte(received.String()), &traces))
 	var spans []*tracev1.Span
 	for _, batch := range traces.GetResourceSpans() {
-		spans = append(spans, batch.GetScopeSpans()[0].GetSpans()...)
+		for _, scope := range batch.GetScopeSpans() {
+			spans = append(spans, scope.GetSpans()...)
+		}
 	}
 	parent, _ := hex.DecodeString("b7ad6b7169203331")
 	for _, name := range []string{"belay.v1.StackService/CreateStack", "operation CREATE", "Belay::Local::Command"} {

@@ -75,14 +75,12 @@ func authorize(ctx context.Context, procedure, project string) error {
 // as long as the request lasts.
 func (s Services) authenticated(next http.Handler) http.Handler {
 	writer := connect.NewErrorWriter()
+	measure := newMeasured(s)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := r.Header.Get("Authorization")
 		token, err := auth.Check(r.Context(), s.Store.Queries, header)
 		if err != nil {
-			// Anyone can choose the path, so it must not become a metric's label.
-			err = measured{s}.around(r.Context(), "unknown", nil, func(ctx context.Context) error {
-				return coder{s.Log}.code(ctx, r.URL.Path, err)
-			})
+			err = measure.refused(r.Context(), coder{s.Log}.code(r.Context(), r.URL.Path, err))
 			_ = writer.Write(w, r, err) // fails only if the client has gone
 			return
 		}

@@ -52,7 +52,7 @@ func NewHandler(s Services) http.Handler {
 		connect.WithReadMaxBytes(maxRequestBytes),
 		connect.WithCompressMinBytes(64<<10),
 		connect.WithInterceptors(
-			measured{s}, audited{s}, coder{s.Log}, budgeted{}, normalizer{s.Store}, concealer{}, validate.NewInterceptor(),
+			newMeasured(s), audited{s}, coder{s.Log}, budgeted{}, normalizer{s.Store}, concealer{}, validate.NewInterceptor(),
 		),
 		connect.WithRecover(s.recovered),
 	)

@@ -2,44 +2,59 @@ package api
 
 import (
 	"context"
-	"net/http"
+	"errors"
+	"log/slog"
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/belay-run/belay/server/internal/state/auth"
 	"github.com/belay-run/belay/server/internal/telemetry"
 )
 
 // measured counts, traces and logs each call.
-type measured struct{ Services }
-
-func (m measured) around(ctx context.Context, procedure string, header http.Header, call func(context.Context) error) error {
-	began := time.Now()
-	ctx, end := m.Telemetry.Request(ctx, procedure, telemetry.Parent(header.Get(telemetry.ParentHeader)))
-	err := call(ctx)
-	outcome := outcomeOf(err)
-	end(outcome)
-	m.Log.DebugContext(ctx, "request", "procedure", procedure, "caller", auth.Caller(ctx), "outcome", outcome, "took", time.Since(began))
-	return err
+type measured struct {
+	connect.Interceptor // the recorder's
+	log                 *slog.Logger
 }
 
+func newMeasured(s Services) measured { return measured{s.Telemetry.Interceptor(), s.Log} }
+
 func (m measured) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
-	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
-		err = m.around(ctx, request.Spec().Procedure, request.Header(), func(ctx context.Context) (err error) {
-			response, err = next(ctx, request)
-			return err
-		})
-		return response, err
-	}
+	return m.Interceptor.WrapUnary(func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
+		began := time.Now()
+		response, err := next(ctx, request)
+		return response, m.ended(ctx, request.Spec().Procedure, began, err)
+	})
 }
 
 func (m measured) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
-	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
-		return m.around(ctx, conn.Spec().Procedure, conn.RequestHeader(), func(ctx context.Context) error { return next(ctx, conn) })
-	}
+	return m.Interceptor.WrapStreamingHandler(func(ctx context.Context, conn connect.StreamingHandlerConn) error {
+		began := time.Now()
+		err := next(ctx, conn)
+		return m.ended(ctx, conn.Spec().Procedure, began, err)
+	})
 }
 
-func (measured) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
-	return next
+// refused measures a call that was turned away before it reached the interceptors, and returns its error.
+// Anyone can choose such a call's path, so that must not become a metric's label.
+func (m measured) refused(ctx context.Context, err error) error {
+	call := m.Interceptor.WrapUnary(func(ctx context.Context, _ connect.AnyRequest) (connect.AnyResponse, error) {
+		return nil, m.ended(ctx, "unknown", time.Now(), err)
+	})
+	_, err = call(ctx, connect.NewRequest(&emptypb.Empty{}))
+	return err
+}
+
+// ended labels and logs a call, and returns its error.
+func (m measured) ended(ctx context.Context, procedure string, began time.Time, err error) error {
+	outcome := outcomeOf(err)
+	telemetry.LabelRequest(ctx, procedure, outcome)
+	m.log.DebugContext(ctx, "request", "procedure", procedure, "caller", auth.Caller(ctx), "outcome", outcome, "took", time.Since(began))
+	if _, coded := errors.AsType[*connect.Error](err); !coded && errors.Is(err, context.Canceled) {
+		// Without its code, a client that hangs up would be traced as a fault of the server.
+		return connect.NewError(connect.CodeCanceled, err)
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
 	"github.com/belay-run/belay/server/internal/platform/router"
 	"github.com/belay-run/belay/server/internal/store"
@@ -19,10 +20,11 @@ const scrapeTimeout = 3 * time.Second
 
 // Metrics holds a server's counters.
 type Metrics struct {
-	registry                    *prometheus.Registry
-	requests, operations, calls *prometheus.HistogramVec
-	running                     *prometheus.GaugeVec
-	takeovers                   prometheus.Counter
+	registry          *prometheus.Registry
+	requests          *sdkmetric.MeterProvider
+	operations, calls *prometheus.HistogramVec
+	running           *prometheus.GaugeVec
+	takeovers         prometheus.Counter
 }
 
 // NewMetrics returns those of a server. Each scrape also asks the store for the backlog.
@@ -35,17 +37,20 @@ func NewMetrics(st *store.Store) *Metrics {
 	})
 	factory := promauto.With(registry)
 	seconds := func(name, help string, least float64, labels ...string) *prometheus.HistogramVec {
-		return factory.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(least, 4, 9)}, labels)
+		return factory.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets(least)}, labels)
 	}
 	return &Metrics{
 		registry:   registry,
-		requests:   seconds("belay_request_seconds", "How long RPCs took.", 0.001, "method", "code"),
+		requests:   newRequestMeters(registry),
 		operations: seconds("belay_operation_seconds", "How long the operations that this server ended took, from their acceptance.", 0.25, "project", "kind", "state"),
 		calls:      seconds("belay_call_seconds", "How long calls to targets took.", 0.004, "type", "outcome"),
 		running:    factory.NewGaugeVec(prometheus.GaugeOpts{Name: "belay_operations_running", Help: "Operations that this server is running."}, []string{"project"}),
 		takeovers:  factory.NewCounter(prometheus.CounterOpts{Name: "belay_takeovers_total", Help: "Operations that this server found with a dead one."}),
 	}
 }
+
+// buckets returns the bounds of a histogram of seconds.
+func buckets(least float64) []float64 { return prometheus.ExponentialBuckets(least, 4, 9) }
 
 // Handler serves GET /metrics.
 func (m *Metrics) Handler(log *slog.Logger) http.Handler {

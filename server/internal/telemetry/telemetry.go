@@ -1,13 +1,12 @@
 // Package telemetry measures requests, operations and calls to targets, as
 // Prometheus metrics and OpenTelemetry traces.
 //
-// It is told only names, IDs and codes. No value and no error's text comes here,
-// so no secret can leave by it.
+// It is told only names, IDs and codes. The one text that comes here, that of an RPC's error,
+// is dropped before export, so no secret can leave by it.
 package telemetry
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -36,26 +35,11 @@ func (r Recorder) start(ctx context.Context, name string, kind trace.SpanKind, a
 }
 
 func finish(span trace.Span, outcome string, failed bool) {
-	if span.SetAttributes(attribute.String("belay.outcome", outcome)); failed {
+	span.SetAttributes(attribute.String("belay.outcome", outcome))
+	if failed {
 		span.SetStatus(codes.Error, outcome)
 	}
 	span.End()
-}
-
-// Request measures an RPC until end is called with OK or an error's code.
-func (r Recorder) Request(ctx context.Context, procedure string, parent Parent) (_ context.Context, end func(code string)) {
-	method, began := strings.TrimPrefix(procedure, "/"), time.Now()
-	if r.Traces != nil {
-		ctx = parent.adopt(ctx)
-	}
-	ctx, span := r.start(ctx, method, trace.SpanKindServer, attribute.String("rpc.method", method))
-	return ctx, func(code string) {
-		// The other codes are the caller's doing.
-		finish(span, code, code == "internal" || code == "unavailable" || code == "unknown")
-		if r.Metrics != nil {
-			r.Metrics.requests.WithLabelValues(method, code).Observe(time.Since(began).Seconds())
-		}
-	}
 }
 
 // Operation measures one worker's time with an operation, until end is called with
@@ -76,7 +60,8 @@ func (r Recorder) Operation(ctx context.Context, op *record.Operation, parent Pa
 		if r.Metrics == nil {
 			return
 		}
-		if r.Metrics.running.WithLabelValues(project).Dec(); state.Done() {
+		r.Metrics.running.WithLabelValues(project).Dec()
+		if state.Done() {
 			r.Metrics.operations.WithLabelValues(project, kind, string(state)).Observe(time.Since(accepted).Seconds())
 		}
 	}

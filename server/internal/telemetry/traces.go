@@ -47,7 +47,7 @@ func NewTraces(ctx context.Context, endpoint string, log *slog.Logger) (*Traces,
 	if err != nil {
 		return nil, err
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(textlessExporter{exporter}), sdktrace.WithResource(service))
 	return &Traces{provider: provider, tracer: provider.Tracer("github.com/belay-run/belay")}, nil
 }
 
