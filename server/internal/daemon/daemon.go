@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"sync"
 
 	"github.com/google/uuid"
 
@@ -121,17 +120,9 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return fmt.Errorf("starting the workers: %w", err)
 	}
 	defer handOver()
-	var duties sync.WaitGroup
-	dutyCtx, endDuties := context.WithCancel(ctx)
-	for name, loop := range map[string]func(context.Context){
-		"ending times to live": func(ctx context.Context) { janitor.New(stacks).Run(ctx, config.Log) },
-		"pruning connections":  stacks.Targets.KeepPruned,
-		"evaluating alarms":    alarms.Run,
-		"deleting old history": func(ctx context.Context) { config.Retention.Run(ctx, st, config.Log) },
-	} {
-		duties.Go(func() { duty.Keep(dutyCtx, config.Log, name, loop) })
-	}
-	defer func() { endDuties(); duties.Wait() }()
+	endDuties := duty.Start(ctx, config.Log,
+		janitor.New(stacks).Duty(config.Log), stacks.Targets.Duty(), alarms.Duty(), config.Retention.Duty(st, config.Log))
+	defer endDuties()
 
 	if err := data.writeAtomically(urlFile, url, os.Rename); err != nil {
 		return err

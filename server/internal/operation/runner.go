@@ -77,51 +77,32 @@ func (r *Runner) Start(ctx context.Context) (stop func(), err error) {
 		cancel()
 		return nil, err
 	}
-	var duties sync.WaitGroup
-	dutyCtx, endDuties := context.WithCancel(ctx)
-	duties.Go(func() { r.every(dutyCtx, patrolInterval, r.queue.stopRequests, "looking after operations", r.patrol) })
-	duties.Go(func() {
-		r.every(dutyCtx, time.Second, nil, "starting background retries", func(ctx context.Context) error {
-			_, err := r.StartRetries(ctx)
-			return err
-		})
-	})
-	duties.Go(func() { r.every(dutyCtx, tidyInterval, nil, "tidying the job queue", r.queue.tidy) })
-	if r.store.Shared() {
-		duties.Go(func() {
-			r.every(dutyCtx, heartbeatInterval, nil, "sending a heartbeat", func(beat context.Context) error { return r.heartbeat(beat, ctx) })
-		})
-	}
+	endDuties := duty.Start(ctx, r.log, r.duties(ctx)...)
 	return func() {
 		defer cancel()
 		r.drain(ctx)
 		endDuties()
-		duties.Wait()
 		r.leave(ctx)
 	}, nil
 }
 
-// every runs a duty until ctx ends. It logs a failure once, and not on each pass.
-func (r *Runner) every(
-	ctx context.Context, interval time.Duration, early <-chan struct{}, name string, work func(context.Context) error,
-) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for failing := false; ; {
-		select {
-		case <-ticker.C:
-		case <-early:
-		case <-ctx.Done():
-			return
-		}
-		pass, cancel := context.WithTimeout(ctx, 2*takeoverAfter)
-		err := duty.Once(pass, r.log, name, work)
-		cancel()
-		if err != nil && !failing && ctx.Err() == nil {
-			r.log.WarnContext(ctx, "a background duty is failing", "duty", name, "error", err)
-		}
-		failing = err != nil
+// duties returns the runner's periodic work. life ends only once the runner has left.
+func (r *Runner) duties(life context.Context) []duty.Periodic {
+	const timeout = 2 * takeoverAfter
+	startRetries := func(ctx context.Context) error {
+		_, err := r.StartRetries(ctx)
+		return err
 	}
+	duties := []duty.Periodic{
+		{Name: "looking after operations", Interval: patrolInterval, Timeout: timeout, Pass: r.patrol, Wake: r.queue.stopRequests},
+		{Name: "starting background retries", Interval: time.Second, Timeout: timeout, Pass: startRetries},
+		{Name: "tidying the job queue", Interval: tidyInterval, Timeout: timeout, Pass: r.queue.tidy},
+	}
+	if r.store.Shared() {
+		heartbeat := func(ctx context.Context) error { return r.heartbeat(ctx, life) }
+		duties = append(duties, duty.Periodic{Name: "sending a heartbeat", Interval: heartbeatInterval, Timeout: timeout, Pass: heartbeat})
+	}
+	return duties
 }
 
 // work runs an operation. If that leaves it unfinished, a patrol queues it again.

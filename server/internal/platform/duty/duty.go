@@ -1,4 +1,4 @@
-// Package duty keeps a panic in the server's background work from ending the process.
+// Package duty runs the server's background work, and keeps a panic in it from ending the process.
 package duty
 
 import (

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/service/scaling"
@@ -29,26 +30,16 @@ type Service struct {
 	Scaling scaling.Service
 }
 
-// Run evaluates alarms as they fall due, until ctx ends.
-func (s Service) Run(ctx context.Context) {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
+// Duty evaluates alarms as they fall due.
+func (s Service) Duty() duty.Periodic {
 	awake := time.Now()
-	for failing := false; ; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	return duty.Periodic{Name: "evaluating alarms", Interval: tick, Pass: func(ctx context.Context) error {
 		_, err := s.Evaluate(ctx, awake)
-		if err != nil && !failing && ctx.Err() == nil {
-			s.Store.Log.WarnContext(ctx, "a background duty is failing", "duty", "evaluating alarms", "error", err)
-		}
-		failing = err != nil
 		if store.Unavailable(err) {
-			awake = time.Now()
+			awake = time.Now() // no sample could be stored until now
 		}
-	}
+		return err
+	}}
 }
 
 // Evaluate judges the periods that have ended, and counts them. awake is since

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/platform/backoff"
+	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -45,16 +45,13 @@ func (j Janitor) Expire(ctx context.Context, now time.Time) (started []string, e
 	return started, err
 }
 
-// Run calls Expire until ctx ends.
-func (j Janitor) Run(ctx context.Context, log *slog.Logger) {
-	for failing := false; backoff.Sleep(ctx, expiryInterval) == nil; {
+// Duty calls Expire at intervals.
+func (j Janitor) Duty(log *slog.Logger) duty.Periodic {
+	return duty.Periodic{Name: "ending times to live", Interval: expiryInterval, Pass: func(ctx context.Context) error {
 		started, err := j.Expire(ctx, time.Now())
 		for _, name := range started {
 			log.InfoContext(ctx, "destroying a stack whose time to live has ended", "stack", name)
 		}
-		if err != nil && !failing && ctx.Err() == nil {
-			log.WarnContext(ctx, "a background duty is failing", "duty", "ending times to live", "error", err)
-		}
-		failing = err != nil
-	}
+		return err
+	}}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/platform/backoff"
+	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -29,10 +29,10 @@ type Policy struct {
 // Counts is what a pass deleted.
 type Counts struct{ Operations, Events, Receipts, AuditEntries int }
 
-// Run prunes at once and then at intervals, until ctx ends.
-func (p Policy) Run(ctx context.Context, st *store.Store, log *slog.Logger) {
+// Duty prunes at once and then at intervals. It is off if the policy keeps everything.
+func (p Policy) Duty(st *store.Store, log *slog.Logger) duty.Periodic {
 	if p == (Policy{}) {
-		return
+		return duty.Periodic{}
 	}
 	interval := time.Hour
 	for _, keep := range []time.Duration{p.History, p.Audit} {
@@ -40,19 +40,14 @@ func (p Policy) Run(ctx context.Context, st *store.Store, log *slog.Logger) {
 			interval = min(interval, max(keep/2, time.Second))
 		}
 	}
-	for {
+	return duty.Periodic{Name: "deleting old history", Interval: interval, AtStart: true, Pass: func(ctx context.Context) error {
 		deleted, err := p.Prune(ctx, st, time.Now())
 		if deleted != (Counts{}) {
 			log.InfoContext(ctx, "deleted old history", "operations", deleted.Operations, "events", deleted.Events,
 				"receipts", deleted.Receipts, "audit", deleted.AuditEntries)
 		}
-		if err != nil && ctx.Err() == nil {
-			log.WarnContext(ctx, "a background duty is failing", "duty", "deleting old history", "error", err)
-		}
-		if backoff.Sleep(ctx, interval) != nil {
-			return
-		}
-	}
+		return err
+	}}
 }
 
 // Prune deletes what is too old as of a time. Several servers may do so at once.

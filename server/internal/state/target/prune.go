@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay-run/belay/server/internal/platform/backoff"
+	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -14,13 +14,12 @@ import (
 // pruneEvery is how long the pool may keep credentials that the record no longer has.
 const pruneEvery = 30 * time.Second
 
-// KeepPruned calls [Pool.Prune] until ctx ends.
-func (p *Pool) KeepPruned(ctx context.Context) {
-	for backoff.Sleep(ctx, pruneEvery) == nil {
-		if _, err := p.Prune(ctx); err != nil && ctx.Err() == nil {
-			p.store.Log.WarnContext(ctx, "old credentials could not be forgotten yet", "error", err)
-		}
-	}
+// Duty calls [Pool.Prune] at intervals.
+func (p *Pool) Duty() duty.Periodic {
+	return duty.Periodic{Name: "forgetting old credentials", Interval: pruneEvery, Pass: func(ctx context.Context) error {
+		_, err := p.Prune(ctx)
+		return err
+	}}
 }
 
 // Prune lets go of the sessions whose target or login has been changed or removed, and
