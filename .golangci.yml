@@ -116,7 +116,7 @@ linters:
             - pkg: entgo.io/ent
               desc: go through the store
         clients:
-          files: ["${base-path}/sdk/**", "${base-path}/web/**"]
+          files: ["${base-path}/sdk/**", "${base-path}/web/**", "${base-path}/internal/**"]
           deny:
             - pkg: github.com/belay-run/belay/server
               desc: a client knows only the API

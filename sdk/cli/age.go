@@ -2,14 +2,12 @@ package cli
 
 import (
 	"errors"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/internal/flagvalue"
 )
 
 // age is a flag for a length of time that may be days. It is nil until it is set.
@@ -25,13 +23,8 @@ func (a *age) String() string {
 }
 
 func (a *age) Set(text string) error {
-	length, err := time.ParseDuration(text)
-	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(digits, 10, 16)
-		length = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || length < 0 {
+	length, ok := flagvalue.ParseDuration(text)
+	if !ok {
 		return errors.New("write a time such as 90m, 12h or 30d")
 	}
 	a.Duration = durationpb.New(length)

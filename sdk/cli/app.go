@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-run/belay/internal/flagvalue"
 	belay "github.com/belay-run/belay/sdk/go"
 )
 
@@ -21,7 +22,7 @@ type app struct {
 	stdout, stderr *printer
 
 	project string
-	output  choice
+	output  flagvalue.Choice
 	yes     bool
 	noWait  bool
 
@@ -60,9 +61,9 @@ func (a *app) addClientFlags(command *cobra.Command) {
 }
 
 func (a *app) addOutputFlag(command *cobra.Command) {
-	a.output = choice{value: "text", allowed: []string{"text", "json"}}
+	a.output = flagvalue.Choice{Value: "text", Words: []string{"text", "json"}}
 	command.PersistentFlags().VarP(&a.output, "output", "o", "how to print results")
-	completeFlag(command, "output", a.output.complete)
+	completeChoice(command, "output", a.output)
 }
 
 func (a *app) connect() error {

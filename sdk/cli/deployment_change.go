@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/internal/flagvalue"
 )
 
 // installFlags say what a deployment should be. They are shared by create and update.
@@ -17,7 +18,7 @@ type installFlags struct {
 	life      lifetime
 	app       string
 	simulate  bool
-	onFailure choice
+	onFailure flagvalue.Choice
 }
 
 func addInputFlags(command *cobra.Command, s *specFlags) {
@@ -30,7 +31,7 @@ func (a *app) addInstallFlags(command *cobra.Command, f *installFlags) {
 	addInputFlags(command, &f.specFlags)
 	f.addFlags(command)
 	f.life.addFlags(command)
-	f.onFailure = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
+	f.onFailure = flagvalue.Choice{Value: "rollback", Words: []string{"rollback", "hold"}}
 	flags := command.Flags()
 	flags.StringVar(&f.app, "app", "", "the app, as `NAME[@VERSION]`; its latest version by default")
 	flags.StringArrayVar(&f.targets, "target", nil, "deploy to a target, as `[NODE=]NAME`")
@@ -40,7 +41,7 @@ func (a *app) addInstallFlags(command *cobra.Command, f *installFlags) {
 	flags.Var(&f.onFailure, "on-failure", "undo a failed change, or leave it in place to debug")
 	completeFlag(command, "app", a.completeLive(a.appNames))
 	completeFlag(command, "target", a.completeLive(a.targetNames))
-	completeFlag(command, "on-failure", f.onFailure.complete)
+	completeChoice(command, "on-failure", f.onFailure)
 }
 
 // confirmInstall shows the plan and asks. It returns what applies exactly that plan.
@@ -76,7 +77,7 @@ func (a *app) confirmInstall(
 		Parallel:        f.parallel,
 		TimeToLive:      f.life.message(),
 	}
-	if f.onFailure.value == "hold" {
+	if f.onFailure.Value == "hold" {
 		options.OnFailure = belayv1.ApplyOptions_HOLD
 	}
 	return spec, options, a.confirm(ctx, fmt.Sprintf("Apply this plan to %s?", name))

@@ -10,27 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/belay-run/belay/internal/flagvalue"
 )
 
-// choice is a flag that takes one of a few words.
-type choice struct {
-	value   string
-	allowed []string
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
-
-func (c *choice) Set(value string) error {
-	if !slices.Contains(c.allowed, value) {
-		return fmt.Errorf("choose %s", strings.Join(c.allowed, " or "))
-	}
-	c.value = value
-	return nil
-}
-
-func (c *choice) complete(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return c.allowed, cobra.ShellCompDirectiveNoFileComp
+// completeChoice has the shell offer a flag's words.
+func completeChoice(command *cobra.Command, flag string, choice flagvalue.Choice) {
+	completeFlag(command, flag, cobra.FixedCompletions(choice.Words, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // pacing is the flags that bound an operation.

@@ -112,7 +112,7 @@ func (a *app) followJob(ctx context.Context, job *belayv1.Job) (err error) {
 		if err != nil {
 			return err
 		}
-		a.output.value = "text"
+		a.output.Value = "text"
 		if _, err := a.follow(ctx, response.GetOperation()); err != nil {
 			return err
 		}

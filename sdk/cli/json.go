@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-func (a *app) wantsJSON() bool { return a.output.value == "json" }
+func (a *app) wantsJSON() bool { return a.output.Value == "json" }
 
 // printJSON prints a message with its empty fields, so that a script can rely
 // on `statusReason` or `resources` being there.

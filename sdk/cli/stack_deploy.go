@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/internal/flagvalue"
 )
 
 func (a *app) stackValidate() *cobra.Command {
@@ -107,7 +108,7 @@ func (a *app) stackUp() *cobra.Command {
 		life         lifetime
 		skipSignals  bool
 		emptyBuckets bool
-		onFailure    = choice{value: "rollback", allowed: []string{"rollback", "hold"}}
+		onFailure    = flagvalue.Choice{Value: "rollback", Words: []string{"rollback", "hold"}}
 		command      *cobra.Command
 	)
 	command = a.command("up NAME", "Create a stack or update it", `
@@ -123,7 +124,7 @@ belay stack up net --revision 2`,
 				SkipSignals:  skipSignals,
 				EmptyBuckets: emptyBuckets,
 			}
-			if onFailure.value == "hold" {
+			if onFailure.Value == "hold" {
 				options.OnFailure = belayv1.ApplyOptions_HOLD
 			}
 			return a.up(ctx, command, args[0], &flags, options)
@@ -138,7 +139,7 @@ It shows the plan, asks, and applies exactly that plan. Whatever is left out
 	addEmptyBuckets(command, &emptyBuckets)
 	command.Flags().BoolVar(&skipSignals, "skip-signals", false, "count every CreationPolicy as met")
 	command.Flags().Var(&onFailure, "on-failure", "undo a failed change, or leave it in place to debug")
-	completeFlag(command, "on-failure", onFailure.complete)
+	completeChoice(command, "on-failure", onFailure)
 	return a.withStartFlags(command)
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
+	"github.com/belay-run/belay/internal/flagvalue"
 	belay "github.com/belay-run/belay/sdk/go"
 )
 
@@ -24,7 +25,7 @@ belay token revoke ada --project physics`,
 func (a *app) tokenCreate() *cobra.Command {
 	var (
 		request  belayv1.CreateTokenRequest
-		role     = choice{allowed: []string{"viewer", "operator", "admin"}}
+		role     = flagvalue.Choice{Words: []string{"viewer", "operator", "admin"}}
 		lifetime age
 	)
 	command := a.command("create NAME", "Make a token, and its project if that is new", `
@@ -34,7 +35,7 @@ belay token create ops --role admin --all-projects`,
 		nil, func(ctx context.Context, args []string) error {
 			request.Name = args[0]
 			request.Lifetime = lifetime.Duration
-			request.Role = belayv1.Token_Role(belayv1.Token_Role_value[strings.ToUpper(role.value)])
+			request.Role = belayv1.Token_Role(belayv1.Token_Role_value[strings.ToUpper(role.Value)])
 			created, err := a.client.Tokens.CreateToken(ctx, &request)
 			if err != nil {
 				return err
@@ -54,7 +55,7 @@ belay token create ops --role admin --all-projects`,
 	command.Flags().BoolVar(&request.AllProjects, "all-projects", false, "make an admin of every project")
 	command.Flags().BoolVar(&request.Renew, "renew", false,
 		"replace the token of the same person, who keeps their stacks and logs in to targets again")
-	completeFlag(command, "role", role.complete)
+	completeChoice(command, "role", role)
 	cobra.CheckErr(command.MarkFlagRequired("role"))
 	return command
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/belay-run/belay/internal/flagvalue"
 	belay "github.com/belay-run/belay/sdk/go"
 	"github.com/belay-run/belay/server/internal/daemon"
 	"github.com/belay-run/belay/server/internal/daemon/settings"
@@ -20,12 +21,14 @@ type options struct {
 	daemon.Config
 	flags               *pflag.FlagSet
 	allowExec           bool
-	logLevel, logFormat string
+	logLevel, logFormat flagvalue.Choice
 }
 
 func newOptions() *options {
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
-	o := &options{Config: daemon.Config{MaxOperations: 2000}, flags: flags, logLevel: "info", logFormat: "text"}
+	o := &options{Config: daemon.Config{MaxOperations: 2000}, flags: flags}
+	o.logLevel = flagvalue.Choice{Value: "info", Words: []string{"debug", "info", "warn", "error"}, AnyCase: true}
+	o.logFormat = flagvalue.Choice{Value: "text", Words: []string{"text", "json"}, AnyCase: true}
 	flags.String(settings.FileFlag, "", "read settings from the YAML `FILE`, whose keys are the names of serve's flags")
 	flags.StringVar(&o.Data, "data", "", "keep state in `DIR` (default ~/.local/share/belay)")
 	flags.StringVar(&o.Listen, "listen", belay.DefaultAddress, "listen on `ADDRESS`")
@@ -36,8 +39,8 @@ func newOptions() *options {
 	flags.BoolVar(&o.Plaintext, "allow-plaintext", false, "listen beyond loopback without TLS")
 	flags.BoolVar(&o.allowExec, "allow-local-exec", false, "let templates run commands on this machine, as this user")
 	flags.StringSliceVar(&o.CORSOrigins, "cors-origin", nil, "let pages at `ORIGIN` call the API; may be repeated")
-	flags.Var(settings.OneOf(&o.logLevel, "debug", "info", "warn", "error"), "log-level", "the least that is logged; debug adds each request")
-	flags.Var(settings.OneOf(&o.logFormat, "text", "json"), "log-format", "how the log is written")
+	flags.Var(&o.logLevel, "log-level", "the least that is logged; debug adds each request")
+	flags.Var(&o.logFormat, "log-format", "how the log is written")
 	flags.StringVar(&o.MetricsListen, "metrics-listen", "", "serve Prometheus metrics on `ADDRESS`, with no token")
 	flags.StringVar(&o.OTLPEndpoint, "otlp-endpoint", "", "send traces to the OTLP/HTTP collector at `URL`")
 	flags.Var(settings.Lifetime(&o.Retention.History), "keep-history", "how long finished operations and their events are kept, such as 90d")
@@ -56,10 +59,10 @@ func (o *options) complete(log io.Writer) error {
 	}
 	o.Key, o.PreviousKey = os.Getenv("BELAY_SECRET_KEY"), os.Getenv("BELAY_PREVIOUS_SECRET_KEY")
 	var level slog.Level
-	if err := level.UnmarshalText([]byte(o.logLevel)); err != nil {
+	if err := level.UnmarshalText([]byte(o.logLevel.Value)); err != nil {
 		return err
 	}
-	if style := (&slog.HandlerOptions{Level: level}); o.logFormat == "json" {
+	if style := (&slog.HandlerOptions{Level: level}); o.logFormat.Value == "json" {
 		o.Log = slog.New(slog.NewJSONHandler(log, style))
 	} else {
 		o.Log = slog.New(slog.NewTextHandler(log, style))

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
 
+	"github.com/belay-run/belay/internal/flagvalue"
 	"github.com/belay-run/belay/server/internal/daemon/settings"
 )
 
@@ -30,7 +31,8 @@ func fill(t *testing.T, text string, env map[string]string, args ...string) (got
 	flags.StringVar(&got.Data, "data", "", "a `DIR`")
 	flags.BoolVar(&got.Exec, "allow-exec", false, "")
 	flags.StringSliceVar(&got.Origins, "origin", nil, "")
-	flags.Var(settings.OneOf(&got.Format, "text", "json"), "format", "")
+	format := flagvalue.Choice{Words: []string{"text", "json"}, AnyCase: true}
+	flags.Var(&format, "format", "")
 	flags.Var(settings.Lifetime(&got.Keep), "keep", "")
 	flags.Var(settings.Count(&got.Most, 10), "most", "")
 	folder = t.TempDir()
@@ -44,6 +46,7 @@ func fill(t *testing.T, text string, env map[string]string, args ...string) (got
 	if err := settings.Fill(flags, func(name string) string { return env[name] }); err != nil {
 		problem = strings.ReplaceAll(err.Error(), folder+"/", "")
 	}
+	got.Format = format.Value
 	return got, folder, problem
 }
 

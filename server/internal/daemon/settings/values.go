@@ -3,12 +3,12 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/belay-run/belay/internal/flagvalue"
 )
 
 // parsed is a flag whose text a function reads.
@@ -27,17 +27,6 @@ func (p *parsed[T]) Set(text string) (err error) {
 	return err
 }
 
-// OneOf is a flag that takes one of a few words. Its default is what into holds.
-func OneOf(into *string, words ...string) pflag.Value {
-	return &parsed[string]{into, strings.Join(words, "|"), *into, func(text string) (string, error) {
-		text = strings.ToLower(text)
-		if !slices.Contains(words, text) {
-			return "", fmt.Errorf("choose %s", strings.Join(words, " or "))
-		}
-		return text, nil
-	}}
-}
-
 // Count is a flag that takes a number from 1 to most. Its default is what into holds.
 func Count(into *int, most int) pflag.Value {
 	return &parsed[int]{into, "number", strconv.Itoa(*into), func(text string) (int, error) {
@@ -51,18 +40,14 @@ func Count(into *int, most int) pflag.Value {
 
 // Lifetime is a flag for how long something is kept. Its default is "forever", which sets zero.
 func Lifetime(into *time.Duration) pflag.Value {
-	const forever, longest = "forever", 36500
+	const forever = "forever"
 	return &parsed[time.Duration]{into, "duration", forever, func(text string) (time.Duration, error) {
 		if text == forever {
 			return 0, nil
 		}
-		length, _ := time.ParseDuration(text)
-		days, err := strconv.Atoi(strings.TrimSuffix(text, "d"))
-		if err == nil && strings.HasSuffix(text, "d") && days > 0 && days <= longest {
-			length = time.Duration(days) * 24 * time.Hour
-		}
+		length, ok := flagvalue.ParseDuration(text)
 		// Zero is refused, since some would mean "keep nothing" by it and others "no limit".
-		if length <= 0 {
+		if !ok || length == 0 {
 			return 0, errors.New("write a time such as 12h or 90d, or forever")
 		}
 		return length, nil
