@@ -121,7 +121,7 @@ parameters: {script: {type: string, default: one}}`))
 	cloud.WantEmpty()
 }
 
-func TestADestroyNamesTheVolumeThatOutlivesItsServer(t *testing.T) {
+func TestADestroyListsTheVolumeThatOutlivesItsServer(t *testing.T) {
 	t.Parallel()
 	s, cloud := deployOnMock(t, harness.HOT(`
   server: {type: OS::Nova::Server, properties: {flavor: m1.tiny, block_device_mapping_v2: [{image: cirros, volume_size: 2}]}}`))
@@ -131,4 +131,5 @@ func TestADestroyNamesTheVolumeThatOutlivesItsServer(t *testing.T) {
 		t.Fatalf("the volumes are %v", left)
 	}
 	harness.WantText(t, told, "openstack volume delete "+left[0])
+	harness.WantText(t, s.Exits(0, "leftover", "list").Stdout, left[0])
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
+	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -15,7 +16,8 @@ import (
 func (r *run) verifyRestored() error {
 	rows := r.rowsWhere("", func(row *record.Resource) bool { return row.Nest == nil && row.Stage != record.Rejected })
 	answers := make([]error, len(rows))
-	r.walker.Each(r.working, len(rows), func(i int) { rows[i], answers[i] = r.lookFor(rows[i]) })
+	updates := r.plannedUpdates()
+	r.walker.Each(r.working, len(rows), func(i int) { rows[i], answers[i] = r.lookFor(rows[i], updates) })
 	if err := r.halted(); err != nil {
 		return err
 	}
@@ -31,17 +33,21 @@ func (r *run) verifyRestored() error {
 	var e journal.Entry
 	for i, row := range rows {
 		served, known := r.Types.Type(row.Type)
+		holdsData := (!known || !served.Dataless) && row.Stage != record.Broken
+		_, updated := updates[row.ID]
 		switch {
 		case provider.NotFound.Is(answers[i]) && row.Stage == record.Intended:
 		case provider.NotFound.Is(answers[i]):
 			e.Drop = append(e.Drop, row.ID)
 			e.Events = append(e.Events, row.Event(record.DeleteComplete, "It has been deleted since the backup."))
 			if row.Standing == record.Live {
-				e.Warnings = append(e.Warnings, record.Warning{Path: row.Path, Message: row.Object.ID + " has been deleted since the backup."})
+				gone := record.Warning{Path: row.Path, Message: row.Object.ID + " has been deleted since the backup."}
+				e.Warnings = append(e.Warnings, gone)
 			}
-		case known && served.Dataless, row.Stage == record.Broken:
-		case r.unsettled(row), unsure[row.Path] && len(r.rows.At(row.Path)) > 1:
+		case holdsData && (r.unsettled(row) || unsure[row.Path] && len(r.rows.At(row.Path)) > 1):
 			e.Put = append(e.Put, row.With(func(row *record.Resource) { row.Retain = true }))
+		case updated:
+			e.Put = append(e.Put, row)
 		}
 	}
 	r.journal.Record(e)
@@ -51,22 +57,33 @@ func (r *run) verifyRestored() error {
 	})
 }
 
-// lookFor reads a row's object, and returns the row with any ID that it lacked.
-func (r *run) lookFor(row *record.Resource) (*record.Resource, error) {
+// lookFor reads a row's object. It returns the row with any ID that it lacked, and with
+// the one of the updates that it may have had.
+func (r *run) lookFor(row *record.Resource, updates map[string]plan.Change) (*record.Resource, error) {
 	step, err := r.objects.Open(r.working, row)
-	switch {
-	case err != nil:
-		return row, err
-	case row.Stage == record.Intended:
+	if err == nil && row.Stage == record.Intended {
 		return seek(step)
 	}
-	if _, err := step.Inspect(); err != nil || row.Standing != record.Live || row.Stage != record.Ready {
+	if err == nil {
+		_, err = step.Inspect()
+	}
+	if row.Standing != record.Live || row.Stage != record.Ready {
 		return row, err
 	}
-	if seen, err := step.Observe(); err == nil && !seen.Properties.Equal(row.Object.Properties) {
-		r.journal.Warn(row.Path, "It is not as the restored record has it, and may have changed since the backup. Check with `belay stack drift`.")
+	observed := row.Object.Properties
+	if err == nil {
+		if seen, unread := step.Observe(); unread == nil {
+			observed = seen.Properties
+		}
 	}
-	return row, nil
+	if !observed.Equal(row.Object.Properties) {
+		r.journal.Warn(row.Path, "It is not as the restored record has it, and may have changed since the backup. "+
+			"Check with `belay stack drift`.")
+	}
+	if change, updated := updates[row.ID]; updated {
+		return r.perhapsUpdated(row, change, observed), err
+	}
+	return row, err
 }
 
 // seek looks for the object of a row that was backed up before its create was answered.

@@ -34,7 +34,7 @@ func (p *planner) Object(d *Desired) (Outcome, bool) {
 func (p *planner) addChange(d *Desired, decision Decision) {
 	change := Change{
 		Path: d.Path, Type: d.Type.Name, ShownType: d.ShownType(), Place: d.Resource.Place,
-		Properties: d.Spec.Properties, Binding: d.Binding, Existing: cmp.Or(decision.Replaced, decision.Row),
+		Properties: d.Spec.Properties, Tags: d.Spec.Tags, Binding: d.Binding, Existing: cmp.Or(decision.Replaced, decision.Row),
 	}
 	if decision.Row != nil {
 		p.accounted[decision.Row.ID] = true

@@ -19,11 +19,21 @@ type Difference struct {
 	Forces        bool
 }
 
+// Property returns the top-level property that the difference is in.
+func (d Difference) Property() string {
+	if end := strings.IndexAny(d.Path, ".["); end >= 0 {
+		return d.Path[:end]
+	}
+	return d.Path
+}
+
 // Changed returns one difference. If either side is a secret then both are: a
 // value that is being made secret, or was one, may be the same secret.
 func Changed(path string, before, after value.Value) Difference {
 	secret := before.HasSensitive() || after.HasSensitive()
-	return Difference{Path: path, Before: before.SensitiveIf(secret && !before.IsNull()), After: after.SensitiveIf(secret && !after.IsNull())}
+	before = before.SensitiveIf(secret && !before.IsNull())
+	after = after.SensitiveIf(secret && !after.IsNull())
+	return Difference{Path: path, Before: before, After: after}
 }
 
 // Compare returns the differences between two maps of values, in order of path.
@@ -65,11 +75,7 @@ func differences(row *record.Resource, d *Desired, forcing []string) []Differenc
 		settings{d.Type.Name, d.Binding.Target, d.PolicyFor(row), d.Protected, d.Spec.Tags}, d.Type)
 	found = compare(found, "", row.Object.Properties, d.Spec.Properties)
 	for i := range found {
-		property := found[i].Path
-		if end := strings.IndexAny(property, ".["); end >= 0 {
-			property = property[:end]
-		}
-		found[i].Forces = slices.Contains(forcing, property)
+		found[i].Forces = slices.Contains(forcing, found[i].Property())
 	}
 	return found
 }

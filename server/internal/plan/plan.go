@@ -35,8 +35,9 @@ type Change struct {
 	Retained    bool
 	Note        string
 	Place       template.Place
-	// Properties are what an object would have.
+	// Properties and Tags are what an object would have.
 	Properties value.Value
+	Tags       map[string]string `json:"-"`
 	// Binding is where that object would be.
 	Binding record.Binding `json:"-"`
 	// Existing is the row that is updated, replaced or removed, unless it is a nest's.

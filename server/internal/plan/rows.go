@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/belay-run/belay/server/internal/platform/reach"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -178,19 +179,13 @@ func (r *Rows) Within(root string) []*record.Resource {
 
 // ThroughNests replaces each edge to a nest with the nest's own edges, and sorts them.
 func (r *Rows) ThroughNests(edges []string) (objects []string) {
-	seen := map[string]bool{}
-	for queue := slices.Clone(edges); len(queue) > 0; queue = queue[1:] {
-		id := queue[0]
-		if seen[id] {
-			continue
-		}
-		seen[id] = true
+	reach.From(edges, func(id string) []string {
 		if row := r.Get(id); row != nil && row.Nest != nil {
-			queue = append(queue, row.DependsOn...)
-		} else {
-			objects = append(objects, id)
+			return row.DependsOn
 		}
-	}
+		objects = append(objects, id)
+		return nil
+	})
 	slices.Sort(objects)
 	return objects
 }
@@ -219,14 +214,11 @@ func (r *Rows) ForcedUsers(rows []*record.Resource, admit func(*record.Resource)
 	if len(users) == 0 {
 		return nil
 	}
-	seen := map[string]bool{}
-	for queue := slices.Clone(rows); len(queue) > 0; queue = queue[1:] {
-		for _, user := range users[queue[0].ID] {
-			if !seen[user.ID] {
-				seen[user.ID], found, queue = true, append(found, user), append(queue, user)
-			}
-		}
+	usersOf := func(row *record.Resource) []*record.Resource { return users[row.ID] }
+	for _, row := range rows {
+		found = append(found, usersOf(row)...)
 	}
+	found = reach.From(found, usersOf)
 	slices.SortFunc(found, byPathAndAge)
 	return found
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/reach"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -109,22 +110,23 @@ func keptByRollback(rows []*record.Resource, selection Selection, verdict Verdic
 		}
 	}
 	kept := map[string]string{}
-	var queue []*record.Resource
+	var retained []*record.Resource
 	for _, row := range rows {
-		retained := row.MayHoldData() && !row.Borrowed && (row.DeletionPolicy == template.Retain || row.Guarded())
-		if retained && unwanted[row.ID] != nil && row.Standing != record.Obsolete {
+		keeps := row.MayHoldData() && !row.Borrowed && (row.DeletionPolicy == template.Retain || row.Guarded())
+		if keeps && unwanted[row.ID] != nil && row.Standing != record.Obsolete {
 			kept[row.ID] = "Kept by the rollback, because it is retained or protected. The next `stack up` can use it."
-			queue = append(queue, row)
+			retained = append(retained, row)
 		}
 	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		for _, id := range queue[0].DependsOn {
-			if needed := unwanted[id]; needed != nil && kept[id] == "" {
-				kept[id] = "Kept by the rollback, because " + queue[0].Path + " needs it."
-				queue = append(queue, needed)
+	reach.From(retained, func(user *record.Resource) (needed []*record.Resource) {
+		for _, id := range user.DependsOn {
+			if unwanted[id] != nil && kept[id] == "" {
+				kept[id] = "Kept by the rollback, because " + user.Path + " needs it."
+				needed = append(needed, unwanted[id])
 			}
 		}
-	}
+		return needed
+	})
 	return kept
 }
 

@@ -182,7 +182,6 @@ func (h *history) restoreMidway() {
 	}
 	h.heal()
 	h.dropImporter()
-	h.cloud.breakCycles()
 	h.clearByMarks(stack.Lost{StackID: h.stack.ID, FromInstallation: h.stack.Installation})
 }
 
@@ -226,21 +225,4 @@ func (c *cloud) forgetDeletedTokens() {
 		present[o.mark.Token] = true
 	}
 	maps.DeleteFunc(c.tokens, func(token string, _ bool) bool { return !present[token] })
-}
-
-// breakCycles does what a person must. A restored record cannot roll back an update
-// that it never heard of, so the two templates together may leave objects using each other.
-func (c *cloud) breakCycles() {
-	for _, o := range c.contents() {
-		seen := map[*object]bool{}
-		for queue := slices.Clone(o.uses); len(queue) > 0; queue = queue[1:] {
-			if !seen[queue[0]] {
-				seen[queue[0]] = true
-				queue = append(queue, queue[0].uses...)
-			}
-		}
-		if seen[o] {
-			o.uses = nil
-		}
-	}
 }

@@ -42,6 +42,8 @@ type world struct {
 	cloud   *cloud
 	key     *secret.Key
 
+	plugin plugin
+
 	workers sync.WaitGroup
 	mu      sync.Mutex
 	running map[string]*worker // by operation
@@ -88,7 +90,7 @@ func (w *world) install() {
 }
 
 func (w *world) serve(st *store.Store) {
-	types := provider.NewRegistry(builtin.New(), local.New("unused", false), cloudProvider{world: w})
+	types := provider.NewRegistry(builtin.New(), local.New("unused", false), cloudProvider{world: w}, &w.plugin)
 	core := wiring.NewCore(st, types.With(signalled.Extensions(inbox.Mailboxes{Store: st, Base: "http://127.0.0.1"})...), w, "home")
 	w.Service, w.scaling = core.Stacks, core.Scaling
 	st.Hooks = w

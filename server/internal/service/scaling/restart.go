@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/reach"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
@@ -95,16 +96,19 @@ func dependants(instance *record.Resource, rows []*record.Resource, admit func(*
 			users[id] = append(users[id], row)
 		}
 	}
-	parent, found := record.Parent(instance.Path), map[string]*record.Resource{instance.ID: instance}
-	for queue := []*record.Resource{instance}; len(queue) > 0; queue = queue[1:] {
-		for _, user := range users[queue[0].ID] {
-			inside := user.Path != parent && record.Within(user.Path, parent)
-			if found[user.ID] == nil && inside && (user.Nest != nil || admit(user)) {
-				found[user.ID], queue = user, append(queue, user)
-			}
+	parent := record.Parent(instance.Path)
+	passedOver := func(user *record.Resource) bool {
+		inside := user.Path != parent && record.Within(user.Path, parent)
+		return !inside || user.Nest == nil && !admit(user)
+	}
+	found := map[string]*record.Resource{}
+	for _, row := range reach.From([]*record.Resource{instance}, func(row *record.Resource) []*record.Resource {
+		return slices.DeleteFunc(users[row.ID], passedOver)
+	}) {
+		if row.Nest == nil {
+			found[row.ID] = row
 		}
 	}
-	maps.DeleteFunc(found, func(_ string, row *record.Resource) bool { return row.Nest != nil })
 	return found
 }
 

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/belay-run/belay/server/internal/platform/reach"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
@@ -105,7 +106,7 @@ func (s Set) Kept(deleted []*record.Resource) map[string]bool {
 			usedBy[id] = append(usedBy[id], row.ID)
 		}
 	}
-	ancestors, descendants := reach(owing, uses), reach(owing, usedBy)
+	ancestors, descendants := reach.Set(owing, uses), reach.Set(owing, usedBy)
 	kept := map[string]bool{}
 	for _, row := range deleted {
 		if s.Holds(row) || s.Surrounds(row) && ancestors[row.ID] && descendants[row.ID] {
@@ -121,18 +122,6 @@ func (Set) WhyKept(row *record.Resource) string {
 		return "Kept, because a job has run in it. `belay leftover retry --delete-results` removes it."
 	}
 	return "Its uninstall is put off, because a revert could delete results."
-}
-
-// reach returns the IDs that edges lead to from some, and those themselves.
-func reach(from []string, edges map[string][]string) map[string]bool {
-	reached := map[string]bool{}
-	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
-		if !reached[queue[0]] {
-			reached[queue[0]] = true
-			queue = append(queue, edges[queue[0]]...)
-		}
-	}
-	return reached
 }
 
 // UpdateReverts reports whether updating a row in place, or undoing that, may run a revert.

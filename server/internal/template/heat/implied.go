@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/reach"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
 )
@@ -60,12 +61,13 @@ func implyDependencies(resources []*template.Resource) {
 }
 
 func ancestors(r *template.Resource, byID map[string]*template.Resource) map[string]bool {
-	seen := map[string]bool{}
-	for queue := slices.Clone(r.DependsOn); len(queue) > 0; queue = queue[1:] {
-		if next := byID[queue[0]]; next != nil && !seen[next.ID] {
-			seen[next.ID] = true
-			queue = append(queue, next.DependsOn...)
+	found := map[string]bool{}
+	reach.From(r.DependsOn, func(id string) []string {
+		if byID[id] == nil {
+			return nil
 		}
-	}
-	return seen
+		found[id] = true
+		return byID[id].DependsOn
+	})
+	return found
 }
