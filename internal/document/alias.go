@@ -63,7 +63,8 @@ func (e *expansion) measureAlias(n *yaml.Node) (size, *Diagnostic) {
 	}
 	e.added = size{e.added.values + anchored.values, e.added.bytes + anchored.bytes}
 	if e.added.values > aliasAllowance+aliasRatio*e.written || e.added.bytes > maxAliasBytes {
-		return size{}, e.errorf(startOf(n), "with *%s, aliases expand too far beyond the size of the file. Repeat less, or use a loop.", n.Value)
+		return size{}, e.errorf(startOf(n), "with *%s, aliases expand too far beyond the size of the file. Repeat less, or use a loop.",
+			n.Value)
 	}
 	return anchored, nil
 }

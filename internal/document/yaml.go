@@ -55,7 +55,8 @@ func (r *yamlReader) load() (*yaml.Node, *Diagnostic) {
 			return nil, r.syntaxError(err)
 		case len(document.Content) == 0 || isEmpty(document.Content[0]):
 		case content != nil:
-			return nil, r.errorf(startOf(&document), "a second YAML document starts here, and a file holds one. Move it to a file of its own.")
+			return nil, r.errorf(startOf(&document),
+				"a second YAML document starts here, and a file holds one. Move it to a file of its own.")
 		default:
 			content = document.Content[0]
 		}

@@ -135,7 +135,8 @@ func (f *parameterFile) mapOrEnvironment(root *document.Node) ([]fileParameter, 
 		case isServerSection(section) && f.withTemplate:
 			f.isEnvironment = true
 		case isServerSection(section), section.Key == "parameter_merge_strategies":
-			return nil, errorAt(section.KeyPlace(), "%q would be ignored here; pass this file with -e, and its template with -f", section.Key)
+			return nil, errorAt(section.KeyPlace(), "%q would be ignored here; pass this file with -e, and its template with -f",
+				section.Key)
 		default:
 			return nil, errorAt(section.KeyPlace(),
 				`%q is no section of this kind of file, so it would be ignored; move it under "parameters", or remove it`, section.Key)
