@@ -20,6 +20,7 @@ linters:
     - gocognit
     - gocritic
     - intrange
+    - lll
     - makezero
     - mirror
     - misspell
@@ -42,72 +43,206 @@ linters:
 
   settings:
     depguard:
-      # Imports go one way: api → operation → engine → plan → template.
+      # Each layer lists the packages of this project that it may import. A name that ends
+      # in $ is that package alone. docs/architecture.md has the picture.
       rules:
-        operation:
-          files: ["**/server/internal/operation/**", "!$test"]
-          deny:
-            - pkg: github.com/belay-run/belay/server/internal/api
-        engine:
-          files: ["**/server/internal/engine/**", "**/server/internal/state/lifecycle/**", "!$test"]
-          deny:
-            - pkg: github.com/belay-run/belay/server/internal/api
-            - pkg: github.com/belay-run/belay/server/internal/operation
-            - pkg: github.com/belay-run/belay/server/internal/provider/aws
-              desc: the engine knows the contract, not a cloud
-            - pkg: github.com/belay-run/belay/server/internal/provider/openstack
-              desc: the engine knows the contract, not a cloud
-            - pkg: github.com/belay-run/belay/server/internal/provider/hpc/scheduler
-              desc: the engine knows the contract, not a scheduler
-            - pkg: github.com/aws
-              desc: the engine knows the contract, not a cloud
+        platform:
+          files: ["**/server/internal/platform/**", "!$test"]
+          list-mode: lax
+          deny: &project
+            - pkg: github.com/belay-run/belay
+              desc: that is not among what this layer may import
+          allow:
+            - github.com/belay-run/belay/server/internal/platform/
+        template:
+          files: ["**/server/internal/template/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/template
+            - github.com/belay-run/belay/internal/
+        contract:
+          files: ["**/server/internal/provider/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/template$
+            - github.com/belay-run/belay/server/internal/template/fact$
+            - github.com/belay-run/belay/server/internal/template/value$
+        # Of the record, only provider/signalled needs anything.
+        providers:
+          files: ["**/server/internal/provider/*/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/template
+        record:
+          files: ["**/server/internal/record/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider$
+            - github.com/belay-run/belay/server/internal/provider/hpc/scheduler$
+            - github.com/belay-run/belay/server/internal/template$
+            - github.com/belay-run/belay/server/internal/template/fact$
+            - github.com/belay-run/belay/server/internal/template/value$
+        nest:
+          files: ["**/server/internal/nest/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider$
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/template$
+            - github.com/belay-run/belay/server/internal/template/setting$
+            - github.com/belay-run/belay/server/internal/template/value$
+        plan:
+          files: ["**/server/internal/plan/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/nest$
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider$
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/template$
+            - github.com/belay-run/belay/server/internal/template/compiler$
+            - github.com/belay-run/belay/server/internal/template/fact$
+            - github.com/belay-run/belay/server/internal/template/setting$
+            - github.com/belay-run/belay/server/internal/template/value$
+        store:
+          files: ["**/server/internal/store/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider/signalled$
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/store/
+            - github.com/belay-run/belay/server/internal/template/fact$
+            - github.com/belay-run/belay/ent
+        state:
+          files: ["**/server/internal/state/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/nest$
+            - github.com/belay-run/belay/server/internal/plan$
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/state/
+            - github.com/belay-run/belay/server/internal/store$
+            - github.com/belay-run/belay/server/internal/template
+            - github.com/belay-run/belay/internal/
         engine-parts:
           files: ["**/server/internal/engine/*/*.go", "!$test"]
-          list-mode: strict
+          list-mode: lax
+          deny: *project
           allow:
-            - $gostd
-            - github.com/google/uuid$
             - github.com/belay-run/belay/server/internal/engine/graph$
             - github.com/belay-run/belay/server/internal/engine/journal$
             - github.com/belay-run/belay/server/internal/engine/object$
             - github.com/belay-run/belay/server/internal/plan$
+            - github.com/belay-run/belay/server/internal/platform/
             - github.com/belay-run/belay/server/internal/provider$
-            - github.com/belay-run/belay/server/internal/provider/signalled$
-            - github.com/belay-run/belay/server/internal/record$
-            - github.com/belay-run/belay/server/internal/state/results$
             - github.com/belay-run/belay/server/internal/provider/retry$
-            - github.com/belay-run/belay/server/internal/store$
+            - github.com/belay-run/belay/server/internal/record$
             - github.com/belay-run/belay/server/internal/state/target$
+            - github.com/belay-run/belay/server/internal/store$
             - github.com/belay-run/belay/server/internal/template$
             - github.com/belay-run/belay/server/internal/template/value$
-        below-the-engine:
-          files:
-            - "**/server/internal/plan/**"
-            - "**/server/internal/template/**"
-            - "**/server/internal/provider/**"
-            - "!$test"
+        # The engine knows the contract, and no provider or scheduler.
+        engine:
+          files: ["**/server/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/engine/
+            - github.com/belay-run/belay/server/internal/nest$
+            - github.com/belay-run/belay/server/internal/plan$
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider$
+            - github.com/belay-run/belay/server/internal/provider/retry$
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/state/export$
+            - github.com/belay-run/belay/server/internal/state/lifecycle$
+            - github.com/belay-run/belay/server/internal/state/source$
+            - github.com/belay-run/belay/server/internal/state/target$
+            - github.com/belay-run/belay/server/internal/store$
+            - github.com/belay-run/belay/server/internal/template$
+            - github.com/belay-run/belay/server/internal/template/value$
+        telemetry:
+          files: ["**/server/internal/telemetry/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider$
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/store$
+        operation:
+          files: ["**/server/internal/operation/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/engine$
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/state/
+            - github.com/belay-run/belay/server/internal/store$
+            - github.com/belay-run/belay/server/internal/telemetry$
+            - github.com/belay-run/belay/server/internal/template/value$
+        service:
+          files: ["**/server/internal/service/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/engine$
+            - github.com/belay-run/belay/server/internal/engine/object$
+            - github.com/belay-run/belay/server/internal/nest$
+            - github.com/belay-run/belay/server/internal/operation$
+            - github.com/belay-run/belay/server/internal/plan$
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/service/
+            - github.com/belay-run/belay/server/internal/state/
+            - github.com/belay-run/belay/server/internal/store$
+            - github.com/belay-run/belay/server/internal/template
+        api:
+          files: ["**/server/internal/api/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/belay-run/belay/server/internal/nest$
+            - github.com/belay-run/belay/server/internal/plan$
+            - github.com/belay-run/belay/server/internal/platform/
+            - github.com/belay-run/belay/server/internal/provider$
+            - github.com/belay-run/belay/server/internal/provider/hpc/scheduler$
+            - github.com/belay-run/belay/server/internal/provider/retry$
+            - github.com/belay-run/belay/server/internal/record$
+            - github.com/belay-run/belay/server/internal/service/
+            - github.com/belay-run/belay/server/internal/state/
+            - github.com/belay-run/belay/server/internal/store$
+            - github.com/belay-run/belay/server/internal/telemetry$
+            - github.com/belay-run/belay/server/internal/template$
+            - github.com/belay-run/belay/server/internal/template/value$
+            - github.com/belay-run/belay/gen/
+            - github.com/belay-run/belay/web$
+        only-providers-call-clouds:
+          files: ["**/server/**", "!**/server/internal/provider/**", "!$test"]
           deny:
-            - pkg: github.com/belay-run/belay/server/internal/api
-            - pkg: github.com/belay-run/belay/server/internal/operation
-            - pkg: github.com/belay-run/belay/server/internal/engine
-            - pkg: github.com/belay-run/belay/server/internal/store
-        plan:
-          files: ["**/server/internal/plan/**", "!$test"]
-          deny:
-            - pkg: github.com/belay-run/belay/server/internal/provider/aws
-              desc: the planner knows the contract, not a cloud
             - pkg: github.com/aws
-              desc: the planner knows the contract, not a cloud
-        below-the-planner:
-          files: ["**/server/internal/template/**", "**/server/internal/provider/**", "!$test"]
-          deny:
-            - pkg: github.com/belay-run/belay/server/internal/plan
-        store:
-          files: ["**/server/internal/store/**", "!$test"]
-          deny:
-            - pkg: github.com/belay-run/belay/server/internal/api
-            - pkg: github.com/belay-run/belay/server/internal/operation
-            - pkg: github.com/belay-run/belay/server/internal/engine
+              desc: go through the provider contract
         only-the-store-uses-ent:
           files: ["$all", "!**/server/internal/store/**", "!${base-path}/ent/**"]
           deny:
@@ -129,6 +264,9 @@ linters:
           msg: write to the stream or logger that the caller gave
     gocognit:
       min-complexity: 40
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -155,6 +293,9 @@ linters:
     presets:
       - std-error-handling
     rules:
+      # A table test reads best with each case on one line.
+      - path: _test\.go
+        linters: [lll]
       # Examples show their results by printing them.
       - path: example_test\.go
         linters: [forbidigo]

@@ -121,7 +121,7 @@ func (r *run) commit(p *pass, number int, outputs []record.Output) error {
 			}
 		}
 		revision.WasCommitted = true
-		revision.Sightings = nil
+		revision.Scanned = nil
 		if err := t.PutRevision(t.ctx, revision); err != nil {
 			return err
 		}

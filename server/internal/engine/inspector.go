@@ -56,6 +56,17 @@ func (i Inspector) Observe(row *record.Resource) (seen provider.Observation, err
 	return seen, err
 }
 
+// CheckOwnership fails as NotFound or Foreign unless an object is there, and is its row's.
+func (i Inspector) CheckOwnership(row *record.Resource) error {
+	return i.guarded(func() error {
+		step, err := i.objects.Open(i.ctx, row)
+		if err != nil {
+			return err
+		}
+		return step.CheckOwnership()
+	})
+}
+
 // Scan lists the marked objects of a target, or returns [object.ErrCannotScan].
 func (i Inspector) Scan(binding record.Binding) (found provider.Survey, err error) {
 	err = i.guarded(func() error {

@@ -97,7 +97,7 @@ func (p *pass) nestRow(d *plan.Desired, edges []string, closed nest.Closed) *rec
 		next.Stage = record.Ready
 		next.Outputs = closed.Outputs
 		next.Nest = d.Origin()
-		next.Nest.Roster = closed.Roster
+		next.Nest.Membership = closed.Membership
 		next.Object = provider.Object{Identity: provider.Identity{ID: closed.Outputs.Ref.Text()}, Spec: d.Spec, Action: action}
 	})
 }

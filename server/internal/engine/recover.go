@@ -23,7 +23,7 @@ func (r *run) recover(options record.RecoverOptions) error {
 	defer p.stop()
 	p.consent = revision.Consent
 
-	r.draftFrom(revision.Sightings)
+	r.draftFrom(revision.Scanned)
 	outputs, ok := p.walkRevision(options.Revision)
 	if ok {
 		r.accountForRest(p.selection)
@@ -40,13 +40,13 @@ func (r *run) recover(options record.RecoverOptions) error {
 }
 
 // draftFrom makes the run see only what the scan saw.
-func (r *run) draftFrom(sightings []record.Sighting) {
+func (r *run) draftFrom(scanned []record.ScannedRow) {
 	r.journal.BeginDraft()
 	for _, row := range r.rows.Within("") {
 		r.rows.Drop(row.ID)
 	}
 	var e journal.Entry
-	for _, seen := range sightings {
+	for _, seen := range scanned {
 		e.Put = append(e.Put, seen.Row.With(func(row *record.Resource) {
 			row.ID = seen.ID
 			row.StackID = r.stack.ID

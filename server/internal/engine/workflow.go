@@ -10,12 +10,12 @@ import (
 // Workflow performs the operations of kind RUN, which change no resource.
 type Workflow interface {
 	// Perform takes a run from wherever its jobs are. It returns nil when they
-	// are all done, and otherwise the cause with which Ledger.Working ended.
-	Perform(Ledger) error
+	// are all done, and otherwise the cause with which WorkflowRuntime.Working ended.
+	Perform(WorkflowRuntime) error
 }
 
-// Ledger is a workflow's part of the engine: the journal, and the reasons to stop.
-type Ledger struct {
+// WorkflowRuntime is what the engine gives a workflow: the journal, and the reasons to stop.
+type WorkflowRuntime struct {
 	Operation record.Operation
 	Options   record.RunOptions
 	Stack     *record.Stack
@@ -38,23 +38,23 @@ type Entry struct {
 }
 
 // Record never waits. Entries become durable in order.
-func (l Ledger) Record(e Entry) {
-	l.run.journal.Record(journal.Entry{Job: e.Job, Events: e.Events, Failures: e.Failures, Progress: e.Progress, StepCompleted: true})
+func (w WorkflowRuntime) Record(e Entry) {
+	w.run.journal.Record(journal.Entry{Job: e.Job, Events: e.Events, Failures: e.Failures, Progress: e.Progress, StepCompleted: true})
 }
 
 // Commit returns once all that is recorded is durable, and a side effect may follow.
-func (l Ledger) Commit() error {
-	if err := l.run.journal.Sync(l.Alive); err != nil {
+func (w WorkflowRuntime) Commit() error {
+	if err := w.run.journal.Sync(w.Alive); err != nil {
 		return err
 	}
-	return l.run.control.Lease(l.Alive)
+	return w.run.control.Lease(w.Alive)
 }
 
 // FailAsStopped records why Wanted ended.
-func (l Ledger) FailAsStopped() { l.run.failIfStopped(context.Cause(l.Wanted)) }
+func (w WorkflowRuntime) FailAsStopped() { w.run.failIfStopped(context.Cause(w.Wanted)) }
 
 func (r *run) runJobs(op *record.Operation, options record.RunOptions) error {
-	return r.Workflow.Perform(Ledger{
+	return r.Workflow.Perform(WorkflowRuntime{
 		Operation: *op, Options: options, Stack: r.stack, Rows: r.rows.Within(""),
 		Alive: r.alive, Working: r.working, Wanted: r.wanted, run: r,
 	})

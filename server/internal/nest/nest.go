@@ -110,8 +110,8 @@ type Outcome struct {
 // Closed is what goes on a nest's row.
 type Closed struct {
 	Outputs provider.Outputs
-	// Roster is set for a scaling group.
-	Roster *record.Roster
+	// Membership is set for a scaling group.
+	Membership *record.Membership
 }
 
 // declared holds the kinds that a template can name.

@@ -14,7 +14,7 @@ import (
 )
 
 // scalingGroup is a nest whose members are numbered. How many it has is on record, in
-// its row's roster, and not in the template.
+// its row's membership, and not in the template.
 type scalingGroup struct {
 	declared *provider.Type
 	// read returns what a nest of this form asks for.
@@ -47,7 +47,7 @@ type rollingUpdate struct {
 // openGroup is a group whose members have been chosen.
 type openGroup struct {
 	groupSpec
-	roster record.Roster
+	membership record.Membership
 	// cooling is the cooldown that starts once the members are in place.
 	cooling time.Duration
 	// rolls is whether the members that it has are to change.
@@ -70,7 +70,7 @@ func (k *scalingGroup) Open(n Nest, situation Situation) (Members, error) {
 	}
 	g := &openGroup{groupSpec: spec}
 	g.chooseMembers(n, situation)
-	members := g.declare(n, "", g.roster.Members)
+	members := g.declare(n, "", g.membership.Members)
 	if g.rolling != nil && len(members) > 0 && (g.rolls || situation.KeepMembers) {
 		members = g.roll(n, members, situation.Surge)
 	}
@@ -80,28 +80,28 @@ func (k *scalingGroup) Open(n Nest, situation Situation) (Members, error) {
 func (k *scalingGroup) Close(n Nest, members Members, outcome Outcome) Closed {
 	g := members.group
 	var described []value.Value
-	for _, number := range g.roster.Members {
+	for _, number := range g.membership.Members {
 		described = append(described, describeMember(outcome.Members, strconv.Itoa(number), g.memberType))
 	}
-	roster := g.roster
-	if end := outcome.Time.Add(g.cooling); g.cooling > 0 && end.After(roster.CoolsUntil) {
-		roster.CoolsUntil = end
+	membership := g.membership
+	if end := outcome.Time.Add(g.cooling); g.cooling > 0 && end.After(membership.CoolsUntil) {
+		membership.CoolsUntil = end
 	}
-	return Closed{Outputs: provider.Outputs{Ref: value.String(n.StackName), Attributes: k.attributes(described)}, Roster: &roster}
+	return Closed{Outputs: provider.Outputs{Ref: value.String(n.StackName), Attributes: k.attributes(described)}, Membership: &membership}
 }
 
-// chooseMembers sets the roster. A resize wins over the template, and the oldest members go first.
+// chooseMembers sets the membership. A resize wins over the template, and the oldest members go first.
 func (g *openGroup) chooseMembers(n Nest, situation Situation) {
-	var live record.Roster
+	var live record.Membership
 	isNew := true
-	if row := situation.Rows.LiveAt(n.Path); row != nil && row.Nest != nil && row.Nest.Roster != nil {
-		live = *row.Nest.Roster
+	if row := situation.Rows.LiveAt(n.Path); row != nil && row.Nest != nil && row.Nest.Membership != nil {
+		live = *row.Nest.Membership
 		isNew = false
 		if !row.Object.Properties.Equal(n.Properties) {
 			g.cooling = g.cooldown
 		}
 	} else if situation.KeepMembers {
-		live = rosterFromPaths(n.Path, situation.Rows)
+		live = membershipFromPaths(n.Path, situation.Rows)
 		isNew = len(live.Members) == 0
 	}
 
@@ -124,16 +124,16 @@ func (g *openGroup) chooseMembers(n Nest, situation Situation) {
 	}
 
 	staying := slices.Clone(live.Members[max(len(live.Members)-size, 0):])
-	g.roster = record.Roster{
+	g.membership = record.Membership{
 		Members: staying, Next: live.Next, CoolsUntil: live.CoolsUntil,
 		Min: g.least, Max: g.most, Desired: g.desired, Cooldown: g.cooldown, Definition: g.definition(n),
 	}
-	for ; len(g.roster.Members) < size; g.roster.Next++ {
-		g.roster.Members = append(g.roster.Members, g.roster.Next)
+	for ; len(g.membership.Members) < size; g.membership.Next++ {
+		g.membership.Members = append(g.membership.Members, g.membership.Next)
 	}
 	outdated := func(row *record.Resource) bool { return row.Outdated }
 	catchesUp := g.rolling != nil && situation.Reaction == nil && slices.ContainsFunc(situation.Rows.Within(n.Path), outdated)
-	g.rolls = len(staying) > 0 && (catchesUp || live.Definition != g.roster.Definition)
+	g.rolls = len(staying) > 0 && (catchesUp || live.Definition != g.membership.Definition)
 }
 
 func resizeOf(path string, reaction *record.Reaction) (resize record.Resize, asked bool) {
@@ -143,18 +143,18 @@ func resizeOf(path string, reaction *record.Reaction) (resize record.Resize, ask
 	return resize, asked
 }
 
-// rosterFromPaths serves a recovery, which has the members' rows but not the group's.
-func rosterFromPaths(path string, rows Rows) (roster record.Roster) {
+// membershipFromPaths serves a recovery, which has the members' rows but not the group's.
+func membershipFromPaths(path string, rows Rows) (membership record.Membership) {
 	for _, row := range rows.Within(path) {
 		name, _, _ := strings.Cut(strings.TrimPrefix(row.Path, path+"/"), "/")
 		number, err := strconv.Atoi(name)
-		if err == nil && row.Path != path && !slices.Contains(roster.Members, number) {
-			roster.Members = append(roster.Members, number)
-			roster.Next = max(roster.Next, number+1)
+		if err == nil && row.Path != path && !slices.Contains(membership.Members, number) {
+			membership.Members = append(membership.Members, number)
+			membership.Next = max(membership.Next, number+1)
 		}
 	}
-	slices.Sort(roster.Members)
-	return roster
+	slices.Sort(membership.Members)
+	return membership
 }
 
 // definition identifies what members are made from. That includes their template.
@@ -200,7 +200,7 @@ func (g *openGroup) roll(n Nest, members [][]*template.Resource, surge bool) [][
 	batchSize := min(g.rolling.batchSize, size)
 	var extra [][]*template.Resource
 	if lacking := min(g.rolling.minInService, size) + batchSize - size; lacking > 0 && surge {
-		extra = g.declare(n, "spare", g.roster.Members[:lacking])
+		extra = g.declare(n, "spare", g.membership.Members[:lacking])
 	}
 	var extraIDs []string
 	first := &template.Batch{Surge: true}

@@ -28,9 +28,9 @@ func NewDispatcher(locks lifecycle.Locks) *Dispatcher {
 	return &Dispatcher{store: locks.Store, locks: locks, hub: newHub()}
 }
 
-// Admit refuses an operation of a kind that would have to wait for the stack.
+// CheckFree refuses an operation of a kind that would have to wait for the stack.
 // A destroy pre-empts anything, and anything pre-empts a background retry.
-func Admit(ctx context.Context, q store.Queries, stack *record.Stack, kind record.Kind) error {
+func CheckFree(ctx context.Context, q store.Queries, stack *record.Stack, kind record.Kind) error {
 	if stack.Holder == "" || kind == record.KindDestroy {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (d *Dispatcher) Nudge() { d.locks.Queue.StopRequested() }
 
 // Start stores an operation and its stack, which was read in this transaction.
 func (d *Dispatcher) Start(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
-	if err := Admit(ctx, tx.Queries, stack, op.Kind); err != nil {
+	if err := CheckFree(ctx, tx.Queries, stack, op.Kind); err != nil {
 		return err
 	}
 	if err := checkStarter(ctx, tx.Queries, stack, op); err != nil {

@@ -139,8 +139,8 @@ type Nest struct {
 	Alias        string `json:"alias,omitempty"`
 
 	UpdateReplacePolicy template.Policy `json:"updateReplacePolicy,omitempty"`
-	// Roster is set for a scaling group.
-	Roster *Roster `json:"roster,omitempty"`
+	// Membership is set for a scaling group.
+	Membership *Membership `json:"roster,omitempty"`
 }
 
 // ShownType is the type as users see it.

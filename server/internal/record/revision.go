@@ -53,8 +53,8 @@ type Revision struct {
 	Consent Consent `json:"consent,omitzero"`
 	// DeletesEarly is set if applying it may delete an object before the stack commits.
 	DeletesEarly bool `json:"deletesEarly,omitempty"`
-	// Sightings are what a recovery's scan found. Its commit clears them.
-	Sightings []Sighting `json:"sightings,omitempty"`
+	// Scanned holds what a recovery's scan found. Its commit clears them.
+	Scanned []ScannedRow `json:"sightings,omitempty"`
 }
 
 // Bindings returns the distinct accounts of a kind that a template nested on an
@@ -83,8 +83,8 @@ func (r *Revision) ExportScopes(alias string) (scopes []string) {
 	return scopes
 }
 
-// Sighting is the row of a marked object, kept apart from the stack's own rows.
-type Sighting struct {
+// ScannedRow is the row of a marked object, kept apart from the stack's own rows.
+type ScannedRow struct {
 	ID       string    `json:"id"`
 	Path     string    `json:"path"`
 	Standing Standing  `json:"standing"`

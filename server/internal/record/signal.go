@@ -72,9 +72,9 @@ type Resize struct {
 	Cooldown time.Duration `json:"cooldown,omitempty"`
 }
 
-// Roster is what the row of a scaling group remembers. It becomes live at a
+// Membership is what the row of a scaling group remembers. It becomes live at a
 // commit like the rest of the row, so a rollback finds the size to go back to.
-type Roster struct {
+type Membership struct {
 	// Members are numbers, oldest first. Next has never been a member.
 	Members []int `json:"members"`
 	Next    int   `json:"next"`

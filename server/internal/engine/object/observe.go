@@ -52,6 +52,13 @@ func (s *Step) Inspect() (provider.State, error) {
 	}
 }
 
+// CheckOwnership is Inspect for a person who is waiting, so it soon gives up on the target.
+func (s *Step) CheckOwnership() error {
+	s.brief = true
+	_, err := s.Inspect()
+	return err
+}
+
 // Observe returns the object's properties as they are now, once Inspect has passed.
 // If its type cannot read them back, all of them are listed as unread.
 func (s *Step) Observe() (provider.Observation, error) {

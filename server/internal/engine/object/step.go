@@ -36,6 +36,8 @@ type Step struct {
 	handler provider.Handler
 	// retainSuperseded retains the object that an update swaps for another.
 	retainSuperseded bool
+	// brief gives up on a call after a few quick tries.
+	brief bool
 	// recall is good until recallUntil, or the next wait.
 	recall      *provider.Recall
 	recallUntil time.Time
@@ -168,7 +170,9 @@ func (s *Step) withRecall(ctx context.Context) context.Context {
 }
 
 func (s *Step) budget() *retry.Budget {
-	budget := &retry.Budget{Key: s.manager.config.Stack.Name + "/" + s.row.Path, Release: s.kind.Release, Timeout: s.timeout()}
+	budget := &retry.Budget{
+		Key: s.manager.config.Stack.Name + "/" + s.row.Path, Release: s.kind.Release, Timeout: s.timeout(), Brief: s.brief,
+	}
 	if s.manager.blockersExpected.Load() {
 		budget.Release = min(budget.Release, retry.LastingRelease)
 	}

@@ -27,9 +27,9 @@ const reconnectEvery = 3 * time.Second
 // follower follows one job through all its attempts. It records every change but the last, which the run records.
 type follower struct {
 	Runner
-	ledger engine.Ledger
-	job    record.Job
-	cancel <-chan struct{}
+	runtime engine.WorkflowRuntime
+	job     record.Job
+	cancel  <-chan struct{}
 }
 
 // RefOf returns where the submissions of a job resource go, less their token.
@@ -66,12 +66,12 @@ func (f *follower) runToEnd(ctx context.Context) error {
 // findWorkspace fills in the workspace of a single job, which was accepted before that
 // was made. If there is none, it fails the job and reports false.
 func (f *follower) findWorkspace() bool {
-	i := slices.IndexFunc(f.ledger.Rows, func(row *record.Resource) bool { return row.Type == hpc.JobType && row.Standing == record.Live })
+	i := slices.IndexFunc(f.runtime.Rows, func(row *record.Resource) bool { return row.Type == hpc.JobType && row.Standing == record.Live })
 	if i < 0 {
-		f.fail("its workspace could not be made: " + f.ledger.Stack.Reason)
+		f.fail("its workspace could not be made: " + f.runtime.Stack.Reason)
 		return false
 	}
-	f.job.Ref = RefOf(f.ledger.Rows[i])
+	f.job.Ref = RefOf(f.runtime.Rows[i])
 	return true
 }
 
@@ -90,7 +90,7 @@ func (f *follower) cancelled() bool {
 }
 
 func (f *follower) notice(format string, args ...any) {
-	f.ledger.Record(engine.Entry{Events: []record.Event{{Path: f.job.Name, Message: fmt.Sprintf(format, args...)}}})
+	f.runtime.Record(engine.Entry{Events: []record.Event{{Path: f.job.Name, Message: fmt.Sprintf(format, args...)}}})
 }
 
 // attempt follows the job until it is done, or its target has to be opened anew.
@@ -121,7 +121,7 @@ func (f *follower) attempt(ctx context.Context) error {
 		}
 		f.job.Ref.Token = hpc.SubmissionPrefix + f.job.ID + "-" + strconv.Itoa(f.job.Attempt)
 		f.report(scheduler.Status{Progress: scheduler.Progress{State: scheduler.Submitting}}, nil)
-		if err := f.ledger.Commit(); err != nil {
+		if err := f.runtime.Commit(); err != nil {
 			return err
 		}
 		from = scheduler.Status{}
@@ -167,7 +167,7 @@ func (f *follower) report(status scheduler.Status, secrets []string) {
 	if !changed {
 		entry.Events = nil
 	}
-	f.ledger.Record(entry)
+	f.runtime.Record(entry)
 }
 
 // withLines adds the lines of each secret that has several. A reason puts what the

@@ -37,7 +37,7 @@ type Runner struct {
 // run is the state of a run while one worker has it. Only its loop's goroutine touches it.
 type run struct {
 	Runner
-	ledger   engine.Ledger
+	runtime  engine.WorkflowRuntime
 	jobs     []*record.Job
 	byName   map[string]*record.Job
 	children map[string][]*record.Job
@@ -52,10 +52,10 @@ type run struct {
 }
 
 // Perform implements engine.Workflow.
-func (w Runner) Perform(ledger engine.Ledger) error {
-	r := &run{Runner: w, ledger: ledger, byName: map[string]*record.Job{}, children: map[string][]*record.Job{}, live: map[string]func(){}}
-	err := w.Store.WithRetry(ledger.Alive, func() (err error) {
-		r.jobs, err = w.Store.JobsOfRun(ledger.Alive, ledger.Stack.ID, ledger.Options.Run)
+func (w Runner) Perform(runtime engine.WorkflowRuntime) error {
+	r := &run{Runner: w, runtime: runtime, byName: map[string]*record.Job{}, children: map[string][]*record.Job{}, live: map[string]func(){}}
+	err := w.Store.WithRetry(runtime.Alive, func() (err error) {
+		r.jobs, err = w.Store.JobsOfRun(runtime.Alive, runtime.Stack.ID, runtime.Options.Run)
 		return err
 	})
 	if err != nil {
@@ -68,7 +68,7 @@ func (w Runner) Perform(ledger engine.Ledger) error {
 			r.children[parent] = append(r.children[parent], job)
 		}
 	}
-	following, leave := context.WithCancel(ledger.Alive)
+	following, leave := context.WithCancel(runtime.Alive)
 	r.following = following
 	defer r.followers.Wait()
 	defer leave()
@@ -78,14 +78,14 @@ func (w Runner) Perform(ledger engine.Ledger) error {
 
 // begin resumes from the jobs as they are on record, which a crash may have left at any point.
 func (r *run) begin() {
-	op := r.ledger.Operation
-	r.ledger.Record(engine.Entry{Progress: record.Progress{Total: len(r.jobs) - op.Progress.Total}})
+	op := r.runtime.Operation
+	r.runtime.Record(engine.Entry{Progress: record.Progress{Total: len(r.jobs) - op.Progress.Total}})
 	for _, failure := range op.Failures {
-		if failure.Path == "" || !r.ledger.Options.KeepGoing {
+		if failure.Path == "" || !r.runtime.Options.KeepGoing {
 			r.stopping = "the run had stopped"
 		}
 	}
-	if r.ledger.Wanted.Err() != nil && r.ledger.Working.Err() == nil {
+	if r.runtime.Wanted.Err() != nil && r.runtime.Working.Err() == nil {
 		r.giveUp()
 	}
 	for _, job := range r.jobs {
@@ -100,13 +100,13 @@ func (r *run) begin() {
 
 func (r *run) loop() error {
 	var requests <-chan time.Time
-	if r.ledger.Stack.Role == record.RoleDeployment { // a single job is cancelled with its operation
+	if r.runtime.Stack.Role == record.RoleDeployment { // a single job is cancelled with its operation
 		ticker := time.NewTicker(cancelPoll)
 		defer ticker.Stop()
 		requests = ticker.C
 	}
 	var graceOver <-chan time.Time
-	for wanted, working := r.ledger.Wanted.Done(), r.ledger.Working.Done(); len(r.live) > 0; {
+	for wanted, working := r.runtime.Wanted.Done(), r.runtime.Working.Done(); len(r.live) > 0; {
 		select {
 		case job := <-r.ended:
 			delete(r.live, job.Name)
@@ -115,27 +115,27 @@ func (r *run) loop() error {
 			r.forwardCancels()
 		case <-wanted:
 			wanted = nil
-			if r.ledger.Working.Err() == nil {
+			if r.runtime.Working.Err() == nil {
 				r.giveUp()
 			}
 		case <-working:
-			if cause := context.Cause(r.ledger.Working); r.ledger.Alive.Err() != nil || errors.Is(cause, engine.ErrHandedOver) {
+			if cause := context.Cause(r.runtime.Working); r.runtime.Alive.Err() != nil || errors.Is(cause, engine.ErrHandedOver) {
 				return cause
 			}
 			working = nil
 			graceOver = time.After(preemptGrace)
 			r.stop("a destroy took over")
 		case <-graceOver:
-			return context.Cause(r.ledger.Working)
+			return context.Cause(r.runtime.Working)
 		}
 	}
-	return context.Cause(r.ledger.Working)
+	return context.Cause(r.runtime.Working)
 }
 
 // giveUp ends a run that was cancelled or is out of time.
 func (r *run) giveUp() {
 	if r.stopping == "" {
-		r.ledger.FailAsStopped()
+		r.runtime.FailAsStopped()
 		r.stop("the run was stopped")
 	}
 }
@@ -155,7 +155,7 @@ func (r *run) stop(why string) {
 
 func (r *run) forwardCancels() {
 	// If the database is away, the next tick asks again.
-	ids, _ := r.Store.JobsToCancel(r.ledger.Alive, r.ledger.Stack.ID, r.ledger.Options.Run)
+	ids, _ := r.Store.JobsToCancel(r.runtime.Alive, r.runtime.Stack.ID, r.runtime.Options.Run)
 	if len(ids) == 0 {
 		return
 	}
@@ -202,7 +202,7 @@ func (r *run) startOrSkip(job *record.Job) {
 		}
 		ready = ready && parent.Done()
 	}
-	if ready && r.ledger.Working.Err() == nil {
+	if ready && r.runtime.Working.Err() == nil {
 		r.follow(job)
 	}
 }
@@ -214,7 +214,7 @@ func (r *run) follow(job *record.Job) {
 	if r.stopping != "" || job.CancelRequested {
 		r.live[job.Name]()
 	}
-	f := &follower{Runner: r.Runner, ledger: r.ledger, job: *job, cancel: cancel}
+	f := &follower{Runner: r.Runner, runtime: r.runtime, job: *job, cancel: cancel}
 	r.followers.Go(func() {
 		err := duty.Once(r.following, r.Store.Log, "following a job", f.runToEnd)
 		if errors.Is(err, duty.ErrPanicked) {
@@ -243,8 +243,8 @@ func (r *run) conclude(ended *record.Job) {
 		entry.Progress.Failed++
 		entry.Failures = []record.Failure{{Phase: record.RunningJobs, Path: job.Name, Message: failureMessage(job)}}
 	}
-	r.ledger.Record(entry)
-	if len(entry.Failures) > 0 && !r.ledger.Options.KeepGoing {
+	r.runtime.Record(entry)
+	if len(entry.Failures) > 0 && !r.runtime.Options.KeepGoing {
 		r.stop(job.Name + " did not succeed")
 	}
 	for _, child := range r.children[job.Name] {

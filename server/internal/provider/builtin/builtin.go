@@ -12,23 +12,17 @@ import (
 )
 
 var (
-	types = []*provider.Type{
-		noneType, randomStringType, testResourceType, valueType,
-		cloudConfigType, launchConfigurationType, multipartType, softwareConfigType, structuredConfigType,
-	}
-	handlers = map[string]provider.Handler{
-		noneType.Name:         recorded{},
-		randomStringType.Name: randomString{},
-		testResourceType.Name: testResource{},
-		valueType.Name:        valueHandler{},
-
-		cloudConfigType.Name:         cloudConfig,
-		launchConfigurationType.Name: launchConfiguration{},
-		multipartType.Name:           multipart,
-		softwareConfigType.Name:      storedConfig,
-		structuredConfigType.Name:    storedConfig,
-	}
+	types    []*provider.Type
+	handlers = map[string]provider.Handler{}
 )
+
+// register adds a type to the provider. Each type's file calls it from init.
+func register(declared *provider.Type, handler provider.Handler) {
+	types = append(types, declared)
+	handlers[declared.Name] = handler
+}
+
+func init() { register(noneType, recorded{}) }
 
 // noneType stands in for any other type, and does nothing.
 var noneType = &provider.Type{Name: "OS::Heat::None", Open: true, Unmarked: true, Dataless: true}

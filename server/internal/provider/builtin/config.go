@@ -8,6 +8,14 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
+func init() {
+	register(cloudConfigType, cloudConfig)
+	register(launchConfigurationType, launchConfiguration{})
+	register(multipartType, multipart)
+	register(softwareConfigType, storedConfig)
+	register(structuredConfigType, storedConfig)
+}
+
 // config handles a type that only holds text for a server to boot with. In Heat the Ref is an ID for
 // that text. Here it is the text itself, so any resource can use it as it is.
 type config struct {

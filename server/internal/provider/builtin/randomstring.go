@@ -12,6 +12,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
+func init() { register(randomStringType, randomString{}) }
+
 var randomStringType = &provider.Type{
 	Name: "OS::Heat::RandomString",
 	Properties: map[string]provider.Property{

@@ -8,6 +8,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
+func init() { register(testResourceType, testResource{}) }
+
 // Heat's attr_wait_secs, constraint_prop_secs, client_name and entity_name
 // exercise Heat's own internals. They are left out, and so refused.
 var testResourceType = &provider.Type{

@@ -8,6 +8,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
+func init() { register(valueType, valueHandler{}) }
+
 var valueType = &provider.Type{
 	Name: "OS::Heat::Value",
 	Properties: map[string]provider.Property{

@@ -42,7 +42,7 @@ type owner struct {
 	results   results.Set
 }
 
-func (o owner) Admit(s *record.Stack) error {
+func (o owner) CheckStack(s *record.Stack) error {
 	switch {
 	case s.ID == "" && o.app.Name == "":
 		return refusal.Invalid.Errorf("field", "spec.app",

@@ -49,7 +49,7 @@ func (s Service) Run(ctx context.Context, request store.Request, name string, op
 		if err != nil {
 			return "", err
 		}
-		if err := operation.Admit(ctx, tx.Queries, current, record.KindRun); err != nil {
+		if err := operation.CheckFree(ctx, tx.Queries, current, record.KindRun); err != nil {
 			return "", err
 		}
 		if current.Serial != seen.Serial || current.Committed != seen.Committed {
@@ -83,7 +83,7 @@ func wrongState(s *record.Stack, format string, args ...any) error {
 
 func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOptions) ([]*record.Job, error) {
 	st := s.Stacks.Store
-	if err := operation.Admit(ctx, st.Queries, stack, record.KindRun); err != nil {
+	if err := operation.CheckFree(ctx, st.Queries, stack, record.KindRun); err != nil {
 		return nil, err
 	}
 	if !stack.Status.Sound() && stack.Status != record.UpdateCleanupFailed {

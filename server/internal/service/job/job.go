@@ -85,7 +85,7 @@ type owner struct {
 	hold bool
 }
 
-func (owner) Admit(*record.Stack) error                      { return nil }
+func (owner) CheckStack(*record.Stack) error                 { return nil }
 func (owner) Review(*stack.Proposal, *record.Revision) error { return nil }
 
 // OnAccept queues the run behind the create in the same transaction, so that no crash can come between them.

@@ -52,8 +52,8 @@ func (s Service) Workspace(ctx context.Context, project string, ref WorkspaceRef
 		target:  row.Binding.Target,
 		secrets: session.Secrets,
 	}
-	state, err := session.Handler(row.Type).Read(ctx, row.Object)
-	if provider.NotFound.Is(err) || provider.Foreign.Is(err) || err == nil && !state.Mark.SameObject(row.Object.Mark) {
+	err = s.Stacks.Engine.Inspect(ctx, &record.Stack{Project: project}, nil).CheckOwnership(row)
+	if provider.NotFound.Is(err) || provider.Foreign.Is(err) {
 		return nil, refusal.NotFound.Errorf("workspace", row.Path,
 			"the workspace %s is gone from the cluster, or no longer carries its mark.", row.Object.ID)
 	}

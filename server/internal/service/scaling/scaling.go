@@ -127,14 +127,14 @@ func (r *reaction) find(match func(*record.Resource) bool) *record.Resource {
 func (r *reaction) resize(policy *record.Resource) (what, dropped string) {
 	adjustment := signalled.AdjustmentOf(policy.Type, policy.Object.Properties)
 	group := r.find(func(row *record.Resource) bool {
-		return row.Nest != nil && row.Nest.Roster != nil && row.Outputs.Ref.Text() == adjustment.Group
+		return row.Nest != nil && row.Nest.Membership != nil && row.Outputs.Ref.Text() == adjustment.Group
 	})
 	if group == nil {
 		return "", policy.Path + " names no scaling group of this stack"
 	}
-	roster := group.Nest.Roster
-	size := len(roster.Members)
-	resize := record.Resize{Size: NextSize(size, roster.Min, roster.Max, adjustment), Cooldown: roster.Cooldown}
+	membership := group.Nest.Membership
+	size := len(membership.Members)
+	resize := record.Resize{Size: NextSize(size, membership.Min, membership.Max, adjustment), Cooldown: membership.Cooldown}
 	if adjustment.Cooldown != nil {
 		resize.Cooldown = *adjustment.Cooldown
 	}
@@ -143,8 +143,8 @@ func (r *reaction) resize(policy *record.Resource) (what, dropped string) {
 		return "", group.Path + " is being resized"
 	case resize.Size == size:
 		return "", fmt.Sprintf("%s would keep its size of %d", group.Path, size)
-	case r.now.Before(roster.CoolsUntil):
-		return "", fmt.Sprintf("%s is in its cooldown until %s", group.Path, roster.CoolsUntil.UTC().Format(time.RFC3339))
+	case r.now.Before(membership.CoolsUntil):
+		return "", fmt.Sprintf("%s is in its cooldown until %s", group.Path, membership.CoolsUntil.UTC().Format(time.RFC3339))
 	}
 	r.Resizes[group.Path] = resize
 	return fmt.Sprintf("%s asked for %s to go from %d to %d members.", policy.Path, group.Path, size, resize.Size), ""

@@ -33,7 +33,7 @@ func (s *Service) carryImports(ctx context.Context, d *draft, spec Spec) error {
 	carried := map[string]string{}
 	for _, attempt := range attempts {
 		// What a recovery was given is no import.
-		if len(attempt.Sightings) == 0 {
+		if len(attempt.Scanned) == 0 {
 			maps.Copy(carried, attempt.Consent.Given)
 		}
 	}

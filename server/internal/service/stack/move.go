@@ -14,7 +14,7 @@ import (
 // Move renames a resource on record, and starts an operation that updates its mark.
 func (s *Service) Move(ctx context.Context, request store.Request, name string, move record.Move) (*record.Operation, error) {
 	return s.start(ctx, request, name, record.KindMove, record.MoveOptions{Move: move}, func(tx *store.Tx, stack *record.Stack, _ *record.Operation) error {
-		if err := admit(nil, stack); err != nil {
+		if err := checkOwner(nil, stack); err != nil {
 			return err
 		}
 		if !stack.Status.Sound() {

@@ -12,8 +12,8 @@ import (
 
 // Owner is a deployment or a job, on whose behalf a stack is applied.
 type Owner interface {
-	// Admit refuses a stack that it must not apply to. A new one has no ID.
-	Admit(*record.Stack) error
+	// CheckStack refuses a stack that it must not apply to. A new one has no ID.
+	CheckStack(*record.Stack) error
 	// Review may refuse the plan of a revision, or add to its warnings.
 	Review(*Proposal, *record.Revision) error
 	// OnAccept is called in the transaction that accepts a change, before the stack is stored.
@@ -37,13 +37,13 @@ func (t *TimeToLive) applyTo(stack *record.Stack) {
 	}
 }
 
-// admit keeps a stack that has an owner from being changed behind its back.
-func admit(owner Owner, stack *record.Stack) error {
+// checkOwner keeps a stack that has an owner from being changed behind its back.
+func checkOwner(owner Owner, stack *record.Stack) error {
 	switch {
 	case stack.Reaped:
 		return wrongState(stack, "it is what a reap could not delete. Reap it again, or destroy it.")
 	case owner != nil:
-		return owner.Admit(stack)
+		return owner.CheckStack(stack)
 	case stack.Role == record.RoleDeployment:
 		return refusal.WrongState.Errorf("stack", stack.Name, "%s is a deployment. Change it with `belay deployment update %[1]s`.", stack.Name)
 	case stack.Role != "":

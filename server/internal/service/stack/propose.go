@@ -40,10 +40,10 @@ func (s *Service) Plan(ctx context.Context, project, name string, spec Spec) (*P
 }
 
 func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (*Proposal, error) {
-	if err := admit(spec.Owner, stack); err != nil {
+	if err := checkOwner(spec.Owner, stack); err != nil {
 		return nil, err
 	}
-	if err := operation.Admit(ctx, s.Store.Queries, stack, record.KindUpdate); err != nil {
+	if err := operation.CheckFree(ctx, s.Store.Queries, stack, record.KindUpdate); err != nil {
 		return nil, err
 	}
 	d, err := s.draft(ctx, stack, spec)

@@ -52,9 +52,9 @@ func (s *Service) Recover(ctx context.Context, request store.Request, r Recovery
 				return "", err
 			}
 		}
-		p.revision.Sightings = nil
+		p.revision.Scanned = nil
 		for _, row := range opened.found {
-			p.revision.Sightings = append(p.revision.Sightings, record.Sighting{ID: row.ID, Path: row.Path, Standing: row.Standing, Row: row})
+			p.revision.Scanned = append(p.revision.Scanned, record.ScannedRow{ID: row.ID, Path: row.Path, Standing: row.Standing, Row: row})
 		}
 		if err := recheckInputs(ctx, tx, p, stack); err != nil {
 			return "", err

@@ -58,7 +58,7 @@ func (s *Service) start(ctx context.Context, request store.Request, name string,
 		if err != nil {
 			return "", err
 		}
-		if err := operation.Admit(ctx, tx.Queries, stack, kind); err != nil {
+		if err := operation.CheckFree(ctx, tx.Queries, stack, kind); err != nil {
 			return "", err
 		}
 		op := operation.New(stack, kind, options)
