@@ -13,9 +13,9 @@ func TestALoginGoesWithThePersonAndNotWithTheName(t *testing.T) {
 	harness.OnBothDatabases(t, func(t *testing.T, flags ...string) {
 		s := harness.Start(t, flags...)
 		s.AddTarget("cluster", "slurm", harness.UnreachableCluster)
-		login := []string{"user=ada", "password=made-up"}
+		login := []string{"target", "login", "cluster", "--set", "user=ada", "--set", "password=made-up"}
 		ada := s.As("ada", "--role", "operator")
-		ada.LogIn("cluster", login...)
+		ada.OK(login...)
 		ada.OK("stack", "up", "hers", "-f", harness.Template(t, harness.OnCluster), "--target", "cluster", "--yes")
 		s.OK("token", "revoke", "ada", "--yes")
 		wantStranger := func(namesake *harness.Server) {
@@ -35,7 +35,7 @@ func TestALoginGoesWithThePersonAndNotWithTheName(t *testing.T) {
 		renewed := s.As("ada", "--role", "operator", "--renew")
 		again := s.As("ada", "--role", "operator", "--renew")
 		harness.WantText(t, renewed.Exits(2, "stack", "list").Stderr, "token")
-		again.LogIn("cluster", login...)
+		again.OK(login...)
 		again.OK("stack", "up", "hers", "-p", "N=2", "--yes")
 		harness.WantText(t, s.Exits(2, "token", "create", "eve", "--role", "operator", "--renew").Stderr, `no token "eve"`)
 
@@ -44,7 +44,7 @@ func TestALoginGoesWithThePersonAndNotWithTheName(t *testing.T) {
 		wantStranger(successor)
 
 		// With two logins under one name, an admin has to say whose.
-		successor.LogIn("cluster", login...)
+		successor.OK(login...)
 		refusal := s.Exits(2, "target", "logout", "cluster", "--holder", "ada", "--yes").Stderr
 		holders := regexp.MustCompile(`ada#[0-9a-f-]+`).FindAllString(refusal, -1)
 		if len(holders) != 2 {
@@ -62,10 +62,10 @@ func TestOnlyItsHolderCarriesALoginThroughARenewal(t *testing.T) {
 	harness.OnBothDatabases(t, func(t *testing.T, flags ...string) {
 		s := harness.Start(t, flags...)
 		s.AddTarget("cluster", "slurm", harness.UnreachableCluster)
-		login := []string{"user=ada", "password=made-up"}
+		login := []string{"target", "login", "cluster", "--set", "user=ada", "--set", "password=made-up"}
 		ada, eve := s.As("ada", "--role", "admin"), s.As("eve", "--role", "admin")
-		ada.LogIn("cluster", login...)
-		eve.LogIn("cluster", login...)
+		ada.OK(login...)
+		eve.OK(login...)
 		ada.OK("stack", "up", "hers", "-f", harness.Template(t, harness.OnCluster), "--target", "cluster", "--yes")
 		if !ada.As("ada", "--role", "admin", "--renew").HasLogin() {
 			t.Fatal("the holder lost her login by renewing her own token")
@@ -80,7 +80,7 @@ func TestOnlyItsHolderCarriesALoginThroughARenewal(t *testing.T) {
 		if !eve.HasLogin() {
 			t.Error("another person's login was removed")
 		}
-		renewed.LogIn("cluster", login...)
+		renewed.OK(login...)
 		renewed.OK("stack", "up", "hers", "-p", "N=2", "--yes")
 	})
 }

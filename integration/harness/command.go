@@ -2,7 +2,6 @@ package harness
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -25,19 +24,6 @@ func (s *Server) As(name string, flags ...string) *Server {
 	client, err := belay.New(belay.Config{Server: s.URL, Token: token})
 	Must(s.T, err)
 	return &Server{T: s.T, Data: s.Data, URL: s.URL, Token: token, Client: client}
-}
-
-// LogIn attaches a personal login, and goes on with the token that replaces the caller's.
-func (s *Server) LogIn(target string, settings ...string) {
-	s.T.Helper()
-	args := []string{"target", "login", target}
-	for _, setting := range settings {
-		args = append(args, "--set", setting)
-	}
-	s.Token = cmp.Or(Get(s, &belayv1.AttachLoginResponse{}, args...).GetNewToken(), s.Token)
-	client, err := belay.New(belay.Config{Server: s.URL, Token: s.Token})
-	Must(s.T, err)
-	s.Client = client
 }
 
 // Command runs the binary with none of this machine's settings or credentials.

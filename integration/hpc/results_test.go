@@ -230,7 +230,7 @@ func TestNobodyElseActsWithAPersonalLogin(t *testing.T) {
 	c := harness.StartCluster(t)
 	c.OK("target", "update", "hpc", "--unset", "user", "--unset", "private-key")
 	ada, bob := c.As("ada", "--role", "operator"), c.As("bob", "--role", "operator")
-	ada.LogIn("hpc", "user="+c.Node.User, "private-key="+c.Node.PrivateKey)
+	ada.OK("target", "login", "hpc", "--set", "user="+c.Node.User, "--set", "private-key="+c.Node.PrivateKey)
 	c.OK("app", "add", "flow", "-f", harness.Template(t, harness.Workflow(
 		"A | Script: 'true', Environment: {WORD: !Ref Word}, Bootstrap: 'echo up-$WORD >>~/steps; [ $WORD = plain ]'")))
 	ada.OK("deployment", "create", "flow", "--app", "flow", "--target", "hpc", "--yes")
@@ -293,7 +293,7 @@ func TestOnlyItsHolderSetsOffARestartUnderAPersonalLogin(t *testing.T) {
 	c := harness.StartCluster(t)
 	c.OK("target", "update", "hpc", "--unset", "user", "--unset", "private-key")
 	ada, bob := c.As("ada", "--role", "operator"), c.As("bob", "--role", "operator")
-	ada.LogIn("hpc", "user="+c.Node.User, "private-key="+c.Node.PrivateKey)
+	ada.OK("target", "login", "hpc", "--set", "user="+c.Node.User, "--set", "private-key="+c.Node.PrivateKey)
 	ada.OK("stack", "up", "s", "--target", "hpc", "--yes", "-f", harness.Template(t,
 		harness.Workflow("A | Script: 'true', Bootstrap: 'echo up >>~/steps'")+
 			"\n  Restarter: {Type: OS::Heat::HARestarter, Properties: {InstanceId: !Ref A}}"))
@@ -309,7 +309,7 @@ func TestResultsLeftOnAnotherClusterStillTakeTheirHolder(t *testing.T) {
 	c.OK("target", "update", "hpc", "--unset", "user", "--unset", "private-key")
 	c.AddCluster("shared")
 	ada, bob := c.As("ada", "--role", "operator"), c.As("bob", "--role", "operator")
-	ada.LogIn("hpc", "user="+c.Node.User, "private-key="+c.Node.PrivateKey)
+	ada.OK("target", "login", "hpc", "--set", "user="+c.Node.User, "--set", "private-key="+c.Node.PrivateKey)
 	c.OK("app", "add", "flow", "-f", harness.Template(t, harness.Workflow("A | Script: 'true'")))
 	ada.OK("deployment", "create", "flow", "--app", "flow", "--target", "hpc", "--yes")
 	ada.OK("deployment", "run", "flow", "--yes")

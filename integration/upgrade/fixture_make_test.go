@@ -117,7 +117,7 @@ func populate(s *harness.Server) (tokens map[string]string) {
 	ada, gone := s.As("ada", "--role", "admin", "--expires-in", "30000d"), s.As("gone", "--role", "viewer")
 	ada.OK("token", "revoke", "gone", "--yes")
 	ada.AddTarget("cluster", "slurm", harness.UnreachableCluster)
-	ada.LogIn("cluster", "user=ada", "password=made-up")
+	ada.OK("target", "login", "cluster", "--set", "user=ada", "--set", "password=made-up")
 
 	entry := harness.Write(t, "root.yaml", fixtureStack, "child.yaml", fixtureChild)
 	up := func(code int, name string, flags ...string) {

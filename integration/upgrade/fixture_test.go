@@ -116,17 +116,6 @@ func TestEveryEarlierDatabaseAndBackupOpensWhole(t *testing.T) {
 	}
 }
 
-// forgetFolderToken takes from a list of tokens what changes when a restore has admin.token replaced.
-func forgetFolderToken(reply map[string]any) {
-	for _, listed := range reply["tokens"].([]any) {
-		token := listed.(map[string]any)
-		if token["name"] == "admin.token" {
-			delete(token, "id")
-			delete(token, "createTime")
-		}
-	}
-}
-
 func wantFixtureWhole(s *harness.Server, restored bool) {
 	t := s.T
 	var exchanges []exchange
@@ -134,9 +123,6 @@ func wantFixtureWhole(s *harness.Server, restored bool) {
 		t.Fatal("the fixture has no replies")
 	}
 	for _, e := range exchanges {
-		if restored && e.Method == "ListTokens" {
-			forgetFolderToken(e.Reply)
-		}
 		got := s.Ask(e.Method, e.Request)
 		if diff := cmp.Diff(any(e.Reply), narrowed(got, e.Reply)); diff != "" || got["code"] != nil {
 			t.Errorf("%s %s has changed: %v\n%s", e.Method, e.Request, got["message"], diff)

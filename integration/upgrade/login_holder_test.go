@@ -19,7 +19,7 @@ func TestALoginOfTheFirstSchemaStaysWithItsHolder(t *testing.T) {
 	if renewed.HasLogin() {
 		t.Error("the admin who renewed the token has its login")
 	}
-	renewed.LogIn("cluster", "user=ada", "password="+fixturePassword)
+	renewed.OK("target", "login", "cluster", "--set", "user=ada", "--set", "password="+fixturePassword)
 	renewed.OK("stack", "up", "hers", "-p", "N=2", "--yes")
 	s.OK("token", "revoke", "ada", "--yes")
 	if s.As("ada", "--role", "operator").HasLogin() {

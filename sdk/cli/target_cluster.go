@@ -11,7 +11,7 @@ import (
 
 func (a *app) targetLogin() *cobra.Command {
 	var set []string
-	command := a.command("login NAME", "Attach your own login to a cluster, and get a new token", `
+	command := a.command("login NAME", "Attach your own login to a cluster, in place of the target's", `
 belay target login cluster --set user=ada --set private-key=@$HOME/.ssh/id_ed25519`,
 		a.targetNames, func(ctx context.Context, args []string) error {
 			settings, err := parseSettings(set)
@@ -21,17 +21,8 @@ belay target login cluster --set user=ada --set private-key=@$HOME/.ssh/id_ed255
 			if len(settings) == 0 {
 				return usageError{errors.New("give the user and its credentials with --set")}
 			}
-			attached, err := a.client.Targets.AttachLogin(ctx, &belayv1.AttachLoginRequest{Target: args[0], Settings: settings})
-			if err != nil {
+			if _, err := a.client.Targets.AttachLogin(ctx, &belayv1.AttachLoginRequest{Target: args[0], Settings: settings}); err != nil {
 				return err
-			}
-			if a.wantsJSON() {
-				return a.printJSON(attached)
-			}
-			if attached.GetNewToken() != "" {
-				a.stderr.printf("Your token has been replaced, so that no copy of it can use this login. " +
-					"This is the only time that the new one is shown. Put it in BELAY_TOKEN.\n")
-				a.stdout.printf("%s\n", attached.GetNewToken())
 			}
 			a.stderr.printf("What you deploy to %s from now on uses this login. Try it with %s.\n",
 				bold.of(args[0]), a.suggest("target check "+args[0]))

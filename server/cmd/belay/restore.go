@@ -10,7 +10,7 @@ import (
 )
 
 const afterRestore = `Restored the record as of %s. Its unfinished work is held, and its tokens are suspended.
-Start the server, and then with the new admin.token in its data folder run:
+Start the server, and then with the admin.token in its data folder run:
   belay admin held         for what waits for you
   belay admin orphans      for what was made after the backup
   belay token list         and revoke again those that were revoked after it

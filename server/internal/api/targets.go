@@ -74,11 +74,7 @@ func (h targetHandler) CheckTarget(ctx context.Context, r *belayv1.CheckTargetRe
 }
 
 func (h targetHandler) AttachLogin(ctx context.Context, r *belayv1.AttachLoginRequest) (*belayv1.AttachLoginResponse, error) {
-	token, err := h.Targets.AttachLogin(ctx, r.GetProject(), r.GetTarget(), r.GetSettings())
-	if err != nil {
-		return nil, err
-	}
-	return &belayv1.AttachLoginResponse{NewToken: token}, nil
+	return &belayv1.AttachLoginResponse{}, h.Targets.AttachLogin(ctx, r.GetProject(), r.GetTarget(), r.GetSettings())
 }
 
 func (h targetHandler) DetachLogin(ctx context.Context, r *belayv1.DetachLoginRequest) (*belayv1.DetachLoginResponse, error) {

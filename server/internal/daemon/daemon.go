@@ -23,6 +23,7 @@ import (
 	"github.com/belay-run/belay/server/internal/service/inbox"
 	"github.com/belay-run/belay/server/internal/service/janitor"
 	"github.com/belay-run/belay/server/internal/service/retention"
+	"github.com/belay-run/belay/server/internal/state/auth"
 	"github.com/belay-run/belay/server/internal/state/target"
 	"github.com/belay-run/belay/web"
 )
@@ -94,7 +95,11 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer stopTelemetry()
-	if err := data.registerToken(ctx, st); err != nil {
+	token, err := data.readOrCreate(tokenFile, auth.NewToken)
+	if err != nil {
+		return err
+	}
+	if err := auth.RegisterAdmin(ctx, st, auth.FolderToken, token); err != nil {
 		return err
 	}
 	home, err := data.readOrCreate(idFile, uuid.NewString)

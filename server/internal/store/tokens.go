@@ -25,18 +25,6 @@ func (q Queries) Token(ctx context.Context, hash string) (*record.Token, error) 
 	return decodeToken(row)
 }
 
-// HasToken reports whether a token with this hash is on record, even as revoked.
-func (q Queries) HasToken(ctx context.Context, hash string) (bool, error) {
-	found, err := q.client.Token.Query().Where(token.Hash(hash)).Exist(ctx)
-	return found, failed(err)
-}
-
-// TokenIsRevoked reports whether the token with this ID has been revoked.
-func (q Queries) TokenIsRevoked(ctx context.Context, id string) (bool, error) {
-	revoked, err := q.client.Token.Query().Where(token.ID(id), token.Revoked(true)).Exist(ctx)
-	return revoked, failed(err)
-}
-
 // LatestToken returns the token that has a name in just that project, or else the last one that had it.
 func (q Queries) LatestToken(ctx context.Context, projectName, name string) (*record.Token, error) {
 	row, err := q.client.Token.Query().Where(token.Project(projectName), token.Name(name)).
@@ -77,12 +65,6 @@ func (tx *Tx) AddToken(ctx context.Context, t *record.Token, hash string) error 
 // RevokeToken marks a token as revoked. It keeps the row, or the next start of the server would register admin.token again.
 func (tx *Tx) RevokeToken(ctx context.Context, id string) error {
 	return failed(tx.client.Token.Update().Where(token.ID(id)).SetRevoked(true).Exec(ctx))
-}
-
-// SpendToken revokes a token, and reports false if that had been done. Of two transactions that try at once, one wins.
-func (tx *Tx) SpendToken(ctx context.Context, id string) (bool, error) {
-	changed, err := tx.client.Token.Update().Where(token.ID(id), token.Revoked(false)).SetRevoked(true).Save(ctx)
-	return changed > 0, failed(err)
 }
 
 // suspendTokens suspends every token as part of a restore, since the backup

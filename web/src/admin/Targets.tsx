@@ -3,7 +3,7 @@ import { Button, Card, Group, NativeSelect, Stack, Text, TextInput, Title } from
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { useTargets } from "../api/queries";
-import { belay, may, replacement, replaceToken } from "../api/session";
+import { belay, may } from "../api/session";
 import { Ask, field, primary, small } from "../ui/Ask";
 import { count } from "../ui/format";
 import { Loaded, Notice, Problem } from "../ui/Loaded";
@@ -17,12 +17,6 @@ export function Targets() {
       about="The clouds and clusters that stacks and apps deploy to."
       actions={may(Token_Role.ADMIN) && <AddTarget />}
     >
-      {replacement && (
-        <Notice tone="good">
-          Your login is attached, and your token has been replaced. Copy the new one now, for the command line and other browsers.
-          <div className="mono">{replacement}</div>
-        </Notice>
-      )}
       <Loaded query={useTargets()}>
         {(targets) => targets.map((target) => <TargetCard key={target.name} target={target} />)}
       </Loaded>
@@ -53,10 +47,6 @@ function AddTarget() {
 
 function TargetCard({ target: { name, kind, settings } }: { target: Target }) {
   const check = useMutation({ mutationFn: () => belay.targets.checkTarget({ name }) });
-  async function attachLogin(fields: FormData) {
-    const { newToken } = await belay.targets.attachLogin({ target: name, settings: settingsOf(fields) });
-    if (newToken) replaceToken(newToken);
-  }
   function update(fields: FormData) {
     const given = settingsOf(fields);
     const changed = Object.entries(given).filter(([key, value]) => value !== settings[key]);
@@ -83,9 +73,13 @@ function TargetCard({ target: { name, kind, settings } }: { target: Target }) {
               </Button>
             )}
             {settings.host && (
-              <Ask label="Use my own login" title={`Your login on ${name}`} button={small} act={attachLogin}>
-                What you deploy from now on uses it, in place of the target's. A personal token is replaced, so that no copy of it
-                can use the login.
+              <Ask
+                label="Use my own login"
+                title={`Your login on ${name}`}
+                button={small}
+                act={(fields) => belay.targets.attachLogin({ target: name, settings: settingsOf(fields) })}
+              >
+                What you deploy from now on uses it, in place of the target's.
                 <SettingFields names={["user", "private-key", "passphrase", "password"]} />
               </Ask>
             )}

@@ -2,14 +2,10 @@ import { Belay, type Token, type Token_Role } from "@belay-run/sdk";
 
 const tokenKey = "belay.token";
 const projectKey = "belay.project";
-const replacementKey = "belay.replacement";
 
 /** These two are set before anything is drawn, and change only with a reload. */
 export let belay = connect();
 export let session: { caller?: Token; project: string; projects: string[] } = { project: "", projects: [] };
-
-/** The token that this page uses. */
-let opened: string | null = null;
 
 /** Whether to offer what needs a role. It is the server that enforces it. */
 export const may = (role: Token_Role) => (session.caller?.role ?? 0) >= role;
@@ -28,7 +24,6 @@ export async function openSession(): Promise<boolean> {
     localStorage.setItem(projectKey, link.get("project") ?? "default");
   }
   const token = localStorage.getItem(tokenKey);
-  opened = token;
   if (!token) return false;
   const { token: caller, projects } = await connect(token).tokens.getCaller({});
   const project = projects.find((name) => name === localStorage.getItem(projectKey)) ?? (caller?.project || "default");
@@ -44,24 +39,12 @@ export async function signIn(token: string) {
   location.reload();
 }
 
-/** Goes on with the token that the server gave in place of this browser's. */
-export function replaceToken(token: string) {
-  localStorage.setItem(tokenKey, token);
-  sessionStorage.setItem(replacementKey, token);
-  location.reload();
-}
-
-/** The token that replaced this browser's just before the page was loaded, to be shown once. */
-export const replacement = sessionStorage.getItem(replacementKey);
-sessionStorage.removeItem(replacementKey);
-
 export function switchProject(project: string) {
   localStorage.setItem(projectKey, project);
   location.assign("/");
 }
 
-/** Keeps a token that has replaced this page's, whose refusal may be the reason for the call. */
 export function signOut() {
-  if (localStorage.getItem(tokenKey) === opened) localStorage.removeItem(tokenKey);
+  localStorage.removeItem(tokenKey);
   location.reload();
 }

@@ -947,10 +947,7 @@ func (x *AttachLoginRequest) GetSettings() map[string]string {
 }
 
 type AttachLoginResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The secret of the token that replaces the caller's, with the same holder,
-	// role and expiry. It is told once. Empty for admin.token, which stays.
-	NewToken      string `protobuf:"bytes,1,opt,name=new_token,json=newToken,proto3" json:"new_token,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -983,13 +980,6 @@ func (x *AttachLoginResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AttachLoginResponse.ProtoReflect.Descriptor instead.
 func (*AttachLoginResponse) Descriptor() ([]byte, []int) {
 	return file_belay_v1_target_service_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *AttachLoginResponse) GetNewToken() string {
-	if x != nil {
-		return x.NewToken
-	}
-	return ""
 }
 
 type DetachLoginRequest struct {
@@ -1190,9 +1180,8 @@ const file_belay_v1_target_service_proto_rawDesc = "" +
 	"\bsettings\x18\x03 \x03(\v2*.belay.v1.AttachLoginRequest.SettingsEntryB\x12\xbaH\x0f\x9a\x01\f\b\x01\x10d*\x06r\x04(\x80\x80@R\bsettings\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
-	"\x13AttachLoginResponse\x12\x1b\n" +
-	"\tnew_token\x18\x01 \x01(\tR\bnewToken\"~\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x15\n" +
+	"\x13AttachLoginResponse\"~\n" +
 	"\x12DetachLoginRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\"\n" +
 	"\x06target\x18\x02 \x01(\tB\n" +

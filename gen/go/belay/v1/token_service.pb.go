@@ -93,7 +93,7 @@ type Token struct {
 	// Unlike its name, this is never given to another token.
 	Id string `protobuf:"bytes,6,opt,name=id,proto3" json:"id,omitempty"`
 	// The person who has it, and so owns the personal logins that are attached
-	// with it. Only a renewal or AttachLogin gives another token the same holder.
+	// with it. Only a renewal gives another token the same holder.
 	Holder string `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
 	// It came from a backup, and may have been revoked since. It is refused as
 	// PERMISSION_DENIED until it is reinstated.
@@ -555,7 +555,7 @@ type ReinstateTokensRequest struct {
 	// NOT_FOUND if no token has one of them. Give these or `all`.
 	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
 	// All that ListTokens shows, but for the admin.token of another data folder,
-	// which is replaced when a server starts there.
+	// which is reinstated when a server starts there.
 	All bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
 	// Looks in every project, which only an admin of every project may ask.
 	AllProjects   bool `protobuf:"varint,4,opt,name=all_projects,json=allProjects,proto3" json:"all_projects,omitempty"`

@@ -59,7 +59,7 @@ export type Token = Message<"belay.v1.Token"> & {
 
   /**
    * The person who has it, and so owns the personal logins that are attached
-   * with it. Only a renewal or AttachLogin gives another token the same holder.
+   * with it. Only a renewal gives another token the same holder.
    *
    * @generated from field: string holder = 7;
    */
@@ -321,7 +321,7 @@ export type ReinstateTokensRequest = Message<"belay.v1.ReinstateTokensRequest"> 
 
   /**
    * All that ListTokens shows, but for the admin.token of another data folder,
-   * which is replaced when a server starts there.
+   * which is reinstated when a server starts there.
    *
    * @generated from field: bool all = 3;
    */

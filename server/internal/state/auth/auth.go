@@ -19,11 +19,30 @@ import (
 // prefix lets a secret scanner recognise a token.
 const prefix = "belay_"
 
+// FolderToken is the name of the token that a server keeps in its data folder.
+const FolderToken = "admin.token"
+
 // ErrDenied means that a request has no token, or one that is unknown, expired or revoked.
 var ErrDenied = errors.New("this needs a valid token, sent as `Authorization: Bearer TOKEN`")
 
 // NewToken returns a random token.
 func NewToken() string { return prefix + rand.Text() }
+
+// RegisterAdmin records a token that may do anything, unless it has been revoked. It also lifts the token's suspension
+// after a restore: whoever can read it can read the database's key, and someone must be able to reinstate the rest.
+func RegisterAdmin(ctx context.Context, st *store.Store, name, secret string) error {
+	token := &record.Token{ID: record.NewID(), Name: name, Role: record.Admin, CreatedAt: time.Now()}
+	return st.Write(ctx, func(tx *store.Tx) error {
+		known, err := tx.Token(ctx, hash(secret))
+		if err != nil {
+			return err
+		}
+		if known != nil && known.Suspended {
+			return tx.ReinstateToken(ctx, known)
+		}
+		return tx.AddToken(ctx, token, hash(secret))
+	})
+}
 
 // Check returns the token in an Authorization header, or ErrDenied or ErrSuspended.
 func Check(ctx context.Context, q store.Queries, header string) (*record.Token, error) {
@@ -81,41 +100,6 @@ func Renew(ctx context.Context, st *store.Store, token *record.Token) (secret st
 	return secret, loggedOut, err
 }
 
-// Rotate replaces the request's token with one for the same holder, role and expiry, and returns
-// its secret. Whoever issued the old token may have kept a copy, and only the caller sees the new one.
-//
-// A data folder's token stays, and the secret is then empty. Whoever has that token has the database's key.
-func Rotate(ctx context.Context, tx *store.Tx) (secret string, err error) {
-	token := *TokenOf(ctx)
-	if isFolderToken(&token) {
-		return "", nil
-	}
-	spent, err := tx.SpendToken(ctx, token.ID)
-	if err != nil {
-		return "", err
-	}
-	if !spent {
-		return "", ErrDenied
-	}
-	token.ID = record.NewID()
-	token.CreatedAt = time.Now()
-	secret = NewToken()
-	return secret, tx.AddToken(ctx, &token, hash(secret))
-}
-
-// Recheck returns ErrDenied if the request's token has been revoked since the request began.
-func Recheck(ctx context.Context, q store.Queries) error {
-	id := TokenOf(ctx).ID
-	if id == "" {
-		return nil
-	}
-	revoked, err := q.TokenIsRevoked(ctx, id)
-	if revoked {
-		return ErrDenied
-	}
-	return err
-}
-
 // add records a token whose name is free. It runs under the default project's lock. That one lock keeps a name unique
 // across a project and the admins of all projects, so that a name in the audit trail is unambiguous.
 func add(ctx context.Context, tx *store.Tx, token *record.Token, secret string) error {
@@ -140,19 +124,14 @@ func add(ctx context.Context, tx *store.Tx, token *record.Token, secret string) 
 // Revoke ends the tokens of a name in some projects. Only the name admin.token can have several, one for each data folder.
 func Revoke(ctx context.Context, st *store.Store, projects []string, name string) error {
 	return st.Write(ctx, func(tx *store.Tx) error {
-		// A token may be rotated while this waits for its row, so it looks again until none is left.
-		for found := false; ; found = true {
-			tokens, err := tx.ListTokens(ctx, store.TokenFilter{Projects: projects, Name: name}, store.Page{Limit: 1000})
-			if err == nil && len(tokens) == 0 && !found {
-				return refusal.Missing("token", name)
-			}
-			for _, token := range tokens {
-				err = errors.Join(err, tx.RevokeToken(ctx, token.ID))
-			}
-			if err != nil || len(tokens) == 0 {
-				return err
-			}
+		tokens, err := tx.ListTokens(ctx, store.TokenFilter{Projects: projects, Name: name}, store.Page{Limit: 1000})
+		if err == nil && len(tokens) == 0 {
+			return refusal.Missing("token", name)
 		}
+		for _, token := range tokens {
+			err = errors.Join(err, tx.RevokeToken(ctx, token.ID))
+		}
+		return err
 	})
 }
 

@@ -15,9 +15,9 @@ import (
 var ErrSuspended = errors.New("this token is suspended: the server was restored from a backup, and it may have been revoked since. " +
 	"An admin can lift that with `belay token reinstate`")
 
-// Reinstate ends the suspension of the named tokens, and returns those that were suspended. With no projects it
-// looks in every one. With no names it takes all but the tokens of data folders: a server that starts replaces
-// its own, so one that is still suspended belongs to no server.
+// Reinstate ends the suspension of the tokens with some names, and returns those that were suspended. With no
+// projects it looks in every one. With no names it takes all but the admin.token of data folders: such a token
+// is still suspended only if no server has it, so it may have been replaced.
 func Reinstate(ctx context.Context, st *store.Store, projects, names []string) (reinstated []*record.Token, err error) {
 	err = st.Write(ctx, func(tx *store.Tx) error {
 		tokens, err := tx.ListTokens(ctx, store.TokenFilter{Projects: projects}, store.Page{Limit: math.MaxInt32})

@@ -18,10 +18,9 @@ import (
 // loginSeparator stands between a target's ID and a holder, in the ID of the target as that holder reaches it.
 const loginSeparator = "/"
 
-// AttachLogin gives the caller a login of their own on a target. It replaces their token,
-// so that no copy of it can use the login, and returns what [auth.Rotate] does.
-func (s Service) AttachLogin(ctx context.Context, project, name string, login map[string]string) (newToken string, err error) {
-	err = s.change(ctx, store.Request{Project: project}, name, func(tx *store.Tx, t *record.Target) error {
+// AttachLogin gives the caller a login of their own on a target.
+func (s Service) AttachLogin(ctx context.Context, project, name string, login map[string]string) error {
+	return s.change(ctx, store.Request{Project: project}, name, func(tx *store.Tx, t *record.Target) error {
 		kind, _ := s.types.Provider(t.Kind)
 		var allowed []string
 		for _, setting := range kind.Settings() {
@@ -42,14 +41,8 @@ func (s Service) AttachLogin(ctx context.Context, project, name string, login ma
 		if _, err := kind.Open(personal.Settings); err != nil {
 			return refusal.Invalid.Errorf("field", "settings", "%s", value.Redact(err.Error(), secretsOf(kind, personal.Settings)))
 		}
-		var err error
-		newToken, err = auth.Rotate(ctx, tx)
-		if err != nil {
-			return err
-		}
 		return tx.PutLogin(ctx, t.ID, auth.Holder(ctx), login)
 	})
-	return newToken, err
 }
 
 // DetachLogin forgets the caller's login on a target, if they have one.
@@ -101,10 +94,6 @@ func (p *Pool) asHolder(ctx context.Context, t *record.Target, holder string) (*
 	login, err := p.store.Login(ctx, t.ID, holder)
 	if refusal.NotFound.Is(err) {
 		return t, false, nil
-	}
-	if err == nil {
-		// A request that was under way when the login was attached has the token which that replaced.
-		err = auth.Recheck(ctx, p.store.Queries)
 	}
 	return withLogin(kind, t, holder, login), true, err
 }

@@ -2,15 +2,11 @@ package target_test
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
 	"weak"
-
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
 	"github.com/belay-run/belay/server/internal/provider"
@@ -76,26 +72,9 @@ func (s site) requestWith(bearer string) context.Context {
 	return auth.WithToken(s.t.Context(), token)
 }
 
-// logIn returns a request with the token that the caller then has.
 func (s site) logIn(caller context.Context, login map[string]string) context.Context {
-	replacement, err := s.AttachLogin(caller, project, "hpc", login)
-	must(s.t, err)
-	return s.requestWith(replacement)
-}
-
-func TestARequestWithTheTokenFromBeforeALoginCannotUseIt(t *testing.T) {
-	s := newSite(t)
-	before := s.person("ada")
-	after := s.logIn(before, adasLogin)
-	if _, err := s.Bind(before, project, "hpc"); !errors.Is(err, auth.ErrDenied) {
-		t.Errorf("using the login gave %v", err)
-	}
-	if _, err := s.AttachLogin(before, project, "hpc", adasLogin); !errors.Is(err, auth.ErrDenied) {
-		t.Errorf("asking for a replacement of its own gave %v", err)
-	}
-	if diff := cmp.Diff(auth.TokenOf(before), auth.TokenOf(after), cmpopts.IgnoreFields(record.Token{}, "ID", "CreatedAt")); diff != "" {
-		t.Errorf("the new token differs:\n%s", diff)
-	}
+	must(s.t, s.AttachLogin(caller, project, "hpc", login))
+	return caller
 }
 
 func TestThePoolForgetsCredentialsThatTheRecordNoLongerHas(t *testing.T) {
@@ -108,8 +87,7 @@ func TestThePoolForgetsCredentialsThatTheRecordNoLongerHas(t *testing.T) {
 			return s.Update(ada, request, "hpc", map[string]string{"password": "new"}, nil)
 		}, false, true},
 		"a new login": {func(s site, ada context.Context) error {
-			_, err := s.AttachLogin(ada, project, "hpc", map[string]string{"user": "ada", "password": "new"})
-			return err
+			return s.AttachLogin(ada, project, "hpc", map[string]string{"user": "ada", "password": "new"})
 		}, true, false},
 		"a logout":  {func(s site, ada context.Context) error { return s.DetachLogin(ada, project, "hpc") }, true, false},
 		"a removal": {func(s site, ada context.Context) error { return s.Delete(ada, request, "hpc") }, false, false},
@@ -146,7 +124,7 @@ func TestThePoolForgetsCredentialsThatTheRecordNoLongerHas(t *testing.T) {
 func TestALoginServesOnlyItsHolder(t *testing.T) {
 	targets := newSite(t)
 	ada, bob := targets.logIn(targets.person("ada"), adasLogin), targets.person("bob")
-	if _, err := targets.AttachLogin(bob, project, "hpc", map[string]string{"user": "root"}); !refusal.Invalid.Is(err) {
+	if err := targets.AttachLogin(bob, project, "hpc", map[string]string{"user": "root"}); !refusal.Invalid.Is(err) {
 		t.Errorf("a login that would borrow the shared password: %v", err)
 	}
 	hers, _ := targets.Bind(ada, store.DefaultProject, "hpc")

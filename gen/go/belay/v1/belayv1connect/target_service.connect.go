@@ -72,9 +72,6 @@ type TargetServiceClient interface {
 	// Gives the caller a login of their own on a cluster, in place of the target's.
 	// What they deploy or submit from then on uses it. Others can see and destroy
 	// that, but not change or run it, or read its files.
-	//
-	// It also replaces the caller's token, of which whoever issued it may have a
-	// copy. So a repeat is UNAUTHENTICATED: if the reply is lost, have the token renewed.
 	AttachLogin(context.Context, *v1.AttachLoginRequest) (*v1.AttachLoginResponse, error)
 	// What was made with the login cannot be reached until it is attached again.
 	DetachLogin(context.Context, *v1.DetachLoginRequest) (*v1.DetachLoginResponse, error)
@@ -247,9 +244,6 @@ type TargetServiceHandler interface {
 	// Gives the caller a login of their own on a cluster, in place of the target's.
 	// What they deploy or submit from then on uses it. Others can see and destroy
 	// that, but not change or run it, or read its files.
-	//
-	// It also replaces the caller's token, of which whoever issued it may have a
-	// copy. So a repeat is UNAUTHENTICATED: if the reply is lost, have the token renewed.
 	AttachLogin(context.Context, *v1.AttachLoginRequest) (*v1.AttachLoginResponse, error)
 	// What was made with the login cannot be reached until it is attached again.
 	DetachLogin(context.Context, *v1.DetachLoginRequest) (*v1.DetachLoginResponse, error)
