@@ -81,7 +81,7 @@ test-image: ## Build the container image, and try compose.yaml with a replica ki
 .PHONY: bench
 bench: build ## Time Belay against OpenTofu and Snakemake; ONLY=PATTERN and ROUNDS=N narrow it
 	@.ci/fetch-tools postgres moto opentofu
-	@integration/bench.sh '$(ONLY)' '$(ROUNDS)'
+	@integration/bench.sh '$(ONLY)' '$(ROUNDS)' '$(BASELINE)'
 
 .PHONY: soak
 soak: ## Simulate 100,000 histories of faults and crashes

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Runs the benchmarks whose names match a pattern, on bin/belay. See docs/benchmarks.md.
 #
-#   integration/bench.sh [PATTERN] [ROUNDS]
+#   integration/bench.sh [PATTERN] [ROUNDS] [BASELINE]
 set -euo pipefail
+baseline=${3:+$(realpath "$3")}
 cd "$(dirname "$0")/bench"
 PATH=$PATH:/usr/sbin
 work=$(mktemp -d)
@@ -12,6 +13,10 @@ export BELAY_TEST_BINARY=$work/belay BELAY_TEST_SERVICES=processes
 # An installed copy, as the peers are. Linux maps a file that the linker has just
 # written in larger pieces, which adds pages that are never read to its resident size.
 install ../../bin/belay "$work"
+if [ -n "$baseline" ]; then
+  export BELAY_TEST_BASELINE=$work/baseline
+  install "$baseline" "$BELAY_TEST_BASELINE"
+fi
 go test -c -tags bench -o "$work/bench" .
 bench=("$work/bench" -test.timeout 0 -test.v -rounds "${2:-3}")
 status=0

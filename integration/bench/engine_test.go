@@ -51,6 +51,19 @@ func (s samples) liveOnBelay(t *testing.T, who, database string, graph shape) {
 	})
 }
 
+// baseline is another build of Belay, such as the last release, to measure in the same run.
+var baseline = os.Getenv("BELAY_TEST_BASELINE")
+
+func (s samples) liveOnBaseline(t *testing.T, graph shape) {
+	if baseline == "" {
+		return
+	}
+	own := harness.Binary
+	defer func() { harness.Binary = own }()
+	harness.Binary = baseline
+	s.liveOnBelay(t, "baseline", "SQLite", graph)
+}
+
 // tofu runs OpenTofu in a folder, with local state and none of this machine's settings.
 func tofu(t *testing.T, folder string, args ...string) (cost, string) {
 	t.Helper()
@@ -95,6 +108,7 @@ func TestBenchAgainstOpenTofu(t *testing.T) {
 		t.Run(goal.graph.name, func(t *testing.T) {
 			s := samples{}
 			for range *rounds {
+				s.liveOnBaseline(t, goal.graph)
 				for _, database := range databases {
 					s.liveOnBelay(t, database, database, goal.graph)
 				}
@@ -114,6 +128,11 @@ func TestBenchAgainstOpenTofu(t *testing.T) {
 				row("%s\t%.2f s, %.0f MiB\t%.2f s, %.0f MiB\t%s\t%s\t%.2f s\t%s\t%.0f MiB",
 					step, belay.seconds, belay.mib, peer.seconds, peer.mib, ratios[0], ratios[1], shared.seconds, ratios[2],
 					belay.unsharedMiB)
+			}
+			if baseline != "" {
+				now, before := s.median("SQLite", allFour), s.median("baseline", allFour)
+				row("the baseline's four\t%.2f s, %.0f MiB\t\t%s of its time\t%s of its memory",
+					before.seconds, before.mib, atMost(now.seconds/before.seconds, 1.1), atMost(now.mib/before.mib, 1.1))
 			}
 		})
 	}
