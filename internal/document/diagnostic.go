@@ -45,7 +45,7 @@ type Diagnostic struct {
 	Warning bool
 	// MissingFile names a file that the bundle lacks, which a client may add.
 	MissingFile string
-	// Cause is the failed look-up behind the problem, if there was one.
+	// Cause is the error behind the problem, such as a failed look-up. On the server it also carries the remedies.
 	Cause error
 }
 
@@ -77,13 +77,22 @@ func (ds Diagnostics) Sorted() Diagnostics {
 	return slices.CompactFunc(slices.SortedFunc(slices.Values(ds), order), func(a, b Diagnostic) bool { return order(a, b) == 0 })
 }
 
+// Errors returns the diagnostics that are no warnings. It is not called Unwrap,
+// so that the cause of one problem is not taken for the cause of them all.
+func (ds Diagnostics) Errors() (errs []error) {
+	for _, d := range ds {
+		if !d.Warning {
+			errs = append(errs, d)
+		}
+	}
+	return errs
+}
+
 // Error lists the errors, one a line, and leaves out the warnings.
 func (ds Diagnostics) Error() string {
 	var lines []string
-	for _, d := range ds {
-		if !d.Warning {
-			lines = append(lines, d.Error())
-		}
+	for _, err := range ds.Errors() {
+		lines = append(lines, err.Error())
 	}
 	return strings.Join(lines, "\n")
 }

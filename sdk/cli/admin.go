@@ -71,7 +71,7 @@ func (a *app) previewSweep(candidates []*belayv1.SweepCandidate) (ids []string) 
 		why := c.GetReason()
 		if c.GetSkipReason() != "" {
 			fate = yellow.of("= skip")
-			why += ", but " + c.GetSkipReason()
+			why += ", but " + a.advise(c.GetSkipReason(), c.GetRemedies())
 		} else {
 			ids = append(ids, c.GetId())
 		}
@@ -98,7 +98,7 @@ func (a *app) followSweep(ctx context.Context, swept *belayv1.SweepResponse) (er
 			}
 		}
 		outcome := green.of("removed")
-		why := c.GetSkipReason()
+		why := a.advise(c.GetSkipReason(), c.GetRemedies())
 		switch operation := c.GetOperation(); {
 		case why != "":
 			outcome = yellow.of("skipped")
@@ -108,10 +108,10 @@ func (a *app) followSweep(ctx context.Context, swept *belayv1.SweepResponse) (er
 			why = "operation " + operation.GetId()
 		case operation != nil && operation.GetState() != belayv1.Operation_SUCCEEDED:
 			outcome = red.of("failed ")
-			why = operation.GetReason()
+			why = a.reasonOf(operation)
 			failed = true
 		default:
-			why = operation.GetReason()
+			why = a.reasonOf(operation)
 		}
 		a.stderr.printf("%s %s %s  %s\n", outcome, words(c.GetKind()), bold.of(c.GetName()), oneLine(why))
 		_ = a.stderr.flush() // the error is kept, and reported at the end

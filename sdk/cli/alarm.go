@@ -39,7 +39,7 @@ func (a *app) alarmList() *cobra.Command {
 					metric = append(metric, name+"="+alarm.GetDimensions()[name])
 				}
 				t.add(alarm.GetLogicalId(), strings.Join(metric, " "), alarm.GetState(),
-					localTime(alarm.GetStateTime()), alarm.GetStateReason())
+					localTime(alarm.GetStateTime()), a.advise(alarm.GetStateReason(), alarm.GetRemedies()))
 			}
 			a.printList(t, "alarms")
 			return nil
@@ -96,7 +96,8 @@ belay alarm set web high_load alarm`,
 			case a.wantsJSON():
 				return a.printJSON(result.GetAlarm())
 			}
-			a.stderr.printf("%s is %s. %s\n", args[1], states[0], result.GetAlarm().GetStateReason())
+			alarm := result.GetAlarm()
+			a.stderr.printf("%s is %s. %s\n", args[1], states[0], a.advise(alarm.GetStateReason(), alarm.GetRemedies()))
 			return nil
 		}))
 }

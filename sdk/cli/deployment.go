@@ -96,9 +96,9 @@ belay deployment show wing`,
 			t.addField("ID", deployment.GetId())
 			t.addField("App", appOf(deployment))
 			t.addField("Status", status(deployment.GetStatus()))
-			t.addField("Reason", deployment.GetStatusReason())
+			t.addField("Reason", a.adviser(deployment.GetName()).advise(deployment.GetStatusReason(), deployment.GetRemedies()))
 			t.addField("Last run", lastRunOf(deployment))
-			t.addField("Its reason", deployment.GetLastRun().GetReason())
+			t.addField("Its reason", a.reasonOf(deployment.GetLastRun()))
 			t.addField("Operation", deployment.GetActiveOperationId())
 			if deployment.GetSimulated() {
 				t.addField("Simulated", "yes")
@@ -162,7 +162,7 @@ belay deployment destroy wing --force`,
 			}
 			leftovers, err := a.listLeftovers(ctx, deployment.GetId())
 			if len(leftovers) > 0 {
-				a.stderr.table(leftoverTable(leftovers))
+				a.stderr.table(a.leftoverTable(leftovers))
 			}
 			return err
 		})

@@ -70,7 +70,7 @@ func (a *app) confirmInstall(
 		return nil, nil, err
 	}
 	a.printDiagnostics(planned.GetPlan().GetWarnings())
-	planView{printer: a.stderr, abridged: true}.print(name, planned.GetPlan())
+	planView{printer: a.stderr, adviser: a.adviser(name), abridged: true}.print(name, planned.GetPlan())
 	options := &belayv1.ApplyOptions{
 		PlanFingerprint: planned.GetPlan().GetFingerprint(),
 		Timeout:         f.timeoutMessage(),

@@ -18,7 +18,7 @@ func (a *app) printDiagnostics(diagnostics []*belayv1.Diagnostic) {
 		if diagnostic.GetSeverity() == belayv1.Diagnostic_WARNING {
 			severity = yellow.of("warning:")
 		}
-		message := diagnostic.GetMessage()
+		message := a.advise(diagnostic.GetMessage(), diagnostic.GetRemedies())
 		if path := diagnostic.GetPlace().GetPath(); path != "" {
 			message = path + ": " + message
 		}

@@ -127,7 +127,7 @@ func TestLiveProgressFitsTheScreenAndNeverHidesAFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		got := printed(t, func(p *printer) {
 			p.size = func() (int, int) { return 80, 8 }
-			live := startLiveProgress(p, &belayv1.Operation{CreateTime: timestamppb.Now()})
+			live := startLiveProgress(p, adviser{}, &belayv1.Operation{CreateTime: timestamppb.Now()})
 			live.update(events(0, 10_000, belayv1.Resource_CREATE_IN_PROGRESS))
 			time.Sleep(frameInterval * 3 / 2)
 			live.update(events(0, 9_999, belayv1.Resource_CREATE_COMPLETE))

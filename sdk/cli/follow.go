@@ -66,9 +66,10 @@ func (a *app) watch(ctx context.Context, operation *belayv1.Operation) error {
 
 // follow shows an operation until it is done, and then its outcome.
 func (a *app) follow(ctx context.Context, operation *belayv1.Operation) (*belayv1.Operation, error) {
-	var display progress = &logProgress{out: a.stderr, stack: operation.GetStackName()}
+	adviser := a.adviser(operation.GetStackName())
+	var display progress = &logProgress{out: a.stderr, adviser: adviser, stack: operation.GetStackName()}
 	if a.stderr.size != nil && os.Getenv("TERM") != "dumb" {
-		display = startLiveProgress(a.stderr, operation)
+		display = startLiveProgress(a.stderr, adviser, operation)
 	}
 	connected, leftovers := true, 0
 	options := belay.WatchOptions{OnDisconnect: func(error) {
@@ -110,7 +111,7 @@ func (a *app) stopFollowing(operation *belayv1.Operation, err error) error {
 		return exitInterrupted
 	}
 	// Exit as failed and not as refused, since the operation did start.
-	a.stderr.printf("%s %s\n", red.of("error:"), err)
+	a.stderr.printf("%s %s\n", red.of("error:"), a.advise(err.Error(), belay.RemediesOf(err)))
 	return exitFailed
 }
 

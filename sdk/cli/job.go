@@ -108,7 +108,7 @@ belay job list --deployment wing --run 2`,
 			t := newTable("ID", "NAME", "RUN", "TARGET", "SCHEDULER ID", "STATE", "REASON")
 			for _, job := range jobs {
 				t.add(job.GetId(), job.GetName(), runOf(job), job.GetTarget(), job.GetSchedulerId(),
-					status(job.GetState()), job.GetReason())
+					status(job.GetState()), a.advise(job.GetReason(), job.GetRemedies()))
 			}
 			a.printList(t, "jobs")
 			return nil
@@ -145,7 +145,7 @@ func (a *app) printJob(job *belayv1.Job) {
 	t.addField("Name", job.GetName())
 	t.addField("Run", runOf(job))
 	t.addField("State", status(job.GetState()))
-	t.addField("Reason", job.GetReason())
+	t.addField("Reason", a.advise(job.GetReason(), job.GetRemedies()))
 	t.addField("Exit code", exitCodeText(job.ExitCode))
 	if job.GetAttempt() > 1 {
 		t.addField("Attempt", job.GetAttempt())

@@ -86,7 +86,7 @@ func (a *app) uploadAndRelease(ctx context.Context, submitted *belayv1.SubmitJob
 	id := submitted.GetJob().GetId()
 	made, err := a.client.Wait(ctx, submitted.GetOperation().GetId())
 	if err == nil && made.GetState() != belayv1.Operation_SUCCEEDED {
-		a.stderr.printf("%s the job's workspace could not be made: %s\n", red.of("error:"), made.GetReason())
+		a.stderr.printf("%s the job's workspace could not be made: %s\n", red.of("error:"), a.reasonOf(made))
 		return nil, exitFailed
 	}
 	if err == nil {

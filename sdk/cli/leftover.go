@@ -23,12 +23,13 @@ func (a *app) listLeftovers(ctx context.Context, stack string) ([]*belayv1.Lefto
 	return collect(belay.All(ctx, a.client.Stacks.ListLeftovers, request, (*belayv1.ListLeftoversResponse).GetLeftovers), 0)
 }
 
-func leftoverTable(leftovers []*belayv1.Leftover) *table {
+func (a *app) leftoverTable(leftovers []*belayv1.Leftover) *table {
 	t := newTable("ID", "STACK", "LOGICAL ID", "TYPE", "PHYSICAL ID", "CAUSE", "REASON")
 	for _, leftover := range leftovers {
 		resource := leftover.GetResource()
+		reason := a.adviser(leftover.GetStackName()).advise(resource.GetStatusReason(), resource.GetRemedies())
 		t.add(resource.GetId(), leftover.GetStackName(), resource.GetLogicalId(), resource.GetType(),
-			resource.GetPhysicalId(), leftover.GetCause(), resource.GetStatusReason())
+			resource.GetPhysicalId(), leftover.GetCause(), reason)
 	}
 	return t
 }
@@ -46,7 +47,7 @@ belay leftover list --stack net -o json`,
 			if a.wantsJSON() {
 				return a.printJSON(&belayv1.ListLeftoversResponse{Leftovers: leftovers})
 			}
-			a.printList(leftoverTable(leftovers), "leftovers")
+			a.printList(a.leftoverTable(leftovers), "leftovers")
 			return nil
 		})
 	command.Flags().StringVar(&stack, "stack", "", "only those of the stacks that have or had this `NAME`")
@@ -111,7 +112,7 @@ func (a *app) confirmLeftovers(ctx context.Context, ids []string, effect, questi
 		chosen = append(chosen, all[i])
 	}
 	a.stderr.printf("%s\n\n", effect)
-	a.stderr.table(leftoverTable(chosen))
+	a.stderr.table(a.leftoverTable(chosen))
 	a.stderr.printf("\n")
 	return a.confirm(ctx, question)
 }

@@ -106,9 +106,9 @@ func (a *app) printOperation(operation *belayv1.Operation) {
 	t.addField("Reason", operation.GetReason())
 	a.stdout.table(t)
 	if failures := operation.GetFailures(); len(failures) > 0 {
-		a.printFailures(a.stdout, failures)
+		a.printFailures(a.stdout, operation, failures)
 	}
-	a.printWarnings(a.stdout, operation.GetWarnings())
+	a.printWarnings(a.stdout, operation)
 }
 
 func (a *app) operationWatch() *cobra.Command {
@@ -166,9 +166,6 @@ func (a *app) cancel(ctx context.Context, id string) error {
 	return nil
 }
 
-// cancelledOnRequest is the failure by which an operation records that a cancel stopped it.
-const cancelledOnRequest = "Cancelled on request."
-
 // cancelVerdict says what a cancel did, where the operation's outcome does not. asAsked
 // reports whether it stopped the operation with nothing left to repair. An operation that was
 // stopped counts as FAILED if anything else failed in it too.
@@ -176,7 +173,7 @@ func cancelVerdict(operation *belayv1.Operation) (verdict string, asAsked bool) 
 	stopped := operation.GetState() == belayv1.Operation_CANCELLED
 	undoFailed := false
 	for _, failure := range operation.GetFailures() {
-		if failure.GetLogicalId() == "" && failure.GetMessage() == cancelledOnRequest {
+		if failure.GetCancel() {
 			stopped = true
 		}
 		if phase := failure.GetPhase(); phase == belayv1.Operation_ROLLING_BACK || phase == belayv1.Operation_CLEANING_UP {

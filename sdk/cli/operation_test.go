@@ -8,7 +8,7 @@ import (
 )
 
 func TestACancelSaysWhatItDid(t *testing.T) {
-	cancel := &belayv1.Failure{Message: cancelledOnRequest, Phase: belayv1.Operation_APPLYING}
+	cancel := &belayv1.Failure{Cancel: true, Phase: belayv1.Operation_APPLYING}
 	own := &belayv1.Failure{LogicalId: "Queue", Message: "Denied.", Phase: belayv1.Operation_APPLYING}
 	undo := &belayv1.Failure{LogicalId: "Queue", Message: "Denied.", Phase: belayv1.Operation_ROLLING_BACK}
 	for _, c := range []struct {

@@ -25,14 +25,14 @@ func (a *app) printOutcome(operation *belayv1.Operation, leftovers int) {
 
 	// With failures, the reason says the same in less detail.
 	if failures := operation.GetFailures(); len(failures) > 0 {
-		a.printFailures(a.stderr, failures[:min(len(failures), abridgeAfter)])
+		a.printFailures(a.stderr, operation, failures[:min(len(failures), abridgeAfter)])
 		if rest := len(failures) - abridgeAfter; rest > 0 {
 			a.stderr.printf("  and %d more, which %s lists\n", rest, a.suggest("operation show "+operation.GetId()))
 		}
 	} else if reason := operation.GetReason(); reason != "" {
 		a.stderr.printf("%s\n", reason)
 	}
-	a.printWarnings(a.stderr, operation.GetWarnings())
+	a.printWarnings(a.stderr, operation)
 	if leftovers > 0 {
 		a.stderr.printf("%s left in place. See %s.\n",
 			count(leftovers, "object"), a.suggest("leftover list --stack "+operation.GetStackName()))
@@ -43,17 +43,18 @@ func (a *app) printOutcome(operation *belayv1.Operation, leftovers int) {
 }
 
 // printWarnings never abridges, since any one of them may be about lost data.
-func (a *app) printWarnings(out *printer, warnings []*belayv1.Warning) {
-	for _, warning := range warnings {
+func (a *app) printWarnings(out *printer, operation *belayv1.Operation) {
+	for _, warning := range operation.GetWarnings() {
 		subject := ""
 		if warning.GetLogicalId() != "" {
 			subject = warning.GetLogicalId() + ": "
 		}
-		out.printf("%s %s%s\n", yellow.of("warning:"), subject, hanging(warning.GetMessage(), "  "))
+		message := a.adviser(operation.GetStackName()).advise(warning.GetMessage(), warning.GetRemedies())
+		out.printf("%s %s%s\n", yellow.of("warning:"), subject, hanging(message, "  "))
 	}
 }
 
-func (a *app) printFailures(out *printer, failures []*belayv1.Failure) {
+func (a *app) printFailures(out *printer, operation *belayv1.Operation, failures []*belayv1.Failure) {
 	out.printf("\n")
 	for _, failure := range failures {
 		subject := failure.GetLogicalId()
@@ -67,7 +68,8 @@ func (a *app) printFailures(out *printer, failures []*belayv1.Failure) {
 		if position := a.position(failure.GetPlace()); position != "" {
 			out.printf(" (%s)", position)
 		}
-		out.printf(": %s\n", hanging(failure.GetMessage(), "    "))
+		message := a.adviser(operation.GetStackName()).advise(failure.GetMessage(), failure.GetRemedies())
+		out.printf(": %s\n", hanging(message, "    "))
 	}
 }
 

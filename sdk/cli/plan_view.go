@@ -33,6 +33,7 @@ var actions = []struct {
 // planView prints a plan for a person.
 type planView struct {
 	*printer
+	adviser adviser
 	// abridged cuts additions short. It never hides a change to what exists.
 	abridged bool
 }
@@ -108,7 +109,7 @@ func (v planView) change(heading styled, change *belayv1.Change) {
 		{change.GetConditional(), faint.of("Only if the values known after apply turn out to differ.")},
 		{change.GetDeleteFirst(), red.of("The old object is deleted first. A rollback cannot bring back its data.")},
 		{change.GetRetained(), yellow.of("The old object is left in place, as a leftover.")},
-		{change.GetNote() != "", plain.of(oneLine(change.GetNote()))},
+		{change.GetNote() != "", plain.of(oneLine(v.adviser.advise(change.GetNote(), change.GetRemedies())))},
 	} {
 		if remark.applies {
 			v.printf("      %s\n", remark.text)

@@ -53,6 +53,7 @@ type liveProgress struct {
 	out     *printer
 	stop    chan struct{}
 	drawing sync.WaitGroup
+	adviser adviser
 
 	mu        sync.Mutex
 	operation *belayv1.Operation
@@ -67,9 +68,10 @@ type liveProgress struct {
 	frames int
 }
 
-func startLiveProgress(out *printer, operation *belayv1.Operation) *liveProgress {
+func startLiveProgress(out *printer, adviser adviser, operation *belayv1.Operation) *liveProgress {
 	l := &liveProgress{
 		out:       out,
+		adviser:   adviser,
 		stop:      make(chan struct{}),
 		operation: operation,
 		running:   map[string]*belayv1.Event{},
@@ -109,7 +111,8 @@ func (l *liveProgress) update(message *belayv1.WatchOperationResponse) {
 			l.stepChanged(event)
 		} else if l.makeRoom(cyan) {
 			subject, _ := subjectOf(event, l.operation.GetStackName())
-			l.out.printf("  %s %s  %s\n", yellow.of("! notice  "), oneLine(subject), oneLine(event.GetMessage()))
+			message := l.adviser.advise(event.GetMessage(), event.GetRemedies())
+			l.out.printf("  %s %s  %s\n", yellow.of("! notice  "), oneLine(subject), oneLine(message))
 		}
 	}
 }
@@ -141,7 +144,7 @@ func (l *liveProgress) stepChanged(event *belayv1.Event) {
 	took := event.GetTime().AsTime().Sub(began.GetTime().AsTime())
 	l.out.printf("  %s %s  %s\n", verb, oneLine(name), faint.of(oneLine(detail)+"  "+brief(took)))
 	if message := event.GetMessage(); message != "" {
-		l.out.printf("             %s\n", oneLine(message))
+		l.out.printf("             %s\n", oneLine(l.adviser.advise(message, event.GetRemedies())))
 	}
 }
 

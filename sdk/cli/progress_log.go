@@ -9,15 +9,16 @@ import (
 
 // logProgress prints a line per event, for a file or a pipe.
 type logProgress struct {
-	out   *printer
-	stack string
+	out     *printer
+	adviser adviser
+	stack   string
 }
 
 func (l *logProgress) update(message *belayv1.WatchOperationResponse) {
 	for _, event := range message.GetEvents() {
 		subject, state := subjectOf(event, l.stack)
 		if text := event.GetMessage(); text != "" {
-			subject += ": " + text
+			subject += ": " + l.adviser.advise(text, event.GetRemedies())
 		}
 		l.line(event.GetTime().AsTime(), state.text, subject)
 	}

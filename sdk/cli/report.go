@@ -53,8 +53,8 @@ func (a *app) report(command *cobra.Command, err error) int {
 	return int(exitRefused)
 }
 
-// explain words an error. The server's messages give their own way out, so one
-// is added only where it depends on how this program was run.
+// explain words an error. The server's messages come with their own remedies, so a way
+// out is added only where it depends on how this program was run.
 func (a *app) explain(command *cobra.Command, err error) (cause, wayOut string) {
 	if _, ok := errors.AsType[usageError](err); ok {
 		return err.Error(), fmt.Sprintf("See `%s --help`.", command.CommandPath())
@@ -80,5 +80,5 @@ func (a *app) explain(command *cobra.Command, err error) (cause, wayOut string) 
 	if refusal := belay.RefusalOf(err); refusal.GetReason() == belayv1.Refusal_BUSY && len(refusal.GetBlockers()) > 0 {
 		wayOut = fmt.Sprintf("Follow it with %s.", a.suggest("operation watch "+refusal.GetBlockers()[0]))
 	}
-	return coded.Message(), wayOut
+	return a.advise(coded.Message(), belay.RemediesOf(err)), wayOut
 }

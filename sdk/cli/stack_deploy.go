@@ -73,7 +73,7 @@ belay stack plan net -p ZoneCount=3 -o json`,
 			if a.wantsJSON() {
 				return a.printJSON(plan)
 			}
-			planView{printer: a.stdout}.print(args[0], plan)
+			planView{printer: a.stdout, adviser: a.adviser(args[0])}.print(args[0], plan)
 			return nil
 		})
 	a.addSpecFlags(command, &flags)
@@ -149,7 +149,7 @@ func (a *app) up(ctx context.Context, command *cobra.Command, stack string, flag
 	if err != nil {
 		return err
 	}
-	planView{printer: a.stderr, abridged: true}.print(stack, plan)
+	planView{printer: a.stderr, adviser: a.adviser(stack), abridged: true}.print(stack, plan)
 	// A script that lacks --yes is refused every time, not only when there is work.
 	if !plan.GetNoChanges() || !a.interactive {
 		if err := a.confirm(ctx, fmt.Sprintf("Apply this plan to %s?", stack)); err != nil {

@@ -114,7 +114,7 @@ func (a *app) previewForcedLeftovers(ctx context.Context, stack *belayv1.Stack) 
 	}
 	a.stderr.printf("It has %s. One that uses any of the above may be deleted too, unless you --retain it:\n\n",
 		count(len(forced), "forced leftover"))
-	a.stderr.table(leftoverTable(forced))
+	a.stderr.table(a.leftoverTable(forced))
 	a.stderr.printf("\n")
 	return nil
 }

@@ -83,7 +83,7 @@ func (a *app) printStack(stack *belayv1.Stack) {
 	t.addField("ID", stack.GetId())
 	t.addField("Description", stack.GetDescription())
 	t.addField("Status", status(stack.GetStatus()))
-	t.addField("Reason", stack.GetStatusReason())
+	t.addField("Reason", a.adviser(stack.GetName()).advise(stack.GetStatusReason(), stack.GetRemedies()))
 	t.addField("Revision", revision)
 	t.addField("Operation", stack.GetActiveOperationId())
 	t.addField("App", stack.GetApp())
@@ -131,7 +131,7 @@ belay stack resources net --type AWS::EC2::Subnet -o json`,
 			t := newTable("LOGICAL ID", "TYPE", "STATUS", "PHYSICAL ID", "NOTE")
 			for _, resource := range resources {
 				t.add(resource.GetLogicalId(), resource.GetType(), status(resource.GetStatus()),
-					resource.GetPhysicalId(), resourceNote(resource))
+					resource.GetPhysicalId(), resourceNote(a.adviser(args[0]), resource))
 			}
 			a.printList(t, "resources")
 			return nil
@@ -145,8 +145,8 @@ belay stack resources net --type AWS::EC2::Subnet -o json`,
 }
 
 // resourceNote says what is out of the ordinary about a resource.
-func resourceNote(resource *belayv1.Resource) string {
-	note := resource.GetStatusReason()
+func resourceNote(adviser adviser, resource *belayv1.Resource) string {
+	note := adviser.advise(resource.GetStatusReason(), resource.GetRemedies())
 	if resource.GetProtected() {
 		note = "(protected) " + note
 	}
@@ -180,7 +180,7 @@ belay stack events net --resource Vpc`,
 			t := newTable("TIME", "SUBJECT", "STATUS", "MESSAGE")
 			for _, event := range events {
 				subject, state := subjectOf(event, args[0])
-				t.add(localTime(event.GetTime()), subject, state, event.GetMessage())
+				t.add(localTime(event.GetTime()), subject, state, a.adviser(args[0]).advise(event.GetMessage(), event.GetRemedies()))
 			}
 			a.printList(t, "events")
 			return nil

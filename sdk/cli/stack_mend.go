@@ -52,7 +52,7 @@ func (a *app) printDrift(stack string, detected *belayv1.DetectDriftResponse) (e
 			planView{printer: a.stdout}.difference(difference, false)
 		}
 		if drift.GetProblem() != "" {
-			a.stdout.printf("      %s\n", oneLine(drift.GetProblem()))
+			a.stdout.printf("      %s\n", oneLine(a.advise(drift.GetProblem(), drift.GetRemedies())))
 		}
 	}
 	if a.wantsJSON() {

@@ -32,7 +32,7 @@ belay stack signal web scale_up`,
 			case a.wantsJSON():
 				return a.printJSON(result)
 			case result.GetDropped() != "":
-				a.stderr.printf("Nothing was started, because %s.\n", result.GetDropped())
+				a.stderr.printf("Nothing was started, because %s\n", a.advise(result.GetDropped()+".", result.GetRemedies()))
 			default:
 				a.stderr.printf("Signalled %s.\n", args[1])
 			}

@@ -95,7 +95,7 @@ func (a *app) protectionCommand(protected bool, usage, summary, example string) 
 				return err
 			}
 			if marking.GetState() != belayv1.Operation_SUCCEEDED {
-				a.stderr.printf("The record is changed, but not every mark, which is what a reap goes by:\n%s\n", marking.GetReason())
+				a.stderr.printf("The record is changed, but not every mark, which is what a reap goes by:\n%s\n", a.reasonOf(marking))
 				return exitFailed
 			}
 		}

@@ -181,7 +181,8 @@ belay target check prod`,
 			}
 			if !result.GetOk() {
 				a.stderr.printf("Target %s %s: %s\nChange its settings with %s.\n",
-					args[0], red.of("does not work"), result.GetProblem(), a.suggest("target update "+args[0]))
+					args[0], red.of("does not work"), a.advise(result.GetProblem(), result.GetRemedies()),
+					a.suggest("target update "+args[0]))
 				return exitFailed
 			}
 			return nil

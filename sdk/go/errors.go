@@ -21,15 +21,28 @@ func DiagnosticsOf(err error) []*belayv1.Diagnostic {
 	return detail[*belayv1.InvalidTemplate](err).GetDiagnostics()
 }
 
-func detail[T proto.Message](err error) T {
+// RemediesOf returns the ways out of an error, as data. Those of a template's
+// problems are on each diagnostic instead.
+func RemediesOf(err error) []*belayv1.Remedy {
+	return append(RefusalOf(err).GetRemedies(), details[*belayv1.Remedy](err)...)
+}
+
+// detail returns the first detail of a type, or nil.
+func detail[T proto.Message](err error) (first T) {
+	if all := details[T](err); len(all) > 0 {
+		return all[0]
+	}
+	return first
+}
+
+func details[T proto.Message](err error) (all []T) {
 	if coded, ok := errors.AsType[*connect.Error](err); ok {
 		for _, detail := range coded.Details() {
 			message, err := detail.Value()
 			if found, ok := message.(T); ok && err == nil {
-				return found
+				all = append(all, found)
 			}
 		}
 	}
-	var none T
-	return none
+	return all
 }

@@ -51,6 +51,7 @@ func candidateToProto(c *janitor.Candidate) *belayv1.SweepCandidate {
 		Name:           c.Name,
 		Reason:         c.Reason,
 		SkipReason:     text(c.SkipReason),
+		Remedies:       remediesToProto(c.Remedies),
 		KeptWorkspaces: each(c.Kept, func(row *record.Resource) string { return text(row.Object.ID) }),
 		Operation:      operationToProto(c.Operation),
 	}

@@ -51,6 +51,7 @@ func alarmToProto(a *record.Alarm) *belayv1.Alarm {
 		Name:              a.Name,
 		State:             enumOf[belayv1.Alarm_State](a.State),
 		StateReason:       a.Reason,
+		Remedies:          remediesToProto(a.Remedies),
 		StateTime:         timeToProto(a.Since),
 		Metric:            a.Metric,
 		Dimensions:        a.Dimensions,

@@ -160,6 +160,7 @@ func (h deploymentHandler) summarize(ctx context.Context, s *record.Stack) (*bel
 	return &belayv1.Deployment{
 		Id: s.ID, Project: s.Project, Name: s.Name, App: revision.App.Name, AppVersion: int32(revision.App.Version),
 		Status: enumOf[belayv1.Stack_Status](s.Status), StatusReason: s.Reason, LastRun: operationToProto(lastRun),
+		Remedies:  remediesToProto(s.Remedies),
 		Protected: s.Protected, ActiveOperationId: s.Holder,
 		ExpireTime: timeToProto(s.Expiry.At), CreateTime: timeToProto(s.CreatedAt), UpdateTime: timeToProto(s.UpdatedAt),
 	}, revision, err

@@ -11,6 +11,7 @@ import (
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/platform/memory"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/state/auth"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/telemetry"
@@ -67,6 +68,7 @@ func (c coder) code(ctx context.Context, procedure string, err error) error {
 			Reason:      enumOf[belayv1.Refusal_Reason](refused.Reason),
 			SubjectKind: refused.SubjectKind, Subject: text(refused.Subject), Blockers: refused.Blockers,
 			StackStatus: enumOf[belayv1.Stack_Status](refused.StackStatus),
+			Remedies:    remediesToProto(remedy.Of(err)),
 		})
 	}
 	_, coded := errors.AsType[*connect.Error](err)
@@ -84,7 +86,7 @@ func (c coder) code(ctx context.Context, procedure string, err error) error {
 	case errors.Is(err, auth.ErrDenied):
 		return connect.NewError(connect.CodeUnauthenticated, err)
 	case errors.Is(err, auth.ErrSuspended):
-		return connect.NewError(connect.CodePermissionDenied, err)
+		return withRemedies(connect.CodePermissionDenied, err)
 	case store.Unavailable(err):
 		c.log.WarnContext(ctx, "the database failed a request", "procedure", procedure, "error", err)
 		return connect.NewError(connect.CodeUnavailable,
@@ -121,10 +123,26 @@ func summarize(problems template.Diagnostics) string {
 	return message
 }
 
-func detailed(code connect.Code, message string, detail proto.Message) error {
+func detailed[Detail proto.Message](code connect.Code, message string, details ...Detail) error {
 	err := connect.NewError(code, errors.New(text(message)))
-	if packed, failed := connect.NewErrorDetail(detail); failed == nil {
-		err.AddDetail(packed)
+	for _, detail := range details {
+		if packed, failed := connect.NewErrorDetail(detail); failed == nil {
+			err.AddDetail(packed)
+		}
 	}
 	return err
+}
+
+// withRemedies codes an error that is no refusal, and so carries each remedy as a detail of its own.
+func withRemedies(code connect.Code, err error) error {
+	return detailed(code, err.Error(), remediesToProto(remedy.Of(err))...)
+}
+
+func remediesToProto(remedies []remedy.Remedy) []*belayv1.Remedy {
+	return each(remedies, func(r remedy.Remedy) *belayv1.Remedy {
+		return &belayv1.Remedy{
+			Action: enumOf[belayv1.Remedy_Action](r.Action),
+			Stack:  text(r.Stack), LogicalId: text(r.Path), Target: text(r.Target), Name: text(r.Name),
+		}
+	})
 }

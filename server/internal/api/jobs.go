@@ -115,6 +115,7 @@ func jobToProto(j *record.Job) *belayv1.Job {
 	converted := &belayv1.Job{
 		Id: j.ID, Project: j.Project, Name: j.Name, State: enumOf[belayv1.Job_State](status.State), Done: j.Done(),
 		Reason: text(status.Reason), ExitCode: exitCodeToProto(status.ExitCode), Target: j.Binding.Target, SchedulerId: status.ID,
+		Remedies:  remediesToProto(status.Remedies),
 		Workspace: text(j.Ref.Workspace), Attempt: int32(j.Attempt), Deployment: j.Deployment, Parents: j.Parents,
 		CarriedFromRun: int32(j.CarriedFrom), OperationId: j.Run.OperationID, CancelRequested: j.CancelRequested,
 		CreateTime: timeToProto(j.CreatedAt), StartTime: timeToProto(status.StartedAt), EndTime: timeToProto(status.EndedAt),

@@ -34,11 +34,11 @@ func operationToProto(op *record.Operation) *belayv1.Operation {
 		CreateTime:      timeToProto(op.CreatedAt),
 		EndTime:         timeToProto(op.EndedAt),
 		Warnings: each(record.SortedWarnings(op.Warnings), func(warning record.Warning) *belayv1.Warning {
-			return &belayv1.Warning{LogicalId: warning.Path, Message: warning.Message}
+			return &belayv1.Warning{LogicalId: warning.Path, Message: warning.Message, Remedies: remediesToProto(warning.Remedies)}
 		}),
 		Failures: each(record.SortedFailures(op.Failures), func(failure record.Failure) *belayv1.Failure {
 			return &belayv1.Failure{
-				LogicalId: failure.Path, Message: failure.Message,
+				LogicalId: failure.Path, Message: failure.Message, Remedies: remediesToProto(failure.Remedies), Cancel: failure.Cancel,
 				Phase: enumOf[belayv1.Operation_Phase](failure.Phase), Place: placeToProto(failure.Place),
 			}
 		}),
@@ -48,7 +48,7 @@ func operationToProto(op *record.Operation) *belayv1.Operation {
 func eventToProto(event record.Event) *belayv1.Event {
 	converted := &belayv1.Event{
 		OperationId: event.OperationID, Sequence: event.Sequence, Time: timeToProto(event.Time),
-		Phase: enumOf[belayv1.Operation_Phase](event.Phase), Message: event.Message,
+		Phase: enumOf[belayv1.Operation_Phase](event.Phase), Message: event.Message, Remedies: remediesToProto(event.Remedies),
 	}
 	switch {
 	case event.JobState != "":

@@ -72,6 +72,7 @@ func (h stackHandler) DetectDrift(ctx context.Context, r *belayv1.DetectDriftReq
 			Differences:      each(drift.Differences, differenceToProto),
 			UnreadProperties: drift.Unread,
 			Problem:          text(drift.Problem),
+			Remedies:         remediesToProto(drift.Remedies),
 		}
 	})}, nil
 }

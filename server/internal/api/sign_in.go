@@ -35,7 +35,7 @@ func (h signInHandler) RedeemSignInCode(
 ) (*belayv1.RedeemSignInCodeResponse, error) {
 	token, err := auth.Redeem(ctx, h.Store, r.GetCode(), time.Now())
 	if errors.Is(err, auth.ErrBadCode) {
-		return nil, connect.NewError(connect.CodeUnauthenticated, err)
+		return nil, withRemedies(connect.CodeUnauthenticated, err)
 	}
 	return &belayv1.RedeemSignInCodeResponse{Token: token}, err
 }

@@ -31,7 +31,7 @@ func (h stackHandler) SignalResource(ctx context.Context, r *belayv1.SignalResou
 		return nil, err
 	}
 	op, err := h.started(ctx, r.GetProject(), outcome.OperationID)
-	return &belayv1.SignalResourceResponse{Operation: op, Dropped: outcome.Dropped}, err
+	return &belayv1.SignalResourceResponse{Operation: op, Dropped: outcome.Dropped, Remedies: remediesToProto(outcome.Remedies)}, err
 }
 
 // started returns the operation that a call started, or nil if the ID is empty.

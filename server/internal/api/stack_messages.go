@@ -15,7 +15,7 @@ func stackToProto(s *record.Stack) *belayv1.Stack {
 		Revision: int32(s.Committed), PendingRevision: int32(s.Pending), Description: s.Description,
 		Protected: s.Protected, ActiveOperationId: s.Holder, RetryTime: timeToProto(s.Retry.At),
 		App: s.App.Name, ExpireTime: timeToProto(s.Expiry.At), CreateTime: timeToProto(s.CreatedAt), UpdateTime: timeToProto(s.UpdatedAt),
-		RestoreHold: holdToProto(s.Held()),
+		RestoreHold: holdToProto(s.Held()), Remedies: remediesToProto(s.Remedies),
 		Outputs: each(s.Outputs, func(output record.Output) *belayv1.Output {
 			return &belayv1.Output{
 				Name: output.Name, Value: valueToProto(output.Value), Description: output.Description,
@@ -28,7 +28,7 @@ func stackToProto(s *record.Stack) *belayv1.Stack {
 func resourceToProto(row *record.Resource) *belayv1.Resource {
 	return &belayv1.Resource{
 		Id: row.ID, LogicalId: row.Path, PhysicalId: row.Object.ID, Type: row.ShownType(), ServedType: row.Type,
-		Status: enumOf[belayv1.Resource_Status](row.Status()), StatusReason: row.Note,
+		Status: enumOf[belayv1.Resource_Status](row.Status()), StatusReason: row.Note, Remedies: remediesToProto(row.Remedies),
 		Standing: enumOf[belayv1.Resource_Standing](row.Standing), Target: row.Binding.Target,
 		Properties: &structpb.Struct{Fields: valuesToProto(row.Object.Properties.Fields())},
 		Attributes: &structpb.Struct{Fields: valuesToProto(row.Outputs.Attributes)},

@@ -6,6 +6,7 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/auth"
@@ -51,7 +52,7 @@ func (h targetHandler) DeleteTarget(ctx context.Context, r *belayv1.DeleteTarget
 func (h targetHandler) CheckTarget(ctx context.Context, r *belayv1.CheckTargetRequest) (*belayv1.CheckTargetResponse, error) {
 	account, report, err := h.Targets.Check(ctx, r.GetProject(), r.GetName())
 	if refusal.TargetUnusable.Is(err) {
-		return &belayv1.CheckTargetResponse{Problem: text(err.Error())}, nil
+		return &belayv1.CheckTargetResponse{Problem: text(err.Error()), Remedies: remediesToProto(remedy.Of(err))}, nil
 	}
 	response := &belayv1.CheckTargetResponse{Ok: true, Account: account}
 	if report != nil {

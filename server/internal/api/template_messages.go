@@ -8,6 +8,7 @@ import (
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/source"
@@ -77,6 +78,7 @@ func diagnosticToProto(problem template.Diagnostic) *belayv1.Diagnostic {
 		Place:       placeToProto(problem.Place),
 		Message:     text(problem.Message),
 		MissingFile: text(problem.MissingFile),
+		Remedies:    remediesToProto(remedy.Of(problem)),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/export"
 )
@@ -82,7 +83,7 @@ func (r *run) conclude(p *pass, revision int, outputs []record.Output, ok bool) 
 		err = context.Cause(r.wanted)
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		r.journal.Fail(record.Failure{Message: refused.Message})
+		r.journal.Fail(record.Failure{Message: refused.Message, Remedies: remedy.Of(err)})
 		return false, nil
 	}
 	if r.failIfStopped(err) {

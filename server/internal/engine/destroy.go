@@ -45,7 +45,11 @@ func (r *run) destroy(options record.DestroyOptions) error {
 	}
 	// A stack is never reported gone while it has a row.
 	if len(remaining) > 0 && !r.failIfStopped(context.Cause(r.wanted)) && len(r.journal.Operation().Failures) == 0 {
-		r.journal.Fail(record.Failure{Path: remaining[0].Path, Message: "It could not be deleted. " + remaining[0].Note})
+		r.journal.Fail(record.Failure{
+			Path:     remaining[0].Path,
+			Message:  "It could not be deleted. " + remaining[0].Note,
+			Remedies: remaining[0].Remedies,
+		})
 	}
 	return r.halted()
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/nest"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/record"
@@ -24,8 +25,9 @@ func (p *pass) mayLag(live *record.Resource) bool {
 	return p.change.Reaction != nil || p.reverts && (undoesReaction || live.Outdated)
 }
 
-func (p *pass) warnOutdated(path, why string) {
-	p.journal.Warn(path, "It was not brought up to date. "+record.Sentence(why)+" `belay stack plan` shows more.")
+func (p *pass) warnOutdated(path, why string, remedies ...remedy.Remedy) {
+	p.journal.Warn(path, "It was not brought up to date. "+record.Sentence(why)+" A plan of the stack shows more.",
+		append(remedies, remedy.Plan.OnStack(p.stack.Name))...)
 }
 
 // forgoReplacement freezes the properties that would replace an object that holds data or is protected.
@@ -53,7 +55,7 @@ func (p *pass) resolveAsItIs(scope *plan.Scope, resource *template.Resource, pro
 	}
 	d := scope.ResolveAs(resource, live)
 	if d != nil {
-		p.warnOutdated(d.Path, problems.Error())
+		p.warnOutdated(d.Path, problems.Error(), remedy.Of(problems)...)
 	}
 	return d
 }
@@ -67,7 +69,7 @@ func (p *pass) openAsItIs(d *plan.Desired, situation nest.Situation, problems te
 	d.Freeze(live)
 	members, _ := d.Open(situation)
 	if members != nil {
-		p.warnOutdated(d.Path, problems.Error())
+		p.warnOutdated(d.Path, problems.Error(), remedy.Of(problems)...)
 	}
 	return members
 }
@@ -78,6 +80,6 @@ func (p *pass) excuseOutputs(ctx context.Context, problems template.Diagnostics)
 	if p.change.Reaction == nil && !p.reverts || ctx.Err() != nil {
 		return false
 	}
-	p.journal.Warn("", "An output is null for now. "+record.Sentence(problems.Error()))
+	p.journal.Warn("", "An output is null for now. "+record.Sentence(problems.Error()), remedy.Of(problems)...)
 	return true
 }

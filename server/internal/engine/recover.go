@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -76,7 +77,7 @@ func (p *pass) recoverObject(ctx context.Context, d *plan.Desired, from upstream
 	}
 	err = step.Recover(p.consent.Given[d.Path])
 	if provider.NotFound.Is(err) || provider.Foreign.Is(err) {
-		return p.recordLost(row, record.Sentence(err.Error())), nil
+		return p.recordLost(row, record.Sentence(err.Error()), remedy.Of(err)...), nil
 	}
 	return step.Row(), err
 }
@@ -101,17 +102,17 @@ func (r *run) accountForRest(selection plan.Selection) {
 }
 
 // recordLost records that a resource was not recovered.
-func (r *run) recordLost(row *record.Resource, why string) *record.Resource {
+func (r *run) recordLost(row *record.Resource, why string, remedies ...remedy.Remedy) *record.Resource {
 	row = row.With(func(row *record.Resource) {
 		row.Stage = record.Rejected
 		row.Lost = true
-		row.Note = "Not recovered: " + why
+		row.SetNote("Not recovered: "+why, remedies...)
 		row.Object.Identity = provider.Identity{}
 		row.Object.WasReady = false
 		row.Outputs = provider.Outputs{Ref: value.Unknown()}
 	})
 	r.journal.Record(journal.Entry{Put: []*record.Resource{row}, Events: []record.Event{row.Event(row.Status(), row.Note)}})
-	r.journal.Warn(row.Path, row.Note)
+	r.journal.Warn(row.Path, row.Note, row.Remedies...)
 	return row
 }
 

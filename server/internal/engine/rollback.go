@@ -49,7 +49,7 @@ func (r *run) rollBack() error {
 	}
 	for _, row := range r.rows.Within("") {
 		if row.Standing == record.Provisional && row.Nest == nil {
-			r.journal.Warn(row.Path, cmp.Or(row.Note, "It was not removed."))
+			r.journal.Warn(row.Path, cmp.Or(row.Note, "It was not removed."), row.Remedies...)
 		}
 	}
 	return nil

@@ -49,7 +49,7 @@ func setFromTemplate(row *record.Resource, d *plan.Desired, edges []string) {
 	row.DependsOn = edges
 	row.Binding = d.Binding
 	row.Cell = d.Cell
-	row.Note = ""
+	row.SetNote("")
 	// A live row takes these on only at the commit, so a change that fails lifts no safeguard.
 	if row.Standing != record.Live {
 		row.DeletionPolicy = d.PolicyFor(row)

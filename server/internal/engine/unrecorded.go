@@ -62,7 +62,7 @@ func (r *run) perhapsUpdated(row *record.Resource, change plan.Change, observed 
 	}
 	return row.With(func(row *record.Resource) {
 		row.Stage = record.UpdateBroke
-		row.Note = "It may have been updated since the backup."
+		row.SetNote("It may have been updated since the backup.")
 		row.Baseline = plan.BaselineOf(r.stack.Committed, recorded)
 		row.Object.Earlier = []provider.Spec{{Properties: value.Map(fields), Tags: change.Tags, Mark: row.Object.Mark}}
 	})

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/template"
 )
 
 // Object implements Visitor.
@@ -110,6 +112,7 @@ func (p *planner) replacement(change *Change, d *Desired, decision Decision) {
 	change.Retained = old.Stage != record.Rejected && retainedOnReplace(old, d)
 	if old.Stage == record.Rejected {
 		change.Note = old.Note
+		change.Remedies = old.Remedies
 	} else if len(decision.Forcing) == 0 {
 		change.Note = "Its deletion had begun, so it cannot be used again."
 	} else if attachments := decision.DiffOf(old).Transfer; len(attachments) > 0 {
@@ -126,7 +129,8 @@ func (p *planner) makeWay(change *Change, d *Desired, decision Decision) {
 	switch {
 	case err != nil && change.Conditional:
 		// If the replacement does turn out to be needed, the engine refuses it.
-		p.report(d.Resource.Place.Warningf("the update may fail if a value that is not known yet changes: %s.", err))
+		warning := d.Resource.Place.Warningf("the update may fail if a value that is not known yet changes: %s.", err)
+		p.report(template.Remedied(warning, remedy.Of(err)...))
 	case err != nil:
 		p.report(Explain(err, d.Resource.Place)...)
 	case len(conflicts) > 0:

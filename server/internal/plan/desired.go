@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/nest"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -167,5 +168,5 @@ func Explain(err error, place template.Place) template.Diagnostics {
 	if one, ok := errors.AsType[template.Diagnostic](err); ok {
 		return template.Diagnostics{one}
 	}
-	return template.Diagnostics{place.Errorf("%s.", strings.TrimSuffix(err.Error(), "."))}
+	return template.Diagnostics{template.Remedied(place.Errorf("%s.", strings.TrimSuffix(err.Error(), ".")), remedy.Of(err)...)}
 }

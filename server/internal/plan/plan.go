@@ -4,6 +4,7 @@
 package plan
 
 import (
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -34,7 +35,9 @@ type Change struct {
 	DeleteFirst bool
 	Retained    bool
 	Note        string
-	Place       template.Place
+	// Remedies are the ways out that Note speaks of.
+	Remedies []remedy.Remedy `json:"-"`
+	Place    template.Place
 	// Properties and Tags are what an object would have.
 	Properties value.Value
 	Tags       map[string]string `json:"-"`

@@ -57,8 +57,15 @@ func settlementOf(row *record.Resource) Settlement {
 // Apply returns a changed copy of the row.
 func (s Settlement) Apply(row *record.Resource) *record.Resource {
 	settled := *row
-	settled.Standing, settled.Note, settled.DeletionPolicy = s.Standing, s.Note, s.DeletionPolicy
-	settled.Retain, settled.Protected, settled.Outdated, settled.Borrowed = s.Retain, s.Protected, s.Outdated, s.Borrowed
+	settled.Standing = s.Standing
+	settled.DeletionPolicy = s.DeletionPolicy
+	settled.Retain = s.Retain
+	settled.Protected = s.Protected
+	settled.Outdated = s.Outdated
+	settled.Borrowed = s.Borrowed
+	if s.Note != row.Note {
+		settled.SetNote(s.Note)
+	}
 	return &settled
 }
 

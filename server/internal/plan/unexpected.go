@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 )
@@ -37,10 +38,11 @@ func (p *planner) checkReplacement(d *Desired, decision Decision) {
 	}
 	for _, name := range decision.Forcing {
 		if d.Spec.Properties.Get(name).Known() {
-			p.report(d.Resource.PlaceOf(name).Errorf("%s.", err))
+			p.report(Explain(err, d.Resource.PlaceOf(name))...)
 			return
 		}
 	}
 	// The values may turn out to be the same. If not, the engine refuses.
-	p.report(d.Resource.Place.Warningf("the update will fail if a value that is not known yet changes: %s.", err))
+	warning := d.Resource.Place.Warningf("the update will fail if a value that is not known yet changes: %s.", err)
+	p.report(template.Remedied(warning, remedy.Of(err)...))
 }

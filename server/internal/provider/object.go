@@ -3,6 +3,7 @@ package provider
 import (
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -80,6 +81,8 @@ const (
 type State struct {
 	Phase  Phase
 	Reason string // why it failed
+	// Remedies are the ways out that Reason speaks of. An error gets its own from [remedy.Attach].
+	Remedies []remedy.Remedy
 	// Mark is read from the object, never copied from the request. It is empty
 	// if the object has none, and ignored for an unmarked type.
 	Mark Mark

@@ -1,6 +1,10 @@
 package record
 
-import "time"
+import (
+	"time"
+
+	"github.com/belay-run/belay/server/internal/platform/remedy"
+)
 
 // AlarmState is what an alarm last found, named as in the API.
 type AlarmState string
@@ -37,7 +41,9 @@ type Alarm struct {
 
 	State  AlarmState `json:"state"`
 	Reason string     `json:"reason,omitempty"`
-	Since  time.Time  `json:"since"`
+	// Remedies are the ways out that Reason speaks of.
+	Remedies []remedy.Remedy `json:"remedies,omitempty"`
+	Since    time.Time       `json:"since"`
 	// Breaches counts the periods in a row that have breached the threshold.
 	Breaches int `json:"breaches,omitempty"`
 	// Due is when the current period ends.

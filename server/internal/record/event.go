@@ -1,6 +1,10 @@
 package record
 
-import "time"
+import (
+	"time"
+
+	"github.com/belay-run/belay/server/internal/platform/remedy"
+)
 
 // Event is one thing that happened: to the stack if it has a status and no
 // path, to a resource if it has both, and otherwise a notice.
@@ -17,6 +21,8 @@ type Event struct {
 	ResourceID string    `json:"resourceId,omitempty"`
 	PhysicalID string    `json:"physicalId,omitempty"`
 	Type       string    `json:"type,omitempty"`
+	// Remedies are the ways out that Message speaks of.
+	Remedies []remedy.Remedy `json:"remedies,omitempty"`
 	// Warning is set on the notice of one.
 	Warning bool `json:"warning,omitempty"`
 	// JobState makes it an event of the job whose ID is in ResourceID.

@@ -109,8 +109,13 @@ func (j *Job) Abandon(why string) {
 	switch {
 	case j.Done():
 	case j.Status.State == Waiting:
-		j.Status.State, j.Status.Reason = Skipped, why
+		j.Status.State = Skipped
+		j.Status.Reason = why
+		j.Status.Remedies = nil
 	default:
-		j.Status.State, j.Status.Reason, j.Status.Lost = scheduler.Unknown, why, true
+		j.Status.State = scheduler.Unknown
+		j.Status.Reason = why
+		j.Status.Remedies = nil
+		j.Status.Lost = true
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 )
 
 // Options is what was asked of an operation. Its type goes with the operation's kind.
@@ -44,6 +46,8 @@ type ChangeOptions struct {
 	Reaction *Reaction `json:"reaction,omitempty"`
 	// Cause is why the stack needed a rollback that is an operation of its own.
 	Cause string `json:"cause,omitempty"`
+	// CauseRemedies are the ways out that Cause speaks of.
+	CauseRemedies []remedy.Remedy `json:"causeRemedies,omitempty"`
 	// Altered holds the IDs of the rows whose attributes a delete has changed, for
 	// the clean-up to read again.
 	Altered []string `json:"altered,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -72,6 +73,8 @@ type Resource struct {
 	Stage   Stage            `json:"stage"`
 	// Note says why the last action did not complete, or why the row is still here.
 	Note string `json:"note,omitempty"`
+	// Remedies are the ways out that Note speaks of. [Resource.SetNote] keeps the two together.
+	Remedies []remedy.Remedy `json:"remedies,omitempty"`
 	// DependsOn holds the sorted IDs of the rows that must outlive this one.
 	DependsOn []string `json:"dependsOn,omitempty"`
 
@@ -178,6 +181,9 @@ func (r *Resource) With(change func(*Resource)) *Resource {
 // Event returns the event of the row's reaching a status.
 func (r *Resource) Event(status Status, message string) Event {
 	event := Event{Path: r.Path, Type: r.ShownType(), Status: status, Message: message}
+	if message == r.Note {
+		event.Remedies = r.Remedies
+	}
 	if r.Nest == nil {
 		event.ResourceID = r.ID
 		event.PhysicalID = r.Object.ID
@@ -216,4 +222,10 @@ func (r *Resource) Status() Status {
 		}
 		return UpdateComplete
 	}
+}
+
+// SetNote replaces the note and its remedies.
+func (r *Resource) SetNote(note string, remedies ...remedy.Remedy) {
+	r.Note = note
+	r.Remedies = remedies
 }

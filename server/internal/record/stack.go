@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
@@ -52,6 +53,8 @@ type Stack struct {
 	Name    string `json:"name"`
 	Status  Status `json:"status"`
 	Reason  string `json:"reason,omitempty"`
+	// Remedies are the ways out that Reason speaks of.
+	Remedies []remedy.Remedy `json:"remedies,omitempty"`
 
 	// Revision numbers, 0 for none.
 	Committed int `json:"committed,omitempty"`

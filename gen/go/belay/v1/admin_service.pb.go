@@ -168,7 +168,9 @@ type SweepCandidate struct {
 	// The paths of the workspaces that stay.
 	KeptWorkspaces []string `protobuf:"bytes,6,rep,name=kept_workspaces,json=keptWorkspaces,proto3" json:"kept_workspaces,omitempty"`
 	// From Sweep, the destroy that it started. An app needs none.
-	Operation     *Operation `protobuf:"bytes,7,opt,name=operation,proto3" json:"operation,omitempty"`
+	Operation *Operation `protobuf:"bytes,7,opt,name=operation,proto3" json:"operation,omitempty"`
+	// The ways out that `skip_reason` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,8,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -248,6 +250,13 @@ func (x *SweepCandidate) GetKeptWorkspaces() []string {
 func (x *SweepCandidate) GetOperation() *Operation {
 	if x != nil {
 		return x.Operation
+	}
+	return nil
+}
+
+func (x *SweepCandidate) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
 	}
 	return nil
 }
@@ -1244,14 +1253,14 @@ var File_belay_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/admin_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb3\x01\n" +
+	"\x1cbelay/v1/admin_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x15belay/v1/remedy.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb3\x01\n" +
 	"\rSweepCriteria\x12\x16\n" +
 	"\x06failed\x18\x01 \x01(\bR\x06failed\x12B\n" +
 	"\n" +
 	"older_than\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x022\x00R\tolderThan\x12\x1f\n" +
 	"\vunused_apps\x18\x03 \x01(\bR\n" +
 	"unusedApps\x12%\n" +
-	"\x0edelete_results\x18\x04 \x01(\bR\rdeleteResults\"\xc7\x02\n" +
+	"\x0edelete_results\x18\x04 \x01(\bR\rdeleteResults\"\xf5\x02\n" +
 	"\x0eSweepCandidate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1d.belay.v1.SweepCandidate.KindR\x04kind\x12\x12\n" +
@@ -1260,7 +1269,8 @@ const file_belay_v1_admin_service_proto_rawDesc = "" +
 	"\vskip_reason\x18\x05 \x01(\tR\n" +
 	"skipReason\x12'\n" +
 	"\x0fkept_workspaces\x18\x06 \x03(\tR\x0ekeptWorkspaces\x121\n" +
-	"\toperation\x18\a \x01(\v2\x13.belay.v1.OperationR\toperation\"I\n" +
+	"\toperation\x18\a \x01(\v2\x13.belay.v1.OperationR\toperation\x12,\n" +
+	"\bremedies\x18\b \x03(\v2\x10.belay.v1.RemedyR\bremedies\"I\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05STACK\x10\x01\x12\x0e\n" +
@@ -1394,39 +1404,41 @@ var file_belay_v1_admin_service_proto_goTypes = []any{
 	nil,                              // 18: belay.v1.AuditEntry.DetailsEntry
 	(*durationpb.Duration)(nil),      // 19: google.protobuf.Duration
 	(*Operation)(nil),                // 20: belay.v1.Operation
-	(*timestamppb.Timestamp)(nil),    // 21: google.protobuf.Timestamp
+	(*Remedy)(nil),                   // 21: belay.v1.Remedy
+	(*timestamppb.Timestamp)(nil),    // 22: google.protobuf.Timestamp
 }
 var file_belay_v1_admin_service_proto_depIdxs = []int32{
 	19, // 0: belay.v1.SweepCriteria.older_than:type_name -> google.protobuf.Duration
 	0,  // 1: belay.v1.SweepCandidate.kind:type_name -> belay.v1.SweepCandidate.Kind
 	20, // 2: belay.v1.SweepCandidate.operation:type_name -> belay.v1.Operation
-	1,  // 3: belay.v1.PlanSweepRequest.criteria:type_name -> belay.v1.SweepCriteria
-	2,  // 4: belay.v1.PlanSweepResponse.candidates:type_name -> belay.v1.SweepCandidate
-	1,  // 5: belay.v1.SweepRequest.criteria:type_name -> belay.v1.SweepCriteria
-	2,  // 6: belay.v1.SweepResponse.candidates:type_name -> belay.v1.SweepCandidate
-	17, // 7: belay.v1.OrphanedStack.objects:type_name -> belay.v1.OrphanedStack.Object
-	7,  // 8: belay.v1.ListOrphansResponse.stacks:type_name -> belay.v1.OrphanedStack
-	20, // 9: belay.v1.ReapStackResponse.operation:type_name -> belay.v1.Operation
-	21, // 10: belay.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	18, // 11: belay.v1.AuditEntry.details:type_name -> belay.v1.AuditEntry.DetailsEntry
-	14, // 12: belay.v1.ListAuditEntriesResponse.entries:type_name -> belay.v1.AuditEntry
-	3,  // 13: belay.v1.AdminService.PlanSweep:input_type -> belay.v1.PlanSweepRequest
-	5,  // 14: belay.v1.AdminService.Sweep:input_type -> belay.v1.SweepRequest
-	8,  // 15: belay.v1.AdminService.ListOrphans:input_type -> belay.v1.ListOrphansRequest
-	10, // 16: belay.v1.AdminService.ReapStack:input_type -> belay.v1.ReapStackRequest
-	12, // 17: belay.v1.AdminService.Backup:input_type -> belay.v1.BackupRequest
-	15, // 18: belay.v1.AdminService.ListAuditEntries:input_type -> belay.v1.ListAuditEntriesRequest
-	4,  // 19: belay.v1.AdminService.PlanSweep:output_type -> belay.v1.PlanSweepResponse
-	6,  // 20: belay.v1.AdminService.Sweep:output_type -> belay.v1.SweepResponse
-	9,  // 21: belay.v1.AdminService.ListOrphans:output_type -> belay.v1.ListOrphansResponse
-	11, // 22: belay.v1.AdminService.ReapStack:output_type -> belay.v1.ReapStackResponse
-	13, // 23: belay.v1.AdminService.Backup:output_type -> belay.v1.BackupResponse
-	16, // 24: belay.v1.AdminService.ListAuditEntries:output_type -> belay.v1.ListAuditEntriesResponse
-	19, // [19:25] is the sub-list for method output_type
-	13, // [13:19] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	21, // 3: belay.v1.SweepCandidate.remedies:type_name -> belay.v1.Remedy
+	1,  // 4: belay.v1.PlanSweepRequest.criteria:type_name -> belay.v1.SweepCriteria
+	2,  // 5: belay.v1.PlanSweepResponse.candidates:type_name -> belay.v1.SweepCandidate
+	1,  // 6: belay.v1.SweepRequest.criteria:type_name -> belay.v1.SweepCriteria
+	2,  // 7: belay.v1.SweepResponse.candidates:type_name -> belay.v1.SweepCandidate
+	17, // 8: belay.v1.OrphanedStack.objects:type_name -> belay.v1.OrphanedStack.Object
+	7,  // 9: belay.v1.ListOrphansResponse.stacks:type_name -> belay.v1.OrphanedStack
+	20, // 10: belay.v1.ReapStackResponse.operation:type_name -> belay.v1.Operation
+	22, // 11: belay.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	18, // 12: belay.v1.AuditEntry.details:type_name -> belay.v1.AuditEntry.DetailsEntry
+	14, // 13: belay.v1.ListAuditEntriesResponse.entries:type_name -> belay.v1.AuditEntry
+	3,  // 14: belay.v1.AdminService.PlanSweep:input_type -> belay.v1.PlanSweepRequest
+	5,  // 15: belay.v1.AdminService.Sweep:input_type -> belay.v1.SweepRequest
+	8,  // 16: belay.v1.AdminService.ListOrphans:input_type -> belay.v1.ListOrphansRequest
+	10, // 17: belay.v1.AdminService.ReapStack:input_type -> belay.v1.ReapStackRequest
+	12, // 18: belay.v1.AdminService.Backup:input_type -> belay.v1.BackupRequest
+	15, // 19: belay.v1.AdminService.ListAuditEntries:input_type -> belay.v1.ListAuditEntriesRequest
+	4,  // 20: belay.v1.AdminService.PlanSweep:output_type -> belay.v1.PlanSweepResponse
+	6,  // 21: belay.v1.AdminService.Sweep:output_type -> belay.v1.SweepResponse
+	9,  // 22: belay.v1.AdminService.ListOrphans:output_type -> belay.v1.ListOrphansResponse
+	11, // 23: belay.v1.AdminService.ReapStack:output_type -> belay.v1.ReapStackResponse
+	13, // 24: belay.v1.AdminService.Backup:output_type -> belay.v1.BackupResponse
+	16, // 25: belay.v1.AdminService.ListAuditEntries:output_type -> belay.v1.ListAuditEntriesResponse
+	20, // [20:26] is the sub-list for method output_type
+	14, // [14:20] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_admin_service_proto_init() }
@@ -1435,6 +1447,7 @@ func file_belay_v1_admin_service_proto_init() {
 		return
 	}
 	file_belay_v1_operation_proto_init()
+	file_belay_v1_remedy_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -97,7 +97,9 @@ type Alarm struct {
 	Period            *durationpb.Duration `protobuf:"bytes,11,opt,name=period,proto3" json:"period,omitempty"`
 	EvaluationPeriods int32                `protobuf:"varint,12,opt,name=evaluation_periods,json=evaluationPeriods,proto3" json:"evaluation_periods,omitempty"`
 	// The last 120, oldest first. A period that gave no figure has none.
-	Readings      []*Alarm_Reading `protobuf:"bytes,13,rep,name=readings,proto3" json:"readings,omitempty"`
+	Readings []*Alarm_Reading `protobuf:"bytes,13,rep,name=readings,proto3" json:"readings,omitempty"`
+	// The ways out that `state_reason` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,14,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,6 +221,13 @@ func (x *Alarm) GetEvaluationPeriods() int32 {
 func (x *Alarm) GetReadings() []*Alarm_Reading {
 	if x != nil {
 		return x.Readings
+	}
+	return nil
+}
+
+func (x *Alarm) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
 	}
 	return nil
 }
@@ -726,7 +735,7 @@ var File_belay_v1_alarm_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_alarm_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/alarm_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x05\n" +
+	"\x1cbelay/v1/alarm_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x15belay/v1/remedy.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x06\n" +
 	"\x05Alarm\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +
@@ -747,7 +756,8 @@ const file_belay_v1_alarm_service_proto_rawDesc = "" +
 	" \x01(\x01R\tthreshold\x121\n" +
 	"\x06period\x18\v \x01(\v2\x19.google.protobuf.DurationR\x06period\x12-\n" +
 	"\x12evaluation_periods\x18\f \x01(\x05R\x11evaluationPeriods\x123\n" +
-	"\breadings\x18\r \x03(\v2\x17.belay.v1.Alarm.ReadingR\breadings\x1aO\n" +
+	"\breadings\x18\r \x03(\v2\x17.belay.v1.Alarm.ReadingR\breadings\x12,\n" +
+	"\bremedies\x18\x0e \x03(\v2\x10.belay.v1.RemedyR\bremedies\x1aO\n" +
 	"\aReading\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value\x1a=\n" +
@@ -839,7 +849,8 @@ var file_belay_v1_alarm_service_proto_goTypes = []any{
 	nil,                           // 11: belay.v1.Sample.DimensionsEntry
 	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
-	(*Operation)(nil),             // 14: belay.v1.Operation
+	(*Remedy)(nil),                // 14: belay.v1.Remedy
+	(*Operation)(nil),             // 15: belay.v1.Operation
 }
 var file_belay_v1_alarm_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Alarm.state:type_name -> belay.v1.Alarm.State
@@ -847,24 +858,25 @@ var file_belay_v1_alarm_service_proto_depIdxs = []int32{
 	10, // 2: belay.v1.Alarm.dimensions:type_name -> belay.v1.Alarm.DimensionsEntry
 	13, // 3: belay.v1.Alarm.period:type_name -> google.protobuf.Duration
 	9,  // 4: belay.v1.Alarm.readings:type_name -> belay.v1.Alarm.Reading
-	11, // 5: belay.v1.Sample.dimensions:type_name -> belay.v1.Sample.DimensionsEntry
-	2,  // 6: belay.v1.PushSamplesRequest.samples:type_name -> belay.v1.Sample
-	1,  // 7: belay.v1.ListAlarmsResponse.alarms:type_name -> belay.v1.Alarm
-	0,  // 8: belay.v1.SetAlarmStateRequest.state:type_name -> belay.v1.Alarm.State
-	1,  // 9: belay.v1.SetAlarmStateResponse.alarm:type_name -> belay.v1.Alarm
-	14, // 10: belay.v1.SetAlarmStateResponse.operation:type_name -> belay.v1.Operation
-	12, // 11: belay.v1.Alarm.Reading.time:type_name -> google.protobuf.Timestamp
-	3,  // 12: belay.v1.AlarmService.PushSamples:input_type -> belay.v1.PushSamplesRequest
-	5,  // 13: belay.v1.AlarmService.ListAlarms:input_type -> belay.v1.ListAlarmsRequest
-	7,  // 14: belay.v1.AlarmService.SetAlarmState:input_type -> belay.v1.SetAlarmStateRequest
-	4,  // 15: belay.v1.AlarmService.PushSamples:output_type -> belay.v1.PushSamplesResponse
-	6,  // 16: belay.v1.AlarmService.ListAlarms:output_type -> belay.v1.ListAlarmsResponse
-	8,  // 17: belay.v1.AlarmService.SetAlarmState:output_type -> belay.v1.SetAlarmStateResponse
-	15, // [15:18] is the sub-list for method output_type
-	12, // [12:15] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	14, // 5: belay.v1.Alarm.remedies:type_name -> belay.v1.Remedy
+	11, // 6: belay.v1.Sample.dimensions:type_name -> belay.v1.Sample.DimensionsEntry
+	2,  // 7: belay.v1.PushSamplesRequest.samples:type_name -> belay.v1.Sample
+	1,  // 8: belay.v1.ListAlarmsResponse.alarms:type_name -> belay.v1.Alarm
+	0,  // 9: belay.v1.SetAlarmStateRequest.state:type_name -> belay.v1.Alarm.State
+	1,  // 10: belay.v1.SetAlarmStateResponse.alarm:type_name -> belay.v1.Alarm
+	15, // 11: belay.v1.SetAlarmStateResponse.operation:type_name -> belay.v1.Operation
+	12, // 12: belay.v1.Alarm.Reading.time:type_name -> google.protobuf.Timestamp
+	3,  // 13: belay.v1.AlarmService.PushSamples:input_type -> belay.v1.PushSamplesRequest
+	5,  // 14: belay.v1.AlarmService.ListAlarms:input_type -> belay.v1.ListAlarmsRequest
+	7,  // 15: belay.v1.AlarmService.SetAlarmState:input_type -> belay.v1.SetAlarmStateRequest
+	4,  // 16: belay.v1.AlarmService.PushSamples:output_type -> belay.v1.PushSamplesResponse
+	6,  // 17: belay.v1.AlarmService.ListAlarms:output_type -> belay.v1.ListAlarmsResponse
+	8,  // 18: belay.v1.AlarmService.SetAlarmState:output_type -> belay.v1.SetAlarmStateResponse
+	16, // [16:19] is the sub-list for method output_type
+	13, // [13:16] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_alarm_service_proto_init() }
@@ -873,6 +885,7 @@ func file_belay_v1_alarm_service_proto_init() {
 		return
 	}
 	file_belay_v1_operation_proto_init()
+	file_belay_v1_remedy_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -57,7 +57,9 @@ type Deployment struct {
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
 	// The sorted paths of its workspaces in which a job has run. Left out of lists.
-	Results       []string `protobuf:"bytes,19,rep,name=results,proto3" json:"results,omitempty"`
+	Results []string `protobuf:"bytes,19,rep,name=results,proto3" json:"results,omitempty"`
+	// The ways out that `status_reason` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,20,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +223,13 @@ func (x *Deployment) GetUpdateTime() *timestamppb.Timestamp {
 func (x *Deployment) GetResults() []string {
 	if x != nil {
 		return x.Results
+	}
+	return nil
+}
+
+func (x *Deployment) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
 	}
 	return nil
 }
@@ -1206,7 +1215,7 @@ var File_belay_v1_deployment_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"\n" +
-	"!belay/v1/deployment_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x1cbelay/v1/stack_service.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\b\n" +
+	"!belay/v1/deployment_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x15belay/v1/remedy.proto\x1a\x14belay/v1/stack.proto\x1a\x1cbelay/v1/stack_service.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb4\b\n" +
 	"\n" +
 	"Deployment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -1236,7 +1245,8 @@ const file_belay_v1_deployment_service_proto_rawDesc = "" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"updateTime\x12\x18\n" +
-	"\aresults\x18\x13 \x03(\tR\aresults\x1aU\n" +
+	"\aresults\x18\x13 \x03(\tR\aresults\x12,\n" +
+	"\bremedies\x18\x14 \x03(\v2\x10.belay.v1.RemedyR\bremedies\x1aU\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\x1a:\n" +
@@ -1396,11 +1406,12 @@ var file_belay_v1_deployment_service_proto_goTypes = []any{
 	(*Output)(nil),                    // 22: belay.v1.Output
 	(*Operation)(nil),                 // 23: belay.v1.Operation
 	(*timestamppb.Timestamp)(nil),     // 24: google.protobuf.Timestamp
-	(*TargetBinding)(nil),             // 25: belay.v1.TargetBinding
-	(*Plan)(nil),                      // 26: belay.v1.Plan
-	(*ApplyOptions)(nil),              // 27: belay.v1.ApplyOptions
-	(*durationpb.Duration)(nil),       // 28: google.protobuf.Duration
-	(*structpb.Value)(nil),            // 29: google.protobuf.Value
+	(*Remedy)(nil),                    // 25: belay.v1.Remedy
+	(*TargetBinding)(nil),             // 26: belay.v1.TargetBinding
+	(*Plan)(nil),                      // 27: belay.v1.Plan
+	(*ApplyOptions)(nil),              // 28: belay.v1.ApplyOptions
+	(*durationpb.Duration)(nil),       // 29: google.protobuf.Duration
+	(*structpb.Value)(nil),            // 30: google.protobuf.Value
 }
 var file_belay_v1_deployment_service_proto_depIdxs = []int32{
 	21, // 0: belay.v1.Deployment.status:type_name -> belay.v1.Stack.Status
@@ -1412,45 +1423,46 @@ var file_belay_v1_deployment_service_proto_depIdxs = []int32{
 	24, // 6: belay.v1.Deployment.expire_time:type_name -> google.protobuf.Timestamp
 	24, // 7: belay.v1.Deployment.create_time:type_name -> google.protobuf.Timestamp
 	24, // 8: belay.v1.Deployment.update_time:type_name -> google.protobuf.Timestamp
-	19, // 9: belay.v1.DeploymentSpec.parameters:type_name -> belay.v1.DeploymentSpec.ParametersEntry
-	25, // 10: belay.v1.DeploymentSpec.targets:type_name -> belay.v1.TargetBinding
-	1,  // 11: belay.v1.PlanDeploymentRequest.spec:type_name -> belay.v1.DeploymentSpec
-	26, // 12: belay.v1.PlanDeploymentResponse.plan:type_name -> belay.v1.Plan
-	1,  // 13: belay.v1.CreateDeploymentRequest.spec:type_name -> belay.v1.DeploymentSpec
-	27, // 14: belay.v1.CreateDeploymentRequest.options:type_name -> belay.v1.ApplyOptions
-	23, // 15: belay.v1.CreateDeploymentResponse.operation:type_name -> belay.v1.Operation
-	1,  // 16: belay.v1.UpdateDeploymentRequest.spec:type_name -> belay.v1.DeploymentSpec
-	27, // 17: belay.v1.UpdateDeploymentRequest.options:type_name -> belay.v1.ApplyOptions
-	23, // 18: belay.v1.UpdateDeploymentResponse.operation:type_name -> belay.v1.Operation
-	20, // 19: belay.v1.RunDeploymentRequest.parameters:type_name -> belay.v1.RunDeploymentRequest.ParametersEntry
-	28, // 20: belay.v1.RunDeploymentRequest.timeout:type_name -> google.protobuf.Duration
-	23, // 21: belay.v1.RunDeploymentResponse.operation:type_name -> belay.v1.Operation
-	28, // 22: belay.v1.DestroyDeploymentRequest.timeout:type_name -> google.protobuf.Duration
-	23, // 23: belay.v1.DestroyDeploymentResponse.operation:type_name -> belay.v1.Operation
-	0,  // 24: belay.v1.GetDeploymentResponse.deployment:type_name -> belay.v1.Deployment
-	0,  // 25: belay.v1.ListDeploymentsResponse.deployments:type_name -> belay.v1.Deployment
-	29, // 26: belay.v1.Deployment.ParametersEntry.value:type_name -> google.protobuf.Value
-	29, // 27: belay.v1.DeploymentSpec.ParametersEntry.value:type_name -> google.protobuf.Value
-	29, // 28: belay.v1.RunDeploymentRequest.ParametersEntry.value:type_name -> google.protobuf.Value
-	2,  // 29: belay.v1.DeploymentService.PlanDeployment:input_type -> belay.v1.PlanDeploymentRequest
-	4,  // 30: belay.v1.DeploymentService.CreateDeployment:input_type -> belay.v1.CreateDeploymentRequest
-	6,  // 31: belay.v1.DeploymentService.UpdateDeployment:input_type -> belay.v1.UpdateDeploymentRequest
-	8,  // 32: belay.v1.DeploymentService.RunDeployment:input_type -> belay.v1.RunDeploymentRequest
-	10, // 33: belay.v1.DeploymentService.DestroyDeployment:input_type -> belay.v1.DestroyDeploymentRequest
-	12, // 34: belay.v1.DeploymentService.GetDeployment:input_type -> belay.v1.GetDeploymentRequest
-	14, // 35: belay.v1.DeploymentService.ListDeployments:input_type -> belay.v1.ListDeploymentsRequest
-	3,  // 36: belay.v1.DeploymentService.PlanDeployment:output_type -> belay.v1.PlanDeploymentResponse
-	5,  // 37: belay.v1.DeploymentService.CreateDeployment:output_type -> belay.v1.CreateDeploymentResponse
-	7,  // 38: belay.v1.DeploymentService.UpdateDeployment:output_type -> belay.v1.UpdateDeploymentResponse
-	9,  // 39: belay.v1.DeploymentService.RunDeployment:output_type -> belay.v1.RunDeploymentResponse
-	11, // 40: belay.v1.DeploymentService.DestroyDeployment:output_type -> belay.v1.DestroyDeploymentResponse
-	13, // 41: belay.v1.DeploymentService.GetDeployment:output_type -> belay.v1.GetDeploymentResponse
-	15, // 42: belay.v1.DeploymentService.ListDeployments:output_type -> belay.v1.ListDeploymentsResponse
-	36, // [36:43] is the sub-list for method output_type
-	29, // [29:36] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	25, // 9: belay.v1.Deployment.remedies:type_name -> belay.v1.Remedy
+	19, // 10: belay.v1.DeploymentSpec.parameters:type_name -> belay.v1.DeploymentSpec.ParametersEntry
+	26, // 11: belay.v1.DeploymentSpec.targets:type_name -> belay.v1.TargetBinding
+	1,  // 12: belay.v1.PlanDeploymentRequest.spec:type_name -> belay.v1.DeploymentSpec
+	27, // 13: belay.v1.PlanDeploymentResponse.plan:type_name -> belay.v1.Plan
+	1,  // 14: belay.v1.CreateDeploymentRequest.spec:type_name -> belay.v1.DeploymentSpec
+	28, // 15: belay.v1.CreateDeploymentRequest.options:type_name -> belay.v1.ApplyOptions
+	23, // 16: belay.v1.CreateDeploymentResponse.operation:type_name -> belay.v1.Operation
+	1,  // 17: belay.v1.UpdateDeploymentRequest.spec:type_name -> belay.v1.DeploymentSpec
+	28, // 18: belay.v1.UpdateDeploymentRequest.options:type_name -> belay.v1.ApplyOptions
+	23, // 19: belay.v1.UpdateDeploymentResponse.operation:type_name -> belay.v1.Operation
+	20, // 20: belay.v1.RunDeploymentRequest.parameters:type_name -> belay.v1.RunDeploymentRequest.ParametersEntry
+	29, // 21: belay.v1.RunDeploymentRequest.timeout:type_name -> google.protobuf.Duration
+	23, // 22: belay.v1.RunDeploymentResponse.operation:type_name -> belay.v1.Operation
+	29, // 23: belay.v1.DestroyDeploymentRequest.timeout:type_name -> google.protobuf.Duration
+	23, // 24: belay.v1.DestroyDeploymentResponse.operation:type_name -> belay.v1.Operation
+	0,  // 25: belay.v1.GetDeploymentResponse.deployment:type_name -> belay.v1.Deployment
+	0,  // 26: belay.v1.ListDeploymentsResponse.deployments:type_name -> belay.v1.Deployment
+	30, // 27: belay.v1.Deployment.ParametersEntry.value:type_name -> google.protobuf.Value
+	30, // 28: belay.v1.DeploymentSpec.ParametersEntry.value:type_name -> google.protobuf.Value
+	30, // 29: belay.v1.RunDeploymentRequest.ParametersEntry.value:type_name -> google.protobuf.Value
+	2,  // 30: belay.v1.DeploymentService.PlanDeployment:input_type -> belay.v1.PlanDeploymentRequest
+	4,  // 31: belay.v1.DeploymentService.CreateDeployment:input_type -> belay.v1.CreateDeploymentRequest
+	6,  // 32: belay.v1.DeploymentService.UpdateDeployment:input_type -> belay.v1.UpdateDeploymentRequest
+	8,  // 33: belay.v1.DeploymentService.RunDeployment:input_type -> belay.v1.RunDeploymentRequest
+	10, // 34: belay.v1.DeploymentService.DestroyDeployment:input_type -> belay.v1.DestroyDeploymentRequest
+	12, // 35: belay.v1.DeploymentService.GetDeployment:input_type -> belay.v1.GetDeploymentRequest
+	14, // 36: belay.v1.DeploymentService.ListDeployments:input_type -> belay.v1.ListDeploymentsRequest
+	3,  // 37: belay.v1.DeploymentService.PlanDeployment:output_type -> belay.v1.PlanDeploymentResponse
+	5,  // 38: belay.v1.DeploymentService.CreateDeployment:output_type -> belay.v1.CreateDeploymentResponse
+	7,  // 39: belay.v1.DeploymentService.UpdateDeployment:output_type -> belay.v1.UpdateDeploymentResponse
+	9,  // 40: belay.v1.DeploymentService.RunDeployment:output_type -> belay.v1.RunDeploymentResponse
+	11, // 41: belay.v1.DeploymentService.DestroyDeployment:output_type -> belay.v1.DestroyDeploymentResponse
+	13, // 42: belay.v1.DeploymentService.GetDeployment:output_type -> belay.v1.GetDeploymentResponse
+	15, // 43: belay.v1.DeploymentService.ListDeployments:output_type -> belay.v1.ListDeploymentsResponse
+	37, // [37:44] is the sub-list for method output_type
+	30, // [30:37] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_deployment_service_proto_init() }
@@ -1460,6 +1472,7 @@ func file_belay_v1_deployment_service_proto_init() {
 	}
 	file_belay_v1_operation_proto_init()
 	file_belay_v1_plan_proto_init()
+	file_belay_v1_remedy_proto_init()
 	file_belay_v1_stack_proto_init()
 	file_belay_v1_stack_service_proto_init()
 	type x struct{}

@@ -160,7 +160,9 @@ type Refusal struct {
 	// Sorted.
 	Blockers []string `protobuf:"bytes,4,rep,name=blockers,proto3" json:"blockers,omitempty"`
 	// The stack's status, for WRONG_STATE.
-	StackStatus   Stack_Status `protobuf:"varint,5,opt,name=stack_status,json=stackStatus,proto3,enum=belay.v1.Stack_Status" json:"stack_status,omitempty"`
+	StackStatus Stack_Status `protobuf:"varint,5,opt,name=stack_status,json=stackStatus,proto3,enum=belay.v1.Stack_Status" json:"stack_status,omitempty"`
+	// The ways out that the error's message speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,6,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,19 +232,27 @@ func (x *Refusal) GetStackStatus() Stack_Status {
 	return Stack_STATUS_UNSPECIFIED
 }
 
+func (x *Refusal) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
 var File_belay_v1_errors_proto protoreflect.FileDescriptor
 
 const file_belay_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x15belay/v1/errors.proto\x12\bbelay.v1\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\"I\n" +
+	"\x15belay/v1/errors.proto\x12\bbelay.v1\x1a\x15belay/v1/remedy.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\"I\n" +
 	"\x0fInvalidTemplate\x126\n" +
-	"\vdiagnostics\x18\x01 \x03(\v2\x14.belay.v1.DiagnosticR\vdiagnostics\"\x94\x03\n" +
+	"\vdiagnostics\x18\x01 \x03(\v2\x14.belay.v1.DiagnosticR\vdiagnostics\"\xc2\x03\n" +
 	"\aRefusal\x120\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x18.belay.v1.Refusal.ReasonR\x06reason\x12!\n" +
 	"\fsubject_kind\x18\x02 \x01(\tR\vsubjectKind\x12\x18\n" +
 	"\asubject\x18\x03 \x01(\tR\asubject\x12\x1a\n" +
 	"\bblockers\x18\x04 \x03(\tR\bblockers\x129\n" +
-	"\fstack_status\x18\x05 \x01(\x0e2\x16.belay.v1.Stack.StatusR\vstackStatus\"\xc2\x01\n" +
+	"\fstack_status\x18\x05 \x01(\x0e2\x16.belay.v1.Stack.StatusR\vstackStatus\x12,\n" +
+	"\bremedies\x18\x06 \x03(\v2\x10.belay.v1.RemedyR\bremedies\"\xc2\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aINVALID\x10\x01\x12\r\n" +
@@ -280,16 +290,18 @@ var file_belay_v1_errors_proto_goTypes = []any{
 	(*Refusal)(nil),         // 2: belay.v1.Refusal
 	(*Diagnostic)(nil),      // 3: belay.v1.Diagnostic
 	(Stack_Status)(0),       // 4: belay.v1.Stack.Status
+	(*Remedy)(nil),          // 5: belay.v1.Remedy
 }
 var file_belay_v1_errors_proto_depIdxs = []int32{
 	3, // 0: belay.v1.InvalidTemplate.diagnostics:type_name -> belay.v1.Diagnostic
 	0, // 1: belay.v1.Refusal.reason:type_name -> belay.v1.Refusal.Reason
 	4, // 2: belay.v1.Refusal.stack_status:type_name -> belay.v1.Stack.Status
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 3: belay.v1.Refusal.remedies:type_name -> belay.v1.Remedy
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_errors_proto_init() }
@@ -297,6 +309,7 @@ func file_belay_v1_errors_proto_init() {
 	if File_belay_v1_errors_proto != nil {
 		return
 	}
+	file_belay_v1_remedy_proto_init()
 	file_belay_v1_stack_proto_init()
 	file_belay_v1_template_proto_init()
 	type x struct{}

@@ -134,8 +134,10 @@ type Job struct {
 	CancelRequested bool                   `protobuf:"varint,18,opt,name=cancel_requested,json=cancelRequested,proto3" json:"cancel_requested,omitempty"`
 	CreateTime      *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// These two are by the cluster's clock.
-	StartTime     *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	EndTime   *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// The ways out that `reason` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,22,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +319,13 @@ func (x *Job) GetEndTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Job) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
 // One member of an array.
 type Job_Task struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -406,7 +415,7 @@ var File_belay_v1_job_proto protoreflect.FileDescriptor
 
 const file_belay_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12belay/v1/job.proto\x12\bbelay.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfa\b\n" +
+	"\x12belay/v1/job.proto\x12\bbelay.v1\x1a\x15belay/v1/remedy.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa8\t\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
@@ -433,7 +442,8 @@ const file_belay_v1_job_proto_rawDesc = "" +
 	"createTime\x129\n" +
 	"\n" +
 	"start_time\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
-	"\bend_time\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x1a\x81\x02\n" +
+	"\bend_time\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12,\n" +
+	"\bremedies\x18\x16 \x03(\v2\x10.belay.v1.RemedyR\bremedies\x1a\x81\x02\n" +
 	"\x04Task\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.belay.v1.Job.StateR\x05state\x12\x16\n" +
@@ -480,6 +490,7 @@ var file_belay_v1_job_proto_goTypes = []any{
 	(*Job)(nil),                   // 1: belay.v1.Job
 	(*Job_Task)(nil),              // 2: belay.v1.Job.Task
 	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*Remedy)(nil),                // 4: belay.v1.Remedy
 }
 var file_belay_v1_job_proto_depIdxs = []int32{
 	0, // 0: belay.v1.Job.state:type_name -> belay.v1.Job.State
@@ -487,14 +498,15 @@ var file_belay_v1_job_proto_depIdxs = []int32{
 	3, // 2: belay.v1.Job.create_time:type_name -> google.protobuf.Timestamp
 	3, // 3: belay.v1.Job.start_time:type_name -> google.protobuf.Timestamp
 	3, // 4: belay.v1.Job.end_time:type_name -> google.protobuf.Timestamp
-	0, // 5: belay.v1.Job.Task.state:type_name -> belay.v1.Job.State
-	3, // 6: belay.v1.Job.Task.start_time:type_name -> google.protobuf.Timestamp
-	3, // 7: belay.v1.Job.Task.end_time:type_name -> google.protobuf.Timestamp
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	4, // 5: belay.v1.Job.remedies:type_name -> belay.v1.Remedy
+	0, // 6: belay.v1.Job.Task.state:type_name -> belay.v1.Job.State
+	3, // 7: belay.v1.Job.Task.start_time:type_name -> google.protobuf.Timestamp
+	3, // 8: belay.v1.Job.Task.end_time:type_name -> google.protobuf.Timestamp
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_job_proto_init() }
@@ -502,6 +514,7 @@ func file_belay_v1_job_proto_init() {
 	if File_belay_v1_job_proto != nil {
 		return
 	}
+	file_belay_v1_remedy_proto_init()
 	file_belay_v1_job_proto_msgTypes[0].OneofWrappers = []any{}
 	file_belay_v1_job_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}

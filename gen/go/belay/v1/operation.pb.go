@@ -441,8 +441,10 @@ func (x *Operation) GetWarnings() []*Warning {
 type Warning struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty if it is about the stack as a whole.
-	LogicalId     string `protobuf:"bytes,1,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
-	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	LogicalId string `protobuf:"bytes,1,opt,name=logical_id,json=logicalId,proto3" json:"logical_id,omitempty"`
+	Message   string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The ways out that `message` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,3,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,6 +493,13 @@ func (x *Warning) GetMessage() string {
 	return ""
 }
 
+func (x *Warning) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
 // One thing that went wrong in an operation.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -499,7 +508,11 @@ type Failure struct {
 	Message   string          `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	Phase     Operation_Phase `protobuf:"varint,3,opt,name=phase,proto3,enum=belay.v1.Operation_Phase" json:"phase,omitempty"`
 	// Where the resource is declared, if a template was involved.
-	Place         *Place `protobuf:"bytes,4,opt,name=place,proto3" json:"place,omitempty"`
+	Place *Place `protobuf:"bytes,4,opt,name=place,proto3" json:"place,omitempty"`
+	// The ways out that `message` speaks of.
+	Remedies []*Remedy `protobuf:"bytes,5,rep,name=remedies,proto3" json:"remedies,omitempty"`
+	// Whether it only records that a cancel stopped the operation.
+	Cancel        bool `protobuf:"varint,6,opt,name=cancel,proto3" json:"cancel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -562,6 +575,20 @@ func (x *Failure) GetPlace() *Place {
 	return nil
 }
 
+func (x *Failure) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
+func (x *Failure) GetCancel() bool {
+	if x != nil {
+		return x.Cancel
+	}
+	return false
+}
+
 // One thing that happened in an operation.
 type Event struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -578,7 +605,9 @@ type Event struct {
 	//	*Event_Resource
 	//	*Event_Notice_
 	//	*Event_Job
-	Subject       isEvent_Subject `protobuf_oneof:"subject"`
+	Subject isEvent_Subject `protobuf_oneof:"subject"`
+	// The ways out that `message` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,10,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -687,6 +716,13 @@ func (x *Event) GetJob() *Event_JobChanged {
 		if x, ok := x.Subject.(*Event_Job); ok {
 			return x.Job
 		}
+	}
+	return nil
+}
+
+func (x *Event) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
 	}
 	return nil
 }
@@ -1031,7 +1067,7 @@ var File_belay_v1_operation_proto protoreflect.FileDescriptor
 
 const file_belay_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfd\t\n" +
+	"\x18belay/v1/operation.proto\x12\bbelay.v1\x1a\x12belay/v1/job.proto\x1a\x15belay/v1/remedy.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfd\t\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12,\n" +
@@ -1095,17 +1131,20 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\fROLLING_BACK\x10\x03\x12\x0e\n" +
 	"\n" +
 	"DESTROYING\x10\x04\x12\x10\n" +
-	"\fRUNNING_JOBS\x10\x05\"B\n" +
+	"\fRUNNING_JOBS\x10\x05\"p\n" +
 	"\aWarning\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x9a\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12,\n" +
+	"\bremedies\x18\x03 \x03(\v2\x10.belay.v1.RemedyR\bremedies\"\xe0\x01\n" +
 	"\aFailure\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12/\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x19.belay.v1.Operation.PhaseR\x05phase\x12%\n" +
-	"\x05place\x18\x04 \x01(\v2\x0f.belay.v1.PlaceR\x05place\"\xd1\x06\n" +
+	"\x05place\x18\x04 \x01(\v2\x0f.belay.v1.PlaceR\x05place\x12,\n" +
+	"\bremedies\x18\x05 \x03(\v2\x10.belay.v1.RemedyR\bremedies\x12\x16\n" +
+	"\x06cancel\x18\x06 \x01(\bR\x06cancel\"\xff\x06\n" +
 	"\x05Event\x12!\n" +
 	"\foperation_id\x18\x01 \x01(\tR\voperationId\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x03R\bsequence\x12.\n" +
@@ -1115,7 +1154,9 @@ const file_belay_v1_operation_proto_rawDesc = "" +
 	"\x05stack\x18\x06 \x01(\v2\x1c.belay.v1.Event.StackChangedH\x00R\x05stack\x12=\n" +
 	"\bresource\x18\a \x01(\v2\x1f.belay.v1.Event.ResourceChangedH\x00R\bresource\x120\n" +
 	"\x06notice\x18\b \x01(\v2\x16.belay.v1.Event.NoticeH\x00R\x06notice\x12.\n" +
-	"\x03job\x18\t \x01(\v2\x1a.belay.v1.Event.JobChangedH\x00R\x03job\x1a>\n" +
+	"\x03job\x18\t \x01(\v2\x1a.belay.v1.Event.JobChangedH\x00R\x03job\x12,\n" +
+	"\bremedies\x18\n" +
+	" \x03(\v2\x10.belay.v1.RemedyR\bremedies\x1a>\n" +
 	"\fStackChanged\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.belay.v1.Stack.StatusR\x06status\x1a\xa8\x01\n" +
 	"\x0fResourceChanged\x12\x0e\n" +
@@ -1168,9 +1209,10 @@ var file_belay_v1_operation_proto_goTypes = []any{
 	(*Event_JobChanged)(nil),      // 11: belay.v1.Event.JobChanged
 	(Stack_Status)(0),             // 12: belay.v1.Stack.Status
 	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Place)(nil),                 // 14: belay.v1.Place
-	(Resource_Status)(0),          // 15: belay.v1.Resource.Status
-	(Job_State)(0),                // 16: belay.v1.Job.State
+	(*Remedy)(nil),                // 14: belay.v1.Remedy
+	(*Place)(nil),                 // 15: belay.v1.Place
+	(Resource_Status)(0),          // 16: belay.v1.Resource.Status
+	(Job_State)(0),                // 17: belay.v1.Job.State
 }
 var file_belay_v1_operation_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Operation.kind:type_name -> belay.v1.Operation.Kind
@@ -1183,22 +1225,25 @@ var file_belay_v1_operation_proto_depIdxs = []int32{
 	13, // 7: belay.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
 	13, // 8: belay.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
 	4,  // 9: belay.v1.Operation.warnings:type_name -> belay.v1.Warning
-	2,  // 10: belay.v1.Failure.phase:type_name -> belay.v1.Operation.Phase
-	14, // 11: belay.v1.Failure.place:type_name -> belay.v1.Place
-	13, // 12: belay.v1.Event.time:type_name -> google.protobuf.Timestamp
-	2,  // 13: belay.v1.Event.phase:type_name -> belay.v1.Operation.Phase
-	8,  // 14: belay.v1.Event.stack:type_name -> belay.v1.Event.StackChanged
-	9,  // 15: belay.v1.Event.resource:type_name -> belay.v1.Event.ResourceChanged
-	10, // 16: belay.v1.Event.notice:type_name -> belay.v1.Event.Notice
-	11, // 17: belay.v1.Event.job:type_name -> belay.v1.Event.JobChanged
-	12, // 18: belay.v1.Event.StackChanged.status:type_name -> belay.v1.Stack.Status
-	15, // 19: belay.v1.Event.ResourceChanged.status:type_name -> belay.v1.Resource.Status
-	16, // 20: belay.v1.Event.JobChanged.state:type_name -> belay.v1.Job.State
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	14, // 10: belay.v1.Warning.remedies:type_name -> belay.v1.Remedy
+	2,  // 11: belay.v1.Failure.phase:type_name -> belay.v1.Operation.Phase
+	15, // 12: belay.v1.Failure.place:type_name -> belay.v1.Place
+	14, // 13: belay.v1.Failure.remedies:type_name -> belay.v1.Remedy
+	13, // 14: belay.v1.Event.time:type_name -> google.protobuf.Timestamp
+	2,  // 15: belay.v1.Event.phase:type_name -> belay.v1.Operation.Phase
+	8,  // 16: belay.v1.Event.stack:type_name -> belay.v1.Event.StackChanged
+	9,  // 17: belay.v1.Event.resource:type_name -> belay.v1.Event.ResourceChanged
+	10, // 18: belay.v1.Event.notice:type_name -> belay.v1.Event.Notice
+	11, // 19: belay.v1.Event.job:type_name -> belay.v1.Event.JobChanged
+	14, // 20: belay.v1.Event.remedies:type_name -> belay.v1.Remedy
+	12, // 21: belay.v1.Event.StackChanged.status:type_name -> belay.v1.Stack.Status
+	16, // 22: belay.v1.Event.ResourceChanged.status:type_name -> belay.v1.Resource.Status
+	17, // 23: belay.v1.Event.JobChanged.state:type_name -> belay.v1.Job.State
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_operation_proto_init() }
@@ -1207,6 +1252,7 @@ func file_belay_v1_operation_proto_init() {
 		return
 	}
 	file_belay_v1_job_proto_init()
+	file_belay_v1_remedy_proto_init()
 	file_belay_v1_stack_proto_init()
 	file_belay_v1_template_proto_init()
 	file_belay_v1_operation_proto_msgTypes[3].OneofWrappers = []any{

@@ -539,8 +539,10 @@ type Change struct {
 	// The existing object is left in place, as a leftover, and not deleted.
 	Retained bool `protobuf:"varint,8,opt,name=retained,proto3" json:"retained,omitempty"`
 	// Anything else worth knowing, as a sentence.
-	Note          string `protobuf:"bytes,9,opt,name=note,proto3" json:"note,omitempty"`
-	Place         *Place `protobuf:"bytes,10,opt,name=place,proto3" json:"place,omitempty"`
+	Note  string `protobuf:"bytes,9,opt,name=note,proto3" json:"note,omitempty"`
+	Place *Place `protobuf:"bytes,10,opt,name=place,proto3" json:"place,omitempty"`
+	// The ways out that `note` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,11,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -645,6 +647,13 @@ func (x *Change) GetPlace() *Place {
 	return nil
 }
 
+func (x *Change) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
 // One value that changes.
 type Difference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -737,7 +746,9 @@ type Drift struct {
 	// The properties that cannot be read back, sorted.
 	UnreadProperties []string `protobuf:"bytes,6,rep,name=unread_properties,json=unreadProperties,proto3" json:"unread_properties,omitempty"`
 	// The cause, for FOREIGN and UNCHECKED.
-	Problem       string `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The ways out that `problem` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,8,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -821,11 +832,18 @@ func (x *Drift) GetProblem() string {
 	return ""
 }
 
+func (x *Drift) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
 var File_belay_v1_plan_proto protoreflect.FileDescriptor
 
 const file_belay_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x13belay/v1/plan.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xbd\a\n" +
+	"\x13belay/v1/plan.proto\x12\bbelay.v1\x1a\x15belay/v1/remedy.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xbd\a\n" +
 	"\tStackSpec\x12*\n" +
 	"\x06bundle\x18\x01 \x01(\v2\x10.belay.v1.BundleH\x00R\x06bundle\x12%\n" +
 	"\brevision\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02 \x00H\x00R\brevision\x12N\n" +
@@ -874,7 +892,7 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"parameters\x18\a \x03(\v2\x14.belay.v1.DifferenceR\n" +
 	"parameters\x120\n" +
 	"\bwarnings\x18\b \x03(\v2\x14.belay.v1.DiagnosticR\bwarnings\x12-\n" +
-	"\x12unlisted_additions\x18\t \x01(\x05R\x11unlistedAdditions\"\xbd\x03\n" +
+	"\x12unlisted_additions\x18\t \x01(\x05R\x11unlistedAdditions\"\xeb\x03\n" +
 	"\x06Change\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +
@@ -888,7 +906,8 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\bretained\x18\b \x01(\bR\bretained\x12\x12\n" +
 	"\x04note\x18\t \x01(\tR\x04note\x12%\n" +
 	"\x05place\x18\n" +
-	" \x01(\v2\x0f.belay.v1.PlaceR\x05place\"Z\n" +
+	" \x01(\v2\x0f.belay.v1.PlaceR\x05place\x12,\n" +
+	"\bremedies\x18\v \x03(\v2\x10.belay.v1.RemedyR\bremedies\"Z\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\a\n" +
 	"\x03ADD\x10\x01\x12\n" +
@@ -905,7 +924,7 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\x06before\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x06before\x12,\n" +
 	"\x05after\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x05after\x12*\n" +
 	"\x11known_after_apply\x18\x04 \x01(\bR\x0fknownAfterApply\x12-\n" +
-	"\x12forces_replacement\x18\x05 \x01(\bR\x11forcesReplacement\"\xea\x02\n" +
+	"\x12forces_replacement\x18\x05 \x01(\bR\x11forcesReplacement\"\x98\x03\n" +
 	"\x05Drift\x12\x1d\n" +
 	"\n" +
 	"logical_id\x18\x01 \x01(\tR\tlogicalId\x12\x12\n" +
@@ -915,7 +934,8 @@ const file_belay_v1_plan_proto_rawDesc = "" +
 	"\x05state\x18\x04 \x01(\x0e2\x15.belay.v1.Drift.StateR\x05state\x126\n" +
 	"\vdifferences\x18\x05 \x03(\v2\x14.belay.v1.DifferenceR\vdifferences\x12+\n" +
 	"\x11unread_properties\x18\x06 \x03(\tR\x10unreadProperties\x12\x18\n" +
-	"\aproblem\x18\a \x01(\tR\aproblem\"a\n" +
+	"\aproblem\x18\a \x01(\tR\aproblem\x12,\n" +
+	"\bremedies\x18\b \x03(\v2\x10.belay.v1.RemedyR\bremedies\"a\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aIN_SYNC\x10\x01\x12\v\n" +
@@ -954,7 +974,8 @@ var file_belay_v1_plan_proto_goTypes = []any{
 	(*Bundle)(nil),         // 11: belay.v1.Bundle
 	(*Diagnostic)(nil),     // 12: belay.v1.Diagnostic
 	(*Place)(nil),          // 13: belay.v1.Place
-	(*structpb.Value)(nil), // 14: google.protobuf.Value
+	(*Remedy)(nil),         // 14: belay.v1.Remedy
+	(*structpb.Value)(nil), // 15: google.protobuf.Value
 }
 var file_belay_v1_plan_proto_depIdxs = []int32{
 	11, // 0: belay.v1.StackSpec.bundle:type_name -> belay.v1.Bundle
@@ -969,16 +990,18 @@ var file_belay_v1_plan_proto_depIdxs = []int32{
 	0,  // 9: belay.v1.Change.action:type_name -> belay.v1.Change.Action
 	6,  // 10: belay.v1.Change.differences:type_name -> belay.v1.Difference
 	13, // 11: belay.v1.Change.place:type_name -> belay.v1.Place
-	14, // 12: belay.v1.Difference.before:type_name -> google.protobuf.Value
-	14, // 13: belay.v1.Difference.after:type_name -> google.protobuf.Value
-	1,  // 14: belay.v1.Drift.state:type_name -> belay.v1.Drift.State
-	6,  // 15: belay.v1.Drift.differences:type_name -> belay.v1.Difference
-	14, // 16: belay.v1.StackSpec.ParametersEntry.value:type_name -> google.protobuf.Value
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	14, // 12: belay.v1.Change.remedies:type_name -> belay.v1.Remedy
+	15, // 13: belay.v1.Difference.before:type_name -> google.protobuf.Value
+	15, // 14: belay.v1.Difference.after:type_name -> google.protobuf.Value
+	1,  // 15: belay.v1.Drift.state:type_name -> belay.v1.Drift.State
+	6,  // 16: belay.v1.Drift.differences:type_name -> belay.v1.Difference
+	14, // 17: belay.v1.Drift.remedies:type_name -> belay.v1.Remedy
+	15, // 18: belay.v1.StackSpec.ParametersEntry.value:type_name -> google.protobuf.Value
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_plan_proto_init() }
@@ -986,6 +1009,7 @@ func file_belay_v1_plan_proto_init() {
 	if File_belay_v1_plan_proto != nil {
 		return
 	}
+	file_belay_v1_remedy_proto_init()
 	file_belay_v1_template_proto_init()
 	file_belay_v1_plan_proto_msgTypes[0].OneofWrappers = []any{
 		(*StackSpec_Bundle)(nil),

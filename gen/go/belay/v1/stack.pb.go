@@ -413,7 +413,9 @@ type Stack struct {
 	// Set if it is the stack of a deployment, which has its name.
 	App string `protobuf:"bytes,19,opt,name=app,proto3" json:"app,omitempty"`
 	// Set while something of it waits for ResumeStack.
-	RestoreHold   *RestoreHold `protobuf:"bytes,20,opt,name=restore_hold,json=restoreHold,proto3" json:"restore_hold,omitempty"`
+	RestoreHold *RestoreHold `protobuf:"bytes,20,opt,name=restore_hold,json=restoreHold,proto3" json:"restore_hold,omitempty"`
+	// The ways out that `status_reason` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,21,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -584,6 +586,13 @@ func (x *Stack) GetApp() string {
 func (x *Stack) GetRestoreHold() *RestoreHold {
 	if x != nil {
 		return x.RestoreHold
+	}
+	return nil
+}
+
+func (x *Stack) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
 	}
 	return nil
 }
@@ -772,7 +781,9 @@ type Resource struct {
 	Protected      bool                   `protobuf:"varint,13,opt,name=protected,proto3" json:"protected,omitempty"`
 	UpdateTime     *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
 	// The type that serves it. That is `type`, unless its template calls it something else.
-	ServedType    string `protobuf:"bytes,15,opt,name=served_type,json=servedType,proto3" json:"served_type,omitempty"`
+	ServedType string `protobuf:"bytes,15,opt,name=served_type,json=servedType,proto3" json:"served_type,omitempty"`
+	// The ways out that `status_reason` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,16,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -910,6 +921,13 @@ func (x *Resource) GetServedType() string {
 		return x.ServedType
 	}
 	return ""
+}
+
+func (x *Resource) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
 }
 
 // One attempt to set a stack's template and inputs.
@@ -1177,7 +1195,7 @@ var File_belay_v1_stack_proto protoreflect.FileDescriptor
 
 const file_belay_v1_stack_proto_rawDesc = "" +
 	"\n" +
-	"\x14belay/v1/stack.proto\x12\bbelay.v1\x1a\x17belay/v1/template.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\f\n" +
+	"\x14belay/v1/stack.proto\x12\bbelay.v1\x1a\x15belay/v1/remedy.proto\x1a\x17belay/v1/template.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\f\n" +
 	"\x05Stack\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
@@ -1205,7 +1223,8 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\vexpire_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x10\n" +
 	"\x03app\x18\x13 \x01(\tR\x03app\x128\n" +
-	"\frestore_hold\x18\x14 \x01(\v2\x15.belay.v1.RestoreHoldR\vrestoreHold\x1aU\n" +
+	"\frestore_hold\x18\x14 \x01(\v2\x15.belay.v1.RestoreHoldR\vrestoreHold\x12,\n" +
+	"\bremedies\x18\x15 \x03(\v2\x10.belay.v1.RemedyR\bremedies\x1aU\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\x1a:\n" +
@@ -1250,7 +1269,7 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x1f\n" +
 	"\vexport_name\x18\x04 \x01(\tR\n" +
 	"exportName\x12\x1c\n" +
-	"\tsensitive\x18\x05 \x01(\bR\tsensitive\"\xa1\a\n" +
+	"\tsensitive\x18\x05 \x01(\bR\tsensitive\"\xcf\a\n" +
 	"\bResource\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -1276,7 +1295,8 @@ const file_belay_v1_stack_proto_rawDesc = "" +
 	"\vupdate_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"updateTime\x12\x1f\n" +
 	"\vserved_type\x18\x0f \x01(\tR\n" +
-	"servedType\"\xf4\x01\n" +
+	"servedType\x12,\n" +
+	"\bremedies\x18\x10 \x03(\v2\x10.belay.v1.RemedyR\bremedies\"\xf4\x01\n" +
 	"\x06Status\x12\x16\n" +
 	"\x12STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12CREATE_IN_PROGRESS\x10\x01\x12\x13\n" +
@@ -1382,9 +1402,10 @@ var file_belay_v1_stack_proto_goTypes = []any{
 	nil,                           // 16: belay.v1.Revision.TargetsEntry
 	nil,                           // 17: belay.v1.Revision.TagsEntry
 	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 19: google.protobuf.Value
-	(*structpb.Struct)(nil),       // 20: google.protobuf.Struct
-	(*Bundle)(nil),                // 21: belay.v1.Bundle
+	(*Remedy)(nil),                // 19: belay.v1.Remedy
+	(*structpb.Value)(nil),        // 20: google.protobuf.Value
+	(*structpb.Struct)(nil),       // 21: google.protobuf.Struct
+	(*Bundle)(nil),                // 22: belay.v1.Bundle
 }
 var file_belay_v1_stack_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.Stack.status:type_name -> belay.v1.Stack.Status
@@ -1397,29 +1418,31 @@ var file_belay_v1_stack_proto_depIdxs = []int32{
 	18, // 7: belay.v1.Stack.update_time:type_name -> google.protobuf.Timestamp
 	18, // 8: belay.v1.Stack.expire_time:type_name -> google.protobuf.Timestamp
 	6,  // 9: belay.v1.Stack.restore_hold:type_name -> belay.v1.RestoreHold
-	18, // 10: belay.v1.RestoreHold.backup_time:type_name -> google.protobuf.Timestamp
-	19, // 11: belay.v1.Output.value:type_name -> google.protobuf.Value
-	1,  // 12: belay.v1.Resource.status:type_name -> belay.v1.Resource.Status
-	2,  // 13: belay.v1.Resource.standing:type_name -> belay.v1.Resource.Standing
-	20, // 14: belay.v1.Resource.properties:type_name -> google.protobuf.Struct
-	20, // 15: belay.v1.Resource.attributes:type_name -> google.protobuf.Struct
-	18, // 16: belay.v1.Resource.update_time:type_name -> google.protobuf.Timestamp
-	3,  // 17: belay.v1.Revision.state:type_name -> belay.v1.Revision.State
-	21, // 18: belay.v1.Revision.bundle:type_name -> belay.v1.Bundle
-	15, // 19: belay.v1.Revision.parameters:type_name -> belay.v1.Revision.ParametersEntry
-	16, // 20: belay.v1.Revision.targets:type_name -> belay.v1.Revision.TargetsEntry
-	17, // 21: belay.v1.Revision.tags:type_name -> belay.v1.Revision.TagsEntry
-	18, // 22: belay.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
-	8,  // 23: belay.v1.Leftover.resource:type_name -> belay.v1.Resource
-	4,  // 24: belay.v1.Leftover.cause:type_name -> belay.v1.Leftover.Cause
-	19, // 25: belay.v1.Export.value:type_name -> google.protobuf.Value
-	19, // 26: belay.v1.Stack.ParametersEntry.value:type_name -> google.protobuf.Value
-	19, // 27: belay.v1.Revision.ParametersEntry.value:type_name -> google.protobuf.Value
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	19, // 10: belay.v1.Stack.remedies:type_name -> belay.v1.Remedy
+	18, // 11: belay.v1.RestoreHold.backup_time:type_name -> google.protobuf.Timestamp
+	20, // 12: belay.v1.Output.value:type_name -> google.protobuf.Value
+	1,  // 13: belay.v1.Resource.status:type_name -> belay.v1.Resource.Status
+	2,  // 14: belay.v1.Resource.standing:type_name -> belay.v1.Resource.Standing
+	21, // 15: belay.v1.Resource.properties:type_name -> google.protobuf.Struct
+	21, // 16: belay.v1.Resource.attributes:type_name -> google.protobuf.Struct
+	18, // 17: belay.v1.Resource.update_time:type_name -> google.protobuf.Timestamp
+	19, // 18: belay.v1.Resource.remedies:type_name -> belay.v1.Remedy
+	3,  // 19: belay.v1.Revision.state:type_name -> belay.v1.Revision.State
+	22, // 20: belay.v1.Revision.bundle:type_name -> belay.v1.Bundle
+	15, // 21: belay.v1.Revision.parameters:type_name -> belay.v1.Revision.ParametersEntry
+	16, // 22: belay.v1.Revision.targets:type_name -> belay.v1.Revision.TargetsEntry
+	17, // 23: belay.v1.Revision.tags:type_name -> belay.v1.Revision.TagsEntry
+	18, // 24: belay.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
+	8,  // 25: belay.v1.Leftover.resource:type_name -> belay.v1.Resource
+	4,  // 26: belay.v1.Leftover.cause:type_name -> belay.v1.Leftover.Cause
+	20, // 27: belay.v1.Export.value:type_name -> google.protobuf.Value
+	20, // 28: belay.v1.Stack.ParametersEntry.value:type_name -> google.protobuf.Value
+	20, // 29: belay.v1.Revision.ParametersEntry.value:type_name -> google.protobuf.Value
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_proto_init() }
@@ -1427,6 +1450,7 @@ func file_belay_v1_stack_proto_init() {
 	if File_belay_v1_stack_proto != nil {
 		return
 	}
+	file_belay_v1_remedy_proto_init()
 	file_belay_v1_template_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -1851,7 +1851,9 @@ type SignalResourceResponse struct {
 	// What a policy or a restarter started, if anything.
 	Operation *Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
 	// Why it started nothing, such as a cooldown. A signal is never queued.
-	Dropped       string `protobuf:"bytes,2,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped string `protobuf:"bytes,2,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// The ways out that `dropped` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,3,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1898,6 +1900,13 @@ func (x *SignalResourceResponse) GetDropped() string {
 		return x.Dropped
 	}
 	return ""
+}
+
+func (x *SignalResourceResponse) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
 }
 
 type RevealSecretsRequest struct {
@@ -3452,7 +3461,7 @@ var File_belay_v1_stack_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbelay/v1/stack_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb6\x03\n" +
+	"\x1cbelay/v1/stack_service.proto\x12\bbelay.v1\x1a\x18belay/v1/operation.proto\x1a\x13belay/v1/plan.proto\x1a\x15belay/v1/remedy.proto\x1a\x14belay/v1/stack.proto\x1a\x17belay/v1/template.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb6\x03\n" +
 	"\fApplyOptions\x123\n" +
 	"\x10plan_fingerprint\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x0fplanFingerprint\x12I\n" +
 	"\n" +
@@ -3605,10 +3614,11 @@ const file_belay_v1_stack_service_proto_rawDesc = "" +
 	"\x06reason\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\x06reason\x12\x1d\n" +
 	"\x04data\x18\a \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x04R\x04data\x12'\n" +
 	"\n" +
-	"request_id\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"e\n" +
+	"request_id\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\trequestId\"\x93\x01\n" +
 	"\x16SignalResourceResponse\x121\n" +
 	"\toperation\x18\x01 \x01(\v2\x13.belay.v1.OperationR\toperation\x12\x18\n" +
-	"\adropped\x18\x02 \x01(\tR\adropped\"\\\n" +
+	"\adropped\x18\x02 \x01(\tR\adropped\x12,\n" +
+	"\bremedies\x18\x03 \x03(\v2\x10.belay.v1.RemedyR\bremedies\"\\\n" +
 	"\x14RevealSecretsRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12 \n" +
 	"\x05stack\x18\x02 \x01(\tB\n" +
@@ -3845,14 +3855,15 @@ var file_belay_v1_stack_service_proto_goTypes = []any{
 	(*Operation)(nil),                 // 62: belay.v1.Operation
 	(*Drift)(nil),                     // 63: belay.v1.Drift
 	(*Stack)(nil),                     // 64: belay.v1.Stack
-	(Stack_Status)(0),                 // 65: belay.v1.Stack.Status
-	(Resource_Status)(0),              // 66: belay.v1.Resource.Status
-	(*Resource)(nil),                  // 67: belay.v1.Resource
-	(*Event)(nil),                     // 68: belay.v1.Event
-	(*Revision)(nil),                  // 69: belay.v1.Revision
-	(*Export)(nil),                    // 70: belay.v1.Export
-	(*Leftover)(nil),                  // 71: belay.v1.Leftover
-	(*ResourceType)(nil),              // 72: belay.v1.ResourceType
+	(*Remedy)(nil),                    // 65: belay.v1.Remedy
+	(Stack_Status)(0),                 // 66: belay.v1.Stack.Status
+	(Resource_Status)(0),              // 67: belay.v1.Resource.Status
+	(*Resource)(nil),                  // 68: belay.v1.Resource
+	(*Event)(nil),                     // 69: belay.v1.Event
+	(*Revision)(nil),                  // 70: belay.v1.Revision
+	(*Export)(nil),                    // 71: belay.v1.Export
+	(*Leftover)(nil),                  // 72: belay.v1.Leftover
+	(*ResourceType)(nil),              // 73: belay.v1.ResourceType
 }
 var file_belay_v1_stack_service_proto_depIdxs = []int32{
 	0,  // 0: belay.v1.ApplyOptions.on_failure:type_name -> belay.v1.ApplyOptions.OnFailure
@@ -3885,77 +3896,78 @@ var file_belay_v1_stack_service_proto_depIdxs = []int32{
 	64, // 27: belay.v1.SetProtectionResponse.stack:type_name -> belay.v1.Stack
 	62, // 28: belay.v1.SetProtectionResponse.operation:type_name -> belay.v1.Operation
 	62, // 29: belay.v1.SignalResourceResponse.operation:type_name -> belay.v1.Operation
-	64, // 30: belay.v1.RevealSecretsResponse.stack:type_name -> belay.v1.Stack
-	64, // 31: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
-	65, // 32: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
-	64, // 33: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
-	64, // 34: belay.v1.ListHeldStacksResponse.stacks:type_name -> belay.v1.Stack
-	66, // 35: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
-	67, // 36: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
-	68, // 37: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
-	69, // 38: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
-	69, // 39: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
-	70, // 40: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
-	71, // 41: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
-	62, // 42: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
-	72, // 43: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
-	3,  // 44: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
-	5,  // 45: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
-	7,  // 46: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
-	9,  // 47: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
-	11, // 48: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
-	13, // 49: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
-	15, // 50: belay.v1.StackService.ResumeStack:input_type -> belay.v1.ResumeStackRequest
-	17, // 51: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
-	19, // 52: belay.v1.StackService.RecoverStack:input_type -> belay.v1.RecoverStackRequest
-	21, // 53: belay.v1.StackService.DetectDrift:input_type -> belay.v1.DetectDriftRequest
-	23, // 54: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
-	25, // 55: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
-	27, // 56: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
-	29, // 57: belay.v1.StackService.RevealSecrets:input_type -> belay.v1.RevealSecretsRequest
-	31, // 58: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
-	33, // 59: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
-	35, // 60: belay.v1.StackService.ListHeldStacks:input_type -> belay.v1.ListHeldStacksRequest
-	37, // 61: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
-	39, // 62: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
-	41, // 63: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
-	43, // 64: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
-	45, // 65: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
-	47, // 66: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
-	49, // 67: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
-	51, // 68: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
-	53, // 69: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
-	4,  // 70: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
-	6,  // 71: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
-	8,  // 72: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
-	10, // 73: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
-	12, // 74: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
-	14, // 75: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
-	16, // 76: belay.v1.StackService.ResumeStack:output_type -> belay.v1.ResumeStackResponse
-	18, // 77: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
-	20, // 78: belay.v1.StackService.RecoverStack:output_type -> belay.v1.RecoverStackResponse
-	22, // 79: belay.v1.StackService.DetectDrift:output_type -> belay.v1.DetectDriftResponse
-	24, // 80: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
-	26, // 81: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
-	28, // 82: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
-	30, // 83: belay.v1.StackService.RevealSecrets:output_type -> belay.v1.RevealSecretsResponse
-	32, // 84: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
-	34, // 85: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
-	36, // 86: belay.v1.StackService.ListHeldStacks:output_type -> belay.v1.ListHeldStacksResponse
-	38, // 87: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
-	40, // 88: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
-	42, // 89: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
-	44, // 90: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
-	46, // 91: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
-	48, // 92: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
-	50, // 93: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
-	52, // 94: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
-	54, // 95: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
-	70, // [70:96] is the sub-list for method output_type
-	44, // [44:70] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	65, // 30: belay.v1.SignalResourceResponse.remedies:type_name -> belay.v1.Remedy
+	64, // 31: belay.v1.RevealSecretsResponse.stack:type_name -> belay.v1.Stack
+	64, // 32: belay.v1.GetStackResponse.stack:type_name -> belay.v1.Stack
+	66, // 33: belay.v1.ListStacksRequest.statuses:type_name -> belay.v1.Stack.Status
+	64, // 34: belay.v1.ListStacksResponse.stacks:type_name -> belay.v1.Stack
+	64, // 35: belay.v1.ListHeldStacksResponse.stacks:type_name -> belay.v1.Stack
+	67, // 36: belay.v1.ListResourcesRequest.statuses:type_name -> belay.v1.Resource.Status
+	68, // 37: belay.v1.ListResourcesResponse.resources:type_name -> belay.v1.Resource
+	69, // 38: belay.v1.ListStackEventsResponse.events:type_name -> belay.v1.Event
+	70, // 39: belay.v1.GetRevisionResponse.revision:type_name -> belay.v1.Revision
+	70, // 40: belay.v1.ListRevisionsResponse.revisions:type_name -> belay.v1.Revision
+	71, // 41: belay.v1.ListExportsResponse.exports:type_name -> belay.v1.Export
+	72, // 42: belay.v1.ListLeftoversResponse.leftovers:type_name -> belay.v1.Leftover
+	62, // 43: belay.v1.RetryLeftoversResponse.operation:type_name -> belay.v1.Operation
+	73, // 44: belay.v1.ListResourceTypesResponse.types:type_name -> belay.v1.ResourceType
+	3,  // 45: belay.v1.StackService.ValidateTemplate:input_type -> belay.v1.ValidateTemplateRequest
+	5,  // 46: belay.v1.StackService.PlanStack:input_type -> belay.v1.PlanStackRequest
+	7,  // 47: belay.v1.StackService.ApplyStack:input_type -> belay.v1.ApplyStackRequest
+	9,  // 48: belay.v1.StackService.CreateStack:input_type -> belay.v1.CreateStackRequest
+	11, // 49: belay.v1.StackService.UpdateStack:input_type -> belay.v1.UpdateStackRequest
+	13, // 50: belay.v1.StackService.RollbackStack:input_type -> belay.v1.RollbackStackRequest
+	15, // 51: belay.v1.StackService.ResumeStack:input_type -> belay.v1.ResumeStackRequest
+	17, // 52: belay.v1.StackService.DestroyStack:input_type -> belay.v1.DestroyStackRequest
+	19, // 53: belay.v1.StackService.RecoverStack:input_type -> belay.v1.RecoverStackRequest
+	21, // 54: belay.v1.StackService.DetectDrift:input_type -> belay.v1.DetectDriftRequest
+	23, // 55: belay.v1.StackService.MoveResource:input_type -> belay.v1.MoveResourceRequest
+	25, // 56: belay.v1.StackService.SetProtection:input_type -> belay.v1.SetProtectionRequest
+	27, // 57: belay.v1.StackService.SignalResource:input_type -> belay.v1.SignalResourceRequest
+	29, // 58: belay.v1.StackService.RevealSecrets:input_type -> belay.v1.RevealSecretsRequest
+	31, // 59: belay.v1.StackService.GetStack:input_type -> belay.v1.GetStackRequest
+	33, // 60: belay.v1.StackService.ListStacks:input_type -> belay.v1.ListStacksRequest
+	35, // 61: belay.v1.StackService.ListHeldStacks:input_type -> belay.v1.ListHeldStacksRequest
+	37, // 62: belay.v1.StackService.ListResources:input_type -> belay.v1.ListResourcesRequest
+	39, // 63: belay.v1.StackService.ListStackEvents:input_type -> belay.v1.ListStackEventsRequest
+	41, // 64: belay.v1.StackService.GetRevision:input_type -> belay.v1.GetRevisionRequest
+	43, // 65: belay.v1.StackService.ListRevisions:input_type -> belay.v1.ListRevisionsRequest
+	45, // 66: belay.v1.StackService.ListExports:input_type -> belay.v1.ListExportsRequest
+	47, // 67: belay.v1.StackService.ListLeftovers:input_type -> belay.v1.ListLeftoversRequest
+	49, // 68: belay.v1.StackService.RetryLeftovers:input_type -> belay.v1.RetryLeftoversRequest
+	51, // 69: belay.v1.StackService.DismissLeftovers:input_type -> belay.v1.DismissLeftoversRequest
+	53, // 70: belay.v1.StackService.ListResourceTypes:input_type -> belay.v1.ListResourceTypesRequest
+	4,  // 71: belay.v1.StackService.ValidateTemplate:output_type -> belay.v1.ValidateTemplateResponse
+	6,  // 72: belay.v1.StackService.PlanStack:output_type -> belay.v1.PlanStackResponse
+	8,  // 73: belay.v1.StackService.ApplyStack:output_type -> belay.v1.ApplyStackResponse
+	10, // 74: belay.v1.StackService.CreateStack:output_type -> belay.v1.CreateStackResponse
+	12, // 75: belay.v1.StackService.UpdateStack:output_type -> belay.v1.UpdateStackResponse
+	14, // 76: belay.v1.StackService.RollbackStack:output_type -> belay.v1.RollbackStackResponse
+	16, // 77: belay.v1.StackService.ResumeStack:output_type -> belay.v1.ResumeStackResponse
+	18, // 78: belay.v1.StackService.DestroyStack:output_type -> belay.v1.DestroyStackResponse
+	20, // 79: belay.v1.StackService.RecoverStack:output_type -> belay.v1.RecoverStackResponse
+	22, // 80: belay.v1.StackService.DetectDrift:output_type -> belay.v1.DetectDriftResponse
+	24, // 81: belay.v1.StackService.MoveResource:output_type -> belay.v1.MoveResourceResponse
+	26, // 82: belay.v1.StackService.SetProtection:output_type -> belay.v1.SetProtectionResponse
+	28, // 83: belay.v1.StackService.SignalResource:output_type -> belay.v1.SignalResourceResponse
+	30, // 84: belay.v1.StackService.RevealSecrets:output_type -> belay.v1.RevealSecretsResponse
+	32, // 85: belay.v1.StackService.GetStack:output_type -> belay.v1.GetStackResponse
+	34, // 86: belay.v1.StackService.ListStacks:output_type -> belay.v1.ListStacksResponse
+	36, // 87: belay.v1.StackService.ListHeldStacks:output_type -> belay.v1.ListHeldStacksResponse
+	38, // 88: belay.v1.StackService.ListResources:output_type -> belay.v1.ListResourcesResponse
+	40, // 89: belay.v1.StackService.ListStackEvents:output_type -> belay.v1.ListStackEventsResponse
+	42, // 90: belay.v1.StackService.GetRevision:output_type -> belay.v1.GetRevisionResponse
+	44, // 91: belay.v1.StackService.ListRevisions:output_type -> belay.v1.ListRevisionsResponse
+	46, // 92: belay.v1.StackService.ListExports:output_type -> belay.v1.ListExportsResponse
+	48, // 93: belay.v1.StackService.ListLeftovers:output_type -> belay.v1.ListLeftoversResponse
+	50, // 94: belay.v1.StackService.RetryLeftovers:output_type -> belay.v1.RetryLeftoversResponse
+	52, // 95: belay.v1.StackService.DismissLeftovers:output_type -> belay.v1.DismissLeftoversResponse
+	54, // 96: belay.v1.StackService.ListResourceTypes:output_type -> belay.v1.ListResourceTypesResponse
+	71, // [71:97] is the sub-list for method output_type
+	45, // [45:71] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_stack_service_proto_init() }
@@ -3965,6 +3977,7 @@ func file_belay_v1_stack_service_proto_init() {
 	}
 	file_belay_v1_operation_proto_init()
 	file_belay_v1_plan_proto_init()
+	file_belay_v1_remedy_proto_init()
 	file_belay_v1_stack_proto_init()
 	file_belay_v1_template_proto_init()
 	type x struct{}

@@ -736,7 +736,9 @@ type CheckTargetResponse struct {
 	// What a cluster says of itself: "version", "accounting", "base-dir".
 	Facts map[string]string `protobuf:"bytes,4,rep,name=facts,proto3" json:"facts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Sorted by name.
-	Partitions    []*Partition `protobuf:"bytes,5,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	Partitions []*Partition `protobuf:"bytes,5,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	// The ways out that `problem` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,6,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -802,6 +804,13 @@ func (x *CheckTargetResponse) GetFacts() map[string]string {
 func (x *CheckTargetResponse) GetPartitions() []*Partition {
 	if x != nil {
 		return x.Partitions
+	}
+	return nil
+}
+
+func (x *CheckTargetResponse) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
 	}
 	return nil
 }
@@ -1086,7 +1095,7 @@ var File_belay_v1_target_service_proto protoreflect.FileDescriptor
 
 const file_belay_v1_target_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dbelay/v1/target_service.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x02\n" +
+	"\x1dbelay/v1/target_service.proto\x12\bbelay.v1\x1a\x15belay/v1/remedy.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x02\n" +
 	"\x06Target\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1152,7 +1161,7 @@ const file_belay_v1_target_service_proto_rawDesc = "" +
 	"\x12CheckTargetRequest\x12\"\n" +
 	"\aproject\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\aproject\x12\x1e\n" +
 	"\x04name\x18\x02 \x01(\tB\n" +
-	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x04name\"\x88\x02\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x01R\x04name\"\xb6\x02\n" +
 	"\x13CheckTargetResponse\x12\x0e\n" +
 	"\x02ok\x18\x01 \x01(\bR\x02ok\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x18\n" +
@@ -1160,7 +1169,8 @@ const file_belay_v1_target_service_proto_rawDesc = "" +
 	"\x05facts\x18\x04 \x03(\v2(.belay.v1.CheckTargetResponse.FactsEntryR\x05facts\x123\n" +
 	"\n" +
 	"partitions\x18\x05 \x03(\v2\x13.belay.v1.PartitionR\n" +
-	"partitions\x1a8\n" +
+	"partitions\x12,\n" +
+	"\bremedies\x18\x06 \x03(\v2\x10.belay.v1.RemedyR\bremedies\x1a8\n" +
 	"\n" +
 	"FactsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1237,6 +1247,7 @@ var file_belay_v1_target_service_proto_goTypes = []any{
 	nil,                           // 21: belay.v1.CheckTargetResponse.FactsEntry
 	nil,                           // 22: belay.v1.AttachLoginRequest.SettingsEntry
 	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*Remedy)(nil),                // 24: belay.v1.Remedy
 }
 var file_belay_v1_target_service_proto_depIdxs = []int32{
 	18, // 0: belay.v1.Target.settings:type_name -> belay.v1.Target.SettingsEntry
@@ -1250,28 +1261,29 @@ var file_belay_v1_target_service_proto_depIdxs = []int32{
 	0,  // 8: belay.v1.UpdateTargetResponse.target:type_name -> belay.v1.Target
 	21, // 9: belay.v1.CheckTargetResponse.facts:type_name -> belay.v1.CheckTargetResponse.FactsEntry
 	13, // 10: belay.v1.CheckTargetResponse.partitions:type_name -> belay.v1.Partition
-	22, // 11: belay.v1.AttachLoginRequest.settings:type_name -> belay.v1.AttachLoginRequest.SettingsEntry
-	1,  // 12: belay.v1.TargetService.CreateTarget:input_type -> belay.v1.CreateTargetRequest
-	3,  // 13: belay.v1.TargetService.GetTarget:input_type -> belay.v1.GetTargetRequest
-	5,  // 14: belay.v1.TargetService.ListTargets:input_type -> belay.v1.ListTargetsRequest
-	7,  // 15: belay.v1.TargetService.UpdateTarget:input_type -> belay.v1.UpdateTargetRequest
-	9,  // 16: belay.v1.TargetService.DeleteTarget:input_type -> belay.v1.DeleteTargetRequest
-	14, // 17: belay.v1.TargetService.AttachLogin:input_type -> belay.v1.AttachLoginRequest
-	16, // 18: belay.v1.TargetService.DetachLogin:input_type -> belay.v1.DetachLoginRequest
-	11, // 19: belay.v1.TargetService.CheckTarget:input_type -> belay.v1.CheckTargetRequest
-	2,  // 20: belay.v1.TargetService.CreateTarget:output_type -> belay.v1.CreateTargetResponse
-	4,  // 21: belay.v1.TargetService.GetTarget:output_type -> belay.v1.GetTargetResponse
-	6,  // 22: belay.v1.TargetService.ListTargets:output_type -> belay.v1.ListTargetsResponse
-	8,  // 23: belay.v1.TargetService.UpdateTarget:output_type -> belay.v1.UpdateTargetResponse
-	10, // 24: belay.v1.TargetService.DeleteTarget:output_type -> belay.v1.DeleteTargetResponse
-	15, // 25: belay.v1.TargetService.AttachLogin:output_type -> belay.v1.AttachLoginResponse
-	17, // 26: belay.v1.TargetService.DetachLogin:output_type -> belay.v1.DetachLoginResponse
-	12, // 27: belay.v1.TargetService.CheckTarget:output_type -> belay.v1.CheckTargetResponse
-	20, // [20:28] is the sub-list for method output_type
-	12, // [12:20] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	24, // 11: belay.v1.CheckTargetResponse.remedies:type_name -> belay.v1.Remedy
+	22, // 12: belay.v1.AttachLoginRequest.settings:type_name -> belay.v1.AttachLoginRequest.SettingsEntry
+	1,  // 13: belay.v1.TargetService.CreateTarget:input_type -> belay.v1.CreateTargetRequest
+	3,  // 14: belay.v1.TargetService.GetTarget:input_type -> belay.v1.GetTargetRequest
+	5,  // 15: belay.v1.TargetService.ListTargets:input_type -> belay.v1.ListTargetsRequest
+	7,  // 16: belay.v1.TargetService.UpdateTarget:input_type -> belay.v1.UpdateTargetRequest
+	9,  // 17: belay.v1.TargetService.DeleteTarget:input_type -> belay.v1.DeleteTargetRequest
+	14, // 18: belay.v1.TargetService.AttachLogin:input_type -> belay.v1.AttachLoginRequest
+	16, // 19: belay.v1.TargetService.DetachLogin:input_type -> belay.v1.DetachLoginRequest
+	11, // 20: belay.v1.TargetService.CheckTarget:input_type -> belay.v1.CheckTargetRequest
+	2,  // 21: belay.v1.TargetService.CreateTarget:output_type -> belay.v1.CreateTargetResponse
+	4,  // 22: belay.v1.TargetService.GetTarget:output_type -> belay.v1.GetTargetResponse
+	6,  // 23: belay.v1.TargetService.ListTargets:output_type -> belay.v1.ListTargetsResponse
+	8,  // 24: belay.v1.TargetService.UpdateTarget:output_type -> belay.v1.UpdateTargetResponse
+	10, // 25: belay.v1.TargetService.DeleteTarget:output_type -> belay.v1.DeleteTargetResponse
+	15, // 26: belay.v1.TargetService.AttachLogin:output_type -> belay.v1.AttachLoginResponse
+	17, // 27: belay.v1.TargetService.DetachLogin:output_type -> belay.v1.DetachLoginResponse
+	12, // 28: belay.v1.TargetService.CheckTarget:output_type -> belay.v1.CheckTargetResponse
+	21, // [21:29] is the sub-list for method output_type
+	13, // [13:21] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_target_service_proto_init() }
@@ -1279,6 +1291,7 @@ func file_belay_v1_target_service_proto_init() {
 	if File_belay_v1_target_service_proto != nil {
 		return
 	}
+	file_belay_v1_remedy_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

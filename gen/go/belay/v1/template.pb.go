@@ -341,7 +341,9 @@ type Diagnostic struct {
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// Set when the cause is a file that the bundle lacks: the path or URL to add
 	// it under before trying again.
-	MissingFile   string `protobuf:"bytes,4,opt,name=missing_file,json=missingFile,proto3" json:"missing_file,omitempty"`
+	MissingFile string `protobuf:"bytes,4,opt,name=missing_file,json=missingFile,proto3" json:"missing_file,omitempty"`
+	// The ways out that `message` speaks of.
+	Remedies      []*Remedy `protobuf:"bytes,5,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -402,6 +404,13 @@ func (x *Diagnostic) GetMissingFile() string {
 		return x.MissingFile
 	}
 	return ""
+}
+
+func (x *Diagnostic) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
 }
 
 // An input that a template declares.
@@ -645,7 +654,7 @@ var File_belay_v1_template_proto protoreflect.FileDescriptor
 
 const file_belay_v1_template_proto_rawDesc = "" +
 	"\n" +
-	"\x17belay/v1/template.proto\x12\bbelay.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xc3\x01\n" +
+	"\x17belay/v1/template.proto\x12\bbelay.v1\x1a\x15belay/v1/remedy.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xc3\x01\n" +
 	"\x06Bundle\x12\x1e\n" +
 	"\x05entry\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x10R\x05entry\x121\n" +
 	"\x05files\x18\x02 \x03(\v2\x0e.belay.v1.FileB\v\xbaH\b\x92\x01\x05\b\x01\x10\x90NR\x05files\x128\n" +
@@ -662,13 +671,14 @@ const file_belay_v1_template_proto_rawDesc = "" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
 	"\x06column\x18\x03 \x01(\x05R\x06column\x12\x12\n" +
-	"\x04path\x18\x04 \x01(\tR\x04path\"\xe9\x01\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path\"\x97\x02\n" +
 	"\n" +
 	"Diagnostic\x129\n" +
 	"\bseverity\x18\x01 \x01(\x0e2\x1d.belay.v1.Diagnostic.SeverityR\bseverity\x12%\n" +
 	"\x05place\x18\x02 \x01(\v2\x0f.belay.v1.PlaceR\x05place\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12!\n" +
-	"\fmissing_file\x18\x04 \x01(\tR\vmissingFile\"<\n" +
+	"\fmissing_file\x18\x04 \x01(\tR\vmissingFile\x12,\n" +
+	"\bremedies\x18\x05 \x03(\v2\x10.belay.v1.RemedyR\bremedies\"<\n" +
 	"\bSeverity\x12\x18\n" +
 	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05ERROR\x10\x01\x12\v\n" +
@@ -721,20 +731,22 @@ var file_belay_v1_template_proto_goTypes = []any{
 	(*ParameterDeclaration)(nil),  // 5: belay.v1.ParameterDeclaration
 	(*ResourceType)(nil),          // 6: belay.v1.ResourceType
 	(*ResourceType_Property)(nil), // 7: belay.v1.ResourceType.Property
-	(*structpb.Value)(nil),        // 8: google.protobuf.Value
+	(*Remedy)(nil),                // 8: belay.v1.Remedy
+	(*structpb.Value)(nil),        // 9: google.protobuf.Value
 }
 var file_belay_v1_template_proto_depIdxs = []int32{
 	2, // 0: belay.v1.Bundle.files:type_name -> belay.v1.File
 	0, // 1: belay.v1.Diagnostic.severity:type_name -> belay.v1.Diagnostic.Severity
 	3, // 2: belay.v1.Diagnostic.place:type_name -> belay.v1.Place
-	8, // 3: belay.v1.ParameterDeclaration.default_value:type_name -> google.protobuf.Value
-	8, // 4: belay.v1.ParameterDeclaration.allowed_values:type_name -> google.protobuf.Value
-	7, // 5: belay.v1.ResourceType.properties:type_name -> belay.v1.ResourceType.Property
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	8, // 3: belay.v1.Diagnostic.remedies:type_name -> belay.v1.Remedy
+	9, // 4: belay.v1.ParameterDeclaration.default_value:type_name -> google.protobuf.Value
+	9, // 5: belay.v1.ParameterDeclaration.allowed_values:type_name -> google.protobuf.Value
+	7, // 6: belay.v1.ResourceType.properties:type_name -> belay.v1.ResourceType.Property
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_belay_v1_template_proto_init() }
@@ -742,6 +754,7 @@ func file_belay_v1_template_proto_init() {
 	if File_belay_v1_template_proto != nil {
 		return
 	}
+	file_belay_v1_remedy_proto_init()
 	file_belay_v1_template_proto_msgTypes[1].OneofWrappers = []any{
 		(*File_Text)(nil),
 		(*File_Data)(nil),

@@ -4,6 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Remedy } from "./remedy_pb.js";
+import { file_belay_v1_remedy } from "./remedy_pb.js";
 import type { Stack_Status } from "./stack_pb.js";
 import { file_belay_v1_stack } from "./stack_pb.js";
 import type { Diagnostic } from "./template_pb.js";
@@ -14,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file belay/v1/errors.proto.
  */
 export const file_belay_v1_errors: GenFile = /*@__PURE__*/
-  fileDesc("ChViZWxheS92MS9lcnJvcnMucHJvdG8SCGJlbGF5LnYxIjwKD0ludmFsaWRUZW1wbGF0ZRIpCgtkaWFnbm9zdGljcxgBIAMoCzIULmJlbGF5LnYxLkRpYWdub3N0aWMi3wIKB1JlZnVzYWwSKAoGcmVhc29uGAEgASgOMhguYmVsYXkudjEuUmVmdXNhbC5SZWFzb24SFAoMc3ViamVjdF9raW5kGAIgASgJEg8KB3N1YmplY3QYAyABKAkSEAoIYmxvY2tlcnMYBCADKAkSLAoMc3RhY2tfc3RhdHVzGAUgASgOMhYuYmVsYXkudjEuU3RhY2suU3RhdHVzIsIBCgZSZWFzb24SFgoSUkVBU09OX1VOU1BFQ0lGSUVEEAASCwoHSU5WQUxJRBABEg0KCU5PVF9GT1VORBACEhIKDkFMUkVBRFlfRVhJU1RTEAMSCAoEQlVTWRAEEg8KC1dST05HX1NUQVRFEAUSCgoGSU5fVVNFEAYSDQoJUFJPVEVDVEVEEAcSDgoKU1RBTEVfUExBThAIEhUKEVJFUVVFU1RfSURfUkVVU0VEEAkSEwoPVEFSR0VUX1VOVVNBQkxFEApCkAEKDGNvbS5iZWxheS52MUILRXJyb3JzUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_belay_v1_stack, file_belay_v1_template]);
+  fileDesc("ChViZWxheS92MS9lcnJvcnMucHJvdG8SCGJlbGF5LnYxIjwKD0ludmFsaWRUZW1wbGF0ZRIpCgtkaWFnbm9zdGljcxgBIAMoCzIULmJlbGF5LnYxLkRpYWdub3N0aWMigwMKB1JlZnVzYWwSKAoGcmVhc29uGAEgASgOMhguYmVsYXkudjEuUmVmdXNhbC5SZWFzb24SFAoMc3ViamVjdF9raW5kGAIgASgJEg8KB3N1YmplY3QYAyABKAkSEAoIYmxvY2tlcnMYBCADKAkSLAoMc3RhY2tfc3RhdHVzGAUgASgOMhYuYmVsYXkudjEuU3RhY2suU3RhdHVzEiIKCHJlbWVkaWVzGAYgAygLMhAuYmVsYXkudjEuUmVtZWR5IsIBCgZSZWFzb24SFgoSUkVBU09OX1VOU1BFQ0lGSUVEEAASCwoHSU5WQUxJRBABEg0KCU5PVF9GT1VORBACEhIKDkFMUkVBRFlfRVhJU1RTEAMSCAoEQlVTWRAEEg8KC1dST05HX1NUQVRFEAUSCgoGSU5fVVNFEAYSDQoJUFJPVEVDVEVEEAcSDgoKU1RBTEVfUExBThAIEhUKEVJFUVVFU1RfSURfUkVVU0VEEAkSEwoPVEFSR0VUX1VOVVNBQkxFEApCkAEKDGNvbS5iZWxheS52MUILRXJyb3JzUHJvdG9QAVoyZ2l0aHViLmNvbS9iZWxheS1ydW4vYmVsYXkvZ2VuL2dvL2JlbGF5L3YxO2JlbGF5djGiAgNCWFiqAghCZWxheS5WMcoCCEJlbGF5XFYx4gIUQmVsYXlcVjFcR1BCTWV0YWRhdGHqAglCZWxheTo6VjFiBnByb3RvMw", [file_belay_v1_remedy, file_belay_v1_stack, file_belay_v1_template]);
 
 /**
  * With INVALID_ARGUMENT: every problem of the template and its parameters, in
@@ -72,6 +74,13 @@ export type Refusal = Message<"belay.v1.Refusal"> & {
    * @generated from field: belay.v1.Stack.Status stack_status = 5;
    */
   stackStatus: Stack_Status;
+
+  /**
+   * The ways out that the error's message speaks of.
+   *
+   * @generated from field: repeated belay.v1.Remedy remedies = 6;
+   */
+  remedies: Remedy[];
 };
 
 /**

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -106,8 +107,8 @@ func (j *Journal) Record(e Entry) {
 }
 
 // Warn tells the user of something that is no failure. An empty path means the stack.
-func (j *Journal) Warn(path, message string) {
-	j.Record(Entry{Warnings: []record.Warning{{Path: path, Message: message}}})
+func (j *Journal) Warn(path, message string, remedies ...remedy.Remedy) {
+	j.Record(Entry{Warnings: []record.Warning{{Path: path, Message: message, Remedies: remedies}}})
 }
 
 // Fail records a failure in the operation's current phase.

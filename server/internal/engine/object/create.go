@@ -21,7 +21,7 @@ func (s *Step) Create(row *record.Resource) error {
 
 // Resume goes on with a create or an import that a crash or a failure cut short.
 func (s *Step) Resume() error {
-	s.put(s.row.With(func(row *record.Resource) { row.Note = "" }))
+	s.put(s.row.With(func(row *record.Resource) { row.SetNote("") }))
 	if s.row.Borrowed {
 		return s.writeMark()
 	}
@@ -146,7 +146,7 @@ func (s *Step) complete(finish bool) error {
 	s.recordSuperseded(state.Outputs)
 	s.put(s.row.With(func(row *record.Resource) {
 		row.Stage = record.Ready
-		row.Note = ""
+		row.SetNote("")
 		row.Intact = false
 		row.Outputs = s.outputsOf(state)
 		row.Object.Earlier = nil

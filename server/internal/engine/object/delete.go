@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -19,7 +20,7 @@ func (m *Manager) Delete(ctx context.Context, row *record.Resource) error {
 	case unidentified && row.Standing == record.Leftover:
 		return errors.New("a recovery could not identify it, so it cannot be deleted. If it exists, delete it by hand. Then dismiss it")
 	case unidentified:
-		m.Leave(row, record.Unmatched, "It may still exist. "+row.Note)
+		m.Leave(row, record.Unmatched, "It may still exist. "+row.Note, row.Remedies...)
 		return nil
 	case row.Stage == record.Rejected:
 		m.forget(row, "It was never made.")
@@ -65,7 +66,7 @@ func (s *Step) delete() error {
 	}
 	intent := before.With(func(row *record.Resource) {
 		row.Stage = record.Deleting
-		row.Note = ""
+		row.SetNote("")
 		row.Intact = false
 		if before.Stage != record.Deleting {
 			begin(&row.Object, provider.Delete)
@@ -88,9 +89,9 @@ func (s *Step) delete() error {
 	case provider.Foreign.Is(err):
 		// A foreign object blocks no other delete. It is a failure only if the user asked for this very one.
 		why := record.Sentence(err.Error())
-		m.Leave(before, record.Foreign, why)
+		m.Leave(before, record.Foreign, why, remedy.Of(err)...)
 		if m.AskedFor(before) {
-			s.journal.Fail(record.Failure{Path: before.Path, Message: why})
+			s.journal.Fail(record.Failure{Path: before.Path, Message: why, Remedies: remedy.Of(err)})
 		}
 	default:
 		return deleteFailure(before, s.row, tried, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 )
@@ -30,9 +31,9 @@ func failedAt(row *record.Resource, stage record.Stage, status record.Status, er
 		switch {
 		case stage == record.Ready:
 		case !Interrupted(err):
-			row.Note = record.Sentence(err.Error())
+			row.SetNote(record.Sentence(err.Error()), remedy.Of(err)...)
 		case !row.UnderWay() && row.Note == "":
-			row.Note = InterruptedNote
+			row.SetNote(InterruptedNote)
 		}
 	})}
 }
@@ -49,6 +50,7 @@ func FailureEntry(ctx context.Context, err error, failure record.Failure) (e jou
 		if len(problems) > 0 {
 			failure.Place = problems[0].Place
 		}
+		failure.Remedies = remedy.Of(err)
 		e.Failures = []record.Failure{failure}
 		e.Progress.Failed = 1
 	}
@@ -60,9 +62,11 @@ func FailureEntry(ctx context.Context, err error, failure record.Failure) (e jou
 		e.Put = []*record.Resource{failed.row}
 	case hasRow:
 		e.Put = []*record.Resource{failed.row}
-		e.Events = []record.Event{failed.row.Event(failed.status, failure.Message)}
+		event := failed.row.Event(failed.status, failure.Message)
+		event.Remedies = failure.Remedies
+		e.Events = []record.Event{event}
 	case len(e.Failures) > 0:
-		e.Events = []record.Event{{Path: failure.Path, Message: failure.Message}}
+		e.Events = []record.Event{{Path: failure.Path, Message: failure.Message, Remedies: failure.Remedies}}
 	}
 	return e
 }
@@ -73,7 +77,7 @@ func (m *Manager) Abandon(within string) {
 	var e journal.Entry
 	for _, row := range m.config.Rows.Within(within) {
 		if row.UnderWay() && row.Note == "" {
-			row = row.With(func(row *record.Resource) { row.Note = InterruptedNote })
+			row = row.With(func(row *record.Resource) { row.SetNote(InterruptedNote) })
 			e.Put = append(e.Put, row)
 			e.Events = append(e.Events, row.Event(row.Status(), row.Note))
 		}

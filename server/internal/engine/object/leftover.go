@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -16,11 +17,11 @@ func (m *Manager) AskedFor(row *record.Resource) bool {
 }
 
 // Leave gives up on an object, and keeps it listed as a leftover. It makes no call.
-func (m *Manager) Leave(row *record.Resource, cause record.Cause, why string) {
+func (m *Manager) Leave(row *record.Resource, cause record.Cause, why string, remedies ...remedy.Remedy) {
 	row = row.With(func(row *record.Resource) {
 		row.Standing = record.Leftover
 		row.Cause = cause
-		row.Note = why
+		row.SetNote(why, remedies...)
 		// A leftover outlives the rows of nests, and a later try at it must still know the order.
 		row.DependsOn = m.config.Rows.ThroughNests(row.DependsOn)
 	})
@@ -37,11 +38,11 @@ func (m *Manager) GiveUp(row *record.Resource, cause record.Cause, err error) {
 	if failed, ok := errors.AsType[stepError](err); ok {
 		row = failed.row
 	}
-	m.Leave(row, cause, "Given up on: "+record.Sentence(err.Error()))
+	m.Leave(row, cause, "Given up on: "+record.Sentence(err.Error()), remedy.Of(err)...)
 }
 
 // Retain leaves an object in place as a leftover, marked so that a reap spares it too.
-func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string) error {
+func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string, remedies ...remedy.Remedy) error {
 	served, known := m.config.Types.Type(row.Type)
 	needsMark := known && !served.Unmarked && !row.Object.Mark.Keep && row.Usable()
 	if known && served.RunsWork && row.Object.ID != "" {
@@ -64,8 +65,9 @@ func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string) 
 			return err
 		case err != nil:
 			why += " It could not be marked to keep: " + record.Sentence(err.Error())
+			remedies = remedy.Merge(remedies, remedy.Of(err))
 		}
 	}
-	m.Leave(row, record.Retained, why)
+	m.Leave(row, record.Retained, why, remedies...)
 	return nil
 }

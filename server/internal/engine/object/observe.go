@@ -144,7 +144,7 @@ func (s *Step) awaitReady() (provider.State, error) {
 		case provider.NotFound.Is(err):
 			err = provider.Permanent.Errorf("%s disappeared before it was ready", s.row.Object.ID)
 		case err == nil && (state.Phase == provider.Failed || state.Phase == provider.DeleteFailed):
-			err = s.redacted(provider.Permanent, cmp.Or(state.Reason, "the target reports that it failed"))
+			err = s.redacted(provider.Permanent, cmp.Or(state.Reason, "the target reports that it failed"), state.Remedies...)
 		}
 		return state, state.Phase == provider.Ready, err
 	})
@@ -157,7 +157,7 @@ func (s *Step) awaitGone() error {
 		case provider.NotFound.Is(err), provider.Foreign.Is(err):
 			return state, true, nil
 		case err == nil && state.Phase == provider.DeleteFailed:
-			err = s.redacted(provider.Permanent, cmp.Or(state.Reason, "the target reports that its deletion failed"))
+			err = s.redacted(provider.Permanent, cmp.Or(state.Reason, "the target reports that its deletion failed"), state.Remedies...)
 		}
 		// Our object is gone if someone else's has taken its name.
 		return state, state.Phase != provider.Pending && !s.ours(state), err

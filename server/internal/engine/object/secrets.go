@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -13,8 +14,11 @@ import (
 const minEmbedded = 4
 
 // redacted returns a provider's words as an error.
-func (s *Step) redacted(class provider.Class, text string) error {
-	return class.Errorf("%s", s.mask(text))
+// redacted returns a handler's words as a masked error. The handler's remedies apply
+// to the step's stack, resource and target, unless they name others.
+func (s *Step) redacted(class provider.Class, text string, remedies ...remedy.Remedy) error {
+	subject := remedy.Remedy{Stack: s.manager.config.Stack.Name, Path: s.row.Path, Target: s.row.Binding.Target}
+	return remedy.Attach(class.Errorf("%s", s.mask(text)), remedy.Complete(remedies, subject)...)
 }
 
 // mask is the only way that a provider's words get into the record. It masks

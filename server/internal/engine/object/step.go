@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/platform/backoff"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/retry"
 	"github.com/belay-run/belay/server/internal/record"
@@ -157,7 +158,7 @@ func (s *Step) call(ctx context.Context, call func(context.Context) error) (err 
 		return err
 	}
 	classed := provider.Classed(err)
-	classed.Err = s.redacted(classed.Class, err.Error())
+	classed.Err = s.redacted(classed.Class, err.Error(), remedy.Of(err)...)
 	return &classed
 }
 
@@ -186,13 +187,13 @@ func (s *Step) backOff(budget *retry.Budget, err error) error {
 		return err
 	}
 	if delay >= time.Second && !provider.Unfinished.Is(err) {
-		s.notice("Trying again: " + record.Sentence(err.Error()))
+		s.notice("Trying again: "+record.Sentence(err.Error()), remedy.Of(err)...)
 	}
 	return s.sleep(delay)
 }
 
-func (s *Step) notice(message string) {
-	s.journal.Record(journal.Entry{Events: []record.Event{{Path: s.row.Path, Message: message}}})
+func (s *Step) notice(message string, remedies ...remedy.Remedy) {
+	s.journal.Record(journal.Entry{Events: []record.Event{{Path: s.row.Path, Message: message, Remedies: remedies}}})
 }
 
 func (s *Step) sleep(duration time.Duration) error {

@@ -58,7 +58,7 @@ func (s *Step) updateIntent(update Update) *record.Resource {
 			update.Also(row)
 		}
 		row.Stage = record.Updating
-		row.Note = ""
+		row.SetNote("")
 		if !repeat {
 			same := func(spec provider.Spec) bool { return plan.Matches(s.kind, spec, before.Spec) }
 			row.Object.Earlier = append(slices.DeleteFunc(slices.Clone(before.Earlier), same), before.Spec)

@@ -42,7 +42,7 @@ func (r Remover) dropNests(nests []*record.Resource, destroying bool) {
 		case occupied[row.Path]:
 			row = row.With(func(row *record.Resource) {
 				row.Stage = record.DeleteBroke
-				row.Note = "Something in it has not been deleted."
+				row.SetNote("Something in it has not been deleted.")
 			})
 			e.Put = append(e.Put, row)
 			e.Events = append(e.Events, row.Event(record.DeleteFailed, row.Note))

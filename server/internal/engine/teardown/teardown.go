@@ -167,7 +167,7 @@ func (r Remover) circumstancesOf(row *record.Resource, kept map[string]bool) pla
 // noteBlocked says on a row why it was not tried.
 func (r Remover) noteBlocked(phase record.Phase, row, user *record.Resource) {
 	note := "Not deleted, because " + user.Path + " still needs it."
-	e := journal.Entry{Put: []*record.Resource{row.With(func(row *record.Resource) { row.Note = note })}}
+	e := journal.Entry{Put: []*record.Resource{row.With(func(row *record.Resource) { row.SetNote(note) })}}
 	// What is in the way of a leftover may have no failure of its own to fail the retry.
 	if r.Objects.AskedFor(row) {
 		e.Failures = []record.Failure{{Phase: phase, Path: row.Path, Message: note}}

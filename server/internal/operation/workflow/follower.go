@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/server/internal/platform/backoff"
 	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
@@ -68,16 +69,17 @@ func (f *follower) runToEnd(ctx context.Context) error {
 func (f *follower) findWorkspace() bool {
 	i := slices.IndexFunc(f.runtime.Rows, func(row *record.Resource) bool { return row.Type == hpc.JobType && row.Standing == record.Live })
 	if i < 0 {
-		f.fail("its workspace could not be made: " + f.runtime.Stack.Reason)
+		f.fail("its workspace could not be made: "+f.runtime.Stack.Reason, f.runtime.Stack.Remedies...)
 		return false
 	}
 	f.job.Ref = RefOf(f.runtime.Rows[i])
 	return true
 }
 
-func (f *follower) fail(why string) {
+func (f *follower) fail(why string, remedies ...remedy.Remedy) {
 	f.job.Status.State = scheduler.Failed
 	f.job.Status.Reason = strings.TrimSuffix(why, ".")
+	f.job.Status.Remedies = remedies
 }
 
 func (f *follower) cancelled() bool {
@@ -98,12 +100,13 @@ func (f *follower) attempt(ctx context.Context) error {
 	session, err := f.Targets.Connect(ctx, f.job.Project, f.job.Binding)
 	if err != nil {
 		if f.job.Status.State == record.Waiting && refusal.TargetUnusable.Is(err) {
-			f.fail(err.Error())
+			f.fail(err.Error(), remedy.Of(err)...)
 			return nil
 		}
 		if status := f.job.Status; status.State != record.Waiting && ctx.Err() == nil {
 			status.State = scheduler.Unknown
 			status.Reason = err.Error()
+			status.Remedies = remedy.Of(err)
 			f.report(status, nil)
 		}
 		return backoff.Sleep(ctx, reconnectEvery)
@@ -158,6 +161,7 @@ func (f *follower) watchTarget(ctx context.Context, session *target.Session, out
 func (f *follower) report(status scheduler.Status, secrets []string) {
 	secrets = withLines(slices.Concat(secrets, f.job.Spec.Secrets))
 	status.Reason = strings.ToValidUTF8(value.Redact(status.Reason, secrets), "\uFFFD")
+	status.Remedies = remedy.Complete(status.Remedies, remedy.Remedy{Target: f.job.Binding.Target})
 	changed := status.State != f.job.Status.State
 	f.job.Status = status
 	if status.Done() {

@@ -183,6 +183,7 @@ func (r *run) startOrSkip(job *record.Job) {
 	end := func(state record.JobState, why string) {
 		job.Status.State = state
 		job.Status.Reason = why
+		job.Status.Remedies = nil
 		r.conclude(job)
 	}
 	switch {
@@ -241,7 +242,7 @@ func (r *run) conclude(ended *record.Job) {
 		// A job that ended because of another's failure, or of a stop, is not a failure of its own.
 	default:
 		entry.Progress.Failed++
-		entry.Failures = []record.Failure{{Phase: record.RunningJobs, Path: job.Name, Message: failureMessage(job)}}
+		entry.Failures = []record.Failure{{Phase: record.RunningJobs, Path: job.Name, Message: failureMessage(job), Remedies: job.Status.Remedies}}
 	}
 	r.runtime.Record(entry)
 	if len(entry.Failures) > 0 && !r.runtime.Options.KeepGoing {
@@ -265,6 +266,7 @@ func failureMessage(job *record.Job) string {
 
 func entryOf(job record.Job) engine.Entry {
 	return engine.Entry{Job: &job, Events: []record.Event{{
-		Path: job.Name, ResourceID: job.ID, PhysicalID: job.Status.ID, JobState: job.Status.State, Message: job.Status.Reason,
+		Path: job.Name, ResourceID: job.ID, PhysicalID: job.Status.ID, JobState: job.Status.State,
+		Message: job.Status.Reason, Remedies: job.Status.Remedies,
 	}}}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 )
 
 // Reason is the class of a refusal, named as in the API.
@@ -33,6 +35,8 @@ type Error struct {
 	Blockers    []string
 	StackStatus string
 	Message     string
+
+	remedies []remedy.Remedy
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -53,6 +57,15 @@ func (e *Error) By(blockers ...string) *Error {
 	e.Blockers = slices.Sorted(slices.Values(blockers))
 	return e
 }
+
+// With adds the ways out that the message speaks of.
+func (e *Error) With(remedies ...remedy.Remedy) *Error {
+	e.remedies = append(e.remedies, remedies...)
+	return e
+}
+
+// Remedies serves [remedy.Of].
+func (e *Error) Remedies() []remedy.Remedy { return e.remedies }
 
 // Missing returns the refusal for something that does not exist.
 func Missing(kind, name string) *Error {

@@ -75,6 +75,7 @@ func (s Service) act(ctx context.Context, tx *store.Tx, owner *record.Stack, a *
 			a.Reason += " It started the operation " + operationID + "."
 		} else {
 			a.Reason += " It did nothing, because " + outcome.Dropped + "."
+			a.Remedies = outcome.Remedies
 		}
 	}
 	return operationID, tx.PutAlarm(ctx, a)

@@ -112,6 +112,7 @@ func enter(a *record.Alarm, verdict Verdict) {
 	}
 	a.State = verdict.State
 	a.Reason = verdict.Reason
+	a.Remedies = nil
 	a.Breaches = verdict.Breaches
 }
 

@@ -105,6 +105,7 @@ func (m Mailboxes) Watch(ctx context.Context, token string, rule record.AlarmRul
 		if refusal.NotFound.Is(err) {
 			a = &record.Alarm{ID: token, Project: project, StackID: row.StackID, State: record.InsufficientData, Since: time.Now()}
 			a.Reason = "No period has ended yet."
+			a.Remedies = nil
 		} else if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/service/app"
 	"github.com/belay-run/belay/server/internal/service/stack"
@@ -51,6 +52,8 @@ type Candidate struct {
 	Kind               record.Role
 	Name               string
 	Reason, SkipReason string
+	// Remedies are the ways out that SkipReason speaks of.
+	Remedies []remedy.Remedy
 	// Kept are the workspaces that stay, since they hold results.
 	Kept      []*record.Resource
 	Operation *record.Operation
@@ -226,6 +229,7 @@ func (j Janitor) Sweep(ctx context.Context, project string, criteria Criteria, i
 			return nil, err
 		} else if err != nil {
 			c.SkipReason = strings.TrimSuffix(err.Error(), ".")
+			c.Remedies = remedy.Of(err)
 		}
 	}
 	return swept, nil

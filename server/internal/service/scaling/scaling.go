@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
@@ -33,6 +34,8 @@ type Service struct {
 type Outcome struct {
 	OperationID string `json:"operationId,omitempty"`
 	Dropped     string `json:"dropped,omitempty"`
+	// Remedies are the ways out that Dropped speaks of.
+	Remedies []remedy.Remedy `json:"remedies,omitempty"`
 }
 
 // React signals policies and restarters, given by the IDs of their rows, and
@@ -76,7 +79,7 @@ func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, i
 	op := operation.New(stack, kind, record.ChangeOptions{Revision: stack.Committed, Reaction: &r.Reaction})
 	op.Remarks = remarks
 	if err = s.Operations.Start(ctx, tx, stack, op); refusal.TargetUnusable.Is(err) {
-		return Outcome{Dropped: err.Error()}, nil
+		return Outcome{Dropped: err.Error(), Remedies: remedy.Of(err)}, nil
 	}
 	return Outcome{OperationID: op.ID}, err
 }

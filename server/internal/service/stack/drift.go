@@ -10,6 +10,7 @@ import (
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -37,6 +38,8 @@ type Drift struct {
 	Differences []plan.Difference
 	Unread      []string
 	Problem     string
+	// Remedies are the ways out that Problem speaks of.
+	Remedies []remedy.Remedy
 
 	properties value.Value // as they are now
 }
@@ -89,9 +92,9 @@ func driftOf(row *record.Resource, seen provider.Observation, err error) Drift {
 		drift.State = Missing
 		return drift
 	case provider.Foreign.Is(err):
-		return Drift{Row: row, State: Foreign, Problem: err.Error()}
+		return Drift{Row: row, State: Foreign, Problem: err.Error(), Remedies: remedy.Of(err)}
 	case err != nil:
-		return Drift{Row: row, State: Unchecked, Problem: err.Error()}
+		return Drift{Row: row, State: Unchecked, Problem: err.Error(), Remedies: remedy.Of(err)}
 	}
 	fields := seen.Properties.Fields()
 	for name, property := range fields {

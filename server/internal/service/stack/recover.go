@@ -117,7 +117,9 @@ func disambiguate(rows []*record.Resource, r Recovery) error {
 			return refusal.Invalid.Errorf("stack", r.Stack, "the stack %s was called %s, and its objects' names may come from that. Recover it under that name.", r.StackID, name)
 		}
 		if slices.Contains(r.Ignored, row.Object.ID) {
-			row.Standing, row.Cause, row.Note = record.Leftover, record.Unmatched, "A recovery was told to ignore it."
+			row.Standing = record.Leftover
+			row.Cause = record.Unmatched
+			row.SetNote("A recovery was told to ignore it.")
 		} else {
 			claims[row.Path] = append(claims[row.Path], row.Object.ID)
 		}

@@ -31,7 +31,9 @@ func (s *Service) noteDrift(ctx context.Context, d *draft, rows []*record.Resour
 			d.observed = append(d.observed, drift.Row.With(func(row *record.Resource) { row.Object.Properties = drift.properties }))
 		case Missing:
 			d.observed = append(d.observed, drift.Row.With(func(row *record.Resource) {
-				row.Stage, row.Note, row.Object.WasReady = record.Rejected, "It was deleted outside Belay.", false
+				row.Stage = record.Rejected
+				row.Object.WasReady = false
+				row.SetNote("It was deleted outside Belay.")
 			}))
 		case Foreign:
 			d.warnings = append(d.warnings, template.Place{Path: drift.Row.Path}.Warningf("it is left alone: %s.", drift.Problem))

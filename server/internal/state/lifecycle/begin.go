@@ -18,6 +18,7 @@ func begin(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Op
 	case op.Kind == record.KindRollback && (stack.Status == record.CreateFailed || stack.Status == record.UpdateFailed):
 		change := op.Change()
 		change.Cause = stack.Reason
+		change.CauseRemedies = stack.Remedies
 		op.Options = change
 	case op.Kind == record.KindRun:
 		stack.Retry.KeepResults() // the user agreed to lose the earlier results, not this run's

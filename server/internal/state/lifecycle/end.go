@@ -109,6 +109,7 @@ func retryOf(stack *record.Stack, op *record.Operation, failures []record.Failur
 			return record.Retry{At: at, Kind: record.KindCleanup, Options: options}
 		case op.Phase == record.RollingBack && stack.Pending == 0: // all is restored, and only its clean-up failed
 			options.Cause = cmp.Or(options.Cause, describeFailures(failuresIn(op, record.Applying)))
+			options.CauseRemedies = remediesIn(options.Cause, op)
 			return record.Retry{At: at, Kind: record.KindRollback, Options: options}
 		case op.Phase != record.RollingBack && onlyCells && !options.Hold:
 			return record.Retry{At: at, Kind: op.Kind, Options: options}

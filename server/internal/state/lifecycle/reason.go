@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -14,6 +15,24 @@ const maxListed = 20
 func reasonOf(op *record.Operation) string {
 	remarks := slices.Compact(slices.Sorted(slices.Values(op.Remarks)))
 	return strings.TrimSpace(describeFailures(op.Failures) + "\n" + listed(remarks))
+}
+
+// remediesIn returns the remedies of those of an operation's messages that a reason quotes.
+// A reason is cut off after maxListed lines, and advice on what it does not show would puzzle.
+func remediesIn(reason string, op *record.Operation) (remedies []remedy.Remedy) {
+	add := func(message string, ways []remedy.Remedy) {
+		if len(ways) > 0 && strings.Contains(reason, message) {
+			remedies = append(remedies, ways...)
+		}
+	}
+	add(op.Change().Cause, op.Change().CauseRemedies)
+	for _, failure := range record.SortedFailures(op.Failures) {
+		add(failure.String(), failure.Remedies)
+	}
+	for _, warning := range record.SortedWarnings(op.Warnings) {
+		add(warning.String(), warning.Remedies)
+	}
+	return remedy.Merge(remedies)
 }
 
 func describeWarnings(warnings []record.Warning) string {
@@ -28,10 +47,7 @@ func describeWarnings(warnings []record.Warning) string {
 func describeFailures(failures []record.Failure) string {
 	var cells, lines []string
 	for _, failure := range record.SortedFailures(failures) {
-		line := failure.Message
-		if failure.Path != "" {
-			line = failure.Path + ": " + line
-		}
+		line := failure.String()
 		if failure.Phase == record.RollingBack {
 			line = "Rolling back: " + line
 		}

@@ -50,8 +50,9 @@ func SetStatus(ctx context.Context, tx *store.Tx, stack *record.Stack, op *recor
 func announce(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation, status record.Status, reason string) error {
 	stack.Status = status
 	stack.Reason = reason
+	stack.Remedies = remediesIn(reason, op)
 	op.StackStatus = status
-	return tx.AddEvents(ctx, stack.ID, op.Stamp(record.Event{Status: status, Message: reason}))
+	return tx.AddEvents(ctx, stack.ID, op.Stamp(record.Event{Status: status, Message: reason, Remedies: stack.Remedies}))
 }
 
 // Enter moves a running operation to another phase.

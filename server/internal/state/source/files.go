@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/dialect"
@@ -33,7 +34,7 @@ type files struct {
 func (f *files) template(name string, from template.Place) (*template.Template, template.Diagnostics) {
 	file, err := f.resolve(name, from.File)
 	if err != nil {
-		return nil, template.Diagnostics{from.Errorf("%s", err)}
+		return nil, template.Diagnostics{template.Remedied(from.Errorf("%s", err), remedy.Of(err)...)}
 	}
 	key := f.key
 	key.file = file
@@ -60,7 +61,7 @@ func (f *files) compile(key cacheKey, name string, from template.Place) (result 
 	read := func(name string, from template.Place) ([]byte, template.Diagnostics) {
 		file, err := f.resolve(name, from.File)
 		if err != nil {
-			return nil, template.Diagnostics{from.Errorf("%s", err)}
+			return nil, template.Diagnostics{template.Remedied(from.Errorf("%s", err), remedy.Of(err)...)}
 		}
 		cacheable = cacheable && !f.remote(file)
 		content, problems := f.read(file, from)

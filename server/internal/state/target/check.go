@@ -6,7 +6,6 @@ import (
 
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 const checkTimeout = time.Minute
@@ -41,7 +40,7 @@ func (s Service) Check(ctx context.Context, project, name string) (account strin
 	defer cancel()
 	found, err := cluster.Check(ctx)
 	if err != nil {
-		return "", nil, unusable(provider.Permanent, name, "cannot run jobs: %s", value.Redact(err.Error(), session.Secrets))
+		return "", nil, unusableFor(err, provider.Permanent, name, "cannot run jobs", session.Secrets)
 	}
 	return binding.Account, &found, nil
 }

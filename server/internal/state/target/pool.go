@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/retry"
 	"github.com/belay-run/belay/server/internal/record"
@@ -67,7 +68,7 @@ func (s *Session) Acquire(ctx context.Context) (release func(), err error) {
 func (s *Session) account(ctx context.Context) (string, error) {
 	account, err := s.Account(ctx)
 	if err != nil {
-		return "", unusable(provider.ClassOf(err), s.target.Name, "cannot be reached: %s", value.Redact(err.Error(), s.Secrets))
+		return "", unusableFor(err, provider.ClassOf(err), s.target.Name, "cannot be reached", s.Secrets)
 	}
 	return account, nil
 }
@@ -81,6 +82,12 @@ func unusable(class provider.Class, name, format string, args ...any) error {
 		Class: class,
 		Err:   refusal.TargetUnusable.Errorf("target", name, "the target %q "+format, append([]any{name}, args...)...),
 	}
+}
+
+// unusableFor is unusable for a provider's error. It masks the error's text, and keeps its remedies.
+func unusableFor(cause error, class provider.Class, name, what string, secrets []string) error {
+	err := unusable(class, name, "%s: %s", what, value.Redact(cause.Error(), secrets))
+	return remedy.Attach(err, remedy.Complete(remedy.Of(cause), remedy.Remedy{Target: name})...)
 }
 
 // Bind connects to a target and returns which account it reaches.
@@ -183,7 +190,7 @@ func (p *Pool) open(t *record.Target) (*Session, error) {
 	var err error
 	session.Connection, err = kind.Open(t.Settings)
 	if err != nil {
-		return nil, unusable(provider.Permanent, t.Name, "cannot be opened: %s", value.Redact(err.Error(), session.Secrets))
+		return nil, unusableFor(err, provider.Permanent, t.Name, "cannot be opened", session.Secrets)
 	}
 	if limit := session.Traits().Concurrency; limit > 0 {
 		session.slots = make(chan struct{}, limit)

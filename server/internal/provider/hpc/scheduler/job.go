@@ -25,6 +25,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 )
 
 // Bookkeeping is the folder of a workspace that holds Belay's records.
@@ -169,6 +171,8 @@ type Task struct {
 // Status is all that is known of a job.
 type Status struct {
 	Progress
+	// Remedies are the ways out that Reason speaks of.
+	Remedies []remedy.Remedy `json:"remedies,omitempty"`
 	// ID is the scheduler's, once it has been seen together with the token.
 	ID    string `json:"id,omitempty"`
 	Tasks []Task `json:"tasks,omitempty"` // by index

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler/host"
 )
 
@@ -231,7 +232,7 @@ func (c *Cluster) act(ctx context.Context, jobs []*followed) error {
 		if fault := faults[f.job.key()]; fault != "" {
 			f.set(Status{Progress: Progress{State: Failed, Reason: fault}})
 		} else if unsent != nil && unsent.Refused && !f.touched {
-			f.set(Status{Progress: Progress{State: Failed, Reason: unsent.Error()}})
+			f.set(Status{Progress: Progress{State: Failed, Reason: unsent.Error()}, Remedies: remedy.Of(unsent)})
 		}
 	}
 	return err
@@ -267,6 +268,7 @@ func (f *followed) outOfReach(err error) {
 	if status := f.status; !status.Done() {
 		status.State = Unknown
 		status.Reason = err.Error()
+		status.Remedies = remedy.Of(err)
 		f.set(status)
 	}
 }
