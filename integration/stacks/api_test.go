@@ -230,7 +230,14 @@ func TestErrorsCarryTypedDetails(t *testing.T) {
 		belayv1.Refusal_WRONG_STATE); refused.GetStackStatus() != belayv1.Stack_ROLLBACK_COMPLETE {
 		t.Errorf("the refusal gives the status %s", refused.GetStackStatus())
 	}
-	harness.WantText(t, err.Error(), "ROLLBACK_COMPLETE", "belay stack up")
+	harness.WantText(t, err.Error(), "ROLLBACK_COMPLETE", "Try the create again")
+	var ways []string
+	for _, remedy := range belay.RemediesOf(err) {
+		ways = append(ways, remedy.GetAction().String()+" "+remedy.GetStack())
+	}
+	if want := []string{"APPLY a", "DESTROY a"}; !slices.Equal(ways, want) {
+		t.Errorf("the refusal has the remedies %q, want %q", ways, want)
+	}
 }
 
 func TestAnAbridgedPlanCountsAdditionsAndHidesNothingElse(t *testing.T) {

@@ -96,7 +96,7 @@ func (r *run) conclude(p *pass, revision int, outputs []record.Output, ok bool) 
 // pass chose become live, and the rest obsolete. There is no rollback after it.
 func (r *run) commit(p *pass, number int, outputs []record.Output) error {
 	rows := r.rows.Within("")
-	if err := checkProtection(rows, p.selection); err != nil {
+	if err := checkProtection(r.stack.Name, rows, p.selection); err != nil {
 		return err
 	}
 	exports, err := plan.Exports(p.exported)
@@ -138,9 +138,9 @@ func (r *run) commit(p *pass, number int, outputs []record.Output) error {
 }
 
 // checkProtection repeats the plan's check, for what the plan could not know.
-func checkProtection(rows []*record.Resource, selection plan.Selection) error {
+func checkProtection(stack string, rows []*record.Resource, selection plan.Selection) error {
 	if paths := plan.Endangered(rows, selection); len(paths) > 0 {
-		return plan.ProtectedError(paths)
+		return plan.ProtectedError(stack, paths)
 	}
 	return nil
 }

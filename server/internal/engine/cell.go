@@ -47,7 +47,7 @@ func (p *pass) newCellPass(ctx context.Context, path string, phase record.Phase,
 
 func (p *pass) commitCell(d *plan.Desired, row *record.Resource) bool {
 	p.choose(d, row)
-	if err := checkProtection(p.rows.Within(d.Path), p.selection); err != nil {
+	if err := checkProtection(p.stack.Name, p.rows.Within(d.Path), p.selection); err != nil {
 		p.fail(p.ctx, err, record.Failure{Path: d.Path, Place: d.Resource.Place})
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 )
@@ -19,7 +20,8 @@ func (p *pass) convergeObject(ctx context.Context, d *plan.Desired, from upstrea
 		return p.recoverObject(ctx, d, from)
 	}
 	if !d.Spec.Properties.Known() {
-		return nil, errors.New("it needs a value that a recovery could not find. Run `belay stack up --accept-new`")
+		return nil, remedy.Attach(errors.New("it needs a value that a recovery could not find. Deploy the stack, and accept new ones for what was lost"),
+			remedy.AcceptNew.OnStack(p.stack.Name))
 	}
 	for {
 		decision, err := p.decide(ctx, d)
@@ -92,7 +94,7 @@ func (p *pass) checkReplacement(d *plan.Desired, decision plan.Decision) error {
 	}
 	if p.checksHarm {
 		if old.Guarded() {
-			return plan.ProtectedError([]string{old.Path})
+			return plan.ProtectedError(p.stack.Name, []string{old.Path})
 		}
 		if err := d.CheckReplacement(decision, p.consent); err != nil {
 			return err
@@ -102,8 +104,9 @@ func (p *pass) checkReplacement(d *plan.Desired, decision plan.Decision) error {
 	if known && served.Dataless || p.consent.MayReplace(d.Path) {
 		return nil
 	}
-	return fmt.Errorf("a change of %s would replace it, which the plan did not show. Run `belay stack up` to see and confirm that",
-		strings.Join(decision.Forcing, ", "))
+	return remedy.Attach(fmt.Errorf("a change of %s would replace it, which the plan did not show. Deploy the stack again to see and confirm that",
+		strings.Join(decision.Forcing, ", ")),
+		remedy.Apply.OnStack(p.stack.Name))
 }
 
 func (p *pass) update(step *object.Step, d *plan.Desired, from upstream) error {

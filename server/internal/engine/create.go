@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -80,7 +81,8 @@ func (p *pass) finishDeletingOriginal(ctx context.Context, d *plan.Desired) erro
 	}
 	err := p.objects.Delete(ctx, original)
 	if err != nil && !object.Interrupted(err) && d.Type.Entangled {
-		return fmt.Errorf("%w\nTo give up on the original and make another, run `belay stack up --replace %s`", err, d.Path)
+		return remedy.Attach(fmt.Errorf("%w\nTo give up on the original and make another, deploy again and ask for its replacement", err),
+			remedy.Replace.OnResource(p.stack.Name, d.Path))
 	}
 	return err
 }

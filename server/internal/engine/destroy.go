@@ -9,6 +9,7 @@ import (
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/engine/teardown"
 	"github.com/belay-run/belay/server/internal/nest"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -68,7 +69,7 @@ func (r *run) recordLateObjects() {
 		scan, err := r.objects.Scan(r.wanted, binding)
 		if (err != nil || len(scan.Failures) > 0) && r.wanted.Err() == nil {
 			r.journal.Warn("", "A create whose reply was lost may have left an object, and the scan for it was incomplete. "+
-				"Run `belay admin orphans --target "+binding.Target+"`.")
+				"Scan the target "+binding.Target+" for orphans.", remedy.ListOrphans.OnTarget(binding.Target))
 		}
 		for _, found := range scan.Found {
 			doubt, sought := doubts[found.Mark.Token]

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/nest"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
@@ -54,8 +55,8 @@ func (p *pass) convergeMembers(ctx context.Context, d *plan.Desired, from upstre
 		return nil, closed, false
 	}
 	if members.Undecided {
-		p.fail(ctx, errors.New("what is in it depends on a value that a recovery could not find. "+
-			"Supply that with `belay stack recover --supply`"), blame)
+		err := errors.New("what is in it depends on a value that a recovery could not find. Recover again, and supply that")
+		p.fail(ctx, remedy.Attach(err, remedy.SupplyValue.OnStack(p.stack.Name)), blame)
 		return nil, closed, false
 	}
 

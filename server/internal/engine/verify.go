@@ -4,6 +4,7 @@ import (
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -78,7 +79,7 @@ func (r *run) lookFor(row *record.Resource, updates map[string]plan.Change) (*re
 	}
 	if !observed.Equal(row.Object.Properties) {
 		r.journal.Warn(row.Path, "It is not as the restored record has it, and may have changed since the backup. "+
-			"Check with `belay stack drift`.")
+			"Check the stack for drift.", remedy.CheckDrift.OnStack(r.stack.Name))
 	}
 	if change, updated := updates[row.ID]; updated {
 		return r.perhapsUpdated(row, change, observed), err

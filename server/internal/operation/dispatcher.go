@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/lifecycle"
 	"github.com/belay-run/belay/server/internal/store"
@@ -46,12 +47,14 @@ func CheckFree(ctx context.Context, q store.Queries, stack *record.Stack, kind r
 
 // Busy is the refusal to touch a stack that an operation holds.
 func Busy(stack *record.Stack, operationID string) error {
-	wayOut := "Wait for it to end, or stop it with `belay stack cancel " + stack.Name + "`."
+	wayOut := "Wait for it to end, or cancel it."
+	action := remedy.Cancel
 	if stack.Held().OperationID != "" {
-		wayOut = "That has waited since a restore. Go on with it by `belay stack resume " + stack.Name + "`."
+		wayOut = "That has waited since a restore. Resume the stack to go on with it."
+		action = remedy.ResumeStack
 	}
 	refused := refusal.Busy.Errorf("stack", stack.Name,
-		"the stack %s is held by the operation %s. %s", stack.Name, operationID, wayOut).By(operationID)
+		"the stack %s is held by the operation %s. %s", stack.Name, operationID, wayOut).By(operationID).With(action.OnStack(stack.Name))
 	refused.StackStatus = string(stack.Status)
 	return refused
 }
@@ -96,8 +99,10 @@ func (d *Dispatcher) Start(ctx context.Context, tx *store.Tx, stack *record.Stac
 	}
 	if !runnable && !op.Forced() {
 		return refusal.TargetUnusable.Errorf("stack", stack.Name,
-			"the stack %s has objects in the data folder %s, and no server with that folder is running. Start one. If the folder is lost, use `belay stack destroy --force`.",
-			stack.Name, stack.Home)
+			"the stack %s has objects in the data folder %s, and no server with that folder is running. "+
+				"Start one. If the folder is lost, destroy the stack by force.",
+			stack.Name, stack.Home).
+			With(remedy.ForceDestroy.OnStack(stack.Name))
 	}
 	if !op.Background() {
 		stack.Serial++
@@ -165,7 +170,8 @@ func (d *Dispatcher) Cancel(ctx context.Context, project, id string) (*record.Op
 			return "", refusal.WrongState.Errorf("operation", id, "the operation %s has already ended.", id)
 		case !lifecycle.Cancellable(op):
 			return "", refusal.WrongState.Errorf("operation", id,
-				"the operation %s is rolling back or cleaning up, which only `belay stack destroy %s` can stop.", id, op.StackName)
+				"the operation %s is rolling back or cleaning up, which only a destroy of the stack can stop.", id).
+				With(remedy.Destroy.OnStack(op.StackName))
 		}
 		// To cancel an update is to roll it back, which runs its scripts.
 		if op.Kind != record.KindDestroy && op.Kind != record.KindRun {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -15,7 +16,8 @@ func (s *Scope) binding(resource *template.Resource, served provider.Served) (re
 	targets := s.Source.Revision.Targets
 	if resource.Simulated || s.Source.Revision.Simulate {
 		if !slices.Contains(served.Kinds, provider.Simulated) {
-			return record.Binding{}, fmt.Errorf("%s cannot be simulated. Only workspaces and jobs can, so leave out --simulate", resource.Type)
+			err := fmt.Errorf("%s cannot be simulated. Only workspaces and jobs can, so deploy it for real", resource.Type)
+			return record.Binding{}, remedy.Attach(err, remedy.StopSimulating.Remedy())
 		}
 		return record.Binding{Kind: provider.Simulated}, nil
 	}
@@ -30,11 +32,11 @@ func (s *Scope) binding(resource *template.Resource, served provider.Served) (re
 	switch defaults := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return targets[kind].Kind == "" }); {
 	case bound:
 	case resource.Target != "" && !resource.TargetOptional:
-		return binding, fmt.Errorf("no target is bound to the alias %q. Bind one with --target %[1]s=NAME", resource.Target)
+		return binding, unboundAlias(resource.Target)
 	case slices.Contains(wanted, targets[s.alias].Kind):
 		binding = targets[s.alias]
 	case len(defaults) == 0:
-		return binding, fmt.Errorf("%s, and the stack has none. Bind one with --target NAME", needs)
+		return binding, remedy.Attach(fmt.Errorf("%s, and the stack has none. Bind one", needs), remedy.BindTarget.Remedy())
 	case slices.Contains(defaults, resource.TargetKind):
 		binding = targets[resource.TargetKind]
 	case len(defaults) > 1:
@@ -46,4 +48,8 @@ func (s *Scope) binding(resource *template.Resource, served provider.Served) (re
 		return binding, fmt.Errorf("%s, but %q is of kind %s", needs, binding.Target, binding.Kind)
 	}
 	return binding, nil
+}
+
+func unboundAlias(alias string) error {
+	return remedy.Attach(fmt.Errorf("no target is bound to the alias %q. Bind one", alias), remedy.BindTarget.OnName(alias))
 }

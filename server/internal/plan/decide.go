@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
@@ -109,6 +110,8 @@ func BaselineOf(revision int, properties value.Value) record.Baseline {
 // a new object needs, and so must be deleted first. It is an error if one of them may
 // hold data that the user has not agreed to lose.
 func Conflicts(d *Desired, decision Decision, rows *Rows, consent record.Consent, reverting bool) ([]*record.Resource, error) {
+	stack := d.Spec.Mark.StackName
+	deleteFirst := remedy.DeleteFirst.OnResource(stack, d.Path)
 	name := uniqueName(d.Type, d.Spec.Properties)
 	var conflicts []*record.Resource
 	if name.IsScalar() {
@@ -128,18 +131,24 @@ func Conflicts(d *Desired, decision Decision, rows *Rows, consent record.Consent
 		case row.Guarded():
 			return nil, fmt.Errorf("the protected resource %s is in its way. Lift the protection first, in a change of its own", row.Path)
 		case reverting && row.Retain && row.Standing != record.Live:
-			return nil, fmt.Errorf("%s is in its way, and may hold data that is still wanted. Go forward with `belay stack up`, or delete it by hand", row.Object.ID)
+			err := fmt.Errorf("%s is in its way, and may hold data that is still wanted. "+
+				"Go forward by deploying the stack, or delete it by hand", row.Object.ID)
+			return nil, remedy.Attach(err, remedy.Apply.OnStack(stack))
 		case agreed:
 		case row.Standing == record.Live && retainedOnReplace(row, d):
-			return nil, fmt.Errorf("it needs the %s, which %s has and is to retain. Choose another name, or give up that object with --delete-first %s",
-				name.Text(), row.Path, d.Path)
+			err := fmt.Errorf("it needs the %s, which %s has and is to retain. "+
+				"Choose another name, or give up that object by having it deleted first", name.Text(), row.Path)
+			return nil, remedy.Attach(err, deleteFirst)
 		case served.Dataless, reverting && row.Standing == record.Provisional, row.Standing != record.Live && !kept, row.Stage == record.Deleting:
 		case row.Path != d.Path:
-			return nil, fmt.Errorf("it needs the %s, which %s still has. If this is a rename, run `belay stack move %s %s %s` first. "+
-				"To delete that object and its data instead, pass --delete-first %s", name.Text(), row.Path, d.Spec.Mark.StackName, row.Path, d.Path, d.Path)
+			err := fmt.Errorf("it needs the %s, which %s still has. If this is a rename, move that resource to %s first. "+
+				"Otherwise have that object deleted first, with its data", name.Text(), row.Path, d.Path)
+			move := remedy.Remedy{Action: remedy.Move, Stack: stack, Name: row.Path, Path: d.Path}
+			return nil, remedy.Attach(err, move, deleteFirst)
 		default:
-			return nil, fmt.Errorf("it has to be replaced, but old and new would both need the %s. Give it a new name, "+
-				"or pass --delete-first %s to delete the old one, with its data, before the new one is made", name.Text(), d.Path)
+			err := fmt.Errorf("it has to be replaced, but old and new would both need the %s. "+
+				"Give it a new name, or have the old one deleted first, with its data", name.Text())
+			return nil, remedy.Attach(err, deleteFirst)
 		}
 	}
 	for _, candidate := range decision.Candidates {

@@ -114,13 +114,14 @@ func (s *Scope) locate(d *Desired) error {
 		d.Type = d.kind.Type()
 		d.alias = cmp.Or(resource.Target, s.alias)
 		if _, bound := targets[d.alias]; d.alias != "" && !bound {
-			return fmt.Errorf("no target is bound to the alias %q. Bind one with --target %s=NAME", d.alias, d.alias)
+			return unboundAlias(d.alias)
 		}
 		return nil
 	}
 	served, ok := s.Source.Types.Type(resource.Type)
 	if !ok {
-		return fmt.Errorf("no provider serves the type %s. `belay types` lists those that can be deployed", resource.Type)
+		return remedy.Attach(fmt.Errorf("no provider serves the type %s. The list of types has those that can be deployed", resource.Type),
+			remedy.ListTypes.Remedy())
 	}
 	d.Type = served.Type
 	if served.Kind == provider.Builtin {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 )
@@ -24,6 +25,8 @@ type Circumstances struct {
 	RetainListed []string
 	// KeptForResults says why the object must stay for results to stay, or is "".
 	KeptForResults string
+	// KeptRemedies are the ways out that KeptForResults speaks of.
+	KeptRemedies []remedy.Remedy
 	// Occupant is a leftover that needs the object in order to be deleted itself, or nil.
 	Occupant *record.Resource
 	// OutOfTime is set once a forced destroy may start nothing new.
@@ -35,6 +38,8 @@ type Disposal struct {
 	Fate Fate
 	// Why explains Retain, Postpone and GiveUp to a user.
 	Why string
+	// Remedies are the ways out that Why speaks of.
+	Remedies []remedy.Remedy
 	// IfForced is how the object is listed, should its fate fail and be given up on. Only
 	// a forced leftover is ever deleted unasked, so what was to stay must not become one.
 	IfForced record.Cause
@@ -45,10 +50,11 @@ type Disposal struct {
 func Dispose(row *record.Resource, c Circumstances) Disposal {
 	leftover := row.Standing == record.Leftover
 	listed := record.WithinAny(row.Path, c.RetainListed)
-	whyRetained := reasonToRetain(row, listed, c.KeptForResults)
+	whyRetained, remedies := reasonToRetain(row, listed, c)
 	switch {
 	case leftover && c.Occupant != nil:
-		return Disposal{GiveUp, c.Occupant.Path + " has yet to be uninstalled from it. Retry that leftover too, or dismiss it", record.Forced}
+		why := c.Occupant.Path + " has yet to be uninstalled from it. Retry that leftover too, or dismiss it"
+		return Disposal{Fate: GiveUp, Why: why, IfForced: record.Forced}
 	case row.Borrowed:
 		return Disposal{Fate: Release, IfForced: record.Forced}
 	case leftover, row.Stage == record.Rejected:
@@ -57,30 +63,31 @@ func Dispose(row *record.Resource, c Circumstances) Disposal {
 		// The plan checked this, but an operation that a destroy pre-empted may have protected it since.
 		return Disposal{Fate: Refuse}
 	case c.OutOfTime && whyRetained != "":
-		return Disposal{GiveUp, "the time-out came first", record.Retained}
+		return Disposal{Fate: GiveUp, Why: "the time-out came first", IfForced: record.Retained}
 	case c.OutOfTime:
-		return Disposal{GiveUp, "the time-out came first", record.Forced}
+		return Disposal{Fate: GiveUp, Why: "the time-out came first", IfForced: record.Forced}
 	case whyRetained != "":
-		return Disposal{Retain, whyRetained, record.Retained}
+		return Disposal{Fate: Retain, Why: whyRetained, Remedies: remedies, IfForced: record.Retained}
 	case c.Occupant != nil:
-		return Disposal{Postpone, "Not deleted, because " + c.Occupant.Path + " has yet to be uninstalled from it.", record.Forced}
+		why := "Not deleted, because " + c.Occupant.Path + " has yet to be uninstalled from it."
+		return Disposal{Fate: Postpone, Why: why, IfForced: record.Forced}
 	default:
 		return Disposal{Fate: Delete, IfForced: record.Forced}
 	}
 }
 
-func reasonToRetain(row *record.Resource, listed bool, keptForResults string) string {
+func reasonToRetain(row *record.Resource, listed bool, c Circumstances) (string, []remedy.Remedy) {
 	switch {
 	case listed:
-		return "Retained on request."
+		return "Retained on request.", nil
 	case row.Stage == record.Found && row.Object.Mark.Keep:
-		return "It is marked to keep."
-	case keptForResults != "":
-		return keptForResults
+		return "It is marked to keep.", nil
+	case c.KeptForResults != "":
+		return c.KeptForResults, c.KeptRemedies
 	case Retained(row):
-		return "Retained by its policy."
+		return "Retained by its policy.", nil
 	}
-	return ""
+	return "", nil
 }
 
 // Retained reports whether an object's own row says to leave it in place when the

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -34,13 +35,16 @@ func (p *planner) importing(d *Desired, decision Decision, id string) bool {
 	p.Imports = append(p.Imports, Adoption{d, id})
 	change := Change{
 		Path: d.Path, Type: d.Type.Name, ShownType: d.ShownType(), Action: Import, PhysicalID: id, Place: d.Resource.Place,
-		Differences: Compare(value.Map(nil), d.Spec.Properties), Note: "Only its mark is written. `belay stack drift` will show where it differs from the template.",
+		Differences: Compare(value.Map(nil), d.Spec.Properties),
+		Note:        "Only its mark is written. A check for drift will show where it differs from the template.",
+		Remedies:    []remedy.Remedy{remedy.CheckDrift.OnStack(d.Spec.Mark.StackName)},
 	}
 	if d.PolicyFor(&record.Resource{Imported: true}) == template.Delete {
 		change.Note += " It will be deleted with the stack."
 	}
 	if slices.Contains(p.consent.Carried, d.Path) {
-		change.Note += " An earlier attempt asked for this import; --forget-imports drops it."
+		change.Note += " An earlier attempt asked for this import, which holds until it is dropped."
+		change.Remedies = append(change.Remedies, remedy.ForgetImports.Remedy())
 	}
 	p.Changes = append(p.Changes, change)
 	return true

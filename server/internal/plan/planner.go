@@ -92,7 +92,7 @@ func (p *planner) report(problems ...template.Diagnostic) {
 func (p *planner) checkDeleteFirst() {
 	for _, path := range p.consent.DeleteFirst {
 		if _, declared := p.selection[path]; !declared && len(p.rows.At(path)) == 0 && !p.problems.Failed() {
-			p.report(template.Place{}.Errorf("--delete-first names %q, which is no resource of this stack.%s",
+			p.report(template.Place{}.Errorf("%q is to be deleted first, but is no resource of this stack.%s",
 				path, template.DidYouMean(path, slices.Collect(maps.Keys(p.selection)))))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/template/setting"
 
 	"github.com/belay-run/belay/server/internal/provider"
@@ -69,9 +70,9 @@ func (d *Desired) readCreationPolicy(policy value.Value) error {
 // warnOfSignals tells whoever is about to create a resource what it will wait for.
 func (p *planner) warnOfSignals(d *Desired) {
 	if d.Expects.Count > 0 {
-		p.report(d.Resource.Place.Warningf(
-			"its CreationPolicy waits %s for a signal, and cfn-signal reaches only AWS's own service. "+
-				"Send it with `belay stack signal %s %s` (%d needed), or pass --skip-signals.", d.Expects.Timeout, d.Spec.Mark.StackName, d.Path, d.Expects.Count))
+		warning := d.Resource.Place.Warningf("its CreationPolicy waits %s for a signal, and cfn-signal reaches only AWS's own service. "+
+			"Send the signal through Belay (%d needed), or skip signals.", d.Expects.Timeout, d.Expects.Count)
+		p.report(template.Remedied(warning, remedy.Signal.OnResource(d.Spec.Mark.StackName, d.Path), remedy.SkipSignals.Remedy()))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/platform/reach"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 )
@@ -149,8 +150,8 @@ func Endangered(rows []*record.Resource, selection Selection) (paths []string) {
 }
 
 // ProtectedError is the refusal to delete or replace protected resources.
-func ProtectedError(paths []string) error {
+func ProtectedError(stack string, paths []string) error {
 	return refusal.Protected.Errorf("resource", paths[0],
-		"this would delete or replace what is protected: %s. Lift the protection first, in a change of its own or with `belay stack unprotect`.",
-		strings.Join(paths, ", ")).By(paths...)
+		"this would delete or replace what is protected: %s. Lift the protection first, in a change of its own or by unprotecting it.",
+		strings.Join(paths, ", ")).By(paths...).With(remedy.Unprotect.OnResource(stack, paths[0]))
 }

@@ -25,10 +25,12 @@ func (d *Desired) CheckReplacement(decision Decision, consent record.Consent) er
 	if policyGiven || slices.Contains(consent.DeleteFirst, d.Path) || record.WithinAny(d.Path, consent.Named) {
 		return nil
 	}
-	return fmt.Errorf("%s cannot change in place, and a new %s would not have the old one's data. Undo the change, "+
-		"or ask for a replacement: give the resource an UpdateReplacePolicy of Retain or Delete, or pass --delete-first %[3]s "+
-		"(to a drift repair, --replace %[3]s)",
-		strings.Join(decision.Forcing, " and "), d.ShownType(), d.Path)
+	err := fmt.Errorf("%s cannot change in place, and a new %s would not have the old one's data. Undo the change, "+
+		"or ask for a replacement: give the resource an UpdateReplacePolicy of Retain or Delete, or have the old one deleted first "+
+		"(in a drift repair, name it as one that may be replaced)",
+		strings.Join(decision.Forcing, " and "), d.ShownType())
+	stack := d.Spec.Mark.StackName
+	return remedy.Attach(err, remedy.DeleteFirst.OnResource(stack, d.Path), remedy.ReplaceInRepair.OnResource(stack, d.Path))
 }
 
 func (p *planner) checkReplacement(d *Desired, decision Decision) {

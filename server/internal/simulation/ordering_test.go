@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 )
 
@@ -52,8 +53,8 @@ func TestASameNameReplacementNeverDeletesTheOnlyCopy(t *testing.T) {
 	scenario(t, func(_ *testing.T, s *script) {
 		s.cloud.naive = true
 		s.up(record.CreateComplete, resources("Db Named {Name: db}"))
-		s.refused("--delete-first Db", resources("Db Named {Name: db, Kind: new}"))
-		s.refused("belay stack move", resources("Other Named {Name: db}"))
+		s.refusedWith(remedy.DeleteFirst.OnResource("s", "Db"), resources("Db Named {Name: db, Kind: new}"))
+		s.refusedWith(remedy.Remedy{Action: remedy.Move, Stack: "s", Name: "Db", Path: "Other"}, resources("Other Named {Name: db}"))
 
 		// The plan cannot know this name, so the engine has to refuse it.
 		late := resources("Namer Thing {Note: db}", "Db Named {Name: !GetAtt Namer.Note, Kind: new}")

@@ -119,7 +119,7 @@ func TestTheContractServesAProviderThatPlansOnItsTarget(t *testing.T) {
 
 		wantText(t, planOf(widget("round", "blue")).Warnings[0].Message, "the paint takes a while")
 		op := s.up(record.UpdateComplete, widget("round", "blue"), onPlugin)
-		if !slices.Contains(op.Warnings, record.Warning{Path: "W", Message: "It is still wet."}) {
+		if !slices.ContainsFunc(op.Warnings, func(w record.Warning) bool { return w.Path == "W" && w.Message == "It is still wet." }) {
 			t.Errorf("the warnings are %v", op.Warnings)
 		}
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/service/stack"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -163,6 +164,13 @@ func (s *script) refused(words, text string, options ...option) {
 	s.t.Helper()
 	if _, err := s.begin(text, options...); err == nil || !strings.Contains(err.Error(), words) {
 		s.t.Fatalf("want a refusal with %q, got %v", words, err)
+	}
+}
+
+func (s *script) refusedWith(want remedy.Remedy, text string) {
+	s.t.Helper()
+	if _, err := s.begin(text); !slices.Contains(remedy.Of(err), want) {
+		s.t.Fatalf("want a refusal with the remedy %+v, got %v with %+v", want, err, remedy.Of(err))
 	}
 }
 

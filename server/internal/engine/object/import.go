@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -154,7 +155,8 @@ func (s *Step) checkProperties() error {
 			s.row.Object.ID, strings.Join(diff.Replace, " and "))
 	}
 	if !seen.Properties.Equal(declared) {
-		s.journal.Warn(s.row.Path, "It differs from the template. `belay stack drift` shows how.")
+		s.journal.Warn(s.row.Path, "It differs from the template. A check for drift shows how.",
+			remedy.CheckDrift.OnStack(s.manager.config.Stack.Name))
 	}
 	return nil
 }

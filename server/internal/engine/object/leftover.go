@@ -9,7 +9,10 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-var leftInPlace = record.Warning{Message: "Some objects were left in place. `belay leftover list` shows them."}
+var leftInPlace = record.Warning{
+	Message:  "Some objects were left in place. They are listed as leftovers.",
+	Remedies: []remedy.Remedy{remedy.ListLeftovers.Remedy()},
+}
 
 // AskedFor reports whether a row is a leftover that the operation has to delete.
 func (m *Manager) AskedFor(row *record.Resource) bool {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -16,7 +17,7 @@ func (s *Step) awaitSignals() error {
 	if expected.Count == 0 || s.row.Object.WasReady || config.SkipSignals {
 		return nil
 	}
-	s.notice(fmt.Sprintf("Waiting for `belay stack signal %s %s` (%d needed).", config.Stack.Name, s.row.Path, expected.Count))
+	s.notice(fmt.Sprintf("Waiting for signals (%d needed).", expected.Count), remedy.Signal.OnResource(config.Stack.Name, s.row.Path))
 	for {
 		now := time.Now()
 		var signals []record.Signal

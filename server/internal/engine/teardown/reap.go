@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -80,16 +81,18 @@ func (r reap) sever(ctx context.Context, row *record.Resource) error {
 	if !r.deleteUnmarked {
 		// The scan found such an object by a mark that is fixed when it is created.
 		if step.Type().Unmarked {
-			return errors.New("its type cannot be marked to keep later on, so it may have been retained. " +
-				"It was left untouched. To delete it, reap again with --delete-unmarked")
+			return remedy.Attach(errors.New("its type cannot be marked to keep later on, so it may have been retained. "+
+				"It was left untouched. To delete it, reap again and include what is unmarked"),
+				remedy.DeleteUnmarked.Remedy())
 		}
 		children, err := step.Children()
 		if err != nil || len(children) == 0 {
 			return err
 		}
 		if unaccounted := provider.Unaccounted(children, r.going); len(unaccounted) > 0 {
-			return fmt.Errorf("it would take with it %s, which may be someone else's. "+
-				"It was left untouched. To delete all of that, reap again with --delete-unmarked", abridged(unaccounted))
+			return remedy.Attach(fmt.Errorf("it would take with it %s, which may be someone else's. "+
+				"It was left untouched. To delete all of that, reap again and include what is unmarked", abridged(unaccounted)),
+				remedy.DeleteUnmarked.Remedy())
 		}
 	}
 	_ = step.Sever() // if this fails, the delete says what is in the way

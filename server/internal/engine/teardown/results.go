@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -11,7 +12,7 @@ type Results interface {
 	// Kept returns the IDs of those doomed rows that must stay for the results to stay.
 	Kept(doomed []*record.Resource) map[string]bool
 	// WhyKept tells a user why a row that Kept has named stays.
-	WhyKept(row *record.Resource) string
+	WhyKept(row *record.Resource) (string, []remedy.Remedy)
 	// CheckUpdate refuses an update that could destroy results.
 	CheckUpdate(row *record.Resource, next provider.Spec) error
 

@@ -119,12 +119,12 @@ func (r Remover) removeOne(ctx context.Context, request Request, row *record.Res
 	var err error
 	switch disposal.Fate {
 	case plan.Refuse:
-		err = plan.ProtectedError([]string{row.Path})
+		err = plan.ProtectedError(r.Journal.Operation().StackName, []string{row.Path})
 		force = false
 	case plan.GiveUp:
 		err = errors.New(disposal.Why)
 	case plan.Retain:
-		err = r.Objects.Retain(ctx, row, disposal.Why)
+		err = r.Objects.Retain(ctx, row, disposal.Why, disposal.Remedies...)
 	case plan.Postpone:
 		r.Objects.Leave(row, circumstances.Occupant.Cause, disposal.Why)
 	case plan.Delete, plan.Release:
@@ -154,7 +154,7 @@ func (r Remover) removeOne(ctx context.Context, request Request, row *record.Res
 func (r Remover) circumstancesOf(row *record.Resource, kept map[string]bool) plan.Circumstances {
 	c := plan.Circumstances{RetainListed: r.Retain}
 	if kept[row.ID] {
-		c.KeptForResults = r.Results.WhyKept(row)
+		c.KeptForResults, c.KeptRemedies = r.Results.WhyKept(row)
 	}
 	if r.Results.CanBeOccupied(row) {
 		if occupants := r.Results.Occupants(row, r.Rows.Leftovers()); len(occupants) > 0 {

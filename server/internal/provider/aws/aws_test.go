@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay-run/belay/integration/awsproxy"
 	"github.com/belay-run/belay/integration/services"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -133,6 +134,11 @@ func wantError(t *testing.T, err error, class provider.Class, words ...string) {
 	if !class.Is(err) || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
 		t.Fatalf("got %v of class %d, want class %d and the words %q", err, provider.ClassOf(err), class, words)
 	}
+}
+
+func wantRemedy(t *testing.T, err error, action remedy.Action) {
+	t.Helper()
+	wantSame(t, "remedies", []remedy.Remedy{action.Remedy()}, remedy.Of(err))
 }
 
 func wantSame(t *testing.T, what string, want, got any) {

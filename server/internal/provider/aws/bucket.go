@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
@@ -133,8 +134,9 @@ func deleteBucket(ctx context.Context, c *connection, _ provider.Object, found s
 		_ = retagBucket(ctx, c, found, tagChange{remove: []string{tombstone}}) // err matters more
 	}
 	if hasCode(err, "BucketNotEmpty") {
-		return provider.Permanent.Errorf("bucket %s is not empty, and was left as it is. "+
-			"Empty it, retain it, or destroy with --empty-buckets", *found.id)
+		return remedy.Attach(provider.Permanent.Errorf("bucket %s is not empty, and was left as it is. "+
+			"Empty it, retain it, or have the destroy empty it", *found.id),
+			remedy.EmptyBuckets.Remedy())
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol/types"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -150,8 +151,9 @@ func (h controlledHandler) findListed(ctx context.Context, object provider.Objec
 }
 
 func (h controlledHandler) untraceable() error {
-	return provider.Permanent.Errorf("Cloud Control no longer knows whether the create of this %s went through. "+
-		"Look for the object, and then give it up with --force", *h.typeName)
+	return remedy.Attach(provider.Permanent.Errorf("Cloud Control no longer knows whether the create of this %s went through. "+
+		"Look for the object, and then give it up by forcing the destroy", *h.typeName),
+		remedy.ForceDestroy.Remedy())
 }
 
 func (h controlledHandler) model(ctx context.Context, id string) (value.Value, error) {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/integration/services"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
 )
@@ -58,7 +59,9 @@ func TestABucketIsEmptiedOnlyOnRequest(t *testing.T) {
 	wantSame(t, "truncated", "true", w.Moto.Must(t, "s3 GET /%s?versions", bucket.ID).First("IsTruncated"))
 
 	bucket.Intend(provider.Delete)
-	wantError(t, bucket.Call(t), provider.Permanent, "--empty-buckets")
+	refused := bucket.Call(t)
+	wantError(t, refused, provider.Permanent, "not empty")
+	wantRemedy(t, refused, remedy.EmptyBuckets)
 	wantSame(t, "data", "data", w.Moto.Must(t, "s3 GET /%s/unversioned", bucket.ID).Text)
 	empty(t, bucket)
 	bucket.Delete(t)

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -50,8 +51,9 @@ func (c *connection) locate(text string) (s3Location, bool) {
 func (c *connection) document(ctx context.Context, text string) (value.Value, error) {
 	at, ok := c.locate(text)
 	if !ok {
-		return value.Null(), provider.Permanent.Errorf("%s is not the URL of an object in S3. "+
-			"Put the file in the bundle, or map the URL with --map-url", text)
+		return value.Null(), remedy.Attach(provider.Permanent.Errorf("%s is not the URL of an object in S3. "+
+			"Put the file in the bundle, or map the URL to a folder", text),
+			remedy.MapURL.Remedy())
 	}
 	input := &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key}
 	if at.version != "" {

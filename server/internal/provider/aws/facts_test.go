@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/fact"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -47,5 +48,7 @@ func TestLookup(t *testing.T) {
 	wantError(t, errOf(lookup(fact.Parameter, "", "/absent")), provider.NotFound, `"/absent" does not exist`)
 	wantError(t, errOf(lookup(fact.Parameter, "", "/password")), provider.Permanent, "ssm-secure")
 	wantError(t, errOf(lookup(fact.DynamicReference, "", "secretsmanager:db:SecretString:user")), provider.Permanent, `the key "user"`)
-	wantError(t, errOf(lookup(fact.Document, "", "http://127.0.0.1:1/child.yaml")), provider.Permanent, "--map-url")
+	refused := errOf(lookup(fact.Document, "", "http://127.0.0.1:1/child.yaml"))
+	wantError(t, refused, provider.Permanent, "not the URL of an object in S3")
+	wantRemedy(t, refused, remedy.MapURL)
 }

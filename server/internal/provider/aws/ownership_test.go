@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/belay-run/belay/integration/awsproxy"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/providertest"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -23,7 +24,9 @@ func TestAnExistingRoleIsLeftExactlyAsItWas(t *testing.T) {
 	before := contents(t)
 
 	role := w.Declare(t, "AWS::IAM::Role", args{"RoleName": "master", "AssumeRolePolicyDocument": trust("lambda")})
-	wantError(t, role.Call(t), provider.Foreign, `"master" already exists`, "RoleName", "belay stack import")
+	refused := role.Call(t)
+	wantError(t, refused, provider.Foreign, `"master" already exists`, "RoleName")
+	wantRemedy(t, refused, remedy.Import)
 	wantError(t, errOf(role.Find(t)), provider.NotFound)
 	wantSame(t, "role", before, contents(t))
 }

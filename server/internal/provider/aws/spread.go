@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -107,7 +108,9 @@ func (h spreadHandler[Slot]) identity(object provider.Object) provider.Identity 
 }
 
 // requireEmpty fails as Foreign if any of the slots is filled, whatever with.
-func (h spreadHandler[Slot]) requireEmpty(ctx context.Context, object provider.Object, slots map[Slot]string, wayOut string) error {
+func (h spreadHandler[Slot]) requireEmpty(
+	ctx context.Context, object provider.Object, slots map[Slot]string, wayOut string, remedies ...remedy.Remedy,
+) error {
 	var taken []string
 	for slot := range slots {
 		switch content, err := h.kind.observe(ctx, h.c, object, slot); {
@@ -119,14 +122,16 @@ func (h spreadHandler[Slot]) requireEmpty(ctx context.Context, object provider.O
 	}
 	slices.Sort(taken)
 	if len(taken) > 0 {
-		return provider.Foreign.Errorf("%s already exists and this stack did not create it. It was left untouched. Remove it, or %s",
+		err := provider.Foreign.Errorf("%s already exists and this stack did not create it. It was left untouched. Remove it, or %s",
 			strings.Join(taken, ", "), wayOut)
+		return remedy.Attach(err, remedies...)
 	}
 	return nil
 }
 
 func (h spreadHandler[Slot]) Create(ctx context.Context, object provider.Object) (*provider.Result, error) {
-	if err := h.requireEmpty(ctx, object, h.kind.parts(object.Properties), "adopt it with `belay stack import`"); err != nil {
+	err := h.requireEmpty(ctx, object, h.kind.parts(object.Properties), "adopt it by importing it", remedy.Import.Remedy())
+	if err != nil {
 		return nil, err
 	}
 	return provider.Made(h.identity(object), nil)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler/host"
@@ -89,8 +90,9 @@ func (c *Connection) Check(ctx context.Context) (scheduler.Report, error) {
 
 // The exit codes by which this package's scripts classify their failures.
 const (
-	exitNotFound = 44
-	exitForeign  = 43
+	exitNotFound  = 44
+	exitForeign   = 43
+	exitUnmounted = 45
 )
 
 // run runs a script, and classifies its failure.
@@ -100,7 +102,10 @@ func (c *Connection) run(ctx context.Context, script string) (string, error) {
 		return result.Stdout, classify(err)
 	}
 	class := provider.Permanent
+	var remedies []remedy.Remedy
 	switch {
+	case result.Code == exitUnmounted:
+		remedies = append(remedies, remedy.ForceDestroy.Remedy())
 	case result.Code == exitNotFound:
 		class = provider.NotFound
 	case result.Code == exitForeign:
@@ -109,7 +114,7 @@ func (c *Connection) run(ctx context.Context, script string) (string, error) {
 		class = provider.Unsure // killed by a signal, so it may have done part of its work
 	}
 	if said := host.Excerpt(result.Stderr); said != "" {
-		return "", class.Errorf("%s", said)
+		return "", remedy.Attach(class.Errorf("%s", said), remedies...)
 	}
 	return "", class.Errorf("a command on the cluster failed with exit code %d", result.Code)
 }
@@ -148,12 +153,12 @@ ours() {
 mount_of() { LC_ALL=C df -P "$1" 2>/dev/null | sed -n '2s/^[^%%]*[0-9]%% *//p'; }
 mounted() {
   [ -d "$1" ] || fail 1 "the base folder $1 is missing. Mount it, or make it again if it was removed"
-  [ -z "$2" ] || [ "$(mount_of "$1")" = "$2" ] || fail 1 "the base folder $1 was on the file system at $2, and now is not. `+
-	`Mount it, or use --force if it is gone for good"
+  [ -z "$2" ] || [ "$(mount_of "$1")" = "$2" ] || fail %d "the base folder $1 was on the file system at $2, and now is not. `+
+	`Mount it, or force the destroy if it is gone for good"
 }
 put() { printf '%%s\n' "$2" >"$1.new" && mv -f "$1.new" "$1" || exit; }
 erase() { rm -rf "$@" 2>/dev/null || { find "$@" -type d ! -perm -700 -exec chmod u+rwx {} \; 2>/dev/null; rm -rf "$@"; } || exit; }
-`, exitNotFound, exitForeign)
+`, exitNotFound, exitForeign, exitUnmounted)
 
 // identityOf is the identity of an object whose memo is what `mount_of` printed.
 func identityOf(id, mount string) provider.Identity {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler/host"
 )
 
-var errNoLogin = &host.ConnectError{Refused: true, Err: errors.New(
-	"it has no login. Attach your own with `belay target login`, or give it a user and a key for all to share")}
+var errNoLogin = &host.ConnectError{Refused: true, Err: remedy.Attach(errors.New(
+	"it has no login. Attach your own, or give it a user and a key for all to share"),
+	remedy.LogIn.Remedy())}
 
 // noLogin is the host of a target that has no login of its own.
 type noLogin struct{}

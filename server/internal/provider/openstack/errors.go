@@ -12,6 +12,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -118,7 +119,8 @@ func (c *connection) classifyServerConflict(ctx context.Context, id string, refu
 	if err != nil || phase != provider.Failed {
 		return refusal
 	}
-	return provider.Permanent.Errorf("no volume can be attached or detached while the server %[1]s is broken (%[2]s). Repair it with "+
-		"`openstack server reboot --hard %[1]s` or remove it with `openstack server delete %[1]s`, and try again. "+
-		"A destroy also gets past it with --force", id, reason)
+	return remedy.Attach(provider.Permanent.Errorf("no volume can be attached or detached while the server %[1]s is broken (%[2]s). "+
+		"Repair it with `openstack server reboot --hard %[1]s` or remove it with `openstack server delete %[1]s`, and try again. "+
+		"A forced destroy also gets past it", id, reason),
+		remedy.ForceDestroy.Remedy())
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -131,8 +132,9 @@ func (h portHolder) checkPluggable(ctx context.Context, object provider.Object) 
 	case phase == provider.Pending:
 		return provider.Unfinished.Errorf("Nova is still at work on the server %s", object.ID)
 	case phase == provider.Failed:
-		return provider.Permanent.Errorf("no port can be moved while the server %s is broken (%s). Replace it with --delete-first %s",
-			object.ID, reason, object.Mark.Path)
+		return remedy.Attach(provider.Permanent.Errorf("no port can be moved while the server %s is broken (%s). "+
+			"Replace it, and have the old one deleted first", object.ID, reason),
+			remedy.DeleteFirst.Remedy())
 	}
 	return nil
 }

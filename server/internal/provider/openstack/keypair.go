@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
@@ -124,7 +125,8 @@ func (k keyPair) Read(ctx context.Context, object provider.Object) (provider.Sta
 	creating := object.Action == provider.Create && !object.WasReady
 	if save && generated && creating && object.Memo.Get("private").IsNull() {
 		state.Phase = provider.Failed
-		state.Reason = "its private key was lost with the reply to its create. Run `belay stack up` again"
+		state.Reason = "its private key was lost with the reply to its create. Deploy the stack again"
+		state.Remedies = []remedy.Remedy{remedy.Apply.Remedy()}
 	}
 	return state, nil
 }

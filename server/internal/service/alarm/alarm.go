@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/platform/duty"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/service/scaling"
 	"github.com/belay-run/belay/server/internal/service/stack"
@@ -130,7 +131,8 @@ func (s Service) SetState(
 			a = alarms[at]
 		} else if err == nil {
 			err = refusal.NotFound.Errorf("alarm", name,
-				"the stack %s has no alarm %q. `belay alarm list %[1]s` shows those it has.", owner.Name, name)
+				"the stack %s has no alarm %q. Choose one from its list of alarms.", owner.Name, name).
+				With(remedy.ListAlarms.OnStack(owner.Name))
 		}
 		return owner, err
 	}
@@ -174,8 +176,9 @@ func (s Service) Push(ctx context.Context, request store.Request, stackName stri
 		}
 		if len(taken) == 0 {
 			return "", refusal.NotFound.Errorf("alarm", samples[0].Metric,
-				"no alarm of the stack %s watches %q with these dimensions. `belay alarm list %[1]s` shows what they watch.",
-				owner.Name, samples[0].Metric)
+				"no alarm of the stack %s watches %q with these dimensions. Its list of alarms shows what they watch.",
+				owner.Name, samples[0].Metric).
+				With(remedy.ListAlarms.OnStack(owner.Name))
 		}
 		return strconv.Itoa(len(taken)), nil
 	})

@@ -8,6 +8,7 @@ import (
 	"context"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/service/stack"
 	"github.com/belay-run/belay/server/internal/state/results"
@@ -46,7 +47,8 @@ func (o owner) CheckStack(s *record.Stack) error {
 	switch {
 	case s.ID == "" && o.app.Name == "":
 		return refusal.Invalid.Errorf("field", "spec.app",
-			"there is no deployment %q yet, so it needs an app. Name one with --app.", s.Name)
+			"there is no deployment %q yet, so it needs an app.", s.Name).
+			With(remedy.ChooseApp.Remedy())
 	case s.ID == "":
 		return nil
 	case s.Role != record.RoleDeployment:
@@ -54,7 +56,8 @@ func (o owner) CheckStack(s *record.Stack) error {
 			"a stack is called %s, and a deployment needs the name for its own. Choose another.", s.Name)
 	case o.mode == stack.CreateOnly && s.Committed > 0:
 		return refusal.AlreadyExists.Errorf("deployment", s.Name,
-			"the deployment %s already exists. Change it with `belay deployment update %[1]s`.", s.Name)
+			"the deployment %s already exists. To change it, update it.", s.Name).
+			With(remedy.UpdateDeployment.OnStack(s.Name))
 	case o.app.Name != "" && o.app.Name != s.App.Name:
 		return refusal.Invalid.Errorf("field", "spec.app",
 			"%s is a deployment of %s, and cannot become one of %s. Destroy it first.", s.Name, s.App.Name, o.app.Name)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/record"
@@ -72,7 +73,8 @@ func (o owner) describeDelete(change *plan.Change, kept bool) {
 	change.Retained = kept
 	switch {
 	case kept && results.IsWorkspace(row):
-		addNote(change, "Jobs have run in it, so it is kept. --delete-results would remove it.")
+		addNote(change, "Jobs have run in it, so it is kept, unless you agree to delete results.")
+		change.Remedies = append(change.Remedies, remedy.DeleteResults.Remedy())
 	case kept && results.OwesRevert(row):
 		addNote(change, "Its revert is put off, since it could delete results.")
 	case results.OwesRevert(row):

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
 	"github.com/belay-run/belay/server/internal/record"
@@ -47,7 +48,8 @@ func (s Service) lastRun(ctx context.Context, stack *record.Stack) (jobs []*reco
 
 func nothingToResume(stack *record.Stack) error {
 	return wrongState(stack, "has no job that did not succeed in its last run or has changed since, "+
-		"so there is nothing to resume. Leave out --resume.")
+		"so there is nothing to resume. Start a new run instead.").
+		With(remedy.RunAll.OnStack(stack.Name))
 }
 
 // carry copies to each job its success in the earlier run, if it and all its ancestors succeeded

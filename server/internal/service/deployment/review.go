@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/record"
@@ -40,8 +41,9 @@ func (o owner) Review(p *stack.Proposal, revision *record.Revision) error {
 		case o.installed != nil && o.installed.Targets[alias].Target != cluster.Target && !use.undecided:
 			return refusal.Invalid.Errorf("field", "spec.targets",
 				"nothing would move to %s, since nothing uses the alias %q%s. "+
-					"To move a cluster's work, name its alias: --target ALIAS=%[1]s.",
-				cluster.Target, alias, o.whereabouts(use.elsewhere))
+					"To move a cluster's work, bind the target to the alias of that cluster.",
+				cluster.Target, alias, o.whereabouts(use.elsewhere)).
+				With(remedy.AliasTarget.OnTarget(cluster.Target))
 		case !use.holds && !use.undecided:
 			warn("nothing is deployed to %s%s.", cluster.Target, o.whereabouts(use.elsewhere))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
@@ -75,7 +76,7 @@ func (s Service) Run(ctx context.Context, request store.Request, name string, op
 	})
 }
 
-func wrongState(s *record.Stack, format string, args ...any) error {
+func wrongState(s *record.Stack, format string, args ...any) *refusal.Error {
 	refused := refusal.WrongState.Errorf("deployment", s.Name, "the deployment %s %s", s.Name, fmt.Sprintf(format, args...))
 	refused.StackStatus = string(s.Status)
 	return refused
@@ -87,8 +88,8 @@ func (s Service) prepare(ctx context.Context, stack *record.Stack, options RunOp
 		return nil, err
 	}
 	if !stack.Status.Sound() && stack.Status != record.UpdateCleanupFailed {
-		return nil, wrongState(stack, "is %s, so it is not fully installed. Mend it with `belay deployment update %s`, or destroy it.",
-			stack.Status, stack.Name)
+		return nil, wrongState(stack, "is %s, so it is not fully installed. Mend it with an update, or destroy it.", stack.Status).
+			With(remedy.UpdateDeployment.OnStack(stack.Name))
 	}
 	var earlier []*record.Job
 	overrides := map[string]value.Value{}
@@ -233,8 +234,8 @@ func (s Service) override(
 	for _, change := range planned.Changes {
 		if !changesOnlyTheRun(change) {
 			return nil, refusal.Invalid.Errorf("field", "parameters",
-				"these inputs would change how %s is installed, which one run cannot do. Use `belay deployment update %s`.",
-				change.Path, stack.Name)
+				"these inputs would change how %s is installed, which one run cannot do. Update the deployment instead.", change.Path).
+				With(remedy.UpdateDeployment.OnStack(stack.Name))
 		}
 		changed[change.Path] = change.Properties
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider/signalled"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/service/alarm"
@@ -41,8 +42,9 @@ func (s Service) Signal(
 		at := slices.IndexFunc(rows, func(row *record.Resource) bool { return row.Standing != record.Obsolete })
 		if at < 0 {
 			return "", refusal.NotFound.Errorf("resource", path,
-				"the stack %s has no resource %q, or has not begun to create it. `belay stack resources %[1]s` shows those it has.",
-				owner.Name, path)
+				"the stack %s has no resource %q, or has not begun to create it. Choose one from its list of resources.",
+				owner.Name, path).
+				With(remedy.ListResources.OnStack(owner.Name))
 		}
 		outcome, err := s.deliver(ctx, tx, owner, rows[at], signal)
 		encoded, _ := json.Marshal(outcome) // two strings

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
 	"github.com/belay-run/belay/server/internal/record"
@@ -109,7 +110,7 @@ func newRun(s *record.Stack, job *record.Job) *record.Operation {
 	return run
 }
 
-func wrongState(job *record.Job, format string, args ...any) error {
+func wrongState(job *record.Job, format string, args ...any) *refusal.Error {
 	return refusal.WrongState.Errorf("job", job.ID, "the job %s %s", job.ID, fmt.Sprintf(format, args...))
 }
 
@@ -186,7 +187,8 @@ func (s Service) Delete(ctx context.Context, request store.Request, id string, o
 		return nil, err
 	}
 	if job.Deployment != "" {
-		return nil, wrongState(job, "is part of a run. It goes with its deployment: `belay deployment destroy %s`.", job.Deployment)
+		return nil, wrongState(job, "is part of a run. It goes when its deployment, %s, is destroyed.", job.Deployment).
+			With(remedy.DestroyDeployment.OnStack(job.Deployment))
 	}
 	return s.Stacks.Destroy(ctx, request, job.StackID, options)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/platform/backoff"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -78,7 +79,8 @@ func (r *logReader) read(ctx context.Context, job *record.Job, offset int64, lim
 	isTask := r.Task != nil && slices.ContainsFunc(job.Status.Tasks, func(task scheduler.Task) bool { return task.Index == *r.Task })
 	switch {
 	case r.Task == nil && len(job.Status.Tasks) > 0:
-		return nil, refusal.Invalid.Errorf("field", "task", "the job is an array, and each task has its own log. Choose one with --task.")
+		return nil, refusal.Invalid.Errorf("field", "task", "the job is an array, and each task has its own log. Choose one.").
+			With(remedy.ChooseTask.Remedy())
 	case r.Task != nil && !isTask && job.Done():
 		return nil, refusal.NotFound.Errorf("task", "", "the job has no task %d.", *r.Task)
 	case job.Ref.Token == "":

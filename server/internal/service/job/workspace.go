@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/provider/hpc/scheduler"
@@ -98,7 +99,8 @@ func (s Service) findWorkspace(ctx context.Context, project string, ref Workspac
 		return nil, refusal.NotFound.Errorf("workspace", "", "it has no workspace: that has been removed, or has not been made.")
 	}
 	return nil, refusal.Invalid.Errorf("field", "workspace.logical_id",
-		"choose one of its workspaces with --workspace, by logical ID or by path: %s.", strings.Join(choices, ", "))
+		"choose one of its workspaces, by logical ID or by path: %s.", strings.Join(choices, ", ")).
+		With(remedy.ChooseWorkspace.Remedy())
 }
 
 // ownersOf returns the stacks that may have a workspace, destroyed ones included,

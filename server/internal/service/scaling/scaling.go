@@ -43,7 +43,10 @@ type Outcome struct {
 // so two replicas cannot both act. What cannot be done now is dropped.
 func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, ids ...string) (Outcome, error) {
 	if stack.Held().Reactions {
-		return Outcome{Dropped: "the stack is held since a restore, until `belay stack resume " + stack.Name + "`"}, nil
+		return Outcome{
+			Dropped:  "the stack is held since a restore, until it is resumed",
+			Remedies: []remedy.Remedy{remedy.ResumeStack.OnStack(stack.Name)},
+		}, nil
 	}
 	if stack.Holder != "" || !stack.AtCommitted() {
 		return Outcome{Dropped: fmt.Sprintf("the stack is %s", stack.Status)}, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/export"
@@ -77,7 +78,7 @@ func (s *Service) subject(ctx context.Context, project, name string, mode Mode) 
 		stack, err := findStanding(ctx, s.Store.Queries, project, name)
 		if err == nil && stack.Committed == 0 && stack.Holder == "" {
 			err = wrongState(stack, "it never completed a create, so there is nothing to update. "+
-				"Try the create again with ApplyStack (`belay stack up`), or remove it with DestroyStack (`belay stack destroy`).")
+				"Try the create again, or destroy it.", remedy.Apply.OnStack(stack.Name), remedy.Destroy.OnStack(stack.Name))
 		}
 		return stack, err
 	}

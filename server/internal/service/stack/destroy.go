@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/export"
 	"github.com/belay-run/belay/server/internal/store"
@@ -26,7 +27,8 @@ func (s *Service) DestroyIf(ctx context.Context, request store.Request, name str
 	return s.start(ctx, request, name, record.KindDestroy, options, func(tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 		if stack.Protected {
 			return refusal.Protected.Errorf("stack", stack.Name,
-				"the stack %s is protected. Lift that first with `belay stack unprotect %[1]s`.", stack.Name)
+				"the stack %s is protected. Unprotect it first.", stack.Name).
+				With(remedy.Unprotect.OnStack(stack.Name))
 		}
 		if err := cmp.Or(refused, check(stack)); err != nil {
 			return err
@@ -66,7 +68,7 @@ func (s *Service) checkRows(ctx context.Context, project, name string, retain []
 		}
 	}
 	if len(protected) > 0 {
-		return plan.ProtectedError(protected)
+		return plan.ProtectedError(stack.Name, protected)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/target"
@@ -71,7 +72,8 @@ func (s *Service) draft(ctx context.Context, stack *record.Stack, spec Spec) (d 
 		}
 	}
 	if d.bundle == nil && d.base.BundleID == "" {
-		return nil, refusal.Invalid.Errorf("field", "spec.bundle", "there is no stack %q yet, so it needs a template. Give one with -f FILE.", stack.Name)
+		return nil, refusal.Invalid.Errorf("field", "spec.bundle", "there is no stack %q yet, so it needs a template.", stack.Name).
+			With(remedy.GiveTemplate.Remedy())
 	}
 	if d.bundle == nil {
 		if d.bundle, err = s.Store.Bundle(ctx, d.base.BundleID); err != nil {
@@ -129,7 +131,8 @@ func (s *Service) bindTargets(ctx context.Context, d *draft, choices []TargetCho
 		alias := cmp.Or(choice.Alias, binding.Kind)
 		if first, taken := chosen[alias]; taken && first.Target != binding.Target {
 			return refusal.Invalid.Errorf("field", "spec.targets",
-				"both %s and %s would have the alias %q. Give one another with --target ALIAS=NAME.", first.Target, binding.Target, alias)
+				"both %s and %s would have the alias %q. Give one of them another.", first.Target, binding.Target, alias).
+				With(remedy.AliasTarget.Remedy())
 		}
 		// A stack that never completed and holds nothing is free to start elsewhere.
 		old := d.base.Targets[alias]
@@ -205,13 +208,15 @@ func (d *draft) mergeArguments(declared []template.Parameter, spec Spec) error {
 
 // warnOfKept says when a value that the stack has hides one in its files.
 func (d *draft) warnOfKept(parameter template.Parameter, kept value.Value, defaulted bool) {
+	warn := func(message string) {
+		warning := parameter.Place.Warningf("%s", message)
+		d.warnings = append(d.warnings, template.Remedied(warning, remedy.ResetParameter.OnName(parameter.Name)))
+	}
 	switch {
 	case parameter.Required, parameter.Default.Equal(kept):
 	case defaulted:
-		d.warnings = append(d.warnings, parameter.Place.Warningf(
-			"its default has changed, but the stack keeps the value it has. To take the new default, pass --reset-param %s.", parameter.Name))
+		warn("its default has changed, but the stack keeps the value it has. To take the new default, reset the parameter.")
 	case parameter.Preset && d.revision.BundleID != d.base.BundleID:
-		d.warnings = append(d.warnings, parameter.Place.Warningf(
-			"the stack keeps the value that it was given earlier, and not the environment's. To take that, pass --reset-param %s.", parameter.Name))
+		warn("the stack keeps the value that it was given earlier, and not the environment's. To take that, reset the parameter.")
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/template"
@@ -68,8 +68,9 @@ func (s *Service) checkImports(ctx context.Context, p *Proposal, rows []*record.
 			return err
 		case err == nil:
 		case slices.Contains(p.revision.Consent.Carried, adoption.Path):
-			problems = append(problems, adoption.Resource.Place.Errorf(
-				"%s. An earlier attempt asked for this import. Give it another ID, or pass --forget-imports.", strings.TrimSuffix(err.Error(), ".")))
+			problem := adoption.Resource.Place.Errorf(
+				"%s An earlier attempt asked for this import. Give it another ID, or drop the import.", record.Sentence(err.Error()))
+			problems = append(problems, template.Remedied(problem, append(remedy.Of(err), remedy.ForgetImports.Remedy())...))
 		default:
 			problems = append(problems, plan.Explain(err, adoption.Resource.Place)...)
 		}

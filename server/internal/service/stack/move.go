@@ -7,6 +7,7 @@ import (
 	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -18,7 +19,8 @@ func (s *Service) Move(ctx context.Context, request store.Request, name string, 
 			return err
 		}
 		if !stack.Status.Sound() {
-			return wrongState(stack, "a resource can be moved only in a stack that matches its template. Run `belay stack up` or `belay stack rollback` first.")
+			return wrongState(stack, "a resource can be moved only in a stack that matches its template. Deploy it or roll it back first.",
+				remedy.Apply.OnStack(stack.Name), remedy.RollBack.OnStack(stack.Name))
 		}
 		rows, err := tx.Resources(ctx, stack.ID)
 		if err != nil {

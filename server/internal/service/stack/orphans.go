@@ -15,6 +15,7 @@ import (
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
@@ -157,7 +158,9 @@ func (s *Service) rowsOf(lost Lost, scans ...scan) (rows []*record.Resource, err
 			}
 			if made := cmp.Or(found.Mark.Installation, installation); made != installation {
 				return nil, refusal.WrongState.Errorf("stack", lost.StackID,
-					"the stack %s was made by the installation %s, which may still be using it. If that one is gone for good, pass --from-installation %[2]s.", lost.StackID, made)
+					"the stack %s was made by the installation %s, which may still be using it. "+
+						"If that one is gone for good, confirm so by naming it.", lost.StackID, made).
+					With(remedy.ConfirmInstallation.OnName(made))
 			}
 			row := object.FoundRow(found, scanned.binding)
 			row.Wave = found.Wave + 1
@@ -190,7 +193,9 @@ func reopen(ctx context.Context, tx *store.Tx, project, id string, found []*reco
 	case stack.Holder != "":
 		return reopened{}, operation.Busy(stack, stack.Holder)
 	case stack.Status != record.DeleteComplete && !again(stack, rows):
-		return reopened{}, refusal.AlreadyExists.Errorf("stack", id, "the stack %s is not lost: it is on record as %s. To remove it, use `belay stack destroy %[2]s`.", id, stack.Name)
+		return reopened{}, refusal.AlreadyExists.Errorf("stack", id,
+			"the stack %s is not lost: it is on record as %s. To remove it, destroy that stack.", id, stack.Name).
+			With(remedy.Destroy.OnStack(stack.Name))
 	}
 	ids := make([]string, len(found))
 	for i, row := range found {
@@ -276,5 +281,7 @@ func untoldProviders(rows []*record.Resource) []record.Warning {
 }
 
 func nothingMarked(lost Lost) error {
-	return refusal.NotFound.Errorf("stack", lost.StackID, "nothing has the mark of the stack %s. `belay admin orphans` lists the stacks that can be found.", lost.StackID)
+	return refusal.NotFound.Errorf("stack", lost.StackID,
+		"nothing has the mark of the stack %s. A scan for orphans lists the stacks that can be found.", lost.StackID).
+		With(remedy.ListOrphans.Remedy())
 }

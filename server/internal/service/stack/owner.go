@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -45,7 +46,8 @@ func checkOwner(owner Owner, stack *record.Stack) error {
 	case owner != nil:
 		return owner.CheckStack(stack)
 	case stack.Role == record.RoleDeployment:
-		return refusal.WrongState.Errorf("stack", stack.Name, "%s is a deployment. Change it with `belay deployment update %[1]s`.", stack.Name)
+		return refusal.WrongState.Errorf("stack", stack.Name, "%s is a deployment. Change it by updating the deployment.", stack.Name).
+			With(remedy.UpdateDeployment.OnStack(stack.Name))
 	case stack.Role != "":
 		return refusal.WrongState.Errorf("stack", stack.Name, "%s belongs to a %s, and cannot be changed.", stack.Name, strings.ToLower(string(stack.Role)))
 	}

@@ -67,7 +67,7 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 		return nil, blame(problems)
 	}
 	if len(planned.Protected) > 0 {
-		return nil, plan.ProtectedError(planned.Protected)
+		return nil, plan.ProtectedError(d.stack.Name, planned.Protected)
 	}
 	d.revision.Description, d.revision.Parameters, d.revision.Consent.Replace = entry.Description, planned.Parameters, planned.Replace
 	slices.SortFunc(d.revision.Facts, func(a, b record.Fact) int {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -132,7 +133,9 @@ func disambiguate(rows []*record.Resource, r Recovery) error {
 		}
 	}
 	if len(ambiguous) > 0 {
-		return refusal.WrongState.Errorf("stack", r.Stack, "the match is ambiguous: %s. Rule out the wrong ones with --ignore PHYSICAL-ID.", strings.Join(lines, "; ")).By(ambiguous...)
+		return refusal.WrongState.Errorf("stack", r.Stack,
+			"the match is ambiguous: %s. Rule out the wrong ones by their physical IDs.", strings.Join(lines, "; ")).
+			With(remedy.IgnoreObject.Remedy()).By(ambiguous...)
 	}
 	return nil
 }
@@ -157,8 +160,9 @@ func (s *Service) rowsFor(ctx context.Context, d *draft, spec Spec) ([]*record.R
 	}
 	if lost := lostPaths(rows); len(lost) > 0 && !spec.AcceptNew {
 		return nil, refusal.WrongState.Errorf("stack", d.stack.Name,
-			"the recovery of %s could not find %s. Supply the values with `belay stack recover --supply ID=VALUE`, or pass --accept-new to make new ones.",
-			d.stack.Name, strings.Join(lost, ", ")).By(lost...)
+			"the recovery of %s could not find %s. Recover again and supply the values, or accept that new ones are made.",
+			d.stack.Name, strings.Join(lost, ", ")).
+			With(remedy.SupplyValue.OnStack(d.stack.Name), remedy.AcceptNew.OnStack(d.stack.Name)).By(lost...)
 	}
 	// A destroy that failed half way must not keep from the stack what it retained.
 	for _, row := range rows {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/record"
 )
@@ -47,6 +48,7 @@ func (p *Proposal) checkRelocation(rows []*record.Resource, spec Spec) error {
 	}
 	return refusal.WrongState.Errorf("stack", p.stack.Name,
 		"this would move %s out of %s (the target %s): the objects there are given up, and new ones start empty. "+
-			"If that is meant, pass --allow-move. For a second copy, give the stack another name.",
-		what, origin.Account, origin.Target).By(paths...)
+			"If that is meant, allow the move. For a second copy, give the stack another name.",
+		what, origin.Account, origin.Target).
+		With(remedy.AllowMove.Remedy()).By(paths...)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/plan"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 )
@@ -19,7 +20,8 @@ func (s *Service) noteDrift(ctx context.Context, d *draft, rows []*record.Resour
 		return operation.Busy(d.stack, d.stack.Holder)
 	}
 	if !d.stack.AtCommitted() {
-		return wrongState(d.stack, "a repair would undo the change that is half made. Finish that with `belay stack up`, or roll it back, first.")
+		return wrongState(d.stack, "a repair would undo the change that is half made. Finish that, or roll it back, first.",
+			remedy.Apply.OnStack(d.stack.Name), remedy.RollBack.OnStack(d.stack.Name))
 	}
 	drifts, err := s.detect(ctx, d.stack, rows)
 	if err != nil {
@@ -50,7 +52,7 @@ func (s *Service) limitRepair(p *Proposal, spec Spec) error {
 	for _, path := range spec.Replace {
 		replaced := func(other string) bool { return record.Within(other, path) || record.Within(path, other) }
 		if path == "" || !slices.ContainsFunc(p.Replace, replaced) {
-			return refusal.Invalid.Errorf("resource", path, "--replace names %q, which this change would not replace.", path)
+			return refusal.Invalid.Errorf("resource", path, "%q is named for replacement, but this change would not replace it.", path)
 		}
 	}
 	if !spec.RepairDrift {
@@ -65,8 +67,8 @@ func (s *Service) limitRepair(p *Proposal, spec Spec) error {
 	if len(unnamed) > 0 {
 		return refusal.WrongState.Errorf("resource", unnamed[0],
 			"this repair would replace %s, and a new object has none of the old one's data. Nothing was changed. "+
-				"Mend the drift by hand, or name each one that may be replaced, as in --replace %s.",
-			strings.Join(unnamed, ", "), unnamed[0]).By(unnamed...)
+				"Mend the drift by hand, or name each one that may be replaced.",
+			strings.Join(unnamed, ", ")).By(unnamed...).With(remedy.ReplaceInRepair.OnResource(p.stack.Name, unnamed[0]))
 	}
 	// What is known only after apply gets no blanket consent either.
 	decided := slices.DeleteFunc(slices.Clone(p.Replace), func(path string) bool { return slices.Contains(p.Undecided, path) })

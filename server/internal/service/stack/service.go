@@ -8,6 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/engine"
 	"github.com/belay-run/belay/server/internal/operation"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/source"
@@ -43,10 +44,10 @@ func findStanding(ctx context.Context, q store.Queries, project, nameOrID string
 	return stack, err
 }
 
-func wrongState(stack *record.Stack, wayOut string) error {
+func wrongState(stack *record.Stack, wayOut string, remedies ...remedy.Remedy) error {
 	refused := refusal.WrongState.Errorf("stack", stack.Name, "the stack %s is %s: %s", stack.Name, stack.Status, wayOut)
 	refused.StackStatus = string(stack.Status)
-	return refused
+	return refused.With(remedies...)
 }
 
 // start serves a request whose checks all fit in the transaction that accepts it.
@@ -80,7 +81,8 @@ func (s *Service) Rollback(ctx context.Context, request store.Request, name stri
 			record.UpdateRollbackInProgress, record.UpdateRollbackCleanupInProgress:
 			return nil
 		default:
-			return wrongState(stack, "it has no failed create or update to roll back. To go back to an earlier revision, use `belay stack up --revision N`.")
+			return wrongState(stack, "it has no failed create or update to roll back. To go back to an earlier revision, deploy that revision.",
+				remedy.ApplyRevision.OnStack(stack.Name))
 		}
 	})
 }

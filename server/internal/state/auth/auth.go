@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
@@ -116,7 +117,8 @@ func add(ctx context.Context, tx *store.Tx, token *record.Token, secret string) 
 	}
 	if len(namesakes) > 0 {
 		return refusal.AlreadyExists.Errorf("token", token.Name,
-			"the name %q is taken. Choose another, or if this is for the same person, renew their token with --renew.", token.Name)
+			"the name %q is taken. Choose another, or if this is for the same person, renew their token.", token.Name).
+			With(remedy.RenewToken.OnName(token.Name))
 	}
 	return tx.AddToken(ctx, token, hash(secret))
 }

@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
 const codeLifetime = 15 * time.Minute
 
 // ErrBadCode means that a sign-in code cannot be redeemed.
-var ErrBadCode = errors.New("this sign-in link has been used, has expired or is incomplete. Get another with `belay console`")
+var ErrBadCode = remedy.Attach(errors.New("this sign-in link has been used, has expired or is incomplete. Get another"), remedy.SignIn.Remedy())
 
 // NewCode returns a one-time code for the token in an Authorization header.
 func NewCode(q store.Queries, header string, now time.Time) (code string, expires time.Time) {

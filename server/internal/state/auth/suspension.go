@@ -7,13 +7,15 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 )
 
 // ErrSuspended means that a token was restored from a backup, and has not been reinstated.
-var ErrSuspended = errors.New("this token is suspended: the server was restored from a backup, and it may have been revoked since. " +
-	"An admin can lift that with `belay token reinstate`")
+var ErrSuspended = remedy.Attach(errors.New("this token is suspended: the server was restored from a backup, "+
+	"and it may have been revoked since. An admin can reinstate it"),
+	remedy.ReinstateToken.Remedy())
 
 // Reinstate ends the suspension of the tokens with some names, and returns those that were suspended. With no
 // projects it looks in every one. With no names it takes all but the admin.token of data folders: such a token

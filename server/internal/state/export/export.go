@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
 	"github.com/belay-run/belay/server/internal/template/fact"
@@ -100,8 +101,9 @@ func (r *Resolver) Resolve(ctx context.Context, query fact.Query) (record.Export
 		return record.Export{}, fmt.Errorf("no stack of the project %q exports %q. Deploy the stack that does first",
 			r.stack.Project, query.Key)
 	case len(seen) > 1:
-		return record.Export{}, fmt.Errorf("%q is exported in %d accounts or regions, and this template is in no single one. "+
-			"Bind the one that is meant with --target aws=NAME", query.Key, len(seen))
+		err := fmt.Errorf("%q is exported in %d accounts or regions, and this template is in no single one. "+
+			"Bind the one that is meant to the alias \"aws\"", query.Key, len(seen))
+		return record.Export{}, remedy.Attach(err, remedy.BindTarget.OnName("aws"))
 	case seen[0].StackID == r.stack.ID:
 		return record.Export{}, fmt.Errorf("%q is this stack's own export. Refer to the value directly", query.Key)
 	}

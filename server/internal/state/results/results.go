@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/platform/reach"
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/hpc"
 	"github.com/belay-run/belay/server/internal/record"
@@ -117,11 +118,12 @@ func (s Set) Kept(deleted []*record.Resource) map[string]bool {
 }
 
 // WhyKept tells a user why a row that [Set.Kept] has named stays.
-func (Set) WhyKept(row *record.Resource) string {
+func (Set) WhyKept(row *record.Resource) (string, []remedy.Remedy) {
 	if IsWorkspace(row) {
-		return "Kept, because a job has run in it. `belay leftover retry --delete-results` removes it."
+		return "Kept, because a job has run in it. To remove it, retry the leftover and agree to delete results.",
+			[]remedy.Remedy{remedy.DeleteKeptResults.Remedy()}
 	}
-	return "Its uninstall is put off, because a revert could delete results."
+	return "Its uninstall is put off, because a revert could delete results.", nil
 }
 
 // UpdateReverts reports whether updating a row in place, or undoing that, may run a revert.
@@ -135,8 +137,9 @@ func UpdateReverts(row *record.Resource, next provider.Spec) bool {
 // CheckUpdate refuses an update that would run a revert among results.
 func (s Set) CheckUpdate(row *record.Resource, next provider.Spec) error {
 	if s.Surrounds(row) && UpdateReverts(row, next) {
-		return errors.New("this change runs a revert in a workspace with results, which the plan did not show. " +
-			"Pass --delete-results to allow that")
+		return remedy.Attach(errors.New("this change runs a revert in a workspace with results, which the plan did not show. "+
+			"Agree to delete results to allow that"),
+			remedy.DeleteResults.Remedy())
 	}
 	return nil
 }
@@ -176,5 +179,6 @@ func leftoverJobsIn(workspace *record.Resource, leftovers []*record.Resource, co
 // tell it by its subject's kind, and may ask the user and try again.
 func Refusal(action, folder string) *refusal.Error {
 	return refusal.Protected.Errorf("results", folder,
-		"%s could destroy the results of the jobs that have run in %s. Download them first, then pass --delete-results.", action, folder)
+		"%s could destroy the results of the jobs that have run in %s. Download them first, then agree to delete them.", action, folder).
+		With(remedy.DeleteResults.Remedy())
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/provider/retry"
 	"github.com/belay-run/belay/server/internal/record"
@@ -141,10 +142,12 @@ func (r *factResolver) targetFor(kind string, query fact.Query) (record.Binding,
 	candidates := r.revision.Bindings(kind, query.Alias)
 	switch {
 	case len(candidates) == 0:
-		return record.Binding{}, fmt.Errorf("this needs a target of kind %s, and the stack has none. Bind one with --target NAME", kind)
+		err := fmt.Errorf("this needs a target of kind %s, and the stack has none. Bind one", kind)
+		return record.Binding{}, remedy.Attach(err, remedy.BindTarget.Remedy())
 	case len(candidates) > 1 && query.Kind != fact.Document: // a URL means the same from anywhere
-		return record.Binding{}, fmt.Errorf("this depends on the account and region, and the template could be on %s or on %s. "+
-			"Bind one with --target %s=NAME, or nest the template on an alias", candidates[0].Target, candidates[1].Target, kind)
+		err := fmt.Errorf("this depends on the account and region, and the template could be on %s or on %s. "+
+			"Bind one to the alias %q, or nest the template on an alias", candidates[0].Target, candidates[1].Target, kind)
+		return record.Binding{}, remedy.Attach(err, remedy.BindTarget.OnName(kind))
 	}
 	return candidates[0], nil
 }

@@ -98,9 +98,9 @@ func (f *files) read(file string, from template.Place) ([]byte, template.Diagnos
 	}
 	document, err := f.lookup(fact.Query{Kind: fact.Document, Key: file})
 	if err != nil {
-		problem := from.Errorf("%s cannot be read: %s. To read it from a folder, pass --map-url PREFIX=DIR.",
+		problem := from.Errorf("%s cannot be read: %s. Its URL can be mapped to a folder instead.",
 			file, strings.TrimSuffix(err.Error(), "."))
-		problem.Cause = err
+		problem.Cause = remedy.Attach(err, remedy.MapURL.Remedy())
 		return nil, template.Diagnostics{problem}
 	}
 	return []byte(document.Text()), nil
@@ -124,8 +124,9 @@ func (f *files) resolve(name, from string) (string, error) {
 	}
 	file := path.Join(path.Dir(from), name)
 	if path.IsAbs(name) || !fs.ValidPath(file) {
-		return "", fmt.Errorf("%s is outside the bundle. "+
-			"Use a relative path, and pass --root with a folder that holds both templates.", name)
+		return "", remedy.Attach(fmt.Errorf("%s is outside the bundle. "+
+			"Use a relative path, and make the bundle from a folder that holds both templates.", name),
+			remedy.WidenBundle.Remedy())
 	}
 	return file, nil
 }

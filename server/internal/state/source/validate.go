@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay-run/belay/server/internal/nest"
 	"github.com/belay-run/belay/server/internal/platform/memory"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/fact"
@@ -32,8 +33,9 @@ type validation struct {
 
 func (v *validation) visit(include template.Mention) *template.Template {
 	if file, err := v.resolve(include.Name, include.Place.File); err == nil && v.remote(file) {
-		v.problems = append(v.problems, include.Place.Warningf(
-			"%s was not checked, since only a target can read it. To check a local copy, pass --map-url PREFIX=DIR.", file))
+		warning := include.Place.Warningf(
+			"%s was not checked, since only a target can read it. To check a local copy, map its URL to a folder.", file)
+		v.problems = append(v.problems, template.Remedied(warning, remedy.MapURL.Remedy()))
 		return nil
 	}
 	compiled, problems := v.template(include.Name, include.Place)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/state/auth"
@@ -64,6 +65,7 @@ func checkRoute(ctx context.Context, tx *store.Tx, t *record.Target, before map[
 	}
 	return refusal.InUse.Errorf("target", t.Name,
 		"a change of %s could send the passwords of %s to another host. "+
-			"Remove each login with `belay target logout %s --holder NAME`, and have them log in again afterwards.",
-		routeSettings[changed], strings.Join(exposed, ", "), t.Name).By(exposed...)
+			"Remove each login, and have them log in again afterwards.",
+		routeSettings[changed], strings.Join(exposed, ", ")).
+		With(remedy.LogOut.OnTarget(t.Name)).By(exposed...)
 }

@@ -126,7 +126,8 @@ func (p *Pool) Connect(ctx context.Context, project string, binding record.Bindi
 		var err error
 		t, err = p.lookUp(ctx, project, binding.Target)
 		if refusal.NotFound.Is(err) {
-			return nil, unusable(provider.Permanent, binding.Target, "has been removed. Add it again with `belay target add`.")
+			return nil, remedy.Attach(unusable(provider.Permanent, binding.Target, "has been removed. Add it again."),
+				remedy.AddTarget.OnTarget(binding.Target))
 		} else if err != nil {
 			return nil, err
 		}
@@ -136,9 +137,10 @@ func (p *Pool) Connect(ctx context.Context, project string, binding record.Bindi
 	case err != nil:
 		return nil, err
 	case binding.Login != "" && !personal:
-		return nil, unusable(provider.Permanent, t.Name,
-			"no longer has the login of %q. They can attach it again with `belay target login`.",
-			record.HolderName(binding.Login))
+		return nil, remedy.Attach(unusable(provider.Permanent, t.Name,
+			"no longer has the login of %q. They can attach it again.",
+			record.HolderName(binding.Login)),
+			remedy.LogIn.OnTarget(t.Name))
 	case t.Kind != binding.Kind:
 		return nil, unusable(provider.Permanent, t.Name, "is now of kind %s, and was of kind %s.", t.Kind, binding.Kind)
 	case binding.Home != "" && binding.Home != p.home:
@@ -161,8 +163,9 @@ func (p *Pool) Connect(ctx context.Context, project string, binding record.Bindi
 
 // Strayed is the error for a target that now reaches another account.
 func Strayed(binding record.Binding, account string) error {
-	return unusable(provider.Permanent, binding.Target,
-		"reaches %s, but this stack's objects are in %s. Point it back with `belay target update`.", account, binding.Account)
+	return remedy.Attach(unusable(provider.Permanent, binding.Target,
+		"reaches %s, but this stack's objects are in %s. Change its settings to point it back.", account, binding.Account),
+		remedy.UpdateTarget.OnTarget(binding.Target))
 }
 
 func (p *Pool) lookUp(ctx context.Context, project, name string) (*record.Target, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/platform/refusal"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/store"
@@ -50,7 +51,8 @@ func (s Service) Create(ctx context.Context, request store.Request, name, kind s
 		_, err := tx.Target(ctx, request.Project, name)
 		if err == nil || name == provider.Local {
 			return "", refusal.AlreadyExists.Errorf("target", name,
-				"the target %q already exists. Change it with `belay target update`.", name)
+				"the target %q already exists. To change it, update it.", name).
+				With(remedy.UpdateTarget.OnTarget(name))
 		}
 		if !refusal.NotFound.Is(err) {
 			return "", err
@@ -105,8 +107,9 @@ func (s Service) Delete(ctx context.Context, request store.Request, name string)
 		}
 		if len(left) > 0 {
 			return refusal.InUse.Errorf("target", name,
-				"the target %q has leftovers, such as %s. `belay leftover list` shows them. Retry or dismiss them first.",
-				name, left[0].Object.ID)
+				"the target %q has leftovers, such as %s. Retry or dismiss them first.",
+				name, left[0].Object.ID).
+				With(remedy.ListLeftovers.Remedy())
 		}
 		return tx.DropTarget(ctx, t.ID)
 	})

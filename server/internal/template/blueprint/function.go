@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -176,7 +177,8 @@ func (p *pass) argument(name, kind string, s site) value.Value {
 	case s.optional:
 		return value.Null()
 	}
-	p.errorf(at(p.inputs.byName[name], s.at), "the %s %s has no value. Give it one with -p %[2]s=VALUE or in a --params file.", kind, name)
+	problem := at(p.inputs.byName[name], s.at).Place().Errorf("the %s %s has no value. Give it one.", kind, name)
+	p.problems = append(p.problems, template.Remedied(problem, remedy.SetParameter.OnName(name)))
 	return value.Unknown()
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
 )
@@ -44,8 +45,9 @@ func (p *parser) warnOfHelperScripts(n *document.Node) bool {
 		return false
 	}
 	if script := helperScript.FindString(n.Text); script != "" {
-		p.Warningf(n, "%s talks to AWS's own service, which does not know this stack. "+
-			"Put set-up steps in UserData, and signal a wait condition handle's URL or use `belay stack signal`.", script)
+		warning := n.KeyPlace().Warningf("%s talks to AWS's own service, which does not know this stack. "+
+			"Put set-up steps in UserData, and signal a wait condition handle's URL or send the signal through Belay.", script)
+		p.Add(template.Remedied(warning, remedy.Signal.Remedy()))
 		return true
 	}
 	return slices.ContainsFunc(n.Children, p.warnOfHelperScripts)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay-run/belay/internal/document"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/template"
 	"github.com/belay-run/belay/server/internal/template/compiler"
 	"github.com/belay-run/belay/server/internal/template/value"
@@ -68,7 +69,8 @@ func (p *parser) addEnvironment(e *environment, root *document.Node) {
 		}
 	}
 	if sinks := root.Get("event_sinks"); len(compiler.OneOrMany(sinks)) > 0 {
-		p.Warningf(sinks, "Belay sends events to no sink. Follow them with `belay stack events`.")
+		warning := sinks.KeyPlace().Warningf("Belay sends events to no sink. Follow them among the stack's events.")
+		p.Add(template.Remedied(warning, remedy.ListEvents.Remedy()))
 	}
 	p.addRegistry(&e.registry, root.Get("resource_registry"))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 )
 
 // offer is the riskiest kind of credential that a login sent.
@@ -84,7 +86,8 @@ func (l *lockout) forbids(now time.Time, check bool) *ConnectError {
 			return l.refusal(fmt.Sprintf("it can be checked again in %s, or at once if the target or the login is changed", wait))
 		}
 	case l.refusals >= rule.tries || now.Before(l.dueAfter(firstLockout)):
-		return l.refusal("it is left alone for now. Change the target or the login, or try it again with `belay target check`")
+		return l.refusal("it is left alone for now. Change the target or the login, or try it again by checking the target",
+			remedy.CheckTarget.Remedy())
 	}
 	return nil
 }
@@ -97,8 +100,9 @@ func (l *lockout) dueAfter(wait time.Duration) time.Time {
 	return l.lastAt.Add(wait)
 }
 
-func (l *lockout) refusal(next string) *ConnectError {
-	return &ConnectError{Refused: true, Err: fmt.Errorf("%w. Since refused logins lock accounts, %s", l.last.Err, next)}
+func (l *lockout) refusal(next string, remedies ...remedy.Remedy) *ConnectError {
+	err := fmt.Errorf("%w. Since refused logins lock accounts, %s", l.last.Err, next)
+	return &ConnectError{Refused: true, Err: remedy.Attach(err, remedies...)}
 }
 
 type checkKey struct{}
