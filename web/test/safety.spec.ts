@@ -41,3 +41,26 @@ test("what a restore holds is shown, and can be resumed", async ({ page, server 
   await expect(notice).toBeHidden();
   expect(await server.cli("stack", "show", "trial")).not.toContain("Expires");
 });
+
+test.describe(() => {
+  test.use({ expectedErrors: /400/ });
+
+  test("a refusal offers its way out as a button", async ({ page, server }) => {
+    await server.cli("stack", "up", "vault", "-f", writeTemplate(server, "Resources: {}"), "--yes");
+    await server.cli("stack", "protect", "vault");
+
+    await page.goto(`${server.url}/stacks/vault`);
+    await press(page, "Destroy");
+    await confirm(page, "Destroy", "vault");
+    const refusal = page.getByRole("alert");
+    await expect(refusal).toContainText("the stack vault is protected");
+    await expect(refusal).not.toContainText("belay stack");
+
+    await refusal.getByRole("button", { name: "Unprotect vault" }).click();
+    const question = page.getByRole("dialog", { name: "Unprotect vault" });
+    await question.getByRole("button", { name: "Unprotect vault" }).click();
+    await expect(question).toBeHidden();
+    await page.getByRole("dialog").getByRole("button", { name: "Destroy", exact: true }).click();
+    await expect(page).toHaveURL(/operations/);
+  });
+});

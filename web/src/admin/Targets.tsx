@@ -8,6 +8,7 @@ import { Ask, field, primary, small } from "../ui/Ask";
 import { count } from "../ui/format";
 import { Loaded, Notice, Problem } from "../ui/Loaded";
 import { Facts, Page } from "../ui/Page";
+import { Advised } from "../ui/Remedies";
 import { SettingFields, settingsOf, usualSettings } from "./SettingFields";
 
 export function Targets() {
@@ -115,8 +116,13 @@ function TargetCard({ target: { name, kind, settings } }: { target: Target }) {
   );
 }
 
-function Verdict({ ok, problem, account, facts, partitions }: CheckTargetResponse) {
-  if (!ok) return <Notice tone="bad">{problem}</Notice>;
+function Verdict({ ok, problem, remedies, account, facts, partitions }: CheckTargetResponse) {
+  if (!ok)
+    return (
+      <Notice tone="bad">
+        <Advised message={problem} remedies={remedies} />
+      </Notice>
+    );
   const queues = partitions.map(
     ({ name, state, nodes, timeLimit }) => `${name}: ${state}, ${count(nodes, "node")}, time limit ${timeLimit}`,
   );

@@ -5,6 +5,7 @@ import { useChange } from "../api/queries";
 import { count, valueText } from "../ui/format";
 import { Diagnostics, Notice, Problem } from "../ui/Loaded";
 import { Section } from "../ui/Page";
+import { Advised } from "../ui/Remedies";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
@@ -88,7 +89,7 @@ export function PlanReview({ name, plan, apply, close }: Props) {
                 (item) => (
                   <>
                     <Differences of={item.differences} />
-                    {remarks(item)}
+                    <Advised message={remarks(item)} remedies={item.remedies} stack={name} />
                   </>
                 ),
               ],

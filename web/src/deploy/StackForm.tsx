@@ -1,4 +1,12 @@
-import { ApplyOptions_OnFailure, type Init, type Revision, type Stack, type StackSpecSchema } from "@belay-run/sdk";
+import {
+  ApplyOptions_OnFailure,
+  Remedy_Action,
+  type Init,
+  type Remedy,
+  type Revision,
+  type Stack,
+  type StackSpecSchema,
+} from "@belay-run/sdk";
 import { Button, Checkbox, Stack as Column, Grid, TagsInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
@@ -8,6 +16,7 @@ import { belay } from "../api/session";
 import { valueText } from "../ui/format";
 import { Loaded, Problem } from "../ui/Loaded";
 import { Page } from "../ui/Page";
+import { FormOptions } from "../ui/Remedies";
 import { DraftEditor, useDraft } from "./DraftEditor";
 import { bindingOf, bindingTexts, NameField, ParameterFields, parametersOf, TargetsField, type Edits } from "./fields";
 import { draftOf } from "./files";
@@ -52,6 +61,7 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
   const [hold, setHold] = useState(false);
   const [repairDrift, setRepairDrift] = useState(repair);
   const [replace, setReplace] = useState<string[]>([]);
+  const [deleteFirst, setDeleteFirst] = useState<string[]>([]);
   const [allowMove, setAllowMove] = useState(false);
   const declared = source.check.data?.parameters ?? [];
 
@@ -62,6 +72,7 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
       repairDrift,
       replace: repairDrift ? replace : [],
       allowMove,
+      deleteFirst,
     };
     if (base && !source.edited) return { ...spec, source: { case: "revision", value: base.number } };
     // With a new bundle the server keeps the committed values, but the form shows the base's.
@@ -90,52 +101,73 @@ function StackForm({ stack, base, repair = false }: { stack?: Stack; base?: Revi
     await belay.stacks.applyStack({ stack: name, spec: planning.variables, options });
     await navigate(`/stacks/${name}`);
   }
+  // A remedy only sets its option. The user still reviews the plan that comes of it.
+  const setOption = (set: (remedy: Remedy) => void) => (remedy: Remedy) => {
+    set(remedy);
+    planning.reset();
+  };
+  const remedies = {
+    [Remedy_Action.DELETE_FIRST]: setOption(({ logicalId }) => setDeleteFirst([...new Set([...deleteFirst, logicalId])])),
+    [Remedy_Action.REPLACE_IN_REPAIR]: repairDrift
+      ? setOption(({ logicalId }) => setReplace([...new Set([...replace, logicalId])]))
+      : undefined,
+    [Remedy_Action.ALLOW_MOVE]: setOption(() => setAllowMove(true)),
+  };
   return (
-    <Grid gap="lg">
-      <Grid.Col span={{ base: 12, md: 8 }}>
-        <DraftEditor {...source} refusal={planning.error} />
-      </Grid.Col>
-      <Grid.Col span={{ base: 12, md: 4 }}>
-        <form
-          onSubmit={(event) => {
-            event.preventDefault();
-            planning.mutate(specOf());
-          }}
-        >
-          <Column>
-            {!stack && <NameField value={name} onChange={setName} />}
-            <ParameterFields declared={declared} kept={base?.parameters} edits={edits} onChange={setEdits} />
-            <TargetsField label="Targets" value={targets} onChange={setTargets} />
-            <Checkbox
-              label="On failure, hold instead of rolling back"
-              checked={hold}
-              onChange={(event) => setHold(event.target.checked)}
-            />
-            {stack && (
-              <Checkbox label="Repair drift" checked={repairDrift} onChange={(event) => setRepairDrift(event.target.checked)} />
-            )}
-            {repairDrift && (
-              <TagsInput label="Resources that the repair may replace, with their data" value={replace} onChange={setReplace} />
-            )}
-            {stack && (
+    <FormOptions value={remedies}>
+      <Grid gap="lg">
+        <Grid.Col span={{ base: 12, md: 8 }}>
+          <DraftEditor {...source} refusal={planning.error} />
+        </Grid.Col>
+        <Grid.Col span={{ base: 12, md: 4 }}>
+          <form
+            onSubmit={(event) => {
+              event.preventDefault();
+              planning.mutate(specOf());
+            }}
+          >
+            <Column>
+              {!stack && <NameField value={name} onChange={setName} />}
+              <ParameterFields declared={declared} kept={base?.parameters} edits={edits} onChange={setEdits} />
+              <TargetsField label="Targets" value={targets} onChange={setTargets} />
               <Checkbox
-                label="Let resources move to another account or region"
-                checked={allowMove}
-                onChange={(event) => setAllowMove(event.target.checked)}
+                label="On failure, hold instead of rolling back"
+                checked={hold}
+                onChange={(event) => setHold(event.target.checked)}
               />
-            )}
-            <Problem error={planning.error} />
-            <Button
-              type="submit"
-              loading={planning.isPending}
-              disabled={source.edited || !base ? !source.valid : source.check.isPending}
-            >
-              Review the plan
-            </Button>
-          </Column>
-        </form>
-        {planning.data && <PlanReview name={name} plan={planning.data} apply={apply} close={planning.reset} />}
-      </Grid.Col>
-    </Grid>
+              {stack && (
+                <Checkbox label="Repair drift" checked={repairDrift} onChange={(event) => setRepairDrift(event.target.checked)} />
+              )}
+              {repairDrift && (
+                <TagsInput label="Resources that the repair may replace, with their data" value={replace} onChange={setReplace} />
+              )}
+              {stack && (
+                <TagsInput
+                  label="Resources whose old object is deleted first, with its data"
+                  value={deleteFirst}
+                  onChange={setDeleteFirst}
+                />
+              )}
+              {stack && (
+                <Checkbox
+                  label="Let resources move to another account or region"
+                  checked={allowMove}
+                  onChange={(event) => setAllowMove(event.target.checked)}
+                />
+              )}
+              <Problem error={planning.error} />
+              <Button
+                type="submit"
+                loading={planning.isPending}
+                disabled={source.edited || !base ? !source.valid : source.check.isPending}
+              >
+                Review the plan
+              </Button>
+            </Column>
+          </form>
+          {planning.data && <PlanReview name={name} plan={planning.data} apply={apply} close={planning.reset} />}
+        </Grid.Col>
+      </Grid>
+    </FormOptions>
   );
 }

@@ -1,4 +1,4 @@
-import type { App, Deployment, DeploymentSpecSchema, Init } from "@belay-run/sdk";
+import { Remedy_Action, type App, type Deployment, type DeploymentSpecSchema, type Init } from "@belay-run/sdk";
 import { Button, Checkbox, NativeSelect, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
@@ -9,6 +9,7 @@ import { bindingOf, bindingTexts, NameField, ParameterFields, parametersOf, Targ
 import { PlanReview } from "../deploy/PlanView";
 import { Loaded, Problem } from "../ui/Loaded";
 import { Page } from "../ui/Page";
+import { FormOptions } from "../ui/Remedies";
 
 // No target can have this name.
 const simulation = "(simulated)";
@@ -61,8 +62,12 @@ export function DeploymentForm({ latest, existing, installed }: { latest: App; e
     await (installed ? belay.deployments.updateDeployment(request) : belay.deployments.createDeployment(request));
     await navigate(`/deployments/${name}`);
   }
+  function allowDeletingResults() {
+    setDeleteResults(true);
+    planning.reset();
+  }
   return (
-    <>
+    <FormOptions value={{ [Remedy_Action.DELETE_RESULTS]: allowDeletingResults }}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -113,6 +118,6 @@ export function DeploymentForm({ latest, existing, installed }: { latest: App; e
         </Stack>
       </form>
       {planning.data && <PlanReview name={name} plan={planning.data} apply={apply} close={planning.reset} />}
-    </>
+    </FormOptions>
   );
 }

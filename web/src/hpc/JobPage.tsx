@@ -9,6 +9,7 @@ import { Ask } from "../ui/Ask";
 import { between, when, words } from "../ui/format";
 import { Loaded, Notice } from "../ui/Loaded";
 import { Facts, Page, Section, To } from "../ui/Page";
+import { Advised } from "../ui/Remedies";
 import { Status, toneOf } from "../ui/Status";
 import { Download } from "./Download";
 import { Log } from "./Log";
@@ -47,7 +48,11 @@ function Found({ job }: { job: Job }) {
         </>
       }
     >
-      {job.reason && <Notice tone={toneOf(state)}>{job.reason}</Notice>}
+      {job.reason && (
+        <Notice tone={toneOf(state)}>
+          <Advised message={job.reason} remedies={job.remedies} stack={job.deployment} />
+        </Notice>
+      )}
       {job.cancelRequested && !job.done && <Notice tone="warn">It has been asked to stop.</Notice>}
       <Facts
         of={{

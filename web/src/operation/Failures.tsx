@@ -6,6 +6,7 @@ import { textOf } from "../deploy/files";
 import { words } from "../ui/format";
 import { Notice } from "../ui/Loaded";
 import { To } from "../ui/Page";
+import { Advised } from "../ui/Remedies";
 import { Rows } from "../ui/Rows";
 import { titleOf } from "./OperationRows";
 
@@ -25,7 +26,9 @@ export function Failures({ operation, children }: { operation: Operation; childr
         <Title order={2}>
           {root?.logicalId ? `Root cause: ${root.logicalId}` : `${titleOf(operation)} ${cancelled ? "was cancelled" : "failed"}`}
         </Title>
-        <div>{root?.message ?? reason}</div>
+        <div>
+          <Advised message={root?.message ?? reason} remedies={root?.remedies ?? []} stack={operation.stackName} />
+        </div>
         {root?.place?.line ? <Excerpt operation={operation} place={root.place} /> : null}
         {rest.length > 0 && (
           <Rows<Failure>
@@ -35,7 +38,7 @@ export function Failures({ operation, children }: { operation: Operation; childr
             columns={[
               ["Also failed", ({ logicalId }) => <b>{logicalId}</b>, "25%"],
               ["While", ({ phase }) => words(Operation_Phase[phase]), 130],
-              ["Cause", ({ message }) => message],
+              ["Cause", ({ message, remedies }) => <Advised message={message} remedies={remedies} stack={operation.stackName} />],
             ]}
           />
         )}

@@ -9,6 +9,7 @@ import {
 } from "@belay-run/sdk";
 import { between, when, words } from "../ui/format";
 import { To } from "../ui/Page";
+import { Remedies } from "../ui/Remedies";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
@@ -60,7 +61,16 @@ export function EventRows({ events }: { events: Event[] }) {
         ["Time", ({ time }) => when(time), 210],
         ["Subject", (event) => <b>{subjectOf(event).name}</b>, "20%"],
         ["Status", (event) => <Status name={subjectOf(event).status ?? "NOTICE"} />, 240],
-        ["Message", ({ message }) => message && <span className="text">{message}</span>],
+        [
+          "Message",
+          ({ message, remedies, subject }) =>
+            message && (
+              <div className="text">
+                {message}
+                {subject.case === "notice" && !subject.value.warning && <Remedies of={remedies} />}
+              </div>
+            ),
+        ],
       ]}
     />
   );

@@ -1,6 +1,4 @@
 import { Operation_Kind, Stack_Status, type Operation, type Stack } from "@belay-run/sdk";
-import { Checkbox } from "@mantine/core";
-import { useNavigate } from "react-router";
 import { useOperations } from "../api/queries";
 import { belay } from "../api/session";
 import { Failures } from "../operation/Failures";
@@ -12,6 +10,7 @@ import { Problem } from "../ui/Loaded";
 import { Offer } from "../ui/Offer";
 import { Held } from "./Held";
 import { pathOf } from "./StackList";
+import { Destroy, RollBack } from "./Ways";
 
 const undoable = [
   Stack_Status.CREATE_FAILED,
@@ -81,11 +80,7 @@ function WaysOut({ stack, failed }: { stack: Stack; failed: Operation }) {
       {status !== Stack_Status.DELETE_FAILED && (
         <Offer to={`${pathOf(stack)}/update?revision=${failed.revision}`}>Edit and retry</Offer>
       )}
-      {undoable.includes(status) && (
-        <Ask label="Roll back" title={`Roll back ${name}`} name={name} act={() => belay.stacks.rollbackStack({ stack: id })}>
-          {stack.revision ? `Returns to revision ${stack.revision}, and deletes` : "Deletes"} what the failed attempt made.
-        </Ask>
-      )}
+      {undoable.includes(status) && <RollBack stack={stack} />}
       {status === Stack_Status.UPDATE_ROLLBACK_COMPLETE ? (
         <span>It is back at revision {stack.revision}.</span>
       ) : (
@@ -96,31 +91,5 @@ function WaysOut({ stack, failed }: { stack: Stack; failed: Operation }) {
       )}
       {retryTime && <span>Belay tries again by itself at {when(retryTime)}.</span>}
     </>
-  );
-}
-
-function Destroy({ stack: { id, name, app }, force }: { stack: Stack; force?: boolean }) {
-  const navigate = useNavigate();
-  const [plain, forced] = app ? ["Undeploy", "Force undeploy"] : ["Destroy", "Force destroy"];
-  const label = force ? forced : plain;
-  async function destroy(fields: FormData) {
-    const { operation } = await (app
-      ? belay.deployments.destroyDeployment({ deployment: id, force, deleteResults: fields.has("results") })
-      : belay.stacks.destroyStack({ stack: id, force, emptyBuckets: fields.has("empty") }));
-    // Once it is gone, its name finds nothing, but its operation stays.
-    await navigate(`/operations/${operation?.id}`);
-  }
-  return (
-    <Ask label={label} title={`${label} ${name}`} name={name} act={destroy}>
-      {app
-        ? "Cancels live jobs and uninstalls. A workspace in which a job has run stays as a leftover, and its reverts are put off."
-        : "Deletes every object of the stack, except those marked to be retained."}
-      {force && " Whatever cannot be removed is given up on, and listed as a leftover."}
-      {app ? (
-        <Checkbox name="results" label="Also delete the results, and run those reverts" />
-      ) : (
-        <Checkbox name="empty" label="Also destroy the data in its buckets" />
-      )}
-    </Ask>
   );
 }

@@ -5,6 +5,7 @@ import { belay } from "../api/session";
 import { Differences } from "../deploy/PlanView";
 import { Problem } from "../ui/Loaded";
 import { Offer } from "../ui/Offer";
+import { Advised } from "../ui/Remedies";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
@@ -36,10 +37,10 @@ export function Drift({ stack }: { stack: Stack }) {
             ["State", ({ state }) => <Status name={Drift_State[state]} />, 130],
             [
               "From the record to the object",
-              ({ differences, problem, unreadProperties }) => (
+              ({ differences, problem, remedies, unreadProperties }) => (
                 <>
                   <Differences of={differences} />
-                  {problem}
+                  <Advised message={problem} remedies={remedies} />
                   {unreadProperties.length > 0 && (
                     <Text inherit c="dimmed">
                       Not compared: {unreadProperties.join(", ")}

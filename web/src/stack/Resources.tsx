@@ -6,6 +6,7 @@ import { useResources } from "../api/queries";
 import { count, jsonText, when, words } from "../ui/format";
 import { Loaded } from "../ui/Loaded";
 import { Facts, Section, To } from "../ui/Page";
+import { Advised } from "../ui/Remedies";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
 
@@ -82,7 +83,7 @@ export function ResourceDrawer({ resources }: { resources: Resource[] }) {
             of={{
               Type: object.type,
               Status: <Status name={Resource_Status[object.status]} />,
-              Reason: object.statusReason,
+              Reason: object.statusReason && <Advised message={object.statusReason} remedies={object.remedies} />,
               Standing: words(Resource_Standing[object.standing]),
               "Physical ID": object.physicalId,
               Target: object.target,

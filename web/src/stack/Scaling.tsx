@@ -16,6 +16,7 @@ import { Chart, type Point } from "../ui/Chart";
 import { count, span } from "../ui/format";
 import { Loaded } from "../ui/Loaded";
 import { Facts } from "../ui/Page";
+import { Advised } from "../ui/Remedies";
 import { Status } from "../ui/Status";
 
 const groupTypes = ["OS::Heat::AutoScalingGroup", "OS::Heat::InstanceGroup", "Heat::AutoScaling::AutoScalingGroup"];
@@ -100,7 +101,7 @@ function AlarmView({ alarm, window }: { alarm: Alarm; window: { from: number; to
       <Facts
         of={{
           Rule: `${statistic} of ${metric}${relation} ${threshold}, for ${count(evaluationPeriods, "period")} of ${period && span(durationMs(period))}`,
-          Reason: alarm.stateReason,
+          Reason: alarm.stateReason && <Advised message={alarm.stateReason} remedies={alarm.remedies} />,
         }}
       />
       <Chart

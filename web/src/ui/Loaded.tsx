@@ -1,8 +1,9 @@
-import { ConnectError, diagnosticsOf, Diagnostic_Severity, type Diagnostic } from "@belay-run/sdk";
+import { ConnectError, diagnosticsOf, Diagnostic_Severity, remediesOf, type Diagnostic } from "@belay-run/sdk";
 import { Button, Skeleton, Stack } from "@mantine/core";
 import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { placeText } from "./format";
+import { Advised } from "./Remedies";
 import type { Tone } from "./Status";
 
 export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) {
@@ -14,9 +15,9 @@ export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) 
 }
 
 export function Diagnostics({ of }: { of: Diagnostic[] }) {
-  return of.map(({ severity, place, message }, index) => (
+  return of.map(({ severity, place, message, remedies }, index) => (
     <Notice key={index} tone={severity === Diagnostic_Severity.ERROR ? "bad" : "warn"}>
-      <b>{[placeText(place), place?.path].filter(Boolean).join(" ")}</b> {message}
+      <b>{[placeText(place), place?.path].filter(Boolean).join(" ")}</b> <Advised message={message} remedies={remedies} />
     </Notice>
   ));
 }
@@ -29,7 +30,11 @@ export function Problem({ error }: { error: unknown }) {
   const { cause, rawMessage } = ConnectError.from(error);
   const message =
     cause instanceof TypeError && /fetch|load|network/i.test(rawMessage) ? "The server cannot be reached." : rawMessage;
-  return <Notice tone="bad">{message}</Notice>;
+  return (
+    <Notice tone="bad">
+      <Advised message={message} remedies={remediesOf(error)} />
+    </Notice>
+  );
 }
 
 export function Loading() {
