@@ -12,6 +12,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
@@ -108,7 +109,7 @@ func classify(err error) error {
 		return nil
 	}
 	if classed, ok := errors.AsType[*provider.Error](err); ok {
-		return classed
+		return remedy.Attach(classed, remedy.Of(err)...)
 	}
 	var operation string
 	if failed, ok := errors.AsType[*smithy.OperationError](err); ok {

@@ -72,8 +72,9 @@ func (h markedHandler) Create(ctx context.Context, object provider.Object) (*pro
 		case err == nil && h.isOurs(asked, found):
 			return provider.Made(provider.Identity{ID: *found.id}, h.stamp(ctx, object, found))
 		case err == nil:
-			return nil, remedy.Attach(provider.Foreign.Errorf("%s %q already exists and this stack did not create it. It was left untouched. "+
-				"Choose another %s, or adopt it by importing it", h.r.name, *found.id, cmp.Or(h.r.naming.property, h.r.unique)),
+			return nil, remedy.Attach(provider.Foreign.Errorf("%s %q already exists and this stack did not create it. "+
+				"It was left untouched. Choose another %s, or adopt it by importing it",
+				h.r.name, *found.id, cmp.Or(h.r.naming.property, h.r.unique)),
 				remedy.Import.Remedy())
 		case !provider.NotFound.Is(err):
 			return nil, err

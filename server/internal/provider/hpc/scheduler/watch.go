@@ -257,6 +257,7 @@ func (c *Cluster) refresh(ctx context.Context, jobs []*followed) (changed bool, 
 		found := findings[i]
 		if killErr != nil && len(found.kill) > 0 && !found.Done() {
 			found.Reason = killErr.Error() // the next poll tries again
+			found.Remedies = remedy.Of(killErr)
 		}
 		f.try = found.try
 		changed = f.set(found.Status) || changed
