@@ -20,8 +20,8 @@ func (p *pass) convergeObject(ctx context.Context, d *plan.Desired, from upstrea
 		return p.recoverObject(ctx, d, from)
 	}
 	if !d.Spec.Properties.Known() {
-		return nil, remedy.Attach(errors.New("it needs a value that a recovery could not find. Deploy the stack, and accept new ones for what was lost"),
-			remedy.AcceptNew.OnStack(p.stack.Name))
+		err := errors.New("it needs a value that a recovery could not find. Deploy the stack, and accept new ones for what was lost")
+		return nil, remedy.Attach(err, remedy.AcceptNew.OnStack(p.stack.Name))
 	}
 	for {
 		decision, err := p.decide(ctx, d)
@@ -58,7 +58,9 @@ func (p *pass) decide(ctx context.Context, d *plan.Desired) (plan.Decision, erro
 }
 
 // takeStep carries out a decision. done is false if there may be more to do.
-func (p *pass) takeStep(ctx context.Context, d *plan.Desired, decision plan.Decision, from upstream) (row *record.Resource, done bool, err error) {
+func (p *pass) takeStep(
+	ctx context.Context, d *plan.Desired, decision plan.Decision, from upstream,
+) (row *record.Resource, done bool, err error) {
 	row = decision.Row
 	switch {
 	case row != nil && row.Detached:
@@ -104,9 +106,9 @@ func (p *pass) checkReplacement(d *plan.Desired, decision plan.Decision) error {
 	if known && served.Dataless || p.consent.MayReplace(d.Path) {
 		return nil
 	}
-	return remedy.Attach(fmt.Errorf("a change of %s would replace it, which the plan did not show. Deploy the stack again to see and confirm that",
-		strings.Join(decision.Forcing, ", ")),
-		remedy.Apply.OnStack(p.stack.Name))
+	err := fmt.Errorf("a change of %s would replace it, which the plan did not show. Deploy the stack again to see and confirm that",
+		strings.Join(decision.Forcing, ", "))
+	return remedy.Attach(err, remedy.Apply.OnStack(p.stack.Name))
 }
 
 func (p *pass) update(step *object.Step, d *plan.Desired, from upstream) error {

@@ -20,10 +20,14 @@ import (
 // convergeNest converges on the members of a nested stack, a group, a set of cells or
 // a cell. It returns the nest's own row for the caller to record, or nil.
 func (p *pass) convergeNest(ctx context.Context, d *plan.Desired, from upstream) *record.Resource {
-	running, complete, failed := record.CreateInProgress, record.CreateComplete, record.CreateFailed
+	running := record.CreateInProgress
+	complete := record.CreateComplete
+	failed := record.CreateFailed
 	live := p.rows.LiveAt(d.Path)
 	if live != nil {
-		running, complete, failed = record.UpdateInProgress, record.UpdateComplete, record.UpdateFailed
+		running = record.UpdateInProgress
+		complete = record.UpdateComplete
+		failed = record.UpdateFailed
 	}
 	announce := func(status record.Status) {
 		if live == nil || !live.Object.Properties.Equal(d.Spec.Properties) {

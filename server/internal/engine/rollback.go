@@ -108,7 +108,8 @@ func (r *run) reinstate(t *transition, p *pass, outputs []record.Output) error {
 		return err
 	}
 	for _, b := range broken {
-		message := fmt.Sprintf("The export %q could not keep its value. Update %s, which imported it.", b.Name, strings.Join(b.Importers, ", "))
+		message := fmt.Sprintf(
+			"The export %q could not keep its value. Update %s, which imported it.", b.Name, strings.Join(b.Importers, ", "))
 		if err := t.warn(message); err != nil {
 			return err
 		}

@@ -39,10 +39,12 @@ func (r *run) transit(work func(*transition) error) error {
 			if err := t.CheckWrite(t.ctx, &t.op); err != nil {
 				return err
 			}
-			if t.stop, err = t.StopRequested(t.ctx, t.op.ID); err != nil {
+			t.stop, err = t.StopRequested(t.ctx, t.op.ID)
+			if err != nil {
 				return err
 			}
-			if t.stack, err = t.Stack(t.ctx, t.op.Project, t.op.StackID); err != nil {
+			t.stack, err = t.Stack(t.ctx, t.op.Project, t.op.StackID)
+			if err != nil {
 				return err
 			}
 			if err := work(t); err != nil {

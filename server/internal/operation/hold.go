@@ -31,7 +31,8 @@ func (d *Dispatcher) requeueHeld(ctx context.Context, tx *store.Tx, stack *recor
 		op.Deadline = time.Now().Add(timeout)
 	}
 	op.Epoch++
-	if op.JobID, err = d.locks.Enqueue(ctx, tx, stack, op, op.Epoch); err != nil {
+	op.JobID, err = d.locks.Enqueue(ctx, tx, stack, op, op.Epoch)
+	if err != nil {
 		return err
 	}
 	return tx.PutOperation(ctx, op)

@@ -68,7 +68,8 @@ func (r *Runner) join(life context.Context) error {
 }
 
 func (r *Runner) heartbeat(ctx, life context.Context) error {
-	self, began := r.self.Load(), time.Now()
+	self := r.self.Load()
+	began := time.Now()
 	err := r.store.Write(ctx, func(tx *store.Tx) error { return tx.Heartbeat(ctx, self.id) })
 	if errors.Is(err, store.ErrFenced) {
 		r.log.WarnContext(ctx, "this server was taken for dead, so it gives up its operations and joins again")

@@ -21,7 +21,9 @@ const (
 // Watch delivers an operation's events after a sequence number, each once and
 // in order, until it is done. The operation is nil if it is done but more events
 // follow. Events come only from the database, so any replica can serve a watcher.
-func (d *Dispatcher) Watch(ctx context.Context, project, id string, after int64, deliver func([]record.Event, *record.Operation) error) error {
+func (d *Dispatcher) Watch(
+	ctx context.Context, project, id string, after int64, deliver func([]record.Event, *record.Operation) error,
+) error {
 	changed, leave := d.hub.subscribe(id)
 	defer leave()
 	var sent *record.Operation

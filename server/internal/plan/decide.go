@@ -119,7 +119,8 @@ func Conflicts(d *Desired, decision Decision, rows *Rows, consent record.Consent
 	}
 	// The user may know of a conflict that the type does not, such as address ranges that overlap.
 	for _, row := range rows.At(d.Path) {
-		if slices.Contains(consent.DeleteFirst, d.Path) && row.Nest == nil && row.Stage != record.Rejected && !slices.Contains(conflicts, row) {
+		if slices.Contains(consent.DeleteFirst, d.Path) && row.Nest == nil && row.Stage != record.Rejected &&
+			!slices.Contains(conflicts, row) {
 			conflicts = append(conflicts, row)
 		}
 	}
@@ -139,7 +140,8 @@ func Conflicts(d *Desired, decision Decision, rows *Rows, consent record.Consent
 			err := fmt.Errorf("it needs the %s, which %s has and is to retain. "+
 				"Choose another name, or give up that object by having it deleted first", name.Text(), row.Path)
 			return nil, remedy.Attach(err, deleteFirst)
-		case served.Dataless, reverting && row.Standing == record.Provisional, row.Standing != record.Live && !kept, row.Stage == record.Deleting:
+		case served.Dataless, reverting && row.Standing == record.Provisional,
+			row.Standing != record.Live && !kept, row.Stage == record.Deleting:
 		case row.Path != d.Path:
 			err := fmt.Errorf("it needs the %s, which %s still has. If this is a rename, move that resource to %s first. "+
 				"Otherwise have that object deleted first, with its data", name.Text(), row.Path, d.Path)

@@ -59,7 +59,8 @@ func (p *planner) checkGiven() {
 		case declared || undecided || p.problems.Failed():
 		case slices.Contains(p.consent.Carried, path):
 			p.report(template.Place{}.Warningf(
-				"an earlier attempt was to import %s as %s, and this template has no such resource. That import is dropped.", p.consent.Given[path], path))
+				"an earlier attempt was to import %s as %s, and this template has no such resource. That import is dropped.",
+				p.consent.Given[path], path))
 		default:
 			p.report(template.Place{}.Errorf("the template has no resource %q.%s",
 				path, template.DidYouMean(path, slices.Collect(maps.Keys(p.selection)))))

@@ -43,7 +43,8 @@ func (d *Desired) Open(situation nest.Situation) (*OpenNest, template.Diagnostic
 		return nil, Explain(err, d.Resource.Place)
 	}
 	scope, problems := d.bind(members)
-	if scope, problems = d.source.tally.add(scope, problems, d.Resource.Place); scope == nil {
+	scope, problems = d.source.tally.add(scope, problems, d.Resource.Place)
+	if scope == nil {
 		return nil, problems
 	}
 	return &OpenNest{Scope: scope, Timeout: members.Timeout, kind: d.kind, nest: n, members: members, rows: situation.Rows}, problems

@@ -70,7 +70,8 @@ func makeOnce(source *Source, rows *Rows, ask Asker, altered map[string]bool) (*
 	p.leftoversInTheWay()
 	p.noteAlteredByDeletes()
 	var err error
-	if p.Exports, err = Exports(p.exported); err != nil {
+	p.Exports, err = Exports(p.exported)
+	if err != nil {
 		p.report(Explain(err, template.Place{})...)
 	}
 	p.checkDeleteFirst()

@@ -29,7 +29,8 @@ func (s *Scope) readPolicies(d *Desired) error {
 			continue
 		}
 		var err error
-		if policies[i], err = policy.Eval(s); err != nil {
+		policies[i], err = policy.Eval(s)
+		if err != nil {
 			return err
 		}
 	}
@@ -51,7 +52,8 @@ func (s *Scope) readPolicies(d *Desired) error {
 }
 
 func (d *Desired) readCreationPolicy(policy value.Value) error {
-	signal, share := policy.Get("ResourceSignal"), policy.Get("AutoScalingCreationPolicy")
+	signal := policy.Get("ResourceSignal")
+	share := policy.Get("AutoScalingCreationPolicy")
 	count, countErr := setting.WholeNumber(signal, "Count", 1, 0, maxSignals)
 	percent, percentErr := setting.WholeNumber(share, "MinSuccessfulInstancesPercent", 100, 0, 100)
 	timeout, timeoutErr := setting.Duration(signal, "Timeout", 5*time.Minute, 12*time.Hour)

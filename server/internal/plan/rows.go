@@ -34,7 +34,10 @@ type rowKey struct {
 // NewRows indexes rows, less the leftovers among them.
 func NewRows(types *provider.Registry, rows []*record.Resource) *Rows {
 	index := &Rows{
-		types: types, byID: make(map[string]*record.Resource, len(rows)), byPath: make(map[string][]string, len(rows)), byKey: map[rowKey][]string{},
+		types:     types,
+		byID:      make(map[string]*record.Resource, len(rows)),
+		byPath:    make(map[string][]string, len(rows)),
+		byKey:     map[rowKey][]string{},
 		leftovers: map[string]*record.Resource{},
 	}
 	for _, row := range rows {
@@ -52,7 +55,8 @@ func (r *Rows) Put(row *record.Resource) {
 		r.leftovers[row.ID] = row
 		return
 	}
-	r.byID[row.ID], r.byPath[row.Path] = row, append(r.byPath[row.Path], row.ID)
+	r.byID[row.ID] = row
+	r.byPath[row.Path] = append(r.byPath[row.Path], row.ID)
 	for _, key := range r.keys(row) {
 		r.byKey[key] = append(r.byKey[key], row.ID)
 	}
@@ -95,7 +99,8 @@ func (r *Rows) keys(row *record.Resource) (keys []rowKey) {
 
 // Two targets may lead to one account, so the target's name is no part of a key.
 func nameKey(binding record.Binding, name value.Value) rowKey {
-	binding.Target, binding.Home = "", ""
+	binding.Target = ""
+	binding.Home = ""
 	return rowKey{binding: binding, name: name.Text()}
 }
 

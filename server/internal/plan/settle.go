@@ -83,14 +83,20 @@ func Settle(rows []*record.Resource, selection Selection, verdict Verdict) (chan
 	kept := keptByRollback(rows, selection, verdict)
 	for _, row := range rows {
 		next := settlementOf(row)
-		next.Standing, next.Retain = record.Obsolete, Retained(row)
+		next.Standing = record.Obsolete
+		next.Retain = Retained(row)
 		selected, reached := selection[row.Path]
 		switch {
 		case selected.ID == row.ID:
-			next.Standing, next.Retain, next.Borrowed = record.Live, false, false
-			next.Protected, next.DeletionPolicy, next.Outdated = selected.Protected, selected.DeletionPolicy, selected.Outdated
+			next.Standing = record.Live
+			next.Retain = false
+			next.Borrowed = false
+			next.Protected = selected.Protected
+			next.DeletionPolicy = selected.DeletionPolicy
+			next.Outdated = selected.Outdated
 		case kept[row.ID] != "":
-			next.Standing, next.Note = record.Provisional, kept[row.ID]
+			next.Standing = record.Provisional
+			next.Note = kept[row.ID]
 		case row.Standing == record.Live && reached:
 			next.Retain = (selected.RetainReplaced || retainedImport(row) || row.Retain) && row.MayHoldData()
 		case row.Standing == record.Live && verdict == PartlyRolledBack:

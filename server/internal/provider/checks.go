@@ -42,7 +42,8 @@ func CheckEntries(properties value.Value, name string, required []string, option
 		}
 		for _, key := range entry.Keys() {
 			if !slices.Contains(allowed, key) {
-				problems = append(problems, Problemf(name, "Belay does not support the key %s of item %d. It takes %s.", key, i+1, strings.Join(allowed, ", ")))
+				problems = append(problems, Problemf(name,
+					"Belay does not support the key %s of item %d. It takes %s.", key, i+1, strings.Join(allowed, ", ")))
 			}
 		}
 	}

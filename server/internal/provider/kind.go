@@ -36,7 +36,8 @@ func (k Kind) Convert(v value.Value) (value.Value, bool) {
 	switch k {
 	case Any:
 	case String:
-		converted, ok = value.String(v.Text()), v.IsScalar()
+		converted = value.String(v.Text())
+		ok = v.IsScalar()
 	case Bool:
 		var b bool
 		b, ok = v.AsBool()

@@ -153,7 +153,8 @@ func (t *Type) Owns(object Object, state State) bool {
 // are on record. An attribute that either lacks proves nothing.
 func (t *Type) Remade(recorded, live Outputs) bool {
 	for name, attribute := range t.Attributes {
-		was, is := recorded.Attributes[name].Text(), live.Attributes[name].Text()
+		was := recorded.Attributes[name].Text()
+		is := live.Attributes[name].Text()
 		if attribute.Identifying && was != "" && is != "" && was != is {
 			return true
 		}

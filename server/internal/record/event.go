@@ -32,6 +32,9 @@ type Event struct {
 // Stamp makes event the operation's next one.
 func (o *Operation) Stamp(event Event) Event {
 	o.Sequence++
-	event.OperationID, event.Sequence, event.Phase, event.Time = o.ID, o.Sequence, o.Phase, time.Now()
+	event.OperationID = o.ID
+	event.Sequence = o.Sequence
+	event.Phase = o.Phase
+	event.Time = time.Now()
 	return event
 }

@@ -52,7 +52,8 @@ func (expected Expectation) Judge(signals []Signal, start, now time.Time) (phase
 	case enough && (late || successes+len(failures) >= expected.Count):
 		return provider.Ready, ""
 	case late:
-		return provider.Failed, fmt.Sprintf("it timed out after %s, with %d of %d signals received", expected.Timeout, successes, expected.Count)
+		return provider.Failed, fmt.Sprintf(
+			"it timed out after %s, with %d of %d signals received", expected.Timeout, successes, expected.Count)
 	}
 	return provider.Pending, ""
 }

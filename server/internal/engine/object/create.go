@@ -136,7 +136,8 @@ func (s *Step) complete(finish bool) error {
 		if _, err := s.change(s.row, noResult(finisher.Finish)); err != nil {
 			return err
 		}
-		if state, err = s.awaitReady(); err != nil {
+		state, err = s.awaitReady()
+		if err != nil {
 			return err
 		}
 	}

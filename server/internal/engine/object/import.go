@@ -65,7 +65,8 @@ func (s *Step) identifyImport(row *record.Resource, id string) (*record.Resource
 	}
 	s.row = row.With(func(row *record.Resource) {
 		row.Stage = record.Creating
-		row.Imported, row.Borrowed = true, true
+		row.Imported = true
+		row.Borrowed = true
 	})
 	identity, err := s.identify(s.row.Object, id)
 	if provider.NotFound.Is(err) {
@@ -80,7 +81,8 @@ func (s *Step) identifyImport(row *record.Resource, id string) (*record.Resource
 	if err := s.checkProperties(); err != nil {
 		return nil, err
 	}
-	if s.row.Former, err = s.manager.formerMark(s.row); err != nil {
+	s.row.Former, err = s.manager.formerMark(s.row)
+	if err != nil {
 		return nil, err
 	}
 	return s.row, nil
@@ -185,7 +187,8 @@ func (m *Manager) formerMark(row *record.Resource) (former provider.Mark, err er
 			case owner.Project != m.config.Stack.Project:
 				return fmt.Errorf("%s belongs to a stack of another project", row.Object.ID)
 			case !leftover:
-				return fmt.Errorf("%s belongs to the stack %s, as %s. Have that stack retain it first", row.Object.ID, owner.Name, other.Path)
+				return fmt.Errorf(
+					"%s belongs to the stack %s, as %s. Have that stack retain it first", row.Object.ID, owner.Name, other.Path)
 			}
 			former = other.Object.Mark
 		}

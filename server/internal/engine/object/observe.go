@@ -41,7 +41,8 @@ func (s *Step) Inspect() (provider.State, error) {
 			err = provider.Foreign.Errorf("%s does not carry this stack's mark, so it was left untouched", s.row.Object.ID)
 		}
 		if err == nil && s.kind.Remade(s.row.Outputs, state.Outputs) {
-			err = provider.Foreign.Errorf("%s was deleted outside Belay, and another has its name. That one was left untouched", s.row.Object.ID)
+			err = provider.Foreign.Errorf(
+				"%s was deleted outside Belay, and another has its name. That one was left untouched", s.row.Object.ID)
 		}
 		if !unseen || !hidden {
 			return state, err

@@ -62,7 +62,8 @@ func (s *Step) noteDoubt() {
 	switch {
 	case !s.targetCanBeScanned() || s.kind.Unmarked || s.kind.Lag == 0:
 	case s.journal.Operation().Phase == record.Destroying:
-		s.journal.Warn(s.row.Path, "Its create was never answered, and nothing has its mark. Should it turn up, a scan for orphans finds it.",
+		s.journal.Warn(s.row.Path,
+			"Its create was never answered, and nothing has its mark. Should it turn up, a scan for orphans finds it.",
 			remedy.ListOrphans.OnTarget(s.row.Binding.Target))
 	default:
 		s.journal.Record(journal.Entry{Doubts: []record.Doubt{{Token: s.row.ID, Binding: s.row.Binding, DependsOn: s.row.DependsOn}}})
@@ -128,7 +129,8 @@ func (s *Step) Recover(given string) error {
 		row.Object.WasReady = true
 	}))
 	if state.Ref.IsUnknown() {
-		s.journal.Warn(s.row.Path, "It is taken to exist, but its physical ID is lost. If its provider needs that, recover again and supply it.",
+		s.journal.Warn(s.row.Path,
+			"It is taken to exist, but its physical ID is lost. If its provider needs that, recover again and supply it.",
 			remedy.SupplyValue.OnResource(s.manager.config.Stack.Name, s.row.Path))
 	}
 	return nil

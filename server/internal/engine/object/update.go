@@ -136,7 +136,8 @@ func (s *Step) recordSuperseded(now provider.Outputs) {
 		row.Stage = record.Broken
 		row.Baseline = record.Baseline{}
 		row.Retain = s.retainSuperseded
-		row.Protected, row.ProtectedByUser = false, false
+		row.Protected = false
+		row.ProtectedByUser = false
 		row.Object = provider.Object{
 			Identity: provider.Identity{ID: oldRef.Text()}, Spec: object.Earlier[0], Action: provider.Update, WasReady: true,
 		}

@@ -53,7 +53,10 @@ type run struct {
 
 // Perform implements engine.Workflow.
 func (w Runner) Perform(runtime engine.WorkflowRuntime) error {
-	r := &run{Runner: w, runtime: runtime, byName: map[string]*record.Job{}, children: map[string][]*record.Job{}, live: map[string]func(){}}
+	r := &run{
+		Runner: w, runtime: runtime,
+		byName: map[string]*record.Job{}, children: map[string][]*record.Job{}, live: map[string]func(){},
+	}
 	err := w.Store.WithRetry(runtime.Alive, func() (err error) {
 		r.jobs, err = w.Store.JobsOfRun(runtime.Alive, runtime.Stack.ID, runtime.Options.Run)
 		return err
@@ -242,7 +245,9 @@ func (r *run) conclude(ended *record.Job) {
 		// A job that ended because of another's failure, or of a stop, is not a failure of its own.
 	default:
 		entry.Progress.Failed++
-		entry.Failures = []record.Failure{{Phase: record.RunningJobs, Path: job.Name, Message: failureMessage(job), Remedies: job.Status.Remedies}}
+		entry.Failures = []record.Failure{{
+			Phase: record.RunningJobs, Path: job.Name, Message: failureMessage(job), Remedies: job.Status.Remedies,
+		}}
 	}
 	r.runtime.Record(entry)
 	if len(entry.Failures) > 0 && !r.runtime.Options.KeepGoing {

@@ -46,7 +46,8 @@ type Application struct {
 // Apply starts a create or update. With nothing to change, the operation is already done.
 func (s *Service) Apply(ctx context.Context, request store.Request, a Application) (op *record.Operation, err error) {
 	for range replans {
-		if op, err = s.apply(ctx, request, a); a.Fingerprint != "" || !refusal.StalePlan.Is(err) {
+		op, err = s.apply(ctx, request, a)
+		if a.Fingerprint != "" || !refusal.StalePlan.Is(err) {
 			break
 		}
 	}
@@ -62,8 +63,8 @@ func (s *Service) apply(ctx context.Context, request store.Request, a Applicatio
 	if refused == nil && a.Fingerprint != "" && a.Fingerprint != p.Fingerprint {
 		refused = stale(stack)
 	}
-	// A repeated request may be refused for what it did the first time, so its
-	// receipt is looked for before the refusal counts.
+	// A repeated request may be refused because of its own first run, such as a create whose stack
+	// now exists. Accept looks for the first run's receipt, so the refusal is returned only inside it.
 	return s.Operations.Accept(ctx, request, func(tx *store.Tx) (string, error) {
 		if refused != nil {
 			return "", refused
@@ -72,7 +73,7 @@ func (s *Service) apply(ctx context.Context, request store.Request, a Applicatio
 	})
 }
 
-// subject returns the stack to plan for, which has no ID if it is new.
+// subject returns the stack to plan for. A stack that does not exist yet has no ID.
 func (s *Service) subject(ctx context.Context, project, name string, mode Mode) (*record.Stack, error) {
 	if mode == UpdateOnly {
 		stack, err := findStanding(ctx, s.Store.Queries, project, name)
@@ -87,7 +88,8 @@ func (s *Service) subject(ctx context.Context, project, name string, mode Mode) 
 	case refusal.NotFound.Is(err):
 		return &record.Stack{Project: project, Name: name}, nil
 	case err == nil && mode == CreateOnly:
-		return nil, refusal.AlreadyExists.Errorf("stack", name, "the stack %s already exists, and is %s. Change it with ApplyStack.", name, stack.Status)
+		return nil, refusal.AlreadyExists.Errorf("stack", name,
+			"the stack %s already exists, and is %s. Change it with ApplyStack.", name, stack.Status)
 	}
 	return stack, err
 }
@@ -109,7 +111,9 @@ func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, a Appli
 	}
 	if p.NoChanges {
 		op := operation.New(stack, kind, record.ChangeOptions{Revision: stack.Committed})
-		op.State, op.EndedAt, op.Reason = record.Succeeded, op.CreatedAt, "There was nothing to change."
+		op.State = record.Succeeded
+		op.EndedAt = op.CreatedAt
+		op.Reason = "There was nothing to change."
 		if a.TimeToLive != nil {
 			if err := tx.PutStack(ctx, stack); err != nil {
 				return "", err
@@ -124,7 +128,8 @@ func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, a Appli
 		if err != nil {
 			return "", err
 		}
-		revision.Consent.Replace = slices.Compact(slices.Sorted(slices.Values(slices.Concat(revision.Consent.Replace, held.Consent.Replace))))
+		both := slices.Concat(revision.Consent.Replace, held.Consent.Replace)
+		revision.Consent.Replace = slices.Compact(slices.Sorted(slices.Values(both)))
 	}
 	options.Revision = revision.Number
 	options.DeleteResults = revision.Consent.DeleteResults
@@ -146,8 +151,11 @@ func (s *Service) accept(ctx context.Context, tx *store.Tx, p *Proposal, a Appli
 // store records the revision that an operation is to apply.
 func (p *Proposal) store(ctx context.Context, tx *store.Tx, stack *record.Stack, op *record.Operation) error {
 	revision := p.revision
-	stack.Latest, stack.Home = revision.Number, cmp.Or(stack.Home, p.Home)
-	revision.StackID, revision.OperationID, revision.CreatedAt = stack.ID, op.ID, op.CreatedAt
+	stack.Latest = revision.Number
+	stack.Home = cmp.Or(stack.Home, p.Home)
+	revision.StackID = stack.ID
+	revision.OperationID = op.ID
+	revision.CreatedAt = op.CreatedAt
 	if err := tx.PutBundle(ctx, revision.BundleID, p.bundle); err != nil {
 		return err
 	}
@@ -163,7 +171,7 @@ func (p *Proposal) store(ctx context.Context, tx *store.Tx, stack *record.Stack,
 	return nil
 }
 
-// recheck returns the stack if all that the plan read without a lock still holds.
+// recheck reads the stack again under the lock. The plan was made without one, so it is refused if anything that it read has changed.
 func recheck(ctx context.Context, tx *store.Tx, p *Proposal) (*record.Stack, error) {
 	stack, err := tx.StackNamed(ctx, p.stack.Project, p.stack.Name)
 	switch missing := refusal.NotFound.Is(err); {
@@ -183,7 +191,7 @@ func recheckInputs(ctx context.Context, tx *store.Tx, p *Proposal, stack *record
 		if known.Query.Kind != fact.Export {
 			continue
 		}
-		// Whatever is wrong with the import now, the next plan will say it.
+		// An import that no longer resolves only makes the plan stale. The next plan reports why.
 		found, err := imports.Resolve(ctx, known.Query)
 		if store.Unavailable(err) {
 			return err

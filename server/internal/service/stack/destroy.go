@@ -15,12 +15,16 @@ import (
 )
 
 // Destroy starts to delete a stack, whatever its state and whatever holds it.
-func (s *Service) Destroy(ctx context.Context, request store.Request, name string, options record.DestroyOptions) (*record.Operation, error) {
+func (s *Service) Destroy(
+	ctx context.Context, request store.Request, name string, options record.DestroyOptions,
+) (*record.Operation, error) {
 	return s.DestroyIf(ctx, request, name, options, func(*record.Stack) error { return nil })
 }
 
-// DestroyIf is Destroy with a last word for check, under the project's lock.
-func (s *Service) DestroyIf(ctx context.Context, request store.Request, name string, options record.DestroyOptions, check func(*record.Stack) error) (*record.Operation, error) {
+// DestroyIf is Destroy, unless check refuses the stack. The check runs under the project's lock.
+func (s *Service) DestroyIf(
+	ctx context.Context, request store.Request, name string, options record.DestroyOptions, check func(*record.Stack) error,
+) (*record.Operation, error) {
 	// The rows may be many, so they are read before the lock is taken. The engine
 	// checks protection again.
 	refused := s.checkRows(ctx, request.Project, name, options.Retain)
@@ -42,7 +46,7 @@ func (s *Service) DestroyIf(ctx context.Context, request store.Request, name str
 				Message: "The stack " + importer + " still imports from this one, in a cycle. Destroy it next, or update it to do without.",
 			})
 		}
-		// From now on, nothing may come to rely on the stack.
+		// The exports go now, so that no other stack starts to import them during the destroy.
 		return tx.SetExports(ctx, stack, nil)
 	})
 }
@@ -82,5 +86,6 @@ func noSuchResource(stack *record.Stack, rows []*record.Resource, path string) e
 }
 
 func noSuchPath(stack *record.Stack, paths []string, path string) error {
-	return refusal.NotFound.Errorf("resource", path, "the stack %s has no resource %q.%s", stack.Name, path, template.DidYouMean(path, paths))
+	return refusal.NotFound.Errorf("resource", path,
+		"the stack %s has no resource %q.%s", stack.Name, path, template.DidYouMean(path, paths))
 }

@@ -29,22 +29,22 @@ type Spec struct {
 	Tags            map[string]string
 	RemoveTags      []string
 	DeleteFirst     []string
-	// Given is as in record.Consent.
+	// Given holds, by path, the physical IDs to import, or the values that a recovery is supplied with.
 	Given map[string]string
-	// ForgetImports drops those of an attempt that did not commit.
+	// ForgetImports drops the imports of an attempt that did not commit.
 	ForgetImports bool
 	RepairDrift   bool
-	// Replace is as record.Consent.Named.
+	// Replace holds the paths that the user allows to be replaced where that is otherwise refused.
 	Replace []string
 	// AllowMove lets objects go to another account or region.
 	AllowMove bool
-	// DeleteResults is as in record.Consent.
+	// DeleteResults lets the change delete the results of jobs.
 	DeleteResults bool
 	// AcceptNew lets what a recovery could not find be made anew.
 	AcceptNew  bool
 	recovering bool
 
-	// Owner is nil for a stack of its own. App is where Bundle came from.
+	// Owner is nil unless a deployment or a job owns the stack. App is where Bundle came from.
 	Owner    Owner
 	App      record.AppVersion
 	Simulate bool
@@ -56,18 +56,19 @@ type TargetChoice struct{ Alias, Target string }
 // draft is a spec with its omissions filled in.
 type draft struct {
 	stack    *record.Stack
-	base     *record.Revision // where they came from; empty for a new stack
+	base     *record.Revision // the revision that omitted values come from; empty for a new stack
 	revision *record.Revision
 	bundle   *record.Bundle
 	warnings template.Diagnostics
-	// observed are the rows to store first, of objects that are not as the record has them.
+	// observed are corrected rows, such as those of drifted objects. They are stored when the change is accepted.
 	observed []*record.Resource
 }
 
 func (s *Service) draft(ctx context.Context, stack *record.Stack, spec Spec) (d *draft, err error) {
 	d = &draft{stack: stack, base: &record.Revision{}, bundle: spec.Bundle}
 	if number := cmp.Or(spec.Revision, stack.Committed, stack.Latest); number > 0 {
-		if d.base, err = s.Store.Revision(ctx, stack.ID, number); err != nil {
+		d.base, err = s.Store.Revision(ctx, stack.ID, number)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -76,7 +77,8 @@ func (s *Service) draft(ctx context.Context, stack *record.Stack, spec Spec) (d 
 			With(remedy.GiveTemplate.Remedy())
 	}
 	if d.bundle == nil {
-		if d.bundle, err = s.Store.Bundle(ctx, d.base.BundleID); err != nil {
+		d.bundle, err = s.Store.Bundle(ctx, d.base.BundleID)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -107,13 +109,15 @@ func (d *draft) mergeTags(spec Spec) error {
 	for _, key := range spec.RemoveTags {
 		_, has := d.base.Tags[key]
 		if _, alsoSet := spec.Tags[key]; alsoSet || !has {
-			return refusal.Invalid.Errorf("tag", key, "the tag %q cannot be removed: the stack does not have it, or this request also sets it.", key)
+			return refusal.Invalid.Errorf("tag", key,
+				"the tag %q cannot be removed: the stack does not have it, or this request also sets it.", key)
 		}
 		delete(tags, key)
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec.Tags)) {
 		if strings.HasPrefix(key, provider.TagPrefix) {
-			return refusal.Invalid.Errorf("tag", key, "tags that start with %q are Belay's own marks. Choose another key for %q.", provider.TagPrefix, key)
+			return refusal.Invalid.Errorf("tag", key,
+				"tags that start with %q are Belay's own marks. Choose another key for %q.", provider.TagPrefix, key)
 		}
 		tags[key] = spec.Tags[key]
 	}
@@ -175,12 +179,13 @@ func (d *draft) mergeArguments(declared []template.Parameter, spec Spec) error {
 		defaulted := slices.Contains(d.base.Defaulted, name)
 		switch {
 		case given && parameter.Sensitive && argument.Text() == value.Mask:
-			return refusal.Invalid.Errorf("parameter", name, "%s is %q, which is how a secret is shown. Omit it to keep its value.", name, value.Mask)
+			return refusal.Invalid.Errorf("parameter", name,
+				"%s is %q, which is how a secret is shown. Omit it to keep its value.", name, value.Mask)
 		case given:
 			defaulted = false
 		case defaulted && parameter.Preset:
 			argument = parameter.Default
-		// Until a stack completes, a default is not a value to hold on to.
+		// An earlier value is kept. An earlier default is kept only if its revision committed or was asked for.
 		case had && !slices.Contains(spec.ResetParameters, name) && (!defaulted || d.base.WasCommitted || spec.Revision > 0):
 			argument = earlier
 			d.warnOfKept(parameter, earlier, defaulted)
@@ -199,14 +204,15 @@ func (d *draft) mergeArguments(declared []template.Parameter, spec Spec) error {
 			return refusal.Invalid.Errorf("parameter", name, "the parameter %q is both set and reset.", name)
 		}
 		if !slices.Contains(names, name) {
-			return refusal.Invalid.Errorf("parameter", name, "the template has no parameter %q to reset.%s", name, template.DidYouMean(name, names))
+			return refusal.Invalid.Errorf("parameter", name,
+				"the template has no parameter %q to reset.%s", name, template.DidYouMean(name, names))
 		}
 	}
 	d.revision.Arguments = arguments
 	return nil
 }
 
-// warnOfKept says when a value that the stack has hides one in its files.
+// warnOfKept warns when a parameter's kept value overrides a new default or a new value in an environment file.
 func (d *draft) warnOfKept(parameter template.Parameter, kept value.Value, defaulted bool) {
 	warn := func(message string) {
 		warning := parameter.Place.Warningf("%s", message)

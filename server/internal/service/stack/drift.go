@@ -50,7 +50,7 @@ func (s *Service) DetectDrift(ctx context.Context, project, name string) ([]Drif
 	if err != nil {
 		return nil, err
 	}
-	// What an operation is changing would look like drift.
+	// A running operation's changes would look like drift.
 	if stack.Holder != "" {
 		return nil, operation.Busy(stack, stack.Holder)
 	}
@@ -84,7 +84,7 @@ func (s *Service) detect(ctx context.Context, stack *record.Stack, rows []*recor
 	return drifts, readers.Wait()
 }
 
-// driftOf compares a row with what came of observing its object.
+// driftOf compares a row with the observation of its object, or the error that prevented one.
 func driftOf(row *record.Resource, seen provider.Observation, err error) Drift {
 	drift := Drift{Row: row, State: InSync, Unread: seen.Unread}
 	switch {
@@ -103,7 +103,7 @@ func driftOf(row *record.Resource, seen provider.Observation, err error) Drift {
 			fields[name] = recorded
 			continue
 		}
-		// What has taken the place of a secret is likely another.
+		// A value that replaced a secret is probably a secret too.
 		fields[name] = property.SensitiveIf(recorded.HasSensitive())
 		drift.State = Changed
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/belay-run/belay/server/internal/template"
 )
 
-// carryImports adds to the draft the imports of the attempts that did not commit: the
-// one that it goes back to, and the last. Without them it would make a second object beside each.
+// carryImports adds to the draft the imports of two attempts that did not commit: the revision that the spec
+// goes back to, and the stack's last. Otherwise the change would create a duplicate of each object to import.
 func (s *Service) carryImports(ctx context.Context, d *draft, spec Spec) error {
 	if spec.ForgetImports || spec.recovering {
 		return nil
@@ -32,7 +32,7 @@ func (s *Service) carryImports(ctx context.Context, d *draft, spec Spec) error {
 	}
 	carried := map[string]string{}
 	for _, attempt := range attempts {
-		// What a recovery was given is no import.
+		// A recovery's Given holds supplied values, not imports.
 		if len(attempt.Scanned) == 0 {
 			maps.Copy(carried, attempt.Consent.Given)
 		}
@@ -58,7 +58,7 @@ func (s *Service) checkImports(ctx context.Context, p *Proposal, rows []*record.
 	}
 	inspector := s.Engine.Inspect(ctx, p.stack, rows)
 	var problems template.Diagnostics
-	// One at a time, so that of two resources that name one object it is always the same that fails.
+	// The checks run in order, so that if two resources import one object, the same one always fails.
 	for _, adoption := range p.Imports {
 		err := inspector.CheckImport(adoption)
 		switch {

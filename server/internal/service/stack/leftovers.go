@@ -19,7 +19,8 @@ func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, opt
 			return "", err
 		}
 		if len(stacks) > 1 {
-			return "", refusal.Invalid.Errorf("field", "ids", "these leftovers are of %d stacks. Retry those of one stack at a time.", len(stacks))
+			return "", refusal.Invalid.Errorf("field", "ids",
+				"these leftovers are of %d stacks. Retry those of one stack at a time.", len(stacks))
 		}
 		if err := checkResults(ctx, tx, stacks[0], options); err != nil {
 			return "", err
@@ -29,7 +30,7 @@ func (s *Service) RetryLeftovers(ctx context.Context, request store.Request, opt
 	})
 }
 
-// checkResults refuses a retry that could destroy results, unless the user has said so.
+// checkResults refuses a retry that could destroy results, unless the user has agreed to that.
 func checkResults(ctx context.Context, tx *store.Tx, stack *record.Stack, options record.LeftoverOptions) error {
 	if options.DeleteResults || stack.Role == "" {
 		return nil
@@ -69,7 +70,7 @@ func (s *Service) DismissLeftovers(ctx context.Context, request store.Request, i
 	return err
 }
 
-// ownersOf returns the stacks of some leftovers, and refuses an ID that is none's.
+// ownersOf returns the stacks of some leftovers, and refuses an ID that is not a leftover's.
 func ownersOf(ctx context.Context, tx *store.Tx, project string, ids []string) (stacks []*record.Stack, err error) {
 	leftovers, err := tx.ListLeftovers(ctx, store.LeftoverFilter{Project: project, IDs: ids}, store.Page{Limit: len(ids)})
 	if err != nil {

@@ -14,7 +14,8 @@ import (
 
 // Move renames a resource on record, and starts an operation that updates its mark.
 func (s *Service) Move(ctx context.Context, request store.Request, name string, move record.Move) (*record.Operation, error) {
-	return s.start(ctx, request, name, record.KindMove, record.MoveOptions{Move: move}, func(tx *store.Tx, stack *record.Stack, _ *record.Operation) error {
+	options := record.MoveOptions{Move: move}
+	return s.start(ctx, request, name, record.KindMove, options, func(tx *store.Tx, stack *record.Stack, _ *record.Operation) error {
 		if err := checkOwner(nil, stack); err != nil {
 			return err
 		}
@@ -33,7 +34,10 @@ func (s *Service) Move(ctx context.Context, request store.Request, name string, 
 		var moved []*record.Resource
 		for _, row := range rows {
 			if record.Within(row.Path, move.From) {
-				moved = append(moved, row.With(func(row *record.Resource) { row.Path, row.Cell = move.Apply(row.Path), move.Apply(row.Cell) }))
+				moved = append(moved, row.With(func(row *record.Resource) {
+					row.Path = move.Apply(row.Path)
+					row.Cell = move.Apply(row.Cell)
+				}))
 			}
 		}
 		if err := tx.PutResources(ctx, stack.Project, moved); err != nil {
@@ -56,7 +60,8 @@ func checkMove(stack *record.Stack, rows []*record.Resource, move record.Move) e
 		}
 		return nil
 	}
-	from, parentPath := at(move.From), record.Parent(move.To)
+	from := at(move.From)
+	parentPath := record.Parent(move.To)
 	parent := at(parentPath)
 	switch {
 	case from == nil:
@@ -66,11 +71,14 @@ func checkMove(stack *record.Stack, rows []*record.Resource, move record.Move) e
 	case record.Within(move.To, move.From):
 		return refusal.Invalid.Errorf("resource", move.To, "%s cannot be moved into itself.", move.From)
 	case len(move.To) > plan.MaxPathLength:
-		return refusal.Invalid.Errorf("resource", move.To, "a logical ID, with those that lead to it, is at most %d bytes.", plan.MaxPathLength)
+		return refusal.Invalid.Errorf("resource", move.To,
+			"a logical ID, with those that lead to it, is at most %d bytes.", plan.MaxPathLength)
 	case from.Cell != "" || parent != nil && parent.Cell != "":
-		return refusal.Invalid.Errorf("resource", move.From, "a cell and what is in it cannot be moved, since each cell has its own revision.")
+		return refusal.Invalid.Errorf("resource", move.From,
+			"a cell and what is in it cannot be moved, since each cell has its own revision.")
 	case parentPath != "" && (parent == nil || !nest.IsStack(parent.Type)):
-		return refusal.Invalid.Errorf("resource", move.To, "%s is not a nested stack of %s. Deploy it first, then move the resource into it.", parentPath, stack.Name)
+		return refusal.Invalid.Errorf("resource", move.To,
+			"%s is not a nested stack of %s. Deploy it first, then move the resource into it.", parentPath, stack.Name)
 	}
 	return nil
 }

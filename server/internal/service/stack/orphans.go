@@ -28,12 +28,12 @@ type Orphans struct {
 	Objects                          []Orphan
 }
 
-// Orphan is a marked object, with what a reap needs [record.DestroyOptions.DeleteUnmarked] for.
+// Orphan is a marked object, with the reasons why a reap would delete it only under [record.DestroyOptions.DeleteUnmarked].
 type Orphan struct {
 	provider.Found
-	// MayBeKept says that its mark cannot change, and so cannot tell of a retention.
+	// MayBeKept is set if its mark is fixed at creation, and so cannot show that it was retained later.
 	MayBeKept bool
-	// Unmarked describes what would go with it, and may be someone else's.
+	// Unmarked describes the unmarked children that its delete would remove, which may be someone else's.
 	Unmarked []string
 }
 
@@ -44,7 +44,7 @@ type Lost struct {
 	FromInstallation string
 }
 
-// scan is a survey, with where it was made.
+// scan is the survey of one target, with the means to ask that target more.
 type scan struct {
 	provider.Survey
 	binding   record.Binding
@@ -82,7 +82,7 @@ func (s *Service) ListOrphans(ctx context.Context, project, target string) (stac
 	for i, found := range scanned.Found {
 		tokens[i] = found.Mark.Token
 	}
-	// Read after the scan. Intent comes before each create, so a new object is known by now.
+	// The rows are read after the scan. A row is stored before its create is sent, so no new object is taken for an orphan.
 	known, err := s.Store.KnownResources(ctx, tokens)
 	if err != nil {
 		return nil, survey, err
@@ -122,7 +122,7 @@ func (s *Service) ListOrphans(ctx context.Context, project, target string) (stac
 	return stacks, scanned.Survey, ctx.Err()
 }
 
-// findUnmarked fills in what the marks of one stack's orphans do not tell, and
+// findUnmarked sets MayBeKept and Unmarked on one stack's orphans, and
 // returns the listings that failed.
 func (s *Service) findUnmarked(scanned scan, orphans []Orphan) (failures []string) {
 	doomed := map[provider.Peer]bool{}
@@ -164,20 +164,22 @@ func (s *Service) rowsOf(lost Lost, scans ...scan) (rows []*record.Resource, err
 			}
 			row := object.FoundRow(found, scanned.binding)
 			row.Wave = found.Wave + 1
-			// Anyone can copy a tag, or write one.
+			// Anyone can copy or forge a tag, so a token that is malformed or repeated cannot be a row's ID.
 			if uuid.Validate(row.ID) != nil || taken[row.ID] {
 				row.ID = record.NewID()
 			}
-			rows, taken[row.ID] = append(rows, row), true
+			rows = append(rows, row)
+			taken[row.ID] = true
 		}
 	}
 	return rows, nil
 }
 
-// reopen returns the record to hold a lost stack, and those of the found rows that
-// are free to go in it. If there is a record already, it must be destroyed or one
-// that again admits.
-func reopen(ctx context.Context, tx *store.Tx, project, id string, found []*record.Resource, again func(*record.Stack, []*record.Resource) bool) (reopened, error) {
+// reopen returns the stack record under which a lost stack is to be stored, and the found rows that are not on record already.
+// If the stack has a record, that must be of a destroyed stack, or the function again must accept it.
+func reopen(
+	ctx context.Context, tx *store.Tx, project, id string, found []*record.Resource, again func(*record.Stack, []*record.Resource) bool,
+) (reopened, error) {
 	stack, err := tx.StackAnywhere(ctx, id)
 	if err != nil {
 		return reopened{}, err
@@ -221,7 +223,8 @@ type reopened struct {
 
 // startAfresh leaves the stack with the found rows and no revision.
 func (r reopened) startAfresh(ctx context.Context, tx *store.Tx) error {
-	r.stack.Committed, r.stack.Pending = 0, 0
+	r.stack.Committed = 0
+	r.stack.Pending = 0
 	if err := tx.DropResources(ctx, r.earlier); err != nil {
 		return err
 	}
@@ -229,7 +232,9 @@ func (r reopened) startAfresh(ctx context.Context, tx *store.Tx) error {
 }
 
 // Reap puts what a scan finds of a lost stack on record, and destroys it like any other.
-func (s *Service) Reap(ctx context.Context, request store.Request, target string, lost Lost, options record.DestroyOptions) (*record.Operation, error) {
+func (s *Service) Reap(
+	ctx context.Context, request store.Request, target string, lost Lost, options record.DestroyOptions,
+) (*record.Operation, error) {
 	var rows []*record.Resource
 	scanned, refused := s.scanTarget(ctx, request.Project, target)
 	if refused == nil {
@@ -252,8 +257,10 @@ func (s *Service) Reap(ctx context.Context, request store.Request, target string
 		if len(rows) == 0 && len(scanned.Failures) == 0 && stack.Status != record.DeleteFailed {
 			return "", nothingMarked(lost)
 		}
-		// The name that it had must stay free for a new stack.
-		stack.Name, stack.Reaped, options.ScanFailures = "reap-"+stack.ID, true, scanned.Failures
+		// The lost stack's own name must stay free for a new stack.
+		stack.Name = "reap-" + stack.ID
+		stack.Reaped = true
+		options.ScanFailures = scanned.Failures
 		op := operation.New(stack, record.KindDestroy, options)
 		op.Warnings = untoldProviders(rows)
 		return op.ID, s.Operations.Start(ctx, tx, stack, op)
@@ -264,7 +271,7 @@ func (s *Service) Reap(ctx context.Context, request store.Request, target string
 var customProviders = []string{"AWS::Lambda::Function", "AWS::SNS::Topic"}
 
 // untoldProviders warns of the custom resources that a lost stack may have had. They
-// leave no mark, so what could have served them is the only trace.
+// leave no mark, so the only trace of them is a function or a topic that could have served them.
 func untoldProviders(rows []*record.Resource) []record.Warning {
 	var paths []string
 	for _, row := range rows {

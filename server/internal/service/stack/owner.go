@@ -13,7 +13,7 @@ import (
 
 // Owner is a deployment or a job, on whose behalf a stack is applied.
 type Owner interface {
-	// CheckStack refuses a stack that it must not apply to. A new one has no ID.
+	// CheckStack refuses a stack that the owner must not change. A new stack has no ID.
 	CheckStack(*record.Stack) error
 	// Review may refuse the plan of a revision, or add to its warnings.
 	Review(*Proposal, *record.Revision) error
@@ -38,7 +38,7 @@ func (t *TimeToLive) applyTo(stack *record.Stack) {
 	}
 }
 
-// checkOwner keeps a stack that has an owner from being changed behind its back.
+// checkOwner refuses to change a deployment's or a job's stack, unless the request comes through that owner.
 func checkOwner(owner Owner, stack *record.Stack) error {
 	switch {
 	case stack.Reaped:
@@ -49,7 +49,8 @@ func checkOwner(owner Owner, stack *record.Stack) error {
 		return refusal.WrongState.Errorf("stack", stack.Name, "%s is a deployment. Change it by updating the deployment.", stack.Name).
 			With(remedy.UpdateDeployment.OnStack(stack.Name))
 	case stack.Role != "":
-		return refusal.WrongState.Errorf("stack", stack.Name, "%s belongs to a %s, and cannot be changed.", stack.Name, strings.ToLower(string(stack.Role)))
+		return refusal.WrongState.Errorf("stack", stack.Name,
+			"%s belongs to a %s, and cannot be changed.", stack.Name, strings.ToLower(string(stack.Role)))
 	}
 	return nil
 }

@@ -69,7 +69,9 @@ func (s *Service) propose(ctx context.Context, stack *record.Stack, spec Spec) (
 	if len(planned.Protected) > 0 {
 		return nil, plan.ProtectedError(d.stack.Name, planned.Protected)
 	}
-	d.revision.Description, d.revision.Parameters, d.revision.Consent.Replace = entry.Description, planned.Parameters, planned.Replace
+	d.revision.Description = entry.Description
+	d.revision.Parameters = planned.Parameters
+	d.revision.Consent.Replace = planned.Replace
 	slices.SortFunc(d.revision.Facts, func(a, b record.Fact) int {
 		return cmp.Or(cmp.Compare(a.Query.Kind, b.Query.Kind), cmp.Compare(a.Query.Type, b.Query.Type),
 			cmp.Compare(a.Query.Key, b.Query.Key), cmp.Compare(a.Query.Alias, b.Query.Alias))
@@ -117,7 +119,7 @@ func (p *Proposal) deletesEarly() []string {
 	return slices.Compact(paths)
 }
 
-// blame returns the problems, unless the template is not what is at fault.
+// blame returns the problems, or the cause of one if the fault lies with the database, a target or a cancel and not with the template.
 func blame(problems template.Diagnostics) error {
 	for _, problem := range problems {
 		if store.Unavailable(problem.Cause) || refusal.TargetUnusable.Is(problem.Cause) || errors.Is(problem.Cause, context.Canceled) {
@@ -127,13 +129,14 @@ func blame(problems template.Diagnostics) error {
 	return problems
 }
 
-// compare sets what follows from the committed revision.
+// compare holds the proposal against the committed revision, and sets its changed parameters and outputs, NoChanges and Fingerprint.
 func (s *Service) compare(ctx context.Context, p *Proposal, entry *template.Template) (err error) {
 	committed := p.base
 	if p.stack.Committed == 0 {
 		committed = &record.Revision{}
 	} else if committed.Number != p.stack.Committed {
-		if committed, err = s.Store.Revision(ctx, p.stack.ID, p.stack.Committed); err != nil {
+		committed, err = s.Store.Revision(ctx, p.stack.ID, p.stack.Committed)
+		if err != nil {
 			return err
 		}
 	}
@@ -150,11 +153,12 @@ func (s *Service) compare(ctx context.Context, p *Proposal, entry *template.Temp
 	p.OutputChanges = compareByName(outputValues(p.stack.Outputs), outputValues(p.Outputs))
 	inputs := s.digestInputs(p.revision)
 	p.NoChanges = p.stack.Status.Sound() && len(p.Changes) == 0 && len(p.OutputChanges) == 0 && inputs == s.digestInputs(committed)
-	p.Fingerprint = s.digest(p.stack.Project, p.stack.Name, p.stack.ID, p.stack.Serial, inputs, p.revision.Consent, s.digestChanges(p.Changes), p.Outputs)
+	p.Fingerprint = s.digest(p.stack.Project, p.stack.Name, p.stack.ID, p.stack.Serial,
+		inputs, p.revision.Consent, s.digestChanges(p.Changes), p.Outputs)
 	return nil
 }
 
-// digestChanges takes a few at a time, since their text can be larger than the rest of the plan.
+// digestChanges digests the changes in chunks, since their JSON can be larger than the rest of the plan.
 func (s *Service) digestChanges(changes []plan.Change) (digest string) {
 	for some := range slices.Chunk(changes, 100) {
 		digest = s.digest(digest, some)
@@ -163,13 +167,16 @@ func (s *Service) digestChanges(changes []plan.Change) (digest string) {
 }
 
 func (s *Service) digestInputs(r *record.Revision) string {
-	// Which replica made the plan is no part of it.
+	// Home depends on which replica made the plan, so the digest leaves it out.
 	targets := maps.Clone(r.Targets)
 	for alias, binding := range targets {
 		binding.Home = ""
 		targets[alias] = binding
 	}
-	return s.digest(record.Revision{App: r.App, Simulate: r.Simulate, BundleID: r.BundleID, Dialect: r.Dialect, Parameters: r.Parameters, Targets: targets, Tags: r.Tags, Facts: r.Facts, Moves: r.Moves})
+	return s.digest(record.Revision{
+		App: r.App, Simulate: r.Simulate, BundleID: r.BundleID, Dialect: r.Dialect,
+		Parameters: r.Parameters, Targets: targets, Tags: r.Tags, Facts: r.Facts, Moves: r.Moves,
+	})
 }
 
 func (s *Service) digest(parts ...any) string {

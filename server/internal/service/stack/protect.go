@@ -12,9 +12,11 @@ import (
 )
 
 // SetProtection protects a stack, or with a path the objects there, or lifts that.
-// If marks have to follow, it starts an operation for those.
-func (s *Service) SetProtection(ctx context.Context, request store.Request, name, path string, protected bool) (stack *record.Stack, marking *record.Operation, err error) {
-	ids, err := s.Store.Once(ctx, request, func(tx *store.Tx) (string, error) {
+// If the objects' marks have to show the change, it also returns the operation that updates them.
+func (s *Service) SetProtection(
+	ctx context.Context, request store.Request, name, path string, protected bool,
+) (stack *record.Stack, marking *record.Operation, err error) {
+	receipt, err := s.Store.Once(ctx, request, func(tx *store.Tx) (string, error) {
 		stack, err := findStanding(ctx, tx.Queries, request.Project, name)
 		if err != nil {
 			return "", err
@@ -31,7 +33,7 @@ func (s *Service) SetProtection(ctx context.Context, request store.Request, name
 			stack.Protected = protected
 			affected, err = tx.Resources(ctx, stack.ID)
 		} else {
-			affected, err = pin(ctx, tx, stack, path, protected)
+			affected, err = protectRows(ctx, tx, stack, path, protected)
 		}
 		if err != nil {
 			return "", err
@@ -44,22 +46,42 @@ func (s *Service) SetProtection(ctx context.Context, request store.Request, name
 		}
 		if slices.ContainsFunc(affected, stale) {
 			op := operation.New(stack, record.KindMark, record.MarkOptions{Path: path})
-			return stack.ID + " " + op.ID, s.Operations.Start(ctx, tx, stack, op)
+			return protectionReceipt{stackID: stack.ID, operationID: op.ID}.String(), s.Operations.Start(ctx, tx, stack, op)
 		}
 		stack.Serial++
-		return stack.ID, tx.PutStack(ctx, stack)
+		return protectionReceipt{stackID: stack.ID}.String(), tx.PutStack(ctx, stack)
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	stackID, operationID, started := strings.Cut(ids, " ")
-	if stack, err = s.Store.Stack(ctx, request.Project, stackID); err == nil && started {
-		marking, err = s.Store.Operation(ctx, request.Project, operationID)
+	done := parseProtectionReceipt(receipt)
+	stack, err = s.Store.Stack(ctx, request.Project, done.stackID)
+	if err == nil && done.operationID != "" {
+		marking, err = s.Store.Operation(ctx, request.Project, done.operationID)
 	}
 	return stack, marking, err
 }
 
-func pin(ctx context.Context, tx *store.Tx, stack *record.Stack, path string, protected bool) (changed []*record.Resource, err error) {
+// protectionReceipt is what SetProtection did, kept so that a repeated request gets the same answer.
+type protectionReceipt struct {
+	stackID     string
+	operationID string // empty if no mark had to change
+}
+
+// String gives the stored form: the stack's ID, and then a space and the operation's if there is one.
+func (r protectionReceipt) String() string {
+	return strings.TrimSpace(r.stackID + " " + r.operationID)
+}
+
+func parseProtectionReceipt(stored string) protectionReceipt {
+	stackID, operationID, _ := strings.Cut(stored, " ")
+	return protectionReceipt{stackID: stackID, operationID: operationID}
+}
+
+// protectRows sets or lifts the protection of the objects within a path, and returns their rows.
+func protectRows(
+	ctx context.Context, tx *store.Tx, stack *record.Stack, path string, protected bool,
+) (changed []*record.Resource, err error) {
 	rows, err := tx.Resources(ctx, stack.ID)
 	if err != nil {
 		return nil, err
@@ -68,7 +90,8 @@ func pin(ctx context.Context, tx *store.Tx, stack *record.Stack, path string, pr
 		wanted := row.Standing == record.Live || row.Standing == record.Provisional && row.MayHoldData()
 		if wanted && record.Within(row.Path, path) {
 			changed = append(changed, row.With(func(row *record.Resource) {
-				row.ProtectedByUser, row.Protected = protected, row.Protected && protected
+				row.ProtectedByUser = protected
+				row.Protected = row.Protected && protected
 			}))
 		}
 	}

@@ -27,7 +27,8 @@ type Recovery struct {
 func (s *Service) Recover(ctx context.Context, request store.Request, r Recovery) (*record.Operation, error) {
 	r.Spec.recovering = true
 	var rows []*record.Resource
-	p, refused := s.propose(ctx, &record.Stack{ID: r.StackID, Project: request.Project, Name: r.Stack, Installation: r.FromInstallation}, r.Spec)
+	lost := &record.Stack{ID: r.StackID, Project: request.Project, Name: r.Stack, Installation: r.FromInstallation}
+	p, refused := s.propose(ctx, lost, r.Spec)
 	if refused == nil {
 		rows, refused = s.findLost(ctx, p, r)
 	}
@@ -36,12 +37,14 @@ func (s *Service) Recover(ctx context.Context, request store.Request, r Recovery
 			return "", refused
 		}
 		if namesake, err := tx.StackNamed(ctx, request.Project, r.Stack); err == nil && namesake.ID != r.StackID {
-			return "", refusal.AlreadyExists.Errorf("stack", r.Stack, "another stack is called %s now. Recover this one into a project of its own, or reap it.", r.Stack)
+			return "", refusal.AlreadyExists.Errorf("stack", r.Stack,
+				"another stack is called %s now. Recover this one into a project of its own, or reap it.", r.Stack)
 		} else if err != nil && !refusal.NotFound.Is(err) {
 			return "", err
 		}
 		opened, err := reopen(ctx, tx, request.Project, r.StackID, rows, func(stack *record.Stack, earlier []*record.Resource) bool {
-			return stack.Status == record.CreateComplete && slices.ContainsFunc(earlier, func(row *record.Resource) bool { return row.Outputs.Ref.IsUnknown() })
+			unrecovered := func(row *record.Resource) bool { return row.Outputs.Ref.IsUnknown() }
+			return stack.Status == record.CreateComplete && slices.ContainsFunc(earlier, unrecovered)
 		})
 		if err != nil {
 			return "", err
@@ -60,7 +63,10 @@ func (s *Service) Recover(ctx context.Context, request store.Request, r Recovery
 		if err := recheckInputs(ctx, tx, p, stack); err != nil {
 			return "", err
 		}
-		stack.Name, stack.Installation, stack.Reaped, p.revision.Number = r.Stack, r.FromInstallation, false, stack.Latest+1
+		stack.Name = r.Stack
+		stack.Installation = r.FromInstallation
+		stack.Reaped = false
+		p.revision.Number = stack.Latest + 1
 		op := operation.New(stack, record.KindRecover, record.RecoverOptions{Revision: p.revision.Number})
 		if err := p.store(ctx, tx, stack, op); err != nil {
 			return "", err
@@ -69,8 +75,8 @@ func (s *Service) Recover(ctx context.Context, request store.Request, r Recovery
 	})
 }
 
-// findLost scans every target of the stack. Half a scan would make a record that
-// forgets the other half, so it must be complete.
+// findLost scans every target of the stack. It refuses an incomplete scan,
+// since the new record would lack the objects that were missed.
 func (s *Service) findLost(ctx context.Context, p *Proposal, r Recovery) ([]*record.Resource, error) {
 	var scans []scan
 	for _, alias := range slices.Sorted(maps.Keys(p.revision.Targets)) {
@@ -85,11 +91,13 @@ func (s *Service) findLost(ctx context.Context, p *Proposal, r Recovery) ([]*rec
 			return nil, err
 		}
 		if len(scanned.Failures) > 0 {
-			return nil, refusal.TargetUnusable.Errorf("target", binding.Target, "the scan of %s is incomplete: %s", binding.Target, strings.Join(scanned.Failures, "; "))
+			return nil, refusal.TargetUnusable.Errorf("target", binding.Target,
+				"the scan of %s is incomplete: %s", binding.Target, strings.Join(scanned.Failures, "; "))
 		}
 		for _, change := range p.Changes {
 			if why, refused := scanned.Refused[change.Type]; refused {
-				return nil, refusal.TargetUnusable.Errorf("target", binding.Target, "the scan of %s is incomplete: %s: %s", binding.Target, change.Type, why)
+				return nil, refusal.TargetUnusable.Errorf("target", binding.Target,
+					"the scan of %s is incomplete: %s: %s", binding.Target, change.Type, why)
 			}
 		}
 		if able {
@@ -115,7 +123,8 @@ func disambiguate(rows []*record.Resource, r Recovery) error {
 	claims := map[string][]string{}
 	for _, row := range rows {
 		if name := cmp.Or(row.Object.Mark.StackName, r.Stack); name != r.Stack {
-			return refusal.Invalid.Errorf("stack", r.Stack, "the stack %s was called %s, and its objects' names may come from that. Recover it under that name.", r.StackID, name)
+			return refusal.Invalid.Errorf("stack", r.Stack,
+				"the stack %s was called %s, and its objects' names may come from that. Recover it under that name.", r.StackID, name)
 		}
 		if slices.Contains(r.Ignored, row.Object.ID) {
 			row.Standing = record.Leftover
@@ -129,7 +138,8 @@ func disambiguate(rows []*record.Resource, r Recovery) error {
 	for _, path := range slices.Sorted(maps.Keys(claims)) {
 		if ids := claims[path]; len(ids) > 1 {
 			slices.Sort(ids)
-			ambiguous, lines = append(ambiguous, path), append(lines, path+" could be "+strings.Join(ids, " or "))
+			ambiguous = append(ambiguous, path)
+			lines = append(lines, path+" could be "+strings.Join(ids, " or "))
 		}
 	}
 	if len(ambiguous) > 0 {
@@ -164,10 +174,14 @@ func (s *Service) rowsFor(ctx context.Context, d *draft, spec Spec) ([]*record.R
 			d.stack.Name, strings.Join(lost, ", ")).
 			With(remedy.SupplyValue.OnStack(d.stack.Name), remedy.AcceptNew.OnStack(d.stack.Name)).By(lost...)
 	}
-	// A destroy that failed half way must not keep from the stack what it retained.
+	// A destroy that failed half way has made leftovers of what it retained. The stack takes those back, and does not create them again.
 	for _, row := range rows {
 		if d.stack.Status == record.DeleteFailed && row.Standing == record.Leftover && row.Cause == record.Retained && row.Usable() {
-			d.observed = append(d.observed, row.With(func(row *record.Resource) { row.Standing, row.Cause, row.Retain = record.Provisional, "", true }))
+			d.observed = append(d.observed, row.With(func(row *record.Resource) {
+				row.Standing = record.Provisional
+				row.Cause = ""
+				row.Retain = true
+			}))
 		}
 	}
 	if spec.RepairDrift {

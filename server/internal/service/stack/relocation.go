@@ -13,7 +13,7 @@ import (
 )
 
 // checkRelocation refuses to move objects to another account or region unless the
-// user has said so. A mistyped --target would otherwise delete all that the stack has.
+// user has said so. A mistyped target would otherwise delete all that the stack has.
 // Clusters are exempt, since what a move leaves on one is kept as results.
 func (p *Proposal) checkRelocation(rows []*record.Resource, spec Spec) error {
 	if spec.AllowMove {

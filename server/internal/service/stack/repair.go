@@ -38,9 +38,11 @@ func (s *Service) noteDrift(ctx context.Context, d *draft, rows []*record.Resour
 				row.SetNote("It was deleted outside Belay.")
 			}))
 		case Foreign:
-			d.warnings = append(d.warnings, template.Place{Path: drift.Row.Path}.Warningf("it is left alone: %s.", drift.Problem))
+			warning := template.Place{Path: drift.Row.Path}.Warningf("it is left alone: %s.", drift.Problem)
+			d.warnings = append(d.warnings, template.Remedied(warning, drift.Remedies...))
 		case Unchecked:
-			return refusal.TargetUnusable.Errorf("resource", drift.Row.Path, "%s cannot be read: %s", drift.Row.Path, drift.Problem)
+			return refusal.TargetUnusable.Errorf("resource", drift.Row.Path, "%s cannot be read: %s", drift.Row.Path, drift.Problem).
+				With(drift.Remedies...)
 		}
 	}
 	return nil
@@ -70,7 +72,7 @@ func (s *Service) limitRepair(p *Proposal, spec Spec) error {
 				"Mend the drift by hand, or name each one that may be replaced.",
 			strings.Join(unnamed, ", ")).By(unnamed...).With(remedy.ReplaceInRepair.OnResource(p.stack.Name, unnamed[0]))
 	}
-	// What is known only after apply gets no blanket consent either.
+	// A nest whose members are known only after apply loses its consent to replace them, unless the user has named it.
 	decided := slices.DeleteFunc(slices.Clone(p.Replace), func(path string) bool { return slices.Contains(p.Undecided, path) })
 	p.revision.Consent.Replace = slices.Compact(slices.Sorted(slices.Values(slices.Concat(decided, spec.Replace))))
 	return nil

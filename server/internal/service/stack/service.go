@@ -72,17 +72,19 @@ func (s *Service) start(ctx context.Context, request store.Request, name string,
 
 // Rollback returns a held or half rolled back stack to its committed revision.
 func (s *Service) Rollback(ctx context.Context, request store.Request, name string) (*record.Operation, error) {
-	return s.start(ctx, request, name, record.KindRollback, record.ChangeOptions{}, func(_ *store.Tx, stack *record.Stack, _ *record.Operation) error {
+	check := func(_ *store.Tx, stack *record.Stack, _ *record.Operation) error {
 		switch stack.Status {
 		case record.CreateFailed, record.UpdateFailed, record.RollbackFailed, record.UpdateRollbackFailed:
 			return nil
-		// Having been admitted, the request can only find these during a background retry.
+		// A user's operation would have had the request refused as busy, so these statuses mean a background retry.
 		case record.CreateInProgress, record.UpdateInProgress, record.RollbackInProgress,
 			record.UpdateRollbackInProgress, record.UpdateRollbackCleanupInProgress:
 			return nil
 		default:
-			return wrongState(stack, "it has no failed create or update to roll back. To go back to an earlier revision, deploy that revision.",
+			return wrongState(stack,
+				"it has no failed create or update to roll back. To go back to an earlier revision, deploy that revision.",
 				remedy.ApplyRevision.OnStack(stack.Name))
 		}
-	})
+	}
+	return s.start(ctx, request, name, record.KindRollback, record.ChangeOptions{}, check)
 }

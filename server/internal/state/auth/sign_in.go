@@ -14,7 +14,8 @@ import (
 const codeLifetime = 15 * time.Minute
 
 // ErrBadCode means that a sign-in code cannot be redeemed.
-var ErrBadCode = remedy.Attach(errors.New("this sign-in link has been used, has expired or is incomplete. Get another"), remedy.SignIn.Remedy())
+var ErrBadCode = remedy.Attach(errors.New("this sign-in link has been used, has expired or is incomplete. Get another"),
+	remedy.SignIn.Remedy())
 
 // NewCode returns a one-time code for the token in an Authorization header.
 func NewCode(q store.Queries, header string, now time.Time) (code string, expires time.Time) {
