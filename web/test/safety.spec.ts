@@ -43,7 +43,8 @@ test("what a restore holds is shown, and can be resumed", async ({ page, server 
 });
 
 test.describe(() => {
-  test.use({ expectedErrors: /400/ });
+  // The refusal is a 400. The page may also ask for the stack by name just after it has gone.
+  test.use({ expectedErrors: /400|404/ });
 
   test("a refusal offers its way out as a button", async ({ page, server }) => {
     await server.cli("stack", "up", "vault", "-f", writeTemplate(server, "Resources: {}"), "--yes");

@@ -1,17 +1,10 @@
-import {
-  Job_State,
-  Operation_Kind,
-  Operation_State,
-  Resource_Status,
-  Stack_Status,
-  type Event,
-  type Operation,
-} from "@belay-run/sdk";
+import { Operation_Kind, Operation_State, type Event, type Operation } from "@belay-run/sdk";
 import { between, when, words } from "../ui/format";
 import { To } from "../ui/Page";
 import { Remedies } from "../ui/Remedies";
 import { Rows } from "../ui/Rows";
 import { Status } from "../ui/Status";
+import { subjectOf } from "./subject";
 
 export const titleOf = ({ kind, run, stackName }: Operation) =>
   `${words(Operation_Kind[kind])} ${run ? `${run} of ` : ""}${stackName}`;
@@ -35,20 +28,6 @@ export function OperationRows({ operations, empty }: { operations: Operation[]; 
       ]}
     />
   );
-}
-
-/** What an event is about, and the name of the state that it entered. */
-export function subjectOf({ subject }: Event): { name: string; status?: string } {
-  switch (subject.case) {
-    case "resource":
-      return { name: subject.value.logicalId, status: Resource_Status[subject.value.status] };
-    case "job":
-      return { name: subject.value.name, status: Job_State[subject.value.state] };
-    case "stack":
-      return { name: "The stack", status: Stack_Status[subject.value.status] };
-    default:
-      return { name: subject.value?.logicalId ?? "" };
-  }
 }
 
 export function EventRows({ events }: { events: Event[] }) {

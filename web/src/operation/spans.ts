@@ -1,6 +1,6 @@
 import { Operation_Phase, timestampMs, type Event } from "@belay-run/sdk";
 import { toneOf } from "../ui/Status";
-import { subjectOf } from "./OperationRows";
+import { subjectOf } from "./subject";
 
 /** One stretch of work on a resource or job. Times are in milliseconds. */
 export interface Span {
