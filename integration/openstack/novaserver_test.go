@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	belayv1 "github.com/belay-run/belay/gen/go/belay/v1"
@@ -132,4 +133,20 @@ func TestADestroyListsTheVolumeThatOutlivesItsServer(t *testing.T) {
 	}
 	harness.WantText(t, told, "openstack volume delete "+left[0])
 	harness.WantText(t, s.Exits(0, "leftover", "list").Stdout, left[0])
+}
+
+func TestAServerWhoseDeleteIsDeniedStaysWholeWithItsVolume(t *testing.T) {
+	t.Parallel()
+	s, cloud := deployOnMock(t, harness.HOT(`
+  server: {type: OS::Nova::Server, properties: {flavor: m1.tiny, block_device_mapping_v2: [{image: cirros, volume_size: 2}]}}`))
+	id, volume := servers(cloud)[0], values(cloud, "volumes", "id")[0]
+	cloud.Edit("servers", id, openstackmock.Object{"denied": true})
+	harness.WantText(t, s.Exits(1, "stack", "destroy", "s", "--yes").Stderr, "Policy doesn't allow")
+	if listed := s.Exits(0, "leftover", "list").Stdout; strings.Contains(listed, volume) {
+		t.Errorf("the running server's volume is a leftover:\n%s", listed)
+	}
+	s.OK("stack", "up", "s", "--yes")
+	if now := servers(cloud); len(now) != 1 || now[0] != id {
+		t.Errorf("the servers are %v, and the original was %s", now, id)
+	}
 }

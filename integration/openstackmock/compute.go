@@ -249,6 +249,9 @@ func (c *Cloud) showServer(server Object) Object {
 
 // removeServer leaves the server as it is, with its ports and volumes, until later.
 func (c *Cloud) removeServer(r request, server Object) {
+	if server["denied"] == true { // a test's stand-in for a policy of the cloud
+		refuse(http.StatusForbidden, "Policy doesn't allow os_compute_api:servers:delete to be performed.")
+	}
 	server[taskState] = "deleting"
 	c.later("delete", func() {
 		for _, port := range c.where("ports", "device_id", server.id()) {

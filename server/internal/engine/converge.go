@@ -67,6 +67,8 @@ func (p *pass) takeStep(
 		return nil, false, p.reattach(ctx, decision)
 	case decision.Step == plan.Keep && row.Object.Properties.Identical(d.Spec.Properties):
 		return row, true, nil
+	case decision.Step == plan.Create && p.takeUpUnrecorded(d, decision, from):
+		return nil, false, nil
 	}
 	step, err := p.objects.OpenAs(ctx, row, d.Type, d.Binding)
 	if err != nil {
@@ -113,7 +115,7 @@ func (p *pass) checkReplacement(d *plan.Desired, decision plan.Decision) error {
 
 func (p *pass) update(step *object.Step, d *plan.Desired, from upstream) error {
 	row := step.Row()
-	if p.checksHarm {
+	if !p.consent.DeleteResults {
 		if err := p.remover.Results.CheckUpdate(row, d.Spec); err != nil {
 			return err
 		}

@@ -131,7 +131,7 @@ func (r *run) load(op *record.Operation) error {
 			return err
 		}
 		atRisk := rows
-		if options.DeleteResults || op.Kind == record.KindRun {
+		if options.DeleteResults && !r.stack.PredatesRestore(op.ID) || op.Kind == record.KindRun {
 			atRisk = nil // the user has given them up, or nothing will be deleted
 		}
 		results, err = r.FindResults(r.alive, r.stack, atRisk)

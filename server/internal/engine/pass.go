@@ -57,7 +57,7 @@ func (p *pass) walkRoot(number int) ([]record.Output, bool) {
 		return nil, false
 	}
 	if p.planned {
-		p.consent = source.Revision.Consent
+		p.consent = p.consentOf(source.Revision)
 	}
 	var from upstream
 	for _, known := range source.Revision.Facts {

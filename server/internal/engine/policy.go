@@ -5,7 +5,7 @@ type policy struct {
 	// planned is set if a user has confirmed a plan of this pass. Only then does it take
 	// its consent from its revision, and import objects.
 	planned bool
-	// checksHarm refuses to replace what is protected, and to run a revert among results.
+	// checksHarm refuses to replace what is protected, or what the template's own system would not.
 	checksHarm bool
 	// failsFast stops the whole pass at its first failure.
 	failsFast bool

@@ -27,7 +27,7 @@ func (r *run) rollBack() error {
 		if err != nil {
 			return err
 		}
-		p.consent = pending.Consent
+		p.consent = r.consentOf(pending)
 	}
 
 	var outputs []record.Output

@@ -12,13 +12,25 @@ import (
 // verifyRestored checks the rows of a stack that was backed up in the middle of a
 // change. That change has since gone one way or the other, and the record does not
 // know which: what it takes for a new object, to be deleted by a rollback, may have
-// been live for weeks. So rows whose objects are gone are dropped, and an object
+// been live for weeks, and so may the original that it was to replace. So rows whose objects are gone are dropped, and an object
 // that may be the one in use is retained where it would have been deleted.
 func (r *run) verifyRestored() error {
 	rows := r.rowsWhere("", func(row *record.Resource) bool { return row.Nest == nil && row.Stage != record.Rejected })
 	answers := make([]error, len(rows))
-	updates := r.plannedUpdates()
+	wasApplying := r.wasApplying()
+	var updates map[string]plan.Change
+	if wasApplying && r.change.Reaction == nil {
+		updates = r.possibleUpdates()
+	}
 	r.walker.Each(r.working, len(rows), func(i int) { rows[i], answers[i] = r.lookFor(rows[i], updates) })
+	var unrecorded []*record.Resource
+	if wasApplying {
+		var err error
+		unrecorded, err = r.scanForUnrecorded(rows)
+		if err != nil {
+			return err
+		}
+	}
 	if err := r.halted(); err != nil {
 		return err
 	}
@@ -31,7 +43,7 @@ func (r *run) verifyRestored() error {
 	}
 
 	// One entry, or a crash could drop a row and lose the reason to keep its sibling.
-	var e journal.Entry
+	e := journal.Entry{Put: unrecorded}
 	for i, row := range rows {
 		served, known := r.Types.Type(row.Type)
 		holdsData := (!known || !served.Dataless) && row.Stage != record.Broken
@@ -45,7 +57,7 @@ func (r *run) verifyRestored() error {
 				gone := record.Warning{Path: row.Path, Message: row.Object.ID + " has been deleted since the backup."}
 				e.Warnings = append(e.Warnings, gone)
 			}
-		case holdsData && (r.unsettled(row) || unsure[row.Path] && len(r.rows.At(row.Path)) > 1):
+		case holdsData && (wasApplying || r.unsettled(row) || unsure[row.Path] && len(r.rows.At(row.Path)) > 1):
 			e.Put = append(e.Put, row.With(func(row *record.Resource) { row.Retain = true }))
 		case updated:
 			e.Put = append(e.Put, row)

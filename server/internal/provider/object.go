@@ -48,7 +48,7 @@ type Object struct {
 	// A crash may have kept the call itself from being made.
 	Action Action    `json:"action"`
 	Since  time.Time `json:"since"`
-	// Step counts the actions. With the token it makes an idempotency key.
+	// Step grows with each action. With the token it makes an idempotency key.
 	Step int `json:"step"`
 	// WasReady is whether the object's creation ever completed.
 	WasReady bool `json:"wasReady,omitempty"`

@@ -80,8 +80,7 @@ type Stack struct {
 	// Unverified is set by a restore on a stack that was in the middle of a change.
 	// The next change checks its rows against their objects first.
 	Unverified bool `json:"unverified,omitempty"`
-	// RestoreID is an ID from the moment of a deployment's last restore. Jobs that
-	// the record lacks may have run in any workspace whose row has an earlier one.
+	// RestoreID is an ID from the moment of the last restore. See [Stack.PredatesRestore].
 	RestoreID string `json:"restoreId,omitempty"`
 	// Doubts are the creates that may yet have made an object which no row knows.
 	Doubts []Doubt `json:"doubts,omitempty"`
@@ -107,6 +106,21 @@ type Stack struct {
 func (s *Stack) AtCommitted() bool {
 	failed := s.Status == UpdateCleanupFailed || s.Status == UpdateFailed || s.Status == UpdateRollbackFailed
 	return s.Status.Sound() || failed && (s.Pending == 0 || s.Pending == s.Committed)
+}
+
+// PredatesRestore reports whether the row or the operation with an ID came from a backup.
+// Anything may have happened since: jobs may have run, and consent may be weeks old.
+func (s *Stack) PredatesRestore(id string) bool { return id < s.RestoreID }
+
+// FirstStep returns the least that the next [provider.Object.Step] may be. Actions after
+// a backup have used the steps that follow those on record, and a handler would take a new
+// action with such a step for a repeat. So a restore moves the count on, to its own time.
+func (s *Stack) FirstStep() int {
+	id, err := uuid.Parse(s.RestoreID)
+	if err != nil {
+		return 0
+	}
+	return int(time.Unix(id.Time().UnixTime()).UnixMilli())
 }
 
 // RestoreHold is what waits for a person, because the record came from a backup

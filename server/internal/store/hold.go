@@ -56,12 +56,8 @@ func (tx *Tx) holdEverything(ctx context.Context, backupTime time.Time, keys []*
 			Retry: !s.Retry.At.IsZero(), Expiry: !s.Expiry.At.IsZero(), Reactions: reacting[s.ID],
 		}
 		s.Unverified = s.Unverified || !s.Status.Sound() && s.Status != record.DeleteComplete
-		if s.Role != "" {
-			s.RestoreID = record.NewID()
-		}
-		if !s.Held().Any() && !s.Unverified && s.RestoreID == "" {
-			continue
-		}
+		s.RestoreID = record.NewID()
+		s.Retry.KeepResults()
 		update := entsql.Dialect(tx.dialect).Update(stack.Table).Where(entsql.EQ(stack.FieldID, s.ID)).
 			Set(stack.FieldDetail, encode(s)).Set(stack.FieldRetryAt, 0).Set(stack.FieldExpiresAt, 0)
 		if err := tx.exec(ctx, update); err != nil {

@@ -4,12 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
-	"github.com/belay-run/belay/server/internal/template/value"
 )
 
 // mutation is a call of a handler that changes an object.
@@ -87,8 +84,7 @@ func (s *Step) recordResult(result *provider.Result) error {
 	for _, survivor := range result.Survivors {
 		row := s.survivorRow(survivor)
 		e.Put = append(e.Put, row)
-		e.Events = append(e.Events, row.Event(record.DeleteSkipped, row.Note))
-		e.Warnings = append(e.Warnings, record.Warning{Path: row.Path, Message: row.Note}, leftInPlace)
+		s.survivors = append(s.survivors, row)
 	}
 	s.journal.Record(e)
 	return s.sync()
@@ -99,20 +95,4 @@ func (s *Step) warningsOf(result *provider.Result) (warnings []record.Warning) {
 		warnings = append(warnings, record.Warning{Path: s.row.Path, Message: s.mask(message)})
 	}
 	return warnings
-}
-
-// survivorRow returns the leftover for what the step's object leaves behind.
-func (s *Step) survivorRow(survivor provider.Survivor) *record.Resource {
-	// The ID follows from the object, so that a repeated delete cannot list it twice.
-	id := uuid.NewSHA1(uuid.Nil, []byte(s.row.ID+survivor.ID)).String()
-	mark := s.row.Object.Mark
-	mark.Token = id
-	return &record.Resource{
-		ID: id, StackID: s.row.StackID, Path: s.row.Path, Type: survivor.Type, Binding: s.row.Binding,
-		Standing: record.Leftover, Cause: record.Foreign, Stage: record.Ready, Note: s.mask(survivor.Note), UpdatedAt: time.Now(),
-		Object: provider.Object{
-			Identity: provider.Identity{ID: survivor.ID}, Spec: provider.Spec{Properties: value.Map(nil), Mark: mark},
-			Action: provider.Create, Step: 1, WasReady: true,
-		},
-	}
 }

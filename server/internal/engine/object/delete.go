@@ -69,7 +69,7 @@ func (s *Step) delete() error {
 		row.SetNote("")
 		row.Intact = false
 		if before.Stage != record.Deleting {
-			begin(&row.Object, provider.Delete)
+			s.begin(&row.Object, provider.Delete)
 		}
 	})
 	tried, err := s.change(intent, s.sendDelete)
@@ -83,6 +83,7 @@ func (s *Step) delete() error {
 		s.row = before
 		return s.deleteVanished()
 	case err == nil, provider.NotFound.Is(err):
+		s.announceSurvivors()
 		m.forget(s.row, "")
 	case provider.Foreign.Is(err) && twin != nil:
 		m.forgetTwin(s.row, twin)
@@ -94,6 +95,9 @@ func (s *Step) delete() error {
 			s.journal.Fail(record.Failure{Path: before.Path, Message: why, Remedies: remedy.Of(err)})
 		}
 	default:
+		if !tried.unsure && !Interrupted(err) {
+			s.dropSurvivors()
+		}
 		return deleteFailure(before, s.row, tried, err)
 	}
 	return nil

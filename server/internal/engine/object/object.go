@@ -45,7 +45,7 @@ type Config struct {
 	Types   *provider.Registry
 	Targets *target.Pool
 
-	// Stack is read only for its ID, name and project.
+	// Stack is read only for its ID, name, project and last restore.
 	Stack   *record.Stack
 	Rows    *plan.Rows
 	Journal *journal.Journal

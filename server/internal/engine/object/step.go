@@ -37,6 +37,8 @@ type Step struct {
 	handler provider.Handler
 	// retainSuperseded retains the object that an update swaps for another.
 	retainSuperseded bool
+	// survivors are the leftovers that its delete has recorded.
+	survivors []*record.Resource
 	// brief gives up on a call after a few quick tries.
 	brief bool
 	// recall is good until recallUntil, or the next wait.

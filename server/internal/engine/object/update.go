@@ -62,17 +62,17 @@ func (s *Step) updateIntent(update Update) *record.Resource {
 		if !repeat {
 			same := func(spec provider.Spec) bool { return plan.Matches(s.kind, spec, before.Spec) }
 			row.Object.Earlier = append(slices.DeleteFunc(slices.Clone(before.Earlier), same), before.Spec)
-			begin(&row.Object, provider.Update)
+			s.begin(&row.Object, provider.Update)
 		}
 		row.Object.Spec = update.Spec
 	})
 }
 
 // begin counts a new action on an object.
-func begin(object *provider.Object, action provider.Action) {
+func (s *Step) begin(object *provider.Object, action provider.Action) {
 	object.Action = action
 	object.Since = time.Now()
-	object.Step++
+	object.Step = max(object.Step+1, s.manager.config.Stack.FirstStep())
 }
 
 // SetKeep changes whether the object's mark tells a reap to keep it.

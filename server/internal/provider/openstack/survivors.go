@@ -29,7 +29,7 @@ func (m marked) announceSurvivors(ctx context.Context, object provider.Object) (
 	case err != nil || len(survivors) == 0:
 		return nil, err
 	}
-	return result, provider.Progressf("what it leaves behind is yet to be recorded")
+	return result, provider.Transient.Errorf("what it leaves behind is yet to be recorded")
 }
 
 // survivors lists the volumes that a server leaves. As under Heat, one that Nova made for

@@ -34,7 +34,7 @@ func Find(ctx context.Context, q store.Queries, stack *record.Stack, rows []*rec
 	for _, row := range rows {
 		switch {
 		case !IsWorkspace(row) || row.Binding.Kind == provider.Simulated:
-		case row.ID < stack.RestoreID:
+		case stack.PredatesRestore(row.ID):
 			found.folders[row.Object.ID] = true // a job may have run since the backup
 		case row.Standing == record.Leftover && stack.Role == record.RoleJob:
 			found.folders[row.Object.ID] = true // the job's own record went with its stack
