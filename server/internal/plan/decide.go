@@ -130,7 +130,8 @@ func Conflicts(d *Desired, decision Decision, rows *Rows, consent record.Consent
 		kept := row.MayHoldData() && (row.Retain || row.Standing == record.Provisional && row.DeletionPolicy == template.Retain)
 		switch {
 		case row.Guarded():
-			return nil, fmt.Errorf("the protected resource %s is in its way. Lift the protection first, in a change of its own", row.Path)
+			err := fmt.Errorf("the protected resource %s is in its way. Lift the protection first, in a change of its own", row.Path)
+			return nil, remedy.Attach(err, remedy.Unprotect.OnResource(stack, row.Path))
 		case reverting && row.Retain && row.Standing != record.Live:
 			err := fmt.Errorf("%s is in its way, and may hold data that is still wanted. "+
 				"Go forward by deploying the stack, or delete it by hand", row.Object.ID)
