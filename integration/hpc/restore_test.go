@@ -48,3 +48,16 @@ func TestNothingFromBeforeARestoreRunsARevertAmongResults(t *testing.T) {
 		})
 	}
 }
+
+func TestARollbackUndoesAnUpdateThatAnEarlierAttemptHadTheConsentFor(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t)
+	c.Deploy("flow", harness.Workflow(answering, "B A | Script: 'true', Environment: {WORD: !Ref Word}, Bootstrap: 'test $WORD != second'"))
+	c.OK("deployment", "run", "flow", "--yes")
+	update := []string{"deployment", "update", "flow", "--yes", "-p", "Word=second"}
+	c.Exits(1, append(update, "--delete-results", "--on-failure", "hold")...)
+	c.Exits(1, update...)
+	if status := c.Stack("flow").GetStatus().String(); status != "UPDATE_ROLLBACK_COMPLETE" {
+		t.Errorf("the deployment is %s", status)
+	}
+}

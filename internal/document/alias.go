@@ -87,7 +87,8 @@ func (r *yamlReader) merge(n, field *Node) *Diagnostic {
 		}
 		for _, child := range source.Children {
 			if !present[child.Key] {
-				present[child.Key], child.parent = true, n
+				present[child.Key] = true
+				child.parent = n
 				merged = append(merged, child)
 			}
 		}

@@ -29,7 +29,8 @@ func (b *builder) add(parent *Node) *Node {
 	child := &b.spare[0]
 	b.spare = b.spare[1:]
 	b.values++
-	child.parent, child.index = parent, int32(len(parent.Children))
+	child.parent = parent
+	child.index = int32(len(parent.Children))
 	parent.Children = append(parent.Children, child)
 	return child
 }
@@ -80,12 +81,14 @@ func setWord(n *Node, word string) bool {
 	case "null":
 		n.Kind = Null
 	case "true", "false":
-		n.Kind, n.Text = Bool, word
+		n.Kind = Bool
+		n.Text = word
 	default:
 		if !isNumber(word) {
 			return false
 		}
-		n.Kind, n.Text = Number, word
+		n.Kind = Number
+		n.Text = word
 	}
 	return true
 }

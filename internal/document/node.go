@@ -73,7 +73,10 @@ func (n *Node) Wrap(key string) {
 	for _, child := range inner.Children {
 		child.parent = inner
 	}
-	n.Kind, n.Tag, n.Text, n.Children = Map, "", "", []*Node{inner}
+	n.Kind = Map
+	n.Tag = ""
+	n.Text = ""
+	n.Children = []*Node{inner}
 }
 
 // Place says where the value starts. What an alias brought in has the position

@@ -146,7 +146,8 @@ func (r *yamlReader) value(n *Node, from *yaml.Node, depth int) *Diagnostic {
 		n.Kind = Map
 		return r.fields(n, from, depth)
 	case yaml.SequenceNode:
-		n.Kind, n.Children = List, make([]*Node, 0, len(from.Content))
+		n.Kind = List
+		n.Children = make([]*Node, 0, len(from.Content))
 		for _, item := range from.Content {
 			if problem := r.value(r.add(n), item, depth+1); problem != nil {
 				return problem
@@ -173,13 +174,16 @@ func (r *yamlReader) scalar(n *Node, from *yaml.Node) *Diagnostic {
 	case "!!null":
 		want = Null
 	}
-	n.Kind, n.Text, n.Plain = String, from.Value, from.Style == 0
+	n.Kind = String
+	n.Text = from.Value
+	n.Plain = from.Style == 0
 	if from.Style != 0 && want == String {
 		return nil
 	}
 	switch from.Value {
 	case "", "~", "null", "Null", "NULL":
-		n.Kind, n.Text = Null, ""
+		n.Kind = Null
+		n.Text = ""
 	case "True", "TRUE", "False", "FALSE":
 		n.Kind = Bool
 	default:
@@ -195,7 +199,8 @@ func (r *yamlReader) fields(n *Node, from *yaml.Node, depth int) *Diagnostic {
 	n.Children = make([]*Node, 0, len(from.Content)/2)
 	var merge *Node
 	for i := 0; i < len(from.Content); i += 2 {
-		key, at := unalias(from.Content[i]), startOf(from.Content[i])
+		key := unalias(from.Content[i])
+		at := startOf(from.Content[i])
 		if key.Kind != yaml.ScalarNode {
 			return r.errorf(at, "a key must be text, not a list or map. If this is text that starts with a brace or bracket, quote it.")
 		}
@@ -203,7 +208,8 @@ func (r *yamlReader) fields(n *Node, from *yaml.Node, depth int) *Diagnostic {
 			return r.errorf(at, "a key cannot have the tag %s. Write the key as plain text.", key.Tag)
 		}
 		child := r.add(n)
-		child.Key, child.keyAt = key.Value, at
+		child.Key = key.Value
+		child.keyAt = at
 		if problem := r.value(child, from.Content[i+1], depth+1); problem != nil {
 			return problem
 		}

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay-run/belay/integration/openstackmock"
@@ -28,11 +29,11 @@ func main() {
 		_ = json.NewEncoder(w).Encode(map[string]string{"result": url}) // fails only if the client has gone
 	})
 	settings := openstackmock.Settings(serve(context.Background(), *port, mux))
-	command := "belay target add mock --kind openstack"
+	command := []string{"belay target add mock --kind openstack"}
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		command += " --set " + key + "=" + settings[key]
+		command = append(command, "--set", key+"="+settings[key])
 	}
-	log.Print(command)
+	log.Print(strings.Join(command, " "))
 	select {}
 }
 

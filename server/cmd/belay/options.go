@@ -33,7 +33,8 @@ func newOptions() *options {
 	flags.StringVar(&o.Data, "data", "", "keep state in `DIR` (default ~/.local/share/belay)")
 	flags.StringVar(&o.Listen, "listen", belay.DefaultAddress, "listen on `ADDRESS`")
 	flags.StringVar(&o.DatabaseURL, "database-url", "", "use the Postgres database at `URL` (default SQLite in the data folder)")
-	flags.StringVar(&o.PublicURL, "public-url", "", "start signed URLs with `URL`, at which instances reach any replica (default the listening address, or loopback if that is 0.0.0.0)")
+	flags.StringVar(&o.PublicURL, "public-url", "", "start signed URLs with `URL`, at which instances reach any replica "+
+		"(default the listening address, or loopback if that is 0.0.0.0)")
 	flags.StringVar(&o.TLSCert, "tls-cert", "", "serve TLS with the certificate chain in the PEM `FILE`")
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the certificate's private key, in the PEM `FILE`")
 	flags.BoolVar(&o.Plaintext, "allow-plaintext", false, "listen beyond loopback without TLS")
@@ -43,9 +44,11 @@ func newOptions() *options {
 	flags.Var(&o.logFormat, "log-format", "how the log is written")
 	flags.StringVar(&o.MetricsListen, "metrics-listen", "", "serve Prometheus metrics on `ADDRESS`, with no token")
 	flags.StringVar(&o.OTLPEndpoint, "otlp-endpoint", "", "send traces to the OTLP/HTTP collector at `URL`")
-	flags.Var(settings.Lifetime(&o.Retention.History), "keep-history", "how long finished operations and their events are kept, such as 90d")
+	flags.Var(settings.Lifetime(&o.Retention.History), "keep-history",
+		"how long finished operations and their events are kept, such as 90d")
 	flags.Var(settings.Lifetime(&o.Retention.Audit), "keep-audit", "how long audit entries are kept")
-	flags.Var(settings.Count(&o.MaxOperations, operation.MaxPerProject), "max-operations", "how many operations of one project this server runs at once")
+	flags.Var(settings.Count(&o.MaxOperations, operation.MaxPerProject), "max-operations",
+		"how many operations of one project this server runs at once")
 	return o
 }
 
@@ -54,10 +57,12 @@ func (o *options) complete(log io.Writer) error {
 	if err := settings.Fill(o.flags, os.Getenv); err != nil {
 		return err
 	}
-	if o.Data = cmp.Or(o.Data, belay.DefaultDataDir()); o.Data == "" {
+	o.Data = cmp.Or(o.Data, belay.DefaultDataDir())
+	if o.Data == "" {
 		return errors.New("there is no home folder to keep data in. Choose a folder with --data")
 	}
-	o.Key, o.PreviousKey = os.Getenv("BELAY_SECRET_KEY"), os.Getenv("BELAY_PREVIOUS_SECRET_KEY")
+	o.Key = os.Getenv("BELAY_SECRET_KEY")
+	o.PreviousKey = os.Getenv("BELAY_PREVIOUS_SECRET_KEY")
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(o.logLevel.Value)); err != nil {
 		return err

@@ -16,8 +16,8 @@ import (
 // up, or rolls back, or leaves the stack held.
 func (r *run) apply() error {
 	// After a crash, the rollbacks and clean-ups of cells are tried again.
-	r.beginPhase(record.RollingBack)
-	r.beginPhase(record.CleaningUp)
+	r.forgetFailuresOf(record.RollingBack)
+	r.forgetFailuresOf(record.CleaningUp)
 	// But a failure to apply is final, or a crash would turn it into a retry.
 	if !r.failedIn(outsideCells) {
 		r.deleteForRestart()
@@ -32,7 +32,7 @@ func (r *run) apply() error {
 		}
 	}
 
-	r.objects.Abandon("")
+	r.objects.NoteInterrupted("")
 	switch {
 	case r.change.Hold:
 		return nil

@@ -12,7 +12,7 @@ import (
 
 // cleanUp deletes what the committed revision removed or replaced.
 func (r *run) cleanUp() error {
-	r.beginPhase(record.CleaningUp)
+	r.forgetFailuresOf(record.CleaningUp)
 	return r.cleanUpIn(record.CleaningUp)
 }
 
@@ -93,7 +93,7 @@ func (r *run) refresh(phase record.Phase) error {
 
 // move updates the marks of the rows that were renamed when the move was accepted.
 func (r *run) move() error {
-	r.beginPhase(record.Applying)
+	r.forgetFailuresOf(record.Applying)
 	if err := r.refresh(record.Applying); err != nil {
 		return err
 	}

@@ -67,8 +67,6 @@ func (p *pass) takeStep(
 		return nil, false, p.reattach(ctx, decision)
 	case decision.Step == plan.Keep && row.Object.Properties.Identical(d.Spec.Properties):
 		return row, true, nil
-	case decision.Step == plan.Create && p.takeUpUnrecorded(d, decision, from):
-		return nil, false, nil
 	}
 	step, err := p.objects.OpenAs(ctx, row, d.Type, d.Binding)
 	if err != nil {
@@ -113,12 +111,24 @@ func (p *pass) checkReplacement(d *plan.Desired, decision plan.Decision) error {
 	return remedy.Attach(err, remedy.Apply.OnStack(p.stack.Name))
 }
 
+// checkResults refuses an update that could destroy results which the user has not given up.
+func (p *pass) checkResults(row *record.Resource, d *plan.Desired) error {
+	// To undo an update needs no consent, since making it did. But results may have come since a backup.
+	madeBeforeRestore := row.Object.Step < p.stack.FirstStep()
+	if p.consent.DeleteResults || p.reverts && !madeBeforeRestore {
+		return nil
+	}
+	err := p.remover.Results.CheckUpdate(row, d.Spec)
+	if p.reverts {
+		return remedy.Attach(err, remedy.UpdateDeployment.OnStack(p.stack.Name)) // only an update can take that consent
+	}
+	return err
+}
+
 func (p *pass) update(step *object.Step, d *plan.Desired, from upstream) error {
 	row := step.Row()
-	if !p.consent.DeleteResults {
-		if err := p.remover.Results.CheckUpdate(row, d.Spec); err != nil {
-			return err
-		}
+	if err := p.checkResults(row, d); err != nil {
+		return err
 	}
 	return step.Update(object.Update{
 		Spec:             d.SpecFor(row),

@@ -13,6 +13,9 @@ import (
 
 // create makes a new object for a resource, after removing whatever is in its way.
 func (p *pass) create(ctx context.Context, step *object.Step, d *plan.Desired, decision plan.Decision, from upstream) error {
+	if err := p.checkUnrecorded(d); err != nil {
+		return err
+	}
 	conflicts, err := plan.Conflicts(d, decision, p.rows, p.consent, p.reverts)
 	if err != nil {
 		return err

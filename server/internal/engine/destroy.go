@@ -17,8 +17,11 @@ import (
 // destroy removes every object, from its row alone.
 func (r *run) destroy(options record.DestroyOptions) error {
 	r.remover.Retain = options.Retain
-	r.beginPhase(record.Destroying)
+	r.forgetFailuresOf(record.Destroying)
 	r.recordLateObjects()
+	if r.stack.Unverified {
+		r.journal.Record(journal.Entry{Put: r.scanForUnrecorded(r.wanted, r.interruptedRevision(), r.rows.Within(""))})
+	}
 	for _, failure := range options.ScanFailures {
 		r.journal.Fail(record.Failure{Message: "The scan is incomplete, so more may be left: " + record.Sentence(failure)})
 	}
@@ -94,7 +97,7 @@ func (r *run) recordLateObject(found provider.Found, doubt record.Doubt) {
 
 // retryLeftovers tries again to delete objects that were given up on.
 func (r *run) retryLeftovers(options record.LeftoverOptions) error {
-	r.beginPhase(record.CleaningUp)
+	r.forgetFailuresOf(record.CleaningUp)
 	named := slices.DeleteFunc(r.rows.Leftovers(), func(row *record.Resource) bool {
 		return !slices.Contains(options.Leftovers, row.ID)
 	})

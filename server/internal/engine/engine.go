@@ -69,7 +69,7 @@ type run struct {
 	control Control
 	// accepted is when the operation was asked for, and started when this worker took it.
 	accepted, started time.Time
-	// change is zero unless the operation is one, or retries the end of one.
+	// change holds the options of a create, an update, a reaction or their retries. Other kinds leave it zero.
 	change record.ChangeOptions
 	stack  *record.Stack // as of the last transition
 
@@ -131,7 +131,12 @@ func (r *run) load(op *record.Operation) error {
 			return err
 		}
 		atRisk := rows
-		if options.DeleteResults && !r.stack.PredatesRestore(op.ID) || op.Kind == record.KindRun {
+		if r.stack.PredatesRestore(op.ID) {
+			// What the user gave up was the data of that time.
+			options.DeleteResults = false
+			options.EmptyBuckets = false
+		}
+		if options.DeleteResults || op.Kind == record.KindRun {
 			atRisk = nil // the user has given them up, or nothing will be deleted
 		}
 		results, err = r.FindResults(r.alive, r.stack, atRisk)
@@ -167,7 +172,7 @@ func (r *run) perform(op *record.Operation) error {
 		return nil
 	}
 	if r.stack.Unverified && op.Kind.SetsStatus() && op.Kind != record.KindDestroy {
-		if err := r.verifyRestored(); err != nil {
+		if err := r.verifyRestored(op); err != nil {
 			return err
 		}
 	}
@@ -211,7 +216,7 @@ func (r *run) finish(stopped error) error {
 	case stopped != nil:
 		return stopped
 	}
-	r.objects.Abandon("")
+	r.objects.NoteInterrupted("")
 	return r.transit(func(t *transition) error {
 		if err := end(t.ctx, t.Tx, t.stack, &t.op); err != nil {
 			return err
@@ -220,8 +225,8 @@ func (r *run) finish(stopped error) error {
 	})
 }
 
-// beginPhase forgets what a phase had found before a crash, since it tries everything again.
-func (r *run) beginPhase(phase record.Phase) {
+// forgetFailuresOf drops the failures that a phase had recorded before a crash, since it tries everything again.
+func (r *run) forgetFailuresOf(phase record.Phase) {
 	r.objects.ForgetConnections()
 	r.journal.ResetPhase(phase)
 }

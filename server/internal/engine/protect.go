@@ -25,7 +25,7 @@ func toKeep(stack *record.Stack, row *record.Resource) bool {
 // markProtection tells objects of a change in their protection, since a reap
 // has only their marks to go by.
 func (r *run) markProtection(options record.MarkOptions) error {
-	r.beginPhase(record.Applying)
+	r.forgetFailuresOf(record.Applying)
 	rows := r.rowsWhere(options.Path, func(row *record.Resource) bool { return MarkIsStale(r.Types, r.stack, row) })
 	r.walker.Each(r.working, len(rows), func(i int) {
 		step, err := r.objects.Open(r.working, rows[i])

@@ -15,7 +15,7 @@ import (
 // template, and commits them. It makes no call that changes anything, and stores no
 // row before its commit. So if it fails, the record of an earlier recovery stands.
 func (r *run) recover(options record.RecoverOptions) error {
-	r.beginPhase(record.Applying)
+	r.forgetFailuresOf(record.Applying)
 	revision, err := r.storedRevision(options.Revision)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (p *pass) recoverObject(ctx context.Context, d *plan.Desired, from upstream
 			if found.Type == row.Type && found.Binding.Account == d.Binding.Account {
 				row.ID = found.ID
 				row.Object.Identity = found.Object.Identity
-				// Of an object that the template would not keep, this is all that says it was imported.
+				// A mark to keep without a policy to retain is the only evidence that the object was imported.
 				row.Imported = found.Object.Mark.Keep && !d.Spec.Mark.Keep
 				return
 			}

@@ -17,7 +17,7 @@ import (
 // deleted none that it could do without, so the pass mostly just chooses them again.
 // What it does not choose becomes obsolete and is deleted. It goes on past failures.
 func (r *run) rollBack() error {
-	r.beginPhase(record.RollingBack)
+	r.forgetFailuresOf(record.RollingBack)
 	p := r.newPass(r.working, record.RollingBack, reverting)
 	defer p.stop()
 	// Undoing a replacement may take the same harm that the user accepted on the way
@@ -78,6 +78,7 @@ func (r *run) savePartialRollback(p *pass) error {
 	if err != nil {
 		return err
 	}
+	r.warnOfUnreverted(p)
 	// A cell commits before its stack, so an obsolete object in one may be an
 	// original that the next rollback needs.
 	r.removeObsolete(record.RollingBack, func(row *record.Resource) bool {
@@ -85,6 +86,20 @@ func (r *run) savePartialRollback(p *pass) error {
 		return reverted || row.Cell == "" || row.Nest == nil && !row.Usable()
 	})
 	return r.halted()
+}
+
+// warnOfUnreverted names the updated objects that a rollback did not get to, since it
+// had failed on something that they depend on. Their status would not show it.
+func (r *run) warnOfUnreverted(p *pass) {
+	for _, row := range r.rows.Within("") {
+		_, reverted := p.selection[row.Path]
+		if reverted || row.Standing != record.Live || row.Stage != record.Ready || row.Baseline.Revision != r.stack.Committed {
+			continue
+		}
+		if row.Baseline != plan.BaselineOf(r.stack.Committed, row.Object.Properties) {
+			r.journal.Warn(row.Path, "It was not rolled back, and is as the failed change left it.")
+		}
+	}
 }
 
 // reinstate records that a pass has put the committed revision in place.

@@ -2,26 +2,33 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
+	"github.com/belay-run/belay/server/internal/platform/remedy"
 	"github.com/belay-run/belay/server/internal/provider"
 	"github.com/belay-run/belay/server/internal/record"
 	"github.com/belay-run/belay/server/internal/template/value"
 )
 
-// A change that was backed up midway went on afterwards, and did things that the restored
-// record knows nothing of. This file makes up for those, before the change is resumed or undone.
+// A change that was unfinished at a backup went on afterwards, and did things that the
+// restored record knows nothing of. The functions here keep the next operation from
+// acting as if it had not. Where they cannot know what happened, they do not guess.
 
-// wasApplying reports whether the operation was going forward when the backup was taken.
-func (r *run) wasApplying() bool {
-	op := r.journal.Operation()
-	_, isChange := op.Options.(record.ChangeOptions)
-	return isChange && op.Phase == record.Applying && r.stack.PredatesRestore(op.ID)
+// interruptedRevision returns the stack's newest revision from before its last restore, or nil.
+func (r *run) interruptedRevision() *record.Revision {
+	for number := r.stack.Latest; number > 0; number-- {
+		revision, err := r.storedRevision(number)
+		if err == nil && r.stack.PredatesRestore(revision.OperationID) {
+			return revision
+		}
+	}
+	return nil
 }
 
 // consentOf returns what a revision may still destroy. What the user gave up before a
@@ -35,64 +42,69 @@ func (r *run) consentOf(revision *record.Revision) record.Consent {
 	return consent
 }
 
-// scanForUnrecorded returns a row for each object that has the stack's mark and is not
-// among the known rows. Such a row is retained, unless a pass takes it up.
-func (r *run) scanForUnrecorded(known []*record.Resource) (rows []*record.Resource, err error) {
-	revision, err := r.storedRevision(r.change.Revision)
-	if err != nil {
-		return nil, err
+// scanForUnrecorded returns a leftover for each object that a revision or a later one made
+// for the stack, and that is not on record. Nothing says which of them is in use, so none is
+// ever deleted unasked. present holds the rows whose objects may still exist.
+func (r *run) scanForUnrecorded(ctx context.Context, since *record.Revision, present []*record.Resource) (leftovers []*record.Resource) {
+	if since == nil {
+		return nil
 	}
-	seen := map[string]bool{} // tokens and physical IDs
-	for _, row := range slices.Concat(known, r.rows.Leftovers()) {
-		seen[row.ID] = true
-		seen[row.Type+" "+row.Object.ID] = true
+	tokens, objects := map[string]bool{}, map[provider.Peer]bool{}
+	for _, row := range slices.Concat(r.rows.Within(""), r.rows.Leftovers()) {
+		tokens[row.ID] = true
 	}
-	for _, alias := range slices.Sorted(maps.Keys(revision.Targets)) {
-		binding := revision.Targets[alias]
-		scan, err := r.objects.Scan(r.working, binding)
+	for _, row := range slices.Concat(present, r.rows.Leftovers()) {
+		objects[provider.Peer{Type: row.Type, ID: row.Object.ID}] = true
+	}
+	for _, alias := range slices.Sorted(maps.Keys(since.Targets)) {
+		binding := since.Targets[alias]
+		scan, err := r.objects.Scan(ctx, binding)
 		if err != nil && !errors.Is(err, object.ErrCannotScan) || len(scan.Failures) > 0 {
-			r.journal.Warn("", "The scan of the target "+binding.Target+" for objects made since the backup was incomplete.")
+			r.journal.Warn("", "The scan of the target "+binding.Target+" for objects made since the backup was incomplete.",
+				remedy.ListOrphans.OnTarget(binding.Target))
 		}
 		for _, found := range scan.Found {
-			if found.Mark.StackID != r.stack.ID || seen[found.Mark.Token] || seen[found.Type+" "+found.ID] {
+			// Tokens and operations' IDs are both ordered by time. An older object was let go of on purpose.
+			recent := found.Mark.StackID == r.stack.ID && found.Mark.Token > since.OperationID
+			if !recent || tokens[found.Mark.Token] || objects[provider.Peer{Type: found.Type, ID: found.ID}] {
 				continue
 			}
-			seen[found.Mark.Token] = true
+			tokens[found.Mark.Token] = true
 			row := object.FoundRow(found, binding)
-			row.Retain = true
-			rows = append(rows, row)
+			row.Standing = record.Leftover
+			row.Cause = record.Retained
+			row.SetNote("It was made after the backup, and may be in use.")
+			leftovers = append(leftovers, row)
+			r.journal.Warn(row.Path, found.ID+" was made after the backup, and is now listed as a leftover.", remedy.ListLeftovers.Remedy())
 		}
 	}
-	return rows, nil
+	return leftovers
 }
 
-// takeUpUnrecorded has a resource that needs a new object go on with the one that was made
-// for it after the backup. That may hold its data by now. It reports whether there is one.
-func (p *pass) takeUpUnrecorded(d *plan.Desired, decision plan.Decision, from upstream) bool {
-	for _, candidate := range decision.Candidates {
-		found := candidate.Row
-		unrecorded := found.Stage == record.Found && found.Standing == record.Provisional && found.Retain
-		if p.reverts || !unrecorded || found.Type != d.Type.Name || !found.Binding.SameAccount(d.Binding) || d.Type.Unmarked {
-			continue
-		}
-		row := newRow(p.stack, d, from.edges, p.secretsIn(d, from), func(row *record.Resource) {
-			row.ID = found.ID
-			row.Object.Identity = found.Object.Identity
-			row.Stage = record.Creating
-			row.Retain = true
-		})
-		warning := record.Warning{Path: d.Path, Message: found.Object.ID + " was made after the backup, and is taken into use again."}
-		p.journal.Record(journal.Entry{Put: []*record.Resource{row}, Warnings: []record.Warning{warning}})
-		return true
+// checkUnrecorded refuses to make an empty object for a resource whose data may be in one
+// that was made after the backup. Its users would be moved over to the empty one.
+func (p *pass) checkUnrecorded(d *plan.Desired) error {
+	if p.stack.RestoreID == "" || d.Type.Dataless {
+		return nil
 	}
-	return false
+	for _, row := range p.rows.Leftovers() {
+		if row.Path == d.Path && row.Type == d.Type.Name && row.Stage == record.Found && row.Cause == record.Retained {
+			err := fmt.Errorf("%s was made for it after the backup, and may hold its data. "+
+				"Import that object to go on with it, or else delete or dismiss that leftover", row.Object.ID)
+			return remedy.Attach(err, remedy.Import.OnResource(p.stack.Name, d.Path), remedy.ListLeftovers.Remedy())
+		}
+	}
+	return nil
 }
 
-// possibleUpdates returns, by row ID, the changes that the pending revision may have made in
+// possibleUpdates returns, by row ID, the changes that an uncommitted revision may have made in
 // place. A rollback would pass over those objects, so each is recorded as [run.perhapsUpdated].
-func (r *run) possibleUpdates() map[string]plan.Change {
-	planned := &plan.Plan{Undecided: []string{""}} // with no plan, it may have been any
-	if source, err := r.Sources.Stored(r.working, r.stack, r.change.Revision); err == nil {
+func (r *run) possibleUpdates(revision *record.Revision) map[string]plan.Change {
+	if revision == nil || revision.Number <= r.stack.Committed || r.stack.Pending < revision.Number {
+		return nil
+	}
+	planned := &plan.Plan{Undecided: []string{""}} // if it cannot be planned, any object may have changed
+	if source, err := r.Sources.Stored(r.working, r.stack, revision.Number); err == nil {
 		made, _ := plan.Make(source, r.rows, r.objects.Asker(r.working))
 		planned = cmp.Or(made, planned)
 	}
@@ -114,7 +126,7 @@ func (r *run) possibleUpdates() map[string]plan.Change {
 	return updates
 }
 
-// anyUpdateOf returns the change that gives unknown values to all that can change in place.
+// anyUpdateOf returns a change of every property of a row that can change in place, to an unknown value.
 func (r *run) anyUpdateOf(row *record.Resource) plan.Change {
 	fields := row.Object.Properties.Fields()
 	served, known := r.Types.Type(row.Type)

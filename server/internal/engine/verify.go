@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/belay-run/belay/server/internal/engine/journal"
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
@@ -9,31 +11,35 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// verifyRestored checks the rows of a stack that was backed up in the middle of a
-// change. That change has since gone one way or the other, and the record does not
-// know which: what it takes for a new object, to be deleted by a rollback, may have
-// been live for weeks, and so may the original that it was to replace. So rows whose objects are gone are dropped, and an object
-// that may be the one in use is retained where it would have been deleted.
-func (r *run) verifyRestored() error {
+// verifyRestored checks the rows of a stack that was backed up in the middle of a change.
+// That change has since gone one way or the other, and the record does not know which:
+// either the new object or the original may have been live for weeks. So rows whose objects
+// are gone are dropped, and an object that may be in use is retained where it would be deleted.
+func (r *run) verifyRestored(op *record.Operation) error {
 	rows := r.rowsWhere("", func(row *record.Resource) bool { return row.Nest == nil && row.Stage != record.Rejected })
+	interrupted := r.interruptedRevision()
+	updates := r.possibleUpdates(interrupted)
 	answers := make([]error, len(rows))
-	wasApplying := r.wasApplying()
-	var updates map[string]plan.Change
-	if wasApplying && r.change.Reaction == nil {
-		updates = r.possibleUpdates()
-	}
 	r.walker.Each(r.working, len(rows), func(i int) { rows[i], answers[i] = r.lookFor(rows[i], updates) })
-	var unrecorded []*record.Resource
-	if wasApplying {
-		var err error
-		unrecorded, err = r.scanForUnrecorded(rows)
-		if err != nil {
-			return err
+	var present []*record.Resource
+	for i, row := range rows {
+		if !provider.NotFound.Is(answers[i]) && !provider.Foreign.Is(answers[i]) {
+			present = append(present, row)
 		}
 	}
+	unrecorded := r.scanForUnrecorded(r.working, interrupted, present)
 	if err := r.halted(); err != nil {
 		return err
 	}
+	for i, row := range rows {
+		// A successor of the same name reads as someone else's.
+		succeeds := func(other *record.Resource) bool { return other.Type == row.Type && other.Object.ID == row.Object.ID }
+		if provider.Foreign.Is(answers[i]) && slices.ContainsFunc(unrecorded, succeeds) {
+			answers[i] = provider.NotFound.Errorf("a later object has its name")
+		}
+	}
+	// What a plan from before the restore agreed to replace or remove may have stayed in use.
+	stalePlan := op.Phase == record.Applying && r.stack.PredatesRestore(op.ID)
 	unsure := map[string]bool{} // by path
 	for i, row := range rows {
 		deleting := row.Stage == record.Deleting || row.Stage == record.DeleteBroke
@@ -57,7 +63,7 @@ func (r *run) verifyRestored() error {
 				gone := record.Warning{Path: row.Path, Message: row.Object.ID + " has been deleted since the backup."}
 				e.Warnings = append(e.Warnings, gone)
 			}
-		case holdsData && (wasApplying || r.unsettled(row) || unsure[row.Path] && len(r.rows.At(row.Path)) > 1):
+		case holdsData && (stalePlan || r.unsettled(row) || unsure[row.Path] && len(r.rows.At(row.Path)) > 1):
 			e.Put = append(e.Put, row.With(func(row *record.Resource) { row.Retain = true }))
 		case updated:
 			e.Put = append(e.Put, row)
@@ -70,8 +76,8 @@ func (r *run) verifyRestored() error {
 	})
 }
 
-// lookFor reads a row's object. It returns the row with any ID that it lacked, and with
-// the one of the updates that it may have had.
+// lookFor reads a row's object. It returns the row with any ID that it lacked. If updates has
+// a change for the row, that is recorded as an update which may have been made.
 func (r *run) lookFor(row *record.Resource, updates map[string]plan.Change) (*record.Resource, error) {
 	step, err := r.objects.Open(r.working, row)
 	if err == nil && row.Stage == record.Intended {

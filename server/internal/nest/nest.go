@@ -140,7 +140,8 @@ func undecided() Members { return Members{Graph: &template.Graph{Undecided: true
 // compute whatever its groups offer.
 func describeMember(members Scope, name, typeName string) value.Value {
 	member := members.Result(name)
-	ref, attributes := member.Ref, value.Map(member.Attributes)
+	ref := member.Ref
+	attributes := value.Map(member.Attributes)
 	switch {
 	case member.Partial:
 		attributes = value.Unknown()

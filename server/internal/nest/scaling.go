@@ -172,7 +172,8 @@ func (g *openGroup) definition(n Nest) string {
 // declare returns the resources of each member: its own, then its places in the group's balancers.
 func (g *openGroup) declare(n Nest, prefix string, numbers []int) (members [][]*template.Resource) {
 	for _, number := range numbers {
-		id, properties := prefix+strconv.Itoa(number), g.properties
+		id := prefix + strconv.Itoa(number)
+		properties := g.properties
 		if len(g.zones) > 0 {
 			fields := properties.Fields()
 			fields["AvailabilityZone"] = g.zones[number%len(g.zones)]

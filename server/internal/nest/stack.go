@@ -48,7 +48,9 @@ func (stack) Close(n Nest, _ Members, outcome Outcome) Closed { return closeTemp
 
 // openTemplate serves a nest whose members are those of the file that a property names.
 func openTemplate(n Nest, property string) (Members, error) {
-	file, arguments, tags := n.Properties.Get(property), n.Properties.Get("Parameters"), n.Properties.Get("Tags")
+	file := n.Properties.Get(property)
+	arguments := n.Properties.Get("Parameters")
+	tags := n.Properties.Get("Tags")
 	switch {
 	case file.IsSensitive():
 		return Members{}, n.PlaceOf(property).Errorf("the name of a template is shown, so it cannot be sensitive.")

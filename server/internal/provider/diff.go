@@ -45,12 +45,13 @@ type Diff struct {
 	// replacement for these alone is refused unless it is asked for.
 	Unexpected []string
 	// Transfer names what the prior object holds and a replacement cannot be without,
-	// such as a server's ports. Its handler is then a [Releaser] and a [Finisher].
+	// such as a server's ports. Its handler is then a [Detacher] and a [Finisher].
 	Transfer []string
 	// DeleteFirst is set if deleting the prior object would undo a replacement.
 	DeleteFirst bool
 
-	// Outputs are those that are known beforehand. A null Ref or an absent attribute is not.
+	// Outputs are the Ref and the attributes that are known beforehand. A null Ref or an absent attribute
+	// is unknown. A plan shows them where other resources and the template's outputs use them.
 	Outputs Outputs
 	// Warnings are shown with the plan, and Refusals fail it.
 	Warnings, Refusals []Problem

@@ -23,7 +23,7 @@ const (
 	// Foreign means the name or ID leads to someone else's object.
 	Foreign
 	// InUse means something else holds the object. It is retried for
-	// [Type.Release], since clouds let go of things late.
+	// [Type.InUseWait], since clouds let go of things late.
 	InUse
 	// Unfinished means the work takes several calls, and is waiting on the target
 	// between two of them. It is no fault, and is repeated for [Type.Timeout].

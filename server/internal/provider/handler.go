@@ -82,14 +82,14 @@ func (r *Result) Revise(identity Identity) Identity {
 // Finisher is a Handler whose Create cannot set every property.
 type Finisher interface {
 	// Finish sets the rest, once the new object is ready and its identity is durable. It also
-	// puts back what a refused Delete or a Release has taken off. It is safe to repeat.
+	// puts back what a refused Delete or a Detach has taken off. It is safe to repeat.
 	Finish(ctx context.Context, object Object) error
 }
 
-// Releaser is a Handler whose objects must at times give something up, and go on existing.
-type Releaser interface {
-	// Release gives up the attachments that [Diff.Transfer] named, for a replacement to take.
+// Detacher is a Handler whose objects must at times give something up, and go on existing.
+type Detacher interface {
+	// Detach gives up the attachments that [Diff.Transfer] named, for a replacement to take.
 	// With none named it ends the work of an object that is being retained: see [Type.RunsWork].
 	// It is safe to repeat, and fails as Unfinished until it is done.
-	Release(ctx context.Context, object Object, attachments []string) error
+	Detach(ctx context.Context, object Object, attachments []string) error
 }

@@ -18,7 +18,7 @@ type Mark struct {
 	StackName    string `json:"stackName"`
 	Path         string `json:"path"`  // logical IDs joined by "/"
 	Token        string `json:"token"` // a UUID per physical object, ordered by time
-	// Keep tells whoever clears up without the record to spare the object.
+	// Keep tells whoever clears up without the record to leave the object in place.
 	Keep bool `json:"keep,omitempty"`
 }
 

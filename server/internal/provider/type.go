@@ -37,17 +37,20 @@ type Type struct {
 	// namespace: "path etc/motd". It is null when the target picks the name, and
 	// unknown or sensitive when a part of it is. It is pure. Optional.
 	UniqueName func(properties value.Value) value.Value
-	// Plan adds to the diff that follows from Properties and Attributes. Optional.
+	// Plan adds to the diff that follows from Properties and Attributes. It is called for each
+	// object that differs from its template, and with no Prior for one that is to be made. A plan
+	// shows the warnings of the call for the step that it chose. Optional.
 	Plan func(proposal Proposal, diff *Diff) error
 
 	// The rest is what has to be known of an object that has no template, as in a destroy.
 
 	// Unmarked objects have nowhere to carry a mark or tags.
 	Unmarked bool
-	// Dataless objects may be deleted before their replacement is made.
+	// Dataless objects hold nothing that their template cannot make again. So one may be deleted before
+	// its replacement is made, or replaced though no plan showed that, and its loss gets no warning.
 	Dataless bool
-	// RunsWork objects start work that can outlive them. So one is released before it is
-	// retained, and gets its Delete even if it has vanished. Its handler is a [Releaser].
+	// RunsWork objects start work that can outlive them. So one is detached before it is
+	// retained, and gets its Delete even if it has vanished. Its handler is a [Detacher].
 	RunsWork bool
 	// Entangled objects of one path act on the same things, so deleting a broken
 	// one after its successor is made would undo the successor.
@@ -64,8 +67,8 @@ type Type struct {
 	// Lag is how long a new object may stay invisible. Until it has passed,
 	// NotFound proves nothing.
 	Lag time.Duration
-	// Release is how long a call that fails as InUse is worth repeating.
-	Release time.Duration
+	// InUseWait is how long a call that fails as InUse is worth repeating.
+	InUseWait time.Duration
 	// Timeout bounds the wait for one action. Zero means an hour.
 	Timeout time.Duration
 	// CallTimeout bounds one call of the handler. Zero means five minutes, which only
@@ -90,8 +93,9 @@ type Attribute struct {
 	Identifying bool
 }
 
-// Problem is something wrong with a resource's properties. Its message shows
-// values only through their String method, which masks secrets.
+// Problem is something wrong with a resource's properties. Its message follows the
+// property's name and a colon, and ends in a full stop: "must be from 1 to 5." It shows values
+// only through their String method, which masks secrets.
 type Problem struct {
 	Property string // top-level; empty for the resource as a whole
 	Message  string

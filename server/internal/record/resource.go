@@ -26,7 +26,7 @@ const (
 // Stage is what is known to have happened to an object.
 type Stage string
 
-// The stages. Each one that ends in a call is durable before the call is made.
+// The stages. Intended, Updating and Deleting are durable before the call that they stand for is sent.
 const (
 	Intended    Stage = "intended" // a create may have been sent; there is no ID
 	Rejected    Stage = "rejected" // nothing was made
@@ -104,7 +104,7 @@ type Resource struct {
 	Displaced bool `json:"displaced,omitempty"`
 	// Outdated is set when a resize or a restart could not give it what its template now asks.
 	Outdated bool `json:"outdated,omitempty"`
-	// Detached is set once it may have handed something over to another object of its path.
+	// Detached is set once the object may have given up attachments, such as ports, for its replacement.
 	Detached bool `json:"yielded,omitempty"`
 	// Secrets are those that went into its sensitive properties. A provider may
 	// echo one alone, so each is masked in what the provider says.

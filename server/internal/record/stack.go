@@ -192,6 +192,18 @@ func (r *Retry) KeepResults() {
 	}
 }
 
+// KeepBuckets takes back the user's word that the retry may empty buckets.
+func (r *Retry) KeepBuckets() {
+	switch options := r.Options.(type) {
+	case ChangeOptions:
+		options.EmptyBuckets = false
+		r.Options = options
+	case DestroyOptions:
+		options.EmptyBuckets = false
+		r.Options = options
+	}
+}
+
 // Output is a value that a stack publishes.
 type Output struct {
 	Name        string      `json:"name"`

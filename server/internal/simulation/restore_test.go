@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay-run/belay/server/internal/record"
+	"github.com/belay-run/belay/server/internal/service/stack"
 )
 
 // backUpEarly starts an update, and backs up while that is still at the resource First.
@@ -53,31 +54,94 @@ func withDatabase(version string) string {
 	return resources("First Thing {Size: "+version+"}", "Db Thing {Kind: k"+version+"}, DependsOn: First", "App Thing {Uses: [!Ref Db]}")
 }
 
-func TestAResumedUpdateGoesOnWithTheObjectThatItMadeAfterTheBackup(t *testing.T) {
+func importing(path, id string) option {
+	return func(a *stack.Application) { a.Spec.Given = map[string]string{path: id} }
+}
+
+func TestNoEmptyObjectTakesThePlaceOfOneMadeAfterTheBackup(t *testing.T) {
+	for name, goOn := range map[string]func(*script, *record.Operation) (*record.Operation, error){
+		"resume": func(s *script, _ *record.Operation) (*record.Operation, error) {
+			return s.Resume(s.ctx, request, "s", false)
+		},
+		"cancel": func(s *script, op *record.Operation) (*record.Operation, error) {
+			return s.Operations.Cancel(s.ctx, project, op.ID)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(t *testing.T, s *script) {
+				s.up(record.CreateComplete, withDatabase("1"))
+				op, restore := s.backUpEarly(withDatabase("2"))
+				s.ends(record.UpdateComplete)(op, nil)
+				s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
+
+				restore()
+				s.meddled = true // the record cannot know what App uses by now
+				wantText(t, s.ends(record.UpdateRollbackFailed)(goOn(s, op)).Reason, "Db#2 was made for it after the backup")
+				s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
+
+				s.up(record.UpdateComplete, withDatabase("2"), importing("Db", "Db#2"))
+				s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
+				s.wantRecord("App UPDATE_COMPLETE", "Db CREATE_COMPLETE", "First UPDATE_COMPLETE")
+			})
+		})
+	}
+}
+
+func TestAHeldFailureThatWasMendedAfterTheBackupIsNotMendedTwice(t *testing.T) {
 	scenario(t, func(t *testing.T, s *script) {
 		s.up(record.CreateComplete, withDatabase("1"))
-		op, restore := s.backUpEarly(withDatabase("2"))
-		s.ends(record.UpdateComplete)(op, nil)
-		s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
+		s.times(1, "update First", refuse)
+		s.up(record.UpdateFailed, withDatabase("2"), hold)
+		restore := s.backUp()
+		s.up(record.UpdateComplete, withDatabase("2"))
 
 		restore()
-		s.ends(record.UpdateComplete)(s.Resume(s.ctx, request, "s", false))
+		s.meddled = true
+		wantText(t, s.up(record.UpdateRollbackFailed, withDatabase("2")).Reason, "Db#2 was made for it after the backup")
 		s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
-		s.destroyAll()
 	})
 }
 
-func TestARollbackListsTheObjectThatWasMadeAfterTheBackup(t *testing.T) {
+func TestASuccessorOfTheSameNameIsNotTakenForTheOriginal(t *testing.T) {
+	scenario(t, func(t *testing.T, s *script) {
+		text := func(version string) string {
+			return resources("First Thing {Size: "+version+"}", "Db Named {Name: db, Kind: k"+version+"}, DependsOn: First")
+		}
+		s.up(record.CreateComplete, text("1"))
+		op, restore := s.backUpEarly(text("2"), deleteFirst("Db"))
+		s.ends(record.UpdateComplete)(op, nil)
+
+		restore()
+		wantText(t, s.ends(record.UpdateRollbackFailed)(s.Resume(s.ctx, request, "s", false)).Reason, "db was made for it after the backup")
+		s.up(record.UpdateComplete, text("2"), importing("Db", "db"))
+		s.wantCloud("Db#2", "First#1")
+	})
+}
+
+func TestADestroyAfterARestoreListsWhatWasMadeAfterTheBackup(t *testing.T) {
 	scenario(t, func(t *testing.T, s *script) {
 		s.up(record.CreateComplete, withDatabase("1"))
 		op, restore := s.backUpEarly(withDatabase("2"))
 		s.ends(record.UpdateComplete)(op, nil)
 
 		restore()
-		op = s.ends(record.UpdateRollbackComplete)(s.Operations.Cancel(s.ctx, project, op.ID))
-		wantText(t, fmt.Sprint(op.Warnings), "Its data was not restored")
-		s.wantCloud("App#1 → Db#3", "Db#2", "Db#3", "First#1")
-		s.wantRecord("App UPDATE_COMPLETE", "Db DELETE_SKIPPED", "Db CREATE_COMPLETE", "First UPDATE_COMPLETE")
+		s.destroy(record.DeleteComplete, record.DestroyOptions{})
+		s.wantCloud("Db#2")
+		s.wantRecord("Db DELETE_SKIPPED")
+	})
+}
+
+func TestAFailedRollbackNamesWhatItDidNotGetTo(t *testing.T) {
+	scenario(t, func(t *testing.T, s *script) {
+		text := func(size string, more ...string) string {
+			return resources(append(more, "First Thing {Size: "+size+"}", "Second Thing {Size: "+size+"}, DependsOn: First")...)
+		}
+		s.up(record.CreateComplete, text("1"))
+		s.always("create Last", refuse)
+		s.up(record.UpdateFailed, text("2", "Last Thing {}, DependsOn: Second"), hold)
+		s.always("update First", refuse)
+		op := s.ends(record.UpdateRollbackFailed)(s.Rollback(s.ctx, request, "s"))
+		wantText(t, fmt.Sprint(op.Warnings), "Second: It was not rolled back")
 	})
 }
 

@@ -58,6 +58,7 @@ func (tx *Tx) holdEverything(ctx context.Context, backupTime time.Time, keys []*
 		s.Unverified = s.Unverified || !s.Status.Sound() && s.Status != record.DeleteComplete
 		s.RestoreID = record.NewID()
 		s.Retry.KeepResults()
+		s.Retry.KeepBuckets()
 		update := entsql.Dialect(tx.dialect).Update(stack.Table).Where(entsql.EQ(stack.FieldID, s.ID)).
 			Set(stack.FieldDetail, encode(s)).Set(stack.FieldRetryAt, 0).Set(stack.FieldExpiresAt, 0)
 		if err := tx.exec(ctx, update); err != nil {

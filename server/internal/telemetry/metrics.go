@@ -31,21 +31,27 @@ type Metrics struct {
 func NewMetrics(st *store.Store) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), backlog{
-		store:   st,
-		up:      prometheus.NewDesc("belay_database_up", "Whether the database answered this scrape.", nil, nil),
-		waiting: prometheus.NewDesc("belay_operations_waiting", "Operations that no server is running. Every replica gives the same.", []string{"project"}, nil),
+		store: st,
+		up:    prometheus.NewDesc("belay_database_up", "Whether the database answered this scrape.", nil, nil),
+		waiting: prometheus.NewDesc("belay_operations_waiting",
+			"Operations that no server is running. Every replica gives the same.", []string{"project"}, nil),
 	})
 	factory := promauto.With(registry)
 	seconds := func(name, help string, least float64, labels ...string) *prometheus.HistogramVec {
 		return factory.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets(least)}, labels)
 	}
 	return &Metrics{
-		registry:   registry,
-		requests:   newRequestMeters(registry),
-		operations: seconds("belay_operation_seconds", "How long the operations that this server ended took, from their acceptance.", 0.25, "project", "kind", "state"),
-		calls:      seconds("belay_call_seconds", "How long calls to targets took.", 0.004, "type", "outcome"),
-		running:    factory.NewGaugeVec(prometheus.GaugeOpts{Name: "belay_operations_running", Help: "Operations that this server is running."}, []string{"project"}),
-		takeovers:  factory.NewCounter(prometheus.CounterOpts{Name: "belay_takeovers_total", Help: "Operations that this server found with a dead one."}),
+		registry: registry,
+		requests: newRequestMeters(registry),
+		operations: seconds("belay_operation_seconds",
+			"How long the operations that this server ended took, from their acceptance.", 0.25, "project", "kind", "state"),
+		calls: seconds("belay_call_seconds", "How long calls to targets took.", 0.004, "type", "outcome"),
+		running: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "belay_operations_running", Help: "Operations that this server is running.",
+		}, []string{"project"}),
+		takeovers: factory.NewCounter(prometheus.CounterOpts{
+			Name: "belay_takeovers_total", Help: "Operations that this server found with a dead one.",
+		}),
 	}
 }
 

@@ -27,7 +27,9 @@ type Recorder struct {
 	Traces  *Traces
 }
 
-func (r Recorder) start(ctx context.Context, name string, kind trace.SpanKind, attributes ...attribute.KeyValue) (context.Context, trace.Span) {
+func (r Recorder) start(
+	ctx context.Context, name string, kind trace.SpanKind, attributes ...attribute.KeyValue,
+) (context.Context, trace.Span) {
 	if r.Traces == nil {
 		return ctx, noop.Span{}
 	}
@@ -46,12 +48,14 @@ func finish(span trace.Span, outcome string, failed bool) {
 // the state that it left it in.
 func (r Recorder) Operation(ctx context.Context, op *record.Operation, parent Parent) (_ context.Context, end func(record.State)) {
 	if r.Traces != nil {
-		ctx = parent.adopt(ctx)
+		ctx = parent.into(ctx)
 	}
 	ctx, span := r.start(ctx, "operation "+string(op.Kind), trace.SpanKindConsumer,
 		attribute.String("belay.project", op.Project), attribute.String("belay.stack", op.StackName),
 		attribute.String("belay.operation", op.ID), attribute.Int("belay.epoch", op.Epoch))
-	project, kind, accepted := op.Project, string(op.Kind), op.CreatedAt
+	project := op.Project
+	kind := string(op.Kind)
+	accepted := op.CreatedAt
 	if r.Metrics != nil {
 		r.Metrics.running.WithLabelValues(project).Inc()
 	}

@@ -32,14 +32,17 @@ type Traces struct {
 // The OTEL_ variables set the rest, such as headers and sampling.
 func NewTraces(ctx context.Context, endpoint string, log *slog.Logger) (*Traces, error) {
 	collector, err := url.Parse(endpoint)
-	if err != nil || collector.Host == "" || collector.Scheme != "http" && collector.Scheme != "https" || collector.User != nil || collector.RawQuery != "" {
-		return nil, errors.New("give a scheme, a host and at most a path, such as http://localhost:4318. Credentials go in OTEL_EXPORTER_OTLP_HEADERS")
+	if err != nil || collector.Host == "" || collector.Scheme != "http" && collector.Scheme != "https" ||
+		collector.User != nil || collector.RawQuery != "" {
+		return nil, errors.New("give a scheme, a host and at most a path, such as http://localhost:4318. " +
+			"Credentials go in OTEL_EXPORTER_OTLP_HEADERS")
 	}
 	if collector.Path == "" || collector.Path == "/" {
 		collector.Path = "/v1/traces"
 	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("traces were lost", "error", err) }))
-	service, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "belay")), resource.WithHost(), resource.WithFromEnv())
+	service, err := resource.New(ctx,
+		resource.WithAttributes(attribute.String("service.name", "belay")), resource.WithHost(), resource.WithFromEnv())
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +73,6 @@ func ParentOf(ctx context.Context) Parent {
 	return Parent(carrier[ParentHeader])
 }
 
-func (p Parent) adopt(ctx context.Context) context.Context {
+func (p Parent) into(ctx context.Context) context.Context {
 	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{ParentHeader: string(p)})
 }

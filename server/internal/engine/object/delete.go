@@ -95,7 +95,7 @@ func (s *Step) delete() error {
 			s.journal.Fail(record.Failure{Path: before.Path, Message: why, Remedies: remedy.Of(err)})
 		}
 	default:
-		if !tried.unsure && !Interrupted(err) {
+		if !tried.unsure {
 			s.dropSurvivors()
 		}
 		return deleteFailure(before, s.row, tried, err)

@@ -58,7 +58,7 @@ func FailureEntry(ctx context.Context, err error, failure record.Failure) (e jou
 	failed, hasRow := errors.AsType[stepError](err)
 	switch {
 	case hasRow && len(e.Failures) == 0 && (failed.row.UnderWay() || HandingOver(ctx)):
-		// The step may yet be resumed. If it is not, Abandon announces that.
+		// The step may yet be resumed. If it is not, NoteInterrupted announces that.
 		e.Put = []*record.Resource{failed.row}
 	case hasRow:
 		e.Put = []*record.Resource{failed.row}
@@ -71,9 +71,9 @@ func FailureEntry(ctx context.Context, err error, failure record.Failure) (e jou
 	return e
 }
 
-// Abandon says of each action within a path that is still under way that nobody
+// NoteInterrupted says of each action within a path that is still under way that nobody
 // is waiting for it any more.
-func (m *Manager) Abandon(within string) {
+func (m *Manager) NoteInterrupted(within string) {
 	var e journal.Entry
 	for _, row := range m.config.Rows.Within(within) {
 		if row.UnderWay() && row.Note == "" {

@@ -44,7 +44,7 @@ func (m *Manager) GiveUp(row *record.Resource, cause record.Cause, err error) {
 	m.Leave(row, cause, "Given up on: "+record.Sentence(err.Error()), remedy.Of(err)...)
 }
 
-// Retain leaves an object in place as a leftover, marked so that a reap spares it too.
+// Retain leaves an object in place as a leftover, marked so that a reap leaves it too.
 func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string, remedies ...remedy.Remedy) error {
 	served, known := m.config.Types.Type(row.Type)
 	needsMark := known && !served.Unmarked && !row.Object.Mark.Keep && row.Usable()
@@ -52,7 +52,7 @@ func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string, 
 		if err := m.stopWork(ctx, row); err != nil {
 			return NotDeleted(row, err)
 		}
-		// Marking is an update, which would take up one that broke off, and so start more work.
+		// Marking is an update, which would resume one that broke off, and so start more work.
 		needsMark = needsMark && len(row.Object.Earlier) == 0
 	}
 	if needsMark {

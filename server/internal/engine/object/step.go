@@ -174,10 +174,10 @@ func (s *Step) withRecall(ctx context.Context) context.Context {
 
 func (s *Step) budget() *retry.Budget {
 	budget := &retry.Budget{
-		Key: s.manager.config.Stack.Name + "/" + s.row.Path, Release: s.kind.Release, Timeout: s.timeout(), Brief: s.brief,
+		Key: s.manager.config.Stack.Name + "/" + s.row.Path, InUseWait: s.kind.InUseWait, Timeout: s.timeout(), Brief: s.brief,
 	}
 	if s.manager.blockersExpected.Load() {
-		budget.Release = min(budget.Release, retry.LastingRelease)
+		budget.InUseWait = min(budget.InUseWait, retry.LastingInUseWait)
 	}
 	return budget
 }

@@ -37,7 +37,7 @@ func (s *Step) announceSurvivors() {
 	}
 }
 
-// dropSurvivors serves a delete that was turned away, so that they are still part of their object.
+// dropSurvivors unlists the survivors after a delete that was turned away. The object still has them.
 func (s *Step) dropSurvivors() {
 	for _, row := range s.survivors {
 		s.journal.Record(journal.Entry{Drop: []string{row.ID}})

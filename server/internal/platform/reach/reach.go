@@ -15,8 +15,8 @@ func From[Node comparable](start []Node, next func(Node) []Node) []Node {
 		}
 	}
 	add(start)
-	for i := 0; i < len(reached); i++ { // the list grows meanwhile
-		add(next(reached[i]))
+	for visited := 0; visited != len(reached); visited++ { // the list grows meanwhile
+		add(next(reached[visited]))
 	}
 	return reached
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // cliWords matches a long flag, one of the CLI's short flags with its value, or a command of the CLI.
-var cliWords = regexp.MustCompile("(?:^|[^-\\w])(--[a-z][-a-z]*|-[fpeo] [A-Z%]\\S*[=E]|belay [a-z]+)")
+var cliWords = regexp.MustCompile(`(?:^|[^-\w])(--[a-z][-a-z]*|-[fpeo] [A-Z%]\S*[=E]|belay [a-z]+)`)
 
 // serverWords can be acted on only by whoever runs the server, and so in no client.
 var serverWords = []string{"--allow-local-exec", "--public-url"}

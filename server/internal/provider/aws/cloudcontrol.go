@@ -72,7 +72,7 @@ func controlledType(name string) served {
 		Fallback:   true,
 		Unmarked:   !kind.carriesMark(),
 		Lag:        lag,
-		Release:    time.Minute,
+		InUseWait:  time.Minute,
 		Timeout:    3 * time.Hour,
 	}
 	if kind.tags != provider.Any {

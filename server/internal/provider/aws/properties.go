@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -124,15 +125,15 @@ func runDue(steps ...ifDue) error {
 
 // uniqueName joins the parts of a name, and is unknown or sensitive if one is.
 func uniqueName(namespace string, parts ...value.Value) value.Value {
-	name := namespace
 	whole := value.List(parts...)
 	if !whole.Known() {
 		return value.Unknown()
 	}
+	words := []string{namespace}
 	for _, part := range parts {
-		name += " " + part.Text()
+		words = append(words, part.Text())
 	}
-	return value.String(name).SensitiveIf(whole.HasSensitive())
+	return value.String(strings.Join(words, " ")).SensitiveIf(whole.HasSensitive())
 }
 
 // network clears a block's host bits, as EC2 does before it stores one.

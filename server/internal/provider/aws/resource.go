@@ -73,7 +73,7 @@ func (r *resource) declare() *provider.Type {
 		Dataless:          r.dataless,
 		Lag:               lag,
 		Alters:            alterations[r.name],
-		Release:           cmp.Or(r.release, time.Minute),
+		InUseWait:         cmp.Or(r.release, time.Minute),
 	}
 	for name, shape := range all {
 		property := documented.Properties[name]

@@ -8,7 +8,7 @@ import (
 	"github.com/belay-run/belay/server/internal/provider"
 )
 
-type panickyListing struct{ surveyed }
+type panickyListing struct{}
 
 func (panickyListing) survey(context.Context) ([]provider.Found, error) { panic("injected") }
 

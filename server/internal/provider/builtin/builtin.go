@@ -1,4 +1,4 @@
-// Package builtin serves Heat's types that exist only in the record. Their
+// Package builtin serves the types that exist only in the record. Their
 // handlers keep no state: each answer follows from the [provider.Object].
 package builtin
 

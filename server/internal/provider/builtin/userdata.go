@@ -128,7 +128,8 @@ func split(document string) (parts []part, err error) {
 		next, err = reader.NextRawPart()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the document broke off
 			return parts, nil
-		} else if err == nil {
+		}
+		if err == nil {
 			var text []byte
 			text, err = io.ReadAll(next)
 			parts = append(parts, part{next.Header, string(text)})

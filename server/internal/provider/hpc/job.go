@@ -193,8 +193,8 @@ func (j job) stop(ctx context.Context, step scheduler.Job) (live bool, err error
 	return j.stopSteps(ctx, step)
 }
 
-// Release implements provider.Releaser. It ends the job's submissions and scripts.
-func (j job) Release(ctx context.Context, object provider.Object, _ []string) error {
+// Detach implements provider.Detacher. It ends the job's submissions and scripts.
+func (j job) Detach(ctx context.Context, object provider.Object, _ []string) error {
 	step := stepOf(object)
 	step.Token = "" // so that no step is excepted from the stop
 	if live, err := j.stop(ctx, step); live || err != nil {
@@ -228,7 +228,7 @@ func (j job) Delete(ctx context.Context, object provider.Object, _ provider.Dele
 		return nil, err
 	}
 	// Someone has removed the job's records. Its submissions may still be running, and its revert can no longer be run.
-	if err := j.Release(ctx, object, nil); err != nil {
+	if err := j.Detach(ctx, object, nil); err != nil {
 		return nil, err
 	}
 	if OwesRevert(object) {

@@ -73,8 +73,8 @@ func (h portHolder) interfaces(object provider.Object) string {
 	return servers.pathOf(object.ID) + "/os-interface"
 }
 
-// Release implements provider.Releaser.
-func (h portHolder) Release(ctx context.Context, object provider.Object, attachments []string) error {
+// Detach implements provider.Detacher.
+func (h portHolder) Detach(ctx context.Context, object provider.Object, attachments []string) error {
 	plugged, err := h.list(ctx, ports, "", url.Values{"device_id": {object.ID}})
 	at := slices.IndexFunc(plugged, func(port value.Value) bool {
 		return slices.Contains(attachments, portPrefix+port.Get("id").Text()) ||
@@ -95,7 +95,7 @@ func (h portHolder) Release(ctx context.Context, object provider.Object, attachm
 	return provider.Unfinished.Errorf("the port %s has yet to come off the server %s", id, object.ID)
 }
 
-// Finish also takes back the ports that Release gave up.
+// Finish also takes back the ports that Detach gave up.
 func (h portHolder) Finish(ctx context.Context, object provider.Object) error {
 	// A server that has been ready gets only its ports back. Setting its properties is the job of an update.
 	if !object.WasReady {

@@ -64,7 +64,7 @@ func (l *link) declare() *provider.Type {
 		Name:       l.name,
 		Unmarked:   true,
 		Dataless:   true,
-		Release:    releaseWait,
+		InUseWait:  releaseWait,
 		Timeout:    joinTimeout,
 		Alters:     []string{floatingIP.name, volume.name},
 		Properties: map[string]provider.Property{},

@@ -49,12 +49,12 @@ type resource struct {
 
 func (r *resource) declare() *provider.Type {
 	t := &provider.Type{
-		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lag: lag, Release: releaseWait, Check: r.checkAll,
+		Name: r.name, Lacks: r.lacks, Alters: r.alters, Lag: lag, InUseWait: releaseWait, Check: r.checkAll,
 		Plan: r.plan, UniqueName: r.uniqueName, SurvivesRestart: r.survivesRestart, Follows: r.follows, Dataless: r.dataless,
 		Properties: map[string]provider.Property{}, Attributes: map[string]provider.Attribute{},
 	}
 	if r.at.service == octavia {
-		t.Release = balancerWait
+		t.InUseWait = balancerWait
 	}
 	for name, f := range r.fields {
 		t.Properties[name] = f.Property

@@ -19,16 +19,16 @@ const (
 	briefTries     = 3
 )
 
-// LastingRelease is how long an object is waited for when what holds it looks
+// LastingInUseWait is how long an object is waited for when what holds it looks
 // set to stay. The holder may only be a stale entry in a listing.
-const LastingRelease = 15 * time.Second
+const LastingInUseWait = 15 * time.Second
 
 // Budget counts the tries of one call. The zero Budget is ready for use.
 type Budget struct {
 	// Key spreads out callers that fail together.
 	Key string
-	// Release is how long an error of the class InUse is worth repeating.
-	Release time.Duration
+	// InUseWait is how long an error of the class InUse is worth repeating.
+	InUseWait time.Duration
 	// Timeout is how long one of the class Unfinished is.
 	Timeout time.Duration
 	// Brief is for calls that a person is waiting on.
@@ -44,7 +44,8 @@ type Budget struct {
 func (b *Budget) Next(err error) (time.Duration, bool) {
 	class := provider.ClassOf(err)
 	if b.byClass == nil {
-		b.byClass, b.since = map[provider.Class]int{}, time.Now()
+		b.byClass = map[provider.Class]int{}
+		b.since = time.Now()
 	}
 	b.failures++
 	b.byClass[class]++
@@ -55,7 +56,7 @@ func (b *Budget) Next(err error) (time.Duration, bool) {
 	case provider.Unsure:
 		again = b.byClass[class] < unsureTries
 	case provider.InUse:
-		again = time.Since(b.since) < b.Release && (!provider.IsLasting(err) || time.Since(b.since) < LastingRelease)
+		again = time.Since(b.since) < b.InUseWait && (!provider.IsLasting(err) || time.Since(b.since) < LastingInUseWait)
 	case provider.Unfinished:
 		again = time.Since(b.since) < b.Timeout
 		clear(b.byClass) // the target has answered, so earlier faults have passed

@@ -20,7 +20,7 @@ func TestEachClassOfErrorGetsItsOwnPatience(t *testing.T) {
 		"a time-out gets a few tries":       {provider.Unsure, Budget{}, 3 * time.Second, 7 * time.Second},
 		"a person is not kept waiting":      {provider.Transient, Budget{Brief: true}, 150 * time.Millisecond, 300 * time.Millisecond},
 		"in use is final by default":        {provider.InUse, Budget{}, 0, 0},
-		"in use lasts as the type says":     {provider.InUse, Budget{Release: time.Minute}, time.Minute, time.Minute + maxDelay},
+		"in use lasts as the type says":     {provider.InUse, Budget{InUseWait: time.Minute}, time.Minute, time.Minute + maxDelay},
 		"unfinished work gets the time-out": {provider.Unfinished, Budget{Timeout: time.Hour}, time.Hour, time.Hour + maxDelay},
 	} {
 		t.Run(name, func(t *testing.T) {

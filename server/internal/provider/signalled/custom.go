@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -69,6 +70,13 @@ type custom struct {
 // RequestID identifies the request of an object's current action.
 func RequestID(object provider.Object) string {
 	return fmt.Sprintf("%s-%d", object.Mark.Token, object.Step)
+}
+
+// WasRequested reports whether an ID may be that of the object's current request, or of an earlier one.
+func WasRequested(object provider.Object, requestID string) bool {
+	current := object.Step
+	object.Step, _ = strconv.Atoi(strings.TrimPrefix(requestID, object.Mark.Token+"-"))
+	return object.Step > 0 && object.Step <= current && RequestID(object) == requestID
 }
 
 // exchange is what a resource's provider has answered so far.

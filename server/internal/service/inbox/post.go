@@ -125,11 +125,7 @@ func (s Service) post(ctx context.Context, project string, row *record.Resource,
 // respond stores the first response to each request of a custom resource. One that comes too
 // late for its action is stored too, since it may name an object to delete.
 func respond(ctx context.Context, tx *store.Tx, row *record.Resource, response record.Signal) error {
-	sent := false
-	for object := row.Object; object.Step > 0 && !sent; object.Step-- {
-		sent = response.ID == signalled.RequestID(object)
-	}
-	if !sent {
+	if !signalled.WasRequested(row.Object, response.ID) {
 		return invalid("no request with this RequestId was sent for the resource.")
 	}
 	earlier, err := tx.Signals(ctx, row.ID)

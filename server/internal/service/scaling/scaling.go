@@ -55,7 +55,10 @@ func (s Service) React(ctx context.Context, tx *store.Tx, stack *record.Stack, i
 	if err != nil {
 		return Outcome{}, err
 	}
-	r := reaction{types: s.Types, now: time.Now(), sound: stack.Status.Sound(), Reaction: record.Reaction{Resizes: map[string]record.Resize{}}}
+	r := reaction{
+		types: s.Types, now: time.Now(), sound: stack.Status.Sound(),
+		Reaction: record.Reaction{Resizes: map[string]record.Resize{}},
+	}
 	r.live = slices.DeleteFunc(rows, func(row *record.Resource) bool { return row.Standing != record.Live })
 	answers, restarts := r.answer(ids)
 	if err := s.dropHarmful(ctx, tx.Queries, stack, r.live, restarts); err != nil {

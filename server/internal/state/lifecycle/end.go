@@ -107,7 +107,7 @@ func retryOf(stack *record.Stack, op *record.Operation, failures []record.Failur
 		switch {
 		case op.Phase == record.CleaningUp:
 			return record.Retry{At: at, Kind: record.KindCleanup, Options: options}
-		case op.Phase == record.RollingBack && stack.Pending == 0: // all is restored, and only its clean-up failed
+		case op.Phase == record.RollingBack && stack.Pending == 0: // all is rolled back, and only its clean-up failed
 			options.Cause = cmp.Or(options.Cause, describeFailures(failuresIn(op, record.Applying)))
 			options.CauseRemedies = remediesIn(options.Cause, op)
 			return record.Retry{At: at, Kind: record.KindRollback, Options: options}

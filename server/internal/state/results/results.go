@@ -107,7 +107,8 @@ func (s Set) Kept(deleted []*record.Resource) map[string]bool {
 			usedBy[id] = append(usedBy[id], row.ID)
 		}
 	}
-	ancestors, descendants := reach.Set(owing, uses), reach.Set(owing, usedBy)
+	ancestors := reach.Set(owing, uses)
+	descendants := reach.Set(owing, usedBy)
 	kept := map[string]bool{}
 	for _, row := range deleted {
 		if s.Holds(row) || s.Surrounds(row) && ancestors[row.ID] && descendants[row.ID] {

@@ -7,10 +7,10 @@ import (
 	"github.com/belay-run/belay/server/internal/record"
 )
 
-// release has the handler give up attachments, or with none named, end the object's work.
-func (s *Step) release(ctx context.Context, object provider.Object, attachments []string) error {
-	if releaser, ok := s.handler.(provider.Releaser); ok {
-		return releaser.Release(ctx, object, attachments)
+// sendDetach has the handler give up attachments, or with none named, end the object's work.
+func (s *Step) sendDetach(ctx context.Context, object provider.Object, attachments []string) error {
+	if detacher, ok := s.handler.(provider.Detacher); ok {
+		return detacher.Detach(ctx, object, attachments)
 	}
 	return nil
 }
@@ -21,7 +21,7 @@ func (s *Step) Detach(attachments []string) error {
 	before := s.row
 	intent := before.With(func(row *record.Resource) { row.Detached = true })
 	tried, err := s.change(intent, func(ctx context.Context, object provider.Object) (*provider.Result, error) {
-		return nil, s.release(ctx, object, attachments)
+		return nil, s.sendDetach(ctx, object, attachments)
 	})
 	if err != nil && !tried.unsure && s.row != before {
 		s.put(before)
@@ -52,5 +52,5 @@ func (m *Manager) stopWork(ctx context.Context, row *record.Resource) error {
 	if err != nil {
 		return err
 	}
-	return s.ask(func(ctx context.Context) error { return s.release(ctx, row.Object, nil) })
+	return s.ask(func(ctx context.Context) error { return s.sendDetach(ctx, row.Object, nil) })
 }
