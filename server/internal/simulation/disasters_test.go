@@ -98,14 +98,15 @@ func (h *history) clearByMarks(lost stack.Lost) {
 	h.heal()
 	time.Sleep(lag)
 	findable := func(o *object) bool { return !o.foreign && o.typeName != link }
-	// No reap touches what hangs on an object that is marked to keep, so a person does.
-	for _, o := range h.cloud.contents() {
-		if o.typeName == link && slices.ContainsFunc(o.uses, func(used *object) bool { return used.mark.Keep }) {
-			h.cloud.vanish(o.id)
-		}
-	}
 	// What is on record, what is not and what is in the other region may hold each other in turn.
 	for round := 0; round < 20 && (round == 0 || slices.ContainsFunc(h.cloud.contents(), findable)); round++ {
+		// No reap touches what hangs on an object that is marked to keep, so a person does.
+		// A destroy in an earlier round may have marked more.
+		for _, o := range h.cloud.contents() {
+			if o.typeName == link && slices.ContainsFunc(o.uses, func(used *object) bool { return used.mark.Keep }) {
+				h.cloud.vanish(o.id)
+			}
+		}
 		for _, target := range []string{h.target, "cloud", "west"} {
 			h.cloud.notef("> destroy, and reap %s", target)
 			h.ended(h.Destroy(h.ctx, request, lost.StackID, record.DestroyOptions{Force: true, DeleteUnmarked: true}))
