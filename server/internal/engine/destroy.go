@@ -20,7 +20,8 @@ func (r *run) destroy(options record.DestroyOptions) error {
 	r.forgetFailuresOf(record.Destroying)
 	r.recordLateObjects()
 	if r.stack.Unverified {
-		r.journal.Record(journal.Entry{Put: r.scanForUnrecorded(r.wanted, r.interruptedRevision(), r.rows.Within(""))})
+		unrecorded, _ := r.scanForUnrecorded(r.wanted, r.interruptedRevision(), r.rows.Within(""))
+		r.journal.Record(journal.Entry{Put: unrecorded})
 	}
 	for _, failure := range options.ScanFailures {
 		r.journal.Fail(record.Failure{Message: "The scan is incomplete, so more may be left: " + record.Sentence(failure)})

@@ -73,6 +73,9 @@ type run struct {
 	change record.ChangeOptions
 	stack  *record.Stack // as of the last transition
 
+	// unaccounted holds the paths whose objects have gone since a backup, where the scan for successors failed.
+	unaccounted map[string]bool
+
 	rows    *plan.Rows
 	journal *journal.Journal
 	objects *object.Manager

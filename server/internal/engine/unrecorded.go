@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay-run/belay/server/internal/engine/object"
 	"github.com/belay-run/belay/server/internal/plan"
@@ -44,10 +45,13 @@ func (r *run) consentOf(revision *record.Revision) record.Consent {
 
 // scanForUnrecorded returns a leftover for each object that a revision or a later one made
 // for the stack, and that is not on record. Nothing says which of them is in use, so none is
-// ever deleted unasked. present holds the rows whose objects may still exist.
-func (r *run) scanForUnrecorded(ctx context.Context, since *record.Revision, present []*record.Resource) (leftovers []*record.Resource) {
+// ever deleted unasked. present holds the rows whose objects may still exist. failed holds
+// the targets whose scans broke off.
+func (r *run) scanForUnrecorded(
+	ctx context.Context, since *record.Revision, present []*record.Resource,
+) (leftovers []*record.Resource, failed []record.Binding) {
 	if since == nil {
-		return nil
+		return nil, nil
 	}
 	tokens, objects := map[string]bool{}, map[provider.Peer]bool{}
 	for _, row := range slices.Concat(r.rows.Within(""), r.rows.Leftovers()) {
@@ -60,6 +64,7 @@ func (r *run) scanForUnrecorded(ctx context.Context, since *record.Revision, pre
 		binding := since.Targets[alias]
 		scan, err := r.objects.Scan(ctx, binding)
 		if err != nil && !errors.Is(err, object.ErrCannotScan) || len(scan.Failures) > 0 {
+			failed = append(failed, binding)
 			r.journal.Warn("", "The scan of the target "+binding.Target+" for objects made since the backup was incomplete.",
 				remedy.ListOrphans.OnTarget(binding.Target))
 		}
@@ -73,28 +78,55 @@ func (r *run) scanForUnrecorded(ctx context.Context, since *record.Revision, pre
 			row := object.FoundRow(found, binding)
 			row.Standing = record.Leftover
 			row.Cause = record.Retained
-			row.SetNote("It was made after the backup, and may be in use.")
+			row.SetNote("The stack got it after the backup, and may be using it.")
 			leftovers = append(leftovers, row)
-			r.journal.Warn(row.Path, found.ID+" was made after the backup, and is now listed as a leftover.", remedy.ListLeftovers.Remedy())
+			r.journal.Warn(row.Path, found.ID+" is not in the backup, and is now listed as a leftover.", remedy.ListLeftovers.Remedy())
 		}
 	}
-	return leftovers
+	return leftovers, failed
 }
 
 // checkUnrecorded refuses to make an empty object for a resource whose data may be in one
-// that was made after the backup. Its users would be moved over to the empty one.
+// that came into use after the backup. Its users would be moved over to the empty one.
 func (p *pass) checkUnrecorded(d *plan.Desired) error {
 	if p.stack.RestoreID == "" || d.Type.Dataless {
 		return nil
 	}
-	for _, row := range p.rows.Leftovers() {
-		if row.Path == d.Path && row.Type == d.Type.Name && row.Stage == record.Found && row.Cause == record.Retained {
-			err := fmt.Errorf("%s was made for it after the backup, and may hold its data. "+
-				"Import that object to go on with it, or else delete or dismiss that leftover", row.Object.ID)
-			return remedy.Attach(err, remedy.Import.OnResource(p.stack.Name, d.Path), remedy.ListLeftovers.Remedy())
+	if p.unaccounted[d.Path] {
+		err := errors.New("its object has been deleted since the backup, and the target could not be searched for a successor. " +
+			"If there is one, import it. Otherwise deploy the stack again")
+		return remedy.Attach(err, remedy.Import.OnResource(p.stack.Name, d.Path), remedy.Apply.OnStack(p.stack.Name))
+	}
+	rows := p.rows.Leftovers()
+	if p.reverts { // going forward, a plan has shown what becomes of these
+		rows = append(rows, p.rows.At(d.Path)...)
+	}
+	var ids []string
+	for _, row := range rows {
+		if row.Path == d.Path && row.Type == d.Type.Name && p.mayBeInUse(row) {
+			ids = append(ids, row.Object.ID)
 		}
 	}
-	return nil
+	if len(ids) == 0 {
+		return nil
+	}
+	err := fmt.Errorf("its data may be in %s, which the backup does not show in use. "+
+		"To go on with the object that has it, deploy the stack, and import that object if it is listed as a leftover. "+
+		"Otherwise delete it, or dismiss the leftover", strings.Join(ids, " or "))
+	return remedy.Attach(err, remedy.Apply.OnStack(p.stack.Name), remedy.Import.OnResource(p.stack.Name, d.Path), remedy.ListLeftovers.Remedy())
+}
+
+// mayBeInUse reports whether a row that is not live may have become so after the backup.
+func (r *run) mayBeInUse(row *record.Resource) bool {
+	if row.Stage == record.Found {
+		return row.Cause == record.Retained
+	}
+	if !row.Retain || !row.MayHoldData() || row.Standing == record.Live || !r.stack.PredatesRestore(row.ID) {
+		return false
+	}
+	// What is older than the committed revision was replaced, and is not a replacement.
+	committed, err := r.storedRevision(r.stack.Committed)
+	return err != nil || row.ID > committed.OperationID
 }
 
 // possibleUpdates returns, by row ID, the changes that an uncommitted revision may have made in

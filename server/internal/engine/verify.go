@@ -27,7 +27,7 @@ func (r *run) verifyRestored(op *record.Operation) error {
 			present = append(present, row)
 		}
 	}
-	unrecorded := r.scanForUnrecorded(r.working, interrupted, present)
+	unrecorded, unsearched := r.scanForUnrecorded(r.working, interrupted, present)
 	if err := r.halted(); err != nil {
 		return err
 	}
@@ -50,10 +50,12 @@ func (r *run) verifyRestored(op *record.Operation) error {
 
 	// One entry, or a crash could drop a row and lose the reason to keep its sibling.
 	e := journal.Entry{Put: unrecorded}
+	r.unaccounted = map[string]bool{}
 	for i, row := range rows {
 		served, known := r.Types.Type(row.Type)
 		holdsData := (!known || !served.Dataless) && row.Stage != record.Broken
 		_, updated := updates[row.ID]
+		samePath := func(other *record.Resource) bool { return other.Path == row.Path && other.Type == row.Type }
 		switch {
 		case provider.NotFound.Is(answers[i]) && row.Stage == record.Intended:
 		case provider.NotFound.Is(answers[i]):
@@ -62,7 +64,16 @@ func (r *run) verifyRestored(op *record.Operation) error {
 			if row.Standing == record.Live {
 				gone := record.Warning{Path: row.Path, Message: row.Object.ID + " has been deleted since the backup."}
 				e.Warnings = append(e.Warnings, gone)
+				r.unaccounted[row.Path] = slices.ContainsFunc(unsearched, row.Binding.SameAccount)
 			}
+		case holdsData && row.Object.ID != "" && slices.ContainsFunc(unrecorded, samePath):
+			// Either may be the one in use, so the user has to say which, by importing it.
+			e.Put = append(e.Put, row.With(func(row *record.Resource) {
+				row.Standing = record.Leftover
+				row.Cause = record.Retained
+				row.Stage = record.Found
+				row.SetNote("The stack got another object for it after the backup, and may be using either.")
+			}))
 		case holdsData && (stalePlan || r.unsettled(row) || unsure[row.Path] && len(r.rows.At(row.Path)) > 1):
 			e.Put = append(e.Put, row.With(func(row *record.Resource) { row.Retain = true }))
 		case updated:

@@ -84,6 +84,8 @@ func reasonToRetain(row *record.Resource, listed bool, c Circumstances) (string,
 		return "It is marked to keep.", nil
 	case c.KeptForResults != "":
 		return c.KeptForResults, c.KeptRemedies
+	case row.Retain && row.Standing == record.Live: // only a restore does that
+		return "Retained, since it may have been in use after the backup.", nil
 	case Retained(row):
 		return "Retained by its policy.", nil
 	}

@@ -23,6 +23,9 @@ func (o *object) depth(above ...*object) (longest int) {
 }
 
 func (p cloudProvider) Survey(context.Context) (survey provider.Survey) {
+	if p.cloud.listingFails {
+		return provider.Survey{Failures: []string{"the listing was throttled"}}
+	}
 	const deepest = 100
 	for _, o := range p.cloud.contents() {
 		if o.region == p.region && o.typeName != link && o.mark.Token != "" && !time.Now().Before(o.visibleAt) {

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func TestNoEmptyObjectTakesThePlaceOfOneMadeAfterTheBackup(t *testing.T) {
 
 				restore()
 				s.meddled = true // the record cannot know what App uses by now
-				wantText(t, s.ends(record.UpdateRollbackFailed)(goOn(s, op)).Reason, "Db#2 was made for it after the backup")
+				wantText(t, s.ends(record.UpdateRollbackFailed)(goOn(s, op)).Reason, "its data may be in Db#2")
 				s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
 
 				s.up(record.UpdateComplete, withDatabase("2"), importing("Db", "Db#2"))
@@ -85,6 +86,57 @@ func TestNoEmptyObjectTakesThePlaceOfOneMadeAfterTheBackup(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUsersAreNotMovedBackToARetainedOriginal(t *testing.T) {
+	scenario(t, func(t *testing.T, s *script) {
+		text := func(version string) string {
+			return strings.Replace(withDatabase(version), "DependsOn: First", "DependsOn: First, UpdateReplacePolicy: Retain", 1)
+		}
+		s.up(record.CreateComplete, text("1"))
+		op, restore := s.backUpEarly(text("2"))
+		s.ends(record.UpdateComplete)(op, nil)
+
+		restore()
+		s.meddled = true
+		wantText(t, s.ends(record.UpdateRollbackFailed)(s.Resume(s.ctx, request, "s", false)).Reason, "Db#1 or Db#2")
+		s.wantCloud("App#1 → Db#2", "Db#1", "Db#2", "First#1")
+		s.up(record.UpdateComplete, text("2"), importing("Db", "Db#2"))
+		s.wantCloud("App#1 → Db#2", "Db#1", "Db#2", "First#1")
+	})
+}
+
+func TestNoEmptyObjectTakesThePlaceOfAReplacementThatWentLiveAfterTheBackup(t *testing.T) {
+	scenario(t, func(t *testing.T, s *script) {
+		s.up(record.CreateComplete, withDatabase("1"))
+		s.times(1, "update App", refuse)
+		s.up(record.UpdateFailed, withDatabase("2"), hold)
+		restore := s.backUp()
+		s.up(record.UpdateComplete, withDatabase("2"))
+
+		restore()
+		s.meddled = true
+		wantText(t, s.ends(record.UpdateRollbackFailed)(s.Rollback(s.ctx, request, "s")).Reason, "its data may be in Db#2")
+		s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
+		s.up(record.UpdateComplete, withDatabase("2"))
+		s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
+	})
+}
+
+func TestNoEmptyObjectIsMadeIfTheSearchForASuccessorFails(t *testing.T) {
+	scenario(t, func(t *testing.T, s *script) {
+		s.up(record.CreateComplete, withDatabase("1"))
+		op, restore := s.backUpEarly(withDatabase("2"))
+		s.ends(record.UpdateComplete)(op, nil)
+
+		restore()
+		s.cloud.listingFails = true
+		_, err := s.Resume(s.ctx, request, "s", false)
+		must(t, err)
+		s.settle()
+		wantText(t, s.stack(s.stackID).Reason, "could not be searched for a successor")
+		s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
+	})
 }
 
 func TestAHeldFailureThatWasMendedAfterTheBackupIsNotMendedTwice(t *testing.T) {
@@ -97,7 +149,7 @@ func TestAHeldFailureThatWasMendedAfterTheBackupIsNotMendedTwice(t *testing.T) {
 
 		restore()
 		s.meddled = true
-		wantText(t, s.up(record.UpdateRollbackFailed, withDatabase("2")).Reason, "Db#2 was made for it after the backup")
+		wantText(t, s.up(record.UpdateRollbackFailed, withDatabase("2")).Reason, "its data may be in Db#2")
 		s.wantCloud("App#1 → Db#2", "Db#2", "First#1")
 	})
 }
@@ -112,7 +164,7 @@ func TestASuccessorOfTheSameNameIsNotTakenForTheOriginal(t *testing.T) {
 		s.ends(record.UpdateComplete)(op, nil)
 
 		restore()
-		wantText(t, s.ends(record.UpdateRollbackFailed)(s.Resume(s.ctx, request, "s", false)).Reason, "db was made for it after the backup")
+		wantText(t, s.ends(record.UpdateRollbackFailed)(s.Resume(s.ctx, request, "s", false)).Reason, "its data may be in db")
 		s.up(record.UpdateComplete, text("2"), importing("Db", "db"))
 		s.wantCloud("Db#2", "First#1")
 	})

@@ -55,6 +55,10 @@ func (m *Manager) Retain(ctx context.Context, row *record.Resource, why string, 
 		// Marking is an update, which would resume one that broke off, and so start more work.
 		needsMark = needsMark && len(row.Object.Earlier) == 0
 	}
+	// After a restore, that update would set the object back to what the backup has.
+	if row.Retain && row.Standing == record.Live && len(row.Object.Earlier) > 0 {
+		needsMark = false
+	}
 	if needsMark {
 		s, err := m.Open(ctx, row)
 		if err == nil {
