@@ -113,7 +113,8 @@ func (p *pass) checkUnrecorded(d *plan.Desired) error {
 	err := fmt.Errorf("its data may be in %s, which the backup does not show in use. "+
 		"To go on with the object that has it, deploy the stack, and import that object if it is listed as a leftover. "+
 		"Otherwise delete it, or dismiss the leftover", strings.Join(ids, " or "))
-	return remedy.Attach(err, remedy.Apply.OnStack(p.stack.Name), remedy.Import.OnResource(p.stack.Name, d.Path), remedy.ListLeftovers.Remedy())
+	return remedy.Attach(err,
+		remedy.Apply.OnStack(p.stack.Name), remedy.Import.OnResource(p.stack.Name, d.Path), remedy.ListLeftovers.Remedy())
 }
 
 // mayBeInUse reports whether a row that is not live may have become so after the backup.

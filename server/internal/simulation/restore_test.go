@@ -157,16 +157,16 @@ func TestAHeldFailureThatWasMendedAfterTheBackupIsNotMendedTwice(t *testing.T) {
 func TestASuccessorOfTheSameNameIsNotTakenForTheOriginal(t *testing.T) {
 	scenario(t, func(t *testing.T, s *script) {
 		text := func(version string) string {
-			return resources("First Thing {Size: "+version+"}", "Db Named {Name: db, Kind: k"+version+"}, DependsOn: First")
+			return resources("First Thing {Size: "+version+"}", "Table Named {Name: db, Kind: k"+version+"}, DependsOn: First")
 		}
 		s.up(record.CreateComplete, text("1"))
-		op, restore := s.backUpEarly(text("2"), deleteFirst("Db"))
+		op, restore := s.backUpEarly(text("2"), deleteFirst("Table"))
 		s.ends(record.UpdateComplete)(op, nil)
 
 		restore()
 		wantText(t, s.ends(record.UpdateRollbackFailed)(s.Resume(s.ctx, request, "s", false)).Reason, "its data may be in db")
-		s.up(record.UpdateComplete, text("2"), importing("Db", "db"))
-		s.wantCloud("Db#2", "First#1")
+		s.up(record.UpdateComplete, text("2"), importing("Table", "db"))
+		s.wantCloud("First#1", "Table#2")
 	})
 }
 
