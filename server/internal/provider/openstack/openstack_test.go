@@ -306,7 +306,7 @@ func TestAServerNamesTheVolumeThatWillOutliveIt(t *testing.T) {
 	scanned := provider.Object{Identity: server.Identity, Spec: provider.Spec{Mark: server.Mark}}
 	for _, object := range []provider.Object{server.Object, scanned} {
 		result, err := server.Handler.Delete(t.Context(), object, provider.Deletion{})
-		if !provider.Unfinished.Is(err) || len(result.Survivors) != 1 || !strings.Contains(result.Survivors[0].Note, "(2 GiB)") {
+		if !provider.Transient.Is(err) || len(result.Survivors) != 1 || !strings.Contains(result.Survivors[0].Note, "(2 GiB)") {
 			t.Errorf("the first call of Delete gave %+v, %v", result, err)
 		}
 	}
