@@ -237,7 +237,11 @@ func (s *script) wantCalls(call string, want int) {
 	}
 }
 
-func (s *script) size(id string) string { return s.cloud.objects[id].properties.Get("Size").Text() }
+func (s *script) size(id string) string {
+	s.cloud.mu.Lock()
+	defer s.cloud.mu.Unlock()
+	return s.cloud.objects[id].properties.Get("Size").Text()
+}
 
 func wantText(t *testing.T, got, part string) {
 	t.Helper()
